@@ -1,0 +1,57 @@
+//! A capsule as the text that the model reads, and the way back from that text.
+//!
+//! ```text
+//! <carryover v="1" ref="BINDING.FINGERPRINT.REVISION.WATERMARK[.HANDLES]" sig="…">
+//! ```
+//!
+//! Agents hold blocks for as long as they keep a session, so the headings, marks and signature
+//! of version 1 never change.
+
+mod read;
+mod sign;
+mod write;
+
+use std::sync::LazyLock;
+
+pub use read::Block;
+use regex::Regex;
+pub use sign::Keyring;
+pub(crate) use write::{FRAME_BYTES, fact_bytes, step_bytes};
+
+use crate::{Kind, PlanState, StepStatus};
+
+const OPEN: &str = "<carryover v=\"1\" ref=\"";
+const SIGNATURE: &str = "\" sig=\"";
+const OPEN_END: &str = "\">";
+const CLOSE: &str = "</carryover>";
+const RATIONALE: &str = " — why: ";
+const LEFT_OUT: &str = "Older facts left out to fit: ";
+
+const SECTIONS: [(Kind, &str); 4] = [
+    (Kind::Constraint, "Constraints:"),
+    (Kind::Decision, "Decisions:"),
+    (Kind::RejectedAlternative, "Rejected alternatives:"),
+    (Kind::OpenQuestion, "Open questions:"),
+];
+
+const PLAN_HEADINGS: [(PlanState, &str); 3] = [
+    (PlanState::Proposed, "Plan (proposed, awaiting approval):"),
+    (PlanState::Accepted, "Plan (approved by the user):"),
+    (PlanState::FromTool, "Plan:"),
+];
+
+const STEP_MARKS: [(StepStatus, &str); 3] = [
+    (StepStatus::Pending, "[pending] "),
+    (StepStatus::InProgress, "[in progress] "),
+    (StepStatus::Completed, "[completed] "),
+];
+
+/// Makes text safe as one line of a block. Every closing tag is defused, not only ours, because
+/// agents cut their own tags out of a summary by pattern, which would break the signature.
+pub(crate) fn one_line(text: &str) -> String {
+    static TAG: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)<( ?(?:/|carryover))").expect("a valid pattern"));
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}');
+    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    TAG.replace_all(&line, r"<\$1").replace(RATIONALE.trim(), "- why:")
+}

@@ -1,0 +1,79 @@
+//! Finds a block in a summary and reads it back.
+
+use super::{
+    CLOSE, Keyring, LEFT_OUT, OPEN, OPEN_END, PLAN_HEADINGS, RATIONALE, SECTIONS, SIGNATURE,
+    STEP_MARKS,
+};
+use crate::{
+    Boundary, BranchBinding, Capsule, CapsuleRef, Contents, Evidence, Fact, FactId, Fingerprint,
+    Origin, Owner, Plan, Position, Step, merge::Findings,
+};
+
+/// A block whose signature holds.
+#[derive(Debug)]
+pub struct Block<'a> {
+    name: CapsuleRef,
+    watermark: u32,
+    handles: &'a str,
+    body: &'a str,
+}
+
+impl<'a> Block<'a> {
+    /// The last block in `summary` that was signed for `owner`. The gateway appends, so any
+    /// before it is an ancestor that the summariser echoed.
+    pub fn find(summary: &'a str, owner: &Owner, keys: &Keyring) -> Option<Self> {
+        let (_, candidates) = summary.split_once(OPEN)?;
+        candidates.rsplit(OPEN).find_map(|candidate| {
+            let (name, rest) = candidate.split_once(SIGNATURE)?;
+            let (signature, rest) = rest.split_once(OPEN_END)?;
+            let (body, _) = rest.split_once(CLOSE)?;
+            keys.verify(owner, name, body, signature.parse().ok()?).then_some(())?;
+            let mut parts = name.split('.');
+            let boundary = Boundary {
+                branch_binding: BranchBinding(parts.next()?.parse().ok()?),
+                fingerprint: Fingerprint(parts.next()?.parse().ok()?),
+            };
+            let name = CapsuleRef { boundary, revision: parts.next()?.parse().ok()? };
+            let watermark = parts.next()?.parse().ok()?;
+            Some(Self { name, watermark, handles: parts.next().unwrap_or(""), body })
+        })
+    }
+
+    /// The capsule as far as the block tells it: each fact's kind, text and order, and each
+    /// step's status, with evidence `carried`. What `has_tombstone` names stays out.
+    pub fn read_back(&self, has_tombstone: impl Fn(FactId) -> bool) -> Capsule {
+        let mut contents = Contents::default();
+        let mut facts = Vec::new();
+        let mut kind = None;
+        let mut handles = self.handles.split('-');
+        for (ordinal, line) in (0..).zip(self.body.lines().map(str::trim)) {
+            let position = Position { window: self.watermark, ordinal };
+            let evidence = Evidence { origin: Origin::Carried, position };
+            if let Some((next, _)) = SECTIONS.iter().find(|(_, heading)| *heading == line) {
+                kind = Some(*next);
+            } else if let Some(&(state, _)) = PLAN_HEADINGS.iter().find(|(_, h)| *h == line) {
+                let authority = evidence.origin.authority();
+                contents.plan = Some(Plan { state, steps: Vec::new(), authority, evidence });
+            } else if let Some(count) = line.strip_prefix(LEFT_OUT) {
+                contents.left_out = count.parse().unwrap_or(0);
+            } else if let Some(item) = line.strip_prefix("- ") {
+                if let Some(plan) = &mut contents.plan {
+                    let step = read_step(item, handles.next());
+                    plan.steps.extend(step.filter(|step| !has_tombstone(step.id)));
+                } else if let Some(kind) = kind {
+                    let (text, why) = item.split_once(RATIONALE).unzip();
+                    facts.push(Fact::new(kind, text.unwrap_or(item), evidence).because(why));
+                }
+            }
+        }
+        facts.retain(|fact| !has_tombstone(fact.id));
+        contents.merge(Findings { facts, plan: Vec::new() });
+        Capsule::seal(self.name, None, self.watermark, contents)
+    }
+}
+
+fn read_step(item: &str, handle: Option<&str>) -> Option<Step> {
+    STEP_MARKS
+        .iter()
+        .find_map(|(status, mark)| Some(Step::new(item.strip_prefix(mark)?, *status, handle)))
+}

@@ -1,0 +1,131 @@
+//! A branch's facts at one revision: versioned, bounded, bound to its branch and digested.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use crate::{
+    Boundary, Budget, Contents, Digest, Fact, Hex, Source, Version, local, merge::Findings,
+};
+
+const DIGEST_DOMAIN: &[u8] = b"carryover/capsule/1\n";
+
+/// Names one revision of one boundary's capsule.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CapsuleRef {
+    #[serde(flatten)]
+    pub boundary: Boundary,
+    pub revision: u32,
+}
+
+/// A branch's facts at one revision.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Capsule {
+    #[serde(flatten)]
+    body: Body,
+    content_digest: Digest,
+}
+
+/// Everything that the digest covers. A field added later must be left out while it is empty,
+/// or the digests of stored capsules would change.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+struct Body {
+    schema_version: Version<1>,
+    #[serde(flatten)]
+    name: CapsuleRef,
+    /// The capsule that this one was made from; in a fork, another branch's.
+    parent: Option<CapsuleRef>,
+    /// The newest source revision that this capsule has taken in.
+    source_high_watermark: u32,
+    #[serde(flatten)]
+    contents: Contents,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Corrupt {
+    #[error("the capsule belongs to another branch or boundary")]
+    Binding,
+    #[error("the capsule does not match its digest")]
+    Digest,
+}
+
+impl Capsule {
+    /// The local tier's revision at a boundary: the base, plus what rules find in the source.
+    pub fn open(boundary: Boundary, base: Option<&Self>, source: &Source, budget: Budget) -> Self {
+        let mut contents = base.map(|base| base.contents().clone()).unwrap_or_default();
+        contents.merge(local::findings(&contents, source));
+        contents.prune(budget);
+        let revision = base.map_or(0, Self::revision) + 1;
+        let parent = base.map(Self::name);
+        Self::seal(CapsuleRef { boundary, revision }, parent, source.revision, contents)
+    }
+
+    /// The next revision of the same boundary, with the model tier's facts, if they change it.
+    pub fn refine(&self, facts: &[Fact], budget: Budget) -> Option<Self> {
+        let mut contents = self.contents().clone();
+        contents.merge(Findings { facts: facts.to_vec(), plan: Vec::new() });
+        if contents == *self.contents() {
+            return None;
+        }
+        contents.prune(budget);
+        let name = CapsuleRef { revision: self.revision() + 1, ..self.name() };
+        Some(Self::seal(name, Some(self.name()), self.source_high_watermark(), contents))
+    }
+
+    pub(crate) fn seal(
+        name: CapsuleRef,
+        parent: Option<CapsuleRef>,
+        source_high_watermark: u32,
+        contents: Contents,
+    ) -> Self {
+        let body = Body { schema_version: Version, name, parent, source_high_watermark, contents };
+        Self { content_digest: body.digest(), body }
+    }
+
+    /// Checks a capsule that was loaded from the place of `boundary`.
+    pub fn verify(self, boundary: Boundary) -> Result<Self, Corrupt> {
+        if self.boundary() != boundary {
+            return Err(Corrupt::Binding);
+        }
+        if self.body.digest() != self.content_digest {
+            return Err(Corrupt::Digest);
+        }
+        Ok(self)
+    }
+
+    pub fn name(&self) -> CapsuleRef {
+        self.body.name
+    }
+
+    pub fn boundary(&self) -> Boundary {
+        self.body.name.boundary
+    }
+
+    pub fn revision(&self) -> u32 {
+        self.body.name.revision
+    }
+
+    pub fn parent(&self) -> Option<CapsuleRef> {
+        self.body.parent
+    }
+
+    pub fn source_high_watermark(&self) -> u32 {
+        self.body.source_high_watermark
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.content_digest
+    }
+
+    pub fn contents(&self) -> &Contents {
+        &self.body.contents
+    }
+}
+
+impl Body {
+    /// Every number is a `u32`, which canonical JSON keeps exact.
+    fn digest(&self) -> Digest {
+        let json = serde_json_canonicalizer::to_vec(self).expect("a capsule holds no float");
+        Digest(Hex(Sha256::new().chain_update(DIGEST_DOMAIN).chain_update(json).finalize().into()))
+    }
+}

@@ -1,0 +1,66 @@
+//! The facts and the plan of a capsule, apart from its identity.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Fact, Kind, Plan};
+
+/// Each list is in the order of the conversation, and holds history beside the active facts.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Contents {
+    pub plan: Option<Plan>,
+    pub decisions: Vec<Fact>,
+    pub constraints: Vec<Fact>,
+    pub rejected_alternatives: Vec<Fact>,
+    pub open_questions: Vec<Fact>,
+    /// How many standing facts pruning has dropped, in this revision and its ancestors.
+    pub left_out: u32,
+}
+
+impl Contents {
+    pub fn facts(&self) -> impl Iterator<Item = &Fact> {
+        [&self.constraints, &self.decisions, &self.rejected_alternatives, &self.open_questions]
+            .into_iter()
+            .flatten()
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = &Fact> {
+        self.facts().filter(|fact| fact.is_active())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.facts().next().is_none()
+            && self.plan.as_ref().is_none_or(|plan| plan.steps.is_empty())
+            && self.left_out == 0
+    }
+
+    pub(crate) fn take_facts(&mut self) -> Vec<Fact> {
+        [
+            &mut self.constraints,
+            &mut self.decisions,
+            &mut self.rejected_alternatives,
+            &mut self.open_questions,
+        ]
+        .into_iter()
+        .flat_map(std::mem::take)
+        .collect()
+    }
+
+    /// Files facts by kind, in order. `supersedes` keeps only the facts that are among them.
+    pub(crate) fn put_facts(&mut self, mut facts: Vec<Fact>) {
+        facts.sort_by_key(|fact| (fact.evidence.position, fact.id));
+        let replaced: std::collections::HashSet<_> =
+            facts.iter().filter(|fact| !fact.is_active()).map(|fact| fact.id).collect();
+        for mut fact in facts {
+            fact.supersedes.retain(|id| replaced.contains(id));
+            fact.supersedes.sort();
+            fact.supersedes.dedup();
+            match fact.kind {
+                Kind::Constraint => self.constraints.push(fact),
+                Kind::Decision => self.decisions.push(fact),
+                Kind::RejectedAlternative => self.rejected_alternatives.push(fact),
+                Kind::OpenQuestion => self.open_questions.push(fact),
+            }
+        }
+    }
+}

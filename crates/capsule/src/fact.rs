@@ -1,0 +1,158 @@
+//! A fact, its evidence, and the precedence between two facts.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{FactId, Hasher, block::one_line};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Constraint,
+    Decision,
+    RejectedAlternative,
+    OpenQuestion,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It stands, and is in the block.
+    Active,
+    /// It stood until another fact replaced it.
+    Superseded,
+    /// It never stood: it arrived against a fact that outranks it.
+    Rejected,
+}
+
+/// How much a fact weighs against another on the same subject, from least to most.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Authority {
+    ModelInference,
+    PlanTool,
+    UserAccepted,
+    UserExplicit,
+}
+
+/// Where evidence stands in the conversation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// In a message that the human typed.
+    Typed,
+    /// In the human's answer to a question or a proposal.
+    Answer,
+    /// In a plan tool's call.
+    PlanTool,
+    /// In the assistant's words alone.
+    Assistant,
+    /// In a signed block, read back without the store.
+    Carried,
+}
+
+impl Origin {
+    /// A block does not record authority. What it carried ranks with an acceptance, so anything
+    /// that the user says or accepts later wins, and a model's inference does not.
+    pub fn authority(self) -> Authority {
+        match self {
+            Self::Typed => Authority::UserExplicit,
+            Self::Answer | Self::Carried => Authority::UserAccepted,
+            Self::PlanTool => Authority::PlanTool,
+            Self::Assistant => Authority::ModelInference,
+        }
+    }
+}
+
+/// A place in a branch's logical order.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub struct Position {
+    /// The source revision of the window; windows that add nothing take no number.
+    pub window: u32,
+    pub ordinal: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Evidence {
+    pub origin: Origin,
+    pub position: Position,
+}
+
+/// The subject of a fact, as sorted lower-case words. At most one fact is active per key.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct ConflictKey(String);
+
+impl ConflictKey {
+    pub fn new<'a>(subject: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut words: Vec<_> = subject.into_iter().map(str::to_lowercase).collect();
+        words.sort();
+        words.dedup();
+        Self(words.join(" "))
+    }
+
+    /// The key of a fact whose subject is not known, which conflicts with no other.
+    pub fn alone(id: FactId) -> Self {
+        Self(format!("#{id}"))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Fact {
+    pub id: FactId,
+    pub kind: Kind,
+    /// The evidence's own words, on one line. Nothing is paraphrased.
+    pub text: String,
+    pub status: Status,
+    pub authority: Authority,
+    pub evidence: Evidence,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rationale: Option<String>,
+    pub conflict_key: ConflictKey,
+    /// The facts of this capsule that this one replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub supersedes: Vec<FactId>,
+}
+
+impl Fact {
+    /// An active fact, keyed by the subject that the local tier sees in its text.
+    pub fn new(kind: Kind, text: &str, evidence: Evidence) -> Self {
+        let text = one_line(text);
+        let id = FactId::of(&text);
+        Self {
+            id,
+            kind,
+            status: Status::Active,
+            authority: evidence.origin.authority(),
+            evidence,
+            rationale: None,
+            conflict_key: crate::local::subject_key(&text).unwrap_or(ConflictKey::alone(id)),
+            supersedes: Vec::new(),
+            text,
+        }
+    }
+
+    #[must_use]
+    pub fn because(self, rationale: Option<&str>) -> Self {
+        Self { rationale: rationale.map(one_line).filter(|text| !text.is_empty()), ..self }
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.status == Status::Active
+    }
+
+    /// Precedence: authority first, then the later position. The id only breaks a tie.
+    pub(crate) fn rank(&self) -> (Authority, Position, FactId) {
+        (self.authority, self.evidence.position, self.id)
+    }
+}
+
+impl FactId {
+    pub(crate) fn of(text: &str) -> Self {
+        let text = text.trim_end_matches(['.', '!', '。']).to_lowercase();
+        Self(Hasher::new("carryover/fact/1").part(text).finish())
+    }
+}

@@ -1,0 +1,238 @@
+//! Identifiers, parsed once so that no later layer has to check a string.
+
+use std::{borrow::Cow, fmt, str::FromStr};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sha2::{Digest as _, Sha256};
+
+/// `N` bytes, written as hexadecimal.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Hex<const N: usize>(pub [u8; N]);
+
+#[derive(Debug, thiserror::Error)]
+#[error("expected {0} hexadecimal digits")]
+pub struct NotHex(usize);
+
+impl<const N: usize> FromStr for Hex<N> {
+    type Err = NotHex;
+
+    fn from_str(text: &str) -> Result<Self, NotHex> {
+        let mut bytes = [0; N];
+        hex::decode_to_slice(text, &mut bytes).map_err(|_| NotHex(N * 2))?;
+        Ok(Self(bytes))
+    }
+}
+
+impl<const N: usize> fmt::Display for Hex<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl<const N: usize> fmt::Debug for Hex<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl<const N: usize> Serialize for Hex<N> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de, const N: usize> Deserialize<'de> for Hex<N> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}
+
+impl<const N: usize> JsonSchema for Hex<N> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("Hex{N}").into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "pattern": format!("^[0-9a-fA-F]{{{}}}$", N * 2) })
+    }
+}
+
+/// Declares an identifier of its own type around a [`Hex`].
+#[macro_export]
+macro_rules! hex_id {
+    ($(#[$doc:meta])* $name:ident, $bytes:literal) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        pub struct $name(pub $crate::Hex<$bytes>);
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(&self.0, f)
+            }
+        }
+    };
+}
+
+hex_id!(
+    /// Names a branch: a hash of its tenant, its principal and the agent's ids.
+    BranchBinding, 16
+);
+hex_id!(
+    /// Names a boundary: a hash of the binding, the base and the history being compacted.
+    Fingerprint, 16
+);
+hex_id!(
+    /// SHA-256 over a domain tag and the RFC 8785 form of a capsule without its digest.
+    Digest, 32
+);
+hex_id!(
+    /// A hash of a fact's text, so it is the same in every revision and after a read-back.
+    FactId, 8
+);
+
+/// SHA-256 over a domain tag and length-prefixed parts, so that no two lists of parts collide.
+#[derive(Clone)]
+pub struct Hasher(Sha256);
+
+impl Hasher {
+    pub fn new(domain: &str) -> Self {
+        Self(Sha256::new()).part(domain)
+    }
+
+    #[must_use]
+    pub fn part(mut self, part: impl AsRef<[u8]>) -> Self {
+        let part = part.as_ref();
+        self.0.update((part.len() as u64).to_be_bytes());
+        self.0.update(part);
+        self
+    }
+
+    /// The hash's first `N` bytes.
+    pub fn finish<const N: usize>(self) -> Hex<N> {
+        const { assert!(N <= 32) };
+        let hash = self.0.finalize();
+        Hex(std::array::from_fn(|index| hash[index]))
+    }
+}
+
+/// A short name without control characters: a tenant, a principal, a route or a model.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(extend("minLength" = 1, "maxLength" = Label::MAX_CHARS))]
+pub struct Label(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("expected 1 to {} characters, none of them a control character", Label::MAX_CHARS)]
+pub struct NotALabel;
+
+impl Label {
+    const MAX_CHARS: usize = 200;
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Label {
+    type Error = NotALabel;
+
+    fn try_from(text: String) -> Result<Self, NotALabel> {
+        let fits = (1..=Self::MAX_CHARS).contains(&text.chars().count());
+        if fits && !text.contains(char::is_control) { Ok(Self(text)) } else { Err(NotALabel) }
+    }
+}
+
+impl FromStr for Label {
+    type Err = NotALabel;
+
+    fn from_str(text: &str) -> Result<Self, NotALabel> {
+        text.to_owned().try_into()
+    }
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Whose conversation it is. Nothing crosses from one owner to another.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Owner {
+    pub tenant: Label,
+    pub principal: Label,
+}
+
+impl Owner {
+    /// The owner of everything when no tenants are configured.
+    pub fn local() -> Self {
+        Self { tenant: Label("local".into()), principal: Label("local".into()) }
+    }
+
+    pub fn bind(&self, agent_ids: &[String]) -> BranchBinding {
+        let hasher = self.hasher("carryover/binding/1");
+        BranchBinding(agent_ids.iter().fold(hasher, Hasher::part).finish())
+    }
+
+    pub(crate) fn hasher(&self, domain: &str) -> Hasher {
+        Hasher::new(domain).part(self.tenant.as_str()).part(self.principal.as_str())
+    }
+}
+
+/// One compaction of one branch. Each has its own place in the store, and its own CAS.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Boundary {
+    pub branch_binding: BranchBinding,
+    pub fingerprint: Fingerprint,
+}
+
+impl Boundary {
+    /// The base is named by its boundary alone: its late result may land between two tries of one
+    /// compaction, and both tries must get the same fingerprint.
+    pub fn new(branch_binding: BranchBinding, base: Option<Boundary>, history: Digest) -> Self {
+        let hasher = Hasher::new("carryover/boundary/1")
+            .part(branch_binding.0.0)
+            .part(base.map_or([0; 16], |base| base.fingerprint.0.0))
+            .part(history.0.0);
+        Self { branch_binding, fingerprint: Fingerprint(hasher.finish()) }
+    }
+}
+
+/// A format's version. It is written as the number `N`, and no other number is read.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Version<const N: u32>;
+
+impl<const N: u32> Serialize for Version<N> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u32(N)
+    }
+}
+
+impl<'de, const N: u32> Deserialize<'de> for Version<N> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match u32::deserialize(deserializer)? {
+            version if version == N => Ok(Self),
+            other => Err(de::Error::custom(format!("schema_version {other} is not supported"))),
+        }
+    }
+}
+
+impl<const N: u32> JsonSchema for Version<N> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("Version{N}").into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "integer", "const": N })
+    }
+}

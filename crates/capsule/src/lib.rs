@@ -1,0 +1,33 @@
+//! What Carryover carries, and every rule about it. This crate does no I/O and reads no clock.
+//!
+//! A window's [`Event`]s become a redacted [`Source`]. [`Capsule::open`] runs the local tier over
+//! that source and merges the result into the base, and [`Capsule::block`] writes the text that
+//! the model reads. [`Block::find`] reads it back.
+
+mod block;
+mod capsule;
+mod contents;
+mod fact;
+mod ids;
+pub mod local;
+mod merge;
+mod plan;
+#[cfg(test)]
+mod properties;
+mod prune;
+mod redact;
+mod sentences;
+mod source;
+
+pub use block::{Block, Keyring};
+pub use capsule::{Capsule, CapsuleRef, Corrupt};
+pub use contents::Contents;
+pub use fact::{Authority, ConflictKey, Evidence, Fact, Kind, Origin, Position, Status};
+pub use ids::{
+    Boundary, BranchBinding, Digest, FactId, Fingerprint, Hasher, Hex, Label, Owner, Version,
+};
+pub use plan::{Plan, PlanEvent, PlanState, Step, StepStatus};
+pub use prune::Budget;
+pub use redact::redact;
+pub use sentences::sentences;
+pub use source::{Entry, Event, Sentence, Source};

@@ -1,0 +1,74 @@
+//! Decides which earlier facts a sentence replaces, beyond the one that shares its conflict key.
+
+use super::statement::Statement;
+use crate::{Fact, FactId, Kind};
+
+/// The earlier facts that `new` clearly replaces.
+pub(super) fn replaced(new: &Statement, earlier: &[(FactId, Statement)]) -> Vec<FactId> {
+    let matching = |rule: fn(&Statement, &Statement) -> bool| -> Vec<FactId> {
+        earlier.iter().filter(|(_, old)| rule(new, old)).map(|(id, _)| *id).collect()
+    };
+    let mut replaced = matching(settles);
+    // Several candidates for one correction mean that rules cannot tell which is meant.
+    let rules = [disowns, lifts, renumbers, rechooses];
+    let corrected = rules.into_iter().map(matching).find(|candidates| !candidates.is_empty());
+    replaced.extend(corrected.filter(|candidates| candidates.len() == 1).unwrap_or_default());
+    replaced
+}
+
+/// Whether a model's claim that `new` replaces `old` is plausible: the two share a word of
+/// substance, or `new` is worded as a correction.
+pub fn may_replace(new: &Fact, old: &Fact) -> bool {
+    let (new, old) = (Statement::of(new.kind, &new.text), Statement::of(old.kind, &old.text));
+    new.corrects || new.lifts || names_value_of(&new, &old) || !new.words.is_disjoint(&old.words)
+}
+
+fn names_value_of(new: &Statement, old: &Statement) -> bool {
+    !new.disowned.is_disjoint(&old.numbers) || !new.disowned.is_disjoint(&old.words)
+}
+
+/// "Listen on 9090, not 8080" after "Keep the API on port 8080".
+fn disowns(new: &Statement, old: &Statement) -> bool {
+    let same_number = !new.disowned.is_disjoint(&old.numbers);
+    let same_subject = if same_number {
+        new.words.is_subset(&old.words) || old.words.is_subset(&new.words)
+    } else {
+        new.corrects && (new.scope.is_empty() || new.scope == old.scope)
+    };
+    names_value_of(new, old) && same_subject && is_simple_choice(old)
+}
+
+/// "You can edit the migrations now" after "Don't edit the migrations".
+fn lifts(new: &Statement, old: &Statement) -> bool {
+    new.lifts && old.negative && !old.words.is_empty() && old.words.is_subset(&new.words)
+}
+
+/// "Change the port to 9090" after "Keep the API on port 8080".
+fn renumbers(new: &Statement, old: &Statement) -> bool {
+    new.corrects
+        && new.sets_a_number()
+        && old.numbers.len() == 1
+        && is_simple_choice(old)
+        && !new.words.is_empty()
+        && new.words.is_subset(&old.words)
+}
+
+/// "Actually use spaces for indentation" after "Use tabs for indentation".
+fn rechooses(new: &Statement, old: &Statement) -> bool {
+    new.corrects
+        && !new.negative
+        && !new.scope.is_empty()
+        && new.scope == old.scope
+        && is_simple_choice(old)
+}
+
+/// "Use JWT for the auth scheme" after "We still need to decide on the auth scheme".
+fn settles(new: &Statement, old: &Statement) -> bool {
+    old.kind == Kind::OpenQuestion
+        && new.kind == Kind::Decision
+        && new.words.intersection(&old.words).count() >= 2
+}
+
+fn is_simple_choice(old: &Statement) -> bool {
+    old.kind == Kind::Decision && !old.negative && !old.compound
+}

@@ -1,0 +1,146 @@
+//! Pruning: keeps a capsule within its budget by dropping whole facts, the least useful first.
+
+use std::collections::HashSet;
+
+use crate::{Contents, Fact, Kind, Step, StepStatus, block};
+
+/// Replaced facts, removed steps and completed steps are each kept up to this many.
+const MAX_HISTORY: usize = 32;
+const BYTES_PER_TOKEN: usize = 4;
+
+/// A size in tokens, estimated as four bytes of UTF-8 each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Budget {
+    pub tokens: u32,
+}
+
+impl Budget {
+    /// Below this, a block's frame leaves no room for facts.
+    pub const MIN_TOKENS: u32 = 250;
+
+    pub fn bytes(self) -> usize {
+        self.tokens as usize * BYTES_PER_TOKEN
+    }
+}
+
+impl Contents {
+    pub(crate) fn prune(&mut self, budget: Budget) {
+        let mut facts = self.take_facts();
+        facts.sort_by_key(|fact| (fact.evidence.position, fact.id));
+        let mut no_steps = Vec::new();
+        let steps = self.plan.as_mut().map_or(&mut no_steps, |plan| &mut plan.steps);
+        keep_newest(steps, MAX_HISTORY, |step| step.status == StepStatus::Completed);
+
+        let used = block::FRAME_BYTES
+            + facts.iter().filter(|fact| fact.is_active()).map(block::fact_bytes).sum::<usize>()
+            + steps.iter().map(block::step_bytes).sum::<usize>();
+        let mut excess = Excess { bytes: used.saturating_sub(budget.bytes()), dropped: 0 };
+
+        let history = if excess.bytes == 0 { MAX_HISTORY } else { 0 };
+        keep_newest(&mut facts, history, |fact| !fact.is_active());
+        keep_newest(steps, history, |step| step.status == StepStatus::Removed);
+
+        excess.drop_rationales(&mut facts);
+        excess.drop_oldest(steps, |step| step.status == StepStatus::Completed, block::step_bytes);
+        for kind in [Kind::RejectedAlternative, Kind::OpenQuestion, Kind::Decision] {
+            excess.drop_oldest(&mut facts, |fact| fact.kind == kind, block::fact_bytes);
+        }
+        excess.drop_furthest_steps(steps);
+        excess.drop_oldest(&mut facts, |_| true, block::fact_bytes);
+        excess.drop_oldest(steps, |_| true, block::step_bytes);
+
+        self.left_out = self.left_out.saturating_add(excess.dropped);
+        self.put_facts(facts);
+    }
+}
+
+fn keep_newest<T>(items: &mut Vec<T>, most: usize, counts: impl Fn(&T) -> bool) {
+    let mut excess = items.iter().filter(|item| counts(item)).count().saturating_sub(most);
+    items.retain(|item| {
+        let goes = excess > 0 && counts(item);
+        excess -= usize::from(goes);
+        !goes
+    });
+}
+
+/// How far the block is over its budget. Each method stops once it fits.
+struct Excess {
+    bytes: usize,
+    dropped: u32,
+}
+
+impl Excess {
+    /// Open steps that stay while there is a constraint left to drop.
+    const NEXT_STEPS: usize = 10;
+
+    fn drop_rationales(&mut self, facts: &mut [Fact]) {
+        for fact in facts {
+            if self.bytes == 0 {
+                return;
+            }
+            let before = block::fact_bytes(fact);
+            fact.rationale = None;
+            self.bytes = self.bytes.saturating_sub(before - block::fact_bytes(fact));
+        }
+    }
+
+    fn drop_oldest<T>(
+        &mut self,
+        items: &mut Vec<T>,
+        may_go: impl Fn(&T) -> bool,
+        bytes: impl Fn(&T) -> usize,
+    ) {
+        items.retain(|item| {
+            let goes = self.bytes > 0 && may_go(item);
+            if goes {
+                self.bytes = self.bytes.saturating_sub(bytes(item));
+                self.dropped = self.dropped.saturating_add(1);
+            }
+            !goes
+        });
+    }
+
+    /// A very long plan loses its far end before the user loses a rule.
+    fn drop_furthest_steps(&mut self, steps: &mut Vec<Step>) {
+        let next: HashSet<_> = steps.iter().take(Self::NEXT_STEPS).map(|step| step.id).collect();
+        let may_go = |step: &Step| step.status == StepStatus::Pending && !next.contains(&step.id);
+        steps.reverse();
+        self.drop_oldest(steps, may_go, block::step_bytes);
+        steps.reverse();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Evidence, Origin, Position, Status};
+
+    #[test]
+    fn history_goes_first_and_constraints_last() {
+        let kinds = [Kind::Constraint, Kind::Decision, Kind::RejectedAlternative, Kind::Decision];
+        let mut facts: Vec<_> = (0..)
+            .zip(kinds)
+            .map(|(ordinal, kind)| {
+                let position = Position { window: 1, ordinal };
+                let text = format!("{ordinal} {}", "x".repeat(395));
+                Fact::new(kind, &text, Evidence { origin: Origin::Typed, position })
+            })
+            .collect();
+        facts[0].rationale = Some("y".repeat(400));
+        facts[3].status = Status::Superseded;
+
+        for (room_bytes, kept, has_rationale, left_out) in [
+            (1700, "0132", true, 0),
+            (1300, "012", false, 0),
+            (900, "01", false, 1),
+            (500, "0", false, 2),
+        ] {
+            let mut contents = Contents::default();
+            contents.put_facts(facts.clone());
+            contents.prune(Budget { tokens: (block::FRAME_BYTES as u32 + room_bytes) / 4 });
+            assert_eq!(contents.facts().map(|fact| &fact.text[..1]).collect::<String>(), kept);
+            assert_eq!(contents.constraints[0].rationale.is_some(), has_rationale);
+            assert_eq!(contents.left_out, left_out);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The job that a boundary publishes, and the billing ids that derive from its key.
+
+use capsule::{Boundary, Hasher, Owner, Version, hex_id};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+hex_id!(
+    /// One extraction, however often its job is published or delivered.
+    CallId, 16
+);
+hex_id!(
+    /// The private A-leg that a call is billed on. No state is ever kept under it.
+    ALegId, 16
+);
+
+/// Asks a worker for the model tier's revision of a boundary. The source waits in the store.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Job {
+    pub schema_version: Version<1>,
+    #[serde(flatten)]
+    pub owner: Owner,
+    #[serde(flatten)]
+    pub boundary: Boundary,
+    pub source_revision: u32,
+    /// The W3C trace context of the compaction.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+}
+
+impl Job {
+    /// A hash of the job's key: branch binding, boundary fingerprint and source revision.
+    pub fn call_id(&self) -> CallId {
+        let hasher = Hasher::new("carryover/call/1")
+            .part(self.boundary.branch_binding.0.0)
+            .part(self.boundary.fingerprint.0.0)
+            .part(self.source_revision.to_be_bytes());
+        CallId(hasher.finish())
+    }
+}
+
+impl CallId {
+    pub fn a_leg_id(self) -> ALegId {
+        ALegId(Hasher::new("carryover/a-leg/1").part(self.0.0).finish())
+    }
+}

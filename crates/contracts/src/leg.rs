@@ -1,0 +1,161 @@
+//! A B-leg: the record that a worker reports, and the row that the ledger answers with.
+
+use std::num::NonZeroU32;
+
+use capsule::{Hasher, Label, Version, hex_id};
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{ALegId, CallId, Usage, UsageAuthority, UsageSource};
+
+hex_id!(
+    /// One attempt at a provider. The worker chooses it, so that asking twice admits once.
+    BLegId, 16
+);
+hex_id!(
+    /// What a leg settles under: a hash of `call_id` and `attempt_seq`.
+    DedupeKey, 16
+);
+
+/// A leg's place among the attempts of its call, from 1. The ledger allots it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AttemptSeq(pub NonZeroU32);
+
+impl DedupeKey {
+    pub fn of(call_id: CallId, attempt_seq: AttemptSeq) -> Self {
+        let hasher = Hasher::new("carryover/leg/1").part(call_id.0.0);
+        Self(hasher.part(attempt_seq.0.get().to_be_bytes()).finish())
+    }
+}
+
+/// Why an auxiliary call was made. It never affects the price.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    CompactionContinuityExtractor,
+    CompactionSummarizer,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Winner,
+    Failed,
+    Canceled,
+    NeverStarted,
+    Unknown,
+}
+
+/// Why a leg did not win.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Failure {
+    /// No connection was made, so nothing was sent.
+    Unreachable,
+    /// The provider answered with an error.
+    ProviderError,
+    /// The reply broke off, or was too large to read.
+    CutOff,
+    TimedOut,
+    InvalidAnswer,
+    /// Its answer was good, but another leg of the call had already won.
+    Overtaken,
+}
+
+/// What a worker knows of an attempt once it is over. The ledger prices it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LegRecord {
+    pub schema_version: Version<1>,
+    pub call_id: CallId,
+    pub b_leg_id: BLegId,
+    pub attempt_seq: AttemptSeq,
+    pub dedupe_key: DedupeKey,
+    pub outcome: Outcome,
+    pub failure: Option<Failure>,
+    pub provider_request_id: Option<Label>,
+    pub usage: Usage,
+    pub source: UsageSource,
+    pub authority: UsageAuthority,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidEvidence {
+    #[error("dedupe_key does not derive from call_id and attempt_seq")]
+    DedupeKey,
+    #[error("this source cannot have this authority")]
+    Authority,
+    #[error("usage must be empty exactly when its source is unavailable")]
+    Source,
+    #[error("reasoning_tokens exceeds output_tokens")]
+    Reasoning,
+    #[error("a leg that never started cannot have used tokens")]
+    NeverStarted,
+    #[error("a winner cannot have a failure")]
+    Winner,
+}
+
+impl LegRecord {
+    pub fn check(&self) -> Result<(), InvalidEvidence> {
+        let usage = &self.usage;
+        let billed = [
+            usage.input_tokens,
+            usage.cache_read_tokens,
+            usage.cache_write_tokens,
+            usage.output_tokens,
+        ];
+        let used_tokens = billed.into_iter().flatten().any(|count| count > 0);
+        let faults = [
+            (
+                self.dedupe_key != DedupeKey::of(self.call_id, self.attempt_seq),
+                InvalidEvidence::DedupeKey,
+            ),
+            (!self.source.may_claim(self.authority), InvalidEvidence::Authority),
+            (
+                usage.is_unknown() != (self.source == UsageSource::Unavailable),
+                InvalidEvidence::Source,
+            ),
+            (!usage.reasoning_fits_output(), InvalidEvidence::Reasoning),
+            (self.outcome == Outcome::NeverStarted && used_tokens, InvalidEvidence::NeverStarted),
+            (self.outcome == Outcome::Winner && self.failure.is_some(), InvalidEvidence::Winner),
+        ];
+        faults.into_iter().find(|(found, _)| *found).map_or(Ok(()), |(_, fault)| Err(fault))
+    }
+}
+
+/// A leg as `GET /v1/legs` lists it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Leg {
+    pub call_id: CallId,
+    pub a_leg_id: ALegId,
+    pub b_leg_id: BLegId,
+    pub attempt_seq: AttemptSeq,
+    pub tenant: Label,
+    pub principal: Label,
+    /// Always `auxiliary`.
+    pub class: String,
+    pub role: Role,
+    pub route: Label,
+    pub model: Label,
+    pub provider_account: Label,
+    pub provider_request_id: Option<Label>,
+    pub started_at: DateTime<Utc>,
+    /// Null while the leg is open.
+    pub outcome: Option<Outcome>,
+    pub failure: Option<Failure>,
+    pub usage: Usage,
+    /// The worst-case cost at admission, as a decimal.
+    pub reserved: String,
+    /// A decimal, or null when it is unknown.
+    pub cost: Option<String>,
+    pub currency: String,
+    pub source: UsageSource,
+    pub authority: UsageAuthority,
+    pub dedupe_key: DedupeKey,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Page<T> {
+    pub data: Vec<T>,
+    pub next_cursor: Option<String>,
+}

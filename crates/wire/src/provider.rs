@@ -1,0 +1,110 @@
+//! Whose API a request speaks, which decides its default upstream and the shape of our errors.
+
+use http::{HeaderMap, HeaderName, StatusCode, header::AUTHORIZATION};
+use serde_json::json;
+
+use crate::Protocol;
+
+const ANTHROPIC_KEY: HeaderName = HeaderName::from_static("x-api-key");
+const GEMINI_KEY: HeaderName = HeaderName::from_static("x-goog-api-key");
+
+/// Every header in which an agent may send its provider's credential.
+pub const CREDENTIAL_HEADERS: [HeaderName; 4] =
+    [AUTHORIZATION, ANTHROPIC_KEY, GEMINI_KEY, HeaderName::from_static("api-key")];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Provider {
+    Anthropic,
+    OpenAi,
+    Gemini,
+}
+
+impl Provider {
+    /// By the protocol where the path has one, and otherwise by what only one provider is sent.
+    pub fn of(path: &str, headers: &HeaderMap) -> Self {
+        if let Some(protocol) = Protocol::of_path(path) {
+            return protocol.provider();
+        }
+        let bearer = headers.get(AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
+        if headers.contains_key(ANTHROPIC_KEY)
+            || headers.keys().any(|name| name.as_str().starts_with("anthropic-"))
+            || bearer.starts_with(b"Bearer sk-ant-")
+            || path.starts_with("/v1/messages/")
+            || path.starts_with("/api/")
+        {
+            return Self::Anthropic;
+        }
+        if headers.keys().any(|name| name.as_str().starts_with("x-goog-"))
+            || path.contains("/v1beta/")
+            || path.ends_with("enerateContent")
+        {
+            return Self::Gemini;
+        }
+        Self::OpenAi
+    }
+
+    /// The name of its upstream in the configuration.
+    pub fn upstream(self) -> &'static str {
+        match self {
+            Self::Anthropic => "anthropic",
+            Self::OpenAi => "openai",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    /// The header that carries an API key, and its value.
+    pub fn credential(self, key: &str) -> (HeaderName, String) {
+        match self {
+            Self::Anthropic => (ANTHROPIC_KEY, key.to_owned()),
+            Self::OpenAi => (AUTHORIZATION, format!("Bearer {key}")),
+            Self::Gemini => (GEMINI_KEY, key.to_owned()),
+        }
+    }
+
+    pub fn error_body(self, status: StatusCode, message: &str) -> String {
+        let (kind, rpc_status) = match status {
+            StatusCode::BAD_REQUEST => ("invalid_request_error", "INVALID_ARGUMENT"),
+            StatusCode::UNAUTHORIZED => ("authentication_error", "UNAUTHENTICATED"),
+            StatusCode::NOT_FOUND => ("not_found_error", "NOT_FOUND"),
+            _ => ("api_error", "UNAVAILABLE"),
+        };
+        let body = match self {
+            Self::Anthropic => {
+                json!({ "type": "error", "error": { "type": kind, "message": message } })
+            }
+            Self::OpenAi => {
+                json!({ "error": { "type": kind, "message": message, "param": null, "code": null } })
+            }
+            Self::Gemini => {
+                json!({ "error": { "code": status.as_u16(), "status": rpc_status, "message": message } })
+            }
+        };
+        body.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Provider::*, *};
+
+    #[test]
+    fn a_credential_goes_to_its_own_provider() {
+        let (bearer, login) =
+            (("authorization", "Bearer sk-1"), ("authorization", "Bearer sk-ant-oat"));
+        for (path, (name, value), expected) in [
+            ("/v1/messages", bearer, Anthropic),
+            ("/v1/messages/count_tokens", bearer, Anthropic),
+            ("/api/hello", ("accept", "*/*"), Anthropic),
+            ("/v1/models", ("anthropic-version", "2023-06-01"), Anthropic),
+            ("/v1/models", login, Anthropic),
+            ("/v1/models", bearer, OpenAi),
+            ("/v1/responses", bearer, OpenAi),
+            ("/v1/threads/t1/messages", bearer, OpenAi),
+            ("/v1/models", ("x-goog-api-key", "k"), Gemini),
+            ("/v1/models/m:streamGenerateContent", bearer, Gemini),
+        ] {
+            let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
+            assert_eq!(Provider::of(path, &headers), expected, "{path}");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+use fastrand::Rng;
+
+use super::*;
+use crate::insert;
+
+const TEXT: &str = "+\"B\"";
+
+/// Events, one a line. `»` marks a line that the block adds, and `«…»` text that it adds.
+const ANTHROPIC: &str = r#"{"type":"ping"}
+{"type":"message_start","message":{}}
+{"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}
+{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":"Well."}}
+{"type":"content_block_stop","index":0}
+{"type":"content_block_start","index":1,"content_block":{"type":"thinking","thinking":""}}
+{"type":"content_block_stop","index":1}
+{"type":"content_block_start","index":2,"content_block":{"type":"text","text":""}}
+{"type":"content_block_delta","index":2,"delta":{"type":"text_delta","text":"Sümmary \ud83d"}}
+»event: content_block_delta|data: {"delta":{"text":"+\"B\"","type":"text_delta"},"index":2,"type":"content_block_delta"}
+{"type":"content_block_stop","index":2}
+{"type":"brand_new_event"}
+{"type":"message_delta","usage":{"output_tokens":7}}
+{"type":"message_stop"}"#;
+
+const RESPONSES: &str = r#"{"type":"response.created","response":{"error":null}}
+{"type":"response.output_item.done","item":{"type":"reasoning","content":[{"type":"reasoning_text","text":"Hm"}]}}
+{"type":"response.output_item.added","item":{"type":"message"}}
+{"type":"response.output_text.delta","delta":"S"}
+»event: response.output_text.delta|data: {"content_index":0,"delta":"+\"B\"","item_id":"m","logprobs":[],"output_index":1,"sequence_number":5,"type":"response.output_text.delta"}
+{"type":"response.output_text.done","item_id":"m","output_index":1,"sequence_number":5,"text":"S«+\"B\"»"}
+{"type":"response.content_part.done","part":{"type":"output_text","text":"S«+\"B\"»"}}
+{"type":"response.output_item.done","item":{"type":"message","content":[{"type":"output_text", "text" : "S«+\"B\"»"}]}}
+{"type":"response.completed","response":{"output":[{"type":"message","content":[{"type":"output_text","text":"S«+\"B\"»"}]}]}}"#;
+
+const CHAT: &str = r#"{"choices":[{"delta":{"content":"S"},"finish_reason":null}]}
+»data: {"choices":[{"delta":{"content":"+\"B\""},"finish_reason":null,"index":0}],"created":9,"id":"c","model":"m","object":"chat.completion.chunk"}
+{"id":"c","created":9,"model":"m","choices":[{"delta":{},"finish_reason":"stop"}]}
+{"choices":[],"usage":{}}
+[DONE]"#;
+
+const CHAT_IN_ONE: &str =
+    r#"{"choices":[{"delta":{"content":"S«+\"B\"»"},"finish_reason":"stop"}]}"#;
+
+const BROKEN_OFF: &str = r#"{"type":"content_block_start","index":0,"content_block":{"type":"text","text":"S"}}
+{"type":"content_block_stop","index":0}
+{"type":"error","error":{"type":"overloaded_error"}}"#;
+
+const EMPTY: &str = r#"{"type":"content_block_start","index":0,"content_block":{"type":"text","text":" "}}
+{"type":"content_block_stop","index":0}
+{"type":"message_delta"}"#;
+
+const REFUSED: &str = r#"{"type":"ping"}
+{"type":"error","error":{"type":"overloaded_error"}}"#;
+
+/// The stream as the provider sends it, and as the agent must get it.
+fn streams(script: &str, newline: &str) -> (String, String) {
+    let added = regex::Regex::new("«(.*?)»").unwrap();
+    let (mut sent, mut expected) = (String::new(), String::new());
+    for line in script.lines() {
+        if let Some(frame) = line.strip_prefix('»') {
+            expected += &format!("{}\n\n", frame.replace('|', "\n"));
+            continue;
+        }
+        sent += &format!(": note{newline}data: {}{newline}{newline}", added.replace_all(line, ""));
+        expected +=
+            &format!(": note{newline}data: {}{newline}{newline}", added.replace_all(line, "$1"));
+    }
+    (sent, expected)
+}
+
+fn relay(protocol: Protocol, mut stream: &[u8], rng: &mut Rng) -> (Vec<u8>, Option<Verdict>) {
+    let mut watcher = SummaryWatcher::new(protocol);
+    let (mut pending, mut out, mut verdict) = (Vec::new(), Vec::new(), None);
+    let most = rng.usize(1..400);
+    while !stream.is_empty() {
+        pending.extend(stream.split_off(..rng.usize(1..=most).min(stream.len())).unwrap());
+        let progress = watcher.watch(&pending);
+        out.extend(pending.drain(..progress.forward));
+        verdict = progress.verdict;
+        if progress.finished {
+            pending = insert(&pending, watcher.append(&pending, TEXT).unwrap_or_default());
+            break;
+        }
+    }
+    ([&out, &pending, stream].concat(), verdict)
+}
+
+#[test]
+fn any_split_of_a_stream_gains_the_text_and_nothing_else() {
+    for (protocol, script, verdict) in [
+        (Protocol::Anthropic, ANTHROPIC, Verdict::Accepted),
+        (Protocol::Responses, RESPONSES, Verdict::Accepted),
+        (Protocol::Chat, CHAT, Verdict::Accepted),
+        (Protocol::Chat, CHAT_IN_ONE, Verdict::Accepted),
+        (Protocol::Anthropic, BROKEN_OFF, Verdict::Accepted),
+        (Protocol::Anthropic, EMPTY, Verdict::Accepted),
+        (Protocol::Anthropic, REFUSED, Verdict::Refused),
+        (Protocol::Responses, r#"{"type":"response.failed"}"#, Verdict::Refused),
+        (Protocol::Chat, r#"{"error":{"message":"no"}}"#, Verdict::Refused),
+    ] {
+        for seed in 0..40 {
+            let (sent, expected) = streams(script, ["\n", "\r\n"][seed % 2]);
+            let (out, seen) = relay(protocol, sent.as_bytes(), &mut Rng::with_seed(seed as u64));
+            assert_eq!((String::from_utf8(out).unwrap(), seen), (expected.clone(), Some(verdict)));
+        }
+    }
+}
+
+#[test]
+fn a_damaged_stream_loses_no_byte() {
+    for seed in 0..600 {
+        let rng = &mut Rng::with_seed(seed);
+        let (protocol, script) = [
+            (Protocol::Anthropic, ANTHROPIC),
+            (Protocol::Responses, RESPONSES),
+            (Protocol::Chat, CHAT),
+        ][rng.usize(..3)];
+        let mut sent = streams(script, "\n").0.into_bytes();
+        for _ in 0..3 {
+            let at = rng.usize(..sent.len());
+            sent[at] = [b'\n', b'"', b'{', 0xff][rng.usize(..4)];
+        }
+        let mut out = relay(protocol, &sent, rng).0.into_iter();
+        assert!(sent.iter().all(|byte| out.any(|got| got == *byte)), "seed {seed}");
+    }
+}
+
+#[test]
+fn only_the_end_of_the_summary_is_held_back() {
+    let (sent, _) = streams(ANTHROPIC, "\n");
+    let held_from =
+        sent.find(": note\ndata: {\"type\":\"content_block_stop\",\"index\":2").unwrap();
+    let progress = SummaryWatcher::new(Protocol::Anthropic).watch(sent.as_bytes());
+    assert_eq!((progress.forward, progress.finished), (held_from, true));
+}
