@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Fact, Kind, Plan};
+use crate::{Fact, FactId, Kind, Plan, block::one_line};
 
 /// Each list is in the order of the conversation, and holds history beside the active facts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +26,12 @@ impl Contents {
 
     pub fn active(&self) -> impl Iterator<Item = &Fact> {
         self.facts().filter(|fact| fact.is_active())
+    }
+
+    /// Whether a fact with these words is here, standing or not.
+    pub fn has_said(&self, text: &str) -> bool {
+        let id = FactId::of(&one_line(text));
+        self.facts().any(|fact| fact.id == id)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -9,7 +9,7 @@ mod statement;
 mod tests;
 mod verdict;
 
-pub use replace::may_replace;
+pub use replace::{is_corrected, may_replace};
 pub(crate) use statement::subject_key;
 pub use verdict::is_verdict_on;
 pub(crate) use verdict::plan_verdict;

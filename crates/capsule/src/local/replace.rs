@@ -1,7 +1,7 @@
 //! Decides which earlier facts a sentence replaces, beyond the one that shares its conflict key.
 
 use super::statement::Statement;
-use crate::{Fact, FactId, Kind};
+use crate::{Contents, Fact, FactId, Kind};
 
 /// The earlier facts that `new` clearly replaces.
 pub(super) fn replaced(new: &Statement, earlier: &[(FactId, Statement)]) -> Vec<FactId> {
@@ -21,6 +21,15 @@ pub(super) fn replaced(new: &Statement, earlier: &[(FactId, Statement)]) -> Vec<
 pub fn may_replace(new: &Fact, old: &Fact) -> bool {
     let (new, old) = (Statement::of(new.kind, &new.text), Statement::of(old.kind, &old.text));
     new.corrects || new.lifts || names_value_of(&new, &old) || !new.words.is_disjoint(&old.words)
+}
+
+/// Whether the user has already corrected a fact that a model found after the local tier ran.
+pub fn is_corrected(fact: &Fact, known: &Contents) -> bool {
+    let candidate = [(fact.id, Statement::of(fact.kind, &fact.text))];
+    let later = known.active().filter(|later| later.evidence.position > fact.evidence.position);
+    later
+        .map(|later| Statement::of(later.kind, &later.text))
+        .any(|later| !replaced(&later, &candidate).is_empty())
 }
 
 fn names_value_of(new: &Statement, old: &Statement) -> bool {
@@ -70,5 +79,7 @@ fn settles(new: &Statement, old: &Statement) -> bool {
 }
 
 fn is_simple_choice(old: &Statement) -> bool {
-    old.kind == Kind::Decision && !old.negative && !old.compound
+    let chooses =
+        old.kind == Kind::Decision || (old.kind == Kind::Constraint && old.sets_a_number());
+    chooses && !old.negative && !old.compound
 }

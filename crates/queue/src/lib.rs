@@ -1,0 +1,116 @@
+//! Work queues for jobs and leg records, in NATS JetStream or, embedded, SQLite.
+//!
+//! A message is delivered at least once. Neither deduplication nor an ack is a fence, so whoever
+//! consumes a message must be safe against seeing it again, even at the same time.
+
+mod consume;
+mod nats;
+mod sqlite;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use capsule::Hasher;
+pub use consume::{Consumer, Disposition, backoff};
+use contracts::{Job, LegRecord};
+pub use nats::Nats;
+use serde::Serialize;
+pub use sqlite::Sqlite;
+
+const PUBLISH_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long one call of [`Backend::next`] waits for a message.
+const POLL: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("NATS: {0}")]
+    Nats(async_nats::Error),
+    #[error("SQLite: {0}")]
+    Sqlite(#[from] sqlx::Error),
+    #[error("the queue is full")]
+    Full,
+    #[error("the queue did not answer in time")]
+    TimedOut,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    Jobs,
+    Legs,
+}
+
+impl Topic {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Jobs => "jobs",
+            Self::Legs => "legs",
+        }
+    }
+
+    /// A full queue refuses new messages, and never drops old ones.
+    fn max_messages(self) -> i64 {
+        match self {
+            Self::Jobs => 100_000,
+            Self::Legs => 1_000_000,
+        }
+    }
+
+    fn max_age(self) -> Duration {
+        match self {
+            Self::Jobs => Duration::from_hours(24),
+            Self::Legs => Duration::from_hours(90 * 24),
+        }
+    }
+}
+
+pub struct Delivery {
+    pub payload: Vec<u8>,
+    /// 1 at the first delivery.
+    pub number: u32,
+    pub receipt: Box<dyn Receipt>,
+}
+
+#[async_trait]
+pub trait Receipt: Send + Sync {
+    /// Renews the lease.
+    async fn heartbeat(&self) -> Result<(), Error>;
+    async fn settle(&self, disposition: Disposition) -> Result<(), Error>;
+}
+
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// Returns once the message is stored. A recent one with the same `id` may stand for it.
+    async fn publish(&self, topic: Topic, id: &str, payload: Vec<u8>) -> Result<(), Error>;
+
+    /// A message that nobody else gets until `lease` has passed in silence, if one comes soon.
+    async fn next(&self, topic: Topic, lease: Duration) -> Result<Option<Delivery>, Error>;
+}
+
+#[derive(Clone)]
+pub struct Queue(Arc<dyn Backend>);
+
+impl Queue {
+    pub fn new(backend: impl Backend + 'static) -> Self {
+        Self(Arc::new(backend))
+    }
+
+    pub async fn publish_job(&self, job: &Job) -> Result<(), Error> {
+        self.publish(Topic::Jobs, &job.call_id().to_string(), json(job)).await
+    }
+
+    /// The id is a hash of the whole record, so that one that conflicts still reaches the ledger.
+    pub async fn publish_record(&self, record: &LegRecord) -> Result<(), Error> {
+        let payload = json(record);
+        let id = Hasher::new("carryover/message/1").part(&payload).finish::<16>();
+        self.publish(Topic::Legs, &id.to_string(), payload).await
+    }
+
+    async fn publish(&self, topic: Topic, id: &str, payload: Vec<u8>) -> Result<(), Error> {
+        let published = tokio::time::timeout(PUBLISH_TIMEOUT, self.0.publish(topic, id, payload));
+        published.await.map_err(|_| Error::TimedOut)?
+    }
+}
+
+fn json(message: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(message).expect("every key is a string")
+}

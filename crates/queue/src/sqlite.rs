@@ -1,0 +1,97 @@
+//! The embedded queues, which survive a restart as the fleet's do.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use runtime::sql::{self, ms, now_ms};
+use sqlx::AnyPool;
+use tokio::sync::Notify;
+
+use crate::{Backend, Delivery, Disposition, Error, POLL, Receipt, Topic};
+
+pub struct Sqlite {
+    pool: AnyPool,
+    published: [Notify; 2],
+}
+
+impl Sqlite {
+    pub async fn open(pool: AnyPool) -> Result<Self, Error> {
+        sql::migrate(&pool, "queue", &[include_str!("../migrations/1_messages.sql")]).await?;
+        Ok(Self { pool, published: Default::default() })
+    }
+}
+
+#[async_trait]
+impl Backend for Sqlite {
+    async fn publish(&self, topic: Topic, id: &str, payload: Vec<u8>) -> Result<(), Error> {
+        let now = now_ms();
+        sqlx::query("DELETE FROM queue_messages WHERE expires_at_ms <= $1")
+            .bind(now)
+            .execute(&self.pool)
+            .await?;
+        let stored = sqlx::query(
+            "INSERT INTO queue_messages (topic, id, payload, visible_at_ms, expires_at_ms)
+             SELECT $1, $2, $3, $4, $5 WHERE (SELECT count(*) FROM queue_messages WHERE topic = $1) < $6
+             ON CONFLICT DO UPDATE SET id = id",
+        )
+        .bind(topic.name())
+        .bind(id)
+        .bind(payload)
+        .bind(now)
+        .bind(now + ms(topic.max_age()))
+        .bind(topic.max_messages())
+        .execute(&self.pool)
+        .await?;
+        self.published[topic as usize].notify_one();
+        if stored.rows_affected() == 0 { Err(Error::Full) } else { Ok(()) }
+    }
+
+    async fn next(&self, topic: Topic, lease: Duration) -> Result<Option<Delivery>, Error> {
+        let now = now_ms();
+        let claimed: Vec<(i64, Vec<u8>, i64)> = sqlx::query_as(
+            "UPDATE queue_messages SET visible_at_ms = $1, deliveries = deliveries + 1
+             WHERE seq = (SELECT min(seq) FROM queue_messages
+                          WHERE topic = $2 AND visible_at_ms <= $3 AND expires_at_ms > $3)
+             RETURNING seq, payload, deliveries",
+        )
+        .bind(now + ms(lease))
+        .bind(topic.name())
+        .bind(now)
+        .fetch_all(&self.pool)
+        .await?;
+        let Some((seq, payload, deliveries)) = claimed.into_iter().next() else {
+            let _ = tokio::time::timeout(POLL, self.published[topic as usize].notified()).await;
+            return Ok(None);
+        };
+        let receipt = Box::new(Claim { pool: self.pool.clone(), seq, lease });
+        Ok(Some(Delivery { payload, number: deliveries.try_into().unwrap_or(u32::MAX), receipt }))
+    }
+}
+
+struct Claim {
+    pool: AnyPool,
+    seq: i64,
+    lease: Duration,
+}
+
+#[async_trait]
+impl Receipt for Claim {
+    async fn heartbeat(&self) -> Result<(), Error> {
+        self.settle(Disposition::RetryAfter(self.lease)).await
+    }
+
+    async fn settle(&self, disposition: Disposition) -> Result<(), Error> {
+        let query = match disposition {
+            Disposition::Done => {
+                sqlx::query("DELETE FROM queue_messages WHERE seq = $1").bind(self.seq)
+            }
+            Disposition::RetryAfter(delay) => {
+                sqlx::query("UPDATE queue_messages SET visible_at_ms = $1 WHERE seq = $2")
+                    .bind(now_ms() + ms(delay))
+                    .bind(self.seq)
+            }
+        };
+        query.execute(&self.pool).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,59 @@
+//! The admin listener: probes, metrics, and the keys that guard the `/v1` API.
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::Request,
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use http::{HeaderMap, StatusCode, header::AUTHORIZATION};
+use serde_json::json;
+
+use crate::{
+    config::{AdminKey, AdminRole, Config, KeyHash},
+    metrics,
+};
+
+/// The listener opens once the process can serve and closes when it stops, so it answers both
+/// probes alike. A gateway whose store is down still proxies, and so is still ready.
+pub fn router(api: Router) -> Router {
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(async || "ok\n"))
+        .route("/metrics", get(async || metrics::render()))
+        .merge(api)
+        .fallback(async || error(StatusCode::NOT_FOUND, "there is nothing at this path"))
+}
+
+pub fn error(status: StatusCode, message: &str) -> Response {
+    (status, Json(json!({ "error": { "message": message } }))).into_response()
+}
+
+/// Opens `routes` only to keys with `role`, and to an admin's.
+pub fn guard(routes: Router, config: &Config, role: AdminRole) -> Router {
+    if config.admin_is_open() {
+        return routes;
+    }
+    let keys: Arc<[AdminKey]> = config.admin.keys.clone().into();
+    routes.route_layer(middleware::from_fn(move |request: Request, next: Next| {
+        let held = role_of(&keys, request.headers());
+        async move {
+            match held {
+                Some(held) if held == role || held == AdminRole::Admin => next.run(request).await,
+                Some(_) => error(StatusCode::FORBIDDEN, "this key's role may not do that"),
+                None => error(
+                    StatusCode::UNAUTHORIZED,
+                    "send a key of admin.keys as `Authorization: Bearer KEY`",
+                ),
+            }
+        }
+    }))
+}
+
+fn role_of(keys: &[AdminKey], headers: &HeaderMap) -> Option<AdminRole> {
+    let sent = KeyHash::of(headers.get(AUTHORIZATION)?.as_bytes().strip_prefix(b"Bearer ")?);
+    keys.iter().find(|key| key.key_sha256.matches(&sent)).map(|key| key.role)
+}

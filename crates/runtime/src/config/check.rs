@@ -1,0 +1,158 @@
+//! The rules that hold between keys, and the keys that each command needs.
+
+use std::{collections::HashSet, fmt::Debug, hash::Hash, ops::RangeInclusive, time::Duration};
+
+use capsule::Budget;
+
+use super::{Config, Invalid, Span};
+
+const MAX_TOKENS: u32 = 100_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Command {
+    Up,
+    Gateway,
+    Extractor,
+    Ledger,
+}
+
+impl Config {
+    pub fn check(&self, command: Command) -> Result<(), Invalid> {
+        self.check_limits()?;
+        self.check_routes()?;
+        unique("tenants", "id", self.tenants.iter().map(|tenant| &tenant.id))?;
+        unique("tenants", "key_sha256", self.tenants.iter().map(|tenant| tenant.key_sha256))?;
+        for name in self.upstreams.keys() {
+            let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+            require(
+                is_plain,
+                &format!("upstreams.{name}"),
+                "name it with letters, digits, `-`, `_` and `.`",
+            )?;
+        }
+        let proxies = matches!(command, Command::Up | Command::Gateway);
+        let listeners = [
+            ("gateway.listen", self.gateway.listen, proxies),
+            ("admin.listen", self.admin.listen, true),
+        ];
+        for (key, address, in_use) in listeners {
+            require(
+                !in_use || address.ip().is_loopback() || !self.tenants.is_empty(),
+                key,
+                "without tenants anyone could connect; listen on 127.0.0.1, or add a [[tenants]] with a key",
+            )?;
+        }
+        self.check_fleet(command)
+    }
+
+    fn check_limits(&self) -> Result<(), Invalid> {
+        let (continuity, extractor) = (&self.continuity, &self.extractor);
+        within("continuity.max_tokens", continuity.max_tokens, Budget::MIN_TOKENS..=MAX_TOKENS)?;
+        within("extractor.max_source_tokens", extractor.max_source_tokens, 250..=MAX_TOKENS)?;
+        within("extractor.max_output_tokens", extractor.max_output_tokens, 16..=MAX_TOKENS)?;
+        within("extractor.concurrency", extractor.concurrency, 1..=1024)?;
+        within("extractor.max_deliveries", extractor.max_deliveries, 1..=100)?;
+        lasts("continuity.barrier", continuity.barrier, "0s", "5m")?;
+        lasts("continuity.retention", continuity.retention, "1s", "3650d")?;
+        lasts("extractor.timeout", extractor.timeout, "100ms", "30m")?;
+        lasts("extractor.lease", extractor.lease, "1s", "30m")
+    }
+
+    fn check_routes(&self) -> Result<(), Invalid> {
+        require(
+            !self.extractor.enabled || !self.extractor.routes.is_empty(),
+            "extractor.routes",
+            "extraction is enabled with no route; add an [[extractor.routes]] with a name, protocol, \
+             base_url, model and price, or set extractor.enabled = false",
+        )?;
+        unique("extractor.routes", "name", self.extractor.routes.iter().map(|route| &route.name))
+    }
+
+    fn check_fleet(&self, command: Command) -> Result<(), Invalid> {
+        let signs = command == Command::Gateway;
+        let works = command == Command::Extractor && self.extractor.enabled;
+        let books = command == Command::Ledger;
+        let queues = works || books || (signs && self.extractor.enabled);
+        let ledger = &self.ledger;
+        for (needed, is_set, key, value) in [
+            (
+                signs,
+                self.secret.is_some(),
+                "secret",
+                "the output of `openssl rand -hex 32`, the same on every gateway",
+            ),
+            (
+                signs || works,
+                self.redis.url.is_some(),
+                "redis.url",
+                "a URL such as \"redis://127.0.0.1:6379\"",
+            ),
+            (
+                queues,
+                self.nats.url.is_some(),
+                "nats.url",
+                "a URL such as \"nats://127.0.0.1:4222\"",
+            ),
+            (
+                books,
+                ledger.database_url.is_some(),
+                "ledger.database_url",
+                "a URL such as \"postgres://USER@HOST/carryover\"",
+            ),
+            (
+                works,
+                ledger.url.is_some(),
+                "ledger.url",
+                "the ledger's admin listener, such as \"http://127.0.0.1:8788\"",
+            ),
+            (
+                works && !self.admin_is_open(),
+                ledger.api_key.is_some(),
+                "ledger.api_key",
+                "a key whose hash is in admin.keys with role = \"worker\"",
+            ),
+        ] {
+            let fix =
+                format!("a fleet needs it; set it to {value}. `carryover up` needs no servers");
+            require(!needed || is_set, key, &fix)?;
+        }
+        Ok(())
+    }
+}
+
+fn require(holds: bool, key: &str, fix: &str) -> Result<(), Invalid> {
+    if holds { Ok(()) } else { Err(Invalid::new(key, fix)) }
+}
+
+fn within<T: PartialOrd + Debug>(
+    key: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<(), Invalid> {
+    require(
+        range.contains(&value),
+        key,
+        &format!("set it from {:?} to {:?}", range.start(), range.end()),
+    )
+}
+
+fn lasts(key: &str, span: Span, least: &str, most: &str) -> Result<(), Invalid> {
+    let time = |text| -> Duration { humantime::parse_duration(text).expect("a valid time") };
+    let fix = format!("set it from \"{least}\" to \"{most}\"");
+    require((time(least)..=time(most)).contains(&span.0), key, &fix)
+}
+
+fn unique<T: Eq + Hash>(
+    list: &str,
+    field: &str,
+    mut values: impl Iterator<Item = T>,
+) -> Result<(), Invalid> {
+    let mut seen = HashSet::new();
+    match values.position(|value| !seen.insert(value)) {
+        Some(index) => Err(Invalid::new(
+            format!("{list}[{index}].{field}"),
+            "an earlier entry has the same; give each its own",
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,115 @@
+//! Reads the configuration, and words what is wrong with it.
+
+use std::path::Path;
+
+use figment::{
+    Figment,
+    error::Kind,
+    providers::{Env, Format, Toml},
+};
+
+use super::Config;
+
+const DEFAULT_UPSTREAMS: [(&str, &str); 3] = [
+    ("anthropic", "https://api.anthropic.com"),
+    ("openai", "https://api.openai.com"),
+    ("gemini", "https://generativelanguage.googleapis.com"),
+];
+
+/// A key that is wrong, and how to put it right.
+#[derive(Debug, thiserror::Error)]
+#[error("{key}: {fix}")]
+pub struct Invalid {
+    key: String,
+    fix: String,
+}
+
+impl Invalid {
+    pub fn new(key: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { key: key.into(), fix: fix.into() }
+    }
+}
+
+impl Config {
+    pub fn load(file: Option<&Path>) -> Result<Self, Invalid> {
+        let mut figment = Figment::new();
+        if let Some(file) = file {
+            let unreadable = |fix: String| Invalid::new(file.display().to_string(), fix);
+            let text =
+                std::fs::read_to_string(file).map_err(|error| unreadable(error.to_string()))?;
+            figment = figment.merge(Toml::string(&text));
+            figment
+                .extract::<figment::value::Dict>()
+                .map_err(|error| unreadable(syntax_error(&error)))?;
+        }
+        Self::extract(&figment.merge(Env::prefixed("CARRYOVER_").split("__")))
+    }
+
+    /// The configuration that `toml` gives with no environment.
+    pub fn from_toml(toml: &str) -> Result<Self, Invalid> {
+        Self::extract(&Figment::from(Toml::string(toml)))
+    }
+
+    fn extract(figment: &Figment) -> Result<Self, Invalid> {
+        let mut config: Self = figment.extract().map_err(|error| explain(&error))?;
+        for (name, url) in DEFAULT_UPSTREAMS {
+            let url = url.parse::<super::BaseUrl>().expect("a valid URL");
+            config.upstreams.entry(name.into()).or_insert_with(|| url.into());
+        }
+        Ok(config)
+    }
+}
+
+/// The parser's message without its excerpt of the file, which may show a secret.
+fn syntax_error(error: &figment::Error) -> String {
+    let message = error.kind.to_string();
+    let is_excerpt = |line: &&str| {
+        line.trim_start_matches([' ', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9'])
+            .starts_with('|')
+    };
+    message.lines().filter(|line| !is_excerpt(line)).collect::<Vec<_>>().join(": ")
+}
+
+fn explain(error: &figment::Error) -> Invalid {
+    let mut path = error.path.clone();
+    let fix = match &error.kind {
+        Kind::UnknownField(_, known) => {
+            format!("unknown key; the keys here are {}", known.join(", "))
+        }
+        Kind::UnknownVariant(_, known) => format!("write one of {}", known.join(", ")),
+        Kind::MissingField(field) => {
+            path.push(field.to_string());
+            match &field[..] {
+                "price" => {
+                    "missing; add price = { input = \"0.15\", output = \"0.60\" } in USD per \
+                            million tokens, with \"0\" for a model that is free"
+                        .into()
+                }
+                _ => "missing; add it".into(),
+            }
+        }
+        Kind::InvalidType(_, expected) | Kind::InvalidValue(_, expected) => {
+            let expected = match &expected[..] {
+                "u32" => "a whole number, without quotes",
+                "a boolean" => "true or false, without quotes",
+                "a sequence" => "a list; a table in a list has double brackets, as in [[tenants]]",
+                table if table.starts_with("struct ") => "a table",
+                other => other,
+            };
+            format!("write {expected}")
+        }
+        other => other.to_string(),
+    };
+    let mut key = String::new();
+    for part in &path {
+        key += &match part.parse::<usize>() {
+            Ok(index) => format!("[{index}]"),
+            Err(_) if key.is_empty() => part.clone(),
+            Err(_) => format!(".{part}"),
+        };
+    }
+    if error.metadata.as_ref().is_some_and(|source| source.name.contains("environment")) {
+        key += &format!(" (from CARRYOVER_{})", path.join("__").to_uppercase());
+    }
+    Invalid::new(key, fix)
+}

@@ -1,0 +1,211 @@
+//! Configuration: defaults, then a TOML file, then `CARRYOVER_*` variables.
+//!
+//! The comments on the keys are also the descriptions in `schemas/config.json`.
+
+mod check;
+mod load;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, time::Duration};
+
+use capsule::{Budget, Label};
+pub use check::Command;
+use contracts::Price;
+pub use load::Invalid;
+use schemars::JsonSchema;
+use serde::Deserialize;
+pub use values::{BaseUrl, KeyHash, Secret, Span, Upstream};
+use wire::Protocol;
+
+/// Carryover's configuration. All services can share one file.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Where `up` keeps its state. The default is `carryover` in the user's data folder.
+    pub data_dir: Option<PathBuf>,
+    /// Signs blocks. `up` generates and keeps one; a fleet must set it.
+    pub secret: Option<Secret>,
+    /// Earlier secrets, whose blocks still verify.
+    pub previous_secrets: Vec<Secret>,
+    pub gateway: Gateway,
+    pub admin: Admin,
+    /// Providers by name. `anthropic`, `openai` and `gemini` are always there.
+    pub upstreams: BTreeMap<String, Upstream>,
+    pub continuity: Continuity,
+    pub extractor: Extractor,
+    /// With none there is one local tenant, and listeners must be on loopback.
+    pub tenants: Vec<Tenant>,
+    pub nats: Server,
+    pub redis: Server,
+    pub ledger: Ledger,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gateway {
+    /// Agents connect here.
+    #[serde(deserialize_with = "values::address")]
+    #[schemars(with = "String")]
+    pub listen: SocketAddr,
+}
+
+impl Default for Gateway {
+    fn default() -> Self {
+        Self { listen: ([127, 0, 0, 1], 8787).into() }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Admin {
+    /// This process's /healthz, /readyz, /metrics and /v1 API.
+    #[serde(deserialize_with = "values::address")]
+    #[schemars(with = "String")]
+    pub listen: SocketAddr,
+    /// Keys for /v1, which is open only while there are no keys and no tenants.
+    pub keys: Vec<AdminKey>,
+}
+
+impl Default for Admin {
+    fn default() -> Self {
+        Self { listen: ([127, 0, 0, 1], 8788).into(), keys: Vec::new() }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AdminKey {
+    pub role: AdminRole,
+    /// The hash of a key sent as `Authorization: Bearer KEY`.
+    pub key_sha256: KeyHash,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AdminRole {
+    /// May do everything.
+    Admin,
+    /// May read the ledger.
+    Finance,
+    /// May ask for admission.
+    Worker,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Continuity {
+    /// On by default under `up`, and off in a fleet.
+    pub enabled: Option<bool>,
+    /// The longest that the end of a summary is held back.
+    pub barrier: Span,
+    /// The block's budget.
+    pub max_tokens: u32,
+    /// How long conversation state is kept after its last use.
+    pub retention: Span,
+}
+
+impl Default for Continuity {
+    fn default() -> Self {
+        Self {
+            enabled: None,
+            barrier: Span(Duration::from_secs(2)),
+            max_tokens: 2500,
+            retention: Span(Duration::from_hours(30 * 24)),
+        }
+    }
+}
+
+impl Continuity {
+    pub fn budget(&self) -> Budget {
+        Budget { tokens: self.max_tokens }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Extractor {
+    /// True sends redacted text to the routes, and bills for it.
+    pub enabled: bool,
+    /// Tried in order, each once per call.
+    pub routes: Vec<Route>,
+    /// How many jobs one worker runs at once.
+    pub concurrency: u32,
+    /// The longest that one model call may take.
+    pub timeout: Span,
+    /// How long a job waits for a silent worker before it goes to another.
+    pub lease: Span,
+    /// How often a job is delivered before it is given up.
+    pub max_deliveries: u32,
+    /// How much of a window a model is shown. Older messages are left to the local tier.
+    pub max_source_tokens: u32,
+    pub max_output_tokens: u32,
+}
+
+impl Default for Extractor {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            routes: Vec::new(),
+            concurrency: 8,
+            timeout: Span(Duration::from_secs(60)),
+            lease: Span(Duration::from_secs(30)),
+            max_deliveries: 8,
+            max_source_tokens: 8000,
+            max_output_tokens: 2000,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    pub name: Label,
+    pub protocol: Protocol,
+    /// With its version, such as `https://api.openai.com/v1`. A bare host gets `/v1`.
+    pub base_url: BaseUrl,
+    pub model: Label,
+    /// The variable that holds the API key. Leave it out for a server that needs none.
+    pub api_key_env: Option<String>,
+    pub price: Price,
+    /// The `provider_account` of this route's legs. The default is the host of `base_url`.
+    pub account: Option<Label>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, Secret>,
+    #[serde(default)]
+    pub query: BTreeMap<String, Secret>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tenant {
+    pub id: Label,
+    /// The hash of a key sent as `x-carryover-key`.
+    pub key_sha256: KeyHash,
+}
+
+/// A server of the fleet.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Server {
+    pub url: Option<Secret>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ledger {
+    /// The fleet's PostgreSQL database.
+    pub database_url: Option<Secret>,
+    /// Where workers reach the ledger's admin listener.
+    pub url: Option<BaseUrl>,
+    /// The key that workers send there, whose hash is in `admin.keys`.
+    pub api_key: Option<Secret>,
+}
+
+impl Config {
+    /// Whether `/v1` answers without a key. Without tenants, listeners are on loopback.
+    pub fn admin_is_open(&self) -> bool {
+        self.admin.keys.is_empty() && self.tenants.is_empty()
+    }
+}

@@ -1,0 +1,86 @@
+use super::*;
+
+const ROUTE: &str = "[[extractor.routes]]\nname = 'a'\nprotocol = 'openai-chat'\nbase_url = 'http://127.0.0.1:1'\nmodel = 'm'\n";
+const PRICE: &str = "price = { input = '1', output = '2' }\n";
+
+fn refusal(toml: &str, command: Command) -> String {
+    let checked = Config::from_toml(toml).and_then(|config| config.check(command));
+    checked.map_or_else(|invalid| invalid.to_string(), |()| "accepted".into())
+}
+
+#[test]
+fn a_wrong_key_is_named_with_its_fix() {
+    for (toml, expected) in [
+        ("", "accepted"),
+        ("[gateway]\nlisten = 'localhost:1'", "accepted"),
+        ("[upstreams]\na = 'http://h'\nb = { url = 'https://h/x', api_key_env = 'K' }", "accepted"),
+        ("[gateway]\nport = 1", "gateway.port: unknown key; the keys here are listen"),
+        ("[gateway]\nlisten = 8787", "gateway.listen: write an IP address and a port"),
+        ("[gateway]\nlisten = '0.0.0.0:1'", "gateway.listen: without tenants anyone could connect"),
+        ("[continuity]\nbarrier = 2", "continuity.barrier: write a time with its unit"),
+        ("[continuity]\nbarrier = '1h'", "continuity.barrier: set it from \"0s\" to \"5m\""),
+        ("[continuity]\nmax_tokens = 5", "continuity.max_tokens: set it from 250 to 100000"),
+        ("[continuity]\nenabled = 'yes'", "continuity.enabled: write true or false"),
+        ("[upstreams]\nopenai = 'api.openai.com'", "upstreams.openai: write an http or https URL"),
+        ("[upstreams.a]\nurl = 'http://h'\nkey = 'k'", "upstreams.a.key: unknown key"),
+        ("[tenants]\nid = 'a'", "tenants: write a list"),
+        (
+            "[[tenants]]\nid = 'a'\nkey_sha256 = 'k'",
+            "tenants[0].key_sha256: write the 64 hexadecimal",
+        ),
+        (
+            "[extractor]\nenabled = true",
+            "extractor.routes: extraction is enabled with no route; add",
+        ),
+        (ROUTE, "extractor.routes[0].price: missing; add price = {"),
+        (&format!("{ROUTE}price = {{ input = '1' }}"), "extractor.routes[0].price.output: missing"),
+        (
+            &format!("{ROUTE}price = {{ input = 0.15, output = '1' }}"),
+            "extractor.routes[0].price.input: write USD per million tokens in quotes",
+        ),
+        (&format!("{ROUTE}{PRICE}{ROUTE}{PRICE}"), "extractor.routes[1].name: an earlier entry"),
+        (
+            &format!("{ROUTE}{PRICE}").replace("openai-chat", "gpt"),
+            "extractor.routes[0].protocol: write one of anthropic, ",
+        ),
+    ] {
+        let refusal = refusal(toml, Command::Up);
+        assert!(refusal.starts_with(expected), "{toml:?} gave {refusal:?}");
+    }
+}
+
+#[test]
+fn each_service_of_a_fleet_asks_for_what_it_uses() {
+    let extracts =
+        format!("nats.url = 'n'\nredis.url = 'r'\nextractor.enabled = true\n{ROUTE}{PRICE}");
+    for (toml, command, expected) in [
+        ("", Command::Gateway, "secret: a fleet needs it"),
+        ("secret = 's'", Command::Gateway, "redis.url: a fleet needs it"),
+        ("secret = 's'\nredis.url = 'r'", Command::Gateway, "accepted"),
+        ("nats.url = 'n'", Command::Ledger, "ledger.database_url: a fleet needs it"),
+        (&extracts, Command::Extractor, "ledger.url: a fleet needs it"),
+    ] {
+        let refusal = refusal(toml, command);
+        assert!(refusal.starts_with(expected), "{toml:?} gave {refusal:?}");
+    }
+}
+
+#[test]
+fn a_syntax_error_names_its_line_and_shows_no_secret() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "\nsecret = hunter2").unwrap();
+    let message = Config::load(Some(file.path())).unwrap_err().to_string();
+    assert!(message.contains("line 2") && !message.contains("hunter2"), "{message}");
+}
+
+#[test]
+fn nothing_appended_to_a_base_url_changes_its_host() {
+    for (base, path, expected) in [
+        ("http://h:1/api/", "/v1/x?a='b'", "http://h:1/api/v1/x?a='b'"),
+        ("http://h", "@other/x", "http://h/@other/x"),
+        ("http://h", "//other/x", "http://h//other/x"),
+        ("http://h", "?q", "http://h/?q"),
+    ] {
+        assert_eq!(base.parse::<BaseUrl>().unwrap().join(path).unwrap().to_string(), expected);
+    }
+}

@@ -1,0 +1,222 @@
+//! The kinds of value that keys take, each refusing a wrong one with an example of a right one.
+
+use std::{borrow::Cow, fmt, net::SocketAddr, str::FromStr, time::Duration};
+
+use capsule::Hex;
+use http::{Uri, uri::PathAndQuery};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, de};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use super::Invalid;
+
+/// Reads a string with `parse`. The message never repeats the value, which may be a credential.
+fn parsed<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    expected: &str,
+    parse: impl FnOnce(&str) -> Option<T>,
+) -> Result<T, D::Error> {
+    let text = String::deserialize(deserializer).ok();
+    text.and_then(|text| parse(text.trim()))
+        .ok_or_else(|| de::Error::custom(format!("write {expected}")))
+}
+
+pub(super) fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    parsed(deserializer, "an IP address and a port, such as \"127.0.0.1:8787\"", |text| {
+        text.replace("localhost:", "127.0.0.1:").parse().ok()
+    })
+}
+
+/// Text that never appears in a log or a message.
+#[derive(Clone, JsonSchema)]
+#[schemars(inline, description = "")]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(text: String) -> Self {
+        Self(text)
+    }
+
+    pub fn reveal(&self) -> &str {
+        &self.0
+    }
+
+    /// The value of the environment variable that the configuration's `key` names.
+    pub fn from_env(key: &str, variable: &str) -> Result<Self, Invalid> {
+        let value = std::env::var(variable).unwrap_or_default().trim().to_owned();
+        if !value.is_empty() {
+            return Ok(Self(value));
+        }
+        // People paste the API key itself here, so only what looks like a name is repeated.
+        let is_name =
+            variable.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+        let name = if is_name { variable } else { "that it names" };
+        Err(Invalid::new(key, format!("set the environment variable {name} to the API key")))
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[secret]")
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(deserializer, "some text, in quotes", |text| {
+            (!text.is_empty()).then(|| Self(text.into()))
+        })
+    }
+}
+
+/// A length of time, such as "500ms", "2s" or "30d".
+#[derive(Debug, Clone, Copy, JsonSchema)]
+#[schemars(with = "String")]
+pub struct Span(pub Duration);
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(
+            deserializer,
+            "a time with its unit, in quotes, such as \"500ms\", \"2s\" or \"30d\"",
+            |text| humantime::parse_duration(text).ok().map(Self),
+        )
+    }
+}
+
+/// The SHA-256 of a key, in hexadecimal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, JsonSchema)]
+pub struct KeyHash(Hex<32>);
+
+impl KeyHash {
+    pub fn of(key: &[u8]) -> Self {
+        Self(Hex(Sha256::digest(key).into()))
+    }
+
+    pub fn matches(&self, other: &Self) -> bool {
+        self.0.0.ct_eq(&other.0.0).into()
+    }
+}
+
+impl fmt::Display for KeyHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl<'de> Deserialize<'de> for KeyHash {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(
+            deserializer,
+            "the 64 hexadecimal digits that `printf %s KEY | sha256sum` prints",
+            |text| text.parse().ok().map(Self),
+        )
+    }
+}
+
+/// An http or https URL with no credentials and no query, to which paths are appended.
+#[derive(Debug, Clone, JsonSchema)]
+#[schemars(with = "String")]
+pub struct BaseUrl(Uri);
+
+const A_BASE_URL: &str =
+    "an http or https URL with no user name and no query, such as \"https://api.openai.com\"";
+
+impl BaseUrl {
+    pub fn host(&self) -> &str {
+        self.0.authority().map_or("", |authority| authority.as_str())
+    }
+
+    pub fn path(&self) -> &str {
+        self.0.path().trim_end_matches('/')
+    }
+
+    /// The path is joined apart from the host, so nothing appended can name another host.
+    pub fn join(&self, path_and_query: &str) -> Option<Uri> {
+        let mut parts = self.0.clone().into_parts();
+        let joined = format!("{}{path_and_query}", self.path());
+        let root = if joined.starts_with('/') { "" } else { "/" };
+        parts.path_and_query = Some(PathAndQuery::try_from(format!("{root}{joined}")).ok()?);
+        Uri::from_parts(parts).ok()
+    }
+}
+
+impl FromStr for BaseUrl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let uri = text.parse::<Uri>().ok().filter(|uri| {
+            matches!(uri.scheme_str(), Some("http" | "https"))
+                && uri.query().is_none()
+                && uri.authority().is_some_and(|host| !host.as_str().contains('@'))
+        });
+        uri.map(Self).ok_or(A_BASE_URL)
+    }
+}
+
+impl<'de> Deserialize<'de> for BaseUrl {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(deserializer, A_BASE_URL, |text| text.parse().ok())
+    }
+}
+
+/// A provider, written as its URL or as a table.
+#[derive(Debug, Clone)]
+pub struct Upstream {
+    pub url: BaseUrl,
+    pub api_key_env: Option<String>,
+    pub api_key_header: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct UpstreamTable {
+    url: BaseUrl,
+    /// The variable that holds the operator's key, which then replaces the agent's own.
+    api_key_env: Option<String>,
+    /// The header for that key, if it is not the provider's usual one; Azure's is `api-key`.
+    api_key_header: Option<String>,
+}
+
+impl From<BaseUrl> for Upstream {
+    fn from(url: BaseUrl) -> Self {
+        Self { url, api_key_env: None, api_key_header: None }
+    }
+}
+
+impl<'de> Deserialize<'de> for Upstream {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct UrlOrTable;
+
+        impl<'de> de::Visitor<'de> for UrlOrTable {
+            type Value = Upstream;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a URL, or a table with a `url`")
+            }
+
+            fn visit_str<E: de::Error>(self, url: &str) -> Result<Upstream, E> {
+                BaseUrl::deserialize(de::value::StrDeserializer::new(url)).map(Upstream::from)
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Upstream, A::Error> {
+                let UpstreamTable { url, api_key_env, api_key_header } =
+                    Deserialize::deserialize(de::value::MapAccessDeserializer::new(map))?;
+                Ok(Upstream { url, api_key_env, api_key_header })
+            }
+        }
+
+        deserializer.deserialize_any(UrlOrTable)
+    }
+}
+
+impl JsonSchema for Upstream {
+    fn schema_name() -> Cow<'static, str> {
+        "Upstream".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [generator.subschema_for::<BaseUrl>(), generator.subschema_for::<UpstreamTable>()] })
+    }
+}

@@ -1,0 +1,60 @@
+//! Opens SQL databases and brings their tables up to date.
+
+use std::{
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use sqlx::{
+    AnyPool, ConnectOptions, Executor, SqlSafeStr,
+    any::AnyPoolOptions,
+    migrate::{Migration, MigrationType, Migrator},
+    sqlite::SqliteConnectOptions,
+};
+
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
+const POSTGRES_CONNECTIONS: u32 = 10;
+
+pub async fn postgres(url: &str) -> Result<AnyPool, sqlx::Error> {
+    options(POSTGRES_CONNECTIONS, "SET statement_timeout = '30s'").connect(url).await
+}
+
+/// The embedded deployment's one file. With one connection, the services take turns at it.
+pub async fn sqlite(file: &Path) -> Result<AnyPool, sqlx::Error> {
+    let url = SqliteConnectOptions::new().filename(file).create_if_missing(true).to_url_lossy();
+    options(1, "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON").connect(url.as_str()).await
+}
+
+fn options(connections: u32, on_connect: &'static str) -> AnyPoolOptions {
+    sqlx::any::install_default_drivers();
+    AnyPoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(ACQUIRE_TIMEOUT)
+        .after_connect(move |connection, _| {
+            Box::pin(async move { connection.execute(on_connect).await.map(drop) })
+        })
+}
+
+/// Applies the scripts that `owner` has not applied yet. A released script never changes; a new
+/// one goes at the end of the list.
+pub async fn migrate(
+    pool: &AnyPool,
+    owner: &'static str,
+    scripts: &[&'static str],
+) -> Result<(), sqlx::Error> {
+    let migrations = (1..).zip(scripts).map(|(version, script)| {
+        Migration::new(version, owner.into(), MigrationType::Simple, script.into_sql_str(), false)
+    });
+    let mut migrator = Migrator::with_migrations(migrations.collect());
+    migrator.dangerous_set_table_name(format!("{owner}_migrations"));
+    Ok(migrator.run(pool).await?)
+}
+
+/// Times are stored as milliseconds since 1970, which both databases compare alike.
+pub fn now_ms() -> i64 {
+    ms(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+}
+
+pub fn ms(duration: Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX)
+}

@@ -1,0 +1,71 @@
+//! The model tier: stateless workers that read a source, call a model and merge by CAS.
+//!
+//! A worker keeps nothing between jobs. What it has learned is in the store and what it has spent
+//! is in the ledger, so any worker can take over at any point.
+
+mod admission;
+mod job;
+mod prompt;
+mod route;
+mod validate;
+
+use std::sync::Arc;
+
+pub use admission::{Admitter, HttpLedger, NotAdmitted};
+use capsule::Budget;
+use queue::{Consumer, Queue, Topic};
+use runtime::{
+    client::Client,
+    config::{self, Config, Invalid},
+    server::Tasks,
+};
+use store::Store;
+
+use crate::route::Route;
+
+pub struct Worker {
+    routes: Vec<Route>,
+    limits: config::Extractor,
+    budget: Budget,
+    client: Client,
+    store: Store,
+    queue: Queue,
+    ledger: Box<dyn Admitter>,
+}
+
+impl Worker {
+    pub fn new(
+        config: &Config,
+        client: Client,
+        store: Store,
+        queue: Queue,
+        ledger: impl Admitter + 'static,
+    ) -> Result<Self, Invalid> {
+        let routes = config.extractor.routes.iter().enumerate();
+        Ok(Self {
+            routes: routes
+                .map(|(index, route)| Route::new(index, route))
+                .collect::<Result<_, _>>()?,
+            limits: config.extractor.clone(),
+            budget: config.continuity.budget(),
+            client,
+            store,
+            queue,
+            ledger: Box::new(ledger),
+        })
+    }
+
+    /// Works through the queue's jobs until `tasks` stop.
+    pub fn spawn(self, tasks: &Tasks) {
+        let consumer = Consumer {
+            topic: Topic::Jobs,
+            concurrency: self.limits.concurrency,
+            lease: self.limits.lease.0,
+        };
+        let (queue, worker) = (self.queue.clone(), Arc::new(self));
+        consumer.spawn(tasks, queue, move |payload, delivery| {
+            let worker = worker.clone();
+            async move { worker.handle(&payload, delivery).await }
+        });
+    }
+}

@@ -1,0 +1,110 @@
+//! One call to one model.
+
+use std::time::Duration;
+
+use axum::body::{Body, to_bytes};
+use capsule::Label;
+use contracts::{Failure, Usage};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
+use runtime::{
+    client::{self, Client},
+    config::{self, Invalid, Secret},
+};
+use wire::Answer;
+
+const MAX_REPLY_BYTES: usize = 4 * 1024 * 1024;
+
+pub(crate) struct Route {
+    pub config: config::Route,
+    pub account: Label,
+    url: Uri,
+    headers: HeaderMap,
+}
+
+impl Route {
+    pub fn new(index: usize, config: &config::Route) -> Result<Self, Invalid> {
+        let key = |name: &str| format!("extractor.routes[{index}].{name}");
+        let base = &config.base_url;
+        let too_long = || Invalid::new(key("base_url"), "write a shorter URL");
+
+        let version = if base.path().is_empty() { "/v1" } else { "" };
+        // People paste the whole endpoint as often as its base.
+        let endpoint = Some(config.protocol.path()).filter(|path| !base.path().ends_with(path));
+        let pairs = config.query.iter().map(|(name, value)| (name, value.reveal()));
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        let mark = if query.is_empty() { "" } else { "?" };
+        let url = base.join(&format!("{version}{}{mark}{query}", endpoint.unwrap_or_default()));
+
+        let mut headers = HeaderMap::new();
+        let mut set = |field: &str, name: &str, value: &str| {
+            let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+            let (name, mut value) = parsed.ok_or_else(|| Invalid::new(key(field), "it cannot be sent as an HTTP header; remove line breaks, and spaces from its name"))?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+            Ok(())
+        };
+        for (name, value) in config.protocol.call_headers() {
+            set("protocol", name, value)?;
+        }
+        if let Some(variable) = &config.api_key_env {
+            let api_key = Secret::from_env(&key("api_key_env"), variable)?;
+            let (name, value) = config.protocol.provider().credential(api_key.reveal());
+            set("api_key_env", name.as_str(), &value)?;
+        }
+        for (name, value) in &config.headers {
+            set(&format!("headers.{name}"), name, value.reveal())?;
+        }
+        let account = config.account.clone().or_else(|| base.host().parse().ok());
+        Ok(Self {
+            config: config.clone(),
+            account: account.ok_or_else(too_long)?,
+            url: url.ok_or_else(too_long)?,
+            headers,
+        })
+    }
+
+    /// What came back, and why it is no answer if it is none.
+    pub async fn call(
+        &self,
+        client: &Client,
+        body: Vec<u8>,
+        timeout: Duration,
+    ) -> (Answer, Option<Failure>) {
+        let exchange = tokio::time::timeout(timeout, self.exchange(client, body)).await;
+        exchange.unwrap_or_else(|_| (Answer::default(), Some(Failure::TimedOut)))
+    }
+
+    async fn exchange(&self, client: &Client, body: Vec<u8>) -> (Answer, Option<Failure>) {
+        let mut request = Request::new(Body::from(body));
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = self.url.clone();
+        *request.headers_mut() = self.headers.clone();
+        let route = self.config.name.as_str();
+        let (head, body) = match client.request(request).await {
+            Ok(reply) => reply.into_parts(),
+            Err(error) => {
+                tracing::warn!(route, cause = client::cause(&error), "no reply from the model");
+                return match error.is_connect() {
+                    true => (
+                        Answer { usage: Usage::ZERO, ..Answer::default() },
+                        Some(Failure::Unreachable),
+                    ),
+                    false => (Answer::default(), Some(Failure::CutOff)),
+                };
+            }
+        };
+        let body = to_bytes(Body::new(body), MAX_REPLY_BYTES).await;
+        let answer =
+            self.config.protocol.answer(&head.headers, body.as_deref().unwrap_or_default());
+        if !head.status.is_success() || answer.is_error {
+            // The body stays out of the log, because an error may quote the prompt.
+            tracing::warn!(
+                route,
+                status = head.status.as_u16(),
+                "the model's provider answered with an error"
+            );
+            return (answer, Some(Failure::ProviderError));
+        }
+        (answer, body.is_err().then_some(Failure::CutOff))
+    }
+}

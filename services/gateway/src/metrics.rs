@@ -1,0 +1,44 @@
+//! The gateway's counters.
+
+use runtime::metrics::Counter;
+
+pub const REQUESTS: Counter = Counter {
+    name: "carryover_requests_total",
+    label: "kind",
+    help: "Requests that were read, by what they are.",
+};
+pub const UNINSPECTED: Counter = Counter {
+    name: "carryover_uninspected_total",
+    label: "reason",
+    help: "Bodies that were forwarded without being understood.",
+};
+pub const REFUSALS: Counter = Counter {
+    name: "carryover_refusals_total",
+    label: "reason",
+    help: "Requests that the gateway answered itself.",
+};
+pub const FAIL_OPEN: Counter = Counter {
+    name: "carryover_fail_open_total",
+    label: "stage",
+    help: "Errors and panics of continuity, none of which failed a request.",
+};
+pub const BASES: Counter = Counter {
+    name: "carryover_bases_total",
+    label: "from",
+    help: "Accepted compactions, by where their base came from.",
+};
+pub const BLOCKS: Counter = Counter {
+    name: "carryover_blocks_total",
+    label: "outcome",
+    help: "Summaries, by whether they gained a block.",
+};
+pub const BARRIERS: Counter = Counter {
+    name: "carryover_barriers_total",
+    label: "outcome",
+    help: "Summaries, by whether their boundary's work ended before the barrier.",
+};
+pub const SENTENCES: Counter = Counter {
+    name: "carryover_source_sentences_total",
+    label: "tier",
+    help: "Sentences of published jobs that a model was shown, or that were left to the local tier.",
+};

@@ -1,0 +1,76 @@
+//! Chooses a request's upstream, and gives it the operator's credential where there is one.
+
+use std::collections::HashMap;
+
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use runtime::config::{self, BaseUrl, Config, Invalid, Secret};
+use wire::{CREDENTIAL_HEADERS, Provider};
+
+pub(crate) struct Upstreams(HashMap<String, Upstream>);
+
+pub(crate) struct Upstream {
+    pub name: String,
+    pub url: BaseUrl,
+    api_key: Option<Secret>,
+    api_key_header: Option<HeaderName>,
+}
+
+impl Upstreams {
+    pub fn new(config: &Config) -> Result<Self, Invalid> {
+        let upstreams = config
+            .upstreams
+            .iter()
+            .map(|(name, upstream)| Ok((name.clone(), Upstream::new(name, upstream)?)));
+        upstreams.collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn get(&self, name: Option<&str>, provider: Provider) -> Option<&Upstream> {
+        self.0.get(name.unwrap_or(provider.upstream()))
+    }
+}
+
+/// The name in a leading `/u/NAME`, and the path and query after it.
+pub(crate) fn split(uri: &Uri) -> (Option<&str>, &str) {
+    let target = uri.path_and_query().map_or("/", |target| target.as_str());
+    let Some(named) = target.strip_prefix("/u/") else { return (None, target) };
+    let (name, rest) = named.split_at(named.find(['/', '?']).unwrap_or(named.len()));
+    (Some(name), rest)
+}
+
+impl Upstream {
+    fn new(name: &str, config: &config::Upstream) -> Result<Self, Invalid> {
+        let (env_key, header_key) =
+            (format!("upstreams.{name}.api_key_env"), format!("upstreams.{name}.api_key_header"));
+        let api_key = config
+            .api_key_env
+            .as_ref()
+            .map(|variable| Secret::from_env(&env_key, variable))
+            .transpose()?;
+        if api_key.as_ref().is_some_and(|key| HeaderValue::try_from(key.reveal()).is_err()) {
+            return Err(Invalid::new(env_key, "the key has a line break in it; remove that"));
+        }
+        let api_key_header = config.api_key_header.as_ref().map(HeaderName::try_from).transpose();
+        let api_key_header = api_key_header
+            .map_err(|_| Invalid::new(header_key, "write a header's name, such as \"api-key\""))?;
+        Ok(Self { name: name.into(), url: config.url.clone(), api_key, api_key_header })
+    }
+
+    /// Where the operator holds the credential, the agent's own never leaves the gateway.
+    pub fn authorise(&self, provider: Provider, headers: &mut HeaderMap) {
+        let Some(key) = &self.api_key else { return };
+        for name in CREDENTIAL_HEADERS {
+            headers.remove(name);
+        }
+        let (name, value) = match &self.api_key_header {
+            Some(name) if name == http::header::AUTHORIZATION => {
+                Provider::OpenAi.credential(key.reveal())
+            }
+            Some(name) => (name.clone(), key.reveal().to_owned()),
+            None => provider.credential(key.reveal()),
+        };
+        if let Ok(mut value) = HeaderValue::try_from(value) {
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! `carryover demo`: one session, played straight to a scripted provider and then through the
+//! real services.
+
+use std::{
+    io::{ErrorKind, Write, stdout},
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use axum::http::Request;
+use contracts::{Leg, Page};
+use runtime::{
+    config::{Command, Config},
+    server::Tasks,
+};
+use scripted::{
+    Agent, Provider, Session, send,
+    story::{self, ANSWER, NEW_PORT, OLD_PORT, QUESTION, RULE, STEPS, UNDERSTOOD},
+};
+use serde_json::json;
+
+use crate::embedded;
+
+const SETTLEMENT_POLL: Duration = Duration::from_millis(20);
+const MAX_SETTLEMENT_POLLS: u32 = 500;
+
+/// What the user types in each window.
+const WINDOWS: [&[&str]; 3] = [
+    &["We're building an orders service.", RULE, OLD_PORT],
+    &[NEW_PORT, UNDERSTOOD],
+    &["Do not add new dependencies.", "Now run the tests."],
+];
+
+/// Only the block's budget is taken from the user's configuration, so that the demo can reach no
+/// real provider and touch no real state.
+pub async fn play(user: Config) -> anyhow::Result<()> {
+    let provider = Provider::start(story::provide).await?;
+    let data_dir = tempfile::tempdir()?;
+    let mut config = Config::from_toml(&configuration(&provider.url))?;
+    config.data_dir = Some(data_dir.path().into());
+    config.continuity.max_tokens = user.continuity.max_tokens;
+    config.check(Command::Up)?;
+    let tasks = Tasks::default();
+    let running = embedded::start(&config, &tasks).await?;
+
+    let without = session(&provider.url).await?;
+    let with = session(&format!("http://{}", running.gateway)).await?;
+    let legs = settled_legs(&format!("http://{}/v1/legs", running.admin)).await?;
+    tasks.stop().await;
+    match stdout().write_all(report(&without, &with, &legs).as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn configuration(provider: &str) -> String {
+    format!(
+        r#"
+        gateway.listen = "127.0.0.1:0"
+        admin.listen = "127.0.0.1:0"
+        upstreams = {{ anthropic = "{provider}", openai = "{provider}", gemini = "{provider}" }}
+        continuity.barrier = "10s"
+        extractor.enabled = true
+
+        [[extractor.routes]]
+        name = "small"
+        protocol = "openai-chat"
+        base_url = "{provider}/v1"
+        model = "scripted"
+        price = {{ input = "0.15", output = "0.60" }}
+        "#
+    )
+}
+
+/// Plays the session, and returns what the agent is left with after its last compaction.
+async fn session(base_url: &str) -> anyhow::Result<String> {
+    let mut session = Session::new(Agent::ClaudeCode, "demo");
+    let mut summary = String::new();
+    for (window, typed) in WINDOWS.iter().enumerate() {
+        session.user(&typed.join(" "));
+        let reply = send(session.turn(base_url)).await?;
+        if window == 0 {
+            let answered = format!("Answered: \"{QUESTION}\"=\"{ANSWER}\".");
+            session.tool(
+                "AskUserQuestion",
+                json!({ "questions": [{ "question": QUESTION }] }),
+                &answered,
+            );
+        }
+        let statuses =
+            if window < 2 { ["in_progress", "pending"] } else { ["completed", "in_progress"] };
+        let todos: Vec<_> = STEPS
+            .iter()
+            .zip(statuses)
+            .map(|(step, status)| json!({ "content": step, "status": status }))
+            .collect();
+        session.tool("TodoWrite", json!({ "todos": todos }), "Saved.").assistant(&reply.text());
+        summary = session.compact(base_url).await?;
+    }
+    Ok(summary)
+}
+
+async fn settled_legs(url: &str) -> anyhow::Result<Vec<Leg>> {
+    for _ in 0..MAX_SETTLEMENT_POLLS {
+        let reply = send((Request::get(url), ())).await?;
+        let page: Page<Leg> =
+            serde_json::from_slice(&reply.body).context("the ledger did not answer")?;
+        if page.data.iter().all(|leg| leg.outcome.is_some()) {
+            return Ok(page.data);
+        }
+        tokio::time::sleep(SETTLEMENT_POLL).await;
+    }
+    bail!("the ledger did not settle every leg")
+}
+
+fn report(without: &str, with: &str, legs: &[Leg]) -> String {
+    let indent = |text: &str| {
+        text.lines()
+            .map(|line| format!("  {line}").trim_end().to_owned() + "\n")
+            .collect::<String>()
+    };
+    let mut story = String::new();
+    for (window, typed) in (1..).zip(WINDOWS) {
+        story += &format!("user: {}\n", typed.join(" "));
+        if window == 1 {
+            story += &format!(
+                "(The agent makes a plan, and asks \"{QUESTION}\" The user picks {ANSWER}.)\n"
+            );
+        }
+        story += &format!("--- compaction {window} ---\n");
+    }
+    format!(
+        "The gateway, worker and ledger in this demo are real. The agent and the model provider\n\
+         are scripted: the summaries, the extractor's answers and the token counts are made up.\n\n\
+         The session\n{}\nWithout Carryover, the agent now sees\n{}\nWith Carryover, it sees\n{}\n\
+         The ledger's legs, one for each call of the extraction model\n{}",
+        indent(&story),
+        indent(without),
+        indent(with),
+        indent(&table(legs)),
+    )
+}
+
+fn table(legs: &[Leg]) -> String {
+    const COLUMNS: [(&str, &str, usize); 9] = [
+        ("call", "/call_id", 8),
+        ("attempt", "/attempt_seq", 7),
+        ("route", "/route", 5),
+        ("outcome", "/outcome", 7),
+        ("input", "/usage/input_tokens", 5),
+        ("output", "/usage/output_tokens", 6),
+        ("cost (USD)", "/cost", 10),
+        ("source", "/source", 17),
+        ("authority", "/authority", 13),
+    ];
+    let row = |cell: &dyn Fn(&str, &str) -> String| {
+        COLUMNS
+            .map(|(title, field, width)| format!("{:width$.width$}", cell(title, field)))
+            .join("  ")
+            + "\n"
+    };
+    let rows = legs.iter().map(|leg| {
+        let leg = json!(leg);
+        row(&|_, field| {
+            leg.pointer(field).map(ToString::to_string).unwrap_or_default().replace('"', "")
+        })
+    });
+    std::iter::once(row(&|title, _| title.into())).chain(rows).collect()
+}

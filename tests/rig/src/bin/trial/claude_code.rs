@@ -1,0 +1,100 @@
+//! Drives the real Claude Code in its headless mode.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use scripted::{
+    Say,
+    story::{ANSWER, QUESTION, STEPS},
+};
+use serde_json::json;
+
+use crate::{
+    agents::{Driver, Start, question},
+    pipe::{Home, Pipe},
+};
+
+pub struct ClaudeCode {
+    program: PathBuf,
+    hints: bool,
+    home: Home,
+}
+
+impl ClaudeCode {
+    pub fn new(agents: &Path, hints: bool) -> anyhow::Result<Self> {
+        Ok(Self { program: agents.join("claude"), hints, home: Home::new()? })
+    }
+}
+
+impl Driver for ClaudeCode {
+    fn tool_calls(&self) -> Vec<Say> {
+        let create =
+            |step| Say::Call("TaskCreate", json!({ "subject": step, "description": step }));
+        vec![
+            Say::Call(
+                "ToolSearch",
+                json!({ "query": "select:TaskCreate,TaskUpdate", "max_results": 5 }),
+            ),
+            create(STEPS[0]),
+            create(STEPS[1]),
+            Say::Call("TaskUpdate", json!({ "taskId": "1", "status": "in_progress" })),
+            Say::Call("AskUserQuestion", question(("multiSelect", json!(false)))),
+        ]
+    }
+
+    async fn open(&self, gateway: &str, start: Start<'_>) -> anyhow::Result<(Pipe, String)> {
+        let mut command = self.home.command(&self.program);
+        command.args([
+            "-p",
+            "--input-format",
+            "stream-json",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+        ]);
+        command.args(["--permission-prompt-tool", "stdio", "--autocompact", "200000"]);
+        command.env("ANTHROPIC_BASE_URL", gateway).env("ANTHROPIC_API_KEY", "sk-ant-dummy");
+        command
+            .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+            .env("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1");
+        if self.hints {
+            command.env("CLAUDE_CODE_GATEWAY_HINT_HEADERS", "1");
+        }
+        let session = "0c0ffee0-0000-4000-8000-000000000001";
+        match start {
+            Start::New => command.args(["--session-id", session]),
+            Start::Resume(session) => command.args(["--resume", session]),
+            Start::Fork(session) => command.args(["--resume", session, "--fork-session"]),
+        };
+        Ok((Pipe::open(&mut command, &self.home)?, session.into()))
+    }
+
+    async fn say(
+        &self,
+        (pipe, _): &mut (Pipe, String),
+        text: &str,
+        _asks: bool,
+    ) -> anyhow::Result<()> {
+        pipe.send(json!({ "type": "user", "message": { "role": "user", "content": text } }))
+            .await?;
+        loop {
+            let message = pipe.receive().await?;
+            if message["type"] == "control_request" {
+                let mut input = message["request"]["input"].clone();
+                if message["request"]["tool_name"] == "AskUserQuestion" {
+                    input["answers"] = json!({ QUESTION: ANSWER });
+                }
+                let allowed = json!({ "behavior": "allow", "updatedInput": input });
+                let response = json!({ "subtype": "success", "request_id": message["request_id"], "response": allowed });
+                pipe.send(json!({ "type": "control_response", "response": response })).await?;
+            } else if message["type"] == "result" {
+                ensure!(message["is_error"] == false, "the turn failed: {message}");
+                return Ok(());
+            }
+        }
+    }
+
+    async fn compact(&self, session: &mut (Pipe, String)) -> anyhow::Result<()> {
+        self.say(session, "/compact", false).await
+    }
+}

@@ -1,0 +1,168 @@
+//! Carryover's own processes, embedded or as a fleet, in front of a scripted provider.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Context;
+use axum::http::Request;
+use contracts::{Leg, Page};
+use scripted::{Provider, send};
+use tempfile::TempDir;
+
+use crate::{Process, Server, eventually, free_port, postgres_database};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Embedded,
+    Fleet,
+}
+
+pub struct Service {
+    pub process: Process,
+    /// Where agents connect, if it is a gateway.
+    pub url: String,
+    pub admin: String,
+}
+
+impl Service {
+    pub async fn metrics(&self) -> String {
+        let reply = send((Request::get(format!("{}/metrics", self.admin)), ())).await;
+        reply.map(|reply| String::from_utf8_lossy(&reply.body).into_owned()).unwrap_or_default()
+    }
+
+    /// The count of `carryover_NAME_total` whose label is `value`.
+    pub async fn count(&self, name: &str, value: &str) -> u64 {
+        let metrics = self.metrics().await;
+        let mut lines =
+            metrics.lines().filter(|line| line.starts_with(&format!("carryover_{name}_total{{")));
+        lines
+            .find_map(|line| line.split_once(&format!("=\"{value}\"}} "))?.1.parse().ok())
+            .unwrap_or(0)
+    }
+
+    pub async fn counts_up_to(&self, name: &str, value: &str, least: u64) -> anyhow::Result<()> {
+        let what = format!("{least} of {name} {value}");
+        eventually(&what, async || (self.count(name, value).await >= least).then_some(())).await
+    }
+}
+
+pub struct Deployment {
+    /// The gateway first, then a fleet's ledger and worker, then whatever was added.
+    pub services: Vec<Service>,
+    pub nats: Option<Server>,
+    pub redis: Option<Server>,
+    pub environment: Vec<(String, String)>,
+    binary: PathBuf,
+    folder: TempDir,
+}
+
+/// A route to a scripted provider, at 0.15 and 0.60 USD per million tokens.
+pub fn route(name: &str, protocol: &str, url: &str) -> String {
+    format!(
+        "[[extractor.routes]]\nname = '{name}'\nprotocol = '{protocol}'\nbase_url = '{url}/v1'\n\
+         model = '{name}-model'\napi_key_env = 'ROUTE_KEY'\nprice = {{ input = '0.15', output = '0.60' }}\n"
+    )
+}
+
+impl Deployment {
+    /// Every upstream is `provider`. The wiring is in variables, and `toml` is the whole file.
+    pub fn start(
+        kind: Kind,
+        binary: &Path,
+        provider: &Provider,
+        toml: &str,
+    ) -> anyhow::Result<Self> {
+        let folder = tempfile::tempdir()?;
+        std::fs::write(folder.path().join("config.toml"), toml)?;
+        let environment = vec![("ROUTE_KEY".into(), "route-key".into())];
+        let mut this = Self {
+            services: Vec::new(),
+            nats: None,
+            redis: None,
+            environment,
+            binary: binary.into(),
+            folder,
+        };
+        for upstream in ["ANTHROPIC", "OPENAI", "GEMINI"] {
+            this.set(&format!("UPSTREAMS__{upstream}"), &provider.url);
+        }
+        if kind == Kind::Embedded {
+            this.add("up")?;
+            return Ok(this);
+        }
+        let (nats, redis) = (Server::nats()?, Server::redis()?);
+        this.set("NATS__URL", &nats.url);
+        this.set("REDIS__URL", &redis.url);
+        this.set("LEDGER__DATABASE_URL", &postgres_database()?);
+        this.set("SECRET", "the fleet's secret");
+        this.set("CONTINUITY__ENABLED", "true");
+        (this.nats, this.redis) = (Some(nats), Some(redis));
+        this.add("gateway")?;
+        let ledger = this.add("ledger")?.admin.clone();
+        this.set("LEDGER__URL", &ledger);
+        this.add("extractor")?;
+        Ok(this)
+    }
+
+    /// Sets a key for the processes that start from now on.
+    pub fn set(&mut self, key: &str, value: &str) {
+        self.environment.push((format!("CARRYOVER_{key}"), value.into()));
+    }
+
+    pub fn command(&self, name: &str) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.args([name, "--config", "config.toml"]).current_dir(&self.folder);
+        command.env_clear().env("HOME", self.folder.path()).envs(self.environment.clone());
+        command
+    }
+
+    /// Starts one more process.
+    pub fn add(&mut self, name: &str) -> anyhow::Result<&Service> {
+        let (port, admin_port) = (free_port(), free_port());
+        let (address, admin) = (format!("127.0.0.1:{port}"), format!("127.0.0.1:{admin_port}"));
+        let mut command = self.command(name);
+        command.env("CARRYOVER_GATEWAY__LISTEN", &address).env("CARRYOVER_ADMIN__LISTEN", &admin);
+        let log = self.folder.path().join(format!("{name}-{admin_port}.log"));
+        let process = Process::start(&mut command, &log, admin_port)?;
+        self.services.push(Service {
+            process,
+            url: format!("http://{address}"),
+            admin: format!("http://{admin}"),
+        });
+        self.services.last().context("no service")
+    }
+
+    pub fn gateway(&self) -> &Service {
+        &self.services[0]
+    }
+
+    pub fn url(&self) -> &str {
+        &self.gateway().url
+    }
+
+    pub fn ledger(&self) -> &Service {
+        &self.services[if self.nats.is_some() { 1 } else { 0 }]
+    }
+
+    pub fn worker(&self) -> &Service {
+        &self.services[if self.nats.is_some() { 2 } else { 0 }]
+    }
+
+    pub async fn legs(&self) -> anyhow::Result<Vec<Leg>> {
+        let reply =
+            send((Request::get(format!("{}/v1/legs?limit=1000", self.ledger().admin)), ())).await?;
+        Ok(serde_json::from_slice::<Page<Leg>>(&reply.body)?.data)
+    }
+
+    /// Every leg, once there are at least `count` and none is open.
+    pub async fn settled_legs(&self, count: usize) -> anyhow::Result<Vec<Leg>> {
+        let settled =
+            |legs: &Vec<Leg>| legs.len() >= count && legs.iter().all(|leg| leg.outcome.is_some());
+        eventually(&format!("{count} settled legs"), async || {
+            self.legs().await.ok().filter(settled)
+        })
+        .await
+    }
+}

@@ -1,0 +1,41 @@
+//! Starts real servers and real Carryover processes on free loopback ports, in temporary folders.
+//! A server that is not installed is an error, never a reason to skip.
+
+mod deployment;
+mod process;
+mod servers;
+
+use std::time::Duration;
+
+pub use deployment::{Deployment, Kind, Service, route};
+pub use process::{Process, free_port};
+pub use servers::{Server, postgres_database};
+
+/// Long enough for a slow machine, and only ever reached by a failure.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Asks until there is an answer.
+pub async fn eventually<T>(
+    what: &str,
+    mut ask: impl AsyncFnMut() -> Option<T>,
+) -> anyhow::Result<T> {
+    let asking = async {
+        loop {
+            if let Some(answer) = ask().await {
+                return answer;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, asking)
+        .await
+        .map_err(|_| anyhow::anyhow!("gave up waiting for {what}"))
+}
+
+/// A reply's body with `block` taken out again: the event that only carries it, and its copies.
+pub fn without_block(body: &[u8], block: &str) -> String {
+    let quoted = serde_json::Value::from(format!("\n\n{block}")).to_string();
+    let body = String::from_utf8_lossy(body);
+    let frames = body.split_inclusive("\n\n").filter(|frame| !frame.contains(&quoted));
+    frames.collect::<String>().replace(&quoted[1..quoted.len() - 1], "")
+}

@@ -1,0 +1,136 @@
+//! NATS, Redis and PostgreSQL.
+
+use std::{
+    fs,
+    os::unix::{
+        fs::{MetadataExt, chown},
+        process::CommandExt,
+    },
+    path::PathBuf,
+    process::Command,
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow, ensure};
+use tempfile::TempDir;
+
+use crate::{Process, free_port};
+
+/// PostgreSQL refuses to run as root.
+const NOBODY: u32 = 65534;
+
+/// A NATS or Redis server of one test's own, which the test may stop and start again.
+pub struct Server {
+    pub url: String,
+    pub process: Process,
+    command: Command,
+    port: u16,
+    folder: TempDir,
+}
+
+impl Server {
+    pub fn nats() -> anyhow::Result<Self> {
+        Self::start("nats-server", "nats", &["-js", "-sd", ".", "-a", "127.0.0.1", "-p"])
+    }
+
+    /// It keeps nothing on disk, so a restart loses its data.
+    pub fn redis() -> anyhow::Result<Self> {
+        Self::start("redis-server", "redis", &["--save", "", "--bind", "127.0.0.1", "--port"])
+    }
+
+    fn start(program: &str, scheme: &str, arguments: &[&str]) -> anyhow::Result<Self> {
+        let (folder, port) = (tempfile::tempdir()?, free_port());
+        let mut command = Command::new(find(program)?);
+        command.args(arguments).arg(port.to_string()).current_dir(&folder);
+        let process = Process::start(&mut command, &folder.path().join(scheme), port)?;
+        Ok(Self { url: format!("{scheme}://127.0.0.1:{port}"), process, command, port, folder })
+    }
+
+    pub fn restart(&mut self) -> anyhow::Result<()> {
+        self.process.kill();
+        self.process =
+            Process::start(&mut self.command, &self.folder.path().join("restarted"), self.port)?;
+        Ok(())
+    }
+}
+
+/// The URL of a new, empty database. One server holds them all, since it is slow to set up.
+pub fn postgres_database() -> anyhow::Result<String> {
+    static SERVER: LazyLock<anyhow::Result<(u16, Process)>> = LazyLock::new(start_postgres);
+    static DATABASES: AtomicU32 = AtomicU32::new(0);
+    let (port, _) = SERVER.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+    let name = format!("ledger_{}", DATABASES.fetch_add(1, Ordering::Relaxed));
+    run(client("createdb", *port)?.arg(&name))?;
+    Ok(format!("postgres://carryover@127.0.0.1:{port}/{name}"))
+}
+
+fn start_postgres() -> anyhow::Result<(u16, Process)> {
+    let (folder, port) = (tempfile::tempdir()?.keep(), free_port());
+    let is_root = fs::metadata(&folder)?.uid() == 0;
+    if is_root {
+        chown(&folder, Some(NOBODY), Some(NOBODY))?;
+    }
+    let command = |program: PathBuf| {
+        let mut command = Command::new(program);
+        command.current_dir(&folder).env("LC_ALL", "C");
+        if is_root {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    };
+    run(command(find("initdb")?).args([
+        "-D",
+        "data",
+        "-U",
+        "carryover",
+        "-A",
+        "trust",
+        "-E",
+        "UTF8",
+        "--no-sync",
+    ]))?;
+    // A static is never dropped, so a shell stops the server when our end of its input closes.
+    let script = r#""$1" -D data -h 127.0.0.1 -p "$2" -k "" -F -N 300 & read -r _; kill -INT $!; wait; rm -rf "$3""#;
+    let mut shell = command("sh".into());
+    shell.args(["-c", script, "sh"]).arg(find("postgres")?).arg(port.to_string()).arg(&folder);
+    let process = Process::start(&mut shell, &folder.join("log"), port)?;
+    for _ in 0..600 {
+        if run(&mut client("pg_isready", port)?).is_ok() {
+            return Ok((port, process));
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Err(anyhow!("PostgreSQL did not become ready:\n{}", process.log()))
+}
+
+fn client(program: &str, port: u16) -> anyhow::Result<Command> {
+    let mut command = Command::new(find(program)?);
+    command.args(["-h", "127.0.0.1", "-U", "carryover", "-p", &port.to_string()]);
+    Ok(command)
+}
+
+fn run(command: &mut Command) -> anyhow::Result<()> {
+    let output = command.output()?;
+    ensure!(
+        output.status.success(),
+        "{command:?} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(())
+}
+
+/// Debian keeps these servers off an ordinary user's `PATH`.
+fn find(program: &str) -> anyhow::Result<PathBuf> {
+    let postgres = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders =
+        postgres.map(|version| version.path().join("bin")).chain(std::env::split_paths(&path));
+    let mut candidates = folders.chain(["/usr/sbin".into()]).map(|folder| folder.join(program));
+    candidates
+        .find(|file| file.is_file())
+        .with_context(|| format!("{program} is not installed; scripts/test installs it"))
+}
