@@ -6,10 +6,9 @@ use std::{
 };
 
 use sqlx::{
-    AnyPool, ConnectOptions, Executor, SqlSafeStr,
+    AnyPool, Executor, SqlSafeStr,
     any::AnyPoolOptions,
     migrate::{Migration, MigrationType, Migrator},
-    sqlite::SqliteConnectOptions,
 };
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -21,8 +20,10 @@ pub async fn postgres(url: &str) -> Result<AnyPool, sqlx::Error> {
 
 /// The embedded deployment's one file. With one connection, the services take turns at it.
 pub async fn sqlite(file: &Path) -> Result<AnyPool, sqlx::Error> {
-    let url = SqliteConnectOptions::new().filename(file).create_if_missing(true).to_url_lossy();
-    options(1, "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON").connect(url.as_str()).await
+    let path: String =
+        form_urlencoded::byte_serialize(file.as_os_str().as_encoded_bytes()).collect();
+    let url = format!("sqlite:{}?mode=rwc", path.replace('+', "%20"));
+    options(1, "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON").connect(&url).await
 }
 
 fn options(connections: u32, on_connect: &'static str) -> AnyPoolOptions {

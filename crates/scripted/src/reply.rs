@@ -35,7 +35,7 @@ impl Reply {
 
     /// In the request's protocol, and streamed if it asks for that.
     pub fn to(&self, request: &Seen) -> Response {
-        let streamed = request.json()["stream"] == true;
+        let streamed = request.mentions("\"stream\":true");
         let content_type = if streamed { "text/event-stream" } else { "application/json" };
         ([(CONTENT_TYPE, content_type)], self.body(request.api(), streamed)).into_response()
     }

@@ -13,6 +13,9 @@ use tempfile::TempDir;
 
 use crate::{Process, Server, eventually, free_port, postgres_database};
 
+/// What a fleet signs blocks with.
+pub const SECRET: &str = "the fleet's secret";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Embedded,
@@ -96,7 +99,7 @@ impl Deployment {
         this.set("NATS__URL", &nats.url);
         this.set("REDIS__URL", &redis.url);
         this.set("LEDGER__DATABASE_URL", &postgres_database()?);
-        this.set("SECRET", "the fleet's secret");
+        this.set("SECRET", SECRET);
         this.set("CONTINUITY__ENABLED", "true");
         (this.nats, this.redis) = (Some(nats), Some(redis));
         this.add("gateway")?;

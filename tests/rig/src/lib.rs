@@ -7,7 +7,7 @@ mod servers;
 
 use std::time::Duration;
 
-pub use deployment::{Deployment, Kind, Service, route};
+pub use deployment::{Deployment, Kind, SECRET, Service, route};
 pub use process::{Process, free_port};
 pub use servers::{Server, postgres_database};
 

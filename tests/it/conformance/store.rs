@@ -1,0 +1,101 @@
+use std::time::Duration;
+
+use capsule::{
+    Boundary, Budget, Capsule, Digest, Event, Evidence, Fact, Hex, Kind, Origin, Owner, Position,
+    Source,
+};
+use futures_util::future::join_all;
+use rig::Server;
+use sqlx::AnyPool;
+use store::{Attempt, Store};
+
+super::on_both_sides!(
+    the_first_commit_wins,
+    a_swap_compares_revision_and_digest,
+    a_job_waits_until_it_is_finished,
+    state_expires_unless_it_is_used
+);
+
+const BUDGET: Budget = Budget { tokens: 2500 };
+const RETENTION: Duration = Duration::from_secs(4);
+
+async fn fleet() -> (Store, Server) {
+    let redis = Server::redis().unwrap();
+    (Store::new(store::Redis::new(&redis.url, RETENTION).unwrap()), redis)
+}
+
+async fn embedded(pool: AnyPool) -> Store {
+    Store::new(store::Sqlite::open(pool, RETENTION).await.unwrap())
+}
+
+fn window(branch: &str, typed: &str) -> (Capsule, Source) {
+    let source = Source::new(0, vec![Event::Human(typed.into())]);
+    let boundary = Boundary::new(Owner::local().bind(&[branch.into()]), None, Digest(Hex([0; 32])));
+    (Capsule::open(boundary, None, &source, BUDGET), source)
+}
+
+fn refined(capsule: &Capsule, text: &str) -> Capsule {
+    let evidence = Evidence { origin: Origin::Typed, position: Position { window: 1, ordinal: 9 } };
+    capsule.refine(&[Fact::new(Kind::Decision, text, evidence)], BUDGET).unwrap()
+}
+
+async fn the_first_commit_wins(store: Store) {
+    let (first, second) = (window("b", "Never \"push\" 🦀.").0, window("b", "Never pull.").0);
+    assert_eq!(store.load(first.boundary()).await.unwrap(), None);
+    assert!(store.create(&Owner::local(), &first, None).await.unwrap());
+    assert!(!store.create(&Owner::local(), &second, None).await.unwrap());
+    assert!(!store.awaits_job(first.boundary()).await.unwrap());
+    assert_eq!(store.load(first.boundary()).await.unwrap(), Some(first));
+}
+
+async fn a_swap_compares_revision_and_digest(store: Store) {
+    let (stored, twin) = (window("b", "Never push.").0, window("b", "Never pull.").0);
+    let candidates: Vec<_> = ('a'..='h').map(|text| refined(&stored, &text.to_string())).collect();
+    assert!(!store.swap(&stored, &candidates[0]).await.unwrap(), "nothing is stored yet");
+    store.create(&Owner::local(), &stored, None).await.unwrap();
+    assert_eq!(twin.name(), stored.name());
+    assert!(!store.swap(&twin, &refined(&twin, "x")).await.unwrap(), "the digest differs");
+
+    let swapped = join_all(candidates.iter().map(|next| store.swap(&stored, next))).await;
+    let winners: Vec<_> =
+        candidates.iter().zip(swapped).filter(|(_, won)| *won.as_ref().unwrap()).collect();
+    assert_eq!(winners.len(), 1);
+    assert_eq!(store.load(stored.boundary()).await.unwrap().as_ref(), Some(winners[0].0));
+}
+
+async fn a_job_waits_until_it_is_finished(store: Store) {
+    let ((capsule, source), owner) = (window("b", "Never push."), Owner::local());
+    let boundary = capsule.boundary();
+    let attempt: Attempt =
+        serde_json::from_str(include_str!("../../formats/1/attempt.json")).unwrap();
+    assert!(store.add_attempt(boundary, &attempt).await.is_err());
+    store.create(&owner, &capsule, Some(&source)).await.unwrap();
+    for _ in 0..2 {
+        store.add_attempt(boundary, &attempt).await.unwrap();
+    }
+    let extraction = store.extraction(&owner, boundary).await.unwrap().unwrap();
+    assert_eq!(
+        (extraction.capsule, extraction.source, extraction.attempts),
+        (capsule, Some(source), vec![attempt])
+    );
+    let stranger = Owner { tenant: "other".parse().unwrap(), ..owner.clone() };
+    assert!(store.extraction(&stranger, boundary).await.unwrap().is_none());
+
+    assert!(store.awaits_job(boundary).await.unwrap());
+    store.finish_job(boundary).await.unwrap();
+    assert!(!store.awaits_job(boundary).await.unwrap());
+    assert_eq!(store.extraction(&owner, boundary).await.unwrap().unwrap().source, None);
+}
+
+async fn state_expires_unless_it_is_used(store: Store) {
+    let (used, unused) = (window("used", "Never push.").0, window("unused", "Never push.").0);
+    for capsule in [&used, &unused] {
+        store.create(&Owner::local(), capsule, None).await.unwrap();
+    }
+    for _ in 0..9 {
+        tokio::time::sleep(RETENTION / 8).await;
+        assert!(store.load(used.boundary()).await.unwrap().is_some());
+    }
+    assert_eq!(store.load(unused.boundary()).await.unwrap(), None);
+    assert!(store.create(&Owner::local(), &unused, None).await.unwrap());
+}

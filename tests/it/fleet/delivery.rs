@@ -1,0 +1,103 @@
+//! Jobs that are delivered again, or whose worker stalls or dies.
+
+use contracts::Outcome;
+use scripted::story::{self, UNDERSTOOD};
+
+use crate::stage::{Gate, HURRIES, Stage, session};
+
+const SHORT_LEASE: &str = "continuity.barrier = '300ms'\nextractor.lease = '1s'\n";
+
+#[tokio::test]
+async fn a_job_redelivered_during_its_model_call_makes_one_call() {
+    let gate = Gate::closed();
+    let mut stage = Stage::fleet(SHORT_LEASE, gate.holding_extractions()).await;
+    let block = stage.compact(&mut session("s")).await;
+    stage.model_is_called(1).await;
+
+    stage.worker().process.signal("STOP").unwrap();
+    stage.deployment.add("extractor").unwrap().counts_up_to("jobs", "busy", 1).await.unwrap();
+    stage.worker().process.signal("CONT").unwrap();
+    gate.open();
+
+    stage.jobs_are_merged(1).await;
+    stage.jobs_drain().await;
+    assert_eq!(
+        (stage.provider.extractions().len(), stage.settled_legs(1).await.unwrap().len()),
+        (1, 1)
+    );
+    assert_eq!(stage.stored(&block).await.revision(), 2);
+}
+
+#[tokio::test]
+async fn a_redelivered_job_whose_answer_is_stored_calls_nothing() {
+    let gate = Gate::closed();
+    let mut stage = Stage::fleet(SHORT_LEASE, gate.holding_extractions()).await;
+    let block = stage.compact(&mut session("s")).await;
+    stage.model_is_called(1).await;
+
+    // The worker stores its answer, and dies while it tries to publish the record.
+    stage.deployment.nats.as_mut().unwrap().process.kill();
+    gate.open();
+    let boundary = stage.stored(&block).await.boundary();
+    let answer_is_stored = async || {
+        let extraction =
+            stage.store().extraction(&capsule::Owner::local(), boundary).await.ok()??;
+        extraction.attempts.first()?.facts.clone()
+    };
+    rig::eventually("the stored answer", answer_is_stored).await.unwrap();
+    stage.deployment.services[2].process.kill();
+    assert_eq!(stage.legs().await.unwrap()[0].outcome, None);
+
+    stage.deployment.nats.as_mut().unwrap().restart().unwrap();
+    stage.deployment.add("extractor").unwrap().counts_up_to("jobs", "merged", 1).await.unwrap();
+    assert!(stage.stored(&block).await.contents().has_said(UNDERSTOOD));
+    let outcomes: Vec<_> =
+        stage.settled_legs(1).await.unwrap().iter().map(|leg| leg.outcome).collect();
+    assert_eq!((outcomes, stage.provider.extractions().len()), (vec![Some(Outcome::Winner)], 1));
+}
+
+#[tokio::test]
+async fn the_leg_of_a_dead_worker_is_unknown_and_another_worker_takes_over() {
+    let gate = Gate::closed();
+    let settings = format!("{SHORT_LEASE}extractor.timeout = '5s'\n");
+    let mut stage = Stage::fleet(&settings, gate.holding_extractions()).await;
+    let block = stage.compact(&mut session("s")).await;
+    stage.model_is_called(1).await;
+    stage.deployment.services[2].process.kill();
+    gate.open();
+
+    stage.deployment.add("extractor").unwrap().counts_up_to("jobs", "merged", 1).await.unwrap();
+    let legs = stage.settled_legs(2).await.unwrap();
+    let endings: Vec<_> = legs.iter().map(|leg| (leg.outcome, leg.cost.is_some())).collect();
+    assert_eq!(endings, [(Some(Outcome::Unknown), false), (Some(Outcome::Winner), true)]);
+    assert_eq!(stage.provider.extractions().len(), 2);
+    assert!(stage.stored(&block).await.contents().has_said(UNDERSTOOD));
+}
+
+#[tokio::test]
+async fn a_worker_finishes_its_job_before_it_stops() {
+    let gate = Gate::closed();
+    let stage = Stage::fleet(HURRIES, gate.holding_extractions()).await;
+    let block = stage.compact(&mut session("s")).await;
+    stage.model_is_called(1).await;
+    let worker = &stage.worker().process;
+    worker.signal("TERM").unwrap();
+    rig::eventually("the signal", async || worker.log().contains("work in hand").then_some(()))
+        .await
+        .unwrap();
+    gate.open();
+    stage.jobs_drain().await;
+    assert_eq!(stage.settled_legs(1).await.unwrap()[0].outcome, Some(Outcome::Winner));
+    assert_eq!(stage.stored(&block).await.revision(), 2);
+}
+
+#[tokio::test]
+async fn a_job_that_cannot_be_read_leaves_the_queue() {
+    let stage = Stage::fleet("extractor.max_deliveries = 2\n", story::provide).await;
+    stage.jobs_drain().await;
+    stage.jetstream().await.publish("carryover.jobs", "{}".into()).await.unwrap().await.unwrap();
+    assert_eq!(
+        (stage.jobs_drain().await, stage.worker().count("jobs", "unreadable").await),
+        (1, 2)
+    );
+}

@@ -1,0 +1,6 @@
+//! Separate processes on real NATS, Redis and PostgreSQL.
+
+mod billing;
+mod delivery;
+mod fail_open;
+mod revisions;

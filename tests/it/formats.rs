@@ -1,0 +1,69 @@
+//! What a release has stored must open in every later one. `tests/formats/N/` holds a sample of
+//! each format at version N, written by the real services. A released sample never changes.
+
+use capsule::{Block, Capsule, Keyring, Owner, Source};
+use contracts::{DedupeKey, Job, LegRecord};
+use ledger::{Ledger, Paging};
+use scripted::story::{NEW_PORT, RULE, UNDERSTOOD};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use store::{Attempt, Store};
+
+/// Reads a sample, and checks that nothing of it is lost.
+fn whole<T: Serialize + DeserializeOwned>(sample: &str) -> T {
+    let read = serde_json::from_str(sample).unwrap();
+    assert_eq!(json!(read), serde_json::from_str::<Value>(sample).unwrap());
+    read
+}
+
+fn texts(capsule: &Capsule) -> Vec<&str> {
+    capsule.contents().active().map(|fact| &fact.text[..]).collect()
+}
+
+#[tokio::test]
+async fn version_1_opens() {
+    let job: Job = whole(include_str!("../formats/1/job.json"));
+    let capsule =
+        whole::<Capsule>(include_str!("../formats/1/capsule.json")).verify(job.boundary).unwrap();
+    assert_eq!(texts(&capsule), [RULE, UNDERSTOOD, NEW_PORT]);
+    assert_eq!(
+        whole::<Source>(include_str!("../formats/1/source.json")).revision,
+        job.source_revision
+    );
+    assert_eq!(
+        job.boundary.branch_binding,
+        Owner::local().bind(&["claude-code".into(), "s".into()])
+    );
+
+    let record: LegRecord = whole::<Attempt>(include_str!("../formats/1/attempt.json")).record;
+    assert_eq!(record.dedupe_key, DedupeKey::of(job.call_id(), record.attempt_seq));
+
+    let keys = Keyring::new("sample", []);
+    let carried = Block::find(include_str!("../formats/1/block.txt"), &job.owner, &keys)
+        .unwrap()
+        .read_back(|_| false);
+    assert_eq!((carried.name(), texts(&carried)), (capsule.name(), texts(&capsule)));
+    assert_eq!(
+        carried.contents().plan.as_ref().unwrap().steps,
+        capsule.contents().plan.as_ref().unwrap().steps
+    );
+
+    let folder = tempfile::tempdir().unwrap();
+    let pool = runtime::sql::sqlite(&folder.path().join("carryover.db")).await.unwrap();
+    sqlx::raw_sql(include_str!("../formats/1/database.sql")).execute(&pool).await.unwrap();
+    sqlx::query("UPDATE store_records SET expires_at_ms = $1")
+        .bind(i64::MAX)
+        .execute(&pool)
+        .await
+        .unwrap();
+    queue::Sqlite::open(pool.clone()).await.unwrap();
+    let store = Store::new(
+        store::Sqlite::open(pool.clone(), std::time::Duration::from_hours(1)).await.unwrap(),
+    );
+    assert_eq!(store.load(job.boundary).await.unwrap(), Some(capsule));
+    let legs = Ledger::open(pool).await.unwrap().legs(&Paging::default()).await.unwrap().data;
+    assert_eq!(
+        (legs[0].dedupe_key, legs[0].cost.as_deref()),
+        (record.dedupe_key, Some("0.000228"))
+    );
+}

@@ -1,0 +1,223 @@
+//! Paths, headers, upstreams and connections.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use axum::{
+    body::Body,
+    http::{Request, StatusCode},
+    response::IntoResponse,
+};
+use futures_util::{StreamExt, stream};
+use rig::{Kind, PATIENCE, free_port};
+use rustls::{ServerConfig, pki_types::PrivateKeyDer};
+use scripted::{
+    Agent, Api, Reply, Session, send,
+    story::{self, RULE, SUMMARY},
+};
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::stage::{Gate, Stage, WAITS, session};
+
+#[tokio::test]
+async fn any_path_header_and_error_passes_unchanged() {
+    let stage = Stage::new(Kind::Embedded, "", async |_| {
+        (
+            StatusCode::IM_A_TEAPOT,
+            [("retry-after", "7"), ("x-new", "yes")],
+            "the provider's own words",
+        )
+            .into_response()
+    })
+    .await;
+    for (method, target, body) in [
+        ("GET", "/v1/models?limit='1'&a=%2f", ""),
+        ("HEAD", "/api/hello", ""),
+        ("DELETE", "/v1/./files//x", ""),
+        ("GET", "/healthz", ""),
+        ("POST", "/v1/messages/count_tokens?beta=true", r#"{"messages":[]}"#),
+        ("POST", "/v1/messages", r#"{ "messages" : [], "new_field": 1.50 }"#),
+    ] {
+        let head = Request::builder().method(method).uri(format!("{}{target}", stage.url()));
+        let head = head
+            .header("anthropic-beta", "unheard-of")
+            .header("anthropic-beta", "second")
+            .header("connection", "x-hop")
+            .header("x-hop", "1");
+        let reply = send((head, body)).await.unwrap();
+        let seen = stage.provider.seen().pop().unwrap();
+        assert_eq!(
+            (seen.method.as_str(), &seen.target[..], &seen.body[..]),
+            (method, target, body.as_bytes())
+        );
+        assert_eq!(
+            seen.headers.get_all("anthropic-beta").iter().collect::<Vec<_>>(),
+            ["unheard-of", "second"]
+        );
+        assert!(
+            seen.headers
+                .keys()
+                .all(|name| ["anthropic-beta", "host", "content-length"].contains(&name.as_str())),
+            "{seen:?}"
+        );
+        assert_eq!(
+            (reply.status, &reply.headers["retry-after"]),
+            (StatusCode::IM_A_TEAPOT, &"7".parse().unwrap())
+        );
+        assert_eq!(reply.body, if method == "HEAD" { "" } else { "the provider's own words" });
+    }
+}
+
+#[tokio::test]
+async fn a_named_upstream_gets_its_path_and_the_operators_key() {
+    let toml = "[upstreams]\nplain = '{provider}/base/'\nheld = { url = '{provider}', api_key_env = 'ROUTE_KEY' }\n\
+                azure = { url = '{provider}', api_key_env = 'ROUTE_KEY', api_key_header = 'api-key' }";
+    let stage = Stage::new(Kind::Embedded, toml, story::provide).await;
+    for (name, agent, target, credential) in [
+        (
+            "plain",
+            Agent::ClaudeCode,
+            "/base/v1/messages?beta=true",
+            ("authorization", "Bearer mine"),
+        ),
+        ("held", Agent::ClaudeCode, "/v1/messages?beta=true", ("x-api-key", "route-key")),
+        (
+            "held",
+            Agent::Codex(Api::Responses),
+            "/v1/responses",
+            ("authorization", "Bearer route-key"),
+        ),
+        ("azure", Agent::Codex(Api::Chat), "/v1/chat/completions", ("api-key", "route-key")),
+    ] {
+        let mut session = Session::new(agent, name);
+        session.headers.push(("authorization", "Bearer mine".into()));
+        assert!(
+            session
+                .user(RULE)
+                .compact(&format!("{}/u/{name}", stage.url()))
+                .await
+                .unwrap()
+                .contains(RULE)
+        );
+        let seen = stage.provider.seen().pop().unwrap();
+        let credentials =
+            seen.headers.iter().filter(|(name, _)| wire::CREDENTIAL_HEADERS.contains(name));
+        let credentials: Vec<_> =
+            credentials.map(|(name, value)| (name.as_str(), value.to_str().unwrap())).collect();
+        assert_eq!((&seen.target[..], credentials), (target, vec![credential]));
+    }
+    let unknown = send(session("s").turn(&format!("{}/u/other", stage.url()))).await.unwrap();
+    assert_eq!((unknown.status.as_u16(), stage.provider.seen().len()), (404, 4));
+}
+
+#[tokio::test]
+async fn an_unreachable_provider_is_a_502_in_the_protocols_shape() {
+    let toml = format!("upstreams.down = 'http://127.0.0.1:{}'", free_port());
+    let stage = Stage::new(Kind::Embedded, &toml, story::provide).await;
+    for (path, field, value) in [
+        ("/v1/messages", "/type", "error"),
+        ("/v1/responses", "/error/type", "api_error"),
+        ("/v1/chat/completions", "/error/type", "api_error"),
+        ("/v1beta/models/m:generateContent", "/error/status", "UNAVAILABLE"),
+    ] {
+        let reply =
+            send((Request::post(format!("{}/u/down{path}", stage.url())), "{}")).await.unwrap();
+        assert_eq!(
+            (reply.status.as_u16(), reply.json().pointer(field).unwrap().as_str()),
+            (502, Some(value))
+        );
+        assert!(reply.json()["error"]["message"].as_str().unwrap().contains("`down`"));
+    }
+    let upgrade =
+        Request::get(format!("{}/v1/responses", stage.url())).header("upgrade", "websocket");
+    assert_eq!(send((upgrade, ())).await.unwrap().status, StatusCode::UPGRADE_REQUIRED);
+}
+
+#[tokio::test]
+async fn a_stream_is_passed_on_as_it_comes() {
+    let whole = Reply::text(SUMMARY).body(Api::Messages, true);
+    let (early, late) = whole.split_at(whole.find("event: content_block_stop").unwrap());
+    let (early, late) =
+        (format!("event: ping\ndata: {{\"type\":\"ping\"}}\n\n{early}"), late.to_owned());
+    for is_compaction in [false, true] {
+        let gate = Gate::closed();
+        let script = (gate.clone(), early.clone(), late.clone());
+        let stage = Stage::new(Kind::Embedded, WAITS, move |_| {
+            let (gate, early, late) = script.clone();
+            let late = stream::once(async move {
+                gate.pass().await;
+                late
+            });
+            std::future::ready(
+                Body::from_stream(stream::iter([early]).chain(late).map(std::io::Result::Ok))
+                    .into_response(),
+            )
+        })
+        .await;
+        let (head, body) = if is_compaction {
+            session("s").compaction(stage.url())
+        } else {
+            session("s").turn(stage.url())
+        };
+        let reply = runtime::client::new().request(head.body(body.into()).unwrap()).await.unwrap();
+        let (mut chunks, mut received) =
+            (Body::new(reply.into_body()).into_data_stream(), Vec::new());
+        while received.len() < early.len() {
+            received.extend(
+                tokio::time::timeout(PATIENCE, chunks.next()).await.unwrap().unwrap().unwrap(),
+            );
+        }
+        assert_eq!(received, early.as_bytes());
+        gate.open();
+        let rest = chunks.map(|chunk| chunk.unwrap().to_vec()).concat().await;
+        assert_eq!(rest == late.as_bytes(), !is_compaction);
+    }
+}
+
+#[tokio::test]
+async fn providers_are_reached_over_verified_tls_on_one_pooled_connection() {
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let key = PrivateKeyDer::try_from(identity.signing_key.serialize_der()).unwrap();
+    #[allow(deprecated, reason = "ring is the only backend that is built")]
+    let tls = ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(vec![identity.cert.der().clone()], key);
+    let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(tls.unwrap()));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let toml = format!("upstreams.tls = 'https://{}'", listener.local_addr().unwrap());
+    let mut stage = Stage::new(Kind::Embedded, &toml, story::provide).await;
+
+    let (handshakes, plain) =
+        (Arc::new(AtomicUsize::new(0)), stage.provider.url.replace("http://", ""));
+    let counted = handshakes.clone();
+    tokio::spawn(async move {
+        while let Ok((connection, _)) = listener.accept().await {
+            let Ok(mut outside) = acceptor.accept(connection).await else { continue };
+            counted.fetch_add(1, Ordering::Relaxed);
+            let mut inside = TcpStream::connect(&plain).await.unwrap();
+            tokio::spawn(
+                async move { tokio::io::copy_bidirectional(&mut outside, &mut inside).await },
+            );
+        }
+    });
+    let untrusted = send(session("s").turn(&format!("{}/u/tls", stage.url()))).await.unwrap();
+    assert!(
+        untrusted.status == 502
+            && untrusted.json()["error"]["message"].to_string().contains("certificate")
+    );
+
+    let roots = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&roots, identity.cert.pem()).unwrap();
+    stage.deployment.services.clear();
+    stage.deployment.environment.push(("SSL_CERT_FILE".into(), roots.path().display().to_string()));
+    stage.deployment.add("up").unwrap();
+    for _ in 0..10 {
+        assert!(
+            session("s").compact(&format!("{}/u/tls", stage.url())).await.unwrap().contains(RULE)
+        );
+    }
+    // A request can arrive just before the last connection is back in the pool.
+    assert!(handshakes.load(Ordering::Relaxed) <= 3);
+}

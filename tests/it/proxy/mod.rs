@@ -1,0 +1,4 @@
+//! The gateway as a proxy: what passes through, and what it answers itself.
+
+mod bodies;
+mod forwarding;
