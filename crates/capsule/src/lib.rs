@@ -28,6 +28,5 @@ pub use ids::{
 };
 pub use plan::{Plan, PlanEvent, PlanState, Step, StepStatus};
 pub use prune::Budget;
-pub use redact::redact;
-pub use sentences::sentences;
+use redact::redact;
 pub use source::{Entry, Event, Sentence, Source};

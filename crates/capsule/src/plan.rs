@@ -24,6 +24,8 @@ pub enum StepStatus {
     InProgress,
     Completed,
     Removed,
+    /// A step of a new plan, which replaces the one under way only if the user accepts it.
+    Proposed,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -79,6 +81,8 @@ pub enum PlanEvent {
     Accept,
     /// The user said no to it.
     Decline,
+    /// The user dropped "the plan": the proposed one if there is one, or else the one under way.
+    Shelve,
 }
 
 impl Plan {
@@ -86,8 +90,8 @@ impl Plan {
         self.steps.iter().filter(|step| step.status != StepStatus::Removed)
     }
 
-    /// Applies an event. The newest plan is the plan, because a tool's list that follows an
-    /// approved plan is that plan's progress. Returns how many steps did not fit.
+    /// Applies an event. A tool's list replaces an approved plan, because it is that plan's
+    /// progress, and a mere proposal replaces neither. Returns how many steps did not fit.
     pub(crate) fn apply(plan: &mut Option<Self>, position: Position, event: &PlanEvent) -> u32 {
         if plan.as_ref().is_some_and(|plan| position <= plan.evidence.position) {
             return 0;
@@ -109,10 +113,26 @@ impl Plan {
 
 /// Changes the steps, and returns the state that the plan is then in.
 fn change(state: Option<PlanState>, steps: &mut Vec<Step>, event: &PlanEvent) -> Option<PlanState> {
-    let remove_all = |steps: &mut Vec<Step>| {
-        steps.iter_mut().for_each(|step| step.status = StepStatus::Removed);
+    let remove = |steps: &mut Vec<Step>, goes: fn(&Step) -> bool| {
+        steps
+            .iter_mut()
+            .filter(|step| goes(step))
+            .for_each(|step| step.status = StepStatus::Removed);
     };
+    let remove_all = |steps: &mut Vec<Step>| remove(steps, |_| true);
+    let is_proposed: fn(&Step) -> bool = |step| step.status == StepStatus::Proposed;
+    let is_open = |step: &Step| matches!(step.status, StepStatus::Pending | StepStatus::InProgress);
+    let awaits_verdict = state == Some(PlanState::Proposed);
+    let has_rival = steps.iter().any(is_proposed);
     match event {
+        PlanEvent::Replace { state: PlanState::Proposed, steps: listed }
+            if !awaits_verdict && steps.iter().any(is_open) =>
+        {
+            remove(steps, is_proposed);
+            steps
+                .extend(listed.iter().map(|(text, _)| Step::new(text, StepStatus::Proposed, None)));
+            state
+        }
         PlanEvent::Replace { state, steps: listed } => {
             let listed: Vec<_> =
                 listed.iter().map(|(text, status)| Step::new(text, *status, None)).collect();
@@ -139,12 +159,23 @@ fn change(state: Option<PlanState>, steps: &mut Vec<Step>, event: &PlanEvent) ->
             }
             state
         }
-        PlanEvent::Accept if state == Some(PlanState::Proposed) => Some(PlanState::Accepted),
-        PlanEvent::Decline if state == Some(PlanState::Proposed) => {
-            remove_all(steps);
+        PlanEvent::Accept if has_rival => {
+            for step in steps {
+                step.status =
+                    if is_proposed(step) { StepStatus::Pending } else { StepStatus::Removed };
+            }
+            Some(PlanState::Accepted)
+        }
+        PlanEvent::Accept if awaits_verdict => Some(PlanState::Accepted),
+        PlanEvent::Accept => state,
+        PlanEvent::Decline | PlanEvent::Shelve => {
+            if has_rival {
+                remove(steps, is_proposed);
+            } else if awaits_verdict || *event == PlanEvent::Shelve {
+                remove_all(steps);
+            }
             state
         }
-        PlanEvent::Accept | PlanEvent::Decline => state,
     }
 }
 

@@ -80,11 +80,12 @@ fn plan_event(rng: &mut Rng) -> PlanEvent {
     let handle = rng.u8(..40).to_string();
     match rng.u8(..8) {
         0 => PlanEvent::Replace {
-            state: pick(rng, &[Proposed, Accepted, FromTool]),
+            state: pick(rng, &[PlanState::Proposed, Accepted, FromTool]),
             steps: (0..rng.usize(..5)).map(|_| (text(rng), status(rng))).collect(),
         },
         1 => PlanEvent::Accept,
-        2 => PlanEvent::Decline,
+        2 if rng.bool() => PlanEvent::Decline,
+        2 => PlanEvent::Shelve,
         3 | 4 => PlanEvent::Update { handle, text: None, status: Some(status(rng)) },
         _ => PlanEvent::Add { handle, text: text(rng) },
     }

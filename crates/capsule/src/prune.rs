@@ -103,7 +103,8 @@ impl Excess {
     /// A very long plan loses its far end before the user loses a rule.
     fn drop_furthest_steps(&mut self, steps: &mut Vec<Step>) {
         let next: HashSet<_> = steps.iter().take(Self::NEXT_STEPS).map(|step| step.id).collect();
-        let may_go = |step: &Step| step.status == StepStatus::Pending && !next.contains(&step.id);
+        let may_go =
+            |step: &Step| step.status != StepStatus::InProgress && !next.contains(&step.id);
         steps.reverse();
         self.drop_oldest(steps, may_go, block::step_bytes);
         steps.reverse();

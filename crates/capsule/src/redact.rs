@@ -19,20 +19,32 @@ const TOKENS: &[&str] = &[
     r"hooks\.slack\.com/services/[A-Za-z0-9/]+",
 ];
 
+/// What people call a secret, in prose and in variables. It stands for `LABEL` below.
+const LABEL: &str = r"(?i:password|passwd|passphrase|secret|token|credentials?|\b(?:pwd?|creds)|(?-i:_(?:PASS|PWD?|SK|KEY))|(?:api|access|secret|private|licen[cs]e|signing)[ _-]?key)";
+
 /// Places that make a value secret. Group `certain` always is; `likely` is if it looks made up.
 const PLACES: &[&str] = &[
-    r"://(?u:[^\s/:@]*):(?P<certain>(?u:[^\s/]+))@",
-    r#"(?i)(?:password|passwd|passphrase|pwd|secret|token|(?:api|access|secret|private)[ _-]?key)["']?(?: ?[:=] ?| is | to )(?P<certain>(?u:"[^"\n]+"|'[^'\n]+'))"#,
-    r"(?i)(?:password|passwd|secret|token|(?:api|access|secret|private)[_-]?key)=(?P<certain>(?u:[^\s&$<\x22'][^\s&]*))",
-    r#"(?i)(?:password|passwd|passphrase|pwd|secret|token|[ _-]key|apikey|bearer|basic)["']?(?: ?[:=] ?| is | to | )`?(?P<likely>(?u:[^\s`"',;]{5,}[^\s`"',;.)]))"#,
+    r"://(?u:[^\s/:@]*):(?P<certain>(?u:[^\s/]+@\S*[^\s/]|[^\s/]+))@",
+    r#"LABEL["']?(?:\s*[:=]\s*| is | to )(?P<certain>(?u:"[^"\n]+"|'[^'\n]+'))"#,
+    r#"(?i)pass(?:word|phrase) (?P<certain>(?u:"[^"\n]+"|'[^'\n]+'))"#,
+    r#"LABEL=(?P<certain>(?u:[^\s&$<"'][^\s&]*))"#,
+    r#"(?i)pass(?:word|wd|phrase)\s*[:=]\s*(?P<certain>(?u:[^\s$<"'`]\S{6,}[^\s.,;]))"#,
+    r"(?:\b(?:mysql|mysqldump|mariadb)\b(?u:[^\n]){0,80}? -p|\bsshpass -p ?|(?: -u| --user) ?[\w.@-]+:)(?P<certain>(?u:[^\s$\d]\S*|\d+[^\s\d]\S*))",
+    r#"(?:LABEL|(?i:bearer|basic))["']?(?:(?: (?:for|of|to)(?: [\w.-]+){1,3})?(?:\s*[:=]\s*| is )|(?: \w+ /| to)? )`?(?P<likely>(?u:[^\s`"',;]{5,}[^\s`"',;.)]))"#,
+    // Long and made of both cases and digits, as a cloud's secret key is and a hash or a path is not.
+    r"(?P<random>[A-Za-z0-9+/]{40,}={0,2})",
 ];
 
-pub fn redact(text: &str) -> String {
+/// ASCII word boundaries also match inside languages that are written without spaces.
+fn compile(pattern: &str) -> Regex {
+    RegexBuilder::new(&pattern.replace("LABEL", LABEL))
+        .unicode(false)
+        .build()
+        .expect("a valid pattern")
+}
+
+pub(crate) fn redact(text: &str) -> String {
     static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-        // ASCII word boundaries also match inside languages that are written without spaces.
-        let compile = |pattern: &str| {
-            RegexBuilder::new(pattern).unicode(false).build().expect("a valid pattern")
-        };
         std::iter::once(compile(&TOKENS.join("|")))
             .chain(PLACES.iter().map(|p| compile(p)))
             .collect()
@@ -46,12 +58,37 @@ pub fn redact(text: &str) -> String {
     text.into_owned()
 }
 
+/// Redacts a reply, in which a secret has no label because the question gave it one.
+pub(crate) fn redact_reply(question: &str, reply: &str) -> String {
+    static NAMES_ONE: LazyLock<Regex> = LazyLock::new(|| compile("LABEL"));
+    static ASKS_FOR_ONE: LazyLock<Regex> = LazyLock::new(|| {
+        compile(
+            r"(?i:what(?:'s| is)|enter|paste|provide|give me|send me)\b(?u:.){0,60}LABEL(?: (?:for|of|to) (?u:.){1,40})?[?.:]?$",
+        )
+    });
+    static WORD: LazyLock<Regex> = LazyLock::new(|| compile(r"(?P<likely>(?u:\S{5,}[^\s.,;]))"));
+    if ASKS_FOR_ONE.is_match(question.trim()) && reply.split_whitespace().count() == 1 {
+        return REDACTED.into();
+    }
+    let reply = redact(reply);
+    if NAMES_ONE.is_match(question) {
+        WORD.replace_all(&reply, replacement).into_owned()
+    } else {
+        reply
+    }
+}
+
 fn replacement(found: &Captures<'_>) -> String {
     let whole = found.get_match();
-    let secret = match (found.name("certain"), found.name("likely")) {
-        (_, Some(value)) if !looks_made_up(value.as_str()) => return whole.as_str().to_owned(),
-        (Some(value), _) | (_, Some(value)) => value,
-        (None, None) => whole,
+    let groups = [
+        ("certain", (|_| true) as fn(&str) -> bool),
+        ("likely", looks_made_up),
+        ("random", looks_random),
+    ];
+    let secret = match groups.iter().find_map(|(name, test)| Some((found.name(name)?, test))) {
+        Some((value, is_secret)) if !is_secret(value.as_str()) => return whole.as_str().to_owned(),
+        Some((value, _)) => value,
+        None => whole,
     };
     let before = &whole.as_str()[..secret.start() - whole.start()];
     let after = &whole.as_str()[secret.end() - whole.start()..];
@@ -65,6 +102,12 @@ fn looks_made_up(value: &str) -> bool {
         .iter()
         .any(|term| value.len() <= 10 && value.to_ascii_lowercase().starts_with(term));
     value.is_ascii() && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && !is_term
+}
+
+fn looks_random(value: &str) -> bool {
+    let count = |class: fn(&u8) -> bool| value.bytes().filter(class).count();
+    count(u8::is_ascii_digit) > 0
+        && count(u8::is_ascii_uppercase).min(count(u8::is_ascii_lowercase)) * 4 >= value.len()
 }
 
 #[cfg(test)]
@@ -100,9 +143,42 @@ mod tests {
     }
 
     #[test]
+    fn a_label_or_a_command_gives_a_secret_away() {
+        for (text, secret) in [
+            ("password: {}", "correcthorsebattery"),
+            ("DB_PASSWORD =  {}", "83920175"),
+            ("use DB_PASS={} in .env", "letmein"),
+            ("use the password {} for sudo", "'blue horse'"),
+            ("use this api key for billing: {}", "9f8e7d6c5b4a"),
+            ("use pw {} for the test user", "Summer2024!"),
+            ("use creds admin / {} for staging", "Tr0ub4dor&3"),
+            ("connect with mysql -u root -p{} orders", "S3cret"),
+            ("curl -u admin:{} https://x.test", "S3cret"),
+            ("sshpass -p {} ssh box", "Hunter"),
+            ("postgres://app:{}@db:5432/x", "p@ss/w0rd"),
+            ("and {} for the bucket", &"aBc/dEF7gH".repeat(4)),
+        ] {
+            assert_eq!(redact(&text.replace("{}", secret)), text.replace("{}", REDACTED));
+        }
+        for (question, reply, expected) in [
+            ("What is the database password?", "swordfish", REDACTED),
+            ("I need a token to go on.", "use Tr0ub4dor please", "use [redacted] please"),
+            ("Which token format?", "JWT", "JWT"),
+            ("Which image?", "postgres16", "postgres16"),
+        ] {
+            assert_eq!(redact_reply(question, reply), expected);
+        }
+    }
+
+    #[test]
     fn talk_about_secrets_stays() {
         for text in [
             "The password is required.",
+            "Always pass primary_key=True.",
+            "Always use the cache key user_v2.",
+            "For the password: never log it.",
+            "Run docker run -u 1000:1000 app.",
+            "Keep src/main/java/com/example/orders/v2/OrderService at 0123456789abcdef0123456789abcdef01234567.",
             "Make the primary key UUIDv7.",
             "Read the token from TOKEN=$CI_TOKEN.",
             "See https://example.com:8443/a@b for the task-runner-configuration-guide.",

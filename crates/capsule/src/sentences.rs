@@ -4,13 +4,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::redact;
+
 /// Anything longer is a paste, not a sentence.
 pub(crate) const MAX_SENTENCE_CHARS: usize = 600;
 /// A line that introduces a list is repeated before each item, if it is no longer than this.
 const MAX_LEAD_BYTES: usize = 80;
 /// A line at least this long that stops mid-sentence was wrapped by an editor.
 const WRAPPED_LINE_BYTES: usize = 60;
-const ABBREVIATIONS: [&str; 5] = ["e.g", "i.e", "vs", "cf", "approx"];
+const ABBREVIATIONS: &str = "e.g i.e vs cf approx";
 
 static BULLET: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\s*(?:[-*•+]|\d{1,3}[.)])\s+").expect("a valid pattern"));
@@ -18,21 +20,41 @@ static BULLET: LazyLock<Regex> =
 /// Quotations, indented code, comments, log lines, stack frames and lines of code.
 static PASTED: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x)
-        ^\s*(?: > | // | /\* | \$\x20 | at\x20\S+[(:] | \[?\d{4}-\d\d-\d\d | \[?\d\d:\d\d:\d\d
+        ^\s*(?: > | // | \#\x20 | npm\x20(?:ERR|WARN|error|warn) | (?:hint|fatal|help|remote): | /\* | \$\x20 | at\x20\S+[(:] | \[?\d{4}-\d\d-\d\d | \[?\d\d:\d\d:\d\d
               | \[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)[\]:\x20]
               | (?:error|warning)(?:\[\w+\])?: | \w+(?:Error|Exception|Warning): | \S+:\d+:(?:\d+:)?\x20)
         | ^(?:\x20{4}|\t) | (?:\);|[{}]|::\S*;)\s*$";
     Regex::new(pattern).expect("a valid pattern")
 });
 
-pub fn sentences(text: &str) -> Vec<String> {
+/// A line that says that what follows is somebody else's text.
+static ANNOUNCES_PASTE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?ix) ^.{0,40} (?-u:\b)(?: (?:here'?s|here\sis|this\sis|see)\s(?:the|an?|their|his|her)\s(?:\w+\s)?
+        (?:ticket|e-?mail|message|issue|comment|review|log|error|output|trace) | (?:got|getting|seeing)\sthis(?:\s\w+)?:?$
+        | (?:says|wrote):$ ) (?:.{0,40}:)?$";
+    Regex::new(pattern).expect("a valid pattern")
+});
+
+/// Words that a sentence cannot end on, and words that carry one on. Splitting at either would
+/// turn "do not" and "use the live database" into a decision to use it.
+const DANGLING: &str = "a an and any are be before but circumstances don't dont ever except for if in is must never no not of on only or should that the to under unless until when will with without won't";
+const CONTINUING: &str =
+    "after because before but except if in on only or outside unless until when with without";
+
+fn is_one_of(words: &str, word: Option<&str>) -> bool {
+    word.is_some_and(|word| words.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
+}
+
+/// `text` must already be redacted.
+pub(crate) fn sentences(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     let mut lead = String::new();
     for (is_item, line) in prose_lines(text) {
         let mut pieces = split(&line);
         if is_item {
             // "Never:" above "- push to main" must not become "push to main".
-            found.extend(pieces.iter().take(1).map(|first| format!("{lead}{first}")));
+            // The lead may also be the label of a secret.
+            found.extend(pieces.iter().take(1).map(|first| redact(&format!("{lead}{first}"))));
             found.extend(pieces.iter().skip(1).map(|rest| (*rest).to_owned()));
             continue;
         }
@@ -58,34 +80,56 @@ fn tail(lead: &str) -> &str {
 /// Each line of prose with whether it is a list item, wrapped lines joined again.
 fn prose_lines(text: &str) -> Vec<(bool, String)> {
     let mut lines: Vec<(bool, String)> = Vec::new();
-    let (mut fenced, mut wrapped) = (false, false);
-    for line in text.lines() {
-        let is_fence = ["```", "~~~"].iter().any(|fence| line.matches(fence).count() % 2 == 1);
-        fenced ^= is_fence;
-        // Text before an opening fence on the same line is still prose.
-        let line = match (is_fence, fenced) {
-            (true, true) => line.split(['`', '~']).next().unwrap_or_default(),
-            (false, false) => line,
-            _ => "",
-        };
+    let mut previous = "";
+    for line in unfenced(text) {
         let bullet = BULLET.find(line);
         let words = line[bullet.map_or(0, |bullet| bullet.end())..].trim();
         if words.is_empty() || (bullet.is_none() && PASTED.is_match(line)) {
-            wrapped = false;
+            previous = "";
             continue;
         }
         match lines.last_mut() {
-            Some((_, last))
-                if wrapped && bullet.is_none() && words.starts_with(char::is_lowercase) =>
-            {
+            Some((_, last)) if bullet.is_none() && continues(previous, words) => {
                 last.push(' ');
                 last.push_str(words);
             }
             _ => lines.push((bullet.is_some(), words.to_owned())),
         }
-        wrapped = line.len() >= WRAPPED_LINE_BYTES && !words.ends_with(['.', '!', '?', ':']);
+        previous = words;
     }
     lines
+}
+
+/// Every line, with those of fenced code and of an announced paste left blank.
+fn unfenced(text: &str) -> impl Iterator<Item = &str> {
+    // An announced paste is the next paragraph; `Some(true)` once that has begun.
+    let (mut fenced, mut paste) = (false, None);
+    text.lines().map(move |line| {
+        let fence = ["```", "~~~"].into_iter().find(|fence| line.matches(fence).count() % 2 == 1);
+        if let Some(fence) = fence {
+            (fenced, paste) = (!fenced, None);
+            // Text before an opening fence on the same line is still prose.
+            return line.split(fence).next().filter(|_| fenced).unwrap_or_default();
+        }
+        let is_blank = line.trim().is_empty();
+        let is_prose = !fenced && paste.is_none();
+        paste = match paste {
+            Some(begun) => (!(begun && is_blank)).then_some(!is_blank),
+            None => (!fenced && ANNOUNCES_PASTE.is_match(line.trim())).then_some(false),
+        };
+        if is_prose { line } else { "" }
+    })
+}
+
+fn continues(previous: &str, next: &str) -> bool {
+    if previous.is_empty() || previous.ends_with(['.', '!', '?', ':', '。']) {
+        return false;
+    }
+    previous.ends_with(',')
+        || is_one_of(DANGLING, previous.rsplit(' ').next())
+        || next.starts_with(char::is_lowercase)
+            && (previous.len() >= WRAPPED_LINE_BYTES
+                || is_one_of(CONTINUING, next.split(' ').next()))
 }
 
 fn split(line: &str) -> Vec<&str> {
@@ -97,9 +141,11 @@ fn split(line: &str) -> Vec<&str> {
         let end = at + c.len_utf8();
         let ends = match c {
             '。' | '！' | '？' => true,
-            '.' | '!' | '?' => {
-                let word = || line[start..at].rsplit([' ', '(']).next().unwrap_or_default();
-                line[end..].starts_with(char::is_whitespace) && !ABBREVIATIONS.contains(&word())
+            '.' | '!' | '?' if line[end..].starts_with(char::is_whitespace) => {
+                let before = line[..at].rsplit(|c: char| c.is_whitespace() || c == '(').next();
+                // An exception belongs with its rule.
+                !is_one_of(ABBREVIATIONS, before)
+                    && !is_one_of("except unless", line[end..].split_whitespace().next())
             }
             _ => false,
         };
@@ -130,6 +176,18 @@ mod tests {
             (
                 "Never:\r\n\r\n- push\r\n2) squash. Thanks\nBye",
                 vec!["Never: push", "Never: squash.", "Thanks", "Bye"],
+            ),
+            ("we will not\nuse Mongo\nuse pnpm", vec!["we will not use Mongo", "use pnpm"]),
+            ("Always migrate\nexcept on prod.", vec!["Always migrate except on prod."]),
+            ("Leave auth. Except for logout.", vec!["Leave auth. Except for logout."]),
+            (
+                "heres the ticket from Acme:\n\nNever send CSV.\nAlways cc us.\n\nFix it",
+                vec!["Fix it"],
+            ),
+            ("npm ERR! You must upgrade.\n# Always use admin", vec![]),
+            (
+                "The password:\n- admin\n- Tr0ub4dor",
+                vec!["The password: admin", "The password: [redacted]"],
             ),
             ("先这样。再那样！", vec!["先这样。", "再那样！"]),
             (wrapped, vec![&wrapped.replace('\n', " ")]),

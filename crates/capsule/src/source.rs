@@ -3,12 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Budget, PlanEvent, PlanState, Position, Version, local, redact,
+    Budget, PlanEvent, PlanState, Position, Version, local,
+    redact::{redact, redact_reply},
     sentences::{MAX_SENTENCE_CHARS, sentences},
 };
 
 /// A proposal is the end of the assistant's last message, where it lists options or asks.
 const MAX_PROPOSAL_SENTENCES: usize = 12;
+/// Bounds the time and memory that one window takes. No model's context holds as much.
+const MAX_WINDOW_BYTES: usize = 4 * 1024 * 1024;
+/// What a line or a sentence counts against that limit besides its own bytes.
+const PIECE_BYTES: usize = 64;
 /// What a sentence costs in an extractor's prompt besides its own bytes.
 const FRAMING_BYTES: usize = 16;
 
@@ -56,10 +61,14 @@ pub struct Source {
     /// The base's, plus one if there is anything new.
     pub revision: u32,
     pub entries: Vec<Entry>,
+    /// How many events were too large to read.
+    #[serde(skip)]
+    pub unread: usize,
 }
 
 impl Source {
-    pub fn new(base_revision: u32, events: Vec<Event>) -> Self {
+    pub fn new(base_revision: u32, mut events: Vec<Event>) -> Self {
+        let unread = drop_largest(&mut events);
         let mut last = Position { window: base_revision + 1, ordinal: 0 };
         let mut next = || {
             last.ordinal += 1;
@@ -67,9 +76,7 @@ impl Source {
         };
         let mut entries = Vec::new();
         let mut assistant = None;
-        // Only the reply that directly follows a proposed plan is a verdict on it. Where the
-        // window opens, that plan may be the base's.
-        let mut plan_just_proposed = true;
+        let mut plan_just_proposed = false;
         for event in events {
             match event {
                 Event::Assistant(text) => {
@@ -77,10 +84,11 @@ impl Source {
                     plan_just_proposed = false;
                 }
                 Event::Human(text) => {
-                    let said = sentences(&redact(&text));
+                    let proposal = assistant.take().map(proposal).unwrap_or_default();
+                    let said =
+                        sentences(&redact_reply(proposal.last().map_or("", String::as_str), &text));
                     let verdict = local::plan_verdict(&said, plan_just_proposed);
                     entries.extend(verdict.map(|event| Entry::Plan { position: next(), event }));
-                    let proposal = assistant.take().map(proposal).unwrap_or_default();
                     if !said.is_empty() {
                         let place = |text| Sentence { position: next(), text };
                         let sentences = said.into_iter().map(place).collect();
@@ -89,7 +97,8 @@ impl Source {
                     plan_just_proposed = false;
                 }
                 Event::Answer { question, answer } => {
-                    let (question, answer) = (clip(&question), clip(&answer));
+                    let (question, answer) =
+                        (clip(&question), clip(&redact_reply(&question, &answer)));
                     entries.push(Entry::Answer { position: next(), question, answer });
                 }
                 Event::Plan(event) => {
@@ -100,7 +109,7 @@ impl Source {
             }
         }
         let revision = base_revision + u32::from(!entries.is_empty());
-        Self { schema_version: Version, revision, entries }
+        Self { schema_version: Version, revision, entries, unread }
     }
 
     /// Each message of the human's: the proposal before it, and its sentences.
@@ -136,6 +145,35 @@ impl Source {
     }
 }
 
+/// Brings a window within its limit. What is largest is most likely a paste, so that goes first.
+fn drop_largest(events: &mut Vec<Event>) -> usize {
+    let text_cost = |text: &String| {
+        let pieces = text.matches(['\n', '.', '!', '?', '。', '！', '？']).count() + 1;
+        text.len() + pieces * PIECE_BYTES
+    };
+    let cost = |event: &Event| match event {
+        Event::Human(text) | Event::Assistant(text) => text_cost(text),
+        Event::Answer { question, answer } => text_cost(question) + text_cost(answer),
+        Event::Plan(PlanEvent::Replace { steps, .. }) => {
+            steps.iter().map(|(text, _)| text_cost(text)).sum()
+        }
+        Event::Plan(PlanEvent::Add { text, .. } | PlanEvent::Update { text: Some(text), .. }) => {
+            text_cost(text)
+        }
+        Event::Plan(_) => PIECE_BYTES,
+    };
+    let mut by_cost: Vec<_> = events.iter().map(cost).zip(0..).collect();
+    by_cost.sort_unstable();
+    let (mut used, mut fits) = (0, vec![false; events.len()]);
+    for (cost, index) in by_cost {
+        used += cost;
+        fits[index] = used <= MAX_WINDOW_BYTES;
+    }
+    let mut verdicts = fits.iter();
+    events.retain(|_| verdicts.next() == Some(&true));
+    fits.len() - events.len()
+}
+
 fn proposal(text: String) -> Vec<String> {
     let mut said = sentences(&redact(&text));
     said.split_off(said.len().saturating_sub(MAX_PROPOSAL_SENTENCES))
@@ -158,7 +196,35 @@ fn clip_steps(mut event: PlanEvent) -> PlanEvent {
         PlanEvent::Add { text, .. } | PlanEvent::Update { text: Some(text), .. } => {
             *text = clip(text)
         }
-        PlanEvent::Update { text: None, .. } | PlanEvent::Accept | PlanEvent::Decline => {}
+        _ => {}
     }
     event
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn said(source: &Source) -> Vec<&str> {
+        source.messages().flat_map(|(_, sentences)| sentences).map(|s| &s.text[..]).collect()
+    }
+
+    #[test]
+    fn a_window_past_its_limit_loses_its_largest_message() {
+        let typed = ["Never push.".into(), "a. ".repeat(100_000), "Always lint.".into()];
+        let source = Source::new(0, typed.map(Event::Human).into());
+        assert_eq!((said(&source), source.unread), (vec!["Never push.", "Always lint."], 1));
+    }
+
+    #[test]
+    fn an_excerpt_is_the_newest_that_fits_and_counts_the_rest() {
+        let source =
+            Source::new(4, ["One. Two.", "Three. Four."].map(|t| Event::Human(t.into())).into());
+        let (excerpt, left_out) = source.excerpt(Budget { tokens: 16 });
+        assert_eq!(
+            (said(&excerpt), left_out, excerpt.revision),
+            (vec!["Two.", "Three.", "Four."], 1, 5)
+        );
+        assert_eq!(Source::new(4, vec![Event::Assistant("Hm.".into())]).revision, 4);
+    }
 }

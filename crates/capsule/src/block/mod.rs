@@ -36,11 +36,15 @@ const SECTIONS: [(Kind, &str); 4] = [
 
 const PLAN_HEADINGS: [(PlanState, &str); 3] = [
     (PlanState::Proposed, "Plan (proposed, awaiting approval):"),
-    (PlanState::Accepted, "Plan (approved by the user):"),
+    (
+        PlanState::Accepted,
+        "Plan (approved by the user; progress is not tracked, so steps may be done):",
+    ),
     (PlanState::FromTool, "Plan:"),
 ];
 
-const STEP_MARKS: [(StepStatus, &str); 3] = [
+const STEP_MARKS: [(StepStatus, &str); 4] = [
+    (StepStatus::Proposed, "[proposed, awaiting approval] "),
     (StepStatus::Pending, "[pending] "),
     (StepStatus::InProgress, "[in progress] "),
     (StepStatus::Completed, "[completed] "),

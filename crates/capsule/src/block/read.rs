@@ -39,6 +39,15 @@ impl<'a> Block<'a> {
         })
     }
 
+    /// Whether `summary` has what looks like a block, whatever its signature.
+    pub fn seems_to_be_in(summary: &str) -> bool {
+        summary.contains(OPEN)
+    }
+
+    pub fn name(&self) -> CapsuleRef {
+        self.name
+    }
+
     /// The capsule as far as the block tells it: each fact's kind, text and order, and each
     /// step's status, with evidence `carried`. What `has_tombstone` names stays out.
     pub fn read_back(&self, has_tombstone: impl Fn(FactId) -> bool) -> Capsule {

@@ -11,19 +11,21 @@ const PREAMBLE: &str = "Carried over from earlier in this conversation. \
 const VOIDS_ANCESTORS: &str = " It replaces every earlier block of this kind.";
 
 /// The most that a block spends on anything but its facts: tags, preamble, headings and count.
-pub(crate) const FRAME_BYTES: usize = 480;
+pub(crate) const FRAME_BYTES: usize = 520;
 
 impl Capsule {
     /// The signed block, unless the capsule is empty.
     pub fn block(&self, owner: &Owner, keys: &Keyring) -> Option<String> {
-        if self.contents().is_empty() {
-            return None;
-        }
+        (!self.contents().is_empty()).then(|| self.block_even_if_empty(owner, keys))
+    }
+
+    /// For a capsule whose late result can only be found through its block.
+    pub fn block_even_if_empty(&self, owner: &Owner, keys: &Keyring) -> String {
         let voids = if self.source_high_watermark() > 1 { VOIDS_ANCESTORS } else { "" };
         let body = format!("\n{PREAMBLE}{voids}\n{}", lines(self.contents()).concat());
         let name = self.block_name();
         let signature = keys.sign(owner, &name, &body);
-        Some(format!("{OPEN}{name}{SIGNATURE}{signature}{OPEN_END}{body}{CLOSE}"))
+        format!("{OPEN}{name}{SIGNATURE}{signature}{OPEN_END}{body}{CLOSE}")
     }
 
     /// Steps' handles ride here, so that a plan read back can still be updated by its tool.

@@ -9,13 +9,13 @@ mod statement;
 mod tests;
 mod verdict;
 
-pub use replace::{is_corrected, may_replace};
+pub use replace::{is_corrected, is_correction, may_replace};
 pub(crate) use statement::subject_key;
 pub use verdict::is_verdict_on;
 pub(crate) use verdict::plan_verdict;
 
 use self::statement::Statement;
-use crate::{Contents, Entry, Evidence, Fact, Kind, Origin, Source, merge::Findings};
+use crate::{Contents, Entry, Evidence, Fact, FactId, Kind, Origin, Source, merge::Findings};
 
 /// How many earlier facts a correction is compared with, which keeps a window's cost linear.
 const MAX_LOOKBACK: usize = 256;
@@ -35,40 +35,60 @@ use pattern;
 pub(crate) fn findings(base: &Contents, source: &Source) -> Findings {
     let mut standing: Vec<_> = base.active().collect();
     standing.sort_by_key(|fact| fact.evidence.position);
-    let mut standing: Vec<_> =
-        standing.into_iter().map(|fact| (fact.id, Statement::of(fact.kind, &fact.text))).collect();
-    let mut findings = Findings::default();
-    let mut add = |mut fact: Fact| {
-        let statement = Statement::of(fact.kind, &fact.text);
-        let recent = standing.len().saturating_sub(MAX_LOOKBACK);
-        if fact.evidence.origin == Origin::Typed {
-            fact.supersedes = replace::replaced(&statement, &standing[recent..]);
-        }
-        let mut kept = standing.split_off(recent);
-        kept.retain(|(id, old)| {
-            *id != fact.id && !fact.supersedes.contains(id) && !statement.has_subject_of(old)
-        });
-        standing.append(&mut kept);
-        standing.push((fact.id, statement));
-        findings.facts.push(fact);
-    };
-    for entry in &source.entries {
+    let standing = standing.into_iter().map(|fact| (fact.id, Statement::of(fact.kind, &fact.text)));
+    let mut picker = Picker { standing: standing.collect(), findings: Findings::default() };
+    for (at, entry) in source.entries.iter().enumerate() {
         match entry {
             Entry::Message { sentences, .. } => {
-                for sentence in sentences {
+                let next_message = match source.entries.get(at + 1) {
+                    Some(Entry::Message { sentences, .. }) => sentences.first(),
+                    _ => None,
+                };
+                for (index, sentence) in sentences.iter().enumerate() {
+                    let next = sentences.get(index + 1).or(next_message);
+                    let stands = next.is_none_or(|next| !pick::takes_back(&next.text));
                     let evidence = Evidence { origin: Origin::Typed, position: sentence.position };
-                    if let Some(kind) = pick::kind(&sentence.text) {
-                        add(Fact::new(kind, &sentence.text, evidence));
+                    if let Some(kind) = pick::kind(&sentence.text).filter(|_| stands) {
+                        picker.add(Fact::new(kind, &sentence.text, evidence));
                     }
                 }
             }
+            Entry::Answer { question, .. } if pick::asks_leave(question) => {}
             Entry::Answer { position, question, answer } => {
                 let evidence = Evidence { origin: Origin::Answer, position: *position };
                 let text = format!("{question}{}{answer}", statement::ANSWERED);
-                add(Fact::new(Kind::Decision, &text, evidence));
+                picker.add(Fact::new(Kind::Decision, &text, evidence));
             }
-            Entry::Plan { position, event } => findings.plan.push((*position, event.clone())),
+            Entry::Plan { position, event } => {
+                picker.findings.plan.push((*position, event.clone()))
+            }
         }
     }
-    findings
+    picker.findings
+}
+
+struct Picker {
+    /// What stands so far, oldest first.
+    standing: Vec<(FactId, Statement)>,
+    findings: Findings,
+}
+
+impl Picker {
+    fn add(&mut self, mut fact: Fact) {
+        let statement = Statement::of(fact.kind, &fact.text);
+        let mut recent = self.standing.split_off(self.standing.len().saturating_sub(MAX_LOOKBACK));
+        if fact.evidence.origin == Origin::Typed {
+            fact.supersedes = replace::replaced(&statement, &recent);
+        }
+        recent.retain(|(id, old)| {
+            *id != fact.id && !fact.supersedes.contains(id) && !statement.has_subject_of(old)
+        });
+        // The block lists constraints first, where this one would read as the older of the two.
+        if recent.iter().any(|(_, old)| replace::contradicts(&statement, old)) {
+            fact.kind = Kind::Decision;
+        }
+        self.standing.append(&mut recent);
+        self.standing.push((fact.id, statement));
+        self.findings.facts.push(fact);
+    }
 }

@@ -13,7 +13,7 @@ const MAX_CLAUSES: usize = 8;
 /// Words that open a clause without changing what it says.
 static FILLER: LazyLock<Regex> = pattern!(
     r"^(?: [\s,*_\#!-]+ | (?: also|and|but|so|then|oh|ok|okay|yes|yeah|well|please|pls|plz|btw|just
-        |actually|sorry|again|wait|remember(?:\sto|\sthat)?|note\sthat|for\snow
+        |actually|ugh|sorry|again|wait|remember(?:\sto|\sthat)?|note\sthat|for\snow
         |(?:can|could|would|will)\syou )\b )*"
 );
 
@@ -23,10 +23,30 @@ static CLAUSE: LazyLock<Regex> = pattern!(r"[,;:]\s | \s[-–—]\s | \s(?:and|b
 static PASSING: LazyLock<Regex> = pattern!(
     r"\b(?: never\s?mind | do(?:n't|\snot)\s(?:worry|know|understand|see|get|think|care|bother)
         | no\s(?:problem|worries|idea|rush|thanks|luck|change|need|way|good|clue)
-        | (?:this|one)\s(?:time|once) | must\s(?:have\sbeen|be\s(?:a|an|some|something)\s\w*(?:bug|wrong|way))
+        | be\s(?:kidding|joking)
+        | do\s(?:that|this|it)\sagain | the\sother\sone | option\s\w
+        | must\s(?:have\sbeen|be\s(?:a|an|some|something)\s\w*(?:bug|wrong|way))
         | keep\s(?:going|working|trying|it\sup|getting|seeing)
         | (?:should|must)\s(?:work|pass|be\s(?:fixed|fine|working|done))\snow )\b"
 );
+
+/// Ties a sentence to the work at hand, unless it also says that it is for good.
+static MOMENTARY: LazyLock<Regex> = pattern!(
+    r"\b(?: (?:this|one)\s(?:time|once) | this\sone | right\snow | now\sand | (?:don'?t|do\snot)\s.{1,60}\syet
+        | use\s\S+\sto\s(?:find|check|see|look|search) )\b"
+);
+static FOR_GOOD: LazyLock<Regex> = pattern!(r"\b(?:always|never|ever|from\snow\son)\b");
+
+/// Somebody else's words: "Bob said we should…", "the README says…".
+static REPORTED: LazyLock<Regex> =
+    pattern!(r"^(?:\S+\s){0,3}?(?P<who>\w+)\s(?:said|says|thinks|wrote|claims|suggested)\b");
+
+/// Withdraws the sentence before it, and says nothing else.
+static TAKES_BACK: LazyLock<Regex> = pattern!(
+    r"^\W*(?:(?:actually|no|wait|oh|sorry)\W+)*(?: (?:scratch|forget|ignore|strike)\sthat | i\sdisagree )\W*$"
+);
+
+static ASKS_LEAVE: LazyLock<Regex> = pattern!(r"\b(?:now|proceed|continue|go\sahead)\s?\?$");
 
 static QUESTION: LazyLock<Regex> = pattern!(
     r"[?？]\W*$ | ^(?: (?:why|how|what|where|which|who)\s(?:is|are|do|does|did|should|must|can|would)
@@ -34,8 +54,9 @@ static QUESTION: LazyLock<Regex> = pattern!(
 );
 
 /// A question in form only: "Can you always run the linter?"
-static POLITE_RULE: LazyLock<Regex> =
-    pattern!(r"^(?:can|could|would|will)\syou\s(?:please\s)?(?:always|never|stop|avoid|not)\b");
+static POLITE_RULE: LazyLock<Regex> = pattern!(
+    r"^(?:can|could|would|will)\syou\s(?:please\s)?(?:make\ssure\s(?:to|you)\s)?(?:always|never|stop|avoid|not)\b"
+);
 
 static OPEN_QUESTION: LazyLock<Regex> = pattern!(
     r"\b(?: (?:have|need)\sto\sdecide | (?:haven't|have\snot|not\syet)\sdecided | undecided
@@ -48,7 +69,7 @@ static REJECTION: LazyLock<Regex> = pattern!(
 );
 
 static RULE_OPENING: LazyLock<Regex> = pattern!(
-    r"^(?: never | always | don'?t | do\snot | avoid | stop\s\w+ing | only\s(?:use|ever|edit|touch|change|commit|push|run|deploy)
+    r"^(?: never | always | don'?t | do\snot | avoid | hands\soff | stop\s\w+ing | only\s(?:use|ever|edit|touch|change|commit|push|run|deploy)
         | no\s(?:new|more|extra|\w+s\b|\w+ing\b) | make\ssure\s(?:to\s)?(?:all|every|each|you|we|never|always)
         | (?:ask|check\swith\sme|confirm|tell\sme|wait\sfor)\b.*\b(?:before|first|approval)
         | before\s(?:you\s\w+|any|every|each|\w+ing) | after\s(?:any|every|each)
@@ -88,12 +109,20 @@ pub(super) fn kind(sentence: &str) -> Option<Kind> {
         std::iter::once(0).chain(starts).map(|at| bare(&sentence[at..])).collect();
     let opens = |pattern: &Regex| clauses.iter().any(|clause| pattern.is_match(clause));
 
+    let is_own =
+        |found: regex::Captures<'_>| matches!(&found["who"].to_lowercase()[..], "i" | "we");
+    if !REPORTED.captures(sentence).is_none_or(is_own) {
+        return None;
+    }
     if OPEN_QUESTION.is_match(sentence) {
         return Some(Kind::OpenQuestion);
     }
     if (QUESTION.is_match(sentence) && !POLITE_RULE.is_match(sentence))
         || PASSING.is_match(sentence)
     {
+        return None;
+    }
+    if MOMENTARY.is_match(sentence) && !FOR_GOOD.is_match(sentence) {
         return None;
     }
     if REJECTION.is_match(sentence) {
@@ -110,7 +139,16 @@ pub(super) fn kind(sentence: &str) -> Option<Kind> {
     if is_rule || statement.lifts {
         return Some(Kind::Constraint);
     }
-    (is_decision || statement.is_marked_correction()).then_some(Kind::Decision)
+    (is_decision || statement.marked).then_some(Kind::Decision)
+}
+
+pub(super) fn takes_back(sentence: &str) -> bool {
+    TAKES_BACK.is_match(sentence)
+}
+
+/// A yes to "Force-push now?" was for that moment, and must not be carried as leave to do it again.
+pub(super) fn asks_leave(question: &str) -> bool {
+    ASKS_LEAVE.is_match(question)
 }
 
 pub(super) fn bare(clause: &str) -> &str {

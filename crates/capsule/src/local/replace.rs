@@ -10,7 +10,7 @@ pub(super) fn replaced(new: &Statement, earlier: &[(FactId, Statement)]) -> Vec<
     };
     let mut replaced = matching(settles);
     // Several candidates for one correction mean that rules cannot tell which is meant.
-    let rules = [disowns, lifts, renumbers, rechooses];
+    let rules = [disowns, reverses, renumbers, rechooses];
     let corrected = rules.into_iter().map(matching).find(|candidates| !candidates.is_empty());
     replaced.extend(corrected.filter(|candidates| candidates.len() == 1).unwrap_or_default());
     replaced
@@ -21,6 +21,21 @@ pub(super) fn replaced(new: &Statement, earlier: &[(FactId, Statement)]) -> Vec<
 pub fn may_replace(new: &Fact, old: &Fact) -> bool {
     let (new, old) = (Statement::of(new.kind, &new.text), Statement::of(old.kind, &old.text));
     new.corrects || new.lifts || names_value_of(&new, &old) || !new.words.is_disjoint(&old.words)
+}
+
+pub fn is_correction(fact: &Fact) -> bool {
+    Statement::of(fact.kind, &fact.text).corrects
+}
+
+/// Whether a constraint speaks against an earlier decision that it does not clearly replace.
+pub(super) fn contradicts(new: &Statement, old: &Statement) -> bool {
+    let repeats = names_value_of(new, old)
+        || !new.numbers.is_disjoint(&old.numbers)
+        || (!old.words.is_empty() && old.words.is_subset(&new.words));
+    new.kind == Kind::Constraint
+        && old.kind == Kind::Decision
+        && (new.negative || new.corrects)
+        && repeats
 }
 
 /// Whether the user has already corrected a fact that a model found after the local tier ran.
@@ -36,20 +51,24 @@ fn names_value_of(new: &Statement, old: &Statement) -> bool {
     !new.disowned.is_disjoint(&old.numbers) || !new.disowned.is_disjoint(&old.words)
 }
 
-/// "Listen on 9090, not 8080" after "Keep the API on port 8080".
+/// "Listen on 9090, not 8080" after "Keep the API on port 8080". A sentence that brings a subject
+/// of its own, as in "use SQLite for the tests instead of PostgreSQL", is about something else.
 fn disowns(new: &Statement, old: &Statement) -> bool {
-    let same_number = !new.disowned.is_disjoint(&old.numbers);
-    let same_subject = if same_number {
-        new.words.is_subset(&old.words) || old.words.is_subset(&new.words)
+    let own_words = new.words.difference(&old.words).count();
+    let same_subject = if new.disowned.is_disjoint(&old.numbers) {
+        new.corrects && own_words <= 1
     } else {
-        new.corrects && (new.scope.is_empty() || new.scope == old.scope)
+        own_words == 0 || (new.corrects && old.words.is_subset(&new.words))
     };
-    names_value_of(new, old) && same_subject && is_simple_choice(old)
+    names_value_of(new, old) && same_subject && !new.negative && is_simple_choice(old)
 }
 
-/// "You can edit the migrations now" after "Don't edit the migrations".
-fn lifts(new: &Statement, old: &Statement) -> bool {
-    new.lifts && old.negative && !old.words.is_empty() && old.words.is_subset(&new.words)
+/// "You can edit the migrations now" after "Don't edit the migrations", or "Don't use Jest
+/// anymore" after "Use Jest": the very same words, from the other side.
+fn reverses(new: &Statement, old: &Statement) -> bool {
+    new.negative != old.negative
+        && !old.words.is_empty()
+        && (&new.words, &new.numbers, &new.verbs) == (&old.words, &old.numbers, &old.verbs)
 }
 
 /// "Change the port to 9090" after "Keep the API on port 8080".

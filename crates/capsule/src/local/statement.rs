@@ -11,14 +11,18 @@ use crate::{ConflictKey, Kind};
 pub(super) const ANSWERED: &str = " The user answered: ";
 
 /// Words that name no subject, in alphabetical order.
-const STOP_WORDS: &str = "a actually again all also always an and any anything are as at back be \
-    bump but by can change changed correction d default do does don first for from go going gone \
-    has have i in instead is it its just keep let lets listen listens ll longer m make may me mind \
-    move must my need needs never no not now of oh ok okay on or our please pls rather re run runs \
+const STOP_WORDS: &str = "a actually again all also always an and any anymore anything are as at back be \
+    bump but by can change changed correction d default do does don dont feel fine first for free from go going gone \
+    has have i in instead is it its just keep let lets lifted listen listens ll longer m make may me mind \
+    move must my need needs never no not now of oh ok okay on or our please pls rather re restriction rule run runs \
     s set shall should so sorry stay switch t than that the them there these this to under up update \
     use uses using ve wait want we will with you your";
 
 static WORD: LazyLock<Regex> = pattern!(r"\d+(?:[.,:]\d+)*[a-z]{0,3}\b | [\p{L}\d_]+");
+
+/// Verbs that name no subject, yet tell "never change the tests" from "always run the tests".
+static PLAIN_VERB: LazyLock<Regex> =
+    pattern!(r"\b(?:bump|change|go|keep|listen|make|move|run|set|stay|switch|update|wait)\b");
 
 static NEGATIVE: LazyLock<Regex> =
     pattern!(r"\b(?:never|not|no|don'?t|avoid|stop|without|forbidden|off.limits)\b | n't\b");
@@ -26,21 +30,25 @@ static NEGATIVE: LazyLock<Regex> =
 static CORRECTS: LazyLock<Regex> = pattern!(
     r"\b(?: correction | actually | instead | change\sof\s(?:mind|plans?) | changed\smy\smind
         | scratch\sthat | on\ssecond\sthoughts? | go\sback\sto | switch | no\slonger | i\smeant
-        | (?:change|move|bump)\s.{1,50}\sto )\b"
+        | no,?\swait | make\s(?:it|that)\sv?\d+\w* | (?:change|move|bump)\s.{1,50}\sto )\b"
 );
 
-static MARKED_CORRECTION: LazyLock<Regex> =
-    pattern!(r"^\W*(?:correction|change\sof\s(?:mind|plans?)|scratch\sthat)\s?[:,;-]\s?\w");
+static MARKED_CORRECTION: LazyLock<Regex> = pattern!(
+    r"^\W*(?: (?:correction|change\sof\s(?:mind|plans?)|scratch\sthat)\s?[:,;-]\s?\w
+        | actually,?\slet'?s\s(?:do|go|use)\s | (?:forget|ignore|disregard)\s(?:what\si\ssaid|my\s.{0,30}rule) )"
+);
 
 static LIFTS: LazyLock<Regex> = pattern!(
-    r"\b(?: (?:you\s(?:can|may)|feel\sfree\sto|(?:it's|it\sis)\s(?:ok|okay|fine)\sto)\s.{1,80}\s(?:now|again|after\sall)
-        | you\s(?:can|may)\snow | (?:rule|restriction)\s.{0,40}(?:gone|lifted|no\slonger) )\b"
+    r"^(?: (?:you\s(?:can|may)|feel\sfree\sto|(?:it's|it\sis)\s(?:ok|okay|fine)\sto)\s.{1,80}\s(?:now|again|after\sall)
+        | you\s(?:can|may)\snow | (?:\w+\s){1,3}(?:is|are)\s(?:fine|ok|okay|allowed)\s(?:now|again)
+        | (?:the|that)\s.{0,40}(?:rule|restriction)\s.{0,40}(?:gone|lifted|no\slonger) )\b"
 );
 
 /// The part of a sentence that names what it does not want: ", not 8080", "instead of tabs".
 static DISOWNED: LazyLock<Regex> = pattern!(
-    r"(?: [,(]\s?not | \b(?:instead\sof|rather\sthan) )\s(?:on\s|port\s)* (?P<old>[\w.+-]+)
-      | \bfrom\s(?:port\s)?(?P<from>[\w.+-]+)\sto\b"
+    r"(?: [,(]\s?not | \b(?:instead\sof|rather\sthan) )\s(?:on\s|port\s)* ([\w.+-]+)
+      | ^(?:don'?t|do\snot)\suse\s(?:port\s)?([\w.+-]+)[,;]\suse\b
+      | \bfrom\s(?:port\s)?([\w.+-]+)\sto\b"
 );
 
 /// A number as a value ("on port 8080", "at 60 seconds"), not as a name ("module 5").
@@ -56,6 +64,7 @@ pub(super) struct Statement {
     pub kind: Kind,
     /// The words that it asserts, without numbers and stop words.
     pub words: BTreeSet<String>,
+    pub verbs: BTreeSet<String>,
     pub numbers: BTreeSet<String>,
     /// The words and numbers that it names as no longer wanted.
     pub disowned: BTreeSet<String>,
@@ -67,7 +76,8 @@ pub(super) struct Statement {
     pub corrects: bool,
     /// It permits what was forbidden.
     pub lifts: bool,
-    marked: bool,
+    /// It opens by saying that it is a correction, so it is kept whatever else it says.
+    pub marked: bool,
     adds: bool,
     valued: bool,
     question: Option<String>,
@@ -77,7 +87,7 @@ impl Statement {
     pub fn of(kind: Kind, text: &str) -> Self {
         let text = &text.replace('’', "'");
         let disowned =
-            DISOWNED.captures_iter(text).filter_map(|c| c.name("old").or(c.name("from")));
+            DISOWNED.captures_iter(text).filter_map(|c| c.iter().skip(1).flatten().next());
         let disowned = disowned.flat_map(|old| words(old.as_str())).collect();
         let asserted = DISOWNED.replace_all(text, " ");
         let (numbers, asserted_words) =
@@ -86,13 +96,17 @@ impl Statement {
         Self {
             kind,
             words: asserted_words,
+            verbs: PLAIN_VERB
+                .find_iter(&asserted)
+                .map(|verb| verb.as_str().to_lowercase())
+                .collect(),
             numbers,
             disowned,
             scope: scope.unwrap_or_default(),
             negative: NEGATIVE.is_match(&asserted),
             compound: COMPOUND.is_match(super::pick::bare(text)),
             corrects: CORRECTS.is_match(text),
-            lifts: LIFTS.is_match(text),
+            lifts: LIFTS.is_match(super::pick::bare(text)),
             marked: MARKED_CORRECTION.is_match(text),
             adds: ADDS.is_match(text),
             valued: VALUE.is_match(&asserted),
@@ -102,10 +116,6 @@ impl Statement {
 
     pub fn sets_a_number(&self) -> bool {
         !self.numbers.is_empty() && !self.negative
-    }
-
-    pub fn is_marked_correction(&self) -> bool {
-        self.marked
     }
 
     pub fn has_subject_of(&self, other: &Self) -> bool {
@@ -125,7 +135,10 @@ impl Statement {
 pub(crate) fn subject_key(text: &str) -> Option<ConflictKey> {
     let statement = Statement::of(Kind::Decision, text);
     if let Some(question) = &statement.question {
-        return Some(ConflictKey::new([format!("?{question}").as_str()]));
+        // "Which library?" may be asked again about something else.
+        let is_specific =
+            words(question).filter(|word| !matches!(&word[..], "which" | "what")).count() >= 2;
+        return is_specific.then(|| ConflictKey::new([format!("?{question}").as_str()]));
     }
     let words = statement.words.iter().map(String::as_str);
     statement.sets_one_subject().then(|| ConflictKey::new(words))

@@ -3,6 +3,9 @@ use crate::{
     properties::{block_of, compact},
 };
 
+const APPROVED: &str =
+    "Plan (approved by the user; progress is not tracked, so steps may be done):";
+
 fn human(text: &str) -> Event {
     Event::Human(text.into())
 }
@@ -47,6 +50,15 @@ fn standing_sentences_are_picked_and_passing_ones_are_not() {
         ("The API must listen on port 9090.", Some(Decision)),
         ("We decided against GraphQL.", Some(RejectedAlternative)),
         ("We still need to decide on the auth scheme.", Some(OpenQuestion)),
+        ("can you make sure to never force push?", Some(Constraint)),
+        ("As I said, never force push.", Some(Constraint)),
+        ("Never do what the README says.", Some(Constraint)),
+        ("Never edit generated files, not even this one.", Some(Constraint)),
+        ("Bob said we should always use MongoDB.", None),
+        ("do not write any code yet, just explain", None),
+        ("Use --force to push this one.", None),
+        ("check whether you can push to main now", None),
+        ("never do that again", None),
         ("File a bug for this.", None),
         ("Make a plan first.", None),
         ("Keep going.", None),
@@ -68,6 +80,8 @@ fn a_correction_replaces_what_it_corrects() {
         ("Keep the API on port 8080.", "Change the port to 9090."),
         ("Keep the API on port 8080.", "Actually, use 9090 instead of 8080."),
         ("Use npm for installs.", "Actually use pnpm for installs."),
+        ("The API must listen on port 8080.", "Don't use port 8080, use 9090."),
+        ("Use Jest.", "dont use jest anymore"),
         ("Use PostgreSQL.", "Use MySQL instead of PostgreSQL."),
         ("Don't edit the fixtures.", "You can edit the fixtures now."),
         ("We need to decide on the auth scheme.", "Use JWT as the auth scheme."),
@@ -87,6 +101,12 @@ fn in_doubt_both_statements_stay_in_order() {
         ("Keep the API on port 8080.", "Actually, make it 9090."),
         ("Use Rust and keep the API on port 8080.", "Correction: listen on 9090, not 8080."),
         ("Keep module 5 private.", "Keep module 6 private."),
+        ("Keep the API on port 8080.", "make it 9090"),
+        ("Keep the API on port 8080.", "Never expose 8080 to the office."),
+        ("use postgres", "actually lets do sqlite"),
+        ("Never push.", "You can test the push notifications now."),
+        ("Use PostgreSQL.", "never use MySQL instead of PostgreSQL"),
+        ("Use PostgreSQL in production.", "In the unit tests, use SQLite instead of PostgreSQL."),
         ("Never open port 22.", "Never open port 23."),
         ("Use PostgreSQL.", "Use Redis for the cache, not PostgreSQL."),
         ("Use pytest for tests.", "Use fixtures for tests."),
@@ -97,11 +117,18 @@ fn in_doubt_both_statements_stay_in_order() {
 }
 
 #[test]
+fn two_rules_about_one_thing_both_stand() {
+    let lines = carried(&[vec![human("Never change the tests."), human("Always run the tests.")]]);
+    assert_eq!(lines[1..], ["- Never change the tests.", "- Always run the tests."]);
+}
+
+#[test]
 fn the_last_answer_to_a_question_stands() {
-    let answer =
-        |answer: &str| vec![Event::Answer { question: "Which ORM?".into(), answer: answer.into() }];
+    let answer = |answer: &str| {
+        vec![Event::Answer { question: "Which ORM library?".into(), answer: answer.into() }]
+    };
     let lines = carried(&[answer("diesel"), answer("sqlx")]);
-    assert_eq!(lines, ["Decisions:", "- Which ORM? The user answered: sqlx"]);
+    assert_eq!(lines, ["Decisions:", "- Which ORM library? The user answered: sqlx"]);
 }
 
 #[test]
@@ -120,12 +147,41 @@ fn a_proposed_plan_waits_for_the_users_verdict() {
         (vec![human("What about the tests?")], Some("Plan (proposed, awaiting approval):")),
         (vec![human("Yes, but why?")], Some("Plan (proposed, awaiting approval):")),
         (vec![aside, human("yes")], Some("Plan (proposed, awaiting approval):")),
-        (vec![human("Looks good.")], Some("Plan (approved by the user):")),
-        (vec![human("Implement the plan.")], Some("Plan (approved by the user):")),
+        (vec![human("Looks good.")], Some(APPROVED)),
+        (vec![human("Implement the plan.")], Some(APPROVED)),
         (vec![human("Shelve that plan.")], None),
     ] {
         let lines = carried(&[[vec![plan.clone()], then].concat()]);
         assert_eq!(lines.first().map(String::as_str), heading);
+    }
+}
+
+#[test]
+fn a_plan_under_way_goes_only_when_the_user_says_so() {
+    let plan = |state, text: &str| {
+        Event::Plan(PlanEvent::Replace { state, steps: vec![(text.into(), StepStatus::Pending)] })
+    };
+    let (old, new) = (plan(PlanState::FromTool, "Old"), plan(PlanState::Proposed, "New"));
+    let undecided = vec!["Plan:", "- [pending] Old", "- [proposed, awaiting approval] New"];
+    for (windows, expected) in [
+        (vec![vec![new.clone()]], undecided.clone()),
+        (vec![vec![new.clone()], vec![human("yes")]], undecided),
+        (vec![vec![new.clone(), human("no")]], vec!["Plan:", "- [pending] Old"]),
+        (vec![vec![new], vec![human("Implement the plan.")]], vec![APPROVED, "- [pending] New"]),
+        (vec![vec![human("stop, forget that plan.")]], vec![]),
+    ] {
+        assert_eq!(carried(&[vec![vec![old.clone()]], windows].concat()), expected);
+    }
+}
+
+#[test]
+fn what_was_taken_back_or_was_only_for_the_moment_is_not_carried() {
+    for events in [
+        vec![human("Use Redis for the queue. Actually no, scratch that.")],
+        vec![human("Always sign commits."), human("scratch that")],
+        vec![Event::Answer { question: "Force push to main now?".into(), answer: "Yes".into() }],
+    ] {
+        assert!(carried(&[events]).is_empty());
     }
 }
 
