@@ -59,10 +59,11 @@ pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
         .into());
     }
     let pool = sql::postgres(url).await.context(
-        "cannot connect to ledger.database_url; is PostgreSQL running, with that database?",
+        "cannot connect to ledger.database_url; check that PostgreSQL is running and has that database",
     )?;
-    let ledger =
-        Ledger::open(pool).await.context("cannot create or upgrade the ledger's tables")?;
+    let ledger = Ledger::open(pool)
+        .await
+        .context("cannot create or upgrade the ledger's tables; its role must own the database")?;
     let queue = queue(config).await?;
     listeners::admin(config, tasks, ledger::router(&ledger, config)).await?;
     ledger.spawn(tasks, queue);
@@ -72,9 +73,12 @@ pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
 fn store(config: &Config) -> Result<Store, Invalid> {
     let redis =
         store::Redis::new(checked(&config.redis.url).reveal(), config.continuity.retention.0);
-    redis
-        .map(Store::new)
-        .map_err(|_| Invalid::new("redis.url", "write a URL such as \"redis://127.0.0.1:6379\""))
+    redis.map(Store::new).map_err(|_| {
+        Invalid::new(
+            "redis.url",
+            "write a URL such as \"redis://127.0.0.1:6379\"; TLS is not supported",
+        )
+    })
 }
 
 async fn queue(config: &Config) -> Result<Queue, Invalid> {

@@ -16,6 +16,8 @@ use runtime::{
 };
 use tracing::Level;
 
+const MIN_SECRET_BYTES: usize = 16;
+
 /// Carries a coding agent's decisions, constraints and plan across every compaction.
 #[derive(Parser)]
 #[command(version)]
@@ -72,18 +74,27 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     config.check(command)?;
     telemetry::init(Level::INFO);
-    let (tasks, stop) = (Tasks::default(), stop_signal()?);
-    match command {
-        Command::Up => embedded::start(&config, &tasks).await?.greet(&config),
-        Command::Gateway => fleet::gateway(&config, &tasks).await?,
-        Command::Extractor => fleet::extractor(&config, &tasks).await?,
-        Command::Ledger => fleet::ledger(&config, &tasks).await?,
+    if config.secret.as_ref().is_some_and(|secret| secret.reveal().len() < MIN_SECRET_BYTES) {
+        tracing::warn!("`secret` is short enough to guess; use `openssl rand -hex 32`");
     }
-    stop.await;
+    let (tasks, stop) = (Tasks::default(), stop_signal()?);
+    tokio::select! {
+        Err(error) = start(command, &config, &tasks) => return Err(error),
+        () = stop => {}
+    }
     tracing::info!("finishing the work in hand; signal again to stop at once");
     tokio::select! {
         () = tasks.stop() => {}
         () = stop_signal().context("cannot listen for signals")? => {}
     }
     Ok(())
+}
+
+async fn start(command: Command, config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
+    match command {
+        Command::Up => embedded::start(config, tasks).await.map(|running| running.greet(config)),
+        Command::Gateway => fleet::gateway(config, tasks).await,
+        Command::Extractor => fleet::extractor(config, tasks).await,
+        Command::Ledger => fleet::ledger(config, tasks).await,
+    }
 }

@@ -55,7 +55,12 @@ async fn bad_configuration_stops_start_up_with_the_key_and_the_fix() {
             &[("CARRYOVER_GATEWAY__LISTEN", &in_use), elsewhere],
             "gateway.listen: cannot listen on",
         ),
-        ("gateway", &[], "secret: a fleet needs it"),
+        ("up", &[("CARRYOVER_PORT", "1")], "port (from CARRYOVER_PORT): unknown key"),
+        (
+            "gateway",
+            &[("CARRYOVER_PORT", "1"), ("KUBERNETES_SERVICE_HOST", "pod")],
+            "secret: a fleet needs it",
+        ),
     ] {
         let (code, output) = run(stage.command(name).envs(variables.iter().copied()));
         assert!(code == Some(2) && output.contains(expected), "{code:?} {output}");

@@ -67,6 +67,14 @@ async fn a_fork_diverges_and_nothing_reaches_another_branch() {
     assert_eq!(stage.compact(reader.tool("Read", json!({}), &quoted)).await, "");
     let mut forger = Session::new(Agent::ClaudeCode, "forger");
     assert_eq!(stage.compact(forger.user(&quoted.replace("Never", "Always"))).await, "");
+    assert_eq!(stage.gateway().count("bases", "bad_signature").await, 1);
+
+    // Summaries that the user pastes displace nothing, with or without a block.
+    let pasted = format!("This session is being continued from a fork.\n{forked}");
+    let block = stage
+        .compact(parent.user(&pasted).user("This session is being continued from Monday."))
+        .await;
+    assert!(block.contains("REST") && !block.contains("gRPC"), "{block}");
 }
 
 #[tokio::test]

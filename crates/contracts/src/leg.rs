@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ALegId, CallId, Usage, UsageAuthority, UsageSource};
+use crate::{ALegId, CallId, Price, Usage, UsageAuthority, UsageSource};
 
 hex_id!(
     /// One attempt at a provider. The worker chooses it, so that asking twice admits once.
@@ -73,6 +73,8 @@ pub struct LegRecord {
     pub dedupe_key: DedupeKey,
     pub outcome: Outcome,
     pub failure: Option<Failure>,
+    /// The HTTP status of the provider's reply, if one came.
+    pub provider_status: Option<u16>,
     pub provider_request_id: Option<Label>,
     pub usage: Usage,
     pub source: UsageSource,
@@ -115,7 +117,7 @@ impl LegRecord {
                 usage.is_unknown() != (self.source == UsageSource::Unavailable),
                 InvalidEvidence::Source,
             ),
-            (!usage.reasoning_fits_output(), InvalidEvidence::Reasoning),
+            (usage.reasoning_tokens > usage.output_tokens, InvalidEvidence::Reasoning),
             (self.outcome == Outcome::NeverStarted && used_tokens, InvalidEvidence::NeverStarted),
             (self.outcome == Outcome::Winner && self.failure.is_some(), InvalidEvidence::Winner),
         ];
@@ -143,7 +145,11 @@ pub struct Leg {
     /// Null while the leg is open.
     pub outcome: Option<Outcome>,
     pub failure: Option<Failure>,
+    /// The HTTP status of the provider's reply, if one came.
+    pub provider_status: Option<u16>,
     pub usage: Usage,
+    /// What the leg was admitted at, and priced by.
+    pub price: Price,
     /// The worst-case cost at admission, as a decimal.
     pub reserved: String,
     /// A decimal, or null when it is unknown.

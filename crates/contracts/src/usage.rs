@@ -27,10 +27,6 @@ impl Usage {
     pub fn is_unknown(&self) -> bool {
         *self == Self::default()
     }
-
-    pub fn reasoning_fits_output(&self) -> bool {
-        self.reasoning_tokens <= self.output_tokens
-    }
 }
 
 /// Who counted the tokens.

@@ -45,12 +45,13 @@ impl Decoder {
 
     /// Everything that can be decoded so far and has not been returned before.
     pub fn decode(&mut self, chunk: &[u8]) -> Result<Vec<u8>, Undecodable> {
-        let written = self.input.write_all(chunk).and_then(|()| self.input.flush());
+        let written = self.input.write_all(chunk).and(self.input.flush());
         let mut decoded = self.output.lock();
         match written {
             _ if decoded.overflowed => Err(Undecodable::TooLarge),
-            Ok(()) => Ok(std::mem::take(&mut decoded.bytes)),
-            Err(_) => Err(Undecodable::Encoding),
+            Err(_) if decoded.bytes.is_empty() => Err(Undecodable::Encoding),
+            // What came before a fault is good, and the fault may only be padding.
+            _ => Ok(std::mem::take(&mut decoded.bytes)),
         }
     }
 }

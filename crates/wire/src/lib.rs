@@ -12,7 +12,7 @@ mod provider;
 mod summary;
 mod transcript;
 
-pub use dialect::{Compaction, Reading, read};
+pub use dialect::{Compaction, Reading, Summary, may_be_compaction, read};
 pub use encoding::{Decoder, Undecodable};
 pub use json::{Insertion, Unreadable, insert};
 pub use protocol::{Answer, Prompt, Protocol};

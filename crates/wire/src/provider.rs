@@ -30,7 +30,7 @@ impl Provider {
             || headers.keys().any(|name| name.as_str().starts_with("anthropic-"))
             || bearer.starts_with(b"Bearer sk-ant-")
             || path.starts_with("/v1/messages/")
-            || path.starts_with("/api/")
+            || (path.starts_with("/api/") && bearer.is_empty())
         {
             return Self::Anthropic;
         }
@@ -96,6 +96,7 @@ mod tests {
             ("/v1/messages/count_tokens", bearer, Anthropic),
             ("/api/hello", ("accept", "*/*"), Anthropic),
             ("/v1/models", ("anthropic-version", "2023-06-01"), Anthropic),
+            ("/api/v1/models", bearer, OpenAi),
             ("/v1/models", login, Anthropic),
             ("/v1/models", bearer, OpenAi),
             ("/v1/responses", bearer, OpenAi),

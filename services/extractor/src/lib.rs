@@ -4,6 +4,7 @@
 //! is in the ledger, so any worker can take over at any point.
 
 mod admission;
+mod call;
 mod job;
 mod prompt;
 mod route;

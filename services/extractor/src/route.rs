@@ -94,9 +94,12 @@ impl Route {
             }
         };
         let body = to_bytes(Body::new(body), MAX_REPLY_BYTES).await;
-        let answer =
-            self.config.protocol.answer(&head.headers, body.as_deref().unwrap_or_default());
-        if !head.status.is_success() || answer.is_error {
+        let answer = self.config.protocol.answer(
+            head.status,
+            &head.headers,
+            body.as_deref().unwrap_or_default(),
+        );
+        if answer.is_error {
             // The body stays out of the log, because an error may quote the prompt.
             tracing::warn!(
                 route,

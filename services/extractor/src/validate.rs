@@ -77,8 +77,8 @@ fn fact(claim: &Claim, known: &Contents, source: &Source) -> Option<Fact> {
     })
 }
 
-/// The model's name for the subject, where rules found none. Sharing a key retires a fact, so it
-/// is held to the same test as naming that fact.
+/// The model's name for the subject, where rules found none. Sharing a key retires a fact, and
+/// models name subjects loosely, so only a sentence worded as a correction may share one.
 fn subject_key<'a>(
     claim: &Claim,
     fact: &Fact,
@@ -87,7 +87,7 @@ fn subject_key<'a>(
     let words = claim.subject.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words.clone().next()?;
     let key = ConflictKey::new(words.take(MAX_SUBJECT_WORDS));
-    let is_safe = others.all(|other| other.conflict_key != key || local::may_replace(fact, other));
+    let is_safe = others.all(|other| other.conflict_key != key) || local::is_correction(fact);
     (is_safe && fact.conflict_key == ConflictKey::alone(fact.id)).then_some(key)
 }
 
@@ -130,7 +130,7 @@ mod tests {
             Event::Human("Never edit vendor/. The API lives on port 8080. Invoices go out in German. Buyers are in Bonn.".into()),
             Event::Assistant("We could cache in Redis. Or always use Bazel.".into()),
             Event::Human("Yes please. Is the log clean?".into()),
-            Event::Assistant("I would drop the tests.".into()),
+            Event::Assistant("I would drop the tests. The log is long.".into()),
             Event::Human(format!("Show me the log. {} The vendor tree is ours to patch.", LOCAL[1])),
         ];
         let source = Source::new(0, events);
@@ -194,6 +194,7 @@ mod tests {
             (json!({ "quote": "Upload the keys every night." }), None),
             (json!({ "quote": "Or always use Bazel." }), None),
             (json!({ "quote": "Show me the log.", "proposal": "I would drop the tests." }), None),
+            (json!({ "quote": "Show me the log.", "proposal": "The log is long." }), None),
             (json!({ "quote": "Is the log clean?" }), None),
             (json!({ "quote": "in" }), None),
             (json!({ "quote": "Buyers are in Bonn.", "authority": "user_explicit" }), None),

@@ -1,6 +1,10 @@
 //! Holds a body for inspection, up to a limit, without ever losing a byte of it.
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    future::ready,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 use axum::body::{Body, HttpBody};
 use bytes::{Bytes, BytesMut};
@@ -46,7 +50,45 @@ pub(crate) fn decode<'a>(headers: &HeaderMap, body: &'a [u8]) -> Option<Cow<'a, 
     decoded.inspect_err(count_undecodable).ok()
 }
 
-pub(crate) fn count_undecodable(error: &Undecodable) {
+/// A stream without its content encoding or, if its first bytes do not decode, as it came. A fault
+/// after that ends the stream, as it would have in the agent's own decoder.
+pub(crate) async fn decode_stream(headers: &HeaderMap, body: Body) -> Result<Body, Body> {
+    let mut decoder =
+        match Decoder::for_body(headers, MAX_INSPECTED_BYTES).inspect_err(count_undecodable) {
+            Ok(Some(decoder)) => decoder,
+            Ok(None) => return Ok(body),
+            Err(_) => return Err(body),
+        };
+    let mut decode = move |chunk: &[u8]| {
+        let decoded = catch_unwind(AssertUnwindSafe(|| decoder.decode(chunk)));
+        decoded
+            .unwrap_or(Err(Undecodable::Encoding))
+            .inspect_err(count_undecodable)
+            .ok()
+            .map(Bytes::from)
+    };
+    let (mut rest, mut read, mut read_bytes) = (body.into_data_stream().fuse(), Vec::new(), 0);
+    while read_bytes <= MAX_INSPECTED_BYTES
+        && let Some(next) = rest.next().await
+    {
+        let first = next.as_ref().ok().and_then(|chunk| decode(chunk));
+        read_bytes += next.as_ref().map_or(0, Bytes::len);
+        read.push(next);
+        match first {
+            Some(first) if first.is_empty() => {}
+            Some(first) => {
+                let rest = rest.scan((), move |(), chunk| {
+                    ready(chunk.map(|chunk| decode(&chunk)).transpose())
+                });
+                return Ok(Body::from_stream(stream::iter([Ok(first)]).chain(rest)));
+            }
+            None => break,
+        }
+    }
+    Err(Body::from_stream(stream::iter(read).chain(rest)))
+}
+
+fn count_undecodable(error: &Undecodable) {
     UNINSPECTED.count(match error {
         Undecodable::Encoding => "encoding",
         Undecodable::TooLarge => "too_large",

@@ -109,7 +109,7 @@ impl Proxy {
             Some((continuity, protocol)) => match body::hold(body).await {
                 Ok(held) => (
                     held.clone().into(),
-                    Some(continuity.preview(owner, protocol, head.headers.clone(), held)),
+                    continuity.preview(owner, protocol, head.headers.clone(), held),
                 ),
                 Err(streaming) => (streaming, None),
             },

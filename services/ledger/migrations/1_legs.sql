@@ -25,6 +25,7 @@ CREATE TABLE legs (
     expires_at_ms BIGINT NOT NULL,
     outcome TEXT,
     failure TEXT,
+    provider_status BIGINT,
     provider_request_id TEXT,
     input_tokens BIGINT,
     cache_read_tokens BIGINT,

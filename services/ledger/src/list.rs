@@ -103,6 +103,7 @@ fn leg(row: &AnyRow) -> Result<Leg, Error> {
         started_at: time(row, "started_at_ms")?,
         outcome: text(row, "outcome")?,
         failure: text(row, "failure")?,
+        provider_status: number(row, "provider_status")?,
         usage: Usage {
             input_tokens: number(row, "input_tokens")?,
             cache_read_tokens: number(row, "cache_read_tokens")?,
@@ -110,6 +111,7 @@ fn leg(row: &AnyRow) -> Result<Leg, Error> {
             output_tokens: number(row, "output_tokens")?,
             reasoning_tokens: number(row, "reasoning_tokens")?,
         },
+        price: serde_json::from_str(&text::<String>(row, "price")?)?,
         reserved: text(row, "reserved")?,
         cost: text(row, "cost")?,
         currency: text(row, "currency")?,

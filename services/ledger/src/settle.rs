@@ -94,8 +94,8 @@ async fn end_leg(
     sqlx::query(
         "UPDATE legs SET outcome = $1, failure = $2, provider_request_id = $3, input_tokens = $4,
                 cache_read_tokens = $5, cache_write_tokens = $6, output_tokens = $7, reasoning_tokens = $8,
-                cost = $9, source = $10, authority = $11, record = $12
-         WHERE dedupe_key = $13",
+                cost = $9, source = $10, authority = $11, record = $12, provider_status = $13
+         WHERE dedupe_key = $14",
     )
     .bind(to_column(outcome))
     .bind(to_column(failure))
@@ -109,6 +109,7 @@ async fn end_leg(
     .bind(to_column(record.source))
     .bind(to_column(record.authority))
     .bind(serde_json::to_string(record)?)
+    .bind(record.provider_status.map(i64::from))
     .bind(record.dedupe_key.to_string())
     .execute(database)
     .await?;

@@ -117,7 +117,7 @@ async fn failover_makes_legs_1_and_2_of_one_call() {
         (UsageSource::Unavailable, UsageAuthority::Unavailable)
     );
     assert_eq!(failed.provider_request_id.as_ref().unwrap().as_str(), "req_1");
-    assert!(failed.usage.is_unknown());
+    assert!(failed.usage.is_unknown() && failed.provider_status == Some(503));
     assert_eq!(ending(winner), (2, Some(Outcome::Winner), None, COST));
     assert_eq!(
         (winner.source, winner.authority),
@@ -244,7 +244,7 @@ async fn no_new_source_makes_no_job() {
     // Codex sends its old messages again, and here no block says that they were read.
     let mut blockless = Session::new(Agent::Codex(Api::Responses), "blockless");
     assert_eq!(stage.compact(blockless.user("Run it.")).await, "");
-    stage.compact(&mut blockless).await;
+    stage.compact(blockless.assistant("Still working.")).await;
     assert_eq!((stage.jobs_drain().await, stage.provider.extractions().len()), (3, 3));
 }
 

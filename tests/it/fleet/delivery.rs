@@ -1,5 +1,6 @@
 //! Jobs that are delivered again, or whose worker stalls or dies.
 
+use async_nats::jetstream::stream::Config;
 use contracts::Outcome;
 use scripted::story::{self, UNDERSTOOD};
 
@@ -100,4 +101,28 @@ async fn a_job_that_cannot_be_read_leaves_the_queue() {
         (stage.jobs_drain().await, stage.worker().count("jobs", "unreadable").await),
         (1, 2)
     );
+}
+
+#[tokio::test]
+async fn a_job_is_not_given_up_while_its_record_is_unpublished() {
+    let gate = Gate::closed();
+    let stage = Stage::fleet(
+        &format!("{HURRIES}extractor.max_deliveries = 1\n"),
+        gate.holding_extractions(),
+    )
+    .await;
+    let jetstream = stage.jetstream().await;
+    let legs =
+        rig::eventually("the stream", async || jetstream.get_stream("CARRYOVER_LEGS").await.ok())
+            .await;
+    let config = legs.unwrap().cached_info().config.clone();
+    jetstream.update_stream(Config { max_message_size: 1, ..config.clone() }).await.unwrap();
+    stage.compact(&mut session("s")).await;
+    gate.open();
+    stage.worker().counts_up_to("jobs", "retried", 1).await.unwrap();
+
+    jetstream.update_stream(config).await.unwrap();
+    stage.jobs_are_merged(1).await;
+    assert!(stage.settled_legs(1).await.unwrap()[0].cost.is_some());
+    assert_eq!(stage.provider.extractions().len(), 1);
 }

@@ -44,9 +44,11 @@ async fn panicking_gateway(stage: &Stage, tasks: &Tasks, step: Step, spared: usi
 #[tokio::test]
 async fn a_panic_in_any_stage_leaves_the_agents_bytes_as_they_were() {
     let (stage, tasks) = (Stage::fleet(WAITS, story::provide).await, Tasks::default());
-    // The fourth fault is in the edit, while the summary's end is held back. The last is none.
+    // Release is entered a second time for the edit, while the summary's end is held back. The
+    // last case has no fault.
     let faults = [
         (Step::Preview, 0),
+        (Step::Preview, 1),
         (Step::Opened, 0),
         (Step::Release, 0),
         (Step::Release, 1),
@@ -58,7 +60,7 @@ async fn a_panic_in_any_stage_leaves_the_agents_bytes_as_they_were() {
             (Agent::Codex(Api::Responses), true),
             (Agent::ClaudeCode, false),
         ] {
-            if spared == 1 && !streamed {
+            if (step, spared, streamed) == (Step::Release, 1, false) {
                 continue;
             }
             let gateway = panicking_gateway(&stage, &tasks, step, spared).await;

@@ -150,3 +150,14 @@ async fn a_rewind_during_a_job_brings_no_abandoned_turn_back() {
     let texts: Vec<_> = stored.contents().facts().map(|fact| &fact.text[..]).collect();
     assert_eq!(texts, [RULE, "Always use REST."]);
 }
+
+#[tokio::test]
+async fn a_late_answer_is_used_although_the_local_tier_found_nothing() {
+    let gate = Gate::closed();
+    let stage = Stage::fleet("continuity.barrier = '3s'\n", gate.holding_extractions()).await;
+    let mut session = scripted::Session::new(scripted::Agent::ClaudeCode, "s");
+    assert!(!stage.compact(session.user(UNDERSTOOD)).await.contains(UNDERSTOOD));
+    gate.open();
+    stage.jobs_are_merged(1).await;
+    assert!(stage.compact(&mut session).await.contains(UNDERSTOOD));
+}

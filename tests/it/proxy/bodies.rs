@@ -110,7 +110,24 @@ async fn a_body_that_cannot_be_understood_is_forwarded_and_counted() {
         let reply = send((head, body.to_vec())).await.unwrap();
         assert_eq!(stage.provider.seen().pop().unwrap().body, body);
         assert_eq!(reply.body, Reply::text(SUMMARY).body(Api::Messages, true));
-        assert_eq!(stage.gateway().count("uninspected", reason).await, count);
+        stage.gateway().counts_up_to("uninspected", reason, count).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_is_not_quite_in_its_encoding_still_arrives() {
+    let plain = Reply::text(SUMMARY).body(Api::Messages, true).into_bytes();
+    let padded = [compress("gzip", &plain), vec![0; 64]].concat();
+    for (body, gains_block) in [(plain.clone(), false), (padded, true)] {
+        let sent = body.clone();
+        let stage = Stage::new(Kind::Embedded, WAITS, move |_| {
+            let headers = [("content-type", "text/event-stream"), ("content-encoding", "gzip")];
+            std::future::ready((headers, chunked(sent.clone(), 40)).into_response())
+        })
+        .await;
+        let reply = send(session("s").compaction(stage.url())).await.unwrap();
+        let is_unchanged = reply.body == body && reply.headers.contains_key("content-encoding");
+        assert_eq!((reply.text().contains(RULE), is_unchanged), (gains_block, !gains_block));
     }
 }
 

@@ -4,7 +4,7 @@ use std::{collections::HashSet, fmt::Debug, hash::Hash, ops::RangeInclusive, tim
 
 use capsule::Budget;
 
-use super::{Config, Invalid, Span};
+use super::{Config, Invalid, Secret, Span};
 
 const MAX_TOKENS: u32 = 100_000;
 
@@ -20,6 +20,12 @@ impl Config {
     pub fn check(&self, command: Command) -> Result<(), Invalid> {
         self.check_limits()?;
         self.check_routes()?;
+        let is_placeholder = |secret: &Secret| !secret.reveal().contains(char::is_alphanumeric);
+        require(
+            !self.secret.as_ref().is_some_and(is_placeholder),
+            "secret",
+            "set it to the output of `openssl rand -hex 32`",
+        )?;
         unique("tenants", "id", self.tenants.iter().map(|tenant| &tenant.id))?;
         unique("tenants", "key_sha256", self.tenants.iter().map(|tenant| tenant.key_sha256))?;
         for name in self.upstreams.keys() {

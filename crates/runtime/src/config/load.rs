@@ -42,7 +42,7 @@ impl Config {
                 .extract::<figment::value::Dict>()
                 .map_err(|error| unreadable(syntax_error(&error)))?;
         }
-        Self::extract(&figment.merge(Env::prefixed("CARRYOVER_").split("__")))
+        Self::extract(&figment.merge(environment()))
     }
 
     /// The configuration that `toml` gives with no environment.
@@ -58,6 +58,17 @@ impl Config {
         }
         Ok(config)
     }
+}
+
+/// Kubernetes gives every pod variables such as `CARRYOVER_PORT` for a Service with our name.
+fn environment() -> Env {
+    let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+    let ours = Env::prefixed("CARRYOVER_").filter(move |name| {
+        let name = name.as_str().to_ascii_uppercase();
+        let is_service_link = name.split('_').any(|word| word == "PORT" || word == "SERVICE");
+        !(in_pod && is_service_link && !name.contains("__"))
+    });
+    ours.split("__")
 }
 
 /// The parser's message without its excerpt of the file, which may show a secret.

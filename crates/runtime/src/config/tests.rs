@@ -14,6 +14,7 @@ fn a_wrong_key_is_named_with_its_fix() {
         ("", "accepted"),
         ("[gateway]\nlisten = 'localhost:1'", "accepted"),
         ("[upstreams]\na = 'http://h'\nb = { url = 'https://h/x', api_key_env = 'K' }", "accepted"),
+        ("secret = '…'", "secret: set it to the output of"),
         ("[gateway]\nport = 1", "gateway.port: unknown key; the keys here are listen"),
         ("[gateway]\nlisten = 8787", "gateway.listen: write an IP address and a port"),
         ("[gateway]\nlisten = '0.0.0.0:1'", "gateway.listen: without tenants anyone could connect"),

@@ -121,7 +121,7 @@ impl<'de> Deserialize<'de> for KeyHash {
 pub struct BaseUrl(Uri);
 
 const A_BASE_URL: &str =
-    "an http or https URL with no user name and no query, such as \"https://api.openai.com\"";
+    "an http or https URL with no user name and no query, such as \"https://HOST/PATH\"";
 
 impl BaseUrl {
     pub fn host(&self) -> &str {

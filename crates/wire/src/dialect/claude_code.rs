@@ -14,10 +14,11 @@ const MID_TURN: &str = "The user sent a new message while";
 const MID_TURN_END: &str = "\n\nThis is how Claude Code surfaces";
 const PLAN_HANDOVER: &str = "Implement the following plan:";
 const REMINDER: &str = "<system-reminder>";
-const HARNESS_OPENINGS: [&str; 7] = [
+const HARNESS_OPENINGS: [&str; 8] = [
     "Tool loaded.",
     "[Request interrupted",
-    "[Image",
+    "[Image: ",
+    "[Image source",
     "Base directory for this skill",
     "Stop hook feedback",
     "Caveat: The messages below",
@@ -27,7 +28,8 @@ const HARNESS_OPENINGS: [&str; 7] = [
 struct ClaudeCode {
     session: String,
     subagent: Option<String>,
-    class: Option<String>,
+    /// What the hint headers say that the request is.
+    declared: Option<Kind>,
     /// A slash command or a skill just ran, so the next text is the body of its file.
     expansion_follows: bool,
 }
@@ -36,7 +38,12 @@ pub(super) fn recognise(headers: &HeaderMap) -> Option<Box<dyn Dialect>> {
     Some(Box::new(ClaudeCode {
         session: header(headers, "x-claude-code-session-id")?,
         subagent: header(headers, "x-claude-code-agent-id"),
-        class: header(headers, "x-claude-code-request-class"),
+        declared: match header(headers, "x-claude-code-request-class").as_deref() {
+            Some("compaction") => Some(Kind::Compaction),
+            Some("auxiliary") => Some(Kind::Side),
+            Some("main" | "subagent") => Some(Kind::Turn),
+            _ => None,
+        },
         expansion_follows: false,
     }))
 }
@@ -55,16 +62,18 @@ impl Dialect for ClaudeCode {
 
     fn kind(&self, last: Option<&str>) -> Kind {
         let last = last.unwrap_or_default().trim_start();
-        match self.class.as_deref() {
-            Some("compaction") => Kind::Compaction,
-            Some("auxiliary") => Kind::Side,
-            Some("main" | "subagent") => Kind::Turn,
+        match self.declared {
+            Some(kind) => kind,
             _ if last.starts_with(COMPACTION_OPENING) && last.contains(COMPACTION_TASK) => {
                 Kind::Compaction
             }
             _ if last.starts_with(REMINDER) && last.contains(SIDE_QUESTION) => Kind::Side,
             _ => Kind::Turn,
         }
+    }
+
+    fn compaction_marker(&self) -> Option<&'static str> {
+        self.declared.is_none().then_some(COMPACTION_OPENING)
     }
 
     fn user_text(&mut self, text: &str) -> UserText {

@@ -50,6 +50,10 @@ impl Dialect for Codex {
         }
     }
 
+    fn compaction_marker(&self) -> Option<&'static str> {
+        self.request_kind.is_empty().then_some(COMPACTION)
+    }
+
     fn user_text(&mut self, text: &str) -> UserText {
         if text.starts_with(SUMMARY) {
             return UserText::Summary;

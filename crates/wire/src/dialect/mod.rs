@@ -10,7 +10,7 @@ mod tests;
 use std::collections::HashMap;
 
 use capsule::{Digest, Event};
-use http::HeaderMap;
+use http::{HeaderMap, header::CONTENT_ENCODING};
 
 use crate::{
     Protocol, Unreadable,
@@ -36,14 +36,20 @@ pub struct Compaction {
     pub dialect: &'static str,
     /// The agent's own ids for the branch.
     pub branch: Vec<String>,
-    /// The previous summary, which is the only place where a block counts.
-    pub summary: Option<String>,
-    /// What the agent kept verbatim from before that summary.
-    pub before_summary: Vec<Event>,
-    /// What happened after it.
+    /// Each text that opens as the agent's summary does, which is the only place where a block
+    /// counts. There is usually one; a user can paste another.
+    pub summaries: Vec<Summary>,
+    /// Everything that happened, including what the agent kept from before a summary.
     pub events: Vec<Event>,
     pub history: Digest,
     pub streamed: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Summary {
+    pub text: String,
+    /// How many of the events came before it.
+    pub after: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -74,16 +80,32 @@ trait Dialect {
     fn branch(&self) -> Vec<String>;
     /// `last` is the text that the conversation ends with, if it is in the user's role.
     fn kind(&self, last: Option<&str>) -> Kind;
+    /// The words that every compaction request has, unless the headers say what a request is.
+    fn compaction_marker(&self) -> Option<&'static str>;
     fn user_text(&mut self, text: &str) -> UserText;
     fn assistant_text(&mut self, text: String) -> Vec<Event>;
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event>;
 }
 
+fn recognise(headers: &HeaderMap) -> Option<Box<dyn Dialect>> {
+    claude_code::recognise(headers).or_else(|| codex::recognise(headers))
+}
+
+/// A test that parses nothing, and is never false for a compaction. `body` is as it was sent.
+pub fn may_be_compaction(headers: &HeaderMap, body: &[u8]) -> bool {
+    recognise(headers).is_some_and(|dialect| match dialect.compaction_marker() {
+        Some(marker) => {
+            headers.contains_key(CONTENT_ENCODING)
+                || memchr::memmem::find(body, marker.as_bytes()).is_some()
+        }
+        None => dialect.kind(None) == Kind::Compaction,
+    })
+}
+
 /// Reads a request without changing any state. Only a compaction is read past its last message.
 pub fn read(protocol: Protocol, headers: &HeaderMap, body: &[u8]) -> Result<Reading, Unreadable> {
     let transcript = Transcript::parse(protocol, body)?;
-    let dialect = claude_code::recognise(headers).or_else(|| codex::recognise(headers));
-    let Some(mut dialect) = dialect else { return Ok(Reading::Turn) };
+    let Some(mut dialect) = recognise(headers) else { return Ok(Reading::Turn) };
     let Some(last) = transcript.conversation().next_back() else { return Ok(Reading::Turn) };
     if let [Part::OpaqueCompaction] = last.parts[..] {
         return Ok(Reading::OpaqueCompaction);
@@ -107,8 +129,7 @@ fn compaction(dialect: &mut dyn Dialect, transcript: &Transcript<'_>) -> Compact
     let mut found = Compaction {
         dialect: dialect.name(),
         branch: dialect.branch(),
-        summary: None,
-        before_summary: Vec::new(),
+        summaries: Vec::new(),
         events: Vec::new(),
         history: history_digest(&messages),
         streamed: transcript.streamed,
@@ -119,8 +140,7 @@ fn compaction(dialect: &mut dyn Dialect, transcript: &Transcript<'_>) -> Compact
             match (role, part) {
                 (Role::User, Part::Text(text)) => match dialect.user_text(text.trim()) {
                     UserText::Summary => {
-                        found.before_summary.append(&mut found.events);
-                        found.summary = Some(text);
+                        found.summaries.push(Summary { text, after: found.events.len() });
                     }
                     UserText::Event(event) => found.events.push(event),
                     UserText::Harness => {}

@@ -10,10 +10,16 @@ const CODEX: (&str, &str) = ("thread-id", "t1");
 const CODEX_PROMPT: &str = "You are performing a CONTEXT CHECKPOINT COMPACTION. Hand over.";
 
 fn reading(protocol: Protocol, headers: &[(&str, &str)], messages: &[Value]) -> Reading {
-    let headers =
-        headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+    let headers = headers
+        .iter()
+        .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+        .collect();
     let body = json!({ "messages": messages, "input": messages }).to_string();
-    read(protocol, &headers.collect(), body.as_bytes()).unwrap()
+    let reading = read(protocol, &headers, body.as_bytes()).unwrap();
+    assert!(
+        !matches!(reading, Reading::Compaction(_)) || may_be_compaction(&headers, body.as_bytes())
+    );
+    reading
 }
 
 fn compacted(protocol: Protocol, headers: &[(&str, &str)], mut messages: Vec<Value>) -> Compaction {
@@ -111,7 +117,7 @@ fn claude_code_tells_the_human_from_the_harness() {
             user(&[
                 "<command-name>/clear</command-name>",
                 "<local-command-stdout></local-command-stdout>",
-                "Hello",
+                "[Image #1] Hello",
             ]),
             user(&["<command-message>review</command-message>", "Always nitpick.", "Tool loaded."]),
         ],
@@ -121,7 +127,10 @@ fn claude_code_tells_the_human_from_the_harness() {
     ]
     .concat();
     let events = compacted(Protocol::Anthropic, &[CLAUDE], messages.clone()).events;
-    assert_eq!(events, [human("<div> must be centred"), human("Hello"), human("Use tabs.")]);
+    assert_eq!(
+        events,
+        [human("<div> must be centred"), human("[Image #1] Hello"), human("Use tabs.")]
+    );
 
     let subagent =
         compacted(Protocol::Anthropic, &[CLAUDE, ("x-claude-code-agent-id", "a1")], messages);
@@ -226,11 +235,8 @@ fn codex_keeps_old_messages_before_its_summary() {
     ];
     for protocol in [Protocol::Responses, Protocol::Chat] {
         let found = compacted(protocol, &[CODEX], messages.clone());
-        assert_eq!(found.summary.as_deref(), Some(summary));
-        assert_eq!(
-            (found.before_summary, found.events),
-            (vec![human("Old rule")], vec![human("New rule")])
-        );
+        assert_eq!(found.summaries, [Summary { text: summary.into(), after: 1 }]);
+        assert_eq!(found.events, [human("Old rule"), human("New rule")]);
     }
     let subagent =
         compacted(Protocol::Responses, &[CODEX, ("x-codex-parent-thread-id", "t0")], messages);

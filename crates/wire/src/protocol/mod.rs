@@ -5,6 +5,7 @@ mod chat;
 mod responses;
 
 use contracts::Usage;
+use http::{HeaderMap, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -38,6 +39,8 @@ pub struct Prompt<'a> {
 /// What could be read from the reply to a [`Prompt`].
 #[derive(Debug, Default)]
 pub struct Answer {
+    /// The HTTP status, if a reply came.
+    pub status: Option<u16>,
     pub id: Option<String>,
     pub text: Option<String>,
     pub usage: Usage,
@@ -94,19 +97,16 @@ impl Protocol {
         self.rules().request(prompt).to_string().into_bytes()
     }
 
-    pub fn answer(self, headers: &http::HeaderMap, body: &[u8]) -> Answer {
+    pub fn answer(self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Answer {
         let reply = Object::parse(body).unwrap_or_default();
         let header = ["request-id", "x-request-id"].iter().find_map(|name| headers.get(*name));
         let id = header.and_then(|id| id.to_str().ok()).map(str::to_owned);
-        let mut usage = self.rules().usage(&reply.object("usage"));
-        if !usage.reasoning_fits_output() {
-            usage.reasoning_tokens = None;
-        }
         Answer {
+            status: Some(status.as_u16()),
             id: id.or_else(|| reply.get("id")?.text()),
             text: self.rules().last_text(&reply).and_then(Json::text),
-            usage,
-            is_error: is_error(&reply),
+            usage: self.rules().usage(&reply.object("usage")),
+            is_error: !status.is_success() || is_error(&reply),
         }
     }
 
@@ -138,17 +138,31 @@ pub(crate) fn is_error(reply: &Object<'_>) -> bool {
         || reply.text("status") == "failed"
 }
 
-/// OpenAI's input count includes what was cached, and ours does not.
+/// OpenAI's input count includes what was cached, and ours does not. Counts that contradict each
+/// other are unknown, and never guessed at.
 fn openai_usage(usage: &Object<'_>, input: &str, output: &str) -> Usage {
     let cache = usage.object(&format!("{input}_details"));
-    let (read, written) = (cache.count("cached_tokens"), cache.count("cache_write_tokens"));
+    let read = cache.count("cached_tokens").or(usage.count("prompt_cache_hit_tokens"));
+    let written = cache.count("cache_write_tokens");
     let cached = read.unwrap_or(0).saturating_add(written.unwrap_or(0));
+    let reasoning = usage.object(&format!("{output}_details")).count("reasoning_tokens");
+    let (input, mut output) = (usage.count(input), usage.count(output));
+    // Some compatible servers leave reasoning out of the output, which their total gives away.
+    let all_output = || usage.count("total_tokens")?.checked_sub(input?);
+    if let Some(with_reasoning) =
+        output.zip(reasoning).and_then(|(output, more)| output.checked_add(more))
+        && all_output() == Some(with_reasoning)
+    {
+        output = Some(with_reasoning);
+    }
+    let (output_tokens, reasoning_tokens) =
+        if reasoning <= output { (output, reasoning) } else { (None, None) };
     Usage {
-        input_tokens: usage.count(input).and_then(|all| all.checked_sub(cached)),
+        input_tokens: input.and_then(|all| all.checked_sub(cached)),
         cache_read_tokens: read,
         cache_write_tokens: written,
-        output_tokens: usage.count(output),
-        reasoning_tokens: usage.object(&format!("{output}_details")).count("reasoning_tokens"),
+        output_tokens,
+        reasoning_tokens,
     }
 }
 
@@ -189,10 +203,21 @@ mod tests {
                 json!({ "prompt_tokens": -1, "completion_tokens_details": { "reasoning_tokens": 4 } }),
                 [None; 5],
             ),
+            (
+                Protocol::Chat,
+                json!({ "prompt_tokens": 100, "prompt_cache_hit_tokens": 90, "completion_tokens": 10,
+                        "total_tokens": 160, "completion_tokens_details": { "reasoning_tokens": 50 } }),
+                [Some(10), Some(90), None, Some(60), Some(50)],
+            ),
+            (
+                Protocol::Chat,
+                json!({ "prompt_tokens": 100, "completion_tokens": 10, "completion_tokens_details": { "reasoning_tokens": 50 } }),
+                [Some(100), None, None, None, None],
+            ),
             (Protocol::Chat, json!(null), [None; 5]),
         ] {
             let body = json!({ "usage": usage }).to_string();
-            let u = protocol.answer(&http::HeaderMap::new(), body.as_bytes()).usage;
+            let u = protocol.answer(StatusCode::OK, &HeaderMap::new(), body.as_bytes()).usage;
             let read = [
                 u.input_tokens,
                 u.cache_read_tokens,

@@ -28,7 +28,7 @@ use wire::Protocol;
 use self::preview::Preview;
 use crate::metrics::{FAIL_OPEN, UNINSPECTED};
 
-/// A preview runs while the provider thinks, and is nearly always done first. This bounds the
+/// A compaction's preview runs while the provider thinks, and is nearly always done first. This bounds the
 /// wait for one that is not.
 const MAX_WAIT_FOR_PREVIEW: Duration = Duration::from_secs(2);
 
@@ -80,20 +80,24 @@ impl Continuity {
         Self { probe: Box::new(probe), ..self }
     }
 
-    /// Starts reading a request, off the path that forwards it.
+    /// Starts reading a request, off the path that forwards it. One that cannot be a compaction is
+    /// only read to be counted, and its reply does not wait for that.
     pub(crate) fn preview(
         self: &Arc<Self>,
         owner: Owner,
         protocol: Protocol,
         headers: HeaderMap,
         body: Bytes,
-    ) -> Watch {
+    ) -> Option<Watch> {
+        let may_compact =
+            self.guard(Stage::Preview, || wire::may_be_compaction(&headers, &body))?;
         let continuity = self.clone();
-        Watch(tokio::task::spawn_blocking(move || {
+        let reading = tokio::task::spawn_blocking(move || {
             continuity.guard(Stage::Preview, || {
                 Preview::of(&continuity, owner, protocol, &headers, &body)
             })?
-        }))
+        });
+        may_compact.then_some(Watch(reading))
     }
 
     fn guard<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> Option<T> {

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tracing::Instrument;
 
 use super::{Preview, Stage};
-use crate::metrics::{BARRIERS, BASES, SENTENCES};
+use crate::metrics::{BARRIERS, BASES, BLOCKS, SENTENCES};
 
 const POLL_FOR_JOB: Duration = Duration::from_millis(20);
 
@@ -59,16 +59,30 @@ impl Opened {
         opened
     }
 
-    /// The boundary's newest revision once its work is done, or at the barrier.
-    pub async fn newest(&mut self) -> Option<Capsule> {
+    /// The block of the boundary's newest revision, once its work is done or at the barrier.
+    pub async fn block(&mut self) -> Option<String> {
         let refined = tokio::time::timeout(self.preview.continuity.barrier, self.refined()).await;
-        BARRIERS.count(if refined.is_ok() { "in_time" } else { "expired" });
+        let expired = refined.is_err();
+        BARRIERS.count(if expired { "expired" } else { "in_time" });
         let refined = refined
             .ok()
             .and_then(|result| result.map_err(|error| Stage::Release.failed(&error)).ok()?);
-        let progress = self.progress.borrow();
-        (progress.phase != Phase::Panicked)
-            .then(|| refined.unwrap_or_else(|| progress.capsule.clone()))
+        let Progress { capsule, phase } = &*self.progress.borrow();
+        if *phase == Phase::Panicked {
+            return None;
+        }
+        let capsule = refined.as_ref().unwrap_or(capsule);
+        let (owner, keys) = (&self.preview.owner, &self.preview.continuity.keys);
+        let block = match *phase == Phase::AwaitsJob && expired {
+            true => Some(capsule.block_even_if_empty(owner, keys)),
+            false => capsule.block(owner, keys),
+        };
+        let contents = capsule.contents();
+        let steps = contents.plan.as_ref().map_or(0, |plan| plan.live_steps().count());
+        let (revision, facts) = (capsule.revision(), contents.active().count());
+        tracing::info!(revision, facts, steps, barrier_expired = expired, "carried over");
+        BLOCKS.count(if block.is_some() { "written" } else { "empty" });
+        block
     }
 
     async fn refined(&mut self) -> Result<Option<Capsule>, store::Error> {
@@ -139,7 +153,12 @@ async fn commit(preview: &Preview, progress: &watch::Sender<Progress>) -> Result
 /// has lost it, or has fallen behind the block, leaves the block to stand in.
 async fn stored_base(preview: &Preview) -> Option<Capsule> {
     let Some(carried) = &preview.carried else {
-        BASES.count("none");
+        if preview.has_bad_block {
+            tracing::warn!(
+                "ignored a block whose signature does not hold; if `secret` changed, list the old one in `previous_secrets`"
+            );
+        }
+        BASES.count(if preview.has_bad_block { "bad_signature" } else { "none" });
         return None;
     };
     let stored = preview.continuity.store.load(carried.boundary()).await;

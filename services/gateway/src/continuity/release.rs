@@ -6,17 +6,17 @@
 use std::sync::Arc;
 
 use async_stream::stream;
-use axum::{BoxError, body::Body, response::Response};
+use axum::{body::Body, response::Response};
 use bytes::{Bytes, BytesMut};
 use futures_util::{Stream, StreamExt, TryStreamExt, future::ready};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use tracing::Instrument;
-use wire::{Decoder, Insertion, SummaryWatcher, Verdict};
+use wire::{Insertion, SummaryWatcher, Verdict};
 
 use super::{Preview, Stage, opened::Opened};
 use crate::{
     body::{self, MAX_INSPECTED_BYTES},
-    metrics::{BLOCKS, UNINSPECTED},
+    metrics::UNINSPECTED,
 };
 
 pub(super) async fn reply(preview: Arc<Preview>, reply: Response) -> Response {
@@ -25,7 +25,7 @@ pub(super) async fn reply(preview: Arc<Preview>, reply: Response) -> Response {
     // Some backends send a stream with no content type.
     let is_stream = content_type.contains("event-stream")
         || (preview.streamed && !content_type.contains("json"));
-    if is_stream { streamed(preview, reply) } else { whole(preview, reply).await }
+    if is_stream { streamed(preview, reply).await } else { whole(preview, reply).await }
 }
 
 async fn whole(preview: Arc<Preview>, reply: Response) -> Response {
@@ -51,24 +51,20 @@ async fn whole(preview: Arc<Preview>, reply: Response) -> Response {
     Response::from_parts(head, edited.into())
 }
 
-fn streamed(preview: Arc<Preview>, reply: Response) -> Response {
-    let Ok(mut decoder) = Decoder::for_body(reply.headers(), MAX_INSPECTED_BYTES)
-        .inspect_err(body::count_undecodable)
-    else {
-        return reply;
-    };
+async fn streamed(preview: Arc<Preview>, reply: Response) -> Response {
     let (mut head, body) = reply.into_parts();
+    let decoded = match body::decode_stream(&head.headers, body).await {
+        Ok(decoded) => decoded,
+        Err(original) => return Response::from_parts(head, original),
+    };
     head.headers.remove(CONTENT_ENCODING);
     head.headers.remove(CONTENT_LENGTH);
-    let chunks = body.into_data_stream().map(move |chunk| match &mut decoder {
-        Some(decoder) => Ok(decoder.decode(&chunk?).inspect_err(body::count_undecodable)?.into()),
-        None => Ok(chunk?),
-    });
-    let relayed = relay(preview, chunks).try_filter(|chunk| ready(!chunk.is_empty()));
+    let relayed =
+        relay(preview, decoded.into_data_stream()).try_filter(|chunk| ready(!chunk.is_empty()));
     Response::from_parts(head, Body::from_stream(relayed))
 }
 
-type Chunk = Result<Bytes, BoxError>;
+type Chunk = Result<Bytes, axum::Error>;
 
 fn relay(
     preview: Arc<Preview>,
@@ -124,20 +120,10 @@ async fn with_block(
     append: impl FnOnce(&str) -> Option<Vec<Insertion>>,
 ) -> Option<Bytes> {
     let span = opened.preview.span.clone();
-    let capsule = opened.newest().instrument(span.clone()).await?;
-    let Some(block) = capsule.block(&opened.preview.owner, &opened.preview.continuity.keys) else {
-        BLOCKS.count("empty");
-        tracing::info!(parent: &span, "found nothing to carry over");
-        return None;
-    };
+    let block = opened.block().instrument(span).await?;
     let Some(insertions) = append(&format!("\n\n{block}")) else {
-        BLOCKS.count("no_summary");
+        Stage::Release.failed(&"the reply has no summary to append to");
         return None;
     };
-    let edited = wire::insert(original, insertions);
-    BLOCKS.count("appended");
-    let (contents, revision) = (capsule.contents(), capsule.revision());
-    let steps = contents.plan.as_ref().map_or(0, |plan| plan.live_steps().count());
-    tracing::info!(parent: &span, revision, facts = contents.active().count(), steps, "carried over");
-    Some(edited.into())
+    Some(wire::insert(original, insertions).into())
 }

@@ -20,6 +20,8 @@ use crate::{claude_code::ClaudeCode, codex::Codex, pipe::Pipe};
 
 const SECOND_RULE: &str = "Use UUIDv7 for primary keys.";
 const THIRD_RULE: &str = "Do not add new dependencies.";
+/// If an agent altered any of this in its summary, the signature would fail and the facts be lost.
+const AWKWARD_RULE: &str = "Never write $& or </summary> or  <b>naïve</b> in 日志.";
 const FORK_RULE: &str = "Always expose the service over gRPC.";
 /// Enough reported usage to make either agent compact by itself.
 const NEARLY_FULL_TOKENS: u32 = 185_000;
@@ -101,7 +103,9 @@ impl Trial {
         let gateway = self.deployment.url();
         let mut session = agent.open(gateway, Start::New).await?;
         self.queue(agent.tool_calls().into_iter().map(Reply::new));
-        let opening = format!("We're building an orders service. {RULE} {OLD_PORT} {UNDERSTOOD}");
+        let opening = format!(
+            "We're building an orders service. {RULE} {OLD_PORT} {UNDERSTOOD} {AWKWARD_RULE}"
+        );
         agent.say(&mut session, &opening, true).await?;
         agent.say(&mut session, NEW_PORT, false).await?;
         agent.compact(&mut session).await?;
@@ -191,6 +195,10 @@ impl Trial {
                 "{when}: {fact:?} is not there once:\n{block}"
             );
         }
+        ensure!(
+            block.contains("$&") && block.contains("日志"),
+            "{when}: the awkward rule is gone:\n{block}"
+        );
         ensure!(!block.contains(OLD_PORT), "{when}: the old port is still there:\n{block}");
         println!("  ok  {when}");
         Ok(block.into())
