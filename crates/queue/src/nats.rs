@@ -19,6 +19,12 @@ const MAX_MESSAGE_BYTES: i32 = 64 * 1024;
 /// Messages in hand or waiting for a retry, over all consumers of a topic.
 const MAX_ACK_PENDING: i64 = 20_000;
 const ACK_TIMEOUT: Duration = Duration::from_secs(5);
+const PAUSES_FOR_NEW_STREAM: [Duration; 4] = [
+    Duration::ZERO,
+    Duration::from_millis(100),
+    Duration::from_millis(500),
+    Duration::from_secs(2),
+];
 
 pub struct Nats {
     context: jetstream::Context,
@@ -68,13 +74,16 @@ impl Backend for Nats {
     async fn publish(&self, topic: Topic, id: &str, payload: Vec<u8>) -> Result<(), Error> {
         let message = PublishMessage::build().payload(payload.into()).message_id(id);
         let send = async || self.context.send_publish(subject(topic), message.clone()).await?.await;
-        let ack = match send().await {
-            Err(error) if error.kind() == PublishErrorKind::StreamNotFound => {
-                self.stream(topic).await?;
-                send().await
+        let mut ack = send().await;
+        // A stream that another process is just creating exists a moment before it takes messages.
+        for pause in PAUSES_FOR_NEW_STREAM {
+            if !ack.as_ref().is_err_and(|error| error.kind() == PublishErrorKind::StreamNotFound) {
+                break;
             }
-            sent => sent,
-        };
+            tokio::time::sleep(pause).await;
+            self.stream(topic).await?;
+            ack = send().await;
+        }
         // A cluster before 2.12 answers the retry of a refused message as a duplicate at sequence 0.
         if ack.map_err(nats)?.sequence == 0 { Err(Error::Full) } else { Ok(()) }
     }

@@ -2,6 +2,7 @@
 
 use async_nats::jetstream::stream::Config;
 use contracts::Outcome;
+use queue::{Backend, Topic};
 use scripted::story::{self, UNDERSTOOD};
 
 use crate::stage::{Gate, HURRIES, Stage, session};
@@ -95,12 +96,11 @@ async fn a_worker_finishes_its_job_before_it_stops() {
 #[tokio::test]
 async fn a_job_that_cannot_be_read_leaves_the_queue() {
     let stage = Stage::fleet("extractor.max_deliveries = 2\n", story::provide).await;
-    stage.jobs_drain().await;
-    stage.jetstream().await.publish("carryover.jobs", "{}".into()).await.unwrap().await.unwrap();
-    assert_eq!(
-        (stage.jobs_drain().await, stage.worker().count("jobs", "unreadable").await),
-        (1, 2)
-    );
+    let nats = queue::Nats::new(&stage.nats.as_ref().unwrap().url).await.unwrap();
+    nats.publish(Topic::Jobs, "id", "{}".into()).await.unwrap();
+    assert_eq!(stage.jobs_drain().await, 1);
+    // NATS may deliver once more than it counts.
+    assert!(stage.worker().count("jobs", "unreadable").await >= 2);
 }
 
 #[tokio::test]

@@ -15,7 +15,9 @@ pub use verdict::is_verdict_on;
 pub(crate) use verdict::plan_verdict;
 
 use self::statement::Statement;
-use crate::{Contents, Entry, Evidence, Fact, FactId, Kind, Origin, Source, merge::Findings};
+use crate::{
+    Contents, Entry, Event, Evidence, Fact, FactId, Kind, Origin, Source, merge::Findings,
+};
 
 /// How many earlier facts a correction is compared with, which keeps a window's cost linear.
 const MAX_LOOKBACK: usize = 256;
@@ -31,6 +33,15 @@ macro_rules! pattern {
     };
 }
 use pattern;
+
+/// Compiles the patterns, which would otherwise hold up the first compaction.
+pub fn warm_up() {
+    let said = ["Why?\n- Use tabs, not spaces.", "Yes. Run it on port 1, and again."];
+    let events = said
+        .into_iter()
+        .flat_map(|text| [Event::Assistant(text.into()), Event::Human(text.into())]);
+    findings(&Contents::default(), &Source::new(0, events.collect()));
+}
 
 pub(crate) fn findings(base: &Contents, source: &Source) -> Findings {
     let mut standing: Vec<_> = base.active().collect();

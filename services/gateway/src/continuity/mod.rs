@@ -28,9 +28,9 @@ use wire::Protocol;
 use self::preview::Preview;
 use crate::metrics::{FAIL_OPEN, UNINSPECTED};
 
-/// A compaction's preview runs while the provider thinks, and is nearly always done first. This bounds the
-/// wait for one that is not.
-const MAX_WAIT_FOR_PREVIEW: Duration = Duration::from_secs(2);
+/// A compaction's preview runs while the provider thinks, and is nearly always done first. One
+/// that is not gets as long as the barrier, but at least this, since there is no block without it.
+const MIN_WAIT_FOR_PREVIEW: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -62,6 +62,7 @@ impl Continuity {
         queue: Option<Queue>,
         tasks: Tasks,
     ) -> Self {
+        capsule::local::warm_up();
         Self {
             store,
             queue,
@@ -97,7 +98,7 @@ impl Continuity {
                 Preview::of(&continuity, owner, protocol, &headers, &body)
             })?
         });
-        may_compact.then_some(Watch(reading))
+        may_compact.then_some(Watch { reading, patience: self.barrier.max(MIN_WAIT_FOR_PREVIEW) })
     }
 
     fn guard<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> Option<T> {
@@ -127,18 +128,22 @@ impl Stage {
 }
 
 /// A request on its way to the provider, which may turn out to be a compaction.
-pub(crate) struct Watch(JoinHandle<Option<Preview>>);
+pub(crate) struct Watch {
+    reading: JoinHandle<Option<Preview>>,
+    patience: Duration,
+}
 
 impl Watch {
     pub async fn reply(self, reply: Response) -> Response {
         if !reply.status().is_success() {
             return reply;
         }
-        match tokio::time::timeout(MAX_WAIT_FOR_PREVIEW, self.0).await {
+        match tokio::time::timeout(self.patience, self.reading).await {
             Ok(Ok(Some(preview))) => release::reply(Arc::new(preview), reply).await,
             Ok(_) => reply,
             Err(_) => {
                 UNINSPECTED.count("too_slow");
+                tracing::warn!("could not read a compaction in time, so its summary gets no block");
                 reply
             }
         }
