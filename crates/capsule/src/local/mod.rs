@@ -87,18 +87,18 @@ struct Picker {
 impl Picker {
     fn add(&mut self, mut fact: Fact) {
         let statement = Statement::of(fact.kind, &fact.text);
-        let mut recent = self.standing.split_off(self.standing.len().saturating_sub(MAX_LOOKBACK));
+        let recent = self.standing.len().saturating_sub(MAX_LOOKBACK);
         if fact.evidence.origin == Origin::Typed {
-            fact.supersedes = replace::replaced(&statement, &recent);
+            fact.supersedes = replace::replaced(&statement, &self.standing[recent..]);
         }
-        recent.retain(|(id, old)| {
-            *id != fact.id && !fact.supersedes.contains(id) && !statement.has_subject_of(old)
-        });
+        let falls = |(id, old): &mut (FactId, Statement)| {
+            *id == fact.id || fact.supersedes.contains(id) || statement.has_subject_of(old)
+        };
+        self.standing.extract_if(recent.., falls).for_each(drop);
         // The block lists constraints first, where this one would read as the older of the two.
-        if recent.iter().any(|(_, old)| replace::contradicts(&statement, old)) {
+        if self.standing[recent..].iter().any(|(_, old)| replace::contradicts(&statement, old)) {
             fact.kind = Kind::Decision;
         }
-        self.standing.append(&mut recent);
         self.standing.push((fact.id, statement));
         self.findings.facts.push(fact);
     }

@@ -29,13 +29,15 @@ pub fn is_correction(fact: &Fact) -> bool {
 
 /// Whether a constraint speaks against an earlier decision that it does not clearly replace.
 pub(super) fn contradicts(new: &Statement, old: &Statement) -> bool {
-    let repeats = names_value_of(new, old)
-        || !new.numbers.is_disjoint(&old.numbers)
-        || (!old.words.is_empty() && old.words.is_subset(&new.words));
+    let repeats = || {
+        names_value_of(new, old)
+            || !new.numbers.is_disjoint(&old.numbers)
+            || (!old.words.is_empty() && old.words.is_subset(&new.words))
+    };
     new.kind == Kind::Constraint
         && old.kind == Kind::Decision
         && (new.negative || new.corrects)
-        && repeats
+        && repeats()
 }
 
 /// Whether the user has already corrected a fact that a model found after the local tier ran.
@@ -54,13 +56,19 @@ fn names_value_of(new: &Statement, old: &Statement) -> bool {
 /// "Listen on 9090, not 8080" after "Keep the API on port 8080". A sentence that brings a subject
 /// of its own, as in "use SQLite for the tests instead of PostgreSQL", is about something else.
 fn disowns(new: &Statement, old: &Statement) -> bool {
+    if new.disowned.is_empty()
+        || new.negative
+        || !is_simple_choice(old)
+        || !names_value_of(new, old)
+    {
+        return false;
+    }
     let own_words = new.words.difference(&old.words).count();
-    let same_subject = if new.disowned.is_disjoint(&old.numbers) {
+    if new.disowned.is_disjoint(&old.numbers) {
         new.corrects && own_words <= 1
     } else {
         own_words == 0 || (new.corrects && old.words.is_subset(&new.words))
-    };
-    names_value_of(new, old) && same_subject && !new.negative && is_simple_choice(old)
+    }
 }
 
 /// "You can edit the migrations now" after "Don't edit the migrations", or "Don't use Jest
