@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use capsule::Hex;
 use contracts::{Admission, Admit};
 use extractor::{Admitter, NotAdmitted, Worker};
-use gateway::Continuity;
+use gateway::{Continuity, Launched};
 use ledger::Ledger;
 use queue::Queue;
 use runtime::{
@@ -61,11 +61,12 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
         )
     });
     let worker = worker.transpose()?;
-    let continuity = config.continuity.enabled.unwrap_or(true).then(|| {
+    let continuity = config.carries().then(|| {
         Continuity::new(config, &secret, store, extracts.then(|| queue.clone()), tasks.clone())
     });
-    let gateway =
-        listeners::gateway(config, tasks, gateway::router(config, client, continuity)?).await?;
+    let launched = Some(Launched::in_data_dir(&data_dir));
+    let proxy = gateway::router(config, client, tasks, continuity, launched)?;
+    let gateway = listeners::gateway(config, tasks, proxy).await?;
     let admin = listeners::admin(config, tasks, ledger::router(&ledger, config)).await?;
     ledger.spawn(tasks, queue);
     if let Some(worker) = worker {
@@ -77,8 +78,8 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
 impl Running {
     pub fn greet(&self, config: &Config) {
         let Self { gateway, admin, data_dir } = self;
-        let tier = match (config.continuity.enabled, config.extractor.enabled) {
-            (Some(false), _) => "Continuity is off, so this is a plain proxy.".into(),
+        let tier = match (config.carries(), config.extractor.enabled) {
+            (false, _) => "Continuity is off, so this is a plain proxy.".into(),
             (_, true) => {
                 format!("The model tier is on, and its calls are listed at http://{admin}/v1/legs")
             }

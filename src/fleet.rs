@@ -17,7 +17,7 @@ use store::Store;
 use crate::listeners;
 
 pub async fn gateway(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
-    let continuity = if config.continuity.enabled.unwrap_or(false) {
+    let continuity = if config.carries() {
         let queue = if config.extractor.enabled { Some(queue(config).await?) } else { None };
         Some(Continuity::new(config, checked(&config.secret), store(config)?, queue, tasks.clone()))
     } else {
@@ -26,7 +26,12 @@ pub async fn gateway(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
         );
         None
     };
-    listeners::gateway(config, tasks, gateway::router(config, client::new(), continuity)?).await?;
+    listeners::gateway(
+        config,
+        tasks,
+        gateway::router(config, client::new(), tasks, continuity, None)?,
+    )
+    .await?;
     listeners::admin(config, tasks, Router::new()).await?;
     Ok(())
 }

@@ -19,7 +19,7 @@ pub async fn gateway(config: &Config, tasks: &Tasks, proxy: Router) -> Result<So
 /// It opens last, so that a process that answers a probe is ready.
 pub async fn admin(config: &Config, tasks: &Tasks, api: Router) -> Result<SocketAddr, Invalid> {
     let (listener, address) = listen("admin.listen", config.admin.listen).await?;
-    tasks.serve(listener, admin::router(api));
+    tasks.serve(listener, admin::router(config, api));
     tracing::info!(%address, "listening for admin requests");
     Ok(address)
 }

@@ -61,7 +61,7 @@ async fn main() -> ExitCode {
 }
 
 async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let config = Config::load(arguments.config.as_deref())?;
+    let mut config = Config::load(arguments.config.as_deref())?;
     let command = match arguments.action {
         Action::Demo => {
             telemetry::init(Level::ERROR);
@@ -72,6 +72,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
         Action::Extractor => Command::Extractor,
         Action::Ledger => Command::Ledger,
     };
+    config.continuity.enabled.get_or_insert(command == Command::Up);
     config.check(command)?;
     telemetry::init(Level::INFO);
     if config.secret.as_ref().is_some_and(|secret| secret.reveal().len() < MIN_SECRET_BYTES) {

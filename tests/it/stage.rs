@@ -92,6 +92,13 @@ impl Stage {
             .unwrap()
     }
 
+    /// The keys of the boundaries' records.
+    pub async fn boundaries(&self) -> Vec<String> {
+        let mut keys: Vec<String> = self.redis(&["KEYS", "*"]).await;
+        keys.retain(|key| key.matches(':').count() == 3);
+        keys
+    }
+
     pub async fn jetstream(&self) -> jetstream::Context {
         jetstream::new(async_nats::connect(&self.nats.as_ref().unwrap().url).await.unwrap())
     }

@@ -72,6 +72,23 @@ impl Capsule {
         Some(Self::seal(name, Some(self.name()), self.source_high_watermark(), contents))
     }
 
+    /// One base from the capsules of summaries that an agent keeps side by side, oldest first.
+    /// It has the first one's name, and is never stored.
+    pub fn join(capsules: &[Self], budget: Budget) -> Option<Self> {
+        let (first, later) = capsules.split_first()?;
+        Some(later.iter().fold(first.clone(), |earlier, next| {
+            let (mut contents, windows) =
+                (earlier.contents().clone(), earlier.source_high_watermark());
+            contents.merge(local::sequel(&contents, next.contents(), windows));
+            contents.left_out += next.contents().left_out;
+            contents.plan = next.contents().plan.clone().or(contents.plan);
+            contents.prune(budget);
+            let name =
+                CapsuleRef { revision: earlier.revision().max(next.revision()), ..earlier.name() };
+            Self::seal(name, None, windows + next.source_high_watermark(), contents)
+        }))
+    }
+
     pub(crate) fn seal(
         name: CapsuleRef,
         parent: Option<CapsuleRef>,
@@ -80,6 +97,13 @@ impl Capsule {
     ) -> Self {
         let body = Body { schema_version: Version, name, parent, source_high_watermark, contents };
         Self { content_digest: body.digest(), body }
+    }
+
+    /// False if the budget has been tightened since it was made.
+    pub fn is_within(&self, budget: Budget) -> bool {
+        let mut pruned = self.contents().clone();
+        pruned.prune(budget);
+        pruned == *self.contents()
     }
 
     /// Checks a capsule that was loaded from the place of `boundary`.

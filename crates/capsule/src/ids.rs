@@ -113,6 +113,12 @@ impl Hasher {
         self
     }
 
+    /// Text as its words, since agents trim and re-wrap what they keep.
+    #[must_use]
+    pub fn words(self, text: &str) -> Self {
+        self.part(text.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+
     /// The hash's first `N` bytes.
     pub fn finish<const N: usize>(self) -> Hex<N> {
         const { assert!(N <= 32) };
@@ -163,7 +169,7 @@ impl fmt::Display for Label {
 }
 
 /// Whose conversation it is. Nothing crosses from one owner to another.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Owner {
     pub tenant: Label,
     pub principal: Label,
@@ -180,7 +186,7 @@ impl Owner {
         BranchBinding(agent_ids.iter().fold(hasher, Hasher::part).finish())
     }
 
-    pub(crate) fn hasher(&self, domain: &str) -> Hasher {
+    pub fn hasher(&self, domain: &str) -> Hasher {
         Hasher::new(domain).part(self.tenant.as_str()).part(self.principal.as_str())
     }
 }

@@ -27,6 +27,6 @@ pub use ids::{
     Boundary, BranchBinding, Digest, FactId, Fingerprint, Hasher, Hex, Label, Owner, Version,
 };
 pub use plan::{Plan, PlanEvent, PlanState, Step, StepStatus};
-pub use prune::Budget;
+pub use prune::{Budget, Category};
 use redact::redact;
 pub use source::{Entry, Event, Sentence, Source};

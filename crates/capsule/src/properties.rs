@@ -52,7 +52,7 @@ pub(crate) fn compact(base: Option<&Capsule>, events: Vec<Event>, tokens: u32) -
     let source = Source::new(base.map_or(0, Capsule::source_high_watermark), events);
     let binding = Owner::local().bind(&["session".into()]);
     let boundary = Boundary::new(binding, base.map(Capsule::boundary), Digest(Hex([0; 32])));
-    Capsule::open(boundary, base, &source, Budget { tokens })
+    Capsule::open(boundary, base, &source, Budget::of(tokens))
 }
 
 pub(crate) fn block_of(capsule: &Capsule) -> Option<String> {
@@ -156,7 +156,7 @@ fn merging_is_idempotent_and_deterministic_with_one_active_fact_per_key() {
 fn size_stays_bounded_over_100_compactions() {
     for (seed, tokens) in (0..).zip([Budget::MIN_TOKENS, 600, 2500]) {
         let rng = &mut Rng::with_seed(seed);
-        let budget = Budget { tokens };
+        let budget = Budget::of(tokens);
         let mut capsule = compact(None, window(rng), tokens);
         for _ in 0..100 {
             capsule = compact(Some(&capsule), window(rng), tokens);
@@ -190,7 +190,7 @@ fn a_block_reads_back_whatever_the_user_wrote() {
         let evidence =
             Evidence { origin: Origin::Typed, position: Position { window: 2, ordinal: 99 } };
         let reasoned = Fact::new(Kind::Decision, &text(rng), evidence).because(Some(&text(rng)));
-        let capsule = second.refine(&[reasoned], Budget { tokens: 400 }).unwrap();
+        let capsule = second.refine(&[reasoned], Budget::of(400)).unwrap();
         let block = block_of(&capsule).unwrap();
         assert_eq!(block.to_lowercase().matches("<carryover").count(), 1, "{block}");
         assert_eq!(block.matches("</").count(), 1, "{block}");

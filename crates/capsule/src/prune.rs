@@ -2,21 +2,68 @@
 
 use std::collections::HashSet;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use crate::{Contents, Fact, Kind, Step, StepStatus, block};
 
 /// Replaced facts, removed steps and completed steps are each kept up to this many.
 const MAX_HISTORY: usize = 32;
 const BYTES_PER_TOKEN: usize = 4;
 
-/// A size in tokens, estimated as four bytes of UTF-8 each.
+/// What a capsule may hold: a size in tokens, estimated as four bytes of UTF-8 each, and the
+/// categories that are kept at all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Budget {
     pub tokens: u32,
+    kept: [bool; Category::ALL.len()],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    Constraints,
+    Decisions,
+    RejectedAlternatives,
+    OpenQuestions,
+    Plan,
+}
+
+impl Category {
+    pub const ALL: [Self; 5] = [
+        Self::Constraints,
+        Self::Decisions,
+        Self::RejectedAlternatives,
+        Self::OpenQuestions,
+        Self::Plan,
+    ];
+
+    fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Constraint => Self::Constraints,
+            Kind::Decision => Self::Decisions,
+            Kind::RejectedAlternative => Self::RejectedAlternatives,
+            Kind::OpenQuestion => Self::OpenQuestions,
+        }
+    }
 }
 
 impl Budget {
     /// Below this, a block's frame leaves no room for facts.
     pub const MIN_TOKENS: u32 = 250;
+
+    pub const fn of(tokens: u32) -> Self {
+        Self { tokens, kept: [true; _] }
+    }
+
+    #[must_use]
+    pub fn keeping(self, categories: &[Category]) -> Self {
+        Self { kept: Category::ALL.map(|category| categories.contains(&category)), ..self }
+    }
+
+    fn keeps(self, category: Category) -> bool {
+        self.kept[category as usize]
+    }
 
     pub fn bytes(self) -> usize {
         self.tokens as usize * BYTES_PER_TOKEN
@@ -26,6 +73,8 @@ impl Budget {
 impl Contents {
     pub(crate) fn prune(&mut self, budget: Budget) {
         let mut facts = self.take_facts();
+        facts.retain(|fact| budget.keeps(Category::of(fact.kind)));
+        self.plan.take_if(|_| !budget.keeps(Category::Plan));
         facts.sort_by_key(|fact| (fact.evidence.position, fact.id));
         let mut no_steps = Vec::new();
         let steps = self.plan.as_mut().map_or(&mut no_steps, |plan| &mut plan.steps);
@@ -138,7 +187,7 @@ mod tests {
         ] {
             let mut contents = Contents::default();
             contents.put_facts(facts.clone());
-            contents.prune(Budget { tokens: (block::FRAME_BYTES as u32 + room_bytes) / 4 });
+            contents.prune(Budget::of((block::FRAME_BYTES as u32 + room_bytes) / 4));
             assert_eq!(contents.facts().map(|fact| &fact.text[..1]).collect::<String>(), kept);
             assert_eq!(contents.constraints[0].rationale.is_some(), has_rationale);
             assert_eq!(contents.left_out, left_out);

@@ -220,7 +220,7 @@ mod tests {
     fn an_excerpt_is_the_newest_that_fits_and_counts_the_rest() {
         let source =
             Source::new(4, ["One. Two.", "Three. Four."].map(|t| Event::Human(t.into())).into());
-        let (excerpt, left_out) = source.excerpt(Budget { tokens: 16 });
+        let (excerpt, left_out) = source.excerpt(Budget::of(16));
         assert_eq!(
             (said(&excerpt), left_out, excerpt.revision),
             (vec!["Two.", "Three.", "Four."], 1, 5)

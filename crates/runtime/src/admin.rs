@@ -14,18 +14,25 @@ use serde_json::json;
 
 use crate::{
     config::{AdminKey, AdminRole, Config, KeyHash},
-    metrics,
+    loopback, metrics,
 };
 
 /// The listener opens once the process can serve and closes when it stops, so it answers both
 /// probes alike. A gateway whose store is down still proxies, and so is still ready.
-pub fn router(api: Router) -> Router {
+pub fn router(config: &Config, api: Router) -> Router {
+    let is_local = config.tenants.is_empty();
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(async || "ok\n"))
         .route("/metrics", get(async || metrics::render()))
         .merge(api)
         .fallback(async || error(StatusCode::NOT_FOUND, "there is nothing at this path"))
+        .layer(middleware::from_fn(move |request: Request, next: Next| async move {
+            if is_local && loopback::is_foreign(request.headers()) {
+                return error(StatusCode::FORBIDDEN, loopback::FOREIGN);
+            }
+            next.run(request).await
+        }))
 }
 
 pub fn error(status: StatusCode, message: &str) -> Response {

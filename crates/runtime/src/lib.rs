@@ -3,6 +3,7 @@
 pub mod admin;
 pub mod client;
 pub mod config;
+pub mod loopback;
 pub mod metrics;
 pub mod server;
 pub mod sql;

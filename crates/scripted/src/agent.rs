@@ -4,6 +4,7 @@ use anyhow::ensure;
 use axum::{
     body::{Body, Bytes, to_bytes},
     http::{HeaderMap, Request, StatusCode, request::Builder},
+    response::Response,
 };
 use serde_json::{Value, json};
 
@@ -21,9 +22,11 @@ pub struct Session {
     pub id: String,
     pub streamed: bool,
     pub headers: Vec<(&'static str, String)>,
-    history: Vec<Value>,
+    pub history: Vec<Value>,
+    /// More members of each request's body.
+    pub fields: Value,
     /// Codex keeps these through a compaction.
-    typed: Vec<Value>,
+    pub typed: Vec<Value>,
 }
 
 #[derive(Debug)]
@@ -41,6 +44,7 @@ impl Session {
             streamed: true,
             headers: Vec::new(),
             history: Vec::new(),
+            fields: json!({}),
             typed: Vec::new(),
         }
     }
@@ -79,7 +83,7 @@ impl Session {
         let (path, history) = match self.api() {
             Api::Messages => ("/v1/messages?beta=true", "messages"),
             Api::Responses => ("/v1/responses", "input"),
-            Api::Chat => ("/v1/chat/completions", "messages"),
+            Api::Chat | Api::Gemini => ("/v1/chat/completions", "messages"),
         };
         let id_header =
             if self.agent == Agent::ClaudeCode { "x-claude-code-session-id" } else { "thread-id" };
@@ -87,7 +91,9 @@ impl Session {
             .header("content-type", "application/json")
             .header(id_header, &self.id);
         let head = self.headers.iter().fold(head, |head, (name, value)| head.header(*name, value));
-        let body = json!({ "model": "scripted", "stream": self.streamed, history: self.history });
+        let mut body = self.fields.clone();
+        (body["model"], body["stream"], body[history]) =
+            ("scripted".into(), self.streamed.into(), self.history.clone().into());
         (head, body.to_string().into_bytes())
     }
 
@@ -123,29 +129,67 @@ impl Session {
 }
 
 pub async fn send((head, body): (Builder, impl Into<Body>)) -> anyhow::Result<Received> {
-    let (head, body) = client().request(head.body(body.into())?).await?.into_parts();
-    Ok(Received {
-        status: head.status,
-        headers: head.headers,
-        body: to_bytes(Body::new(body), usize::MAX).await?,
-    })
+    Received::of(client().request(head.body(body.into())?).await?.map(Body::new)).await
 }
 
 /// Reading the system's certificates is slow, so it is done once per thread. Tests each have a
 /// runtime on a thread of their own, and a pooled connection dies with its runtime.
-fn client() -> runtime::client::Client {
+pub(crate) fn client() -> runtime::client::Client {
     thread_local!(static CLIENT: runtime::client::Client = runtime::client::new());
     CLIENT.with(Clone::clone)
 }
 
 impl Received {
+    pub(crate) async fn of(reply: Response) -> anyhow::Result<Self> {
+        let (head, body) = reply.into_parts();
+        Ok(Self {
+            status: head.status,
+            headers: head.headers,
+            body: to_bytes(body, usize::MAX).await?,
+        })
+    }
+
+    /// The events of a stream, or the one document of a whole reply.
+    pub fn documents(&self) -> Vec<Value> {
+        let body = String::from_utf8_lossy(&self.body);
+        let documents = body.lines().map(|line| line.strip_prefix("data: ").unwrap_or(line));
+        documents.filter_map(|json| serde_json::from_str(json).ok()).collect()
+    }
+
+    /// What an agent adds to its history from a reply in Messages or Responses.
+    pub fn output(&self) -> Vec<Value> {
+        let mut blocks: Vec<Value> = Vec::new();
+        for document in self.documents() {
+            let items = document["output"].as_array().or(document["response"]["output"].as_array());
+            match (items, document["content"].as_array(), blocks.last_mut()) {
+                (Some(items), ..) if !items.is_empty() => return items.clone(),
+                (_, Some(content), _) => blocks.clone_from(content),
+                _ if document["type"] == "content_block_start" => {
+                    blocks.push(document["content_block"].clone())
+                }
+                (.., Some(block)) if document["type"] == "content_block_delta" => {
+                    for field in ["text", "signature", "content"] {
+                        if let Some(more) = document["delta"][field].as_str() {
+                            block[field] =
+                                format!("{}{more}", block[field].as_str().unwrap_or_default())
+                                    .into();
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        vec![json!({ "role": "assistant", "content": blocks })]
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
     }
 
     /// The assistant's text, as an agent would put it together.
     pub fn text(&self) -> String {
-        const PLACES: [&str; 6] = [
+        const PLACES: [&str; 7] = [
+            "/candidates/0/content/parts/0/text",
             "/delta/text",
             "/item/content/0/text",
             "/choices/0/delta/content",
@@ -153,13 +197,11 @@ impl Received {
             "/output/0/content/0/text",
             "/choices/0/message/content",
         ];
-        let body = String::from_utf8_lossy(&self.body);
-        let documents = body.lines().map(|line| line.strip_prefix("data: ").unwrap_or(line));
-        let documents = documents.filter_map(|json| serde_json::from_str::<Value>(json).ok());
         let text = |document: Value| {
             PLACES.iter().find_map(|place| Some(document.pointer(place)?.as_str()?.to_owned()))
         };
-        documents
+        self.documents()
+            .into_iter()
             .filter(|document| document["type"] != "response.output_item.added")
             .filter_map(text)
             .collect()

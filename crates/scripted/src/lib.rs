@@ -6,8 +6,10 @@
 mod agent;
 mod provider;
 mod reply;
+mod socket;
 pub mod story;
 
 pub use agent::{Agent, Received, Session, block_in, send};
 pub use provider::{Api, Provider, Seen};
 pub use reply::{Reply, Say};
+pub use socket::Socket;

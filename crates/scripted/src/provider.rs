@@ -6,17 +6,20 @@ use axum::{
     Router,
     body::{Bytes, to_bytes},
     extract::Request,
-    http::{HeaderMap, Method},
+    http::{HeaderMap, Method, StatusCode},
     response::Response,
 };
 use runtime::server::{Tasks, listen};
 use serde_json::Value;
+
+use crate::socket;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Api {
     Messages,
     Responses,
     Chat,
+    Gemini,
 }
 
 #[derive(Debug, Clone)]
@@ -26,6 +29,8 @@ pub struct Seen {
     pub target: String,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// It came over a WebSocket, whose opening request the rest describes.
+    pub is_message: bool,
 }
 
 impl Seen {
@@ -33,6 +38,7 @@ impl Seen {
         match &self.target {
             target if target.contains("/responses") => Api::Responses,
             target if target.contains("/chat/completions") => Api::Chat,
+            target if target.contains("enerateContent") => Api::Gemini,
             _ => Api::Messages,
         }
     }
@@ -43,6 +49,10 @@ impl Seen {
 
     pub fn mentions(&self, text: &str) -> bool {
         String::from_utf8_lossy(&self.body).contains(text)
+    }
+
+    pub fn opens_socket(&self) -> bool {
+        self.headers.contains_key("upgrade") && !self.is_message
     }
 
     pub fn is_extraction(&self) -> bool {
@@ -57,6 +67,7 @@ pub struct Provider {
 }
 
 impl Provider {
+    /// A WebSocket is opened where `script` answers 101.
     pub async fn start<F>(
         script: impl Fn(Seen) -> F + Send + Sync + 'static,
     ) -> anyhow::Result<Self>
@@ -70,7 +81,12 @@ impl Provider {
             tasks: Tasks::default(),
         };
         let (log, script) = (provider.seen.clone(), Arc::new(script));
-        let answer = async move |request: Request| {
+        let record = move |seen: Seen| {
+            log.lock().unwrap_or_else(PoisonError::into_inner).push(seen.clone());
+            script(seen)
+        };
+        let answer = async move |mut request: Request| {
+            let upgrade = hyper::upgrade::on(&mut request);
             let (head, body) = request.into_parts();
             let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
             let seen = Seen {
@@ -78,9 +94,15 @@ impl Provider {
                 target: head.uri.to_string(),
                 headers: head.headers,
                 body,
+                is_message: false,
             };
-            log.lock().unwrap_or_else(PoisonError::into_inner).push(seen.clone());
-            script(seen).await
+            let reply = record(seen.clone()).await;
+            match reply.status() {
+                StatusCode::SWITCHING_PROTOCOLS => {
+                    socket::serve(seen, upgrade, reply, record.clone())
+                }
+                _ => reply,
+            }
         };
         provider.tasks.serve(listener, Router::new().fallback(answer));
         Ok(provider)

@@ -1,7 +1,7 @@
 //! A model's reply in each protocol, whole or as a stream.
 
 use axum::{
-    http::header::CONTENT_TYPE,
+    http::{StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
 use serde_json::{Value, json};
@@ -11,8 +11,11 @@ use crate::{Api, Seen};
 #[derive(Debug, Clone)]
 pub enum Say {
     Text(String),
-    /// A tool's name and input. A string input makes a custom tool call. Chat has neither.
+    /// A tool's name and input. A string input makes a custom tool call.
     Call(&'static str, Value),
+    /// A summary that must come back as it is, and its signature. Only Messages and Responses
+    /// have one.
+    Opaque(String, String),
 }
 
 #[derive(Debug, Clone)]
@@ -20,13 +23,15 @@ pub struct Reply {
     pub say: Say,
     /// Makes the ids of the reply and its tool call.
     pub serial: usize,
+    /// The signature of a thinking block, with which a reply in Messages then opens.
+    pub thinking: Option<String>,
     pub input_tokens: u32,
     pub output_tokens: u32,
 }
 
 impl Reply {
     pub fn new(say: Say) -> Self {
-        Self { say, serial: 0, input_tokens: 1200, output_tokens: 80 }
+        Self { say, serial: 0, thinking: None, input_tokens: 1200, output_tokens: 80 }
     }
 
     pub fn text(text: impl Into<String>) -> Self {
@@ -35,7 +40,13 @@ impl Reply {
 
     /// In the request's protocol, and streamed if it asks for that.
     pub fn to(&self, request: &Seen) -> Response {
-        let streamed = request.mentions("\"stream\":true");
+        if request.opens_socket() {
+            return StatusCode::SWITCHING_PROTOCOLS.into_response();
+        }
+        let streamed = request.json()["stream"] == true
+            || request.mentions("\"stream\":true")
+            || request.is_message
+            || request.target.contains(":stream");
         let content_type = if streamed { "text/event-stream" } else { "application/json" };
         ([(CONTENT_TYPE, content_type)], self.body(request.api(), streamed)).into_response()
     }
@@ -45,6 +56,7 @@ impl Reply {
             Api::Messages => self.messages(),
             Api::Responses => self.responses(),
             Api::Chat => self.chat(),
+            Api::Gemini => self.gemini(),
         };
         if !streamed {
             return whole.to_string();
@@ -70,6 +82,12 @@ impl Reply {
                     json!({ "type": "input_json_delta", "partial_json": input.to_string() });
                 (call(input), call(&json!({})), delta, "tool_use")
             }
+            Say::Opaque(content, signature) => (
+                json!({ "type": "compaction", "content": content, "signature": signature }),
+                json!({ "type": "compaction", "content": null, "signature": signature }),
+                json!({ "type": "compaction_delta", "content": content }),
+                "compaction",
+            ),
         };
         let usage =
             json!({ "input_tokens": self.input_tokens, "output_tokens": self.output_tokens });
@@ -77,15 +95,31 @@ impl Reply {
             json!({ "id": format!("msg_{}", self.serial), "type": "message", "role": "assistant", "model": "scripted",
                     "content": content, "stop_reason": stop, "usage": usage })
         };
-        let events = vec![
-            json!({ "type": "message_start", "message": message(json!([]), None) }),
-            json!({ "type": "content_block_start", "index": 0, "content_block": empty }),
-            json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
-            json!({ "type": "content_block_stop", "index": 0 }),
+        let thought = self.thinking.iter().map(|signature| {
+            let block =
+                |signature| json!({ "type": "thinking", "thinking": "", "signature": signature });
+            (
+                block(&signature[..]),
+                block(""),
+                json!({ "type": "signature_delta", "signature": signature }),
+            )
+        });
+        let mut events =
+            vec![json!({ "type": "message_start", "message": message(json!([]), None) })];
+        let mut content = Vec::new();
+        for (index, (block, empty, delta)) in thought.chain([(block, empty, delta)]).enumerate() {
+            content.push(block);
+            events.extend([
+                json!({ "type": "content_block_start", "index": index, "content_block": empty }),
+                json!({ "type": "content_block_delta", "index": index, "delta": delta }),
+                json!({ "type": "content_block_stop", "index": index }),
+            ]);
+        }
+        events.push(
             json!({ "type": "message_delta", "delta": { "stop_reason": stop }, "usage": usage }),
-            json!({ "type": "message_stop" }),
-        ];
-        (message(json!([block]), Some(stop)), events)
+        );
+        events.push(json!({ "type": "message_stop" }));
+        (message(content.into(), Some(stop)), events)
     }
 
     fn responses(&self) -> (Value, Vec<Value>) {
@@ -102,6 +136,9 @@ impl Reply {
                 events.push(about("response.output_text.done", "text"));
                 message(json!([{ "type": "output_text", "text": text }]))
             }
+            Say::Opaque(content, _) => {
+                json!({ "type": "compaction", "id": id, "encrypted_content": content })
+            }
             Say::Call(name, Value::String(input)) => {
                 json!({ "type": "custom_tool_call", "id": id, "call_id": call_id, "name": name, "input": input })
             }
@@ -111,7 +148,12 @@ impl Reply {
         };
         let total = self.input_tokens + self.output_tokens;
         let usage = json!({ "input_tokens": self.input_tokens, "output_tokens": self.output_tokens, "total_tokens": total });
-        let whole = json!({ "id": format!("resp_{}", self.serial), "status": "completed", "output": [item], "usage": usage });
+        let whole = json!({ "id": format!("resp_{}", self.serial), "object": "response", "created_at": 1, "model": "scripted", "status": "completed", "output": [item], "usage": usage });
+        if matches!(self.say, Say::Call(..)) {
+            events.push(
+                json!({ "type": "response.output_item.added", "output_index": 0, "item": item }),
+            );
+        }
         events
             .push(json!({ "type": "response.output_item.done", "output_index": 0, "item": item }));
         events.push(json!({ "type": "response.completed", "response": whole }));
@@ -119,15 +161,36 @@ impl Reply {
     }
 
     fn chat(&self) -> (Value, Vec<Value>) {
-        let text = if let Say::Text(text) = &self.say { text } else { "" };
-        let usage =
-            json!({ "prompt_tokens": self.input_tokens, "completion_tokens": self.output_tokens });
+        let (message, finish) = match &self.say {
+            Say::Text(text) | Say::Opaque(text, _) => {
+                (json!({ "role": "assistant", "content": text }), "stop")
+            }
+            Say::Call(name, input) => {
+                let function = json!({ "name": name, "arguments": input.to_string() });
+                let call = json!({ "index": 0, "id": format!("call_{}", self.serial), "type": "function", "function": function });
+                (json!({ "role": "assistant", "tool_calls": [call] }), "tool_calls")
+            }
+        };
+        let total = self.input_tokens + self.output_tokens;
+        let usage = json!({ "prompt_tokens": self.input_tokens, "completion_tokens": self.output_tokens, "total_tokens": total });
         let with = |choice: Value| json!({ "id": format!("chatcmpl-{}", self.serial), "model": "scripted", "choices": [choice], "usage": usage });
-        let message = json!({ "role": "assistant", "content": text });
         let events = vec![
             with(json!({ "index": 0, "delta": message, "finish_reason": null })),
-            with(json!({ "index": 0, "delta": {}, "finish_reason": "stop" })),
+            with(json!({ "index": 0, "delta": {}, "finish_reason": finish })),
         ];
-        (with(json!({ "index": 0, "message": message, "finish_reason": "stop" })), events)
+        (with(json!({ "index": 0, "message": message, "finish_reason": finish })), events)
+    }
+
+    fn gemini(&self) -> (Value, Vec<Value>) {
+        let part = match &self.say {
+            Say::Text(text) | Say::Opaque(text, _) => json!({ "text": text }),
+            Say::Call(name, input) => json!({ "functionCall": { "name": name, "args": input } }),
+        };
+        let whole = json!({
+            "responseId": format!("gem-{}", self.serial),
+            "candidates": [{ "index": 0, "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }],
+            "usageMetadata": { "promptTokenCount": self.input_tokens, "candidatesTokenCount": self.output_tokens },
+        });
+        (whole.clone(), vec![whole])
     }
 }

@@ -17,6 +17,12 @@ pub trait Backend: Send + Sync {
     /// The values of `fields`, all from one moment.
     async fn read(&self, key: &str, fields: &[&str]) -> Result<Vec<Option<String>>, Error>;
 
+    /// One field of many records.
+    async fn read_each(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>, Error>;
+
+    /// Sets one field of many records, each to its value.
+    async fn write_each(&self, entries: &[(String, String)], field: &str) -> Result<(), Error>;
+
     /// Sets all of `fields` if the guard holds, and says whether it did.
     async fn write_if(
         &self,

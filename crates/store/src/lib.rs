@@ -1,11 +1,13 @@
-//! Branch state: one record per boundary, in Redis or, embedded, SQLite.
+//! Branch state: one record per boundary, and what `windows` keeps between boundaries, in Redis
+//! or, embedded, SQLite.
 //!
-//! A [`Backend`] knows only opaque fields and one conditional write. What the fields mean, and
+//! A [`Backend`] knows only opaque fields and whether a write is conditional. What the fields mean, and
 //! every check on them, is here and so is the same for both.
 
 mod backend;
 mod redis;
 mod sqlite;
+mod windows;
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,7 +16,11 @@ use capsule::{Boundary, Capsule, Fact, Owner, Source, Version};
 use contracts::LegRecord;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-pub use self::{redis::Redis, sqlite::Sqlite};
+pub use self::{
+    redis::Redis,
+    sqlite::Sqlite,
+    windows::{Kept, Link, Note, Pin, Standing, Witness},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// Only the workers of one call contend for its attempts, and the ledger admits one at a time.

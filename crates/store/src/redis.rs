@@ -55,6 +55,23 @@ impl Backend for Redis {
         Ok(values)
     }
 
+    async fn read_each(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>, Error> {
+        let mut pipeline = redis::pipe();
+        for key in keys {
+            pipeline.hget(key, field).pexpire(key, ms(self.retention)).ignore();
+        }
+        Ok(twice(|| async { pipeline.query_async(&mut self.connection.clone()).await }).await?)
+    }
+
+    async fn write_each(&self, entries: &[(String, String)], field: &str) -> Result<(), Error> {
+        let mut pipeline = redis::pipe();
+        pipeline.atomic();
+        for (key, value) in entries {
+            pipeline.hset(key, field, value).ignore().pexpire(key, ms(self.retention)).ignore();
+        }
+        Ok(twice(|| async { pipeline.query_async(&mut self.connection.clone()).await }).await?)
+    }
+
     async fn write_if(
         &self,
         key: &str,

@@ -1,7 +1,7 @@
 //! Reads JSON one level at a time, borrowing from the body. What is not asked for is skipped
 //! without recursion, and a field of an unexpected type is simply absent.
 
-use std::{fmt, marker::PhantomData};
+use std::{fmt, marker::PhantomData, ops::Range};
 
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
@@ -17,7 +17,7 @@ pub struct Unreadable;
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Json<'a>(&'a RawValue);
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub(crate) struct Object<'a>(Vec<(Text, &'a RawValue)>);
 
 impl<'a> Json<'a> {
@@ -45,12 +45,16 @@ impl<'a> Json<'a> {
         self.text().is_none_or(|text| text.trim().is_empty())
     }
 
+    /// Where this value lies in the bytes that it was borrowed from.
+    pub fn span(self, within: &[u8]) -> Option<Range<usize>> {
+        let start = within.element_offset(self.raw().as_bytes().first()?)?;
+        Some(start..start + self.raw().len())
+    }
+
     /// Adds `text` to the end of this string, which must have been borrowed from `within`.
     pub fn append(self, within: &[u8], text: &str) -> Option<Insertion> {
-        let closing_quote = self.raw().strip_prefix('"')?.as_bytes().last()?;
-        let quoted = serde_json::Value::from(text).to_string();
-        let text = quoted[1..quoted.len() - 1].to_owned();
-        Some(Insertion { at: within.element_offset(closing_quote)?, text })
+        let span = self.span(within).filter(|_| self.raw().starts_with('"'))?;
+        Some(Insertion::in_string(span.end - 1, text))
     }
 }
 
@@ -92,11 +96,18 @@ impl<'a> Object<'a> {
     }
 }
 
-/// Text to put into a reply at a byte offset.
+/// Text to put into a body at a byte offset.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Insertion {
     pub(crate) at: usize,
     pub(crate) text: String,
+}
+
+impl Insertion {
+    pub(crate) fn in_string(at: usize, text: &str) -> Self {
+        let quoted = serde_json::Value::from(text).to_string();
+        Self { at, text: quoted[1..quoted.len() - 1].to_owned() }
+    }
 }
 
 pub fn insert(original: &[u8], mut insertions: Vec<Insertion>) -> Vec<u8> {
@@ -112,7 +123,7 @@ pub fn insert(original: &[u8], mut insertions: Vec<Insertion>) -> Vec<u8> {
 }
 
 /// A string that may hold a lone surrogate, which agents send and `String` refuses.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Text(String);
 
 struct List<'a>(Vec<Json<'a>>);

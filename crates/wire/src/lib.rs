@@ -1,20 +1,33 @@
 //! Provider protocols and agent dialects. This crate does no I/O, and nothing outside it knows
 //! either.
 //!
-//! A protocol turns a request into a neutral transcript, and a dialect reads that transcript for
-//! one agent's habits. A reply is only ever changed by [`Insertion`]s, so no byte of it is lost.
+//! A protocol turns a request into a neutral transcript, `rules` says whose it is and what it asks,
+//! and a dialect reads it for that agent's habits. A body is only ever changed by [`Insertion`]s,
+//! so no byte of it is lost.
 
+mod chain;
 mod dialect;
 mod encoding;
 mod json;
+mod outline;
+#[cfg(test)]
+mod properties;
 mod protocol;
 mod provider;
-mod summary;
+mod reading;
+mod reply;
+mod rules;
+#[cfg(test)]
+mod sample;
 mod transcript;
+mod window;
 
-pub use dialect::{Compaction, Reading, Summary, may_be_compaction, read};
+pub use chain::{Chain, Whole};
 pub use encoding::{Decoder, Undecodable};
 pub use json::{Insertion, Unreadable, insert};
-pub use protocol::{Answer, Prompt, Protocol};
-pub use provider::{CREDENTIAL_HEADERS, Provider};
-pub use summary::{Progress, SummaryWatcher, Verdict};
+pub use outline::{Mark, Outline, Place, Print, Seam, SeamKind, Shape};
+pub use protocol::{Answer, Endpoint, Prompt, Protocol};
+pub use provider::{CHATGPT_ACCOUNT, CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
+pub use reading::{Declared, Kind, Reading, Request};
+pub use reply::{Frame, Frames, Step, Verdict, Watcher};
+pub use window::{Summary, Window};

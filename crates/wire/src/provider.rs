@@ -3,7 +3,7 @@
 use http::{HeaderMap, HeaderName, StatusCode, header::AUTHORIZATION};
 use serde_json::json;
 
-use crate::Protocol;
+use crate::Endpoint;
 
 const ANTHROPIC_KEY: HeaderName = HeaderName::from_static("x-api-key");
 const GEMINI_KEY: HeaderName = HeaderName::from_static("x-goog-api-key");
@@ -11,6 +11,12 @@ const GEMINI_KEY: HeaderName = HeaderName::from_static("x-goog-api-key");
 /// Every header in which an agent may send its provider's credential.
 pub const CREDENTIAL_HEADERS: [HeaderName; 4] =
     [AUTHORIZATION, ANTHROPIC_KEY, GEMINI_KEY, HeaderName::from_static("api-key")];
+
+/// Gemini also takes a key in the query, under this name.
+pub const CREDENTIAL_PARAMETER: &str = "key";
+
+/// Comes with a ChatGPT login, which is no use at OpenAI's API.
+pub const CHATGPT_ACCOUNT: HeaderName = HeaderName::from_static("chatgpt-account-id");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Provider {
@@ -22,8 +28,8 @@ pub enum Provider {
 impl Provider {
     /// By the protocol where the path has one, and otherwise by what only one provider is sent.
     pub fn of(path: &str, headers: &HeaderMap) -> Self {
-        if let Some(protocol) = Protocol::of_path(path) {
-            return protocol.provider();
+        if let Some(endpoint) = Endpoint::of(path) {
+            return endpoint.protocol.provider();
         }
         let bearer = headers.get(AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
         if headers.contains_key(ANTHROPIC_KEY)
@@ -36,7 +42,8 @@ impl Provider {
         }
         if headers.keys().any(|name| name.as_str().starts_with("x-goog-"))
             || path.contains("/v1beta/")
-            || path.ends_with("enerateContent")
+            || path.contains("/v1internal")
+            || path.ends_with(":countTokens")
         {
             return Self::Gemini;
         }
@@ -65,6 +72,7 @@ impl Provider {
         let (kind, rpc_status) = match status {
             StatusCode::BAD_REQUEST => ("invalid_request_error", "INVALID_ARGUMENT"),
             StatusCode::UNAUTHORIZED => ("authentication_error", "UNAUTHENTICATED"),
+            StatusCode::FORBIDDEN => ("permission_error", "PERMISSION_DENIED"),
             StatusCode::NOT_FOUND => ("not_found_error", "NOT_FOUND"),
             _ => ("api_error", "UNAVAILABLE"),
         };

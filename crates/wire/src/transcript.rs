@@ -1,4 +1,5 @@
-//! A request's conversation in no protocol's terms. A message is only read when it is asked for.
+//! A request's conversation in no protocol's terms. A tool's output, which is most of any request,
+//! is only decoded when it is asked for.
 
 use capsule::{Digest, Hasher};
 
@@ -17,14 +18,14 @@ pub(crate) enum Role {
 }
 
 #[derive(Debug)]
-pub(crate) struct Message {
+pub(crate) struct Message<'a> {
     pub role: Role,
-    pub parts: Vec<Part>,
+    pub parts: Vec<Part<'a>>,
 }
 
 #[derive(Debug)]
-pub(crate) enum Part {
-    Text(String),
+pub(crate) enum Part<'a> {
+    Text(String, Json<'a>),
     Call {
         id: String,
         name: String,
@@ -32,79 +33,117 @@ pub(crate) enum Part {
     },
     Result {
         id: String,
-        text: String,
+        content: Option<Json<'a>>,
         is_error: bool,
     },
-    /// Asks the provider for a compaction that only the provider can read.
-    OpaqueCompaction,
+    /// Reasoning that the provider has signed or encrypted.
+    Signed,
+    /// Asks the provider for a summary that we cannot add to.
+    Trigger,
+    /// Such a summary, by its hash.
+    Opaque(Digest),
 }
 
 impl Role {
     pub fn named(name: &str) -> Self {
         match name {
             "user" => Self::User,
-            "assistant" => Self::Assistant,
+            "assistant" | "model" => Self::Assistant,
             "tool" => Self::Tool,
             _ => Self::Harness,
         }
     }
 }
 
-impl Message {
-    pub fn last_text(&self) -> Option<&str> {
-        match self.parts.last()? {
-            Part::Text(text) => Some(text),
-            _ => None,
-        }
+impl<'a> Part<'a> {
+    pub fn text(json: Json<'a>) -> Option<Self> {
+        Some(Self::Text(json.text()?, json))
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        if let Self::Text(text, _) = self { Some(text.trim()) } else { None }
+    }
+}
+
+impl Message<'_> {
+    pub fn texts(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.parts.iter().filter_map(Part::as_text)
     }
 }
 
 pub(crate) struct Transcript<'a> {
-    protocol: Protocol,
-    messages: Vec<Json<'a>>,
-    pub streamed: bool,
+    pub request: Object<'a>,
+    /// The instructions, and the harness's messages before the conversation.
+    pub system: Vec<String>,
+    /// Every message but the harness's.
+    pub messages: Vec<Message<'a>>,
+    /// Each of those as it was sent.
+    pub sent: Vec<Json<'a>>,
 }
 
 impl<'a> Transcript<'a> {
     pub fn parse(protocol: Protocol, body: &'a [u8]) -> Result<Self, Unreadable> {
-        let request = Object::parse(body)?;
-        let messages = protocol.rules().history(&request).ok_or(Unreadable)?;
-        Ok(Self { protocol, messages, streamed: request.is_true("stream") })
+        let format = protocol.format();
+        let request = format.unwrap(Object::parse(body)?);
+        let history = format.history(&request).ok_or(Unreadable)?;
+        let system = texts(format.system(&request)).into_iter().filter_map(Json::text).collect();
+        let mut transcript = Self { request, system, messages: Vec::new(), sent: Vec::new() };
+        for sent in history {
+            let Some(message) = sent.object().map(|object| format.message(&object)) else {
+                continue;
+            };
+            if message.role != Role::Harness {
+                transcript.messages.push(message);
+                transcript.sent.push(sent);
+            } else if transcript.messages.is_empty() {
+                transcript.system.extend(message.texts().map(str::to_owned));
+            }
+        }
+        Ok(transcript)
     }
 
-    /// Every message but the harness's.
-    pub fn conversation(&self) -> impl DoubleEndedIterator<Item = Message> {
-        let objects = self.messages.iter().filter_map(|message| message.object());
-        let messages = objects.map(|message| self.protocol.rules().message(&message));
-        messages.filter(|message| message.role != Role::Harness)
+    /// The text that the conversation ends with, if it is in the user's role.
+    pub fn prompt(&self) -> Option<&str> {
+        self.messages.last().filter(|last| last.role == Role::User)?.parts.last()?.as_text()
     }
 }
 
 /// Each piece of text in content that is a string, or a list of parts.
-pub(crate) fn texts(content: Option<Json<'_>>) -> Vec<String> {
+pub(crate) fn texts(content: Option<Json<'_>>) -> Vec<Json<'_>> {
     let Some(content) = content else { return Vec::new() };
-    if let Some(text) = content.text() {
-        return vec![text];
-    }
-    let parts = content.list().unwrap_or_default().into_iter().filter_map(Json::object);
-    parts.filter_map(|part| part.get("text")?.text()).collect()
+    let Some(parts) = content.list() else { return vec![content] };
+    parts.into_iter().filter_map(|part| part.object()?.get("text")).collect()
+}
+
+/// A tool's result as text.
+pub(crate) fn output(content: Option<Json<'_>>) -> String {
+    let text = |json: Json<'_>| json.text().unwrap_or_else(|| json.raw().to_owned());
+    texts(content).into_iter().map(text).collect::<Vec<_>>().join("\n")
+}
+
+/// Names an opaque summary by the parts of it that an agent must send back.
+pub(crate) fn opaque_id(content: &str, signature: &str) -> Digest {
+    Digest(Hasher::new("carryover/opaque/1").part(content).part(signature).finish())
 }
 
 /// Hashes what was said and done, which is the same however an agent frames or marks it.
-pub(crate) fn history_digest(messages: &[Message]) -> Digest {
+pub(crate) fn history_digest(messages: &[Message<'_>]) -> Digest {
     let mut hasher = Hasher::new("carryover/history/1");
     for message in messages {
         for part in &message.parts {
             hasher = match part {
-                Part::Text(text) if message.role == Role::User => {
+                Part::Text(text, _) if message.role == Role::User => {
                     hasher.part("user").part(text.trim())
                 }
-                Part::Text(text) => hasher.part("text").part(text.trim()),
+                Part::Text(text, _) => hasher.part("text").part(text.trim()),
                 Part::Call { id, name, input } => {
                     hasher.part("call").part(id).part(name).part(input)
                 }
-                Part::Result { id, text, .. } => hasher.part("result").part(id).part(text.trim()),
-                Part::OpaqueCompaction => hasher,
+                Part::Result { id, content, .. } => {
+                    hasher.part("result").part(id).part(output(*content).trim())
+                }
+                Part::Opaque(id) => hasher.part("opaque").part(id.0.0),
+                Part::Signed | Part::Trigger => hasher,
             };
         }
     }

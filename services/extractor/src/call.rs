@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use capsule::{Capsule, Fact, Hex, Source, Version};
+use capsule::{Capsule, Fact, Hex, Label, Source, Version};
 use contracts::{
     Admission, Admit, AttemptSeq, BLegId, DedupeKey, ExtractorOutput, Failure, Job, LegRecord,
     Outcome, Role, UsageAuthority, UsageSource,
@@ -26,15 +26,22 @@ impl Worker {
         mut earlier: Vec<LegRecord>,
     ) -> Result<Option<Vec<Fact>>, Unfinished> {
         let input = prompt::input(capsule, source);
-        for route in &self.routes {
+        let policy = self.config.policy(&job.owner.tenant);
+        let named = |name: &Label| self.routes.iter().find(|route| route.config.name == *name);
+        for route in policy.routes.iter().filter_map(named) {
             let body = route.config.protocol.request(Prompt {
                 model: route.config.model.as_str(),
                 instructions: prompt::INSTRUCTIONS,
                 input: &input,
                 schema: ExtractorOutput::strict_schema(),
-                max_output_tokens: self.limits.max_output_tokens,
+                max_output_tokens: policy.max_output_tokens,
             });
-            let admit = self.admit_request(job, route, body.len(), earlier.clone());
+            let admit = self.admit_request(
+                job,
+                route,
+                (body.len(), policy.max_output_tokens),
+                earlier.clone(),
+            );
             let attempt_seq = match persist(|| self.ledger.admit(&admit)).await? {
                 Admission::Admitted { attempt_seq } => attempt_seq,
                 Admission::Tried => continue,
@@ -46,7 +53,8 @@ impl Worker {
                     return Ok(extraction.and_then(|extraction| stored_answer(extraction.attempts)));
                 }
             };
-            let (answer, failure) = route.call(&self.client, body, self.limits.timeout.0).await;
+            let (answer, failure) =
+                route.call(&self.client, body, self.config.extractor.timeout.0).await;
             let text = answer.text.as_ref().filter(|_| failure.is_none());
             let facts = text.and_then(|text| validate::facts(text, capsule, source));
             let failure = failure.or(facts.is_none().then_some(Failure::InvalidAnswer));
@@ -69,12 +77,12 @@ impl Worker {
         &self,
         job: &Job,
         route: &Route,
-        body_bytes: usize,
+        (body_bytes, max_output_tokens): (usize, u32),
         earlier: Vec<LegRecord>,
     ) -> Admit {
         let mut b_leg_id = [0; 16];
         getrandom::fill(&mut b_leg_id).expect("the system has a source of randomness");
-        let open_for = self.limits.timeout.0 + self.limits.lease.0;
+        let open_for = self.config.extractor.timeout.0 + self.config.extractor.lease.0;
         Admit {
             schema_version: Version,
             call_id: job.call_id(),
@@ -87,7 +95,7 @@ impl Worker {
             price: route.config.price,
             // No token is shorter than a byte.
             max_input_tokens: body_bytes.try_into().unwrap_or(u32::MAX),
-            max_output_tokens: self.limits.max_output_tokens,
+            max_output_tokens,
             expires_in_ms: open_for.as_millis().try_into().unwrap_or(u32::MAX),
             earlier,
         }

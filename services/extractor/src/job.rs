@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use capsule::{Capsule, Fact};
+use capsule::{Budget, Capsule, Fact};
 use contracts::Job;
 use queue::Disposition;
 use runtime::{metrics::Counter, telemetry};
@@ -38,7 +38,7 @@ pub(crate) enum Unfinished {
 
 impl Worker {
     pub(crate) async fn handle(&self, payload: &[u8], delivery: u32) -> Disposition {
-        let is_last = delivery >= self.limits.max_deliveries;
+        let is_last = delivery >= self.config.extractor.max_deliveries;
         let Ok(job) = serde_json::from_slice::<Job>(payload) else {
             // During an upgrade, a newer worker may be able to read it.
             JOBS.count("unreadable");
@@ -82,20 +82,27 @@ impl Worker {
         let earlier = attempts.iter().map(|attempt| attempt.record.clone()).collect();
         let answer = match stored_answer(attempts) {
             Some(facts) => Some(facts),
-            None if delivery > self.limits.max_deliveries => return Err(Unfinished::Exhausted),
+            None if delivery > self.config.extractor.max_deliveries => {
+                return Err(Unfinished::Exhausted);
+            }
             None => self.fail_over(job, &capsule, &source, earlier).await?,
         };
         if let Some(facts) = &answer {
-            self.merge(capsule, facts).await?;
+            self.merge(capsule, facts, self.config.policy(&job.owner.tenant).budget).await?;
         }
         self.store.finish_job(job.boundary).await?;
         Ok(if answer.is_some() { "merged" } else { "no_answer" })
     }
 
     /// A lost CAS merges the same answer into the newer revision.
-    async fn merge(&self, mut current: Capsule, facts: &[Fact]) -> Result<(), store::Error> {
+    async fn merge(
+        &self,
+        mut current: Capsule,
+        facts: &[Fact],
+        budget: Budget,
+    ) -> Result<(), store::Error> {
         for _ in 0..MAX_CAS_TRIES {
-            let Some(next) = current.refine(facts, self.budget) else { return Ok(()) };
+            let Some(next) = current.refine(facts, budget) else { return Ok(()) };
             if self.store.swap(&current, &next).await? {
                 CAS.count("written");
                 return Ok(());

@@ -13,11 +13,10 @@ mod validate;
 use std::sync::Arc;
 
 pub use admission::{Admitter, HttpLedger, NotAdmitted};
-use capsule::Budget;
 use queue::{Consumer, Queue, Topic};
 use runtime::{
     client::Client,
-    config::{self, Config, Invalid},
+    config::{Config, Invalid},
     server::Tasks,
 };
 use store::Store;
@@ -26,8 +25,7 @@ use crate::route::Route;
 
 pub struct Worker {
     routes: Vec<Route>,
-    limits: config::Extractor,
-    budget: Budget,
+    config: Config,
     client: Client,
     store: Store,
     queue: Queue,
@@ -47,8 +45,7 @@ impl Worker {
             routes: routes
                 .map(|(index, route)| Route::new(index, route))
                 .collect::<Result<_, _>>()?,
-            limits: config.extractor.clone(),
-            budget: config.continuity.budget(),
+            config: config.clone(),
             client,
             store,
             queue,
@@ -60,8 +57,8 @@ impl Worker {
     pub fn spawn(self, tasks: &Tasks) {
         let consumer = Consumer {
             topic: Topic::Jobs,
-            concurrency: self.limits.concurrency,
-            lease: self.limits.lease.0,
+            concurrency: self.config.extractor.concurrency,
+            lease: self.config.extractor.lease.0,
         };
         let (queue, worker) = (self.queue.clone(), Arc::new(self));
         consumer.spawn(tasks, queue, move |payload, delivery| {

@@ -27,9 +27,10 @@ impl Route {
         let base = &config.base_url;
         let too_long = || Invalid::new(key("base_url"), "write a shorter URL");
 
-        let version = if base.path().is_empty() { "/v1" } else { "" };
+        let (version, endpoint) = config.protocol.call_path(config.model.as_str());
+        let version = if base.path().is_empty() { version } else { "" };
         // People paste the whole endpoint as often as its base.
-        let endpoint = Some(config.protocol.path()).filter(|path| !base.path().ends_with(path));
+        let endpoint = Some(endpoint).filter(|path| !base.path().ends_with(path));
         let pairs = config.query.iter().map(|(name, value)| (name, value.reveal()));
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
         let mark = if query.is_empty() { "" } else { "?" };

@@ -121,7 +121,7 @@ mod tests {
 
     use super::*;
 
-    const BUDGET: Budget = Budget { tokens: 2500 };
+    const BUDGET: Budget = Budget::of(2500);
     const LOCAL: [&str; 2] =
         ["Never edit vendor/.", "Correction: the API must listen on port 9090, not 8080."];
 

@@ -1,7 +1,6 @@
 //! Holds a body for inspection, up to a limit, without ever losing a byte of it.
 
 use std::{
-    borrow::Cow,
     future::ready,
     panic::{AssertUnwindSafe, catch_unwind},
 };
@@ -41,11 +40,11 @@ pub(crate) async fn hold(body: Body) -> Result<Bytes, Body> {
 }
 
 /// The body without its content encoding, if that can be undone within the limit.
-pub(crate) fn decode<'a>(headers: &HeaderMap, body: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+pub(crate) fn decode(headers: &HeaderMap, body: &Bytes) -> Option<Bytes> {
     let decoded =
         Decoder::for_body(headers, MAX_INSPECTED_BYTES).and_then(|decoder| match decoder {
-            Some(mut decoder) => decoder.decode(body).map(Cow::Owned),
-            None => Ok(Cow::Borrowed(body)),
+            Some(mut decoder) => decoder.decode(body).map(Bytes::from),
+            None => Ok(body.clone()),
         });
     decoded.inspect_err(count_undecodable).ok()
 }

@@ -7,6 +7,21 @@ pub const REQUESTS: Counter = Counter {
     label: "kind",
     help: "Requests that were read, by what they are.",
 };
+pub const RULES: Counter = Counter {
+    name: "carryover_rules_total",
+    label: "rule",
+    help: "Requests that were read, by each rule that recognised them.",
+};
+pub const PINS: Counter = Counter {
+    name: "carryover_pins_total",
+    label: "outcome",
+    help: "Windows without a block, by what was chosen for them, and requests that gained a pin.",
+};
+pub const HEARSAY: Counter = Counter {
+    name: "carryover_hearsay_total",
+    label: "outcome",
+    help: "Messages that read as the human's, but that no ordinary turn had shown.",
+};
 pub const UNINSPECTED: Counter = Counter {
     name: "carryover_uninspected_total",
     label: "reason",

@@ -1,21 +1,30 @@
-//! Forwards one request and its reply. The only place where our own errors become HTTP.
+//! Forwards one request and its reply.
 
 use std::{sync::Arc, time::Duration};
 
 use axum::{
     body::Body,
     extract::{Request, State},
-    response::{IntoResponse, Response},
+    response::Response,
 };
-use http::{HeaderMap, HeaderName, Method, StatusCode, Version, header, request::Parts};
-use runtime::client::{self, Client};
-use wire::{Protocol, Provider};
+use bytes::Bytes;
+use http::{
+    HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Version, header, request::Parts,
+};
+use hyper::upgrade::OnUpgrade;
+use runtime::{
+    client::{self, Client},
+    server::Tasks,
+};
+use wire::{Endpoint, Provider};
 
 use crate::{
-    Continuity, body,
-    metrics::REFUSALS,
-    tenants::{self, Tenants},
-    upstreams::{self, Upstream, Upstreams},
+    Continuity, Launched, body,
+    continuity::{Watch, Watched},
+    refusal::Refusal,
+    socket,
+    tenants::Tenants,
+    upstreams::{self, Upstream},
 };
 
 /// From a request's headers to its reply's. Agents give up long before; this only frees the
@@ -37,26 +46,10 @@ const HOP_BY_HOP: [&str; 9] = [
 
 pub(crate) struct Proxy {
     pub client: Client,
+    pub tasks: Tasks,
     pub tenants: Tenants,
-    pub upstreams: Upstreams,
+    pub launched: Option<Launched>,
     pub continuity: Option<Arc<Continuity>>,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Refusal {
-    #[error("Carryover does not know this key; send a tenant's key in the x-carryover-key header")]
-    Unauthenticated,
-    #[error("Carryover has no upstream of this name; add it under [upstreams]")]
-    UnknownUpstream,
-    #[error("Carryover cannot forward this path")]
-    BadPath,
-    /// Codex takes this status as its cue to use server-sent events.
-    #[error("Carryover does not proxy WebSocket; use HTTP")]
-    WebSocket,
-    #[error("Carryover could not reach the upstream `{upstream}`: {cause}")]
-    Unreachable { upstream: String, cause: String },
-    #[error("Carryover's upstream did not answer in time")]
-    TimedOut,
 }
 
 pub(crate) async fn handle(State(proxy): State<Arc<Proxy>>, request: Request) -> Response {
@@ -65,8 +58,7 @@ pub(crate) async fn handle(State(proxy): State<Arc<Proxy>>, request: Request) ->
     let (name, target) = upstreams::split(&uri);
     let path = target.split('?').next().unwrap_or_default();
     let provider = Provider::of(path, &head.headers);
-    let protocol = Protocol::of_path(path).filter(|_| head.method == Method::POST);
-    let route = Route { upstream: proxy.upstreams.get(name, provider), target, provider, protocol };
+    let route = Route { name, target: target.to_owned(), provider, endpoint: Endpoint::of(path) };
     let forwarded =
         tokio::time::timeout(MAX_WAIT_FOR_REPLY, proxy.forward(route, head, body)).await;
     forwarded
@@ -75,10 +67,10 @@ pub(crate) async fn handle(State(proxy): State<Arc<Proxy>>, request: Request) ->
 }
 
 struct Route<'a> {
-    upstream: Option<&'a Upstream>,
-    target: &'a str,
+    name: Option<&'a str>,
+    target: String,
     provider: Provider,
-    protocol: Option<Protocol>,
+    endpoint: Option<Endpoint>,
 }
 
 impl Proxy {
@@ -88,48 +80,116 @@ impl Proxy {
         mut head: Parts,
         body: Body,
     ) -> Result<Response, Refusal> {
-        let owner = self.tenants.authenticate(&head.headers).ok_or(Refusal::Unauthenticated)?;
-        let upstream = route.upstream.ok_or(Refusal::UnknownUpstream)?;
-        if head
+        let Route { name, mut target, provider, endpoint } = route;
+        let caller = self.tenants.authenticate(&mut head.headers, &mut target)?;
+        let launched = || self.launched.as_ref()?.get(name?, &head.headers).map(Arc::new);
+        let upstream = caller
+            .tenant
+            .upstreams
+            .get(name, provider)
+            .or_else(launched)
+            .ok_or(Refusal::UnknownUpstream)?;
+        if caller.needs_credential && !upstream.has_credential() {
+            return Err(Refusal::NoCredential(upstream.name.clone()));
+        }
+        let asks_for_socket = head
             .headers
             .get(header::UPGRADE)
-            .is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
-        {
-            return Err(Refusal::WebSocket);
-        }
-        head.uri = upstream.url.join(route.target).ok_or(Refusal::BadPath)?;
-        head.version = Version::HTTP_11;
+            .is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"));
+        let upgrade = head.extensions.remove::<OnUpgrade>().filter(|_| asks_for_socket);
         remove_hop_by_hop(&mut head.headers);
-        for name in [header::HOST, header::EXPECT, tenants::KEY] {
+        for name in [header::HOST, header::EXPECT] {
             head.headers.remove(name);
         }
-        upstream.authorise(route.provider, &mut head.headers);
+        upstream.authorise(provider, &mut head.headers, &mut target);
+        head.uri = upstream.url.join(&target).ok_or(Refusal::BadPath)?;
+        head.version = Version::HTTP_11;
 
-        let (body, watch) = match self.continuity.as_ref().zip(route.protocol) {
-            Some((continuity, protocol)) => match body::hold(body).await {
-                Ok(held) => (
-                    held.clone().into(),
-                    continuity.preview(owner, protocol, head.headers.clone(), held),
-                ),
+        let is_read = |endpoint: &Endpoint| {
+            if upgrade.is_some() { endpoint.has_socket() } else { head.method == Method::POST }
+        };
+        let continuity = self.continuity.clone().filter(|_| caller.tenant.policy.carries);
+        let watched = continuity.zip(endpoint.filter(is_read));
+        let watched = watched.map(|(continuity, endpoint)| Watched {
+            continuity,
+            caller,
+            endpoint,
+            headers: head.headers.clone(),
+        });
+        if let Some(agent) = upgrade {
+            return self.open_socket(&upstream, head, agent, watched).await;
+        }
+        let (body, watch) = match watched {
+            Some(watched) => match body::hold(body).await {
+                Ok(held) => inspect(watched, &mut head.headers, held).await,
                 Err(streaming) => (streaming, None),
             },
             None => (body, None),
         };
-        let reply =
-            self.client.request(Request::from_parts(head, body)).await.map_err(|error| {
-                Refusal::Unreachable {
-                    upstream: upstream.name.clone(),
-                    cause: client::cause(&error),
-                }
-            })?;
-        let mut reply = reply.map(Body::new);
-        *reply.version_mut() = Version::HTTP_11;
-        remove_hop_by_hop(reply.headers_mut());
+        let reply = self.send(&upstream, head, body).await?;
         Ok(match watch {
             Some(watch) => watch.reply(reply).await,
             None => reply,
         })
     }
+
+    /// The handshake is the agent's own with the provider, so a refusal arrives as it was sent.
+    async fn open_socket(
+        &self,
+        upstream: &Upstream,
+        mut head: Parts,
+        agent: OnUpgrade,
+        watched: Option<Watched>,
+    ) -> Result<Response, Refusal> {
+        add_upgrade(&mut head.headers);
+        if watched.is_some() {
+            // Compression is an offer, and without it the messages can be read.
+            head.headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
+        }
+        let mut reply = self.send(upstream, head, Body::empty()).await?;
+        if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
+            add_upgrade(reply.headers_mut());
+            self.tasks.spawn(socket::relay(
+                agent,
+                hyper::upgrade::on(&mut reply),
+                watched,
+                self.tasks.clone(),
+            ));
+        }
+        Ok(reply)
+    }
+
+    async fn send(
+        &self,
+        upstream: &Upstream,
+        head: Parts,
+        body: Body,
+    ) -> Result<Response, Refusal> {
+        let reply = self.client.request(Request::from_parts(head, body)).await;
+        let reply = reply.map_err(|error| Refusal::Unreachable {
+            upstream: upstream.name.clone(),
+            cause: client::cause(&error),
+        })?;
+        let mut reply = reply.map(Body::new);
+        *reply.version_mut() = Version::HTTP_11;
+        remove_hop_by_hop(reply.headers_mut());
+        Ok(reply)
+    }
+}
+
+/// The body to send. One that gains a pin goes on without its compression.
+async fn inspect(watched: Watched, headers: &mut HeaderMap, body: Bytes) -> (Body, Option<Watch>) {
+    let (pinned, watch) = Arc::new(watched).request(body.clone()).await;
+    if let Some(pinned) = &pinned {
+        headers.remove(header::CONTENT_ENCODING);
+        headers.insert(header::CONTENT_LENGTH, pinned.len().into());
+    }
+    (pinned.unwrap_or(body).into(), watch)
+}
+
+fn add_upgrade(headers: &mut HeaderMap) {
+    headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
+    headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
 }
 
 fn remove_hop_by_hop(headers: &mut HeaderMap) {
@@ -140,24 +200,5 @@ fn remove_hop_by_hop(headers: &mut HeaderMap) {
         .collect();
     for name in listed.iter().map(HeaderName::as_str).chain(HOP_BY_HOP) {
         headers.remove(name);
-    }
-}
-
-impl Refusal {
-    fn in_shape_of(self, provider: Provider) -> Response {
-        let (status, reason) = match self {
-            Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
-            Self::UnknownUpstream => (StatusCode::NOT_FOUND, "unknown_upstream"),
-            Self::BadPath => (StatusCode::BAD_REQUEST, "bad_path"),
-            Self::WebSocket => (StatusCode::UPGRADE_REQUIRED, "websocket"),
-            Self::Unreachable { .. } => (StatusCode::BAD_GATEWAY, "unreachable"),
-            Self::TimedOut => (StatusCode::GATEWAY_TIMEOUT, "timed_out"),
-        };
-        REFUSALS.count(reason);
-        if status.is_server_error() {
-            tracing::warn!("{self}");
-        }
-        let body = provider.error_body(status, &self.to_string());
-        (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
     }
 }

@@ -1,21 +1,176 @@
-//! Finds whose request it is.
+//! Finds whose request it is, and takes everything out of it that is meant for the gateway alone.
 
-use capsule::Owner;
-use http::{HeaderMap, HeaderName};
-use runtime::config::{KeyHash, Tenant};
+use std::sync::Arc;
 
-pub(crate) const KEY: HeaderName = HeaderName::from_static("x-carryover-key");
+use capsule::{Label, Owner};
+use http::HeaderMap;
+use runtime::{
+    config::{Config, Invalid, KeyHash, Policy},
+    loopback,
+};
+use wire::{CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Declared};
 
-pub(crate) struct Tenants(pub Vec<Tenant>);
+use crate::{
+    refusal::Refusal,
+    upstreams::{self, Upstreams},
+};
+
+const OURS: &str = "x-carryover-";
+const KEY: &str = "x-carryover-key";
+const PRINCIPAL: &str = "x-carryover-principal";
+const SESSION: &str = "x-carryover-session";
+const PARENT: &str = "x-carryover-parent";
+const COMPACTION: &str = "x-carryover-compaction";
+
+pub(crate) enum Tenants {
+    Local(Arc<Tenant>),
+    Keyed(Vec<Key>),
+}
+
+pub(crate) struct Key {
+    hash: KeyHash,
+    principal: Label,
+    tenant: Arc<Tenant>,
+}
+
+pub(crate) struct Tenant {
+    id: Label,
+    is_trusted_proxy: bool,
+    pub policy: Policy,
+    pub upstreams: Upstreams,
+}
+
+/// An authenticated request.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub owner: Owner,
+    pub tenant: Arc<Tenant>,
+    pub declared: Declared,
+    /// Its API key was ours, so it has none for a provider.
+    pub needs_credential: bool,
+}
 
 impl Tenants {
-    /// A tenant's own key stands for the tenant as its principal too.
-    pub fn authenticate(&self, headers: &HeaderMap) -> Option<Owner> {
-        if self.0.is_empty() {
-            return Some(Owner::local());
+    pub fn new(config: &Config) -> Result<Self, Invalid> {
+        let shared = Upstreams::default().with("upstreams", &config.upstreams)?;
+        let tenant = |id: &Label, is_trusted_proxy, upstreams| {
+            Arc::new(Tenant {
+                id: id.clone(),
+                is_trusted_proxy,
+                policy: config.policy(id),
+                upstreams,
+            })
+        };
+        if config.tenants.is_empty() {
+            return Ok(Self::Local(tenant(&Owner::local().tenant, false, shared)));
         }
-        let sent = KeyHash::of(headers.get(KEY)?.as_bytes());
-        let tenant = self.0.iter().find(|tenant| tenant.key_sha256.matches(&sent))?;
-        Some(Owner { tenant: tenant.id.clone(), principal: tenant.id.clone() })
+        let mut keys = Vec::new();
+        for (index, listed) in config.tenants.iter().enumerate() {
+            let upstreams =
+                shared.clone().with(&format!("tenants[{index}].upstreams"), &listed.upstreams)?;
+            let tenant = tenant(&listed.id, listed.trusted_proxy, upstreams);
+            keys.extend(listed.all_keys().map(|(hash, principal)| Key {
+                hash,
+                principal: principal.clone(),
+                tenant: tenant.clone(),
+            }));
+        }
+        Ok(Self::Keyed(keys))
     }
+
+    /// `target` is the path and query. No key of ours is left in it, or in `headers`.
+    pub fn authenticate(
+        &self,
+        headers: &mut HeaderMap,
+        target: &mut String,
+    ) -> Result<Caller, Refusal> {
+        let caller = match self {
+            Self::Local(_) if loopback::is_foreign(headers) => return Err(Refusal::Foreign),
+            Self::Local(tenant) => Caller {
+                owner: Owner::local(),
+                tenant: tenant.clone(),
+                declared: Declared::default(),
+                needs_credential: false,
+            },
+            Self::Keyed(keys) => {
+                let (as_api_key, has_other) = take_api_key(keys, headers, target);
+                let key = headers.get(KEY).map_or(as_api_key, |sent| find(keys, sent.as_bytes()));
+                key.ok_or(Refusal::Unauthenticated)?
+                    .caller(headers, as_api_key.is_some() && !has_other)?
+            }
+        };
+        let ours: Vec<_> =
+            headers.keys().filter(|name| name.as_str().starts_with(OURS)).cloned().collect();
+        for name in ours {
+            headers.remove(name);
+        }
+        Ok(caller)
+    }
+}
+
+impl Key {
+    fn caller(&self, headers: &HeaderMap, needs_credential: bool) -> Result<Caller, Refusal> {
+        let declared =
+            |name| if self.tenant.is_trusted_proxy { declaration(headers, name) } else { Ok(None) };
+        let text = |name| Ok(declared(name)?.map(|label| label.to_string()));
+        let is_yes =
+            |value: String| !["0", "false", "no", "off"].contains(&&value.to_lowercase()[..]);
+        Ok(Caller {
+            owner: Owner {
+                tenant: self.tenant.id.clone(),
+                principal: declared(PRINCIPAL)?.unwrap_or(self.principal.clone()),
+            },
+            tenant: self.tenant.clone(),
+            declared: Declared {
+                session: text(SESSION)?,
+                parent: text(PARENT)?,
+                compaction: text(COMPACTION)?.is_some_and(is_yes),
+            },
+            needs_credential,
+        })
+    }
+}
+
+/// A proxy that adds its own header after its user's has sent two, and neither can be trusted.
+fn declaration(headers: &HeaderMap, name: &'static str) -> Result<Option<Label>, Refusal> {
+    match headers.get_all(name).iter().filter(|value| !value.is_empty()).collect::<Vec<_>>()[..] {
+        [] => Ok(None),
+        [value]
+            if let Some(label) =
+                str::from_utf8(value.as_bytes()).ok().and_then(|text| text.parse().ok()) =>
+        {
+            Ok(Some(label))
+        }
+        _ => Err(Refusal::BadDeclaration(name)),
+    }
+}
+
+/// Compares with every key, so the time taken says nothing of any.
+fn find<'a>(keys: &'a [Key], sent: &[u8]) -> Option<&'a Key> {
+    let sent = KeyHash::of(sent.trim_ascii());
+    keys.iter().fold(None, |found, key| if key.hash.matches(&sent) { Some(key) } else { found })
+}
+
+/// Removes our keys from wherever a provider's could be. Also says whether anything else was there.
+fn take_api_key<'a>(
+    keys: &'a [Key],
+    headers: &mut HeaderMap,
+    target: &mut String,
+) -> (Option<&'a Key>, bool) {
+    let (mut found, mut has_other) = (None, false);
+    let mut is_ours = |sent: &[u8]| {
+        let bearer = sent
+            .split_at_checked("bearer ".len())
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "));
+        let key = find(keys, bearer.map_or(sent, |(_, token)| token));
+        (found, has_other) = (found.or(key), has_other || key.is_none());
+        key.is_some()
+    };
+    for name in CREDENTIAL_HEADERS {
+        if headers.get_all(&name).iter().filter(|value| is_ours(value.as_bytes())).count() > 0 {
+            headers.remove(name);
+        }
+    }
+    upstreams::remove_parameter(target, CREDENTIAL_PARAMETER, |value| is_ours(value.as_bytes()));
+    (found, has_other)
 }

@@ -1,12 +1,16 @@
 //! Chooses a request's upstream, and gives it the operator's credential where there is one.
 
-use std::collections::HashMap;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
-use runtime::config::{self, BaseUrl, Config, Invalid, Secret};
-use wire::{CREDENTIAL_HEADERS, Provider};
+use runtime::config::{self, BaseUrl, Invalid, Secret};
+use wire::{CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
 
-pub(crate) struct Upstreams(HashMap<String, Upstream>);
+#[derive(Clone, Default)]
+pub(crate) struct Upstreams(HashMap<String, Arc<Upstream>>);
 
 pub(crate) struct Upstream {
     pub name: String,
@@ -16,16 +20,20 @@ pub(crate) struct Upstream {
 }
 
 impl Upstreams {
-    pub fn new(config: &Config) -> Result<Self, Invalid> {
-        let upstreams = config
-            .upstreams
-            .iter()
-            .map(|(name, upstream)| Ok((name.clone(), Upstream::new(name, upstream)?)));
-        upstreams.collect::<Result<_, _>>().map(Self)
+    /// Adds those of the configuration's `table`, in place of any with the same name.
+    pub fn with(
+        mut self,
+        table: &str,
+        upstreams: &BTreeMap<String, config::Upstream>,
+    ) -> Result<Self, Invalid> {
+        for (name, upstream) in upstreams {
+            self.0.insert(name.clone(), Arc::new(Upstream::new(table, name, upstream)?));
+        }
+        Ok(self)
     }
 
-    pub fn get(&self, name: Option<&str>, provider: Provider) -> Option<&Upstream> {
-        self.0.get(name.unwrap_or(provider.upstream()))
+    pub fn get(&self, name: Option<&str>, provider: Provider) -> Option<Arc<Upstream>> {
+        self.0.get(name.unwrap_or(provider.upstream())).cloned()
     }
 }
 
@@ -37,10 +45,32 @@ pub(crate) fn split(uri: &Uri) -> (Option<&str>, &str) {
     (Some(name), rest)
 }
 
+/// Takes each parameter of this name whose value `goes` out of a path and query.
+pub(crate) fn remove_parameter(
+    target: &mut String,
+    name: &str,
+    mut goes: impl FnMut(&str) -> bool,
+) {
+    let Some((path, query)) = target.split_once('?') else { return };
+    let mut goes = |pair: &str| {
+        form_urlencoded::parse(pair.as_bytes()).any(|(key, value)| key == name && goes(&value))
+    };
+    let kept: Vec<_> = query.split('&').filter(|pair| !goes(pair)).collect();
+    *target = if kept.is_empty() { path.to_owned() } else { format!("{path}?{}", kept.join("&")) };
+}
+
 impl Upstream {
-    fn new(name: &str, config: &config::Upstream) -> Result<Self, Invalid> {
+    pub fn plain(name: &str, url: BaseUrl) -> Self {
+        Self { name: name.into(), url, api_key: None, api_key_header: None }
+    }
+
+    pub fn has_credential(&self) -> bool {
+        self.api_key.is_some()
+    }
+
+    fn new(table: &str, name: &str, config: &config::Upstream) -> Result<Self, Invalid> {
         let (env_key, header_key) =
-            (format!("upstreams.{name}.api_key_env"), format!("upstreams.{name}.api_key_header"));
+            (format!("{table}.{name}.api_key_env"), format!("{table}.{name}.api_key_header"));
         let api_key = config
             .api_key_env
             .as_ref()
@@ -56,8 +86,9 @@ impl Upstream {
     }
 
     /// Where the operator holds the credential, the agent's own never leaves the gateway.
-    pub fn authorise(&self, provider: Provider, headers: &mut HeaderMap) {
+    pub fn authorise(&self, provider: Provider, headers: &mut HeaderMap, target: &mut String) {
         let Some(key) = &self.api_key else { return };
+        remove_parameter(target, CREDENTIAL_PARAMETER, |_| true);
         for name in CREDENTIAL_HEADERS {
             headers.remove(name);
         }

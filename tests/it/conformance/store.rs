@@ -16,7 +16,7 @@ super::on_both_sides!(
     state_expires_unless_it_is_used
 );
 
-const BUDGET: Budget = Budget { tokens: 2500 };
+const BUDGET: Budget = Budget::of(2500);
 const RETENTION: Duration = Duration::from_secs(4);
 
 async fn fleet() -> (Store, Server) {

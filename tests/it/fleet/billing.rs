@@ -59,7 +59,7 @@ async fn a_refused_compaction_makes_no_job_and_no_leg() {
     // One that is accepted shows that the others' work would have been seen by now.
     stage.compact(&mut session("accepted")).await;
     assert_eq!(stage.jobs_drain().await, 1);
-    assert_eq!(stage.redis::<u64>(&["DBSIZE"]).await, 1);
+    assert_eq!(stage.boundaries().await.len(), 1);
     assert_eq!(stage.settled_legs(1).await.unwrap().len(), 1);
     assert_eq!(stage.provider.extractions().len(), 1);
 }
@@ -364,7 +364,7 @@ async fn secrets_and_conversation_stay_out_of_what_may_not_hold_them() {
     let jobs = stage.jetstream().await.get_stream("CARRYOVER_JOBS").await.unwrap();
     let job = String::from_utf8(jobs.get_raw_message(1).await.unwrap().payload.into()).unwrap();
     assert!(job.contains(trace_id));
-    let record = stage.redis::<Vec<String>>(&["KEYS", "*"]).await.remove(0);
+    let record = stage.boundaries().await.remove(0);
     let stored = stage.redis::<Vec<String>>(&["HVALS", &record]).await.concat();
     assert!(
         Duration::from_secs(stage.redis(&["TTL", &record]).await) > Duration::from_hours(29 * 24)

@@ -37,7 +37,10 @@ async fn panicking_gateway(stage: &Stage, tasks: &Tasks, step: Step, spared: usi
         assert!(entered != step || entries.fetch_add(1, Ordering::Relaxed) < spared, "injected")
     });
     let (listener, address) = listen("gateway.listen", ([127, 0, 0, 1], 0).into()).await.unwrap();
-    tasks.serve(listener, gateway::router(&config, client::new(), Some(continuity)).unwrap());
+    tasks.serve(
+        listener,
+        gateway::router(&config, client::new(), tasks, Some(continuity), None).unwrap(),
+    );
     format!("http://{address}")
 }
 
@@ -123,7 +126,7 @@ async fn a_stored_capsule_that_fails_its_digest_gives_way_to_the_block() {
     let stage = Stage::fleet(WAITS, story::provide).await;
     let mut session = session("s");
     stage.compact(&mut session).await;
-    let key = stage.redis::<Vec<String>>(&["KEYS", "*"]).await.remove(0);
+    let key = stage.boundaries().await.remove(0);
     let capsule: String = stage.redis(&["HGET", &key, "capsule"]).await;
     stage.redis::<u8>(&["HSET", &key, "capsule", &capsule.replace("Never", "Always")]).await;
     assert!(stage.compact(session.user("Go on.")).await.contains(RULE));
@@ -131,13 +134,33 @@ async fn a_stored_capsule_that_fails_its_digest_gives_way_to_the_block() {
 }
 
 #[tokio::test]
-async fn an_ordinary_turn_touches_no_store() {
+async fn an_ordinary_turn_reads_nothing_and_writes_only_what_changed() {
     let stage = Stage::fleet(WAITS, story::provide).await;
-    let mut session = session("s");
-    stage.compact(&mut session).await;
+    let mut compacted = session("compacted");
+    stage.compact(&mut compacted).await;
     stage.jobs_drain().await;
     stage.redis::<()>(&["CONFIG", "RESETSTAT"]).await;
-    send(session.user("Always lint.").turn(stage.url())).await.unwrap();
-    let commands: String = stage.redis(&["INFO", "commandstats"]).await;
-    assert!(!commands.contains("hmget") && !commands.contains("eval"), "{commands}");
+    let commands = async || stage.redis::<String>(&["INFO", "commandstats"]).await;
+    let notes_reach = async |count: usize| {
+        let expected = format!("hset:calls={count},");
+        rig::eventually("the note", async || commands().await.contains(&expected).then_some(()))
+            .await
+            .unwrap();
+    };
+    let mut notes = 0;
+    for mut session in [compacted, Session::new(Agent::ClaudeCode, "new")] {
+        for typed in ["Always lint.", "Never push."] {
+            send(session.user(typed).turn(stage.url())).await.unwrap();
+            notes += 1;
+            notes_reach(notes).await;
+            session.assistant("Done.");
+        }
+        send(session.tool("Read", serde_json::json!({}), "A file").turn(stage.url()))
+            .await
+            .unwrap();
+    }
+    send(Session::new(Agent::ClaudeCode, "last").user("Hi").turn(stage.url())).await.unwrap();
+    notes_reach(notes + 1).await;
+    let commands = commands().await;
+    assert!(!commands.contains("get") && !commands.contains("eval"), "{commands}");
 }

@@ -81,8 +81,8 @@ async fn a_lost_cas_merges_again_without_a_second_call() {
     let read_by_worker = stage.stored(&block).await;
     let evidence =
         Evidence { origin: Origin::Typed, position: Position { window: 1, ordinal: 99 } };
-    let corrected = read_by_worker
-        .refine(&[Fact::new(Kind::Decision, NEW_PORT, evidence)], Budget { tokens: 2500 });
+    let corrected =
+        read_by_worker.refine(&[Fact::new(Kind::Decision, NEW_PORT, evidence)], Budget::of(2500));
     assert!(stage.store().swap(&read_by_worker, &corrected.unwrap()).await.unwrap());
 
     gate.open();
@@ -129,7 +129,7 @@ async fn state_stays_on_the_parent_branch_although_the_a_legs_differ() {
     for block in [&first, &second] {
         assert_eq!(stage.stored(block).await.boundary().branch_binding, branch);
     }
-    let keys: Vec<String> = stage.redis(&["KEYS", "*"]).await;
+    let keys = stage.boundaries().await;
     assert!(
         keys.len() == 2 && keys.iter().all(|key| key.contains(&branch.to_string())),
         "{keys:?}"

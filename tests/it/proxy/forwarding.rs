@@ -130,9 +130,6 @@ async fn an_unreachable_provider_is_a_502_in_the_protocols_shape() {
         );
         assert!(reply.json()["error"]["message"].as_str().unwrap().contains("`down`"));
     }
-    let upgrade =
-        Request::get(format!("{}/v1/responses", stage.url())).header("upgrade", "websocket");
-    assert_eq!(send((upgrade, ())).await.unwrap().status, StatusCode::UPGRADE_REQUIRED);
 }
 
 #[tokio::test]

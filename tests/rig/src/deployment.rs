@@ -88,7 +88,7 @@ impl Deployment {
             binary: binary.into(),
             folder,
         };
-        for upstream in ["ANTHROPIC", "OPENAI", "GEMINI"] {
+        for upstream in ["ANTHROPIC", "OPENAI", "GEMINI", "CHATGPT"] {
             this.set(&format!("UPSTREAMS__{upstream}"), &provider.url);
         }
         if kind == Kind::Embedded {
@@ -135,6 +135,14 @@ impl Deployment {
             admin: format!("http://{admin}"),
         });
         self.services.last().context("no service")
+    }
+
+    /// Kills a gateway, and starts a new one in its place in `services`.
+    pub fn restart(&mut self, index: usize) -> anyhow::Result<()> {
+        self.services[index].process.kill();
+        self.add(if self.nats.is_some() { "gateway" } else { "up" })?;
+        self.services.swap_remove(index);
+        Ok(())
     }
 
     pub fn gateway(&self) -> &Service {

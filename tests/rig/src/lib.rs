@@ -4,12 +4,15 @@
 mod deployment;
 mod process;
 mod servers;
+mod strict;
 
 use std::time::Duration;
 
 pub use deployment::{Deployment, Kind, SECRET, Service, route};
 pub use process::{Process, free_port};
+use serde_json::Value;
 pub use servers::{Server, postgres_database};
+pub use strict::Strict;
 
 /// Long enough for a slow machine, and only ever reached by a failure.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -34,8 +37,26 @@ pub async fn eventually<T>(
 
 /// A reply's body with `block` taken out again: the event that only carries it, and its copies.
 pub fn without_block(body: &[u8], block: &str) -> String {
-    let quoted = serde_json::Value::from(format!("\n\n{block}")).to_string();
+    let quoted = Value::from(format!("\n\n{block}")).to_string();
     let body = String::from_utf8_lossy(body);
-    let frames = body.split_inclusive("\n\n").filter(|frame| !frame.contains(&quoted));
+    let frames = body
+        .split_inclusive(if body.starts_with('{') { "\n" } else { "\n\n" })
+        .filter(|frame| !frame.contains(&quoted));
     frames.collect::<String>().replace(&quoted[1..quoted.len() - 1], "")
+}
+
+/// Every string in `json`, one a line.
+pub fn strings(json: &Value) -> String {
+    match json {
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(strings).collect(),
+        Value::Object(members) => members.values().map(strings).collect(),
+        _ => String::new(),
+    }
+}
+
+/// Every block in `text`, from tag to tag.
+pub fn blocks(text: &str) -> Vec<&str> {
+    let starts = text.match_indices("<carryover ").map(|(at, _)| &text[at..]);
+    starts.filter_map(|rest| rest.split_inclusive("</carryover>").next()).collect()
 }

@@ -39,9 +39,14 @@ impl<'a> Block<'a> {
         })
     }
 
-    /// Whether `summary` has what looks like a block, whatever its signature.
+    /// Whether `summary` has what looks like a whole block, whatever its signature.
     pub fn seems_to_be_in(summary: &str) -> bool {
-        summary.contains(OPEN)
+        summary.rsplit_once(OPEN).is_some_and(|(_, rest)| rest.contains(CLOSE))
+    }
+
+    /// Whether it has taken in an earlier capsule, and so says that it replaces earlier blocks.
+    pub fn voids_ancestors(&self) -> bool {
+        self.watermark > 1
     }
 
     pub fn name(&self) -> CapsuleRef {

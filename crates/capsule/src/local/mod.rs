@@ -44,10 +44,7 @@ pub fn warm_up() {
 }
 
 pub(crate) fn findings(base: &Contents, source: &Source) -> Findings {
-    let mut standing: Vec<_> = base.active().collect();
-    standing.sort_by_key(|fact| fact.evidence.position);
-    let standing = standing.into_iter().map(|fact| (fact.id, Statement::of(fact.kind, &fact.text)));
-    let mut picker = Picker { standing: standing.collect(), findings: Findings::default() };
+    let mut picker = Picker::after(base);
     for (at, entry) in source.entries.iter().enumerate() {
         match entry {
             Entry::Message { sentences, .. } => {
@@ -78,6 +75,22 @@ pub(crate) fn findings(base: &Contents, source: &Source) -> Findings {
     picker.findings
 }
 
+/// The standing facts of `next`, which was made without `base`, as if said `windows` later.
+pub(crate) fn sequel(base: &Contents, next: &Contents, windows: u32) -> Findings {
+    let mut picker = Picker::after(base);
+    for mut fact in in_order(next).cloned() {
+        fact.evidence.position.window += windows;
+        picker.add(fact);
+    }
+    picker.findings
+}
+
+fn in_order(contents: &Contents) -> impl Iterator<Item = &Fact> {
+    let mut standing: Vec<_> = contents.active().collect();
+    standing.sort_by_key(|fact| fact.evidence.position);
+    standing.into_iter()
+}
+
 struct Picker {
     /// What stands so far, oldest first.
     standing: Vec<(FactId, Statement)>,
@@ -85,10 +98,15 @@ struct Picker {
 }
 
 impl Picker {
+    fn after(base: &Contents) -> Self {
+        let standing = in_order(base).map(|fact| (fact.id, Statement::of(fact.kind, &fact.text)));
+        Self { standing: standing.collect(), findings: Findings::default() }
+    }
+
     fn add(&mut self, mut fact: Fact) {
         let statement = Statement::of(fact.kind, &fact.text);
         let recent = self.standing.len().saturating_sub(MAX_LOOKBACK);
-        if fact.evidence.origin == Origin::Typed {
+        if matches!(fact.evidence.origin, Origin::Typed | Origin::Carried) {
             fact.supersedes = replace::replaced(&statement, &self.standing[recent..]);
         }
         let falls = |(id, old): &mut (FactId, Statement)| {

@@ -1,12 +1,20 @@
 //! The rules that hold between keys, and the keys that each command needs.
 
-use std::{collections::HashSet, fmt::Debug, hash::Hash, ops::RangeInclusive, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt::Debug,
+    hash::Hash,
+    ops::RangeInclusive,
+    time::Duration,
+};
 
-use capsule::Budget;
+use capsule::{Budget, Label};
 
-use super::{Config, Invalid, Secret, Span};
+use super::{Config, Invalid, Secret, Span, Tenant, Upstream};
 
 const MAX_TOKENS: u32 = 100_000;
+const MIN_SOURCE_TOKENS: u32 = 250;
+const MIN_OUTPUT_TOKENS: u32 = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Command {
@@ -26,16 +34,8 @@ impl Config {
             "secret",
             "set it to the output of `openssl rand -hex 32`",
         )?;
-        unique("tenants", "id", self.tenants.iter().map(|tenant| &tenant.id))?;
-        unique("tenants", "key_sha256", self.tenants.iter().map(|tenant| tenant.key_sha256))?;
-        for name in self.upstreams.keys() {
-            let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-            require(
-                is_plain,
-                &format!("upstreams.{name}"),
-                "name it with letters, digits, `-`, `_` and `.`",
-            )?;
-        }
+        self.check_tenants()?;
+        check_upstreams("upstreams", &self.upstreams)?;
         let proxies = matches!(command, Command::Up | Command::Gateway);
         let listeners = [
             ("gateway.listen", self.gateway.listen, proxies),
@@ -54,8 +54,16 @@ impl Config {
     fn check_limits(&self) -> Result<(), Invalid> {
         let (continuity, extractor) = (&self.continuity, &self.extractor);
         within("continuity.max_tokens", continuity.max_tokens, Budget::MIN_TOKENS..=MAX_TOKENS)?;
-        within("extractor.max_source_tokens", extractor.max_source_tokens, 250..=MAX_TOKENS)?;
-        within("extractor.max_output_tokens", extractor.max_output_tokens, 16..=MAX_TOKENS)?;
+        within(
+            "extractor.max_source_tokens",
+            extractor.max_source_tokens,
+            MIN_SOURCE_TOKENS..=MAX_TOKENS,
+        )?;
+        within(
+            "extractor.max_output_tokens",
+            extractor.max_output_tokens,
+            MIN_OUTPUT_TOKENS..=MAX_TOKENS,
+        )?;
         within("extractor.concurrency", extractor.concurrency, 1..=1024)?;
         within("extractor.max_deliveries", extractor.max_deliveries, 1..=100)?;
         lasts("continuity.barrier", continuity.barrier, "0s", "5m")?;
@@ -72,6 +80,80 @@ impl Config {
              base_url, model and price, or set extractor.enabled = false",
         )?;
         unique("extractor.routes", "name", self.extractor.routes.iter().map(|route| &route.name))
+    }
+
+    fn check_tenants(&self) -> Result<(), Invalid> {
+        unique("tenants", "id", self.tenants.iter().map(|tenant| &tenant.id))?;
+        let mut hashes = HashSet::new();
+        for (index, tenant) in self.tenants.iter().enumerate() {
+            let at = format!("tenants[{index}]");
+            let key = format!("{at}.key_sha256");
+            require(
+                tenant.all_keys().next().is_some(),
+                &key,
+                "missing; add it, or a key from `carryover key new`",
+            )?;
+            let is_new = tenant.all_keys().all(|(hash, _)| hashes.insert(hash));
+            require(is_new, &key, "an earlier entry has the same key; give each its own")?;
+            check_upstreams(&format!("{at}.upstreams"), &tenant.upstreams)?;
+            self.check_within_maxima(&at, tenant)?;
+        }
+        Ok(())
+    }
+
+    fn check_within_maxima(&self, at: &str, tenant: &Tenant) -> Result<(), Invalid> {
+        let (own, model) = (&tenant.continuity, &tenant.extractor);
+        let (continuity, extractor) = (&self.continuity, &self.extractor);
+        for (key, value, least, most) in [
+            ("continuity.max_tokens", own.max_tokens, Budget::MIN_TOKENS, continuity.max_tokens),
+            (
+                "extractor.max_source_tokens",
+                model.max_source_tokens,
+                MIN_SOURCE_TOKENS,
+                extractor.max_source_tokens,
+            ),
+            (
+                "extractor.max_output_tokens",
+                model.max_output_tokens,
+                MIN_OUTPUT_TOKENS,
+                extractor.max_output_tokens,
+            ),
+        ] {
+            let fix = format!("set it from {least} to the operator's {key}, {most}");
+            require(
+                value.is_none_or(|value| (least..=most).contains(&value)),
+                &format!("{at}.{key}"),
+                &fix,
+            )?;
+        }
+        let is_kept =
+            |category| continuity.categories.as_ref().is_none_or(|kept| kept.contains(category));
+        let is_route = |name: &Label| extractor.routes.iter().any(|route| route.name == *name);
+        for (key, holds, fix) in [
+            (
+                "continuity.barrier",
+                own.barrier.is_none_or(|own| own.0 <= continuity.barrier.0),
+                "set it to at most the operator's continuity.barrier",
+            ),
+            (
+                "continuity.categories",
+                own.categories.iter().flatten().all(is_kept),
+                "list only what is in the operator's continuity.categories",
+            ),
+            (
+                "extractor.enabled",
+                model.enabled != Some(true) || extractor.enabled,
+                "the operator's extractor.enabled is false; set that too",
+            ),
+            (
+                "extractor.routes",
+                model.routes.iter().flatten().all(is_route),
+                "list only the names of [[extractor.routes]]",
+            ),
+        ] {
+            require(holds, &format!("{at}.{key}"), fix)?;
+        }
+        Ok(())
     }
 
     fn check_fleet(&self, command: Command) -> Result<(), Invalid> {
@@ -124,6 +206,17 @@ impl Config {
         }
         Ok(())
     }
+}
+
+fn check_upstreams(table: &str, upstreams: &BTreeMap<String, Upstream>) -> Result<(), Invalid> {
+    upstreams.keys().try_for_each(|name| {
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        require(
+            is_plain,
+            &format!("{table}.{name}"),
+            "name it with letters, digits, `-`, `_` and `.`",
+        )
+    })
 }
 
 fn require(holds: bool, key: &str, fix: &str) -> Result<(), Invalid> {

@@ -10,7 +10,8 @@ use figment::{
 
 use super::Config;
 
-const DEFAULT_UPSTREAMS: [(&str, &str); 3] = [
+const DEFAULT_UPSTREAMS: [(&str, &str); 4] = [
+    ("chatgpt", "https://chatgpt.com/backend-api/codex"),
     ("anthropic", "https://api.anthropic.com"),
     ("openai", "https://api.openai.com"),
     ("gemini", "https://generativelanguage.googleapis.com"),

@@ -4,18 +4,20 @@
 
 mod check;
 mod load;
+mod tenants;
 #[cfg(test)]
 mod tests;
 mod values;
 
 use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, time::Duration};
 
-use capsule::{Budget, Label};
+use capsule::{Category, Label};
 pub use check::Command;
 use contracts::Price;
 pub use load::Invalid;
 use schemars::JsonSchema;
 use serde::Deserialize;
+pub use tenants::{Policy, Tenant, TenantKey};
 pub use values::{BaseUrl, KeyHash, Secret, Span, Upstream};
 use wire::Protocol;
 
@@ -31,7 +33,7 @@ pub struct Config {
     pub previous_secrets: Vec<Secret>,
     pub gateway: Gateway,
     pub admin: Admin,
-    /// Providers by name. `anthropic`, `openai` and `gemini` are always there.
+    /// Providers by name. `anthropic`, `openai`, `gemini` and `chatgpt` are always there.
     pub upstreams: BTreeMap<String, Upstream>,
     pub continuity: Continuity,
     pub extractor: Extractor,
@@ -104,6 +106,10 @@ pub struct Continuity {
     pub max_tokens: u32,
     /// How long conversation state is kept after its last use.
     pub retention: Span,
+    /// The kinds of fact that are carried. The default is all of them.
+    pub categories: Option<Vec<Category>>,
+    /// Pins a window even where Anthropic's thinking is on, so that losing the pin earns a 400.
+    pub pin_with_thinking: bool,
 }
 
 impl Default for Continuity {
@@ -113,13 +119,9 @@ impl Default for Continuity {
             barrier: Span(Duration::from_secs(2)),
             max_tokens: 2500,
             retention: Span(Duration::from_hours(30 * 24)),
+            categories: None,
+            pin_with_thinking: false,
         }
-    }
-}
-
-impl Continuity {
-    pub fn budget(&self) -> Budget {
-        Budget { tokens: self.max_tokens }
     }
 }
 
@@ -175,14 +177,6 @@ pub struct Route {
     pub headers: BTreeMap<String, Secret>,
     #[serde(default)]
     pub query: BTreeMap<String, Secret>,
-}
-
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Tenant {
-    pub id: Label,
-    /// The hash of a key sent as `x-carryover-key`.
-    pub key_sha256: KeyHash,
 }
 
 /// A server of the fleet.

@@ -109,7 +109,7 @@ impl<'de> Deserialize<'de> for KeyHash {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         parsed(
             deserializer,
-            "the 64 hexadecimal digits that `printf %s KEY | sha256sum` prints",
+            "the 64 hexadecimal digits that `carryover key new` or `printf %s KEY | sha256sum` prints",
             |text| text.parse().ok().map(Self),
         )
     }
@@ -128,6 +128,11 @@ impl BaseUrl {
         self.0.authority().map_or("", |authority| authority.as_str())
     }
 
+    /// The scheme and the host.
+    pub fn origin(&self) -> String {
+        format!("{}://{}", self.0.scheme_str().unwrap_or_default(), self.host())
+    }
+
     pub fn path(&self) -> &str {
         self.0.path().trim_end_matches('/')
     }
@@ -139,6 +144,12 @@ impl BaseUrl {
         let root = if joined.starts_with('/') { "" } else { "/" };
         parts.path_and_query = Some(PathAndQuery::try_from(format!("{root}{joined}")).ok()?);
         Uri::from_parts(parts).ok()
+    }
+}
+
+impl fmt::Display for BaseUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.origin(), self.path())
     }
 }
 

@@ -1,101 +1,81 @@
-//! Codex, where it compacts locally.
+//! Codex.
 
 use std::sync::LazyLock;
 
 use capsule::{Event, PlanState};
-use http::HeaderMap;
 use regex::Regex;
 
-use super::{Dialect, Kind, ToolUse, UserText, header, opens_with_harness_tag, plans};
-use crate::json::{Json, Object};
+use super::{Dialect, Lineage, Spot, ToolUse, Typed, after_last, answers, before, ids, plans};
+use crate::{
+    json::{Json, Object},
+    rules::Evidence,
+    transcript::Role,
+};
 
-const COMPACTION: &str = "You are performing a CONTEXT CHECKPOINT COMPACTION";
 const SUMMARY: &str = "Another language model started to solve";
 const HARNESS_OPENINGS: [&str; 4] = ["# AGENTS.md instructions", "<skill>", "<image", "</image>"];
 
-struct Codex {
-    thread: String,
-    request_kind: String,
-    /// In a subagent, a message in the user's role may be its parent's prompt.
-    is_subagent: bool,
-}
-
-pub(super) fn recognise(headers: &HeaderMap) -> Option<Box<dyn Dialect>> {
-    let metadata = header(headers, "x-codex-turn-metadata").unwrap_or_default();
-    let metadata = Object::parse(metadata.as_bytes()).unwrap_or_default();
-    let thread = header(headers, "thread-id").or_else(|| metadata.get("thread_id")?.text())?;
-    Some(Box::new(Codex {
-        thread,
-        request_kind: metadata.text("request_kind"),
-        is_subagent: headers.contains_key("x-codex-parent-thread-id")
-            || metadata.get("parent_thread_id").is_some(),
-    }))
-}
+pub(super) struct Codex;
 
 impl Dialect for Codex {
     fn name(&self) -> &'static str {
         "codex"
     }
 
-    fn branch(&self) -> Vec<String> {
-        vec![self.name().to_owned(), self.thread.clone()]
+    fn lineage(&self, request: &Evidence<'_>) -> Lineage {
+        let thread = request.metadata("thread_id").or(request.header("thread-id"));
+        let parent =
+            request.metadata("forked_from_thread_id").or(request.metadata("parent_thread_id"));
+        let is_subagent = request.metadata("parent_thread_id").is_some();
+        // A proxy may declare one session for a thread and its subagents.
+        let subagent =
+            thread.clone().filter(|_| is_subagent && request.request.declared.session.is_some());
+        let parent = parent.or(request.header("x-codex-parent-thread-id"));
+        Lineage { session: ids(self, thread), subagent, parent: ids(self, parent) }
     }
 
-    fn kind(&self, last: Option<&str>) -> Kind {
-        match &self.request_kind[..] {
-            "compaction" => Kind::Compaction,
-            "" if last.is_some_and(|last| last.starts_with(COMPACTION)) => Kind::Compaction,
-            "" | "turn" => Kind::Turn,
-            _ => Kind::Side,
+    fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str> {
+        (spot.role == Role::User && text.starts_with(SUMMARY)).then_some(text)
+    }
+
+    fn leaves_witnesses(&self, request: &Evidence<'_>) -> bool {
+        request.request.declared.session.is_some()
+    }
+
+    fn typed(&mut self, text: &str) -> Typed {
+        match Typed::unless(text, &HARNESS_OPENINGS) {
+            // The editor extensions put open files and the selection before the request.
+            Typed::Event(_) => {
+                Typed::Event(Event::Human(after_last(text, "## My request for Codex:").into()))
+            }
+            harness => harness,
         }
     }
 
-    fn compaction_marker(&self) -> Option<&'static str> {
-        self.request_kind.is_empty().then_some(COMPACTION)
-    }
-
-    fn user_text(&mut self, text: &str) -> UserText {
-        if text.starts_with(SUMMARY) {
-            return UserText::Summary;
-        }
-        if self.is_subagent
-            || opens_with_harness_tag(text)
-            || HARNESS_OPENINGS.iter().any(|opening| text.starts_with(opening))
-        {
-            return UserText::Harness;
-        }
-        // The editor extensions put open files and the selection before the request.
-        let typed = text.rsplit_once("## My request for Codex:").map_or(text, |(_, typed)| typed);
-        UserText::Event(Event::Human(typed.to_owned()))
-    }
-
-    fn assistant_text(&mut self, text: String) -> Vec<Event> {
+    fn assistant_text(&mut self, text: &str) -> Vec<Event> {
         let plan = text
             .split_once("<proposed_plan>")
-            .and_then(|(_, rest)| rest.split_once("</proposed_plan>"));
-        let plan = plan.map(|(plan, _)| plans::written(plan, PlanState::Proposed));
-        std::iter::once(Event::Assistant(text)).chain(plan).collect()
+            .filter(|(_, rest)| rest.contains("</proposed_plan>"));
+        let plan = plan
+            .map(|(_, rest)| plans::written(before(rest, "</proposed_plan>"), PlanState::Proposed));
+        std::iter::once(Event::Assistant(text.to_owned())).chain(plan).collect()
     }
 
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {
-        let input = || Object::parse(tool.input.as_bytes()).unwrap_or_default();
         match tool.name {
-            "update_plan" => plans::listed(&input(), "plan", "step").into_iter().collect(),
+            "update_plan" => plans::listed(&tool.arguments(), "plan", "step").into_iter().collect(),
             "exec" => scripted_plan(tool.input).into_iter().collect(),
-            "request_user_input" => answers(&input(), tool.result),
+            "request_user_input" => {
+                let result = (tool.result)();
+                let given = Object::parse(result.as_bytes()).unwrap_or_default().object("answers");
+                answers::each(&tool.arguments(), |_, asked| {
+                    let chosen = given.object(&asked.text("id")).list("answers");
+                    Some(chosen.into_iter().filter_map(Json::text).collect::<Vec<_>>().join(", "))
+                })
+            }
             _ => Vec::new(),
         }
     }
-}
-
-fn answers(input: &Object<'_>, result: &str) -> Vec<Event> {
-    let given = Object::parse(result.as_bytes()).unwrap_or_default().object("answers");
-    let answer = |asked: Object<'_>| {
-        let chosen = given.object(&asked.text("id")).list("answers");
-        let answer = chosen.into_iter().filter_map(Json::text).collect::<Vec<_>>().join(", ");
-        (!answer.is_empty()).then(|| Event::Answer { question: asked.text("question"), answer })
-    };
-    input.objects("questions").take(super::MAX_QUESTIONS).filter_map(answer).collect()
 }
 
 /// The default model calls `update_plan` from JavaScript. Only steps written as literals are read.

@@ -1,178 +1,191 @@
-//! The agents' dialects, one module each: how an agent names its branch, asks for a summary, and
-//! tells the human's words from its own.
+//! The agents' dialects, one module each: how an agent names its branch, where it keeps its
+//! summary, and how the human's words differ from its own. Which dialect reads a request is for
+//! `rules` to say.
 
+mod aider;
+mod answers;
 mod claude_code;
+mod cline;
 mod codex;
+pub(crate) mod flat;
+mod gemini_cli;
+mod opencode;
+mod pi;
 mod plans;
+mod qwen_code;
 #[cfg(test)]
 mod tests;
+mod unknown;
 
-use std::collections::HashMap;
-
-use capsule::{Digest, Event};
-use http::{HeaderMap, header::CONTENT_ENCODING};
+use capsule::Event;
+pub(crate) use qwen_code::MAIN_THREAD as QWEN_MAIN_THREAD;
 
 use crate::{
-    Protocol, Unreadable,
-    transcript::{Message, Part, Role, Transcript, history_digest},
+    json::Object,
+    rules::{Agent, Evidence},
+    transcript::{Message, Part, Role},
 };
 
-/// A call asks a handful of questions, and each is looked for in the whole result.
-const MAX_QUESTIONS: usize = 16;
+/// Gemini CLI and Qwen Code put the files that the user names after this.
+pub(crate) const ATTACHED_FILES: &str = "--- Content from referenced files ---";
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Reading {
-    /// An ordinary turn, or any request of an agent that we do not know.
-    Turn,
-    /// A title, a suggestion or an aside, which leaves the conversation as it was.
-    Side,
-    /// A compaction whose summary only the provider can read.
-    OpaqueCompaction,
-    Compaction(Compaction),
+/// The agent's own ids.
+#[derive(Default)]
+pub(crate) struct Lineage {
+    pub session: Option<Vec<String>>,
+    /// Tells apart the branches that share a session.
+    pub subagent: Option<String>,
+    pub parent: Option<Vec<String>>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub struct Compaction {
-    pub dialect: &'static str,
-    /// The agent's own ids for the branch.
-    pub branch: Vec<String>,
-    /// Each text that opens as the agent's summary does, which is the only place where a block
-    /// counts. There is usually one; a user can paste another.
-    pub summaries: Vec<Summary>,
-    /// Everything that happened, including what the agent kept from before a summary.
-    pub events: Vec<Event>,
-    pub history: Digest,
-    pub streamed: bool,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Summary {
-    pub text: String,
-    /// How many of the events came before it.
-    pub after: usize,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Turn,
-    Side,
-    Compaction,
+/// Where a piece of text stands.
+pub(crate) struct Spot<'a> {
+    pub messages: &'a [Message<'a>],
+    pub index: usize,
+    pub role: Role,
+    pub has_summary: bool,
 }
 
 /// What a piece of user-role text really is.
-enum UserText {
-    Summary,
-    Harness,
+pub(crate) enum Typed {
     Event(Event),
+    Harness,
+    /// The harness's, and so is the rest of its message.
+    Attachments,
+    /// The harness's, and so was everything before it.
+    EndOfExamples,
 }
 
 /// A tool's call with its result.
-struct ToolUse<'a> {
-    name: &'a str,
-    input: &'a str,
-    result: &'a str,
-    is_error: bool,
+pub(crate) struct ToolUse<'a> {
+    pub name: &'a str,
+    pub input: &'a str,
+    pub result: &'a dyn Fn() -> String,
+    pub is_error: bool,
+}
+
+/// A history written out as one text.
+pub(crate) struct Flattened<'a> {
+    pub summary: Option<&'a str>,
+    pub pieces: flat::Pieces<'a>,
 }
 
 /// One request of one agent. The methods that take `&mut self` are called in the history's order.
-trait Dialect {
+pub(crate) trait Dialect {
     fn name(&self) -> &'static str;
-    fn branch(&self) -> Vec<String>;
-    /// `last` is the text that the conversation ends with, if it is in the user's role.
-    fn kind(&self, last: Option<&str>) -> Kind;
-    /// The words that every compaction request has, unless the headers say what a request is.
-    fn compaction_marker(&self) -> Option<&'static str>;
-    fn user_text(&mut self, text: &str) -> UserText;
-    fn assistant_text(&mut self, text: String) -> Vec<Event>;
-    fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event>;
-}
 
-fn recognise(headers: &HeaderMap) -> Option<Box<dyn Dialect>> {
-    claude_code::recognise(headers).or_else(|| codex::recognise(headers))
-}
-
-/// A test that parses nothing, and is never false for a compaction. `body` is as it was sent.
-pub fn may_be_compaction(headers: &HeaderMap, body: &[u8]) -> bool {
-    recognise(headers).is_some_and(|dialect| match dialect.compaction_marker() {
-        Some(marker) => {
-            headers.contains_key(CONTENT_ENCODING)
-                || memchr::memmem::find(body, marker.as_bytes()).is_some()
-        }
-        None => dialect.kind(None) == Kind::Compaction,
-    })
-}
-
-/// Reads a request without changing any state. Only a compaction is read past its last message.
-pub fn read(protocol: Protocol, headers: &HeaderMap, body: &[u8]) -> Result<Reading, Unreadable> {
-    let transcript = Transcript::parse(protocol, body)?;
-    let Some(mut dialect) = recognise(headers) else { return Ok(Reading::Turn) };
-    let Some(last) = transcript.conversation().next_back() else { return Ok(Reading::Turn) };
-    if let [Part::OpaqueCompaction] = last.parts[..] {
-        return Ok(Reading::OpaqueCompaction);
+    fn lineage(&self, _request: &Evidence<'_>) -> Lineage {
+        Lineage::default()
     }
-    let prompt = last.last_text().filter(|_| last.role == Role::User);
-    Ok(match dialect.kind(prompt) {
-        Kind::Compaction if prompt.is_some() => {
-            Reading::Compaction(compaction(&mut *dialect, &transcript))
-        }
-        Kind::Side => Reading::Side,
-        Kind::Turn | Kind::Compaction => Reading::Turn,
-    })
+
+    /// If `text` is the agent's summary: that, without what a flattened history leaves off it.
+    fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str>;
+
+    fn summary_in_system<'t>(&self, _system: &'t [String]) -> Option<&'t str> {
+        None
+    }
+
+    /// What stands between the replies of two calls that make one summary.
+    fn summary_joint(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn typed(&mut self, text: &str) -> Typed;
+
+    fn assistant_text(&mut self, text: &str) -> Vec<Event> {
+        vec![Event::Assistant(text.to_owned())]
+    }
+
+    fn tool_use(&mut self, _tool: &ToolUse<'_>) -> Vec<Event> {
+        Vec::new()
+    }
+
+    /// The history inside a compaction's prompt, if it is there. `is_alone` says that the request
+    /// holds nothing else.
+    fn flattened<'t>(&self, _prompt: &'t str, _is_alone: bool) -> Option<Flattened<'t>> {
+        None
+    }
+
+    /// Whether a compaction that no rule takes for a subagent's could still be one.
+    fn may_be_subagent(&self, _request: &Evidence<'_>) -> bool {
+        false
+    }
+
+    /// Whether a later compaction may need to know what this turn shows.
+    fn leaves_witnesses(&self, _request: &Evidence<'_>) -> bool {
+        true
+    }
 }
 
-fn compaction(dialect: &mut dyn Dialect, transcript: &Transcript<'_>) -> Compaction {
-    let mut messages: Vec<Message> = transcript.conversation().collect();
-    // The request for a summary is not a part of what is summarised.
-    if let Some(prompt) = messages.last_mut() {
-        prompt.parts.pop();
+pub(crate) fn of(agent: Agent) -> Box<dyn Dialect> {
+    match agent {
+        Agent::ClaudeCode => Box::new(claude_code::ClaudeCode::default()),
+        Agent::Codex => Box::new(codex::Codex),
+        Agent::OpenCode => Box::new(opencode::OpenCode),
+        Agent::Pi => Box::new(pi::Pi),
+        Agent::GeminiCli => Box::new(gemini_cli::GeminiCli),
+        Agent::QwenCode => Box::new(qwen_code::QwenCode),
+        Agent::Cline => Box::new(cline::Cline),
+        Agent::Aider => Box::new(aider::Aider),
+        Agent::Unknown => Box::new(unknown::Unknown),
     }
-    let mut found = Compaction {
-        dialect: dialect.name(),
-        branch: dialect.branch(),
-        summaries: Vec::new(),
-        events: Vec::new(),
-        history: history_digest(&messages),
-        streamed: transcript.streamed,
-    };
-    let mut calls = HashMap::new();
-    for Message { role, parts } in messages {
-        for part in parts {
-            match (role, part) {
-                (Role::User, Part::Text(text)) => match dialect.user_text(text.trim()) {
-                    UserText::Summary => {
-                        found.summaries.push(Summary { text, after: found.events.len() });
-                    }
-                    UserText::Event(event) => found.events.push(event),
-                    UserText::Harness => {}
-                },
-                (Role::Assistant, Part::Text(text)) => {
-                    found.events.extend(dialect.assistant_text(text))
-                }
-                (Role::Assistant, Part::Call { id, name, input }) => {
-                    drop(calls.insert(id, (name, input)))
-                }
-                (_, Part::Result { id, text, is_error }) => {
-                    if let Some((name, input)) = &calls.remove(&id) {
-                        let tool = ToolUse { name, input, result: &text, is_error };
-                        found.events.extend(dialect.tool_use(&tool));
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-    found
 }
 
-fn header(headers: &HeaderMap, name: &str) -> Option<String> {
-    let value = headers.get(name).filter(|value| !value.is_empty())?;
-    Some(String::from_utf8_lossy(value.as_bytes()).into_owned())
+impl Spot<'_> {
+    fn opens_conversation(&self) -> bool {
+        self.index == 0 && self.role == Role::User && !self.has_summary
+    }
+
+    fn follows_opaque(&self) -> bool {
+        let mut parts = self.messages[..=self.index].iter().flat_map(|message| &message.parts);
+        parts.any(|part| matches!(part, Part::Opaque(_)))
+    }
+
+    fn first_text_of(&self, index: usize) -> &str {
+        self.messages.get(index).and_then(|message| message.texts().next()).unwrap_or_default()
+    }
+}
+
+impl Typed {
+    /// The human's, unless it opens as the harness's text does.
+    fn unless(text: &str, harness_openings: &[&str]) -> Self {
+        let text = text.trim();
+        if opens_with_harness_tag(text)
+            || harness_openings.iter().any(|opening| text.starts_with(opening))
+        {
+            return Self::Harness;
+        }
+        Self::Event(Event::Human(text.to_owned()))
+    }
+}
+
+impl<'a> ToolUse<'a> {
+    fn arguments(&self) -> Object<'a> {
+        Object::parse(self.input.as_bytes()).unwrap_or_default()
+    }
+}
+
+fn ids(dialect: &dyn Dialect, id: Option<String>) -> Option<Vec<String>> {
+    Some(vec![dialect.name().to_owned(), id?])
+}
+
+fn before<'a>(text: &'a str, marker: &str) -> &'a str {
+    text.split_once(marker).map_or(text, |(before, _)| before)
+}
+
+fn after_last<'a>(text: &'a str, marker: &str) -> &'a str {
+    text.rsplit_once(marker).map_or(text, |(_, after)| after)
+}
+
+/// From the first `open` to the last `close`.
+fn inside<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
+    Some(text.split_once(open)?.1.rsplit_once(close)?.0)
 }
 
 /// Harnesses wrap what they add in tags such as `<system-reminder>` or `<environment_context>`,
 /// and every release brings new ones. HTML that a person starts with has no such joined name.
-fn opens_with_harness_tag(text: &str) -> bool {
-    let name = text.strip_prefix('<').and_then(|rest| rest.split(['>', ' ', '\n']).next());
+pub(crate) fn opens_with_harness_tag(text: &str) -> bool {
+    let name = text.strip_prefix('<').and_then(|rest| rest.split(['>', '/', ' ', '\n']).next());
     name.is_some_and(|name| {
         name.contains(['-', '_'])
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))

@@ -1,30 +1,32 @@
 //! Anthropic Messages.
 
+use capsule::Digest;
 use contracts::Usage;
 use serde_json::{Value, json};
 
-use super::{Prompt, Rules};
+use super::{Format, Prompt};
 use crate::{
-    Insertion,
     json::{Json, Object},
-    summary::{Held, Signal},
-    transcript::{Message, Part, Role, texts},
+    reply::{Edit, Held, Signal},
+    transcript::{Message, Part, Role, opaque_id},
 };
+
+const COMPACTION_FIELDS: [&str; 3] = ["content", "signature", "encrypted_content"];
 
 pub(super) struct Messages;
 
-impl Rules for Messages {
-    fn path(&self) -> &'static str {
-        "/messages"
-    }
-
+impl Format for Messages {
     fn history<'a>(&self, request: &Object<'a>) -> Option<Vec<Json<'a>>> {
         request.get("messages")?.list()
     }
 
-    fn message(&self, message: &Object<'_>) -> Message {
-        let parts = match message.get("content").and_then(Json::text) {
-            Some(text) => vec![Part::Text(text)],
+    fn system<'a>(&self, request: &Object<'a>) -> Option<Json<'a>> {
+        request.get("system")
+    }
+
+    fn message<'a>(&self, message: &Object<'a>) -> Message<'a> {
+        let parts = match message.get("content").and_then(Part::text) {
+            Some(text) => vec![text],
             None => message.objects("content").filter_map(|block| part(&block)).collect(),
         };
         Message { role: Role::named(&message.text("role")), parts }
@@ -32,6 +34,27 @@ impl Rules for Messages {
 
     fn last_text<'a>(&self, reply: &Object<'a>) -> Option<Json<'a>> {
         reply.objects("content").rfind(|block| block.text("type") == "text")?.get("text")
+    }
+
+    fn output<'a>(&self, reply: &Object<'a>) -> Vec<Part<'a>> {
+        self.message(reply).parts
+    }
+
+    fn opaque(&self, event: &Object<'_>, pieces: &mut Option<[String; 3]>) -> Option<Digest> {
+        let piece = match &event.text("type")[..] {
+            "content_block_start" => {
+                let block = event.object("content_block");
+                *pieces = (block.text("type") == "compaction").then(Default::default);
+                block
+            }
+            "content_block_delta" => event.object("delta"),
+            "content_block_stop" => return compaction_id(pieces.take()?),
+            _ => return None,
+        };
+        for (so_far, field) in pieces.as_mut()?.iter_mut().zip(COMPACTION_FIELDS) {
+            *so_far += &piece.text(field);
+        }
+        None
     }
 
     fn signal<'a>(&self, event: &Object<'a>) -> (Signal, Option<Json<'a>>) {
@@ -45,15 +68,12 @@ impl Rules for Messages {
         }
     }
 
-    fn append(&self, held: &Held<'_>, text: &str) -> Option<Vec<Insertion>> {
-        let (at, stop) = held.events.first()?;
+    fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
+        let stop = held.events.first()?;
         let delta = json!({ "type": "text_delta", "text": text });
         let event =
             json!({ "type": "content_block_delta", "index": stop.count("index")?, "delta": delta });
-        Some(vec![Insertion {
-            at: *at,
-            text: format!("event: content_block_delta\ndata: {event}\n\n"),
-        }])
+        Some(vec![Edit::Before(0, event)])
     }
 
     fn request(&self, mut prompt: Prompt<'_>) -> Value {
@@ -67,7 +87,8 @@ impl Rules for Messages {
         })
     }
 
-    fn usage(&self, usage: &Object<'_>) -> Usage {
+    fn usage(&self, reply: &Object<'_>) -> Usage {
+        let usage = reply.object("usage");
         Usage {
             input_tokens: usage.count("input_tokens"),
             cache_read_tokens: usage.count("cache_read_input_tokens"),
@@ -78,9 +99,13 @@ impl Rules for Messages {
     }
 }
 
-fn part(block: &Object<'_>) -> Option<Part> {
+fn part<'a>(block: &Object<'a>) -> Option<Part<'a>> {
     match &block.text("type")[..] {
-        "text" => Some(Part::Text(block.text("text"))),
+        "text" => Part::text(block.get("text")?),
+        "thinking" | "redacted_thinking" => Some(Part::Signed),
+        "compaction" => {
+            compaction_id(COMPACTION_FIELDS.map(|field| block.text(field))).map(Part::Opaque)
+        }
         "tool_use" => Some(Part::Call {
             id: block.text("id"),
             name: block.text("name"),
@@ -88,11 +113,17 @@ fn part(block: &Object<'_>) -> Option<Part> {
         }),
         "tool_result" => Some(Part::Result {
             id: block.text("tool_use_id"),
-            text: texts(block.get("content")).join("\n"),
+            content: block.get("content"),
             is_error: block.is_true("is_error"),
         }),
         _ => None,
     }
+}
+
+/// A block with no content is a compaction that failed. Some clients drop the encrypted part.
+fn compaction_id([content, signature, encrypted]: [String; 3]) -> Option<Digest> {
+    let content = [content, encrypted].into_iter().find(|text| !text.is_empty())?;
+    Some(opaque_id(&content, &signature))
 }
 
 /// Anthropic's structured output does not support them.

@@ -3,30 +3,29 @@
 use contracts::Usage;
 use serde_json::{Value, json};
 
-use super::{Prompt, Rules, openai_usage};
+use super::{Format, Prompt, openai_usage};
 use crate::{
-    Insertion,
     json::{Json, Object},
-    summary::{Held, Signal},
+    reply::{Edit, Held, Signal},
     transcript::{Message, Part, Role, texts},
 };
 
 pub(super) struct Chat;
 
-impl Rules for Chat {
-    fn path(&self) -> &'static str {
-        "/chat/completions"
-    }
-
+impl Format for Chat {
     fn history<'a>(&self, request: &Object<'a>) -> Option<Vec<Json<'a>>> {
         request.get("messages")?.list()
     }
 
-    fn message(&self, message: &Object<'_>) -> Message {
-        let (role, texts) = (Role::named(&message.text("role")), texts(message.get("content")));
+    fn system<'a>(&self, _: &Object<'a>) -> Option<Json<'a>> {
+        None
+    }
+
+    fn message<'a>(&self, message: &Object<'a>) -> Message<'a> {
+        let (role, content) = (Role::named(&message.text("role")), message.get("content"));
         if role == Role::Tool {
-            let (id, text) = (message.text("tool_call_id"), texts.join("\n"));
-            return Message { role, parts: vec![Part::Result { id, text, is_error: false }] };
+            let id = message.text("tool_call_id");
+            return Message { role, parts: vec![Part::Result { id, content, is_error: false }] };
         }
         let calls = message.objects("tool_calls").map(|call| {
             let function = call.object("function");
@@ -36,7 +35,10 @@ impl Rules for Chat {
                 input: function.text("arguments"),
             }
         });
-        Message { role, parts: texts.into_iter().map(Part::Text).chain(calls).collect() }
+        // A proxy in front of Anthropic passes its thinking through under this name.
+        let signed = message.list("thinking_blocks").into_iter().map(|_| Part::Signed);
+        let texts = texts(content).into_iter().filter_map(Part::text);
+        Message { role, parts: signed.chain(texts).chain(calls).collect() }
     }
 
     fn last_text<'a>(&self, reply: &Object<'a>) -> Option<Json<'a>> {
@@ -50,10 +52,10 @@ impl Rules for Chat {
         (signal, choice.object("delta").get("content"))
     }
 
-    fn append(&self, held: &Held<'_>, text: &str) -> Option<Vec<Insertion>> {
-        let (at, last) = held.events.last()?;
+    fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
+        let (at, last) = held.events.iter().enumerate().next_back()?;
         if let Some(content) = self.signal(last).1.filter(|content| content.raw() != "\"\"") {
-            return Some(vec![content.append(held.bytes, text)?]);
+            return Some(vec![Edit::Extend(at, content)]);
         }
         let chunk = json!({
             "id": last.text("id"),
@@ -62,7 +64,7 @@ impl Rules for Chat {
             "model": last.text("model"),
             "choices": [{ "index": 0, "delta": { "content": text }, "finish_reason": null }],
         });
-        Some(vec![Insertion { at: *at, text: format!("data: {chunk}\n\n") }])
+        Some(vec![Edit::Before(at, chunk)])
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Value {
@@ -78,7 +80,7 @@ impl Rules for Chat {
         })
     }
 
-    fn usage(&self, usage: &Object<'_>) -> Usage {
-        openai_usage(usage, "prompt_tokens", "completion_tokens")
+    fn usage(&self, reply: &Object<'_>) -> Usage {
+        openai_usage(&reply.object("usage"), "prompt_tokens", "completion_tokens")
     }
 }

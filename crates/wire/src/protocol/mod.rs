@@ -2,19 +2,21 @@
 
 mod anthropic;
 mod chat;
+mod gemini;
 mod responses;
 
+use capsule::Digest;
 use contracts::Usage;
 use http::{HeaderMap, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Insertion, Provider,
     json::{Json, Object},
-    summary::{Held, Signal, Verdict},
-    transcript::Message,
+    reply::{Edit, Held, Signal, Verdict},
+    transcript::{Message, Part},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -25,6 +27,42 @@ pub enum Protocol {
     Responses,
     #[serde(rename = "openai-chat")]
     Chat,
+    #[serde(rename = "gemini")]
+    Gemini,
+}
+
+/// What the end of a request's path says.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Endpoint {
+    pub protocol: Protocol,
+    pub(crate) compacts: bool,
+    pub(crate) streams: bool,
+}
+
+impl Endpoint {
+    pub fn of(path: &str) -> Option<Self> {
+        let path = path.trim_end_matches('/');
+        // OpenAI has paths of its own that end like Anthropic's.
+        if path.contains("/threads/") || path.contains("/chat/completions/") {
+            return None;
+        }
+        let endings = [
+            ("/messages", Protocol::Anthropic, false, false),
+            ("/responses", Protocol::Responses, false, false),
+            ("/responses/compact", Protocol::Responses, true, false),
+            ("/chat/completions", Protocol::Chat, false, false),
+            (":generateContent", Protocol::Gemini, false, false),
+            (":streamGenerateContent", Protocol::Gemini, false, true),
+        ];
+        let (_, protocol, compacts, streams) =
+            endings.into_iter().find(|(end, ..)| path.ends_with(end))?;
+        Some(Self { protocol, compacts, streams })
+    }
+
+    /// Whether it also takes its requests as the messages of a WebSocket.
+    pub fn has_socket(self) -> bool {
+        self.protocol == Protocol::Responses && !self.compacts
+    }
 }
 
 /// A call of our own: no tools, no stream, and an answer held to a schema.
@@ -47,40 +85,55 @@ pub struct Answer {
     pub is_error: bool,
 }
 
-pub(crate) trait Rules {
-    /// The end of the path of its requests.
-    fn path(&self) -> &'static str;
+pub(crate) trait Format {
+    /// What is inside any envelope around a request, a reply or an event.
+    fn unwrap<'a>(&self, document: Object<'a>) -> Object<'a> {
+        document
+    }
     fn history<'a>(&self, request: &Object<'a>) -> Option<Vec<Json<'a>>>;
-    fn message(&self, message: &Object<'_>) -> Message;
+    /// Instructions that stand outside the history.
+    fn system<'a>(&self, request: &Object<'a>) -> Option<Json<'a>>;
+    fn message<'a>(&self, message: &Object<'a>) -> Message<'a>;
+    /// A message in the user's role.
+    fn user_message(&self, text: &str) -> Value {
+        json!({ "role": "user", "content": [{ "type": "text", "text": text }] })
+    }
     /// The last piece of the assistant's text in a whole reply.
     fn last_text<'a>(&self, reply: &Object<'a>) -> Option<Json<'a>>;
+    /// What a whole reply holds, where that can be an opaque summary.
+    fn output<'a>(&self, _reply: &Object<'a>) -> Vec<Part<'a>> {
+        Vec::new()
+    }
     fn signal<'a>(&self, event: &Object<'a>) -> (Signal, Option<Json<'a>>);
+    /// The opaque summary that `event` completes. `pieces` keeps what earlier events said of it.
+    fn opaque(&self, _event: &Object<'_>, _pieces: &mut Option<[String; 3]>) -> Option<Digest> {
+        None
+    }
     /// Makes the held end of a stream say `text` after the summary.
-    fn append(&self, held: &Held<'_>, text: &str) -> Option<Vec<Insertion>>;
+    fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>>;
     fn request(&self, prompt: Prompt<'_>) -> Value;
-    fn usage(&self, usage: &Object<'_>) -> Usage;
+    fn usage(&self, reply: &Object<'_>) -> Usage;
 }
 
 impl Protocol {
-    pub fn of_path(path: &str) -> Option<Self> {
-        let path = path.trim_end_matches('/');
-        // OpenAI has paths of its own that end like Anthropic's.
-        if path.contains("/threads/") || path.contains("/chat/completions/") {
-            return None;
+    /// The path of a call of our own: the API's version, and what follows it.
+    pub fn call_path(self, model: &str) -> (&'static str, String) {
+        match self {
+            Self::Anthropic => ("/v1", "/messages".into()),
+            Self::Responses => ("/v1", "/responses".into()),
+            Self::Chat => ("/v1", "/chat/completions".into()),
+            Self::Gemini => (
+                "/v1beta",
+                format!("/models/{}:generateContent", model.trim_start_matches("models/")),
+            ),
         }
-        [Self::Anthropic, Self::Responses, Self::Chat]
-            .into_iter()
-            .find(|p| path.ends_with(p.path()))
-    }
-
-    pub fn path(self) -> &'static str {
-        self.rules().path()
     }
 
     pub fn provider(self) -> Provider {
         match self {
             Self::Anthropic => Provider::Anthropic,
             Self::Responses | Self::Chat => Provider::OpenAi,
+            Self::Gemini => Provider::Gemini,
         }
     }
 
@@ -89,12 +142,12 @@ impl Protocol {
         const JSON: (&str, &str) = ("content-type", "application/json");
         match self {
             Self::Anthropic => &[JSON, ("anthropic-version", "2023-06-01")],
-            Self::Responses | Self::Chat => &[JSON],
+            Self::Responses | Self::Chat | Self::Gemini => &[JSON],
         }
     }
 
     pub fn request(self, prompt: Prompt<'_>) -> Vec<u8> {
-        self.rules().request(prompt).to_string().into_bytes()
+        self.format().request(prompt).to_string().into_bytes()
     }
 
     pub fn answer(self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Answer {
@@ -103,9 +156,9 @@ impl Protocol {
         let id = header.and_then(|id| id.to_str().ok()).map(str::to_owned);
         Answer {
             status: Some(status.as_u16()),
-            id: id.or_else(|| reply.get("id")?.text()),
-            text: self.rules().last_text(&reply).and_then(Json::text),
-            usage: self.rules().usage(&reply.object("usage")),
+            id: id.or_else(|| reply.get("id").or(reply.get("responseId"))?.text()),
+            text: self.format().last_text(&reply).and_then(Json::text),
+            usage: self.format().usage(&reply),
             is_error: !status.is_success() || is_error(&reply),
         }
     }
@@ -116,19 +169,41 @@ impl Protocol {
         Some(if is_error(&reply) { Verdict::Refused } else { Verdict::Accepted })
     }
 
-    /// Adds `text` to the summary in a reply that is not streamed.
-    pub fn append(self, body: &[u8], text: &str) -> Option<Vec<Insertion>> {
-        let summary = self.rules().last_text(&Object::parse(body).ok()?)?;
-        (!summary.is_blank()).then(|| Some(vec![summary.append(body, text)?]))?
+    /// The summary in a reply that is not streamed.
+    pub fn summary(self, body: &[u8]) -> Option<String> {
+        self.last_text(body)?.text()
     }
 
-    pub(crate) fn rules(self) -> &'static dyn Rules {
+    /// The opaque summary in a reply that is not streamed.
+    pub fn opaque_summary(self, body: &[u8]) -> Option<Digest> {
+        last_opaque(self.format().output(&Object::parse(body).ok()?))
+    }
+
+    fn last_text(self, body: &[u8]) -> Option<Json<'_>> {
+        let reply = self.format().unwrap(Object::parse(body).ok()?);
+        self.format().last_text(&reply).filter(|text| !text.is_blank())
+    }
+
+    /// Adds `text` to the summary in a reply that is not streamed.
+    pub fn append(self, body: &[u8], text: &str) -> Option<Vec<Insertion>> {
+        Some(vec![self.last_text(body)?.append(body, text)?])
+    }
+
+    pub(crate) fn format(self) -> &'static dyn Format {
         match self {
             Self::Anthropic => &anthropic::Messages,
             Self::Responses => &responses::Responses,
             Self::Chat => &chat::Chat,
+            Self::Gemini => &gemini::Gemini,
         }
     }
+}
+
+fn last_opaque(parts: Vec<Part<'_>>) -> Option<Digest> {
+    parts
+        .into_iter()
+        .rev()
+        .find_map(|part| if let Part::Opaque(id) = part { Some(id) } else { None })
 }
 
 /// Whether a reply, or one event of a stream, reports an error.
@@ -168,8 +243,6 @@ fn openai_usage(usage: &Object<'_>, input: &str, output: &str) -> Usage {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -215,8 +288,13 @@ mod tests {
                 [Some(100), None, None, None, None],
             ),
             (Protocol::Chat, json!(null), [None; 5]),
+            (
+                Protocol::Gemini,
+                json!({ "promptTokenCount": 90, "cachedContentTokenCount": 20, "candidatesTokenCount": 5, "thoughtsTokenCount": 4 }),
+                [Some(70), Some(20), None, Some(9), Some(4)],
+            ),
         ] {
-            let body = json!({ "usage": usage }).to_string();
+            let body = json!({ "usage": usage, "usageMetadata": usage }).to_string();
             let u = protocol.answer(StatusCode::OK, &HeaderMap::new(), body.as_bytes()).usage;
             let read = [
                 u.input_tokens,

@@ -1,14 +1,14 @@
 //! OpenAI Responses.
 
+use capsule::Digest;
 use contracts::Usage;
 use serde_json::{Value, json};
 
-use super::{Prompt, Rules, openai_usage};
+use super::{Format, Prompt, last_opaque, openai_usage};
 use crate::{
-    Insertion,
     json::{Json, Object},
-    summary::{Held, Signal},
-    transcript::{Message, Part, Role, texts},
+    reply::{Edit, Held, Signal},
+    transcript::{Message, Part, Role, opaque_id, texts},
 };
 
 /// A stream repeats the finished text in each of these, and clients differ in which they keep.
@@ -21,11 +21,7 @@ const REPEATS: [&str; 4] = [
 
 pub(super) struct Responses;
 
-impl Rules for Responses {
-    fn path(&self) -> &'static str {
-        "/responses"
-    }
-
+impl Format for Responses {
     fn history<'a>(&self, request: &Object<'a>) -> Option<Vec<Json<'a>>> {
         // A bare string, or nothing beside a stored prompt, is valid and has no history.
         request
@@ -34,23 +30,48 @@ impl Rules for Responses {
             .map_or(Some(Vec::new()), Json::list)
     }
 
-    fn message(&self, item: &Object<'_>) -> Message {
+    fn system<'a>(&self, request: &Object<'a>) -> Option<Json<'a>> {
+        request.get("instructions")
+    }
+
+    fn message<'a>(&self, item: &Object<'a>) -> Message<'a> {
         let call = |input| Part::Call { id: item.text("call_id"), name: item.text("name"), input };
         let (role, parts) = match &item.text("type")[..] {
             "message" | "" => {
-                let parts = texts(item.get("content")).into_iter().map(Part::Text);
+                let parts = texts(item.get("content")).into_iter().filter_map(Part::text);
                 (Role::named(&item.text("role")), parts.collect())
             }
             "function_call" => (Role::Assistant, vec![call(item.text("arguments"))]),
             "custom_tool_call" => (Role::Assistant, vec![call(item.text("input"))]),
             "function_call_output" | "custom_tool_call_output" => {
-                let text = texts(item.get("output")).join("\n");
-                (Role::Tool, vec![Part::Result { id: item.text("call_id"), text, is_error: false }])
+                let (id, content) = (item.text("call_id"), item.get("output"));
+                (Role::Tool, vec![Part::Result { id, content, is_error: false }])
             }
-            "compaction_trigger" => (Role::Tool, vec![Part::OpaqueCompaction]),
+            "reasoning" => (Role::Assistant, vec![Part::Signed]),
+            "compaction_trigger" => (Role::Tool, vec![Part::Trigger]),
+            "compaction" | "compaction_summary" => {
+                (Role::Tool, vec![Part::Opaque(opaque_id(&item.text("encrypted_content"), ""))])
+            }
             _ => (Role::Harness, Vec::new()),
         };
         Message { role, parts }
+    }
+
+    fn user_message(&self, text: &str) -> Value {
+        json!({ "type": "message", "role": "user", "content": [{ "type": "input_text", "text": text }] })
+    }
+
+    fn output<'a>(&self, reply: &Object<'a>) -> Vec<Part<'a>> {
+        reply.objects("output").flat_map(|item| self.message(&item).parts).collect()
+    }
+
+    /// Clients differ in which copy they keep, and the two need not be encrypted alike.
+    fn opaque(&self, event: &Object<'_>, _: &mut Option<[String; 3]>) -> Option<Digest> {
+        match &event.text("type")[..] {
+            "response.output_item.done" => last_opaque(self.message(&event.object("item")).parts),
+            "response.completed" => last_opaque(self.output(&event.object("response"))),
+            _ => None,
+        }
     }
 
     fn last_text<'a>(&self, reply: &Object<'a>) -> Option<Json<'a>> {
@@ -72,16 +93,15 @@ impl Rules for Responses {
         }
     }
 
-    fn append(&self, held: &Held<'_>, text: &str) -> Option<Vec<Insertion>> {
+    fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
         let last_text = |kind: &&str| {
-            let events = held.events.iter().rev().filter(|(_, event)| event.text("type") == *kind);
-            events.filter_map(|(_, event)| self.signal(event).1).next()
+            let events = held.events.iter().enumerate().rev();
+            let mut events = events.filter(|(_, event)| event.text("type") == *kind);
+            events.find_map(|(at, event)| Some(Edit::Extend(at, self.signal(event).1?)))
         };
-        let repeats = REPEATS.iter().filter_map(last_text);
-        let mut insertions: Vec<_> =
-            repeats.map(|summary| summary.append(held.bytes, text)).collect::<Option<_>>()?;
+        let mut edits: Vec<_> = REPEATS.iter().filter_map(last_text).collect();
         if held.had_deltas {
-            let (at, done) = held.events.first()?;
+            let done = held.events.first()?;
             let event = json!({
                 "type": "response.output_text.delta",
                 "sequence_number": done.count("sequence_number").unwrap_or(0),
@@ -91,10 +111,9 @@ impl Rules for Responses {
                 "delta": text,
                 "logprobs": [],
             });
-            let text = format!("event: response.output_text.delta\ndata: {event}\n\n");
-            insertions.push(Insertion { at: *at, text });
+            edits.push(Edit::Before(0, event));
         }
-        Some(insertions)
+        Some(edits)
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Value {
@@ -109,8 +128,8 @@ impl Rules for Responses {
         })
     }
 
-    fn usage(&self, usage: &Object<'_>) -> Usage {
-        openai_usage(usage, "input_tokens", "output_tokens")
+    fn usage(&self, reply: &Object<'_>) -> Usage {
+        openai_usage(&reply.object("usage"), "input_tokens", "output_tokens")
     }
 }
 

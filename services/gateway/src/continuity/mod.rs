@@ -1,40 +1,45 @@
 //! The three stages of a compaction. Each runs inside a guard, and whatever happens in one, the
-//! agent gets the provider's bytes.
+//! agent and the provider get each other's bytes.
+//!
+//! `preview` reads a request, `pins` gives it the block that its summary lacks, and `notes` leaves
+//! what a later request may need of it. If it is a compaction, `closing` works out its capsule,
+//! `opened` commits that, and `release` hands the block to the agent.
 
+mod closing;
+mod notes;
 mod opened;
+mod pins;
 mod preview;
+mod recent;
 mod release;
+mod reply;
+mod witnesses;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
     time::Duration,
 };
 
-use axum::response::Response;
-use bytes::Bytes;
-use capsule::{Budget, Keyring, Owner};
+use capsule::Keyring;
 use futures_util::FutureExt;
-use http::HeaderMap;
 use queue::Queue;
 use runtime::{
     config::{Config, Secret},
     server::Tasks,
 };
 use store::Store;
-use tokio::task::JoinHandle;
-use wire::Protocol;
 
 use self::preview::Preview;
-use crate::metrics::{FAIL_OPEN, UNINSPECTED};
+pub(crate) use self::{preview::Watched, release::Release, reply::Watch};
+use crate::metrics::FAIL_OPEN;
 
-/// A compaction's preview runs while the provider thinks, and is nearly always done first. One
-/// that is not gets as long as the barrier, but at least this, since there is no block without it.
-const MIN_WAIT_FOR_PREVIEW: Duration = Duration::from_secs(2);
+/// Turns leave their notes beside their replies, so an agent that is very quick can get ahead of
+/// them. What is missing is looked for once more, after this long.
+const SECOND_LOOK: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
-    /// Reads the request, and changes no state.
+    /// Reads the request, and gives it its pin. Nothing is billed.
     Preview,
     /// Once the provider has accepted: commits the local tier's revision and publishes the job.
     Opened,
@@ -42,14 +47,22 @@ pub enum Stage {
     Release,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum Outage {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error(transparent)]
+    Queue(#[from] queue::Error),
+}
+
 pub struct Continuity {
     store: Store,
     /// `None` while the model tier is off.
     queue: Option<Queue>,
     keys: Keyring,
-    budget: Budget,
-    source_budget: Budget,
-    barrier: Duration,
+    pins: pins::Pins,
+    notes: notes::Notes,
+    witnesses: witnesses::Witnesses,
     tasks: Tasks,
     probe: Box<dyn Fn(Stage) + Send + Sync>,
 }
@@ -63,13 +76,14 @@ impl Continuity {
         tasks: Tasks,
     ) -> Self {
         capsule::local::warm_up();
+        let retention = config.continuity.retention.0;
         Self {
             store,
             queue,
             keys: Keyring::new(secret.reveal(), config.previous_secrets.iter().map(Secret::reveal)),
-            budget: config.continuity.budget(),
-            source_budget: Budget { tokens: config.extractor.max_source_tokens },
-            barrier: config.continuity.barrier.0,
+            pins: pins::Pins::new(retention, config.continuity.pin_with_thinking),
+            notes: notes::Notes::new(retention),
+            witnesses: witnesses::Witnesses::new(retention),
             tasks,
             probe: Box::new(drop),
         }
@@ -79,26 +93,6 @@ impl Continuity {
     #[must_use]
     pub fn with_probe(self, probe: impl Fn(Stage) + Send + Sync + 'static) -> Self {
         Self { probe: Box::new(probe), ..self }
-    }
-
-    /// Starts reading a request, off the path that forwards it. One that cannot be a compaction is
-    /// only read to be counted, and its reply does not wait for that.
-    pub(crate) fn preview(
-        self: &Arc<Self>,
-        owner: Owner,
-        protocol: Protocol,
-        headers: HeaderMap,
-        body: Bytes,
-    ) -> Option<Watch> {
-        let may_compact =
-            self.guard(Stage::Preview, || wire::may_be_compaction(&headers, &body))?;
-        let continuity = self.clone();
-        let reading = tokio::task::spawn_blocking(move || {
-            continuity.guard(Stage::Preview, || {
-                Preview::of(&continuity, owner, protocol, &headers, &body)
-            })?
-        });
-        may_compact.then_some(Watch { reading, patience: self.barrier.max(MIN_WAIT_FOR_PREVIEW) })
     }
 
     fn guard<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> Option<T> {
@@ -127,25 +121,9 @@ impl Stage {
     }
 }
 
-/// A request on its way to the provider, which may turn out to be a compaction.
-pub(crate) struct Watch {
-    reading: JoinHandle<Option<Preview>>,
-    patience: Duration,
-}
-
-impl Watch {
-    pub async fn reply(self, reply: Response) -> Response {
-        if !reply.status().is_success() {
-            return reply;
-        }
-        match tokio::time::timeout(self.patience, self.reading).await {
-            Ok(Ok(Some(preview))) => release::reply(Arc::new(preview), reply).await,
-            Ok(_) => reply,
-            Err(_) => {
-                UNINSPECTED.count("too_slow");
-                tracing::warn!("could not read a compaction in time, so its summary gets no block");
-                reply
-            }
-        }
-    }
+/// Runs work that takes the processor for long off the threads that forward. A panic in it
+/// reaches the caller's guard.
+async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
 }

@@ -4,28 +4,36 @@
 
 use std::{sync::Arc, time::Duration};
 
-use capsule::{Capsule, Source, Version};
-use contracts::Job;
+use capsule::{Boundary, Capsule, Digest, Version};
 use runtime::telemetry;
-use tokio::sync::watch;
-use tracing::Instrument;
+use store::{Link, Store};
+use tokio::{sync::watch, task::JoinHandle};
+use tracing::{Instrument, Span};
+use wire::Print;
 
-use super::{Preview, Stage};
-use crate::metrics::{BARRIERS, BASES, BLOCKS, SENTENCES};
+use super::{
+    Outage, Preview, Stage,
+    closing::{Closing, Opening},
+    notes,
+    pins::{self, Chosen},
+};
+use crate::metrics::{BARRIERS, BLOCKS, UNINSPECTED};
 
 const POLL_FOR_JOB: Duration = Duration::from_millis(20);
+/// A capsule is worked out while the provider thinks, and is nearly always done first. One that is
+/// not gets as long as the barrier, but at least this, since there is no block without it.
+const MIN_WAIT_FOR_CAPSULE: Duration = Duration::from_secs(2);
 
-#[derive(Debug, thiserror::Error)]
-enum Outage {
-    #[error(transparent)]
-    Store(#[from] store::Error),
-    #[error(transparent)]
-    Queue(#[from] queue::Error),
+/// A compaction's capsule, which is being worked out from its request alone.
+pub(super) struct Pending {
+    closing: JoinHandle<Option<Closing>>,
+    span: Span,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Committing,
+    Publishing,
     AwaitsJob,
     Done,
     Panicked,
@@ -33,142 +41,196 @@ enum Phase {
 
 /// The newest revision that is known, which is always one that can be released.
 struct Progress {
-    capsule: Capsule,
+    capsule: Option<Capsule>,
     phase: Phase,
 }
 
+#[derive(Clone)]
 pub(super) struct Opened {
-    pub preview: Arc<Preview>,
+    preview: Arc<Preview>,
     progress: watch::Receiver<Progress>,
+    span: Span,
+}
+
+impl Pending {
+    pub fn start(preview: Arc<Preview>, chosen: Option<Arc<Chosen>>) -> Self {
+        let span = span(&preview);
+        let work = async move {
+            let history = preview.reading.history?;
+            let close =
+                async { Opening::of(&preview, chosen).await.close(&preview, history).await };
+            preview.continuity().guard_async(Stage::Preview, close).await
+        };
+        Self { closing: tokio::spawn(work.instrument(span.clone())), span }
+    }
+}
+
+pub(super) fn span(preview: &Preview) -> Span {
+    let (dialect, empty) = (preview.reading.dialect, tracing::field::Empty);
+    let span = tracing::info_span!("compaction", dialect, branch = empty, trace_id = empty);
+    telemetry::join_trace(
+        &span,
+        preview.watched.headers.get("traceparent").and_then(|value| value.to_str().ok()),
+    );
+    span
 }
 
 impl Opened {
-    pub fn start(preview: Arc<Preview>) -> Self {
+    pub fn start(preview: Arc<Preview>, Pending { closing, span }: Pending) -> Self {
         let (sender, progress) =
-            watch::channel(Progress { capsule: preview.capsule.clone(), phase: Phase::Committing });
-        let opened = Self { preview: preview.clone(), progress };
+            watch::channel(Progress { capsule: None, phase: Phase::Committing });
+        let opened = Self { preview: preview.clone(), progress, span: span.clone() };
         let work = async move {
-            let committed =
-                preview.continuity.guard_async(Stage::Opened, commit(&preview, &sender)).await;
-            let phase = committed.map_or(Phase::Panicked, |result| {
+            let phase = match closing.await.ok().flatten() {
+                Some(closing) => {
+                    preview
+                        .continuity()
+                        .guard_async(Stage::Opened, commit(&preview, closing, &sender))
+                        .await
+                }
+                None => None,
+            };
+            let phase = phase.map_or(Phase::Panicked, |result| {
                 result.map_err(|outage| Stage::Opened.failed(&outage)).unwrap_or(Phase::Done)
             });
             sender.send_modify(|progress| progress.phase = phase);
         };
-        opened.preview.continuity.tasks.spawn(work.instrument(opened.preview.span.clone()));
+        opened.preview.continuity().tasks.spawn(work.instrument(span));
         opened
     }
 
     /// The block of the boundary's newest revision, once its work is done or at the barrier.
     pub async fn block(&mut self) -> Option<String> {
-        let refined = tokio::time::timeout(self.preview.continuity.barrier, self.refined()).await;
+        self.has_capsule().await.then_some(())?;
+        let refined = tokio::time::timeout(self.preview.policy().barrier, self.refined()).await;
         let expired = refined.is_err();
         BARRIERS.count(if expired { "expired" } else { "in_time" });
         let refined = refined
             .ok()
             .and_then(|result| result.map_err(|error| Stage::Release.failed(&error)).ok()?);
         let Progress { capsule, phase } = &*self.progress.borrow();
-        if *phase == Phase::Panicked {
-            return None;
-        }
-        let capsule = refined.as_ref().unwrap_or(capsule);
-        let (owner, keys) = (&self.preview.owner, &self.preview.continuity.keys);
+        let capsule =
+            refined.as_ref().or(capsule.as_ref()).filter(|_| *phase != Phase::Panicked)?;
+        let (owner, keys) = (self.preview.owner(), &self.preview.continuity().keys);
         let block = match *phase == Phase::AwaitsJob && expired {
             true => Some(capsule.block_even_if_empty(owner, keys)),
             false => capsule.block(owner, keys),
         };
-        let contents = capsule.contents();
-        let steps = contents.plan.as_ref().map_or(0, |plan| plan.live_steps().count());
-        let (revision, facts) = (capsule.revision(), contents.active().count());
-        tracing::info!(revision, facts, steps, barrier_expired = expired, "carried over");
+        self.span.in_scope(|| log_carried(capsule, "block"));
         BLOCKS.count(if block.is_some() { "written" } else { "empty" });
         block
     }
 
-    async fn refined(&mut self) -> Result<Option<Capsule>, store::Error> {
+    /// Lets any replica find this boundary from its summary, should that come back with no block.
+    pub fn link_text(&self, summary: &str) {
+        let print = Print::of_reply(summary).unwrap_or_default();
+        let id = print.marks().next().map(pins::link_id);
+        self.preview.continuity().tasks.spawn(self.clone().link(id, print));
+    }
+
+    /// The same for an opaque summary. The agent must not have it before the link is there.
+    pub async fn link_opaque(&mut self, id: Digest) {
+        let (sender, linked) = tokio::sync::oneshot::channel::<()>();
+        let link = self.clone().link(Some(id), Print::default());
+        self.preview.continuity().tasks.spawn(async move {
+            link.await;
+            drop(sender);
+        });
+        if self.has_capsule().await {
+            let _ = tokio::time::timeout(self.preview.policy().barrier, linked).await;
+        }
+    }
+
+    async fn link(mut self, id: Option<Digest>, print: Print) {
         let committed =
             self.progress.wait_for(|progress| progress.phase != Phase::Committing).await;
-        if !committed.is_ok_and(|progress| progress.phase == Phase::AwaitsJob) {
+        let Some(boundary) =
+            committed.ok().and_then(|progress| Some(progress.capsule.as_ref()?.boundary()))
+        else {
+            return;
+        };
+        let link = Link {
+            schema_version: Version,
+            boundary,
+            is_declared: self.preview.binding.is_some(),
+            print,
+        };
+        let (store, ids) = (&self.preview.continuity().store, id.as_slice());
+        let written = tokio::try_join!(
+            store.put(self.preview.owner(), ids, &link),
+            notes::close(&self.preview, boundary)
+        );
+        if let Err(error) = written {
+            self.span.in_scope(|| Stage::Release.failed(&error));
+        }
+    }
+
+    async fn has_capsule(&mut self) -> bool {
+        let patience = self.preview.policy().barrier.max(MIN_WAIT_FOR_CAPSULE);
+        let known = self
+            .progress
+            .wait_for(|progress| progress.capsule.is_some() || progress.phase == Phase::Panicked);
+        let in_time = tokio::time::timeout(patience, known).await.is_ok();
+        if !in_time {
+            UNINSPECTED.count("too_slow");
+            tracing::warn!("could not read a compaction in time, so its summary gets no block");
+        }
+        in_time
+    }
+
+    async fn refined(&mut self) -> Result<Option<Capsule>, store::Error> {
+        let ended = self
+            .progress
+            .wait_for(|progress| !matches!(progress.phase, Phase::Committing | Phase::Publishing))
+            .await;
+        let awaited = ended
+            .ok()
+            .filter(|progress| progress.phase == Phase::AwaitsJob)
+            .and_then(|progress| Some(progress.capsule.as_ref()?.boundary()));
+        let (Some(boundary), store) = (awaited, &self.preview.continuity().store) else {
             return Ok(None);
-        }
-        let (store, boundary) = (&self.preview.continuity.store, self.preview.capsule.boundary());
-        while store.awaits_job(boundary).await? {
-            tokio::time::sleep(POLL_FOR_JOB).await;
-        }
+        };
+        job_ends(store, boundary).await?;
         store.load(boundary).await
     }
 }
 
-async fn commit(preview: &Preview, progress: &watch::Sender<Progress>) -> Result<Phase, Outage> {
-    let Preview { continuity, owner, source, .. } = preview;
-    let (store, boundary) = (&continuity.store, preview.capsule.boundary());
-    let offer =
-        |capsule: &Capsule| progress.send_modify(|progress| progress.capsule = capsule.clone());
-
-    let capsule = match stored_base(preview).await {
-        // With nothing new the base stands, and so does its claim on a result that is still to come.
-        Some(base)
-            if source.entries.is_empty()
-                && base.boundary().branch_binding == boundary.branch_binding =>
-        {
-            offer(&base);
-            return Ok(Phase::Done);
-        }
-        Some(base) => {
-            let (source, budget) = (source.clone(), continuity.budget);
-            let opened = tokio::task::spawn_blocking(move || {
-                Capsule::open(boundary, Some(&base), &source, budget)
-            });
-            opened.await.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
-        }
-        None => preview.capsule.clone(),
+async fn commit(
+    preview: &Preview,
+    closing: Closing,
+    progress: &watch::Sender<Progress>,
+) -> Result<Phase, Outage> {
+    let offer = |capsule: &Capsule| {
+        progress.send_modify(|progress| progress.capsule = Some(capsule.clone()))
     };
-    offer(&capsule);
-
-    let (excerpt, left_out) = source.excerpt(continuity.source_budget);
-    let queue =
-        continuity.queue.as_ref().filter(|_| preview.has_news && !excerpt.entries.is_empty());
-    if !store.create(owner, &capsule, queue.map(|_| &excerpt)).await? {
-        // An earlier try of this compaction got here first. Its job may never have been published.
-        let awaits_job = store.awaits_job(boundary).await?;
-        store.load(boundary).await?.inspect(offer);
-        if !awaits_job {
-            return Ok(Phase::Done);
-        }
-    }
-    let Some(queue) = queue else { return Ok(Phase::Done) };
-    let job = Job {
-        schema_version: Version,
-        owner: owner.clone(),
-        boundary,
-        source_revision: source.revision,
-        traceparent: telemetry::current_traceparent(),
+    offer(&closing.capsule);
+    Span::current()
+        .record("branch", tracing::field::display(closing.capsule.boundary().branch_binding));
+    let (Some(job), Some(queue)) =
+        (closing.commit(preview, offer).await?, &preview.continuity().queue)
+    else {
+        return Ok(Phase::Done);
     };
+    progress.send_modify(|progress| progress.phase = Phase::Publishing);
     queue.publish_job(&job).await?;
-    count_sentences(&excerpt, left_out);
     Ok(Phase::AwaitsJob)
 }
 
-/// The capsule that the request's block names, with its late result if one came. A store that
-/// has lost it, or has fallen behind the block, leaves the block to stand in.
-async fn stored_base(preview: &Preview) -> Option<Capsule> {
-    let Some(carried) = &preview.carried else {
-        if preview.has_bad_block {
-            tracing::warn!(
-                "ignored a block whose signature does not hold; if `secret` changed, list the old one in `previous_secrets`"
-            );
-        }
-        BASES.count(if preview.has_bad_block { "bad_signature" } else { "none" });
-        return None;
-    };
-    let stored = preview.continuity.store.load(carried.boundary()).await;
-    let stored = stored.map_err(|error| Stage::Opened.failed(&error)).ok().flatten();
-    let stored = stored.filter(|stored| stored.revision() >= carried.revision());
-    BASES.count(if stored.is_some() { "store" } else { "block" });
-    stored
+pub(super) async fn job_ends(store: &Store, boundary: Boundary) -> Result<(), store::Error> {
+    while store.awaits_job(boundary).await? {
+        tokio::time::sleep(POLL_FOR_JOB).await;
+    }
+    Ok(())
 }
 
-fn count_sentences(excerpt: &Source, left_out: usize) {
-    SENTENCES.add("model", excerpt.messages().map(|(_, sentences)| sentences.len() as u64).sum());
-    SENTENCES.add("local_only", left_out as u64);
+pub(super) fn log_carried(capsule: &Capsule, by: &str) {
+    let contents = capsule.contents();
+    let steps = contents.plan.as_ref().map_or(0, |plan| plan.live_steps().count());
+    tracing::info!(
+        revision = capsule.revision(),
+        facts = contents.active().count(),
+        steps,
+        by,
+        "carried over"
+    );
 }

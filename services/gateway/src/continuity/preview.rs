@@ -1,124 +1,137 @@
-//! Stage 1: reads a request. Nothing here touches the store or the queue.
+//! Stage 1: reads a request, and gives it its window's pin.
 
 use std::sync::Arc;
 
-use capsule::{Block, Boundary, BranchBinding, Capsule, Event, Keyring, Owner, Source};
+use bytes::Bytes;
+use capsule::{BranchBinding, Owner};
 use http::HeaderMap;
-use runtime::telemetry;
-use tracing::Span;
-use wire::{Compaction, Protocol, Reading, Summary};
+use runtime::config::Policy;
+use wire::{Endpoint, Insertion, Kind, Reading, Whole};
 
-use super::Continuity;
+use super::{
+    Continuity, Release, Stage, Watch, compute, notes,
+    pins::{self, Chosen, Found},
+    witnesses,
+};
 use crate::{
     body,
-    metrics::{REQUESTS, UNINSPECTED},
+    metrics::{PINS, REQUESTS, RULES, UNINSPECTED},
+    tenants::Caller,
 };
 
-/// A compaction, with everything that can be known from its request alone.
-pub(super) struct Preview {
+/// A request, or a socket full of them, that continuity is on for.
+pub(crate) struct Watched {
     pub continuity: Arc<Continuity>,
-    pub owner: Owner,
-    pub protocol: Protocol,
-    pub streamed: bool,
-    /// The base, as its block tells it.
-    pub carried: Option<Capsule>,
-    pub source: Source,
-    /// The summary has a block, but not one signed for this owner with a secret that we hold.
-    pub has_bad_block: bool,
-    /// Whether the human typed anything after the previous summary.
-    pub has_news: bool,
-    /// The local tier's revision on top of `carried`, which stands if the store does not answer.
-    pub capsule: Capsule,
-    pub span: Span,
+    pub caller: Caller,
+    pub endpoint: Endpoint,
+    pub headers: HeaderMap,
 }
 
-impl Preview {
-    pub fn of(
-        continuity: &Arc<Continuity>,
-        owner: Owner,
-        protocol: Protocol,
-        headers: &HeaderMap,
-        body: &[u8],
-    ) -> Option<Self> {
-        let Compaction { dialect, branch, summaries, mut events, history, streamed } =
-            compaction(protocol, headers, body)?;
-        let binding = owner.bind(&branch);
-        let found = base_block(&summaries, binding, &owner, &continuity.keys);
-        let has_bad_block =
-            found.is_none() && summaries.iter().any(|summary| Block::seems_to_be_in(&summary.text));
-        let window_start = found
-            .as_ref()
-            .map(|(summary, _)| *summary)
-            .or(summaries.first())
-            .map_or(0, |summary| summary.after);
-        let has_news = events[window_start..].iter().any(|event| matches!(event, Event::Human(_)));
-        // Without a block, nothing says that what the agent kept from before was ever read.
-        let carried = found.map(|(_, block)| {
-            events.drain(..window_start);
-            // Nothing forgets or erases a fact yet, so there are no tombstones to respect.
-            block.read_back(|_| false)
-        });
-        let source =
-            Source::new(carried.as_ref().map_or(0, Capsule::source_high_watermark), events);
-        if source.unread > 0 {
-            UNINSPECTED.count("window_too_large");
-            tracing::warn!(
-                messages = source.unread,
-                "left the largest messages of a window unread"
-            );
-        }
-        let boundary = Boundary::new(binding, carried.as_ref().map(Capsule::boundary), history);
-        let capsule = Capsule::open(boundary, carried.as_ref(), &source, continuity.budget);
+/// A request that has been read.
+pub(super) struct Preview {
+    pub watched: Arc<Watched>,
+    pub reading: Reading,
+    /// Where the branch is declared.
+    pub binding: Option<BranchBinding>,
+}
 
-        let span = tracing::info_span!("compaction", dialect, branch = %boundary.branch_binding, trace_id = tracing::field::Empty);
-        telemetry::join_trace(
-            &span,
-            headers.get("traceparent").and_then(|value| value.to_str().ok()),
-        );
-        Some(Self {
-            continuity: continuity.clone(),
-            owner,
-            protocol,
-            streamed,
-            carried,
-            source,
-            has_bad_block,
-            has_news,
-            capsule,
-            span,
+impl Watched {
+    /// The body with its pin and without its encoding, if it has a pin.
+    pub async fn request(self: Arc<Self>, body: Bytes) -> (Option<Bytes>, Option<Watch>) {
+        let work = async {
+            let (preview, decoded) = self.clone().read(body, false).await?;
+            let (chosen, release) = preview.prepare().await;
+            let pinned =
+                chosen.and_then(|chosen| Some(pinned(&decoded, preview.insertion(&chosen)?.0)));
+            Some((pinned, release.map(Watch)))
+        };
+        self.continuity.guard_async(Stage::Preview, work).await.flatten().unwrap_or_default()
+    }
+
+    /// The same for one message of a socket.
+    pub async fn message(
+        self: Arc<Self>,
+        message: &[u8],
+        whole: &mut Whole,
+    ) -> (Option<Bytes>, Option<Release>) {
+        let work = async {
+            let body = std::mem::take(&mut whole.body).into();
+            let (preview, _) = self.clone().read(body, whole.is_whole).await?;
+            let (chosen, release) = preview.prepare().await;
+            let insertion = chosen.and_then(|chosen| {
+                let (insertion, block) = preview.insertion(&chosen)?;
+                whole.narrow(insertion, preview.reading.outline.window?, block)
+            });
+            Some((insertion.map(|insertion| pinned(message, insertion)), release))
+        };
+        self.continuity.guard_async(Stage::Preview, work).await.flatten().unwrap_or_default()
+    }
+
+    async fn read(self: Arc<Self>, body: Bytes, is_whole: bool) -> Option<(Arc<Preview>, Bytes)> {
+        compute(move || {
+            let Self { endpoint, headers, caller, .. } = &*self;
+            let body = body::decode(headers, &body)?;
+            let request = wire::Request {
+                endpoint: *endpoint,
+                headers,
+                declared: &caller.declared,
+                body: &body,
+                is_whole,
+            };
+            let reading = request.read().inspect_err(|_| UNINSPECTED.count("unreadable")).ok()?;
+            count(&reading);
+            let binding = reading.branch.as_ref().map(|ids| caller.owner.bind(ids));
+            Some((Arc::new(Preview { watched: self, reading, binding }), body))
         })
+        .await
     }
 }
 
-/// The newest block of this branch or, in a fork, the block that it started with. A summary that
-/// the user pasted later displaces neither.
-fn base_block<'a>(
-    summaries: &'a [Summary],
-    binding: BranchBinding,
-    owner: &Owner,
-    keys: &Keyring,
-) -> Option<(&'a Summary, Block<'a>)> {
-    let signed = summaries
-        .iter()
-        .filter_map(|summary| Some((summary, Block::find(&summary.text, owner, keys)?)));
-    signed.reduce(
-        |best, next| if next.1.name().boundary.branch_binding == binding { next } else { best },
-    )
+impl Preview {
+    pub fn continuity(&self) -> &Arc<Continuity> {
+        &self.watched.continuity
+    }
+
+    pub fn owner(&self) -> &Owner {
+        &self.watched.caller.owner
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.watched.caller.tenant.policy
+    }
+
+    /// Finds the pin, leaves the notes, and says what must watch the reply.
+    async fn prepare(self: &Arc<Self>) -> (Option<Arc<Chosen>>, Option<Release>) {
+        witnesses::leave(self);
+        let found = pins::find(self).await;
+        let chosen = match &found {
+            Found::Pin(chosen) => Some(chosen.clone()),
+            Found::Nothing | Found::Unknown => None,
+        };
+        // The note that is there may be all that an undecided window has to go by.
+        if !matches!(found, Found::Unknown) {
+            notes::leave(self, chosen.clone());
+        }
+        (chosen.clone(), Release::of(self, chosen))
+    }
+
+    fn insertion<'a>(&self, Chosen { pin, .. }: &'a Chosen) -> Option<(Insertion, &'a str)> {
+        let (outline, block) = (&self.reading.outline, pin.block.as_deref()?);
+        Some((outline.pin(pin.places.iter().find(|place| outline.has(place))?, block)?, block))
+    }
 }
 
-fn compaction(protocol: Protocol, headers: &HeaderMap, body: &[u8]) -> Option<Compaction> {
-    let reading = wire::read(protocol, headers, &body::decode(headers, body)?);
-    let (kind, compaction) = match reading.inspect_err(|_| UNINSPECTED.count("unreadable")).ok()? {
-        Reading::Turn => ("turn", None),
-        Reading::Side => ("side", None),
-        Reading::OpaqueCompaction => {
-            tracing::warn!(
-                "a remote compaction has no summary to append to, so nothing is carried over it"
-            );
-            ("opaque_compaction", None)
-        }
-        Reading::Compaction(compaction) => ("compaction", Some(compaction)),
-    };
-    REQUESTS.count(kind);
-    compaction
+fn pinned(body: &[u8], insertion: Insertion) -> Bytes {
+    PINS.count("inserted");
+    wire::insert(body, vec![insertion]).into()
+}
+
+fn count(reading: &Reading) {
+    reading.rules.iter().for_each(|rule| RULES.count(rule));
+    REQUESTS.count(match reading.kind {
+        Kind::Turn | Kind::MayCompact => "turn",
+        Kind::Side => "side",
+        Kind::Compaction | Kind::Draft => "compaction",
+        Kind::Opaque => "opaque_compaction",
+    });
 }

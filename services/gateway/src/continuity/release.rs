@@ -1,129 +1,210 @@
-//! Stage 3: passes a compaction's reply through, and appends the block to its summary.
+//! Stage 3: follows a reply to the provider's verdict and to its summary, over any transport.
 //!
-//! The bytes stay here, outside every guard. An edit is a new buffer, which replaces them only
-//! once it is whole. A compressed reply that may be edited goes on without its compression.
+//! The frames stay here, outside every guard. An edit is a new list, which replaces them only once
+//! it is whole.
 
 use std::sync::Arc;
 
-use async_stream::stream;
-use axum::{body::Body, response::Response};
-use bytes::{Bytes, BytesMut};
-use futures_util::{Stream, StreamExt, TryStreamExt, future::ready};
-use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
-use tracing::Instrument;
-use wire::{Insertion, SummaryWatcher, Verdict};
+use bytes::Bytes;
+use wire::{Frame, Kind, Step, Verdict, Watcher};
 
-use super::{Preview, Stage, opened::Opened};
-use crate::{
-    body::{self, MAX_INSPECTED_BYTES},
-    metrics::UNINSPECTED,
+use super::{
+    Preview, Stage,
+    opened::{Opened, Pending},
+    pins::Chosen,
 };
+use crate::{body::MAX_INSPECTED_BYTES, metrics::UNINSPECTED};
 
-pub(super) async fn reply(preview: Arc<Preview>, reply: Response) -> Response {
-    let content_type =
-        reply.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    // Some backends send a stream with no content type.
-    let is_stream = content_type.contains("event-stream")
-        || (preview.streamed && !content_type.contains("json"));
-    if is_stream { streamed(preview, reply).await } else { whole(preview, reply).await }
+/// A reply holds one opaque summary, perhaps in two copies.
+const MAX_OPAQUE: usize = 4;
+
+pub(crate) struct Release {
+    boundary: Boundary,
+    watcher: Watcher,
+    /// Each with whether it is a ping.
+    held: Vec<(Frame, bool)>,
+    seen_bytes: usize,
+    is_over: bool,
 }
 
-async fn whole(preview: Arc<Preview>, reply: Response) -> Response {
-    let (mut head, body) = reply.into_parts();
-    let original = match body::hold(body).await {
-        Ok(original) => original,
-        Err(streaming) => return Response::from_parts(head, streaming),
-    };
-    let edit = async {
-        let decoded = body::decode(&head.headers, &original)?;
-        let verdict = preview.protocol.verdict(&decoded).or_else(|| {
-            UNINSPECTED.count("unreadable");
-            None
-        });
-        let opened = (verdict? == Verdict::Accepted).then(|| Opened::start(preview.clone()))?;
-        with_block(opened, &decoded, |text| preview.protocol.append(&decoded, text)).await
-    };
-    let Some(Some(edited)) = preview.continuity.guard_async(Stage::Release, edit).await else {
-        return Response::from_parts(head, original.into());
-    };
-    head.headers.remove(CONTENT_ENCODING);
-    head.headers.insert(CONTENT_LENGTH, edited.len().into());
-    Response::from_parts(head, edited.into())
-}
-
-async fn streamed(preview: Arc<Preview>, reply: Response) -> Response {
-    let (mut head, body) = reply.into_parts();
-    let decoded = match body::decode_stream(&head.headers, body).await {
-        Ok(decoded) => decoded,
-        Err(original) => return Response::from_parts(head, original),
-    };
-    head.headers.remove(CONTENT_ENCODING);
-    head.headers.remove(CONTENT_LENGTH);
-    let relayed =
-        relay(preview, decoded.into_data_stream()).try_filter(|chunk| ready(!chunk.is_empty()));
-    Response::from_parts(head, Body::from_stream(relayed))
-}
-
-type Chunk = Result<Bytes, axum::Error>;
-
-fn relay(
+/// What the reply may set off.
+struct Boundary {
     preview: Arc<Preview>,
-    mut chunks: impl Stream<Item = Chunk> + Unpin,
-) -> impl Stream<Item = Chunk> {
-    stream! {
-        let continuity = &preview.continuity;
-        let mut watcher = SummaryWatcher::new(preview.protocol);
-        let (mut pending, mut opened, mut failure) = (BytesMut::new(), None, None);
-        while let Some(chunk) = chunks.next().await {
-            let Ok(chunk) = chunk.map_err(|error| failure = Some(error)) else { break };
-            pending.extend_from_slice(&chunk);
-            let watched = continuity.guard(Stage::Release, || {
-                let progress = watcher.watch(&pending);
-                if progress.verdict == Some(Verdict::Accepted) && opened.is_none() {
-                    opened = Some(Opened::start(preview.clone()));
-                }
-                (pending.split_to(progress.forward), progress.finished)
-            });
-            let Some((passed, finished)) = watched else { break };
-            yield Ok(passed.freeze());
-            if finished {
-                if let Some(opened) = opened.take().filter(|_| watcher.holds_summary()) {
-                    let edit = with_block(opened, &pending, |text| watcher.append(&pending, text));
-                    if let Some(Some(edited)) = continuity.guard_async(Stage::Release, edit).await {
-                        pending = edited.into();
-                    }
-                }
-                break;
-            }
-            if pending.len() > MAX_INSPECTED_BYTES {
+    chosen: Option<Arc<Chosen>>,
+    /// `Turn` where only the verdict matters.
+    kind: Kind,
+    pending: Option<Pending>,
+    opened: Option<Opened>,
+    is_accepted: bool,
+    linked: Vec<capsule::Digest>,
+}
+
+impl Release {
+    /// `None` if nothing depends on the reply.
+    pub(super) fn of(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) -> Option<Self> {
+        let reading = &preview.reading;
+        // A capsule of a part of the history would lose the rest. The branch's note has that.
+        let kind = if reading.outline.is_partial() && preview.binding.is_some() {
+            Kind::Turn
+        } else {
+            reading.kind
+        };
+        if matches!(kind, Kind::Turn | Kind::Side)
+            && !chosen.as_ref().is_some_and(|chosen| chosen.owes_job())
+        {
+            return None;
+        }
+        let compacts = matches!(kind, Kind::Compaction | Kind::Draft | Kind::Opaque);
+        let pending = compacts.then(|| Pending::start(preview.clone(), chosen.clone()));
+        let boundary = Boundary {
+            preview: preview.clone(),
+            chosen,
+            kind,
+            pending,
+            opened: None,
+            is_accepted: false,
+            linked: Vec::new(),
+        };
+        let watcher = Watcher::new(preview.watched.endpoint.protocol);
+        Some(Self { boundary, watcher, held: Vec::new(), seen_bytes: 0, is_over: false })
+    }
+
+    pub(super) fn preview(&self) -> &Preview {
+        &self.boundary.preview
+    }
+
+    /// Nothing is held, and every later frame would pass.
+    pub fn is_over(&self) -> bool {
+        self.is_over
+    }
+
+    /// Takes the next frame, and returns those to forward now.
+    pub async fn pass(&mut self, frame: Frame) -> Vec<Bytes> {
+        let continuity = self.preview().continuity().clone();
+        self.seen_bytes += frame.bytes.len();
+        let step = match self.is_over {
+            true => None,
+            false if self.seen_bytes > MAX_INSPECTED_BYTES => {
                 UNINSPECTED.count("too_large");
-                break;
+                None
+            }
+            false => continuity.guard(Stage::Release, || self.see(&frame)),
+        };
+        let was_holding = !self.held.is_empty();
+        self.held.push((frame, step == Some(Step::Ping)));
+        let gains_block = self.boundary.kind == Kind::Compaction;
+        match step {
+            Some(Step::Hold) if gains_block => return Vec::new(),
+            Some(Step::Ping) if was_holding => return Vec::new(),
+            Some(Step::Opaque(id)) => {
+                continuity.guard_async(Stage::Release, self.boundary.link_opaque(id)).await;
+            }
+            Some(Step::Summary) => {
+                self.is_over = true;
+                if let Some(Some(edited)) =
+                    continuity.guard_async(Stage::Release, self.edited()).await
+                {
+                    self.held.clear();
+                    return edited;
+                }
+            }
+            Some(Step::Over) | None => self.is_over = true,
+            Some(Step::Pass | Step::Hold | Step::Ping) => {
+                self.is_over = self.boundary.is_accepted
+                    && matches!(self.boundary.kind, Kind::Turn | Kind::Side);
             }
         }
-        // Nothing of the request is needed for the rest of the stream.
-        drop((opened, preview));
-        yield Ok(pending.freeze());
-        if let Some(error) = failure {
-            yield Err(error);
-            return;
+        self.held()
+    }
+
+    /// Gives up whatever is held, as it came.
+    pub fn held(&mut self) -> Vec<Bytes> {
+        self.held.drain(..).map(|(frame, _)| frame.bytes).collect()
+    }
+
+    pub fn holds_pings(&self) -> bool {
+        self.held.iter().any(|(_, is_ping)| *is_ping)
+    }
+
+    /// Lets the pings overtake the rest of what is held.
+    pub fn pings(&mut self) -> Vec<Bytes> {
+        self.held.extract_if(.., |(_, is_ping)| *is_ping).map(|(frame, _)| frame.bytes).collect()
+    }
+
+    /// For a reply that is not streamed: the same with its block, if it gains one.
+    pub(super) async fn whole(&mut self, body: &[u8]) -> Option<Bytes> {
+        let protocol = self.preview().watched.endpoint.protocol;
+        let Some(verdict) = protocol.verdict(body) else {
+            UNINSPECTED.count("unreadable");
+            return None;
+        };
+        (verdict == Verdict::Accepted).then(|| self.boundary.accept())?;
+        if let Some(id) = protocol.opaque_summary(body) {
+            self.boundary.link_opaque(id).await;
+            return None;
         }
-        while let Some(chunk) = chunks.next().await {
-            yield chunk;
+        let text = self.boundary.ending(&protocol.summary(body)?).await?;
+        Some(wire::insert(body, or_failed(protocol.append(body, &text))?).into())
+    }
+
+    fn see(&mut self, frame: &Frame) -> Step {
+        let step = self.watcher.see(frame);
+        if self.watcher.verdict == Some(Verdict::Accepted) {
+            self.boundary.accept();
         }
+        step
+    }
+
+    async fn edited(&mut self) -> Option<Vec<Bytes>> {
+        let text = self.boundary.ending(&self.watcher.text).await?;
+        let held: Vec<_> = self.held.iter().map(|(frame, _)| frame.clone()).collect();
+        or_failed(self.watcher.append(&held, &text))
     }
 }
 
-/// `original` with the boundary's block, if there is a block and a summary to append it to.
-async fn with_block(
-    mut opened: Opened,
-    original: &[u8],
-    append: impl FnOnce(&str) -> Option<Vec<Insertion>>,
-) -> Option<Bytes> {
-    let span = opened.preview.span.clone();
-    let block = opened.block().instrument(span).await?;
-    let Some(insertions) = append(&format!("\n\n{block}")) else {
+impl Boundary {
+    fn accept(&mut self) {
+        if std::mem::replace(&mut self.is_accepted, true) {
+            return;
+        }
+        if let Some(chosen) = self.chosen.clone().filter(|chosen| chosen.owes_job()) {
+            chosen.publish_job(&self.preview);
+        }
+        self.opened =
+            self.pending.take().map(|pending| Opened::start(self.preview.clone(), pending));
+    }
+
+    async fn link_opaque(&mut self, id: capsule::Digest) {
+        if matches!(self.kind, Kind::Turn | Kind::Side)
+            || self.linked.contains(&id)
+            || self.linked.len() == MAX_OPAQUE
+        {
+            return;
+        }
+        self.linked.push(id);
+        let open = || {
+            Opened::start(
+                self.preview.clone(),
+                Pending::start(self.preview.clone(), self.chosen.clone()),
+            )
+        };
+        self.opened.get_or_insert_with(open).link_opaque(id).await;
+    }
+
+    /// What to append to `summary`.
+    async fn ending(&mut self, summary: &str) -> Option<String> {
+        let opened =
+            self.opened.as_mut().filter(|_| matches!(self.kind, Kind::Compaction | Kind::Draft))?;
+        opened.link_text(summary);
+        // The model would copy a draft's block into the summary that the agent keeps.
+        (self.kind == Kind::Compaction).then_some(())?;
+        Some(format!("\n\n{}", opened.block().await?))
+    }
+}
+
+fn or_failed<T>(edit: Option<T>) -> Option<T> {
+    if edit.is_none() {
         Stage::Release.failed(&"the reply has no summary to append to");
-        return None;
-    };
-    Some(wire::insert(original, insertions).into())
+    }
+    edit
 }

@@ -1,7 +1,6 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::insert;
 
 const TEXT: &str = "+\"B\"";
 
@@ -40,6 +39,12 @@ const CHAT: &str = r#"{"choices":[{"delta":{"content":"S"},"finish_reason":null}
 const CHAT_IN_ONE: &str =
     r#"{"choices":[{"delta":{"content":"S«+\"B\"»"},"finish_reason":"stop"}]}"#;
 
+const GEMINI: &str = r#"{"candidates":[{"content":{"parts":[{"text":"Hm","thought":true},{"text":"S"}]}}]}
+»data: {"candidates":[{"content":{"parts":[{"text":"+\"B\""}],"role":"model"},"index":0}]}
+{"candidates":[{"content":{"parts":[{"text":"","thoughtSignature":"x"}]},"finishReason":"STOP"}]}"#;
+
+const GEMINI_IN_ENVELOPE: &str = r#"{"response":{"candidates":[{"content":{"parts":[{"text":"S«+\"B\"»"}]},"finishReason":"STOP"}]}}"#;
+
 const BROKEN_OFF: &str = r#"{"type":"content_block_start","index":0,"content_block":{"type":"text","text":"S"}}
 {"type":"content_block_stop","index":0}
 {"type":"error","error":{"type":"overloaded_error"}}"#;
@@ -68,20 +73,34 @@ fn streams(script: &str, newline: &str) -> (String, String) {
 }
 
 fn relay(protocol: Protocol, mut stream: &[u8], rng: &mut Rng) -> (Vec<u8>, Option<Verdict>) {
-    let mut watcher = SummaryWatcher::new(protocol);
-    let (mut pending, mut out, mut verdict) = (Vec::new(), Vec::new(), None);
+    let (mut watcher, mut frames) = (Watcher::new(protocol), Frames::default());
+    let (mut held, mut out, mut is_over) = (Vec::new(), Vec::new(), false);
     let most = rng.usize(1..400);
     while !stream.is_empty() {
-        pending.extend(stream.split_off(..rng.usize(1..=most).min(stream.len())).unwrap());
-        let progress = watcher.watch(&pending);
-        out.extend(pending.drain(..progress.forward));
-        verdict = progress.verdict;
-        if progress.finished {
-            pending = insert(&pending, watcher.append(&pending, TEXT).unwrap_or_default());
-            break;
+        frames.push(stream.split_off(..rng.usize(1..=most).min(stream.len())).unwrap());
+        while !is_over && let Some(frame) = frames.next() {
+            let step = watcher.see(&frame);
+            held.push(frame);
+            is_over = matches!(step, Step::Summary | Step::Over);
+            match step {
+                Step::Hold => {}
+                Step::Ping if held.len() > 1 => {}
+                Step::Summary if let Some(edited) = watcher.append(&held, TEXT) => {
+                    held.clear();
+                    out.extend(edited);
+                }
+                _ => out.extend(held.drain(..).map(|frame| frame.bytes)),
+            }
         }
     }
-    ([&out, &pending, stream].concat(), verdict)
+    out.extend(held.into_iter().map(|frame| frame.bytes).chain([frames.rest()]));
+    (out.concat(), watcher.verdict)
+}
+
+fn steps(protocol: Protocol, script: &str) -> Vec<Step> {
+    let mut watcher = Watcher::new(protocol);
+    let events = script.lines().filter(|line| !line.starts_with('»'));
+    events.map(|event| watcher.see(&Frame::message(event.to_owned().into()))).collect()
 }
 
 #[test]
@@ -91,6 +110,8 @@ fn any_split_of_a_stream_gains_the_text_and_nothing_else() {
         (Protocol::Responses, RESPONSES, Verdict::Accepted),
         (Protocol::Chat, CHAT, Verdict::Accepted),
         (Protocol::Chat, CHAT_IN_ONE, Verdict::Accepted),
+        (Protocol::Gemini, GEMINI, Verdict::Accepted),
+        (Protocol::Gemini, GEMINI_IN_ENVELOPE, Verdict::Accepted),
         (Protocol::Anthropic, BROKEN_OFF, Verdict::Accepted),
         (Protocol::Anthropic, EMPTY, Verdict::Accepted),
         (Protocol::Anthropic, REFUSED, Verdict::Refused),
@@ -113,7 +134,8 @@ fn a_damaged_stream_loses_no_byte() {
             (Protocol::Anthropic, ANTHROPIC),
             (Protocol::Responses, RESPONSES),
             (Protocol::Chat, CHAT),
-        ][rng.usize(..3)];
+            (Protocol::Gemini, GEMINI),
+        ][rng.usize(..4)];
         let mut sent = streams(script, "\n").0.into_bytes();
         for _ in 0..3 {
             let at = rng.usize(..sent.len());
@@ -125,10 +147,22 @@ fn a_damaged_stream_loses_no_byte() {
 }
 
 #[test]
-fn only_the_end_of_the_summary_is_held_back() {
-    let (sent, _) = streams(ANTHROPIC, "\n");
-    let held_from =
-        sent.find(": note\ndata: {\"type\":\"content_block_stop\",\"index\":2").unwrap();
-    let progress = SummaryWatcher::new(Protocol::Anthropic).watch(sent.as_bytes());
-    assert_eq!((progress.forward, progress.finished), (held_from, true));
+fn only_what_may_be_the_end_of_the_summary_is_held_back() {
+    use Step::*;
+    assert_eq!(
+        steps(Protocol::Anthropic, ANTHROPIC)[..12],
+        [Ping, Pass, Pass, Pass, Hold, Pass, Pass, Pass, Pass, Hold, Hold, Summary]
+    );
+}
+
+#[test]
+fn an_opaque_summary_has_one_name_in_a_stream_in_a_reply_and_in_the_next_request() {
+    let stream = r#"{"type":"content_block_start","content_block":{"type":"compaction","content":null,"signature":"g"}}
+{"type":"content_block_delta","delta":{"type":"compaction_delta","content":"Su"}}
+{"type":"content_block_delta","delta":{"type":"compaction_delta","content":"m","encrypted_content":"e"}}
+{"type":"content_block_stop"}"#;
+    let message = serde_json::json!({ "role": "assistant", "content": [{ "type": "compaction", "content": "Sum", "signature": "g" }] });
+    let id = Protocol::Anthropic.opaque_summary(message.to_string().as_bytes()).unwrap();
+    assert_eq!(steps(Protocol::Anthropic, stream).last(), Some(&Step::Opaque(id)));
+    assert_eq!(crate::sample::claude().item(message).read().outline.window, Some(id));
 }

@@ -1,0 +1,117 @@
+//! Tenants, their keys, and the settings that hold for each once its own are laid over the
+//! operator's.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use capsule::{Budget, Category, Label};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Config, KeyHash, Span, Upstream};
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tenant {
+    pub id: Label,
+    /// The hash of the tenant's own key, whose principal is the tenant's id.
+    pub key_sha256: Option<KeyHash>,
+    /// More keys. To rotate one, list the old and the new with the same principal.
+    #[serde(default)]
+    pub keys: Vec<TenantKey>,
+    /// Its requests may declare x-carryover-principal, -session, -parent and -compaction.
+    #[serde(default)]
+    pub trusted_proxy: bool,
+    /// Beside the operator's, and in place of any with the same name.
+    #[serde(default)]
+    pub upstreams: BTreeMap<String, Upstream>,
+    #[serde(default)]
+    pub continuity: TenantContinuity,
+    #[serde(default)]
+    pub extractor: TenantExtractor,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TenantKey {
+    pub key_sha256: KeyHash,
+    /// Whose key it is. The default is the tenant's id.
+    pub principal: Option<Label>,
+}
+
+/// What is left out is the operator's. A limit may not be above the operator's.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TenantContinuity {
+    pub enabled: Option<bool>,
+    pub barrier: Option<Span>,
+    pub max_tokens: Option<u32>,
+    pub categories: Option<Vec<Category>>,
+}
+
+/// What is left out is the operator's. A limit may not be above the operator's.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TenantExtractor {
+    /// False keeps this tenant's text from every route.
+    pub enabled: Option<bool>,
+    /// The names of the routes that it uses, in order.
+    pub routes: Option<Vec<Label>>,
+    pub max_source_tokens: Option<u32>,
+    pub max_output_tokens: Option<u32>,
+}
+
+/// The settings that hold for one tenant.
+#[derive(Debug, Clone)]
+pub struct Policy {
+    pub carries: bool,
+    pub barrier: Duration,
+    pub budget: Budget,
+    /// Empty while the model tier is off.
+    pub routes: Vec<Label>,
+    pub source_budget: Budget,
+    pub max_output_tokens: u32,
+}
+
+impl Tenant {
+    /// Each key's hash, with its principal.
+    pub fn all_keys(&self) -> impl Iterator<Item = (KeyHash, &Label)> {
+        let named = self
+            .keys
+            .iter()
+            .map(|key| (key.key_sha256, key.principal.as_ref().unwrap_or(&self.id)));
+        self.key_sha256.map(|hash| (hash, &self.id)).into_iter().chain(named)
+    }
+}
+
+impl Config {
+    /// A tenant that is not listed gets the operator's settings.
+    pub fn policy(&self, tenant: &Label) -> Policy {
+        let tenant = self.tenants.iter().find(|listed| listed.id == *tenant);
+        let (own, model) = tenant
+            .map(|tenant| (tenant.continuity.clone(), tenant.extractor.clone()))
+            .unwrap_or_default();
+        let (continuity, extractor) = (&self.continuity, &self.extractor);
+        let categories = own.categories.as_deref().or(continuity.categories.as_deref());
+        let mut routes = model
+            .routes
+            .unwrap_or_else(|| extractor.routes.iter().map(|route| route.name.clone()).collect());
+        routes.retain(|_| extractor.enabled && model.enabled != Some(false));
+        Policy {
+            carries: own.enabled.or(continuity.enabled).unwrap_or(true),
+            barrier: own.barrier.unwrap_or(continuity.barrier).0,
+            budget: Budget::of(own.max_tokens.unwrap_or(continuity.max_tokens))
+                .keeping(categories.unwrap_or(&Category::ALL)),
+            routes,
+            source_budget: Budget::of(
+                model.max_source_tokens.unwrap_or(extractor.max_source_tokens),
+            ),
+            max_output_tokens: model.max_output_tokens.unwrap_or(extractor.max_output_tokens),
+        }
+    }
+
+    /// Whether continuity is on for anyone.
+    pub fn carries(&self) -> bool {
+        let opts_in = |tenant: &Tenant| tenant.continuity.enabled == Some(true);
+        self.continuity.enabled != Some(false) || self.tenants.iter().any(opts_in)
+    }
+}

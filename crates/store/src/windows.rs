@@ -1,0 +1,150 @@
+//! What gateways tell each other about windows. Each is one value under its owner and a hash.
+
+use capsule::{Boundary, Capsule, Digest, Hex, Owner, Source, Version};
+use contracts::Job;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use wire::{Place, Print, Shape};
+
+use crate::{Error, Guard, Store, in_time, json, parse};
+
+const VALUE: &str = "value";
+
+pub trait Kept: Serialize + DeserializeOwned + Sync {
+    const KIND: &str;
+
+    fn capsules(&self) -> &[Capsule] {
+        &[]
+    }
+}
+
+/// An ordinary turn of this owner's showed the event with this hash.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Witness {
+    pub schema_version: Version<1>,
+}
+
+/// Leads from a summary to the boundary that it closed, for when it comes back without a block.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Link {
+    pub schema_version: Version<1>,
+    pub boundary: Boundary,
+    /// The compaction named its branch, and so the link holds only for that one and its children.
+    pub is_declared: bool,
+    pub print: Print,
+}
+
+/// A declared branch as it was last seen, for a compaction that is first seen afterwards.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub schema_version: Version<1>,
+    pub window: Option<Digest>,
+    pub shape: Shape,
+    pub standing: Standing,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Open { base: Vec<Capsule>, source: Source },
+    Closed(Boundary),
+}
+
+/// What was chosen for a window that has no block in its summary.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pin {
+    pub schema_version: Version<1>,
+    /// `None` if there is nothing to carry, or it would not be safe to insert.
+    pub block: Option<String>,
+    /// The first that a request still has is used. A rewind past all of them adds another.
+    pub places: Vec<Place>,
+    /// What the window's own compaction builds on.
+    pub base: Vec<Capsule>,
+    /// How many of the window's first messages the base stands for.
+    pub covers: usize,
+    /// To be published once the provider has accepted a request of this window.
+    pub job: Option<Job>,
+}
+
+impl Kept for Witness {
+    const KIND: &str = "witness";
+}
+
+impl Kept for Link {
+    const KIND: &str = "link";
+}
+
+impl Kept for Note {
+    const KIND: &str = "note";
+
+    fn capsules(&self) -> &[Capsule] {
+        if let Standing::Open { base, .. } = &self.standing { base } else { &[] }
+    }
+}
+
+impl Kept for Pin {
+    const KIND: &str = "pin";
+
+    fn capsules(&self) -> &[Capsule] {
+        &self.base
+    }
+}
+
+impl Store {
+    pub async fn get<T: Kept>(
+        &self,
+        owner: &Owner,
+        ids: &[Digest],
+    ) -> Result<Vec<Option<T>>, Error> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let keys: Vec<_> = ids.iter().map(|id| key::<T>(owner, *id)).collect();
+        let values = in_time(self.0.read_each(&keys, VALUE)).await?;
+        values.into_iter().map(|value| value.as_deref().map(checked).transpose()).collect()
+    }
+
+    pub async fn get_one<T: Kept>(&self, owner: &Owner, id: Digest) -> Result<Option<T>, Error> {
+        Ok(self.get(owner, &[id]).await?.pop().flatten())
+    }
+
+    /// Keeps `value` under each of `ids`, whatever was there.
+    pub async fn put<T: Kept>(
+        &self,
+        owner: &Owner,
+        ids: &[Digest],
+        value: &T,
+    ) -> Result<(), Error> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let entries: Vec<_> = ids.iter().map(|id| (key::<T>(owner, *id), json(value))).collect();
+        in_time(self.0.write_each(&entries, VALUE)).await
+    }
+
+    /// Keeps `next` if `current` is still there or, for `None`, if nothing is.
+    pub async fn replace<T: Kept>(
+        &self,
+        owner: &Owner,
+        id: Digest,
+        current: Option<&T>,
+        next: &T,
+    ) -> Result<bool, Error> {
+        let current = current.map(json);
+        let guard = Guard { field: VALUE, holds: current.as_deref() };
+        in_time(self.0.write_if(&key::<T>(owner, id), guard, &[(VALUE, json(next))])).await
+    }
+}
+
+/// The braces keep an owner's keys on one node of a Redis Cluster.
+fn key<T: Kept>(owner: &Owner, id: Digest) -> String {
+    let owner: Hex<16> = owner.hasher("carryover/owner/1").finish();
+    format!("carryover:1:{{{owner}}}:{}:{id}", T::KIND)
+}
+
+fn checked<T: Kept>(json: &str) -> Result<T, Error> {
+    let value: T = parse(json)?;
+    for capsule in value.capsules() {
+        capsule.clone().verify(capsule.boundary())?;
+    }
+    Ok(value)
+}

@@ -1,0 +1,74 @@
+//! OpenCode. It flattens the history, and keeps its summary as the assistant's message.
+
+use capsule::Event;
+
+use super::{
+    Dialect, Flattened, Lineage, Spot, ToolUse, Typed, answers, before,
+    flat::{BRACKETED, Pieces},
+    ids, inside, plans,
+};
+use crate::{rules::Evidence, transcript::Role};
+
+const ASKS_FOR_SUMMARY: &str = "What did we do so far?";
+const ATTACHED_FILE: &str = "Called the Read tool with the following input";
+const HARNESS_OPENINGS: [&str; 8] = [
+    ASKS_FOR_SUMMARY,
+    "Continue if you have next steps",
+    "The following tool was executed by the user",
+    "Summarize the task tool output above",
+    "The plan at ",
+    "Use the above message and context to generate a prompt",
+    "The previous request exceeded the provider",
+    "[Attached ",
+];
+
+pub(super) struct OpenCode;
+
+impl Dialect for OpenCode {
+    fn name(&self) -> &'static str {
+        "opencode"
+    }
+
+    fn lineage(&self, request: &Evidence<'_>) -> Lineage {
+        let session =
+            request.header("x-opencode-session-id").or(request.header("x-session-affinity"));
+        let parent = request.header("x-parent-session-id");
+        // A proxy may declare one session for a thread and its subagents.
+        let subagent = session
+            .clone()
+            .filter(|_| parent.is_some() && request.request.declared.session.is_some());
+        Lineage { session: ids(self, session), subagent, parent: ids(self, parent) }
+    }
+
+    fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str> {
+        // Reasoning may stand between the two, as an item of its own.
+        let is_answer = spot.role == Role::Assistant && spot.index <= 2 && !spot.has_summary;
+        (is_answer && spot.first_text_of(0) == ASKS_FOR_SUMMARY).then_some(text)
+    }
+
+    fn typed(&mut self, text: &str) -> Typed {
+        if text.starts_with(ATTACHED_FILE) {
+            return Typed::Attachments;
+        }
+        // Flattening joins the pieces of a message.
+        let ends = [&format!("\n{ATTACHED_FILE}"), "\n<system-reminder>", "\n[Attached "];
+        Typed::unless(ends.into_iter().fold(text, before), &HARNESS_OPENINGS)
+    }
+
+    fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {
+        match tool.name {
+            "todowrite" if !tool.is_error => {
+                plans::listed(&tool.arguments(), "todos", "content").into_iter().collect()
+            }
+            "question" => answers::quoted(&tool.arguments(), &(tool.result)()),
+            _ => Vec::new(),
+        }
+    }
+
+    fn flattened<'t>(&self, prompt: &'t str, _: bool) -> Option<Flattened<'t>> {
+        let (history, closing) =
+            prompt.split_once("<conversation>\n")?.1.rsplit_once("\n</conversation>")?;
+        let summary = inside(closing, "<prior-summary>\n", "\n</prior-summary>");
+        Some(Flattened { summary, pieces: Pieces::of(history, BRACKETED) })
+    }
+}

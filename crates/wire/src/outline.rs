@@ -1,0 +1,339 @@
+//! The form of a request's history without its text: which window it is in, how large it is, and
+//! where a pin can go.
+
+use std::{cmp::Reverse, collections::HashMap};
+
+use capsule::{Block, Digest, Hasher, hex_id};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Insertion, Protocol, Window,
+    dialect::opens_with_harness_tag,
+    json::Json,
+    rules::Evidence,
+    transcript::{Message, Part, Role},
+};
+
+/// Below this, dropping half of a history says nothing.
+const MIN_MESSAGES_TO_SHRINK: usize = 8;
+/// A summary is found again by this many of its lines.
+const MAX_PRINT_LINES: usize = 64;
+/// A shorter summary could be anyone's.
+const MIN_PRINT_BYTES: usize = 24;
+
+hex_id!(
+    /// A hash of a message, of a run of messages, or of a line of text.
+    Mark, 12
+);
+
+#[derive(Debug)]
+pub struct Outline {
+    /// Where the window starts, if it could need a pin.
+    pub seam: Option<Seam>,
+    /// Names the window, whether or not it needs a pin.
+    pub window: Option<Digest>,
+    /// The provider binds thinking to all that came before it, so a lost pin would earn a 400.
+    pub binds_prefix: bool,
+    /// The request asks for thinking outright.
+    pub thinks: bool,
+    /// The request goes on from a response that the provider keeps, and so has only what is new.
+    previous: Option<Mark>,
+    protocol: Protocol,
+    lines: Vec<Line>,
+}
+
+/// The start of a window that has no block.
+#[derive(Debug)]
+pub struct Seam {
+    pub kind: SeamKind,
+    /// The lines of what may be the summary.
+    pub print: Print,
+    /// The index of its message.
+    pub line: usize,
+    /// The offset of the closing quote of its text.
+    text_end: Option<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SeamKind {
+    Opaque,
+    Summary,
+    /// No summary is marked as one, so only what the branch held before can tell.
+    Unmarked,
+}
+
+#[derive(Debug)]
+struct Line {
+    mark: Mark,
+    role: Role,
+    bytes: usize,
+    end: usize,
+    is_signed: bool,
+    has_call: bool,
+    has_result: bool,
+}
+
+/// How large a history was, and how it ended.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    pub messages: usize,
+    bytes: usize,
+    /// The last two messages, the newest first.
+    tail: Vec<Mark>,
+}
+
+/// Where a pin goes in each request of its window.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// Directly after this run of messages from the seam on, or else at the end of the summary.
+    after: Option<Run>,
+    /// The whole window when the place was chosen.
+    opening: Run,
+    previous: Option<Mark>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Run {
+    messages: usize,
+    mark: Mark,
+}
+
+/// The longest lines of a summary, longest first, each with its line number. They outlast the
+/// ways in which agents wrap and trim it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Print(Vec<(Mark, usize)>);
+
+impl Outline {
+    pub(crate) fn new(evidence: &Evidence<'_>, window: &Window, is_declared: bool) -> Self {
+        let (request, transcript) = (evidence.request, evidence.transcript);
+        let protocol = request.endpoint.protocol;
+        let wanted = is_declared || window.opaque.is_some() || !window.summaries.is_empty();
+        let messages = transcript
+            .messages
+            .iter()
+            .zip(&transcript.sent)
+            .filter(|_| wanted && !window.is_flattened);
+        let lines: Vec<_> =
+            messages.map(|(message, sent)| Line::new(message, *sent, request.body)).collect();
+        let thinks =
+            !matches!(&transcript.request.object("thinking").text("type")[..], "" | "disabled");
+        let is_signed =
+            |message: &Message<'_>| message.parts.iter().any(|part| matches!(part, Part::Signed));
+        let previous = transcript
+            .request
+            .get("previous_response_id")
+            .or(transcript.request.get("conversation"));
+        let previous = previous.filter(|_| protocol == Protocol::Responses && !request.is_whole);
+        let mut outline = Self {
+            seam: None,
+            window: None,
+            binds_prefix: matches!(protocol, Protocol::Anthropic | Protocol::Chat)
+                && (thinks || transcript.messages.iter().any(is_signed)),
+            thinks,
+            previous: previous
+                .map(|id| Mark(Hasher::new("carryover/previous/1").part(id.raw()).finish())),
+            protocol,
+            lines,
+        };
+        outline.find_seam(evidence, window, is_declared);
+        outline
+    }
+
+    fn find_seam(&mut self, evidence: &Evidence<'_>, window: &Window, is_declared: bool) {
+        let messages = &evidence.transcript.messages;
+        let text_end = |part: &Part<'_>| match part {
+            Part::Text(_, json) => Some(json.span(evidence.request.body)?.end - 1),
+            _ => None,
+        };
+        let hasher = Hasher::new("carryover/window/1");
+        let first_summary = window.summaries.first().filter(|summary| !summary.is_pasted);
+        if let Some((line, id)) = window
+            .opaque
+            .filter(|(line, _)| first_summary.is_none_or(|summary| summary.at.0 <= *line))
+        {
+            self.window = Some(id);
+            self.seam = Some(Seam {
+                kind: SeamKind::Opaque,
+                print: Print::default(),
+                line,
+                text_end: None,
+            });
+        } else if let Some(summary) = first_summary {
+            let (text, (line, part)) = (summary.pieces.join("\n"), summary.at);
+            self.window = Some(Digest(hasher.words(&text).finish()));
+            let mut pieces = window.summaries.iter().flat_map(|summary| &summary.pieces);
+            if !pieces.any(|piece| Block::seems_to_be_in(piece)) {
+                let text_end =
+                    messages.get(line).and_then(|message| text_end(message.parts.get(part)?));
+                self.seam =
+                    Some(Seam { kind: SeamKind::Summary, print: Print::of(&text), line, text_end });
+            }
+        } else if let [first, second, ..] = &self.lines[..]
+            && is_declared
+            && self.previous.is_none()
+        {
+            self.window = Some(Digest(hasher.part(first.mark.0.0).part(second.mark.0.0).finish()));
+            let texts = messages[0].texts().filter(|text| !opens_with_harness_tag(text));
+            let print = Print::of(&texts.collect::<Vec<_>>().join("\n"));
+            let text_end = messages[0].parts.iter().rev().find_map(text_end);
+            self.seam = Some(Seam { kind: SeamKind::Unmarked, print, line: 0, text_end });
+        }
+    }
+
+    /// Whether the provider holds a part of the history that we have not seen.
+    pub fn is_partial(&self) -> bool {
+        self.previous.is_some()
+    }
+
+    pub fn shape(&self) -> Shape {
+        let tail = self.lines.iter().rev().take(2).map(|line| line.mark).collect();
+        Shape {
+            messages: self.lines.len(),
+            bytes: self.lines.iter().map(|line| line.bytes).sum(),
+            tail,
+        }
+    }
+
+    /// Whether this is the conversation that had just opened with one message.
+    pub fn grew_from(&self, earlier: &Shape) -> bool {
+        earlier.messages == 1 && self.lines.first().map(|line| &line.mark) == earlier.tail.first()
+    }
+
+    /// If `earlier` was cut to half or less with its last messages intact: how many messages
+    /// stand for it now.
+    pub fn shrank_from(&self, earlier: &Shape) -> Option<usize> {
+        let [last, before_last] = earlier.tail[..] else { return None };
+        let is_tail = |&at: &usize| {
+            let was_answered =
+                self.lines.get(at + 1).is_some_and(|next| next.role == Role::Assistant);
+            self.lines[at].mark == last && (was_answered || self.lines[at - 1].mark == before_last)
+        };
+        let kept = &self.lines[..=(1..self.lines.len()).rfind(is_tail)?];
+        let bytes: usize = kept.iter().map(|line| line.bytes).sum();
+        let is_large = earlier.messages >= MIN_MESSAGES_TO_SHRINK.max(kept.len() * 2)
+            && earlier.bytes >= bytes * 2;
+        is_large.then_some(kept.len())
+    }
+
+    /// The earliest place after everything that the provider has signed, and never between a
+    /// call and its result.
+    pub fn choose_place(&self) -> Option<Place> {
+        let (seam, lines) = (self.seam.as_ref()?, self.since_seam());
+        let (opening, previous) = (Run::of(lines), self.previous);
+        let keeps_turns = seam.kind == SeamKind::Opaque && self.protocol == Protocol::Anthropic;
+        let floor = lines
+            .iter()
+            .rposition(|line| line.is_signed || (keeps_turns && line.role == Role::Assistant));
+        if floor.is_none() && seam.text_end.is_some() {
+            return Some(Place { after: None, opening, previous });
+        }
+        let is_gap = |&at: &usize| {
+            let joins = |next: &Line| {
+                next.has_result
+                    || (next.role == Role::Assistant && lines[at].role == Role::Assistant)
+            };
+            !lines[at].has_call && !lines.get(at + 1).is_some_and(joins)
+        };
+        let at = (floor.unwrap_or(0)..lines.len()).find(is_gap)?;
+        Some(Place { after: Some(Run::of(&lines[..=at])), opening, previous })
+    }
+
+    /// Whether the messages before `place` are still there, and not rewound.
+    pub fn has(&self, place: &Place) -> bool {
+        place.after.is_none_or(|run| self.opens_with(run))
+    }
+
+    /// Whether this history goes on from the one in which `place` was chosen, as a fork's does.
+    pub fn continues(&self, place: &Place) -> bool {
+        self.since_seam().len() > place.opening.messages && self.opens_with(place.opening)
+    }
+
+    /// Puts `block` at `place`. A chain of responses gets it once, in the request that chose it.
+    pub fn pin(&self, place: &Place, block: &str) -> Option<Insertion> {
+        if self.lines.is_empty() || (self.previous.is_some() && self.previous != place.previous) {
+            return None;
+        }
+        let Some(run) = place.after else {
+            return Some(Insertion::in_string(
+                self.seam.as_ref()?.text_end?,
+                &format!("\n\n{block}"),
+            ));
+        };
+        let at = self.since_seam().get(run.messages.checked_sub(1)?)?.end;
+        Some(Insertion { at, text: format!(",{}", self.protocol.format().user_message(block)) })
+    }
+
+    fn opens_with(&self, run: Run) -> bool {
+        self.since_seam().get(..run.messages).is_some_and(|lines| Run::of(lines) == run)
+    }
+
+    fn since_seam(&self) -> &[Line] {
+        self.seam.as_ref().and_then(|seam| self.lines.get(seam.line..)).unwrap_or_default()
+    }
+}
+
+impl Line {
+    /// The mark leaves out what agents change in old messages: reminders and tools' output.
+    fn new(message: &Message<'_>, sent: Json<'_>, body: &[u8]) -> Self {
+        let has = |is: fn(&Part<'_>) -> bool| message.parts.iter().any(is);
+        let hasher =
+            Hasher::new("carryover/message/1").part([u8::from(message.role == Role::Assistant)]);
+        let hasher = message.parts.iter().fold(hasher, |hasher, part| match part {
+            Part::Text(text, _) if !opens_with_harness_tag(text.trim()) => hasher.part(text.trim()),
+            Part::Call { id, .. } | Part::Result { id, .. } => hasher.part(id),
+            _ => hasher,
+        });
+        Self {
+            mark: Mark(hasher.finish()),
+            role: message.role,
+            bytes: sent.raw().len(),
+            end: sent.span(body).map_or(0, |span| span.end),
+            is_signed: has(|part| matches!(part, Part::Signed | Part::Opaque(_))),
+            has_call: has(|part| matches!(part, Part::Call { .. })),
+            has_result: has(|part| matches!(part, Part::Result { .. })),
+        }
+    }
+}
+
+impl Run {
+    fn of(lines: &[Line]) -> Self {
+        let hasher = lines
+            .iter()
+            .fold(Hasher::new("carryover/run/1"), |hasher, line| hasher.part(line.mark.0.0));
+        Self { messages: lines.len(), mark: Mark(hasher.finish()) }
+    }
+}
+
+impl Print {
+    /// Of a summary as the provider wrote it, without the notes that agents throw away.
+    pub fn of_reply(summary: &str) -> Option<Self> {
+        let kept = ["</analysis>", "</scratchpad>"]
+            .iter()
+            .fold(summary, |text, end| text.rsplit(end).next().unwrap_or(text));
+        (kept.trim().len() >= MIN_PRINT_BYTES).then(|| Self::of(kept))
+    }
+
+    fn of(text: &str) -> Self {
+        let text = text.replace("<summary>", "\n").replace("</summary>", "\n");
+        let mut lines: Vec<_> =
+            text.lines().map(str::trim).zip(0..).filter(|(line, _)| !line.is_empty()).collect();
+        lines.sort_by_key(|(line, _)| Reverse(line.len()));
+        let mark = |line| Mark(Hasher::new("carryover/line/1").words(line).finish());
+        Self(lines.into_iter().take(MAX_PRINT_LINES).map(|(line, at)| (mark(line), at)).collect())
+    }
+
+    /// Longest first.
+    pub fn marks(&self) -> impl Iterator<Item = Mark> {
+        self.0.iter().map(|(mark, _)| *mark)
+    }
+
+    /// The line number here of the longest line of `summary`, if this text holds that summary.
+    /// Its shorter lines may have lost their place in this print to the agent's own.
+    pub fn find(&self, summary: &Self) -> Option<usize> {
+        let here: HashMap<_, _> = self.0.iter().copied().collect();
+        let required =
+            if self.0.len() < MAX_PRINT_LINES { usize::MAX } else { MAX_PRINT_LINES / 8 };
+        let has_all = summary.marks().take(required).all(|mark| here.contains_key(&mark));
+        here.get(&summary.marks().next()?).copied().filter(|_| has_all)
+    }
+}

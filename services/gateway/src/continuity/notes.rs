@@ -1,0 +1,151 @@
+//! Keeps a note of each declared branch, for a compaction that is first seen afterwards.
+//!
+//! A note is written beside the reply, and only when the source has changed. A branch's notes are
+//! written one at a time, so an older one never lands on a newer.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use capsule::{Boundary, BranchBinding, Digest, Hasher, Version};
+use runtime::server::Tasks;
+use store::{Note, Standing};
+use tokio::sync::{Mutex, Semaphore};
+use wire::{Kind, Shape};
+
+use super::{Preview, Stage, closing::Opening, pins::Chosen, recent::Recent};
+use crate::metrics::UNINSPECTED;
+
+const MAX_BRANCHES: usize = 16_384;
+/// Writes that may wait for the store at once. Past it, a turn leaves nothing.
+const MAX_WRITES: usize = 1024;
+
+pub(super) struct Notes {
+    branches: Recent<BranchBinding, Branch>,
+    room: Arc<Semaphore>,
+}
+
+/// A branch as this replica last saw it.
+#[derive(Clone, Default)]
+struct Branch {
+    shape: Shape,
+    /// Counts its turns.
+    serial: u64,
+    written: Arc<Mutex<Written>>,
+}
+
+#[derive(Default)]
+struct Written {
+    serial: u64,
+    /// The window, the digest of its events and its length, unless the write failed.
+    what: Option<(Option<Digest>, Digest, usize, Instant)>,
+}
+
+impl Notes {
+    pub fn new(retention: Duration) -> Self {
+        Self {
+            branches: Recent::new(MAX_BRANCHES, retention),
+            room: Arc::new(Semaphore::new(MAX_WRITES)),
+        }
+    }
+
+    /// Newer than the note's, which is not written for a turn that only grew.
+    pub fn shape(&self, binding: BranchBinding) -> Option<Shape> {
+        self.branches.get(&binding).map(|branch| branch.shape)
+    }
+
+    pub fn spawn(&self, tasks: &Tasks, write: impl Future<Output = ()> + Send + 'static) {
+        let Ok(room) = self.room.clone().try_acquire_owned() else {
+            return UNINSPECTED.count("too_busy");
+        };
+        tasks.spawn(async move {
+            write.await;
+            drop(room);
+        });
+    }
+
+    fn next_turn(&self, binding: BranchBinding, shape: Option<Shape>) -> Branch {
+        self.branches.update(binding, |branch| {
+            let branch = branch.unwrap_or_default();
+            Branch {
+                shape: shape.unwrap_or(branch.shape),
+                serial: branch.serial + 1,
+                written: branch.written,
+            }
+        })
+    }
+}
+
+pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
+    let (continuity, reading) = (preview.continuity(), &preview.reading);
+    let is_turn =
+        matches!(reading.kind, Kind::Turn | Kind::MayCompact) && !reading.outline.is_partial();
+    let Some(binding) = preview.binding.filter(|_| is_turn) else { return };
+    let branch = continuity.notes.next_turn(binding, Some(reading.outline.shape()));
+    let preview = preview.clone();
+    continuity.notes.spawn(&continuity.tasks, async move {
+        let write = write(&preview, binding, branch, chosen);
+        if let Some(Err(error)) = preview.continuity().guard_async(Stage::Preview, write).await {
+            Stage::Preview.failed(&error);
+        }
+    });
+}
+
+async fn write(
+    preview: &Arc<Preview>,
+    binding: BranchBinding,
+    branch: Branch,
+    chosen: Option<Arc<Chosen>>,
+) -> Result<(), store::Error> {
+    let (continuity, reading) = (preview.continuity(), &preview.reading);
+    let Branch { shape, serial, written } = branch;
+    let mut written = written.lock().await;
+    let (window, events, messages) =
+        (reading.outline.window, reading.window.digest(), shape.messages);
+    // After a rewind, another replica may hold the turns that are gone.
+    let stands = written.what.is_some_and(|(old_window, old_events, old_messages, at)| {
+        (old_window, old_events) == (window, events)
+            && old_messages <= messages
+            && at.elapsed() < continuity.notes.branches.renewal()
+    });
+    if serial < written.serial || stands {
+        return Ok(());
+    }
+    *written = Written { serial, what: None };
+    let Opening { base, source, .. } = Opening::of(preview, chosen).await;
+    let note =
+        Note { schema_version: Version, window, shape, standing: Standing::Open { base, source } };
+    continuity.store.put(preview.owner(), &[id(binding)], &note).await?;
+    written.what = Some((window, events, messages, Instant::now()));
+    Ok(())
+}
+
+/// Notes that the branch's window ended at `boundary`, so that it is not extracted again.
+pub(super) async fn close(preview: &Preview, boundary: Boundary) -> Result<(), store::Error> {
+    let (continuity, outline) = (preview.continuity(), &preview.reading.outline);
+    let Some(binding) = preview.binding else { return Ok(()) };
+    let Branch { shape, serial, written } = continuity.notes.next_turn(binding, None);
+    let mut written = written.lock().await;
+    *written = Written { serial, what: None };
+    let note = Note {
+        schema_version: Version,
+        window: outline.window,
+        shape,
+        standing: Standing::Closed(boundary),
+    };
+    continuity.store.put(preview.owner(), &[id(binding)], &note).await
+}
+
+/// Waits for any note that this replica is still writing.
+pub(super) async fn read(preview: &Preview) -> Result<Option<Note>, store::Error> {
+    let Some(binding) = preview.binding else { return Ok(None) };
+    if let Some(branch) = preview.continuity().notes.branches.get(&binding) {
+        drop(branch.written.lock().await);
+    }
+    preview.continuity().store.get_one(preview.owner(), id(binding)).await
+}
+
+fn id(binding: BranchBinding) -> Digest {
+    Digest(Hasher::new("carryover/note/1").part(binding.0.0).finish())
+}

@@ -1,0 +1,212 @@
+//! Decides a window's pin in the store: what it carries, and where it goes.
+
+use std::sync::Arc;
+
+use capsule::{Boundary, BranchBinding, Capsule, Version};
+use store::{Link, Note, Pin, Standing};
+use tokio::time::Instant;
+use wire::{Kind, Outline, SeamKind};
+
+use super::{Slot, is_withheld, link_id, pin_id};
+use crate::{
+    continuity::{Outage, Preview, SECOND_LOOK, closing::Opening, notes, opened},
+    metrics::PINS,
+};
+
+/// Each rewind past the pin adds a place, and the oldest then goes.
+const MAX_PLACES: usize = 16;
+const MAX_CAS_TRIES: usize = 4;
+
+/// What a window is known to have come from.
+enum Origin {
+    /// The same window, as its branch's parent had it.
+    Inherited(Pin),
+    /// Compactions that were seen, in the order of their summaries.
+    Seen(Vec<Boundary>),
+    /// One that was not, of this.
+    Unseen(Opening),
+}
+
+/// The pin that every replica gets for this window. `held` is this replica's, which the store
+/// gets back if it has lost it.
+pub(super) async fn settle(
+    preview: &Arc<Preview>,
+    slot: Slot,
+    held: Option<&Pin>,
+) -> Result<Option<Pin>, Outage> {
+    let (store, owner, outline) =
+        (&preview.continuity().store, preview.owner(), &preview.reading.outline);
+    for _ in 0..MAX_CAS_TRIES {
+        let stored = store.get_one::<Pin>(owner, slot.id).await?;
+        let (mut pin, outcome) = match stored.as_ref().or(held) {
+            Some(pin) => (pin.clone(), None),
+            None if let Some((pin, outcome)) = choose(preview, slot).await? => (pin, Some(outcome)),
+            None => return Ok(None),
+        };
+        if lacks_place(&pin, outline) {
+            pin.places.extend(outline.choose_place());
+            pin.places.drain(..pin.places.len().saturating_sub(MAX_PLACES));
+        }
+        if stored.as_ref() == Some(&pin) {
+            return Ok(stored);
+        }
+        if store.replace(owner, slot.id, stored.as_ref(), &pin).await? {
+            outcome.inspect(|outcome| PINS.count(outcome));
+            // For a fork that declares no parent, and for a compaction that names no branch.
+            let shared = pin_id(None, slot.window);
+            if shared != slot.id && !pin.base.is_empty() {
+                store.put(owner, &[shared], &pin).await?;
+            }
+            return Ok(Some(pin));
+        }
+    }
+    Err(store::Error::Lost.into())
+}
+
+pub(super) fn lacks_place(pin: &Pin, outline: &Outline) -> bool {
+    pin.block.is_some()
+        && !pin.places.iter().any(|place| outline.has(place))
+        && outline.choose_place().is_some()
+}
+
+async fn choose(preview: &Arc<Preview>, slot: Slot) -> Result<Option<(Pin, &'static str)>, Outage> {
+    let deadline = Instant::now() + preview.policy().barrier;
+    let mut found = origin(preview, slot).await?;
+    if found.is_none() && slot.kind != SeamKind::Unmarked {
+        tokio::time::sleep(SECOND_LOOK).await;
+        found = origin(preview, slot).await?;
+    }
+    let (store, mut job) = (&preview.continuity().store, None);
+    let (base, covers) = match found {
+        None if slot.kind == SeamKind::Unmarked => return Ok(None),
+        None => (Vec::new(), 0),
+        Some((Origin::Inherited(pin), _)) => return Ok(Some((pin, "inherited"))),
+        Some((Origin::Seen(boundaries), covers)) => {
+            let mut base = Vec::new();
+            for boundary in boundaries {
+                tokio::time::timeout_at(deadline, opened::job_ends(store, boundary))
+                    .await
+                    .unwrap_or(Ok(()))?;
+                base.extend(store.load(boundary).await?);
+            }
+            (base, covers)
+        }
+        Some((Origin::Unseen(opening), covers)) => {
+            let closing = opening.close(preview, slot.window).await;
+            let mut capsule = closing.capsule.clone();
+            job = closing.commit(preview, |better| capsule = better.clone()).await?;
+            (vec![capsule], covers)
+        }
+    };
+    let joined = Capsule::join(&base, preview.policy().budget);
+    let block = joined
+        .as_ref()
+        .and_then(|joined| joined.block(preview.owner(), &preview.continuity().keys));
+    let outcome = report(joined.as_ref(), block.is_some(), is_withheld(preview));
+    let block = block.filter(|_| !is_withheld(preview));
+    Ok(Some((
+        Pin { schema_version: Version, block, places: Vec::new(), base, covers, job },
+        outcome,
+    )))
+}
+
+fn report(capsule: Option<&Capsule>, has_block: bool, is_withheld: bool) -> &'static str {
+    match capsule {
+        None => {
+            tracing::warn!("a summary has no block, and the store has nothing from before it");
+            "lost"
+        }
+        Some(_) if !has_block => "empty",
+        Some(_) if is_withheld => {
+            tracing::warn!(
+                "a summary has no block, and thinking is on, so its facts wait for the next \
+                 compaction; continuity.pin_with_thinking = true would pin them"
+            );
+            "withheld"
+        }
+        Some(capsule) => {
+            opened::log_carried(capsule, "pin");
+            "chosen"
+        }
+    }
+}
+
+/// Also returns how many of the window's first messages stand for what came before.
+async fn origin(preview: &Preview, slot: Slot) -> Result<Option<(Origin, usize)>, Outage> {
+    let parent = preview.reading.parent.as_ref().map(|ids| preview.owner().bind(ids));
+    let (inherited, linked, note) = tokio::try_join!(
+        inherited(preview, slot, parent),
+        linked(preview, slot, parent),
+        notes::read(preview)
+    )?;
+    // A note of this very window says nothing of what came before it.
+    let note = note.filter(|note| note.window != Some(slot.window));
+    // What a branch has been through itself outweighs a likeness to another's window.
+    if let Some((pin, _)) = inherited.filter(|(_, is_declared)| *is_declared || note.is_none()) {
+        return Ok(Some((Origin::Inherited(pin), 0)));
+    }
+    let shrunk = note.as_ref().and_then(|note| shrunk(preview, note));
+    if !linked.is_empty() {
+        return Ok(Some((Origin::Seen(linked), usize::from(slot.kind == SeamKind::Unmarked))));
+    }
+    let covers = if slot.kind == SeamKind::Unmarked { shrunk } else { Some(0) };
+    Ok(note.zip(covers).map(|(note, covers)| match note.standing {
+        Standing::Closed(boundary) => (Origin::Seen(vec![boundary]), covers),
+        Standing::Open { base, source } => (Origin::Unseen(Opening::noted(base, source)), covers),
+    }))
+}
+
+fn shrunk(preview: &Preview, note: &Note) -> Option<usize> {
+    let own = preview.binding.and_then(|binding| preview.continuity().notes.shape(binding));
+    let shrunk = own
+        .iter()
+        .chain([&note.shape])
+        .find_map(|shape| preview.reading.outline.shrank_from(shape));
+    shrunk.filter(|_| preview.reading.kind != Kind::Side)
+}
+
+/// The pin of a declared parent, or of a branch whose window this one repeats word for word.
+async fn inherited(
+    preview: &Preview,
+    slot: Slot,
+    parent: Option<BranchBinding>,
+) -> Result<Option<(Pin, bool)>, store::Error> {
+    if preview.binding.is_none() || slot.kind == SeamKind::Opaque {
+        return Ok(None);
+    }
+    let ids = [pin_id(parent.or(preview.binding), slot.window), pin_id(None, slot.window)];
+    let mut pins = preview.continuity().store.get::<Pin>(preview.owner(), &ids).await?.into_iter();
+    let (declared, shared) = (pins.next().flatten(), pins.next().flatten());
+    let is_continued =
+        |pin: &Pin| pin.places.iter().any(|place| preview.reading.outline.continues(place));
+    Ok(declared.map(|pin| (pin, true)).or(shared.filter(is_continued).map(|pin| (pin, false))))
+}
+
+/// The boundaries whose summaries this window opens with.
+async fn linked(
+    preview: &Preview,
+    slot: Slot,
+    parent: Option<BranchBinding>,
+) -> Result<Vec<Boundary>, store::Error> {
+    let (store, owner) = (&preview.continuity().store, preview.owner());
+    let Some(seam) = &preview.reading.outline.seam else { return Ok(Vec::new()) };
+    if slot.kind == SeamKind::Opaque {
+        return Ok(store
+            .get_one::<Link>(owner, slot.window)
+            .await?
+            .map(|link| link.boundary)
+            .into_iter()
+            .collect());
+    }
+    let ids: Vec<_> = seam.print.marks().map(link_id).collect();
+    let is_ours = |link: &Link| match link.is_declared {
+        true => [preview.binding, parent].contains(&Some(link.boundary.branch_binding)),
+        false => slot.kind == SeamKind::Summary,
+    };
+    let links = store.get::<Link>(owner, &ids).await?.into_iter().flatten().filter(is_ours);
+    let mut found: Vec<_> =
+        links.filter_map(|link| Some((seam.print.find(&link.print)?, link.boundary))).collect();
+    found.sort_by_key(|(line, _)| *line);
+    found.dedup_by_key(|(_, boundary)| *boundary);
+    Ok(found.into_iter().map(|(_, boundary)| boundary).collect())
+}

@@ -1,0 +1,197 @@
+//! Pins: the block of a window whose summary has none, put back into each of its requests.
+//!
+//! The store decides once for every replica, and each replica then remembers. So only a replica's
+//! first request of a window waits, and never for long.
+
+mod choose;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use capsule::{BranchBinding, Digest, Hasher, Owner};
+use store::Pin;
+use tracing::Instrument;
+use wire::{Mark, SeamKind};
+
+use super::{Outage, Preview, Stage, opened, recent::Recent};
+use crate::metrics::PINS;
+
+const MAX_REMEMBERED: usize = 16_384;
+/// How long a request waits for the store, besides any wait for a job.
+const WAIT_FOR_STORE: Duration = Duration::from_millis(500);
+/// The same where nothing says that the request is at a boundary, or the store has just failed.
+const GLANCE: Duration = Duration::from_millis(200);
+
+pub(super) struct Pins {
+    known: Recent<(Owner, Digest), Known>,
+    with_thinking: bool,
+}
+
+/// A window's pin, as this replica has it.
+pub(super) struct Chosen {
+    pub pin: Pin,
+    /// This replica has yet to see that the pin's job is published.
+    owes_job: AtomicBool,
+    read_at: Instant,
+}
+
+#[derive(Clone)]
+enum Known {
+    Pin(Arc<Chosen>),
+    /// The window did not start with a compaction.
+    Nothing,
+    Failed,
+}
+
+pub(super) enum Found {
+    Pin(Arc<Chosen>),
+    Nothing,
+    /// The store did not say in time.
+    Unknown,
+}
+
+impl Pins {
+    pub fn new(retention: Duration, with_thinking: bool) -> Self {
+        Self { known: Recent::new(MAX_REMEMBERED, retention), with_thinking }
+    }
+}
+
+/// A window, and the key of its pin.
+#[derive(Clone, Copy)]
+struct Slot {
+    window: Digest,
+    kind: SeamKind,
+    id: Digest,
+}
+
+impl Slot {
+    /// An opaque summary is unique, so it is the same window in any branch that holds it.
+    fn of(preview: &Preview) -> Option<Self> {
+        let outline = &preview.reading.outline;
+        let (window, kind) = (outline.window?, outline.seam.as_ref()?.kind);
+        Some(Self {
+            window,
+            kind,
+            id: pin_id(preview.binding.filter(|_| kind != SeamKind::Opaque), window),
+        })
+    }
+}
+
+fn pin_id(branch: Option<BranchBinding>, window: Digest) -> Digest {
+    let branch = branch.map_or([0; 16], |branch| branch.0.0);
+    Digest(Hasher::new("carryover/pin/1").part(branch).part(window.0.0).finish())
+}
+
+pub(super) fn link_id(line: Mark) -> Digest {
+    Digest(Hasher::new("carryover/link/1").part(line.0.0).finish())
+}
+
+pub(super) async fn find(preview: &Arc<Preview>) -> Found {
+    let Some(slot) = Slot::of(preview) else { return Found::Nothing };
+    let (pins, outline) = (&preview.continuity().pins, &preview.reading.outline);
+    let key = (preview.owner().clone(), slot.id);
+    let is_unmarked = slot.kind == SeamKind::Unmarked;
+    let (patience, held) = match pins.known.get(&key) {
+        Some(Known::Nothing) => return Found::Nothing,
+        Some(Known::Pin(chosen)) if choose::lacks_place(&chosen.pin, outline) => {
+            (WAIT_FOR_STORE, Some(chosen))
+        }
+        Some(Known::Pin(chosen)) => {
+            if chosen.read_at.elapsed() > pins.known.renewal() {
+                pins.known.update(key, |_| Known::Pin(Chosen::new(chosen.pin.clone())));
+                look_up(preview, slot, Some(chosen.clone()));
+            }
+            return Found::Pin(chosen);
+        }
+        Some(Known::Failed) => (if is_unmarked { Duration::ZERO } else { GLANCE }, None),
+        None if is_unmarked => {
+            let earlier =
+                preview.binding.and_then(|binding| preview.continuity().notes.shape(binding));
+            if is_withheld(preview) && outline.thinks
+                || earlier.as_ref().is_some_and(|earlier| outline.grew_from(earlier))
+            {
+                pins.known.update(key, |_| Known::Nothing);
+                return Found::Nothing;
+            }
+            let shrank = earlier.is_some_and(|earlier| outline.shrank_from(&earlier).is_some());
+            (if shrank { preview.policy().barrier + WAIT_FOR_STORE } else { GLANCE }, None)
+        }
+        None => (preview.policy().barrier + WAIT_FOR_STORE, None),
+    };
+    let _ = tokio::time::timeout(patience, look_up(preview, slot, held)).await;
+    match pins.known.update(key, |known| known.unwrap_or(Known::Failed)) {
+        Known::Pin(chosen) => Found::Pin(chosen),
+        Known::Nothing => Found::Nothing,
+        Known::Failed => {
+            PINS.count("unavailable");
+            Found::Unknown
+        }
+    }
+}
+
+/// Goes on if the request stops waiting for it, so that the next one finds the answer.
+fn look_up(
+    preview: &Arc<Preview>,
+    slot: Slot,
+    held: Option<Arc<Chosen>>,
+) -> tokio::task::JoinHandle<()> {
+    let (span, preview) = (opened::span(preview), preview.clone());
+    let work = async move {
+        let continuity = preview.continuity();
+        let settled = choose::settle(&preview, slot, held.as_ref().map(|held| &held.pin));
+        let known = match continuity.guard_async(Stage::Preview, settled).await {
+            Some(Ok(pin)) => pin.map_or(Known::Nothing, |pin| Known::Pin(Chosen::new(pin))),
+            Some(Err(outage)) => return Stage::Preview.failed(&outage),
+            None => return,
+        };
+        continuity.pins.known.update((preview.owner().clone(), slot.id), |before| {
+            match (before, known) {
+                (Some(Known::Pin(before)), Known::Nothing) => Known::Pin(before),
+                (_, known) => known,
+            }
+        });
+    };
+    tokio::spawn(work.instrument(span))
+}
+
+fn is_withheld(preview: &Preview) -> bool {
+    preview.reading.outline.binds_prefix && !preview.continuity().pins.with_thinking
+}
+
+impl Chosen {
+    fn new(pin: Pin) -> Arc<Self> {
+        Arc::new(Self {
+            owes_job: AtomicBool::new(pin.job.is_some()),
+            pin,
+            read_at: Instant::now(),
+        })
+    }
+
+    pub fn owes_job(&self) -> bool {
+        self.owes_job.load(Ordering::Relaxed)
+    }
+
+    /// Call it once the provider has accepted. The job's key is the same on every replica.
+    pub fn publish_job(self: Arc<Self>, preview: &Preview) {
+        let continuity = preview.continuity().clone();
+        preview.continuity().tasks.spawn(async move {
+            let publish = async {
+                if let Some((job, queue)) = self.pin.job.as_ref().zip(continuity.queue.as_ref())
+                    && continuity.store.awaits_job(job.boundary).await?
+                {
+                    queue.publish_job(job).await?;
+                }
+                self.owes_job.store(false, Ordering::Relaxed);
+                Ok::<_, Outage>(())
+            };
+            if let Some(Err(outage)) = continuity.guard_async(Stage::Opened, publish).await {
+                Stage::Opened.failed(&outage);
+            }
+        });
+    }
+}

@@ -1,0 +1,114 @@
+//! Takes an HTTP reply through [`Release`]. A compressed stream, or a body that gains a block,
+//! goes on without its compression.
+
+use std::time::Duration;
+
+use async_stream::stream;
+use axum::{body::Body, response::Response};
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt, future::ready};
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
+use tokio::time::{Instant, timeout_at};
+use wire::Frames;
+
+use super::{Release, Stage};
+use crate::{
+    body::{self, MAX_INSPECTED_BYTES},
+    metrics::UNINSPECTED,
+};
+
+/// A ping behind the summary's held end keeps its place for this long, and then overtakes it.
+const MAX_PING_DELAY: Duration = Duration::from_millis(100);
+
+/// A request on its way to the provider, whose reply matters.
+pub(crate) struct Watch(pub(super) Release);
+
+impl Watch {
+    pub async fn reply(self, reply: Response) -> Response {
+        if !reply.status().is_success() {
+            return reply;
+        }
+        let content_type = reply
+            .headers()
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default();
+        // Some backends send a stream with no content type.
+        let is_stream = content_type.contains("event-stream")
+            || (self.0.preview().reading.streamed && !content_type.contains("json"));
+        if is_stream { streamed(self.0, reply).await } else { whole(self.0, reply).await }
+    }
+}
+
+async fn whole(mut release: Release, reply: Response) -> Response {
+    let (mut head, body) = reply.into_parts();
+    let original = match body::hold(body).await {
+        Ok(original) => original,
+        Err(streaming) => return Response::from_parts(head, streaming),
+    };
+    let continuity = release.preview().continuity().clone();
+    let edit = async { release.whole(&body::decode(&head.headers, &original)?).await };
+    let Some(Some(edited)) = continuity.guard_async(Stage::Release, edit).await else {
+        return Response::from_parts(head, original.into());
+    };
+    head.headers.remove(CONTENT_ENCODING);
+    head.headers.insert(CONTENT_LENGTH, edited.len().into());
+    Response::from_parts(head, edited.into())
+}
+
+async fn streamed(release: Release, reply: Response) -> Response {
+    let (mut head, body) = reply.into_parts();
+    let decoded = match body::decode_stream(&head.headers, body).await {
+        Ok(decoded) => decoded,
+        Err(original) => return Response::from_parts(head, original),
+    };
+    head.headers.remove(CONTENT_ENCODING);
+    head.headers.remove(CONTENT_LENGTH);
+    let relayed = relay(release, decoded.into_data_stream().fuse())
+        .try_filter(|chunk| ready(!chunk.is_empty()));
+    Response::from_parts(head, Body::from_stream(relayed))
+}
+
+type Chunk = Result<Bytes, axum::Error>;
+
+fn relay(
+    mut release: Release,
+    mut chunks: impl Stream<Item = Chunk> + Unpin,
+) -> impl Stream<Item = Chunk> {
+    stream! {
+        let (mut frames, mut failure, mut pings_due) = (Frames::default(), None, None);
+        while !release.is_over() {
+            pings_due = release.holds_pings().then(|| pings_due.unwrap_or(Instant::now() + MAX_PING_DELAY));
+            let next = match pings_due {
+                Some(due) => timeout_at(due, chunks.next()).await,
+                None => Ok(chunks.next().await),
+            };
+            match next {
+                Ok(Some(Ok(chunk))) => frames.push(&chunk),
+                Ok(last) => {
+                    failure = last;
+                    break;
+                }
+                Err(_) => yield Ok(release.pings().concat().into()),
+            }
+            while !release.is_over() && let Some(frame) = frames.next() {
+                yield Ok(release.pass(frame).await.concat().into());
+            }
+            if frames.pending_bytes() > MAX_INSPECTED_BYTES {
+                UNINSPECTED.count("too_large");
+                break;
+            }
+        }
+        yield Ok(release.held().concat().into());
+        // Nothing of the request is needed for the rest of the stream.
+        drop(release);
+        yield Ok(frames.rest());
+        if let Some(error) = failure {
+            yield error;
+            return;
+        }
+        while let Some(chunk) = chunks.next().await {
+            yield chunk;
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Relays a WebSocket. One that continuity watches is relayed a message at a time, and any other
+//! as bytes.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use bytes::Bytes;
+use futures_util::{
+    SinkExt, StreamExt,
+    stream::{SplitSink, SplitStream},
+};
+use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper_util::rt::TokioIo;
+use runtime::server::Tasks;
+use tokio::sync::Mutex;
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{
+        Error, Message,
+        protocol::{CloseFrame, Role, WebSocketConfig, frame::coding::CloseCode},
+    },
+};
+use wire::{Chain, Frame};
+
+use crate::{
+    body::MAX_INSPECTED_BYTES,
+    continuity::{Release, Watched},
+    metrics::UNINSPECTED,
+};
+
+/// A message must be held whole to be relayed.
+const MAX_MESSAGE_BYTES: usize = 4 * MAX_INSPECTED_BYTES;
+/// How long one side has to answer the other's closing.
+const CLOSING: std::time::Duration = std::time::Duration::from_secs(5);
+
+type Socket = WebSocketStream<TokioIo<Upgraded>>;
+
+pub(crate) async fn relay(
+    agent: OnUpgrade,
+    provider: OnUpgrade,
+    watched: Option<Watched>,
+    tasks: Tasks,
+) {
+    let Ok((agent, provider)) = tokio::try_join!(agent, provider) else { return };
+    let (mut agent, mut provider) = (TokioIo::new(agent), TokioIo::new(provider));
+    let Some(watched) = watched else {
+        tasks
+            .stopping
+            .run_until_cancelled(tokio::io::copy_bidirectional(&mut agent, &mut provider))
+            .await;
+        return;
+    };
+    let most = Some(MAX_MESSAGE_BYTES);
+    let limits = Some(WebSocketConfig::default().max_message_size(most).max_frame_size(most));
+    let (mut to_agent, mut from_agent) =
+        Socket::from_raw_socket(agent, Role::Server, limits).await.split();
+    let (mut to_provider, mut from_provider) =
+        Socket::from_raw_socket(provider, Role::Client, limits).await.split();
+    let open =
+        Mutex::new(Open { chain: Chain::new(MAX_INSPECTED_BYTES), replies: VecDeque::new() });
+    let connection = Connection { watched: Arc::new(watched), open };
+    let ended = tokio::select! {
+        ended = connection.requests(&mut from_agent, &mut to_provider) => ended,
+        ended = connection.replies(&mut from_provider, &mut to_agent, &tasks) => ended,
+    };
+    let closing = async {
+        if let Err(Error::Capacity(_)) = ended {
+            let reason = "the message is past Carryover's limit of 128 MiB".into();
+            to_agent
+                .send(Message::Close(Some(CloseFrame { code: CloseCode::Size, reason })))
+                .await?;
+        }
+        // A side that closed is owed an answer, and one whose peer vanished must see just that.
+        tokio::join!(to_agent.flush(), to_provider.flush()).0
+    };
+    let _ = tokio::time::timeout(CLOSING, closing).await;
+}
+
+struct Connection {
+    watched: Arc<Watched>,
+    open: Mutex<Open>,
+}
+
+struct Open {
+    chain: Chain,
+    /// For each response that has not ended, oldest first: what watches it, if anything does.
+    replies: VecDeque<Option<Release>>,
+}
+
+impl Connection {
+    async fn requests(
+        &self,
+        from: &mut SplitStream<Socket>,
+        to: &mut SplitSink<Socket, Message>,
+    ) -> Result<(), Error> {
+        while let Some(message) = from.next().await {
+            match message? {
+                Message::Text(text) => {
+                    to.send(text_message(self.request(text.into()).await)?).await?
+                }
+                // Each ping has been answered on its own side.
+                Message::Pong(_) => {}
+                close @ Message::Close(_) => return to.send(close).await,
+                other => to.send(other).await?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn request(&self, message: Bytes) -> Bytes {
+        let Some(mut whole) = self.open.lock().await.chain.whole(&message) else { return message };
+        let (mut pinned, mut release) = (None, None);
+        if whole.body.len() <= MAX_INSPECTED_BYTES {
+            (pinned, release) = self.watched.clone().message(&message, &mut whole).await;
+        } else {
+            UNINSPECTED.count("too_large");
+        }
+        let mut open = self.open.lock().await;
+        if open.chain.open(whole) {
+            open.replies.push_back(release);
+        }
+        pinned.unwrap_or(message)
+    }
+
+    async fn replies(
+        &self,
+        from: &mut SplitStream<Socket>,
+        to: &mut SplitSink<Socket, Message>,
+        tasks: &Tasks,
+    ) -> Result<(), Error> {
+        loop {
+            let stops = async {
+                tasks.stopping.cancelled().await;
+                if !self.open.lock().await.replies.is_empty() {
+                    std::future::pending::<()>().await;
+                }
+            };
+            let next = tokio::select! {
+                next = from.next() => next,
+                () = stops => Some(Ok(Message::Close(Some(CloseFrame { code: CloseCode::Away, reason: "".into() })))),
+            };
+            let (frames, last) = match next {
+                Some(Ok(Message::Text(text))) => (self.reply(text.into()).await, None),
+                Some(Ok(Message::Pong(_))) => continue,
+                Some(Ok(other)) if !other.is_close() => {
+                    to.send(other).await?;
+                    continue;
+                }
+                last => (self.held().await, Some(last)),
+            };
+            for frame in frames {
+                to.send(text_message(frame)?).await?;
+            }
+            match last {
+                Some(Some(close)) => return to.send(close?).await,
+                Some(None) => return Ok(()),
+                None => {}
+            }
+        }
+    }
+
+    async fn reply(&self, message: Bytes) -> Vec<Bytes> {
+        let mut open = self.open.lock().await;
+        let is_last = open.chain.answer(&message);
+        let mut frames = match open.replies.front_mut() {
+            Some(Some(release)) => release.pass(Frame::message(message)).await,
+            _ => vec![message],
+        };
+        if let Some(Some(release)) = open.replies.front_mut() {
+            frames.extend(if is_last { release.held() } else { release.pings() });
+        }
+        if is_last {
+            open.replies.pop_front();
+        }
+        frames
+    }
+
+    async fn held(&self) -> Vec<Bytes> {
+        self.open.lock().await.replies.iter_mut().flatten().flat_map(Release::held).collect()
+    }
+}
+
+fn text_message(bytes: Bytes) -> Result<Message, Error> {
+    Ok(Message::Text(bytes.try_into()?))
+}
