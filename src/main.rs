@@ -1,13 +1,17 @@
 //! The `carryover` command: its arguments, and the wiring of the services.
 
+mod data_dir;
 mod demo;
 mod embedded;
 mod fleet;
+mod key;
 mod listeners;
+mod run;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
+use capsule::Label;
 use clap::{Parser, Subcommand};
 use runtime::{
     config::{Command, Config, Invalid},
@@ -33,8 +37,26 @@ struct Arguments {
 enum Action {
     /// Play a short session against a scripted provider, without and with Carryover
     Demo,
+    /// Launch an agent through the gateway, which is started if it is not running
+    Run {
+        /// claude, codex, opencode, pi, gemini, qwen or aider, and its arguments
+        #[arg(
+            required = true,
+            trailing_var_arg = true,
+            allow_hyphen_values = true,
+            value_name = "AGENT"
+        )]
+        command: Vec<String>,
+    },
     /// Run everything in one process, with no server and no configuration
-    Up,
+    Up {
+        /// Stop once no agent of `carryover run` is left
+        #[arg(long, hide = true)]
+        while_used: bool,
+    },
+    /// Make keys for tenants
+    #[command(subcommand)]
+    Key(KeyAction),
     /// Run a fleet's proxy, which agents connect to
     Gateway,
     /// Run a fleet's worker, which calls the extraction models
@@ -43,9 +65,22 @@ enum Action {
     Ledger,
 }
 
+#[derive(Subcommand)]
+enum KeyAction {
+    /// Print a new key, and the lines of configuration that hold its hash
+    New {
+        /// The tenant's id, to print its entry too
+        #[arg(long, value_name = "ID")]
+        tenant: Option<Label>,
+        /// The user whose key it is; the default is the tenant
+        #[arg(long, value_name = "NAME")]
+        principal: Option<Label>,
+    },
+}
+
 #[tokio::main]
 async fn main() -> ExitCode {
-    match run(Arguments::parse()).await {
+    match act(Arguments::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<Invalid>() => {
             eprintln!("carryover: bad configuration: {error}");
@@ -60,18 +95,25 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let mut config = Config::load(arguments.config.as_deref())?;
-    let command = match arguments.action {
+async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()> {
+    let config = || Config::load(file.as_deref());
+    match action {
         Action::Demo => {
             telemetry::init(Level::ERROR);
-            return demo::play(config).await;
+            demo::play(config()?).await
         }
-        Action::Up => Command::Up,
-        Action::Gateway => Command::Gateway,
-        Action::Extractor => Command::Extractor,
-        Action::Ledger => Command::Ledger,
-    };
+        Action::Run { command } => run::launch(&config()?, file.as_deref(), &command),
+        Action::Key(KeyAction::New { tenant, principal }) => {
+            key::new(tenant.as_ref(), principal.as_ref())
+        }
+        Action::Up { while_used } => serve(Command::Up, config()?, while_used).await,
+        Action::Gateway => serve(Command::Gateway, config()?, false).await,
+        Action::Extractor => serve(Command::Extractor, config()?, false).await,
+        Action::Ledger => serve(Command::Ledger, config()?, false).await,
+    }
+}
+
+async fn serve(command: Command, mut config: Config, while_used: bool) -> anyhow::Result<()> {
     config.continuity.enabled.get_or_insert(command == Command::Up);
     config.check(command)?;
     telemetry::init(Level::INFO);
@@ -79,8 +121,15 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
         tracing::warn!("`secret` is short enough to guess; use `openssl rand -hex 32`");
     }
     let (tasks, stop) = (Tasks::default(), stop_signal()?);
+    let serving = async {
+        if while_used {
+            return run::serve_while_used(&config, &tasks).await;
+        }
+        start(command, &config, &tasks).await?;
+        std::future::pending().await
+    };
     tokio::select! {
-        Err(error) = start(command, &config, &tasks) => return Err(error),
+        ended = serving => ended?,
         () = stop => {}
     }
     tracing::info!("finishing the work in hand; signal again to stop at once");

@@ -44,7 +44,7 @@ impl Session {
             streamed: true,
             headers: Vec::new(),
             history: Vec::new(),
-            fields: json!({}),
+            fields: json!({ "model": "scripted" }),
             typed: Vec::new(),
         }
     }
@@ -92,8 +92,7 @@ impl Session {
             .header(id_header, &self.id);
         let head = self.headers.iter().fold(head, |head, (name, value)| head.header(*name, value));
         let mut body = self.fields.clone();
-        (body["model"], body["stream"], body[history]) =
-            ("scripted".into(), self.streamed.into(), self.history.clone().into());
+        (body["stream"], body[history]) = (self.streamed.into(), self.history.clone().into());
         (head, body.to_string().into_bytes())
     }
 
@@ -156,11 +155,14 @@ impl Received {
         documents.filter_map(|json| serde_json::from_str(json).ok()).collect()
     }
 
-    /// What an agent adds to its history from a reply in Messages or Responses.
+    /// What an agent adds to its history from a reply.
     pub fn output(&self) -> Vec<Value> {
         let mut blocks: Vec<Value> = Vec::new();
         for document in self.documents() {
             let items = document["output"].as_array().or(document["response"]["output"].as_array());
+            if document["choices"].is_array() {
+                return vec![json!({ "role": "assistant", "content": self.text() })];
+            }
             match (items, document["content"].as_array(), blocks.last_mut()) {
                 (Some(items), ..) if !items.is_empty() => return items.clone(),
                 (_, Some(content), _) => blocks.clone_from(content),

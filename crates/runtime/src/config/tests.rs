@@ -51,6 +51,29 @@ fn a_wrong_key_is_named_with_its_fix() {
 }
 
 #[test]
+fn a_tenant_stays_within_the_operators_maxima() {
+    let key = format!("key_sha256 = '{}'", "a".repeat(64));
+    for (settings, expected) in [
+        ("continuity = { max_tokens = 300, barrier = '1s', categories = ['plan'] }", "accepted"),
+        (
+            "continuity.max_tokens = 2501",
+            "tenants[0].continuity.max_tokens: set it from 250 to the operator's",
+        ),
+        ("continuity.barrier = '3s'", "tenants[0].continuity.barrier: set it to at most"),
+        ("continuity.categories = ['decisions']", "tenants[0].continuity.categories: list only"),
+        ("extractor.enabled = true", "tenants[0].extractor.enabled: the operator's"),
+        ("extractor.routes = ['b']", "tenants[0].extractor.routes: list only"),
+        (&format!("keys = [{{ {key} }}]"), "tenants[0].key_sha256: an earlier entry"),
+        ("[[tenants]]\nid = 'b'", "tenants[1].key_sha256: missing"),
+    ] {
+        let toml =
+            format!("continuity.categories = ['plan']\n[[tenants]]\nid = 'a'\n{key}\n{settings}");
+        let refusal = refusal(&toml, Command::Up);
+        assert!(refusal.starts_with(expected), "{settings:?} gave {refusal:?}");
+    }
+}
+
+#[test]
 fn each_service_of_a_fleet_asks_for_what_it_uses() {
     let extracts =
         format!("nats.url = 'n'\nredis.url = 'r'\nextractor.enabled = true\n{ROUTE}{PRICE}");

@@ -1,0 +1,93 @@
+//! The embedded deployment's folder, through which its processes find each other.
+
+use std::{
+    fs::{self, DirBuilder, File, TryLockError},
+    io::{self, ErrorKind, Write},
+    net::SocketAddr,
+    os::unix::fs::DirBuilderExt,
+    path::PathBuf,
+};
+
+use anyhow::Context;
+use capsule::{Hasher, Hex};
+use runtime::config::{Config, Invalid, Secret};
+
+use crate::key;
+
+#[derive(Clone)]
+pub struct DataDir(pub PathBuf);
+
+impl DataDir {
+    /// A new folder is for its owner alone, because capsules quote the conversation.
+    pub fn open(config: &Config) -> Result<Self, Invalid> {
+        let folder = match &config.data_dir {
+            Some(folder) => match folder.strip_prefix("~") {
+                Ok(rest) => dirs::home_dir().map(|home| home.join(rest)),
+                Err(_) => std::path::absolute(folder).ok(),
+            },
+            None => dirs::data_dir().map(|data| data.join("carryover")),
+        };
+        let folder =
+            folder.ok_or_else(|| Invalid::new("data_dir", "set it to a folder's full path"))?;
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        created.map_err(|error| {
+            Invalid::new(
+                "data_dir",
+                format!("cannot create {}: {error}; choose another folder", folder.display()),
+            )
+        })?;
+        Ok(Self(folder))
+    }
+
+    /// Whoever holds it runs the services. `None` if another process does.
+    pub fn try_lock(&self) -> anyhow::Result<Option<File>> {
+        let cannot = || format!("cannot write in data_dir, {}", self.0.display());
+        let file = File::create(self.0.join("lock")).with_context(cannot)?;
+        match file.try_lock() {
+            Ok(()) => {
+                // It is left from a process that has ended.
+                let _ = fs::remove_file(self.0.join("address"));
+                Ok(Some(file))
+            }
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
+        }
+    }
+
+    /// Where the lock's holder listens for agents, once it is ready.
+    pub fn address(&self) -> Option<SocketAddr> {
+        fs::read_to_string(self.0.join("address")).ok()?.parse().ok()
+    }
+
+    pub fn set_address(&self, address: SocketAddr) -> io::Result<()> {
+        self.write("address", &address.to_string()).map(drop)
+    }
+
+    pub fn kept_secret(&self) -> anyhow::Result<Secret> {
+        match fs::read_to_string(self.0.join("secret")) {
+            Ok(secret) if !secret.trim().is_empty() => {
+                return Ok(Secret::new(secret.trim().into()));
+            }
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+            _ => {}
+        }
+        let secret = key::random()?;
+        self.write("secret", &format!("{secret}\n"))?;
+        Ok(Secret::new(secret))
+    }
+
+    /// A file for an agent, named by what it holds, so that launches never disturb each other.
+    pub fn write_once(&self, agent: &str, extension: &str, text: &str) -> io::Result<PathBuf> {
+        let hash: Hex<8> = Hasher::new("carryover/file/1").part(text).finish();
+        self.write(&format!("{agent}-{hash}.{extension}"), text)
+    }
+
+    /// The file appears whole or not at all, and only its owner can read it.
+    fn write(&self, name: &str, text: &str) -> io::Result<PathBuf> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(self.0.join(name))?;
+        Ok(self.0.join(name))
+    }
+}

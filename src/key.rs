@@ -1,0 +1,34 @@
+//! `carryover key new`.
+
+use std::io::{Write, stdout};
+
+use capsule::{Hex, Label};
+use runtime::config::KeyHash;
+use serde_json::Value;
+
+pub fn random() -> Result<String, getrandom::Error> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes)?;
+    Ok(Hex(bytes).to_string())
+}
+
+/// Prints a new key once, with the lines that let it in. Nothing is stored.
+pub fn new(tenant: Option<&Label>, principal: Option<&Label>) -> anyhow::Result<()> {
+    let key = format!("cok_{}", random()?);
+    // A label has no control characters, so JSON quotes it as TOML does.
+    let line = |name: &str, label: &Label| format!("{name} = {}\n", Value::from(label.as_str()));
+    let heading = match tenant {
+        Some(id) => format!(
+            "# Add this to the configuration. For a tenant that is there, leave out the first two lines.\n[[tenants]]\n{}",
+            line("id", id)
+        ),
+        None => "# Add this to the configuration, after its [[tenants]] entry.\n".into(),
+    };
+    let principal = principal.map(|name| line("principal", name)).unwrap_or_default();
+    let hash = KeyHash::of(key.as_bytes());
+    write!(
+        stdout(),
+        "{key}\n\n# That is the key. Only its hash is kept, so it cannot be shown again.\n{heading}[[tenants.keys]]\n{principal}key_sha256 = \"{hash}\"\n"
+    )?;
+    Ok(())
+}

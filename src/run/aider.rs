@@ -1,0 +1,142 @@
+//! aider. Its `.env` files outrank its environment, and its flags outrank both.
+
+use std::{collections::HashMap, path::PathBuf};
+
+use anyhow::ensure;
+
+use super::{
+    Launch, Routes,
+    settings::{self, var},
+};
+
+const FLAG: &str = "--openai-api-base";
+const OPENAI: &str = "OPENAI_API_BASE";
+/// The prefix of a model's name, its variables, and the base URL that it has without them.
+const OTHERS: [(&str, [&str; 2], Usual); 4] = [
+    ("anthropic", ["ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"], Usual::Upstream("anthropic", "")),
+    ("gemini", ["GEMINI_API_BASE"; 2], Usual::Upstream("gemini", "/v1beta")),
+    ("openrouter", ["OPENROUTER_API_BASE"; 2], Usual::Url("https://openrouter.ai/api/v1")),
+    ("deepseek", ["DEEPSEEK_API_BASE"; 2], Usual::Url("https://api.deepseek.com/beta")),
+];
+
+enum Usual {
+    Upstream(&'static str, &'static str),
+    Url(&'static str),
+}
+
+pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
+    let Settings { variables, options } = Settings::read(launch)?;
+    let variable = |name: &str| variables.get(name).cloned().or(var(name));
+    let option = |flag: &str| {
+        let name =
+            format!("AIDER_{}", flag.trim_start_matches('-').to_uppercase().replace('-', "_"));
+        launch
+            .value(&[flag])
+            .or(variable(&name))
+            .or(options.get(flag.trim_start_matches('-')).cloned())
+    };
+    if let Some((provider, _)) = option("--model").unwrap_or_default().split_once('/') {
+        ensure!(
+            provider == "openai" || OTHERS.iter().any(|(known, ..)| *known == provider),
+            "its model is at `{provider}`, and `run` can redirect only openai, anthropic, gemini, openrouter and deepseek"
+        );
+    }
+    let openai = routes.own_or(
+        option(FLAG).or(variable("OPENAI_BASE_URL")).or(variable(OPENAI)),
+        "openai",
+        "/v1",
+    )?;
+    let mut redirects = vec![("OPENAI_BASE_URL", openai.clone()), (OPENAI, openai.clone())];
+    for (_, [name, other_name], default) in OTHERS {
+        let own = variable(name).or(variable(other_name));
+        let url = match default {
+            Usual::Upstream(upstream, path) => routes.own_or(own, upstream, path)?,
+            Usual::Url(url) => routes.to(own.as_deref().unwrap_or(url))?,
+        };
+        redirects.push((name, url));
+    }
+    // A flag of ours would hide the whole list that its configuration file gives that flag.
+    let hides_list = options.contains_key("set-env") && launch.values(&["--set-env"]).is_empty();
+    for (name, url) in redirects {
+        if variables.contains_key(name) {
+            ensure!(
+                !hides_list,
+                "{name} is set where only --set-env overrides it, which would hide the set-env list in .aider.conf.yml; export it instead"
+            );
+            launch.add(&["--set-env"], format!("{name}={url}"));
+        }
+        launch.set(name, url);
+    }
+    if options.contains_key(FLAG.trim_start_matches('-'))
+        || launch.value(&[FLAG]).or(variable("AIDER_OPENAI_API_BASE")).is_some()
+    {
+        launch.replace(FLAG, openai);
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Settings {
+    /// From its `.env` files and `set-env`.
+    variables: HashMap<String, String>,
+    /// From its configuration files.
+    options: HashMap<String, String>,
+}
+
+impl Settings {
+    fn read(launch: &Launch) -> anyhow::Result<Self> {
+        let root = settings::project().pop().filter(|root| root.join(".git").exists());
+        let folders =
+            || [Some(settings::home()), root.clone(), Some(PathBuf::new())].into_iter().flatten();
+        let (mut found, mut assignments) = (Self::default(), Vec::new());
+        let given = launch.value(&["-c", "--config"]).map(PathBuf::from);
+        for file in folders().map(|folder| folder.join(".aider.conf.yml")).chain(given) {
+            assignments.extend(found.read_options(&settings::read(&file)?));
+        }
+        let given = launch
+            .value(&["--env-file"])
+            .or(found.options.get("env-file").cloned())
+            .map(PathBuf::from);
+        for file in folders().map(|folder| folder.join(".env")).chain(given) {
+            found.variables.extend(settings::dotenv(&file)?);
+        }
+        assignments.extend(
+            launch.values(&["--set-env"]).into_iter().map(|(_, assignment)| assignment.to_owned()),
+        );
+        let assignments = assignments.iter().filter_map(|assignment| assignment.split_once('='));
+        found
+            .variables
+            .extend(assignments.map(|(name, value)| (name.trim().into(), value.trim().into())));
+        Ok(found)
+    }
+
+    /// The file is one flat table. Returns the items of `set-env`.
+    fn read_options(&mut self, yaml: &str) -> Vec<String> {
+        let plain = |text: &str| text.trim().trim_matches(['"', '\'']).to_owned();
+        let (mut key, mut assignments) = ("", Vec::new());
+        for line in yaml
+            .lines()
+            .filter_map(|line| line.split(" #").next())
+            .filter(|line| !line.starts_with('#'))
+        {
+            let value = match (line.trim_start().strip_prefix("- "), line.split_once(':')) {
+                (Some(item), _) => item,
+                (None, Some((name, value))) => {
+                    key = name.trim();
+                    self.options.insert(key.into(), plain(value));
+                    value
+                }
+                (None, None) => continue,
+            };
+            assignments.extend(
+                value
+                    .trim()
+                    .trim_matches(['[', ']'])
+                    .split(',')
+                    .map(plain)
+                    .filter(|_| key == "set-env"),
+            );
+        }
+        assignments
+    }
+}

@@ -1,0 +1,87 @@
+//! Pi. An extension, given for this launch alone, redirects its providers.
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use serde_json::{Value, json};
+
+use super::{
+    Launch, Routes,
+    settings::{self, merged, text},
+};
+
+/// Providers that need no base URL: the id, and its upstream with a path.
+const BUILT_IN: [(&str, &str, &str); 4] = [
+    ("anthropic", "anthropic", ""),
+    ("openai", "openai", "/v1"),
+    ("openai-codex", "chatgpt", ""),
+    ("google", "gemini", "/v1beta"),
+];
+/// These call no model, and must be its first argument.
+const COMMANDS: [&str; 8] =
+    ["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
+
+pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
+    if launch.arguments.first().is_some_and(|first| COMMANDS.contains(&&first[..])) {
+        return Ok(());
+    }
+    let folder = launch
+        .value(&["--agent-dir"])
+        .map_or_else(|| settings::folder("PI_CODING_AGENT_DIR", ".pi/agent"), PathBuf::from);
+    let listed = &settings::json(&folder.join("models.json"))?["providers"];
+    let own = |id: &str| text(&listed[id]["baseUrl"]);
+    // One URL would replace those of all its models.
+    let can_route = |id: &str| {
+        let models = listed[id]["models"].as_array().into_iter().flatten();
+        let is_cloud = ["bedrock", "vertex"]
+            .iter()
+            .any(|cloud| format!("{id} {}", listed[id]["api"]).contains(cloud));
+        !is_cloud
+            && models.filter_map(|model| text(&model["baseUrl"])).all(|url| Some(url) == own(id))
+    };
+    let custom = listed
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(id, _)| Some((&id[..], Some(own(id)?), "", "")));
+    let built_in = BUILT_IN
+        .iter()
+        .filter(|(id, ..)| own(id).is_none())
+        .map(|&(id, name, path)| (id, None, name, path));
+    let providers: Vec<_> = custom.chain(built_in).filter(|(id, ..)| can_route(id)).collect();
+
+    let chosen = chosen_provider(
+        launch,
+        &merged([
+            settings::json(&folder.join("settings.json"))?,
+            settings::json(".pi/settings.json".as_ref())?,
+        ]),
+    );
+    if let Some(chosen) = chosen {
+        ensure!(
+            providers.iter().any(|(id, ..)| *id == chosen),
+            "the gateway cannot stand before its provider `{chosen}`; it needs anthropic, openai, openai-codex, google, or one with a single baseUrl in models.json"
+        );
+    }
+    let mut calls = String::new();
+    for (id, own, name, path) in providers {
+        let redirect = json!({ "baseUrl": routes.own_or(own, name, path)? });
+        calls += &format!("  pi.registerProvider({}, {redirect});\n", json!(id));
+    }
+    let extension = routes.data_dir.write_once(
+        "pi",
+        "js",
+        &format!("export default function (pi) {{\n{calls}}}\n"),
+    )?;
+    // It comes first, so an extension of the user's that sets a URL still has the last word.
+    launch.arguments.splice(..0, ["--extension".into(), extension.display().to_string()]);
+    Ok(())
+}
+
+fn chosen_provider(launch: &Launch, settings: &Value) -> Option<String> {
+    match (launch.value(&["--provider"]), launch.value(&["--model"])) {
+        (Some(provider), _) => Some(provider),
+        (None, Some(model)) => model.split_once('/').map(|(provider, _)| provider.to_owned()),
+        (None, None) => text(&settings["defaultProvider"]),
+    }
+}

@@ -1,0 +1,124 @@
+//! Reads an agent's own settings, from its files and its environment.
+
+use std::{
+    collections::HashMap,
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow};
+use figment::{
+    Figment,
+    providers::{Format, Toml},
+};
+use serde_json::Value;
+
+pub fn var(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+pub fn is_on(value: Option<String>) -> bool {
+    value
+        .is_some_and(|value| ["1", "true", "yes", "on"].contains(&&value.trim().to_lowercase()[..]))
+}
+
+pub fn home() -> PathBuf {
+    dirs::home_dir().unwrap_or_default()
+}
+
+/// The folder that `variable` names, or else `usual` in the home folder.
+pub fn folder(variable: &str, usual: &str) -> PathBuf {
+    var(variable).map_or_else(|| home().join(usual), PathBuf::from)
+}
+
+/// The working folder and those above it, nearest first.
+pub fn upwards() -> Vec<PathBuf> {
+    std::env::current_dir().unwrap_or_default().ancestors().map(Path::to_owned).collect()
+}
+
+/// The same, as far as the root of the repository if there is one.
+pub fn project() -> Vec<PathBuf> {
+    let mut folders = upwards();
+    let root = folders.iter().position(|folder| folder.join(".git").exists());
+    folders.truncate(root.map_or(folders.len(), |root| root + 1));
+    folders
+}
+
+/// A file that is not there is empty. One that cannot be read may hide an upstream.
+pub fn read(file: &Path) -> anyhow::Result<String> {
+    match fs::read_to_string(file) {
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Err(error)
+            if [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::IsADirectory]
+                .contains(&error.kind()) =>
+        {
+            Ok(String::new())
+        }
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", file.display())),
+    }
+}
+
+/// With comments and trailing commas, as these agents allow.
+pub fn parse_json(text: &str, source: &str) -> anyhow::Result<Value> {
+    if text.trim().is_empty() {
+        return Ok(Value::Null);
+    }
+    json5::from_str(text).map_err(|error| anyhow!("{source} is not valid JSON: {error}"))
+}
+
+pub fn json(file: &Path) -> anyhow::Result<Value> {
+    parse_json(&read(file)?, &file.display().to_string())
+}
+
+/// The parser's message is left out, since it quotes the file.
+pub fn parse_toml(text: &str) -> Option<Value> {
+    Figment::from(Toml::string(text)).extract().ok()
+}
+
+pub fn toml(file: &Path) -> anyhow::Result<Value> {
+    parse_toml(&read(file)?).with_context(|| format!("{} is not valid TOML", file.display()))
+}
+
+/// Lines that set no variable are passed over, as the agents do.
+pub fn dotenv(file: &Path) -> anyhow::Result<HashMap<String, String>> {
+    Ok(dotenvy::from_read_iter(read(file)?.as_bytes())
+        .flatten()
+        .filter(|(_, value)| !value.is_empty())
+        .collect())
+}
+
+/// The first `.env` of those that Gemini CLI and Qwen Code look for, whose own folder is `own`.
+pub fn nearest_dotenv(own: &str) -> Option<PathBuf> {
+    let folders = upwards().into_iter().chain([home()]);
+    folders
+        .flat_map(|folder| [folder.join(own).join(".env"), folder.join(".env")])
+        .find(|file| file.is_file())
+}
+
+/// Later layers win, member by member.
+pub fn merged(layers: impl IntoIterator<Item = Value>) -> Value {
+    fn merge(base: &mut Value, layer: Value) {
+        match (base, layer) {
+            (Value::Object(base), Value::Object(layer)) => {
+                layer
+                    .into_iter()
+                    .for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+            }
+            (_, Value::Null) => {}
+            (base, layer) => *base = layer,
+        }
+    }
+    let mut all = Value::Null;
+    layers.into_iter().for_each(|layer| merge(&mut all, layer));
+    all
+}
+
+/// A setting as text, unless it is absent or empty.
+pub fn text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()).filter(|text| !text.trim().is_empty()),
+        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
