@@ -2,11 +2,17 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod branches;
 mod command;
 mod conformance;
+mod flattened;
 mod fleet;
 mod formats;
+mod pins;
 mod proxy;
+mod run;
+mod scene;
 mod schemas;
 mod sessions;
 mod stage;
+mod tenants;

@@ -7,12 +7,13 @@ use capsule::{
 use futures_util::future::join_all;
 use rig::Server;
 use sqlx::AnyPool;
-use store::{Attempt, Store};
+use store::{Attempt, Pin, Store, Witness};
 
 super::on_both_sides!(
     the_first_commit_wins,
     a_swap_compares_revision_and_digest,
     a_job_waits_until_it_is_finished,
+    a_value_is_kept_for_its_owner_and_replaced_by_cas,
     state_expires_unless_it_is_used
 );
 
@@ -87,15 +88,54 @@ async fn a_job_waits_until_it_is_finished(store: Store) {
     assert_eq!(store.extraction(&owner, boundary).await.unwrap().unwrap().source, None);
 }
 
+async fn a_value_is_kept_for_its_owner_and_replaced_by_cas(store: Store) {
+    let (owner, ids) = (Owner::local(), [1, 2, 3].map(|byte| Digest(Hex([byte; 32]))));
+    store.put(&owner, &ids[..2], &Witness::default()).await.unwrap();
+    let found = async |owner| {
+        store
+            .get::<Witness>(owner, &ids)
+            .await
+            .unwrap()
+            .iter()
+            .map(Option::is_some)
+            .collect::<Vec<_>>()
+    };
+    let stranger = Owner { principal: "other".parse().unwrap(), ..owner.clone() };
+    assert_eq!(
+        (found(&owner).await, found(&stranger).await),
+        (vec![true, true, false], vec![false; 3])
+    );
+
+    let pins: Vec<_> = (0..8)
+        .map(|covers| Pin { covers, base: vec![window("b", "Never push.").0], ..Pin::default() })
+        .collect();
+    let won = join_all(
+        pins.iter().map(async |pin| store.replace(&owner, ids[0], None, pin).await.unwrap()),
+    )
+    .await;
+    let kept: Pin = store.get_one(&owner, ids[0]).await.unwrap().unwrap();
+    assert_eq!(won, pins.iter().map(|pin| *pin == kept).collect::<Vec<_>>());
+    for expected in [true, false] {
+        assert_eq!(
+            store.replace(&owner, ids[0], Some(&kept), &Pin::default()).await.unwrap(),
+            expected
+        );
+    }
+}
+
 async fn state_expires_unless_it_is_used(store: Store) {
     let (used, unused) = (window("used", "Never push.").0, window("unused", "Never push.").0);
     for capsule in [&used, &unused] {
         store.create(&Owner::local(), capsule, None).await.unwrap();
     }
+    let (owner, ids) = (Owner::local(), [used.digest(), unused.digest()]);
+    store.put(&owner, &ids, &Witness::default()).await.unwrap();
     for _ in 0..9 {
         tokio::time::sleep(RETENTION / 8).await;
         assert!(store.load(used.boundary()).await.unwrap().is_some());
+        assert!(store.get_one::<Witness>(&owner, ids[0]).await.unwrap().is_some());
     }
+    assert_eq!(store.get_one::<Witness>(&owner, ids[1]).await.unwrap(), None);
     assert_eq!(store.load(unused.boundary()).await.unwrap(), None);
     assert!(store.create(&Owner::local(), &unused, None).await.unwrap());
 }

@@ -19,7 +19,10 @@ use scripted::{
 };
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::stage::{Gate, Stage, WAITS, session};
+use crate::{
+    scene::Scene,
+    stage::{Gate, Stage, WAITS, session},
+};
 
 #[tokio::test]
 async fn any_path_header_and_error_passes_unchanged() {
@@ -217,4 +220,56 @@ async fn providers_are_reached_over_verified_tls_on_one_pooled_connection() {
     }
     // A request can arrive just before the last connection is back in the pool.
     assert!(handshakes.load(Ordering::Relaxed) <= 3);
+}
+
+#[tokio::test]
+async fn each_ping_is_passed_on_while_the_summarys_end_is_held_and_none_is_invented() {
+    const PING: &str = "event: ping\ndata: {\"type\":\"ping\"}\n\n";
+    let whole = Reply::text(SUMMARY).body(Api::Messages, true);
+    let (text, end) = whole.split_at(whole.find("event: message_delta").unwrap());
+    let (provider, chunks) = tokio::sync::mpsc::channel::<String>(1);
+    let chunks = std::sync::Mutex::new(Some(chunks));
+    let stage = Stage::new(Kind::Embedded, WAITS, move |_| {
+        let mut chunks = chunks.lock().unwrap().take().unwrap();
+        let chunks = stream::poll_fn(move |context| chunks.poll_recv(context));
+        std::future::ready(Body::from_stream(chunks.map(std::io::Result::Ok)).into_response())
+    })
+    .await;
+    let (head, body) = session("s").compaction(stage.url());
+    provider.send(String::new()).await.unwrap();
+    let reply = runtime::client::new().request(head.body(body.into()).unwrap()).await.unwrap();
+    let (mut chunks, mut received) =
+        (Body::new(reply.into_body()).into_data_stream(), String::new());
+    let mut pings = 0;
+    for sent in [PING, PING, text, PING, PING, end] {
+        provider.send(sent.into()).await.unwrap();
+        pings += usize::from(sent == PING);
+        while received.matches(PING).count() < pings || (sent == end && !received.ends_with(end)) {
+            let chunk =
+                tokio::time::timeout(PATIENCE, chunks.next()).await.unwrap().unwrap().unwrap();
+            received += str::from_utf8(&chunk).unwrap();
+        }
+    }
+    assert!(received.matches(PING).count() == pings && received.contains(RULE), "{received}");
+}
+
+#[tokio::test]
+async fn what_we_do_not_know_arrives_unchanged_beside_a_pin() {
+    let scene = Scene::new(Kind::Embedded, WAITS).await;
+    let mut session = session("s");
+    scene.compact_and_cut(0, &mut session).await;
+    session.headers.push(("anthropic-beta", "brand-new-2099".into()));
+    let (head, body) = session.user("MARK").turn(scene.url());
+    let body = String::from_utf8(body)
+        .unwrap()
+        .replace("\"MARK\"", r#"[ {"type":"new", "signature":"v9:?","n":1.50,"s":"\ud83d"} ]"#);
+    let compressed = zstd::encode_all(body.as_bytes(), 1).unwrap();
+    send((head.header("content-encoding", "zstd"), compressed)).await.unwrap();
+    let seen = scene.provider.seen().pop().unwrap();
+    let sent = String::from_utf8(seen.body.into()).unwrap();
+    assert_eq!(sent.replace(&format!("\\n\\n{}", scripted::block_in(&sent).unwrap()), ""), body);
+    assert!(
+        seen.headers["anthropic-beta"] == "brand-new-2099"
+            && !seen.headers.contains_key("content-encoding")
+    );
 }

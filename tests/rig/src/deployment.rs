@@ -57,6 +57,8 @@ pub struct Deployment {
     pub nats: Option<Server>,
     pub redis: Option<Server>,
     pub environment: Vec<(String, String)>,
+    /// Sent to the ledger's API.
+    pub admin_key: Option<String>,
     binary: PathBuf,
     folder: TempDir,
 }
@@ -77,17 +79,7 @@ impl Deployment {
         provider: &Provider,
         toml: &str,
     ) -> anyhow::Result<Self> {
-        let folder = tempfile::tempdir()?;
-        std::fs::write(folder.path().join("config.toml"), toml)?;
-        let environment = vec![("ROUTE_KEY".into(), "route-key".into())];
-        let mut this = Self {
-            services: Vec::new(),
-            nats: None,
-            redis: None,
-            environment,
-            binary: binary.into(),
-            folder,
-        };
+        let mut this = Self::idle(binary, toml)?;
         for upstream in ["ANTHROPIC", "OPENAI", "GEMINI", "CHATGPT"] {
             this.set(&format!("UPSTREAMS__{upstream}"), &provider.url);
         }
@@ -106,6 +98,31 @@ impl Deployment {
         let ledger = this.add("ledger")?.admin.clone();
         this.set("LEDGER__URL", &ledger);
         this.add("extractor")?;
+        Ok(this)
+    }
+
+    /// An embedded one whose file names its own upstreams, with more variables for their keys.
+    pub fn of_file(binary: &Path, toml: &str, variables: &[(&str, &str)]) -> anyhow::Result<Self> {
+        let mut this = Self::idle(binary, toml)?;
+        this.environment.extend(variables.iter().map(|&(name, value)| (name.into(), value.into())));
+        this.add("up")?;
+        Ok(this)
+    }
+
+    fn idle(binary: &Path, toml: &str) -> anyhow::Result<Self> {
+        let folder = tempfile::tempdir()?;
+        std::fs::write(folder.path().join("config.toml"), toml)?;
+        let environment = vec![("ROUTE_KEY".into(), "route-key".into())];
+        let mut this = Self {
+            services: Vec::new(),
+            nats: None,
+            redis: None,
+            environment,
+            admin_key: None,
+            binary: binary.into(),
+            folder,
+        };
+        this.set("DATA_DIR", &this.data_dir().display().to_string());
         Ok(this)
     }
 
@@ -145,6 +162,11 @@ impl Deployment {
         Ok(())
     }
 
+    /// Where `up` keeps its state.
+    pub fn data_dir(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
     pub fn gateway(&self) -> &Service {
         &self.services[0]
     }
@@ -162,8 +184,12 @@ impl Deployment {
     }
 
     pub async fn legs(&self) -> anyhow::Result<Vec<Leg>> {
-        let reply =
-            send((Request::get(format!("{}/v1/legs?limit=1000", self.ledger().admin)), ())).await?;
+        let head = Request::get(format!("{}/v1/legs?limit=1000", self.ledger().admin));
+        let head = self
+            .admin_key
+            .iter()
+            .fold(head, |head, key| head.header("authorization", format!("Bearer {key}")));
+        let reply = send((head, ())).await?;
         Ok(serde_json::from_slice::<Page<Leg>>(&reply.body)?.data)
     }
 

@@ -1,7 +1,5 @@
 //! Drives the real Claude Code in its headless mode.
 
-use std::path::{Path, PathBuf};
-
 use anyhow::ensure;
 use scripted::{
     Say,
@@ -10,20 +8,14 @@ use scripted::{
 use serde_json::json;
 
 use crate::{
-    agents::{Driver, Start, question},
+    drivers::{Driver, Start, question},
     pipe::{Home, Pipe},
 };
 
 pub struct ClaudeCode {
-    program: PathBuf,
-    hints: bool,
-    home: Home,
-}
-
-impl ClaudeCode {
-    pub fn new(agents: &Path, hints: bool) -> anyhow::Result<Self> {
-        Ok(Self { program: agents.join("claude"), hints, home: Home::new()? })
-    }
+    pub home: Home,
+    pub hints: bool,
+    pub key: &'static str,
 }
 
 impl Driver for ClaudeCode {
@@ -42,8 +34,8 @@ impl Driver for ClaudeCode {
         ]
     }
 
-    async fn open(&self, gateway: &str, start: Start<'_>) -> anyhow::Result<(Pipe, String)> {
-        let mut command = self.home.command(&self.program);
+    async fn open(&self, start: Start<'_>) -> anyhow::Result<(Pipe, String)> {
+        let mut command = self.home.command("claude");
         command.args([
             "-p",
             "--input-format",
@@ -53,13 +45,16 @@ impl Driver for ClaudeCode {
             "--verbose",
         ]);
         command.args(["--permission-prompt-tool", "stdio", "--autocompact", "200000"]);
-        command.env("ANTHROPIC_BASE_URL", gateway).env("ANTHROPIC_API_KEY", "sk-ant-dummy");
+        // Its settings outrank its environment, so this is the harder case for `carryover run`.
+        self.home.write(
+            ".claude/settings.json",
+            json!({ "env": { "ANTHROPIC_BASE_URL": self.home.base_url } }),
+        )?;
+        command.env("ANTHROPIC_API_KEY", self.key);
         command
             .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
             .env("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1");
-        if self.hints {
-            command.env("CLAUDE_CODE_GATEWAY_HINT_HEADERS", "1");
-        }
+        command.env("CLAUDE_CODE_GATEWAY_HINT_HEADERS", u8::from(self.hints).to_string());
         let session = "0c0ffee0-0000-4000-8000-000000000001";
         match start {
             Start::New => command.args(["--session-id", session]),

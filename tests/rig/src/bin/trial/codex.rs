@@ -1,9 +1,6 @@
 //! Drives the real Codex through its app server.
 
-use std::{
-    cell::RefCell,
-    path::{Path, PathBuf},
-};
+use std::cell::RefCell;
 
 use anyhow::{Context, ensure};
 use scripted::{
@@ -13,12 +10,17 @@ use scripted::{
 use serde_json::{Value, json};
 
 use crate::{
-    agents::{Driver, Start, question},
+    drivers::{Driver, Start, question},
     pipe::{Home, Pipe},
 };
 
+pub enum Compaction {
+    Local,
+    Remote,
+}
+
 pub struct Codex {
-    program: PathBuf,
+    compaction: Compaction,
     /// Codex's default model calls tools from JavaScript, and older ones call them directly.
     older_model: Option<&'static str>,
     /// The model that Codex chose, which each turn must name again.
@@ -27,13 +29,8 @@ pub struct Codex {
 }
 
 impl Codex {
-    pub fn new(agents: &Path, older_model: Option<&'static str>) -> anyhow::Result<Self> {
-        Ok(Self {
-            program: agents.join("codex"),
-            older_model,
-            model: RefCell::default(),
-            home: Home::new()?,
-        })
+    pub fn new(home: Home, older_model: Option<&'static str>, compaction: Compaction) -> Self {
+        Self { compaction, older_model, model: RefCell::default(), home }
     }
 }
 
@@ -51,17 +48,18 @@ impl Driver for Codex {
         ]
     }
 
-    async fn open(&self, gateway: &str, start: Start<'_>) -> anyhow::Result<(Pipe, String)> {
-        let provider = format!(
-            r#"model_providers.carryover={{name="Carryover",base_url="{gateway}/v1",env_key="OPENAI_API_KEY"}}"#
-        );
-        let mut command = self.home.command(&self.program);
-        let settings = [
-            "model_provider=carryover",
-            &provider,
-            "tools.update_plan.enabled=true",
-            "model_auto_compact_token_limit=100000",
-        ];
+    async fn open(&self, start: Start<'_>) -> anyhow::Result<(Pipe, String)> {
+        let url = format!("{}/v1", self.home.base_url);
+        let provider = match self.compaction {
+            Compaction::Local => format!(
+                "model_provider = 'own'\nmodel_providers.own = {{ name = 'Own', base_url = '{url}', env_key = 'OPENAI_API_KEY' }}"
+            ),
+            Compaction::Remote => format!("openai_base_url = '{url}'"),
+        };
+        self.home.write(".codex/config.toml", provider)?;
+        self.home.write(".codex/auth.json", json!({ "OPENAI_API_KEY": "sk-dummy" }))?;
+        let mut command = self.home.command("codex");
+        let settings = ["tools.update_plan.enabled=true", "model_auto_compact_token_limit=100000"];
         for setting in settings
             .map(String::from)
             .into_iter()

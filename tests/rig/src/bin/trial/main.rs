@@ -1,26 +1,112 @@
 //! Trials that need more than the tests may assume: real agents, or recordings of them.
 //! `scripts/test-agents` and `scripts/replay` run them.
 
-mod agents;
 mod claude_code;
 mod codex;
+mod drivers;
+mod gemini_cli;
+mod launches;
+mod litellm;
+mod opencode;
+mod pi;
 mod pipe;
 mod replay;
+mod stories;
+mod trial;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
+use rig::Kind;
+
+use crate::{
+    claude_code::ClaudeCode,
+    codex::{Codex, Compaction},
+    gemini_cli::GeminiCli,
+    opencode::OpenCode,
+    pi::Pi,
+    trial::{Programs, Trial},
+};
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["agents", carryover, agents] => agents::run(Path::new(carryover), Path::new(agents)).await,
+        ["agents", carryover, installed, only @ ..] => {
+            agents(&Programs { carryover: carryover.into(), installed: installed.into() }, only)
+                .await
+        }
         ["replay", carryover, files @ ..] if !files.is_empty() => {
             replay::run(Path::new(carryover), files.iter().map(PathBuf::from)).await
         }
+        _ => bail!(
+            "usage: trial agents CARRYOVER INSTALLED [NAME...] | trial replay CARRYOVER RECORDING..."
+        ),
+    }
+}
+
+const AGENTS: [&str; 10] = [
+    "claude",
+    "claude-hints",
+    "codex",
+    "codex-gpt-5.5",
+    "codex-remote-sse",
+    "codex-remote-websocket",
+    "opencode",
+    "pi",
+    "gemini",
+    "launches",
+];
+
+/// With `only`, just the trials of those names.
+async fn agents(programs: &Programs, only: &[&str]) -> anyhow::Result<()> {
+    let others = ["litellm-behind", "litellm-in-front"];
+    let names: Vec<_> = AGENTS.iter().chain(&others).collect();
+    ensure!(only.iter().all(|name| names.contains(&name)), "the trials are {names:?}");
+    for name in names.into_iter().filter(|name| only.is_empty() || only.contains(name)) {
+        match *name {
+            "litellm-behind" => litellm::behind(programs).await?,
+            "litellm-in-front" => litellm::in_front(programs).await?,
+            "launches" => launches::qwen_and_aider(programs).await?,
+            _ => {
+                for kind in [Kind::Embedded, Kind::Fleet] {
+                    println!("\n{name}, {kind:?}");
+                    agent(name, &Trial::start(kind, programs, *name != "codex-remote-sse").await?)
+                        .await?;
+                }
+            }
+        }
+    }
+    println!("\nEvery trial passed.");
+    Ok(())
+}
+
+async fn agent(name: &str, trial: &Trial) -> anyhow::Result<()> {
+    let home = trial.home()?;
+    match name {
+        "claude" | "claude-hints" => {
+            stories::with_ids(
+                trial,
+                &ClaudeCode { home, hints: name == "claude-hints", key: "sk-ant-dummy" },
+            )
+            .await
+        }
+        "codex" => stories::with_ids(trial, &Codex::new(home, None, Compaction::Local)).await,
+        "codex-gpt-5.5" => {
+            stories::with_ids(trial, &Codex::new(home, Some("gpt-5.5"), Compaction::Local)).await
+        }
+        "opencode" => stories::with_a_tail(trial, OpenCode::open(home).await?).await,
+        "pi" => stories::with_a_tail(trial, Pi::open(home)?).await,
+        "gemini" => stories::with_a_tail(trial, GeminiCli::new(home)).await,
         _ => {
-            bail!("usage: trial agents CARRYOVER AGENTS_BIN | trial replay CARRYOVER RECORDING...")
+            stories::with_ids(trial, &Codex::new(home, None, Compaction::Remote)).await?;
+            let over_socket = trial.strict.contexts().iter().all(|(request, _)| request.is_message);
+            let pinned = trial.deployment.gateway().count("pins", "chosen").await;
+            ensure!(
+                (over_socket, pinned) == (name.ends_with("websocket"), 5),
+                "{pinned} pins; over a socket: {over_socket}"
+            );
+            Ok(())
         }
     }
 }

@@ -1,0 +1,5 @@
+//! Windows whose summary has no block.
+
+mod afterwards;
+mod long;
+mod opaque;

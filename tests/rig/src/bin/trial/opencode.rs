@@ -1,0 +1,92 @@
+//! Drives the real OpenCode through its server.
+
+use anyhow::{Context, ensure};
+use axum::http::Request;
+use scripted::{Say, send, story::STEPS};
+use serde_json::{Value, json};
+
+use crate::{
+    drivers::TailDriver,
+    pipe::{Home, Pipe},
+};
+
+pub struct OpenCode {
+    session_url: String,
+    _server: Pipe,
+    home: Home,
+}
+
+impl OpenCode {
+    pub async fn open(home: Home) -> anyhow::Result<Self> {
+        let provider = json!({
+            "npm": "@ai-sdk/openai-compatible",
+            "options": { "baseURL": format!("{}/v1", home.base_url), "apiKey": "sk-dummy" },
+            "models": { "scripted": { "limit": { "context": 200_000, "output": 8000 } } },
+        });
+        home.write(
+            ".config/opencode/opencode.jsonc",
+            format!(
+                "// Mine\n{}",
+                json!({ "model": "own/scripted", "provider": { "own": provider } })
+            ),
+        )?;
+        let (mut command, port) = (home.command("opencode"), rig::free_port());
+        command
+            .args(["serve", "--pure", "--port", &port.to_string()])
+            .env("OPENCODE_DISABLE_MODELS_FETCH", "1");
+        let server = Pipe::open(&mut command, &home)?;
+        let url = format!("http://127.0.0.1:{port}/session");
+        let attempt = async || {
+            tokio::time::timeout(rig::PATIENCE / 6, post(&url, json!({}))).await.ok()?.ok()
+        };
+        let session = rig::eventually("OpenCode's server", attempt).await?;
+        Ok(Self {
+            session_url: format!("{url}/{}", session["id"].as_str().context("no session")?),
+            _server: server,
+            home,
+        })
+    }
+}
+
+impl TailDriver for OpenCode {
+    fn read(&self, file: &str) -> Say {
+        Say::Call(
+            "bash",
+            json!({ "command": format!("cat {}", self.home.path("orders").join(file).display()), "description": "Read" }),
+        )
+    }
+
+    fn plan(&self) -> Option<Say> {
+        let todo = |step: usize, status| json!({ "content": STEPS[step], "status": status, "priority": "high" });
+        Some(Say::Call(
+            "todowrite",
+            json!({ "todos": [todo(0, "in_progress"), todo(1, "pending")] }),
+        ))
+    }
+
+    async fn say(&mut self, text: &str) -> anyhow::Result<()> {
+        let reply = post(
+            &format!("{}/message", self.session_url),
+            json!({ "parts": [{ "type": "text", "text": text }] }),
+        )
+        .await?;
+        ensure!(reply["info"]["error"].is_null(), "the turn failed: {reply}");
+        Ok(())
+    }
+
+    async fn compact(&mut self) -> anyhow::Result<()> {
+        post(
+            &format!("{}/summarize", self.session_url),
+            json!({ "providerID": "own", "modelID": "scripted" }),
+        )
+        .await
+        .map(drop)
+    }
+}
+
+async fn post(url: &str, body: Value) -> anyhow::Result<Value> {
+    let request = (Request::post(url).header("content-type", "application/json"), body.to_string());
+    let reply = tokio::time::timeout(rig::PATIENCE, send(request)).await??;
+    ensure!(reply.status.is_success(), "OpenCode answered {reply:?}");
+    Ok(reply.json())
+}

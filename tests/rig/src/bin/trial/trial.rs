@@ -1,0 +1,149 @@
+//! A deployment in front of the strict provider, whose next replies a story can script.
+
+use std::{
+    collections::VecDeque,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use anyhow::{Context, ensure};
+use axum::{http::StatusCode, response::IntoResponse};
+use contracts::Outcome;
+use rig::{Deployment, Kind, Strict};
+use scripted::{Provider, Reply, Say, Seen, story};
+
+use crate::pipe::Home;
+
+/// Only a request for a summary has one of these.
+const SUMMARISERS: [&str; 3] = [
+    "You are a context summarization",
+    "responsible for distilling chat history",
+    "compaction_trigger",
+];
+
+#[derive(Clone)]
+pub struct Programs {
+    pub carryover: PathBuf,
+    pub installed: PathBuf,
+}
+
+pub struct Model {
+    next: Arc<Mutex<VecDeque<Reply>>>,
+    pub strict: Strict,
+    pub provider: Provider,
+}
+
+pub struct Trial {
+    pub model: Model,
+    pub deployment: Deployment,
+    pub programs: Programs,
+}
+
+impl std::ops::Deref for Trial {
+    type Target = Model;
+
+    fn deref(&self) -> &Model {
+        &self.model
+    }
+}
+
+impl Model {
+    pub async fn start(has_sockets: bool) -> anyhow::Result<Self> {
+        let (next, strict) = (Arc::new(Mutex::new(VecDeque::new())), Strict::default());
+        let (queued, memory) = (next.clone(), strict.clone());
+        let provider = Provider::start(move |request| {
+            let mut queued = queued.lock().unwrap_or_else(PoisonError::into_inner);
+            let usual = || match SUMMARISERS.iter().any(|marker| request.mentions(marker)) {
+                true => Reply::text(format!(
+                    "<state_snapshot>An orders service, part {}.</state_snapshot>",
+                    memory.contexts().len()
+                )),
+                false => story::reply(&request),
+            };
+            std::future::ready(match request.opens_socket() && !has_sockets {
+                true => StatusCode::UPGRADE_REQUIRED.into_response(),
+                false => memory.answer(
+                    &request,
+                    queued.pop_front_if(|_| is_turn(&request)).unwrap_or_else(usual),
+                    false,
+                ),
+            })
+        })
+        .await?;
+        Ok(Self { next, strict, provider })
+    }
+
+    pub fn queue(&self, replies: impl IntoIterator<Item = Reply>) {
+        self.next.lock().unwrap_or_else(PoisonError::into_inner).extend(replies);
+    }
+
+    /// The blocks that the model read in the newest turn.
+    pub fn blocks(&self) -> anyhow::Result<Vec<String>> {
+        ensure!(
+            self.strict.refusals().is_empty(),
+            "the provider refused: {:?}",
+            self.strict.refusals()
+        );
+        let (_, context) = self
+            .strict
+            .contexts()
+            .into_iter()
+            .rfind(|(request, _)| is_turn(request))
+            .context("no turn")?;
+        Ok(rig::blocks(&rig::strings(&context.into())).into_iter().map(str::to_owned).collect())
+    }
+
+    pub fn extracting(&self) -> String {
+        format!(
+            "[extractor]\nenabled = true\n{}",
+            rig::route("small", "openai-chat", &self.provider.url)
+        )
+    }
+}
+
+impl Trial {
+    pub async fn start(kind: Kind, programs: &Programs, has_sockets: bool) -> anyhow::Result<Self> {
+        let model = Model::start(has_sockets).await?;
+        let deployment =
+            Deployment::start(kind, &programs.carryover, &model.provider, &model.extracting())?;
+        Ok(Self { model, deployment, programs: programs.clone() })
+    }
+
+    /// On a laptop the agent is set up for its provider, and `carryover run` launches it. With a
+    /// fleet it is set up for the gateway.
+    pub fn home(&self) -> anyhow::Result<Home> {
+        match self.deployment.nats {
+            None => Home::new(&self.programs, &self.provider.url, Some(self.deployment.data_dir())),
+            Some(_) => Home::new(&self.programs, self.deployment.url(), None),
+        }
+    }
+
+    pub async fn compactions(&self) -> u64 {
+        let gateway = self.deployment.gateway();
+        gateway.count("requests", "compaction").await
+            + gateway.count("requests", "opaque_compaction").await
+    }
+
+    pub async fn check_ledger(&self) -> anyhow::Result<()> {
+        let calls = self.provider.extractions().len();
+        let legs = self.deployment.settled_legs(calls).await?;
+        let billed =
+            legs.iter().filter(|leg| leg.outcome == Some(Outcome::Winner) && leg.cost.is_some());
+        ensure!(
+            legs.len() == calls && billed.count() == calls,
+            "{calls} calls made these legs: {legs:#?}"
+        );
+        println!("  ok  {calls} extraction calls, {calls} settled legs");
+        Ok(())
+    }
+}
+
+fn is_turn(request: &Seen) -> bool {
+    let is_summary = matches!(story::reply(request).say, Say::Text(text) if text == story::SUMMARY);
+    let asks_for_summary = is_summary || SUMMARISERS.iter().any(|marker| request.mentions(marker));
+    let is_warm_up = request.json()["generate"] == false;
+    (request.is_message || request.mentions("\"tools\""))
+        && !asks_for_summary
+        && !is_warm_up
+        && !request.target.contains("count")
+}
