@@ -1,13 +1,20 @@
 //! What a release has stored must open in every later one. `tests/formats/N/` holds a sample of
 //! each format at version N, written by the real services. A released sample never changes.
 
+use axum::http::Request;
 use capsule::{Block, Capsule, Keyring, Owner, Source};
 use contracts::{DedupeKey, Job, LegRecord};
 use ledger::{Ledger, Paging};
-use scripted::story::{NEW_PORT, RULE, UNDERSTOOD};
+use rig::Kind;
+use scripted::{
+    send,
+    story::{self, NEW_PORT, RULE, UNDERSTOOD},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use store::{Attempt, Store};
+
+use crate::stage::{Stage, WAITS};
 
 /// Reads a sample, and checks that nothing of it is lost.
 fn whole<T: Serialize + DeserializeOwned>(sample: &str) -> T {
@@ -66,4 +73,50 @@ async fn version_1_opens() {
         (legs[0].dedupe_key, legs[0].cost.as_deref()),
         (record.dedupe_key, Some("0.000228"))
     );
+}
+
+#[tokio::test]
+async fn version_1_of_what_is_kept_between_boundaries_is_found_again() {
+    let stage = Stage::new(Kind::Embedded, WAITS, story::provide).await;
+    let sample = include_str!("../formats/1/windows.sql");
+    let pool = runtime::sql::sqlite(&stage.data_dir().join("carryover.db")).await.unwrap();
+    sqlx::raw_sql(sample).execute(&pool).await.unwrap();
+    let said = |role, text| json!({ "role": role, "content": text });
+    let sealed = |name| json!({ "type": "compaction", "encrypted_content": name });
+    // A place that was not found again would be chosen anew, after the second reasoning item.
+    let answered =
+        [json!({ "type": "reasoning" }), said("assistant", "Done."), said("user", "Go on.")];
+    let pinned = [&[sealed("pinned")][..], &answered, &answered].concat();
+    let flattened = said("user", "Conversation:\n[User]: Never edit witnessed/.\n\n[Bot]: Yes.");
+    for (path, history, folder) in [
+        ("responses", vec![sealed("linked")], "linked"),
+        ("messages", vec![said("user", "This session is being continued from another.")], "noted"),
+        (
+            "chat/completions",
+            vec![
+                said("system", "You are Cline"),
+                said("user", "Context summary:\nAn orders service is under way."),
+            ],
+            "witnessed",
+        ),
+        (
+            "chat/completions",
+            vec![said("system", "Summarize the provided coding session"), flattened],
+            "witnessed",
+        ),
+        ("responses", pinned, "pinned"),
+    ] {
+        let head = Request::post(format!("{}/v1/{path}", stage.url()));
+        let head =
+            if path == "messages" { head.header("x-claude-code-session-id", "s") } else { head };
+        let key = if path == "responses" { "input" } else { "messages" };
+        let reply = send((head, json!({ key: history }).to_string())).await.unwrap().text();
+        let both = rig::strings(&stage.provider.seen().pop().unwrap().json()) + &reply;
+        assert!(
+            rig::blocks(&both).concat().contains(&format!("Never edit {folder}/.")),
+            "{folder}: {both}"
+        );
+    }
+    let pin = &stage.provider.seen().pop().unwrap().json()["input"][3]["content"][0]["text"];
+    assert!(pin.is_string() && sample.contains(&pin.to_string()));
 }

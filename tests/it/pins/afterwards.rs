@@ -114,7 +114,8 @@ async fn a_large_shrink_with_its_tail_intact_is_a_compaction() {
 #[tokio::test]
 async fn what_only_looks_like_a_shrink_is_not_a_compaction() {
     let scene = Scene::new(Kind::Embedded, WAITS).await;
-    let near_misses: [(&str, fn(Session) -> Session); 6] = [
+    type Change = fn(Session) -> Session;
+    let near_misses: [(&str, Change); 6] = [
         ("a small trim", |session| shrunk(&session, 13)),
         ("a new tail", |session| {
             shrunk(&session, 0).assistant("Hm.").user("Other work.").assistant("Done.").clone()
