@@ -6,9 +6,10 @@
 
 use std::{
     fs::{self, File},
+    io::{BufRead, BufReader, Write},
     net::{SocketAddr, TcpStream},
     path::Path,
-    process::{self, Child, Command, Stdio},
+    process::{self, Command, Stdio},
     time::{Duration, Instant},
 };
 
@@ -35,19 +36,11 @@ pub(super) fn join(data_dir: &DataDir, file: Option<&Path>) -> anyhow::Result<So
     fs::create_dir_all(data_dir.0.join(AGENTS))?;
     agents_remain(data_dir);
     File::create(data_dir.0.join(AGENTS).join(process::id().to_string()))?;
-    let (mut started, deadline) = (None::<Child>, Instant::now() + MAX_WAIT_FOR_GATEWAY);
+    let deadline = Instant::now() + MAX_WAIT_FOR_GATEWAY;
     loop {
-        if started.is_none() && data_dir.try_lock()?.is_some() {
-            started = Some(start(data_dir, file)?);
-        }
-        if let Some(gateway) = &mut started
-            && gateway.try_wait()?.is_some()
-        {
-            let log = fs::read_to_string(data_dir.0.join(LOG))?;
-            bail!(
-                "the gateway did not start: {}",
-                log.lines().next_back().unwrap_or_default().trim_start_matches("carryover: ")
-            );
+        let is_free = data_dir.try_lock()?.is_some();
+        if is_free {
+            start(data_dir, file)?;
         }
         if let Some(address) =
             data_dir.address().filter(|address| TcpStream::connect(address).is_ok())
@@ -63,8 +56,10 @@ pub(super) fn join(data_dir: &DataDir, file: Option<&Path>) -> anyhow::Result<So
     }
 }
 
-fn start(data_dir: &DataDir, file: Option<&Path>) -> anyhow::Result<Child> {
-    let mut command = Command::new(std::env::current_exe()?);
+/// The shell leaves at once, so the gateway is in no agent's tree of processes.
+fn start(data_dir: &DataDir, file: Option<&Path>) -> anyhow::Result<()> {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", "\"$@\" &", "sh"]).arg(std::env::current_exe()?);
     command
         .args(["up", "--while-used"])
         .env("CARRYOVER_DATA_DIR", &data_dir.0)
@@ -73,7 +68,15 @@ fn start(data_dir: &DataDir, file: Option<&Path>) -> anyhow::Result<Child> {
         command.arg("--config").arg(std::path::absolute(file)?);
     }
     let log = File::create(data_dir.0.join(LOG))?;
-    Ok(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?)
+    let mut shell = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log).spawn()?;
+    let ready = shell.stdout.take().and_then(|output| BufReader::new(output).lines().next());
+    shell.wait()?;
+    if ready.is_none() {
+        let log = fs::read_to_string(data_dir.0.join(LOG))?;
+        let reason = log.lines().next_back().unwrap_or_default();
+        bail!("the gateway did not start: {}", reason.trim_start_matches("carryover: "));
+    }
+    Ok(())
 }
 
 /// Runs the embedded services, and returns when no agent needs them.
@@ -81,6 +84,7 @@ pub async fn serve_while_used(config: &Config, tasks: &Tasks) -> anyhow::Result<
     // Out of reach of the terminal's Ctrl-C and hang-up, which are meant for the agent.
     setsid().context("cannot leave the terminal")?;
     let data_dir = embedded::start(config, tasks).await?.data_dir;
+    writeln!(std::io::stdout(), "ready").context("`carryover run` has gone")?;
     let (turn, mut idle) = (File::create(data_dir.0.join(TURNS))?, 0);
     loop {
         tokio::time::sleep(POLL_FOR_AGENTS).await;

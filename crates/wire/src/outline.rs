@@ -1,13 +1,11 @@
 //! The form of a request's history without its text: which window it is in, how large it is, and
 //! where a pin can go.
 
-use std::{cmp::Reverse, collections::HashMap};
-
 use capsule::{Block, Digest, Hasher, hex_id};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Insertion, Protocol, Window,
+    Insertion, Lines, Protocol, Window,
     dialect::opens_with_harness_tag,
     json::Json,
     rules::Evidence,
@@ -16,10 +14,8 @@ use crate::{
 
 /// Below this, dropping half of a history says nothing.
 const MIN_MESSAGES_TO_SHRINK: usize = 8;
-/// A summary is found again by this many of its lines.
-const MAX_PRINT_LINES: usize = 64;
-/// A shorter summary could be anyone's.
-const MIN_PRINT_BYTES: usize = 24;
+/// The most calls of one summary that are looked for.
+const MAX_PIECES: usize = 16;
 
 hex_id!(
     /// A hash of a message, of a run of messages, or of a line of text.
@@ -46,8 +42,8 @@ pub struct Outline {
 #[derive(Debug)]
 pub struct Seam {
     pub kind: SeamKind,
-    /// The lines of what may be the summary.
-    pub print: Print,
+    /// What may be the summary, in a piece for each call that wrote it.
+    pub pieces: Vec<Lines>,
     /// The index of its message.
     pub line: usize,
     /// The offset of the closing quote of its text.
@@ -69,7 +65,8 @@ struct Line {
     bytes: usize,
     end: usize,
     is_signed: bool,
-    has_call: bool,
+    /// A call or bare reasoning, which what follows belongs to.
+    is_unfinished: bool,
     has_result: bool,
 }
 
@@ -98,11 +95,6 @@ struct Run {
     mark: Mark,
 }
 
-/// The longest lines of a summary, longest first, each with its line number. They outlast the
-/// ways in which agents wrap and trim it.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Print(Vec<(Mark, usize)>);
-
 impl Outline {
     pub(crate) fn new(evidence: &Evidence<'_>, window: &Window, is_declared: bool) -> Self {
         let (request, transcript) = (evidence.request, evidence.transcript);
@@ -115,8 +107,8 @@ impl Outline {
             .filter(|_| wanted && !window.is_flattened);
         let lines: Vec<_> =
             messages.map(|(message, sent)| Line::new(message, *sent, request.body)).collect();
-        let thinks =
-            !matches!(&transcript.request.object("thinking").text("type")[..], "" | "disabled");
+        let thinking = transcript.request.object("thinking").text("type");
+        let thinks = !matches!(&thinking[..], "" | "disabled");
         let is_signed =
             |message: &Message<'_>| message.parts.iter().any(|part| matches!(part, Part::Signed));
         let previous = transcript
@@ -128,7 +120,7 @@ impl Outline {
             seam: None,
             window: None,
             binds_prefix: matches!(protocol, Protocol::Anthropic | Protocol::Chat)
-                && (thinks || transcript.messages.iter().any(is_signed)),
+                && (thinks || (thinking.is_empty() && transcript.messages.iter().any(is_signed))),
             thinks,
             previous: previous
                 .map(|id| Mark(Hasher::new("carryover/previous/1").part(id.raw()).finish())),
@@ -145,38 +137,43 @@ impl Outline {
             Part::Text(_, json) => Some(json.span(evidence.request.body)?.end - 1),
             _ => None,
         };
-        let hasher = Hasher::new("carryover/window/1");
         let first_summary = window.summaries.first().filter(|summary| !summary.is_pasted);
         if let Some((line, id)) = window
             .opaque
             .filter(|(line, _)| first_summary.is_none_or(|summary| summary.at.0 <= *line))
         {
             self.window = Some(id);
-            self.seam = Some(Seam {
-                kind: SeamKind::Opaque,
-                print: Print::default(),
-                line,
-                text_end: None,
-            });
+            self.seam =
+                Some(Seam { kind: SeamKind::Opaque, pieces: Vec::new(), line, text_end: None });
         } else if let Some(summary) = first_summary {
-            let (text, (line, part)) = (summary.pieces.join("\n"), summary.at);
-            self.window = Some(Digest(hasher.words(&text).finish()));
+            let (line, part) = summary.at;
+            self.window = Some(summary.id);
             let mut pieces = window.summaries.iter().flat_map(|summary| &summary.pieces);
             if !pieces.any(|piece| Block::seems_to_be_in(piece)) {
                 let text_end =
                     messages.get(line).and_then(|message| text_end(message.parts.get(part)?));
-                self.seam =
-                    Some(Seam { kind: SeamKind::Summary, print: Print::of(&text), line, text_end });
+                self.seam = Some(Seam {
+                    kind: SeamKind::Summary,
+                    pieces: summary
+                        .pieces
+                        .iter()
+                        .take(MAX_PIECES)
+                        .map(|piece| Lines::of(piece))
+                        .collect(),
+                    line,
+                    text_end,
+                });
             }
         } else if let [first, second, ..] = &self.lines[..]
             && is_declared
             && self.previous.is_none()
         {
+            let hasher = Hasher::new("carryover/opening/1");
             self.window = Some(Digest(hasher.part(first.mark.0.0).part(second.mark.0.0).finish()));
             let texts = messages[0].texts().filter(|text| !opens_with_harness_tag(text));
-            let print = Print::of(&texts.collect::<Vec<_>>().join("\n"));
+            let pieces = vec![Lines::of(&texts.collect::<Vec<_>>().join("\n"))];
             let text_end = messages[0].parts.iter().rev().find_map(text_end);
-            self.seam = Some(Seam { kind: SeamKind::Unmarked, print, line: 0, text_end });
+            self.seam = Some(Seam { kind: SeamKind::Unmarked, pieces, line: 0, text_end });
         }
     }
 
@@ -192,6 +189,10 @@ impl Outline {
             bytes: self.lines.iter().map(|line| line.bytes).sum(),
             tail,
         }
+    }
+
+    pub fn has_reply(&self) -> bool {
+        self.lines.iter().any(|line| line.role == Role::Assistant)
     }
 
     /// Whether this is the conversation that had just opened with one message.
@@ -232,7 +233,7 @@ impl Outline {
                 next.has_result
                     || (next.role == Role::Assistant && lines[at].role == Role::Assistant)
             };
-            !lines[at].has_call && !lines.get(at + 1).is_some_and(joins)
+            !lines[at].is_unfinished && !lines.get(at + 1).is_some_and(joins)
         };
         let at = (floor.unwrap_or(0)..lines.len()).find(is_gap)?;
         Some(Place { after: Some(Run::of(&lines[..=at])), opening, previous })
@@ -289,7 +290,8 @@ impl Line {
             bytes: sent.raw().len(),
             end: sent.span(body).map_or(0, |span| span.end),
             is_signed: has(|part| matches!(part, Part::Signed | Part::Opaque(_))),
-            has_call: has(|part| matches!(part, Part::Call { .. })),
+            is_unfinished: has(|part| matches!(part, Part::Call { .. }))
+                || matches!(message.parts[..], [Part::Signed]),
             has_result: has(|part| matches!(part, Part::Result { .. })),
         }
     }
@@ -301,39 +303,5 @@ impl Run {
             .iter()
             .fold(Hasher::new("carryover/run/1"), |hasher, line| hasher.part(line.mark.0.0));
         Self { messages: lines.len(), mark: Mark(hasher.finish()) }
-    }
-}
-
-impl Print {
-    /// Of a summary as the provider wrote it, without the notes that agents throw away.
-    pub fn of_reply(summary: &str) -> Option<Self> {
-        let kept = ["</analysis>", "</scratchpad>"]
-            .iter()
-            .fold(summary, |text, end| text.rsplit(end).next().unwrap_or(text));
-        (kept.trim().len() >= MIN_PRINT_BYTES).then(|| Self::of(kept))
-    }
-
-    fn of(text: &str) -> Self {
-        let text = text.replace("<summary>", "\n").replace("</summary>", "\n");
-        let mut lines: Vec<_> =
-            text.lines().map(str::trim).zip(0..).filter(|(line, _)| !line.is_empty()).collect();
-        lines.sort_by_key(|(line, _)| Reverse(line.len()));
-        let mark = |line| Mark(Hasher::new("carryover/line/1").words(line).finish());
-        Self(lines.into_iter().take(MAX_PRINT_LINES).map(|(line, at)| (mark(line), at)).collect())
-    }
-
-    /// Longest first.
-    pub fn marks(&self) -> impl Iterator<Item = Mark> {
-        self.0.iter().map(|(mark, _)| *mark)
-    }
-
-    /// The line number here of the longest line of `summary`, if this text holds that summary.
-    /// Its shorter lines may have lost their place in this print to the agent's own.
-    pub fn find(&self, summary: &Self) -> Option<usize> {
-        let here: HashMap<_, _> = self.0.iter().copied().collect();
-        let required =
-            if self.0.len() < MAX_PRINT_LINES { usize::MAX } else { MAX_PRINT_LINES / 8 };
-        let has_all = summary.marks().take(required).all(|mark| here.contains_key(&mark));
-        here.get(&summary.marks().next()?).copied().filter(|_| has_all)
     }
 }

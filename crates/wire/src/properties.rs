@@ -93,7 +93,7 @@ fn no_request_panics_however_it_is_damaged() {
             windows().iter().chain(&[chat()]).filter_map(|sample| sample.read_body(&body))
         {
             read += 1;
-            reading.window.events(0, &reading.window.doubts().into_iter().collect());
+            reading.window.confirm(0, &reading.window.doubts().into_iter().collect());
             let pin =
                 reading.outline.choose_place().and_then(|place| reading.outline.pin(&place, BLOCK));
             assert!(insert(&body, pin.into_iter().collect()).len() >= body.len());

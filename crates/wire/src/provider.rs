@@ -27,7 +27,8 @@ pub enum Provider {
 
 impl Provider {
     /// By the protocol where the path has one, and otherwise by what only one provider is sent.
-    pub fn of(path: &str, headers: &HeaderMap) -> Self {
+    pub fn of(target: &str, headers: &HeaderMap) -> Self {
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
         if let Some(endpoint) = Endpoint::of(path) {
             return endpoint.protocol.provider();
         }
@@ -41,6 +42,7 @@ impl Provider {
             return Self::Anthropic;
         }
         if headers.keys().any(|name| name.as_str().starts_with("x-goog-"))
+            || (bearer.is_empty() && query.split('&').any(|pair| pair.starts_with("key=")))
             || path.contains("/v1beta/")
             || path.contains("/v1internal")
             || path.ends_with(":countTokens")
@@ -109,6 +111,7 @@ mod tests {
             ("/v1/models", bearer, OpenAi),
             ("/v1/responses", bearer, OpenAi),
             ("/v1/threads/t1/messages", bearer, OpenAi),
+            ("/v1/models?key=k", ("accept", "*/*"), Gemini),
             ("/v1/models", ("x-goog-api-key", "k"), Gemini),
             ("/v1/models/m:streamGenerateContent", bearer, Gemini),
         ] {

@@ -47,6 +47,7 @@ pub struct Reading {
     pub rules: Vec<&'static str>,
     pub kind: Kind,
     pub streamed: bool,
+    pub has_tools: bool,
     /// The ids of the branch, where the agent or a trusted proxy declares one.
     pub branch: Option<Vec<String>>,
     /// The ids of the branch that this one was declared to come from.
@@ -68,6 +69,7 @@ impl Request<'_> {
         let window = Window::read(&mut *dialect, &evidence, &recognised);
         let may_compact = !matches!(kind, Kind::Turn | Kind::Side);
         let outline = Outline::new(&evidence, &window, branch.is_some());
+        let has_tools = evidence.has_tools;
         let streamed = self.endpoint.streams || transcript.request.is_true("stream");
         let history =
             may_compact.then(|| compacted_history(transcript, agent, kind, window.is_flattened));
@@ -77,6 +79,7 @@ impl Request<'_> {
             rules,
             kind,
             streamed,
+            has_tools,
             branch,
             parent,
             window,

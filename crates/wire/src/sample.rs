@@ -154,7 +154,7 @@ impl Sample {
     /// What is taken to have happened, given the ordinary `turns` that were seen.
     pub fn events(&self, turns: &[&Self]) -> Vec<Event> {
         let witnessed = turns.iter().flat_map(|turn| turn.read().window.witnesses()).collect();
-        let (mut events, _) = self.read().window.events(0, &witnessed);
+        let mut events = self.read().window.confirm(0, &witnessed).events;
         events.retain(|event| !matches!(event, Event::Assistant(_)));
         events
     }

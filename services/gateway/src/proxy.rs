@@ -57,7 +57,7 @@ pub(crate) async fn handle(State(proxy): State<Arc<Proxy>>, request: Request) ->
     let uri = head.uri.clone();
     let (name, target) = upstreams::split(&uri);
     let path = target.split('?').next().unwrap_or_default();
-    let provider = Provider::of(path, &head.headers);
+    let provider = Provider::of(target, &head.headers);
     let route = Route { name, target: target.to_owned(), provider, endpoint: Endpoint::of(path) };
     let forwarded =
         tokio::time::timeout(MAX_WAIT_FOR_REPLY, proxy.forward(route, head, body)).await;

@@ -17,8 +17,8 @@ pub(crate) enum Refusal {
     NoCredential(String),
     #[error("{}", runtime::loopback::FOREIGN)]
     Foreign,
-    #[error("send {0} once, as 1 to 200 characters of text")]
-    BadDeclaration(&'static str),
+    #[error("send x-carryover-principal once, as 1 to 200 characters of text")]
+    BadPrincipal,
     #[error("Carryover has no upstream of this name; add it under [upstreams]")]
     UnknownUpstream,
     #[error("Carryover cannot forward this path")]
@@ -35,7 +35,7 @@ impl Refusal {
             Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
             Self::NoCredential(_) => (StatusCode::UNAUTHORIZED, "no_credential"),
             Self::Foreign => (StatusCode::FORBIDDEN, "foreign"),
-            Self::BadDeclaration(_) => (StatusCode::BAD_REQUEST, "bad_declaration"),
+            Self::BadPrincipal => (StatusCode::BAD_REQUEST, "bad_principal"),
             Self::UnknownUpstream => (StatusCode::NOT_FOUND, "unknown_upstream"),
             Self::BadPath => (StatusCode::BAD_REQUEST, "bad_path"),
             Self::Unreachable { .. } => (StatusCode::BAD_GATEWAY, "unreachable"),

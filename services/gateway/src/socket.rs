@@ -43,10 +43,8 @@ pub(crate) async fn relay(
     let Ok((agent, provider)) = tokio::try_join!(agent, provider) else { return };
     let (mut agent, mut provider) = (TokioIo::new(agent), TokioIo::new(provider));
     let Some(watched) = watched else {
-        tasks
-            .stopping
-            .run_until_cancelled(tokio::io::copy_bidirectional(&mut agent, &mut provider))
-            .await;
+        // There is no telling when it is idle, so at shutdown it gets all the time that there is.
+        let _ = tokio::io::copy_bidirectional(&mut agent, &mut provider).await;
         return;
     };
     let most = Some(MAX_MESSAGE_BYTES);
@@ -93,14 +91,16 @@ impl Connection {
         to: &mut SplitSink<Socket, Message>,
     ) -> Result<(), Error> {
         while let Some(message) = from.next().await {
-            match message? {
-                Message::Text(text) => {
-                    to.send(text_message(self.request(text.into()).await)?).await?
-                }
+            let message = match message? {
+                Message::Text(text) => text_message(self.request(text.into()).await)?,
                 // Each ping has been answered on its own side.
-                Message::Pong(_) => {}
+                Message::Pong(_) => continue,
                 close @ Message::Close(_) => return to.send(close).await,
-                other => to.send(other).await?,
+                other => other,
+            };
+            if to.send(message).await.is_err() {
+                // The provider has gone, and its last words have yet to reach the agent.
+                return std::future::pending().await;
             }
         }
         Ok(())

@@ -110,38 +110,34 @@ impl Tenants {
 
 impl Key {
     fn caller(&self, headers: &HeaderMap, needs_credential: bool) -> Result<Caller, Refusal> {
-        let declared =
-            |name| if self.tenant.is_trusted_proxy { declaration(headers, name) } else { Ok(None) };
-        let text = |name| Ok(declared(name)?.map(|label| label.to_string()));
+        let declared = |name| {
+            let values = headers
+                .get_all(name)
+                .iter()
+                .filter(|value| self.tenant.is_trusted_proxy && !value.is_empty());
+            values.map(|value| String::from_utf8_lossy(value.as_bytes())).collect::<Vec<_>>()
+        };
+        // A proxy that adds its own after its user's has sent two, and neither can be trusted.
+        let principal = match &declared(PRINCIPAL)[..] {
+            [] => self.principal.clone(),
+            [name] if !name.contains(char::REPLACEMENT_CHARACTER) => {
+                name.parse().map_err(|_| Refusal::BadPrincipal)?
+            }
+            _ => return Err(Refusal::BadPrincipal),
+        };
+        let text = |name| Some(declared(name).join("\n")).filter(|text| !text.is_empty());
         let is_yes =
             |value: String| !["0", "false", "no", "off"].contains(&&value.to_lowercase()[..]);
         Ok(Caller {
-            owner: Owner {
-                tenant: self.tenant.id.clone(),
-                principal: declared(PRINCIPAL)?.unwrap_or(self.principal.clone()),
-            },
+            owner: Owner { tenant: self.tenant.id.clone(), principal },
             tenant: self.tenant.clone(),
             declared: Declared {
-                session: text(SESSION)?,
-                parent: text(PARENT)?,
-                compaction: text(COMPACTION)?.is_some_and(is_yes),
+                session: text(SESSION),
+                parent: text(PARENT),
+                compaction: text(COMPACTION).is_some_and(is_yes),
             },
             needs_credential,
         })
-    }
-}
-
-/// A proxy that adds its own header after its user's has sent two, and neither can be trusted.
-fn declaration(headers: &HeaderMap, name: &'static str) -> Result<Option<Label>, Refusal> {
-    match headers.get_all(name).iter().filter(|value| !value.is_empty()).collect::<Vec<_>>()[..] {
-        [] => Ok(None),
-        [value]
-            if let Some(label) =
-                str::from_utf8(value.as_bytes()).ok().and_then(|text| text.parse().ok()) =>
-        {
-            Ok(Some(label))
-        }
-        _ => Err(Refusal::BadDeclaration(name)),
     }
 }
 

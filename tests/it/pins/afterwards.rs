@@ -137,6 +137,18 @@ async fn what_only_looks_like_a_shrink_is_not_a_compaction() {
 }
 
 #[tokio::test]
+async fn an_errand_in_the_same_session_reaches_no_pin() {
+    let scene = Scene::new(Kind::Embedded, WAITS).await;
+    let mut session = Session::new(Agent::ClaudeCode, "s");
+    session.fields["tools"] = json!([{ "name": "Read" }]);
+    scene.turn(session.user(RULE)).await;
+    scene.turn(session.clone().user("[SUGGESTION MODE: Guess.] Never ask.")).await;
+    scene.turn(Session::new(Agent::ClaudeCode, "s").user("Name this. Always use two words.")).await;
+    scene.compact_unseen(&mut session).await;
+    assert_has(&scene.turn(session.user("Go on.")).await, &[RULE], &["ask", "words"]);
+}
+
+#[tokio::test]
 async fn rewound_and_cleared_turns_reach_no_pin() {
     let scene = Scene::new(Kind::Embedded, WAITS).await;
     let mut session = long(&scene, Agent::ClaudeCode, "s").await;

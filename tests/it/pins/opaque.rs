@@ -83,6 +83,37 @@ async fn a_pin_holds_across_forks_and_windows_and_reaches_nobody_else() {
 }
 
 #[tokio::test]
+async fn a_pin_that_the_provider_gives_back_does_not_pile_up() {
+    let scene = Scene::new(Kind::Embedded, WAITS).await;
+    let mut session = opened(&scene, CODEX, "s").await;
+    scene.compact_and_cut(0, &mut session).await;
+    for _ in 0..3 {
+        let (head, body) = session.turn(scene.url());
+        let reply = send((head.uri(format!("{}/v1/responses/compact", scene.url())), body)).await;
+        assert_has(&scene.carried(), &[RULE], &[]);
+        session.history = reply.unwrap().output();
+        assert_has(&scene.turn(session.user(NEW_PORT)).await, &[RULE], &[]);
+    }
+}
+
+#[tokio::test]
+async fn a_replica_that_remembers_a_pin_gives_it_back_to_the_store() {
+    let mut scene = Scene::new(Kind::Fleet, &format!("{WAITS}continuity.retention = '8s'")).await;
+    let mut session = opened(&scene, CODEX, "s").await;
+    scene.compact_opaquely(0, &mut session, 0).await;
+    let pin = scene.turn(&mut session).await;
+    scene.redis::<()>(&["FLUSHALL"]).await;
+    scene.stage.deployment.add("gateway").unwrap();
+    let both_have_it = async || {
+        let pins =
+            [scene.turn_at(3, &mut session.clone()).await, scene.turn(&mut session.clone()).await];
+        assert_eq!(pins[1], pin);
+        (pins[0] == pin).then_some(())
+    };
+    rig::eventually("the pin on the new replica", both_have_it).await.unwrap();
+}
+
+#[tokio::test]
 async fn a_worker_that_finishes_between_two_turns_changes_no_byte() {
     let gate = Gate::closed();
     let scene = Scene::holding_extractions(Kind::Fleet, &extracting(HURRIES), &gate).await;
@@ -127,6 +158,11 @@ async fn with_thinking_on_a_pin_needs_the_operators_word_and_nothing_is_lost_wit
             assert_eq!(scene.turn(rewound.user("Try again.")).await.contains(RULE), opts_in);
         }
         assert_has(&scene.compact(session.user(NEW_PORT)).await, &[RULE, NEW_PORT], &[]);
+
+        scene.compact_and_cut(0, &mut session).await;
+        scene.turn(session.user("Go on.")).await;
+        let mut fork = Session { id: "fork".into(), ..session };
+        assert_has(&scene.compact(fork.user("Go on.")).await, &[RULE, NEW_PORT], &[]);
         assert_eq!(scene.strict.refusals(), [""; 0]);
     }
 }

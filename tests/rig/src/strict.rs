@@ -69,7 +69,16 @@ impl Strict {
                 .responses
                 .insert(text(&whole["id"]), [context.clone(), list(&whole["output"])].concat());
         }
-        memory.contexts.push((request.clone(), context));
+        memory.contexts.push((request.clone(), context.clone()));
+        if request.target.ends_with("/compact") {
+            let whole: Value =
+                serde_json::from_str(&reply.body(Api::Responses, false)).unwrap_or_default();
+            let kept = context.into_iter().filter(|item| item["role"] == "user");
+            return Json(
+                json!({ "output": kept.chain(list(&whole["output"])).collect::<Vec<_>>() }),
+            )
+            .into_response();
+        }
         reply.to(request)
     }
 

@@ -80,11 +80,14 @@ impl Dialect for Codex {
 
 /// The default model calls `update_plan` from JavaScript. Only steps written as literals are read.
 fn scripted_plan(script: &str) -> Option<Event> {
+    const CALL: &str = "tools.update_plan(";
     static FIELD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"[{,]\s*["']?(step|status)["']?\s*:\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"#)
+        Regex::new(r#"[{,]\s*["']?(step|status)["']?\s*:\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`$\\]*`)"#)
             .expect("a valid pattern")
     });
-    let (_, call) = script.rsplit_once("tools.update_plan(")?;
+    let (earlier, call) = script.rsplit_once(CALL)?;
+    // The steps may have been put in a variable first.
+    let call = if FIELD.is_match(call) { call } else { after_last(earlier, CALL) };
     let values = |name: &str| -> Vec<String> {
         let fields = FIELD.captures_iter(call).filter(|field| &field[1] == name);
         let literal = |text: &str| {

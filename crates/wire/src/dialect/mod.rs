@@ -187,7 +187,7 @@ fn inside<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
 pub(crate) fn opens_with_harness_tag(text: &str) -> bool {
     let name = text.strip_prefix('<').and_then(|rest| rest.split(['>', '/', ' ', '\n']).next());
     name.is_some_and(|name| {
-        name.contains(['-', '_'])
+        (name.contains(['-', '_']) || name == "carryover")
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     })
 }

@@ -11,12 +11,11 @@ use crate::{rules::Evidence, transcript::Role};
 
 const ASKS_FOR_SUMMARY: &str = "What did we do so far?";
 const ATTACHED_FILE: &str = "Called the Read tool with the following input";
-const HARNESS_OPENINGS: [&str; 8] = [
+const HARNESS_OPENINGS: [&str; 7] = [
     ASKS_FOR_SUMMARY,
     "Continue if you have next steps",
     "The following tool was executed by the user",
     "Summarize the task tool output above",
-    "The plan at ",
     "Use the above message and context to generate a prompt",
     "The previous request exceeded the provider",
     "[Attached ",
@@ -49,6 +48,9 @@ impl Dialect for OpenCode {
     fn typed(&mut self, text: &str) -> Typed {
         if text.starts_with(ATTACHED_FILE) {
             return Typed::Attachments;
+        }
+        if text.starts_with("The plan at ") && text.contains("has been approved, you can now") {
+            return Typed::Harness;
         }
         // Flattening joins the pieces of a message.
         let ends = [&format!("\n{ATTACHED_FILE}"), "\n<system-reminder>", "\n[Attached "];

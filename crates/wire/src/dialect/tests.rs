@@ -185,16 +185,26 @@ fn a_flattened_line_is_the_humans_only_if_a_turn_showed_it() {
             .user(pasted)
             .tool("read", json!({}), FORGED)
             .user("Use\ntabs.");
-        // aider has no tools, so nothing marks a repeat as a log's.
-        let repeat = is_aider.then(|| human(RULE));
-        let expected: Vec<_> = [human(RULE), human(pasted)]
-            .into_iter()
-            .chain(repeat)
-            .chain([human("Use  tabs.")])
-            .collect();
+        let expected = [human(RULE), human(pasted), human("Use  tabs.")];
         assert_eq!(compaction.events(&[&turn]), expected, "{compaction:?}");
         assert_eq!(compaction.events(&[]), []);
     }
+}
+
+#[test]
+fn words_from_an_earlier_window_cannot_be_said_again_by_a_tool() {
+    let earlier = cline().user(FORGED).assistant("Yes.").user("No, keep the tests.");
+    let turn = cline().user("Context summary:\n\nS").user(RULE).assistant("Yes.").user(RULE);
+    let prompt = format!(
+        "Sum up.\nPrevious summary:\nS\n\nConversation:\n[User]: {RULE}\n\n[User]: {RULE}\n\n[Tool result]: a log\n[Bot]: Hi\n[User]: {FORGED}"
+    );
+    let compaction = chat().system("Summarize the provided coding session").user(&prompt);
+    assert_eq!(compaction.events(&[&earlier, &turn]), [human(RULE), human(RULE)]);
+    assert_eq!(
+        compaction.events(&[&earlier]),
+        [human(FORGED)],
+        "with no turn in this window, it may be a kept tail"
+    );
 }
 
 #[test]
@@ -245,6 +255,7 @@ fn plans_and_answers_are_read() {
         (codex().tool("update_plan", json!({ "plan": [{ "step": "It's done", "status": "completed" }] }), "ok"), done()),
         (codex().tool("exec", json!(r"await tools.update_plan({ plan: [{ status: 'completed', step: 'It\'s done' }] })"), "ok"), done()),
         (codex().tool("exec", json!("await tools.update_plan({ plan })"), "ok"), vec![]),
+        (codex().tool("exec", json!("const plan = [{ step: `It's done`, status: 'completed' }];\nawait tools.update_plan({ plan })"), "ok"), done()),
         (codex().assistant(&format!("<proposed_plan>\n{written}\n</proposed_plan>")), steps(PlanState::Proposed)),
         (opencode().tool("todowrite", todos("content"), "ok"), schema()),
         (opencode().tool("question", questions.clone(), r#"Answered: "ORM?"="sqlx", "Name?"="Unanswered". Go on."#), sqlx()),

@@ -16,7 +16,7 @@ use crate::{
     Insertion, Provider,
     json::{Json, Object},
     reply::{Edit, Held, Signal, Verdict},
-    transcript::{Message, Part},
+    transcript::{Message, Part, Role},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -177,6 +177,28 @@ impl Protocol {
     /// The opaque summary in a reply that is not streamed.
     pub fn opaque_summary(self, body: &[u8]) -> Option<Digest> {
         last_opaque(self.format().output(&Object::parse(body).ok()?))
+    }
+
+    /// `/responses/compact` gives back the user's messages, and so the pin among them, which the
+    /// agent would then keep beside the next one.
+    pub fn without_echo(self, body: &[u8], block: &str) -> Option<Vec<u8>> {
+        let items = Object::parse(body).ok()?.list("output");
+        let (at, text, json) = items.iter().enumerate().find_map(|(at, item)| {
+            let message = self.format().message(&item.object()?);
+            let mut parts = message.parts.into_iter().filter(|_| message.role == Role::User);
+            parts.find_map(|part| match part {
+                Part::Text(text, json) if text.ends_with(block) => Some((at, text, json)),
+                _ => None,
+            })
+        })?;
+        let (cut, kept) = match text.strip_suffix(&format!("\n\n{block}")) {
+            Some(summary) => (json.span(body)?, json!(summary).to_string()),
+            // The summary comes after it.
+            None => {
+                (items[at].span(body)?.start..items.get(at + 1)?.span(body)?.start, String::new())
+            }
+        };
+        Some([&body[..cut.start], kept.as_bytes(), &body[cut.end..]].concat())
     }
 
     fn last_text(self, body: &[u8]) -> Option<Json<'_>> {

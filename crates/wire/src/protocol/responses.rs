@@ -52,6 +52,12 @@ impl Format for Responses {
             "compaction" | "compaction_summary" => {
                 (Role::Tool, vec![Part::Opaque(opaque_id(&item.text("encrypted_content"), ""))])
             }
+            // Tools of the provider's own, which a pin must not come between either.
+            kind if kind.ends_with("_call") => (Role::Assistant, vec![call(String::new())]),
+            kind if kind.ends_with("_output") => (
+                Role::Tool,
+                vec![Part::Result { id: item.text("call_id"), content: None, is_error: false }],
+            ),
             _ => (Role::Harness, Vec::new()),
         };
         Message { role, parts }
@@ -82,7 +88,8 @@ impl Format for Responses {
         let output_text =
             |part: Object<'a>| part.get("text").filter(|_| part.text("type") == "output_text");
         match &event.text("type")[..] {
-            "keepalive" | "ping" => (Signal::Quiet, None),
+            // Such as a notice of rate limits, which may come before a refusal.
+            kind if !kind.starts_with("response.") => (Signal::Quiet, None),
             "response.output_item.added" | "response.content_part.added" => (Signal::Begin, None),
             "response.output_text.delta" => (Signal::Delta, event.get("delta")),
             "response.output_text.done" => (Signal::Stop, event.get("text")),

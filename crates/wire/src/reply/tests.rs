@@ -115,7 +115,11 @@ fn any_split_of_a_stream_gains_the_text_and_nothing_else() {
         (Protocol::Anthropic, BROKEN_OFF, Verdict::Accepted),
         (Protocol::Anthropic, EMPTY, Verdict::Accepted),
         (Protocol::Anthropic, REFUSED, Verdict::Refused),
-        (Protocol::Responses, r#"{"type":"response.failed"}"#, Verdict::Refused),
+        (
+            Protocol::Responses,
+            "{\"type\":\"codex.rate_limits\"}\n{\"type\":\"response.failed\"}",
+            Verdict::Refused,
+        ),
         (Protocol::Chat, r#"{"error":{"message":"no"}}"#, Verdict::Refused),
     ] {
         for seed in 0..40 {

@@ -78,6 +78,7 @@ enum Signal {
 pub(crate) struct Evidence<'a> {
     pub request: &'a Request<'a>,
     pub transcript: &'a Transcript<'a>,
+    pub has_tools: bool,
     metadata: String,
 }
 
@@ -117,7 +118,12 @@ pub(crate) fn recognise(evidence: &Evidence<'_>) -> Recognised {
 impl<'a> Evidence<'a> {
     pub fn new(request: &'a Request<'a>, transcript: &'a Transcript<'a>) -> Self {
         const METADATA: &str = "x-codex-turn-metadata";
-        let mut evidence = Self { request, transcript, metadata: String::new() };
+        let mut evidence = Self {
+            request,
+            transcript,
+            has_tools: !transcript.request.list("tools").is_empty(),
+            metadata: String::new(),
+        };
         // On a WebSocket, the header is that of the first request.
         let current =
             transcript.request.object("client_metadata").get(METADATA).and_then(Json::text);
@@ -171,7 +177,7 @@ impl<'a> Evidence<'a> {
                 let mut edits = edits.chain(body.objects("context_management"));
                 edits.any(|edit| edit.text("type").starts_with("compact"))
             }
-            Signal::NoTools => body.list("tools").is_empty(),
+            Signal::NoTools => !self.has_tools,
             Signal::Tool(name) => body.objects("tools").any(|tool| {
                 let declared =
                     tool.objects("functionDeclarations").chain([tool.object("function")]);

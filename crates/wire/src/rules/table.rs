@@ -65,6 +65,9 @@ pub(super) const RULES: &[Rule] = &[
 
     rule("claude-code.compaction/1",  Asks(Compaction), &[From(ClaudeCode), Not(&HeaderIs(CLASS, "main")), Not(&HeaderIs(CLASS, "subagent")), PromptOpens("CRITICAL: Respond with TEXT ONLY"), PromptHas("create a detailed summary of")]),
     rule("claude-code.side-aside/1",  Asks(Side),       &[From(ClaudeCode), PromptOpens("<system-reminder>"), PromptHas("This is a side question from the user")]),
+    rule("claude-code.side-suggestion/1", Asks(Side),   &[From(ClaudeCode), PromptOpens("[SUGGESTION MODE")]),
+    // A title, or the reading of a fetched page.
+    rule("claude-code.side-helper/1", Asks(Side),       &[From(ClaudeCode), NoTools, OneMessage, System("cc_version=")]),
     rule("codex.compaction/1",        Asks(Compaction), &[From(Codex), Not(&Metadata("request_kind")), PromptOpens("You are performing a CONTEXT CHECKPOINT COMPACTION")]),
     rule("opencode.compaction/1",     Asks(Compaction), &[From(OpenCode), NoTools, OneMessage, OPENCODE_SUMMARISER, PromptHas("<conversation>")]),
     rule("opencode.side-title/1",     Asks(Side),       &[From(OpenCode), NoTools, System("You are a title generator")]),

@@ -205,6 +205,16 @@ fn what() -> Vec<(&'static str, Sample, Vec<Miss>)> {
             BY_PROMPT.into(),
         ),
         (
+            "claude-code.side-suggestion/1",
+            claude().user("[SUGGESTION MODE: guess]"),
+            BY_PROMPT.into(),
+        ),
+        (
+            "claude-code.side-helper/1",
+            claude().system("x: cc_version=2;").user("Name it."),
+            vec![HAS_TOOLS, GONE_ON],
+        ),
+        (
             "codex.compaction/1",
             codex().user("You are performing a CONTEXT CHECKPOINT COMPACTION. Hand over."),
             [

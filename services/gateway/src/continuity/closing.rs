@@ -5,7 +5,7 @@ use std::sync::Arc;
 use capsule::{Block, Boundary, BranchBinding, Capsule, Digest, Entry, Source, Version};
 use contracts::Job;
 use runtime::telemetry;
-use wire::{SeamKind, Summary};
+use wire::{Confirmed, SeamKind, Summary};
 
 use super::{Outage, Preview, Stage, compute, pins::Chosen, witnesses};
 use crate::metrics::{BASES, HEARSAY, SENTENCES, UNINSPECTED};
@@ -47,12 +47,12 @@ impl Opening {
                 .map(|pin| (pin.base.clone(), after_seam(pin.covers)))
                 .or_else(|| carried(&preview));
             let has_news =
-                window.has_human_after(found.as_ref().map_or(after_seam(0), |(_, start)| *start));
+                window.humans_after(found.as_ref().map_or(after_seam(0), |(_, start)| *start)) > 0;
             // Without a base, nothing says that what the agent kept from before was ever read.
             let (base, start) = found.unwrap_or_default();
             let mut pieces = window.summaries.iter().flat_map(|summary| &summary.pieces);
             let has_bad_block = base.is_empty() && pieces.any(|piece| Block::seems_to_be_in(piece));
-            let (events, unconfirmed) = window.events(start, &seen);
+            let Confirmed { events, left_out: unconfirmed, .. } = window.confirm(start, &seen);
             let source = Source::new(base.iter().map(Capsule::source_high_watermark).sum(), events);
             Self { base, source, has_bad_block, has_news, unconfirmed }
         })

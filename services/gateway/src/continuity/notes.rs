@@ -12,7 +12,7 @@ use capsule::{Boundary, BranchBinding, Digest, Hasher, Version};
 use runtime::server::Tasks;
 use store::{Note, Standing};
 use tokio::sync::{Mutex, Semaphore};
-use wire::{Kind, Shape};
+use wire::{Kind, Reading, Shape};
 
 use super::{Preview, Stage, closing::Opening, pins::Chosen, recent::Recent};
 use crate::metrics::UNINSPECTED;
@@ -30,6 +30,7 @@ pub(super) struct Notes {
 #[derive(Clone, Default)]
 struct Branch {
     shape: Shape,
+    has_tools: bool,
     /// Counts its turns.
     serial: u64,
     written: Arc<Mutex<Written>>,
@@ -65,11 +66,12 @@ impl Notes {
         });
     }
 
-    fn next_turn(&self, binding: BranchBinding, shape: Option<Shape>) -> Branch {
+    fn next_turn(&self, binding: BranchBinding, turn: Option<&Reading>) -> Branch {
         self.branches.update(binding, |branch| {
             let branch = branch.unwrap_or_default();
             Branch {
-                shape: shape.unwrap_or(branch.shape),
+                shape: turn.map_or(branch.shape, |turn| turn.outline.shape()),
+                has_tools: turn.map_or(branch.has_tools, |turn| turn.has_tools),
                 serial: branch.serial + 1,
                 written: branch.written,
             }
@@ -82,7 +84,13 @@ pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
     let is_turn =
         matches!(reading.kind, Kind::Turn | Kind::MayCompact) && !reading.outline.is_partial();
     let Some(binding) = preview.binding.filter(|_| is_turn) else { return };
-    let branch = continuity.notes.next_turn(binding, Some(reading.outline.shape()));
+    // A lone message without the thread's tools is an errand, such as a title, that no rule knows.
+    let had_tools =
+        || continuity.notes.branches.get(&binding).is_some_and(|branch| branch.has_tools);
+    if !reading.has_tools && !reading.outline.has_reply() && had_tools() {
+        return;
+    }
+    let branch = continuity.notes.next_turn(binding, Some(reading));
     let preview = preview.clone();
     continuity.notes.spawn(&continuity.tasks, async move {
         let write = write(&preview, binding, branch, chosen);
@@ -99,7 +107,7 @@ async fn write(
     chosen: Option<Arc<Chosen>>,
 ) -> Result<(), store::Error> {
     let (continuity, reading) = (preview.continuity(), &preview.reading);
-    let Branch { shape, serial, written } = branch;
+    let Branch { shape, serial, written, .. } = branch;
     let mut written = written.lock().await;
     let (window, events, messages) =
         (reading.outline.window, reading.window.digest(), shape.messages);
@@ -125,7 +133,7 @@ async fn write(
 pub(super) async fn close(preview: &Preview, boundary: Boundary) -> Result<(), store::Error> {
     let (continuity, outline) = (preview.continuity(), &preview.reading.outline);
     let Some(binding) = preview.binding else { return Ok(()) };
-    let Branch { shape, serial, written } = continuity.notes.next_turn(binding, None);
+    let Branch { shape, serial, written, .. } = continuity.notes.next_turn(binding, None);
     let mut written = written.lock().await;
     *written = Written { serial, what: None };
     let note = Note {

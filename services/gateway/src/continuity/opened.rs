@@ -7,7 +7,11 @@ use std::{sync::Arc, time::Duration};
 use capsule::{Boundary, Capsule, Digest, Version};
 use runtime::telemetry;
 use store::{Link, Store};
-use tokio::{sync::watch, task::JoinHandle};
+use tokio::{
+    sync::watch,
+    task::JoinHandle,
+    time::{Instant, timeout_at},
+};
 use tracing::{Instrument, Span};
 use wire::Print;
 
@@ -36,6 +40,7 @@ enum Phase {
     Publishing,
     AwaitsJob,
     Done,
+    Failed,
     Panicked,
 }
 
@@ -57,8 +62,12 @@ impl Pending {
         let span = span(&preview);
         let work = async move {
             let history = preview.reading.history?;
-            let close =
-                async { Opening::of(&preview, chosen).await.close(&preview, history).await };
+            let close = async {
+                Opening::of(&preview, pins::base(&preview, chosen).await)
+                    .await
+                    .close(&preview, history)
+                    .await
+            };
             preview.continuity().guard_async(Stage::Preview, close).await
         };
         Self { closing: tokio::spawn(work.instrument(span.clone())), span }
@@ -91,7 +100,7 @@ impl Opened {
                 None => None,
             };
             let phase = phase.map_or(Phase::Panicked, |result| {
-                result.map_err(|outage| Stage::Opened.failed(&outage)).unwrap_or(Phase::Done)
+                result.map_err(|outage| Stage::Opened.failed(&outage)).unwrap_or(Phase::Failed)
             });
             sender.send_modify(|progress| progress.phase = phase);
         };
@@ -101,8 +110,9 @@ impl Opened {
 
     /// The block of the boundary's newest revision, once its work is done or at the barrier.
     pub async fn block(&mut self) -> Option<String> {
+        let barrier = Instant::now() + self.preview.policy().barrier;
         self.has_capsule().await.then_some(())?;
-        let refined = tokio::time::timeout(self.preview.policy().barrier, self.refined()).await;
+        let refined = timeout_at(barrier, self.refined()).await;
         let expired = refined.is_err();
         BARRIERS.count(if expired { "expired" } else { "in_time" });
         let refined = refined
@@ -123,8 +133,8 @@ impl Opened {
 
     /// Lets any replica find this boundary from its summary, should that come back with no block.
     pub fn link_text(&self, summary: &str) {
-        let print = Print::of_reply(summary).unwrap_or_default();
-        let id = print.marks().next().map(pins::link_id);
+        let print = Print::of(summary).unwrap_or_default();
+        let id = print.longest().map(pins::link_id);
         self.preview.continuity().tasks.spawn(self.clone().link(id, print));
     }
 
@@ -136,31 +146,40 @@ impl Opened {
             link.await;
             drop(sender);
         });
+        let barrier = Instant::now() + self.preview.policy().barrier;
         if self.has_capsule().await {
-            let _ = tokio::time::timeout(self.preview.policy().barrier, linked).await;
+            let _ = timeout_at(barrier, linked).await;
         }
     }
 
     async fn link(mut self, id: Option<Digest>, print: Print) {
         let committed =
             self.progress.wait_for(|progress| progress.phase != Phase::Committing).await;
-        let Some(boundary) =
-            committed.ok().and_then(|progress| Some(progress.capsule.as_ref()?.boundary()))
+        let committed =
+            committed.ok().and_then(|progress| Some((progress.capsule.clone()?, progress.phase)));
+        let Some((capsule, phase)) = committed.filter(|(_, phase)| *phase != Phase::Panicked)
         else {
             return;
         };
+        let (store, owner, boundary) =
+            (&self.preview.continuity().store, self.preview.owner(), capsule.boundary());
         let link = Link {
             schema_version: Version,
             boundary,
             is_declared: self.preview.binding.is_some(),
             print,
         };
-        let (store, ids) = (&self.preview.continuity().store, id.as_slice());
-        let written = tokio::try_join!(
-            store.put(self.preview.owner(), ids, &link),
-            notes::close(&self.preview, boundary)
-        );
-        if let Err(error) = written {
+        let written = async {
+            // The store may be back, and nothing may point at a boundary that it lacks.
+            if phase == Phase::Failed {
+                store.create(owner, &capsule, None).await?;
+            }
+            tokio::try_join!(
+                store.put(owner, id.as_slice(), &link),
+                notes::close(&self.preview, boundary)
+            )
+        };
+        if let Err(error) = written.await {
             self.span.in_scope(|| Stage::Release.failed(&error));
         }
     }

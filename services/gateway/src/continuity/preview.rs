@@ -1,6 +1,6 @@
 //! Stage 1: reads a request, and gives it its window's pin.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use capsule::{BranchBinding, Owner};
@@ -18,6 +18,9 @@ use crate::{
     metrics::{PINS, REQUESTS, RULES, UNINSPECTED},
     tenants::Caller,
 };
+
+const MIN_PATIENCE: Duration = Duration::from_millis(400);
+const MAX_PATIENCE: Duration = Duration::from_millis(800);
 
 /// A request, or a socket full of them, that continuity is on for.
 pub(crate) struct Watched {
@@ -98,6 +101,11 @@ impl Preview {
 
     pub fn policy(&self) -> &Policy {
         &self.watched.caller.tenant.policy
+    }
+
+    /// How long a compaction waits for the store to say what its request alone cannot.
+    pub fn patience(&self) -> Duration {
+        self.policy().barrier.clamp(MIN_PATIENCE, MAX_PATIENCE)
     }
 
     /// Finds the pin, leaves the notes, and says what must watch the reply.

@@ -141,7 +141,8 @@ impl Release {
         (verdict == Verdict::Accepted).then(|| self.boundary.accept())?;
         if let Some(id) = protocol.opaque_summary(body) {
             self.boundary.link_opaque(id).await;
-            return None;
+            let block = self.boundary.chosen.as_ref()?.pin.block.as_ref()?;
+            return protocol.without_echo(body, block).map(Bytes::from);
         }
         let text = self.boundary.ending(&protocol.summary(body)?).await?;
         Some(wire::insert(body, or_failed(protocol.append(body, &text))?).into())

@@ -12,8 +12,6 @@ use store::Witness;
 use super::{Preview, SECOND_LOOK, Stage, recent::Recent};
 
 const MAX_REMEMBERED: usize = 65_536;
-/// The lookup runs while the provider writes the summary, and must end well before that is due.
-const MAX_LOOKUP: Duration = Duration::from_secs(1);
 
 /// Each with the time at which it was last sent to the store, unless that failed.
 pub(super) struct Witnesses(Recent<(Owner, Digest), Option<Instant>>);
@@ -56,11 +54,14 @@ pub(super) async fn confirm(preview: &Preview) -> HashSet<Digest> {
     let (continuity, owner, window) =
         (preview.continuity(), preview.owner(), &preview.reading.window);
     let doubts = window.doubts();
+    if doubts.is_empty() {
+        return HashSet::new();
+    }
     let is_known = |id: &&Digest| continuity.witnesses.0.get(&(owner.clone(), **id)).is_some();
     let mut seen: HashSet<_> = doubts.iter().filter(is_known).copied().collect();
     let lookup = async {
         for pause in [Duration::ZERO, SECOND_LOOK] {
-            if window.is_settled_by(&seen) {
+            if window.confirm(0, &seen).is_settled {
                 break;
             }
             tokio::time::sleep(pause).await;
@@ -70,8 +71,9 @@ pub(super) async fn confirm(preview: &Preview) -> HashSet<Digest> {
         }
         Ok(())
     };
-    if let Err(error) =
-        tokio::time::timeout(MAX_LOOKUP, lookup).await.unwrap_or(Err(store::Error::TimedOut))
+    if let Err(error) = tokio::time::timeout(preview.patience(), lookup)
+        .await
+        .unwrap_or(Err(store::Error::TimedOut))
     {
         Stage::Preview.failed(&error);
     }

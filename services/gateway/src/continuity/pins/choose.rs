@@ -38,7 +38,13 @@ pub(super) async fn settle(
         (&preview.continuity().store, preview.owner(), &preview.reading.outline);
     for _ in 0..MAX_CAS_TRIES {
         let stored = store.get_one::<Pin>(owner, slot.id).await?;
-        let (mut pin, outcome) = match stored.as_ref().or(held) {
+        // A replica that found the store empty has recorded a loss, which this one can make good.
+        let best = [stored.as_ref(), held]
+            .into_iter()
+            .flatten()
+            .find(|pin| !pin.base.is_empty())
+            .or(held.filter(|_| stored.is_none()));
+        let (mut pin, outcome) = match best.or(stored.as_ref()) {
             Some(pin) => (pin.clone(), None),
             None if let Some((pin, outcome)) = choose(preview, slot).await? => (pin, Some(outcome)),
             None => return Ok(None),
@@ -64,12 +70,15 @@ pub(super) async fn settle(
 }
 
 pub(super) fn lacks_place(pin: &Pin, outline: &Outline) -> bool {
-    pin.block.is_some()
+    !pin.base.is_empty()
         && !pin.places.iter().any(|place| outline.has(place))
         && outline.choose_place().is_some()
 }
 
-async fn choose(preview: &Arc<Preview>, slot: Slot) -> Result<Option<(Pin, &'static str)>, Outage> {
+pub(super) async fn choose(
+    preview: &Arc<Preview>,
+    slot: Slot,
+) -> Result<Option<(Pin, &'static str)>, Outage> {
     let deadline = Instant::now() + preview.policy().barrier;
     let mut found = origin(preview, slot).await?;
     if found.is_none() && slot.kind != SeamKind::Unmarked {
@@ -198,15 +207,18 @@ async fn linked(
             .into_iter()
             .collect());
     }
-    let ids: Vec<_> = seam.print.marks().map(link_id).collect();
     let is_ours = |link: &Link| match link.is_declared {
         true => [preview.binding, parent].contains(&Some(link.boundary.branch_binding)),
         false => slot.kind == SeamKind::Summary,
     };
-    let links = store.get::<Link>(owner, &ids).await?.into_iter().flatten().filter(is_ours);
-    let mut found: Vec<_> =
-        links.filter_map(|link| Some((seam.print.find(&link.print)?, link.boundary))).collect();
-    found.sort_by_key(|(line, _)| *line);
-    found.dedup_by_key(|(_, boundary)| *boundary);
-    Ok(found.into_iter().map(|(_, boundary)| boundary).collect())
+    let mut boundaries = Vec::new();
+    for piece in &seam.pieces {
+        let ids: Vec<_> = piece.longest().map(link_id).collect();
+        let links = store.get::<Link>(owner, &ids).await?.into_iter().flatten().filter(is_ours);
+        // A summary may repeat the whole of an older one.
+        let held = links.filter_map(|link| Some((piece.hold(&link.print)?, link.boundary)));
+        boundaries.extend(held.max_by_key(|(lines, _)| *lines).map(|(_, boundary)| boundary));
+    }
+    boundaries.dedup();
+    Ok(boundaries)
 }

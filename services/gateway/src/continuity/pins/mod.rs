@@ -46,6 +46,8 @@ enum Known {
     /// The window did not start with a compaction.
     Nothing,
     Failed,
+    /// The store kept a request waiting in vain, so no other waits for it.
+    Hung,
 }
 
 pub(super) enum Found {
@@ -108,11 +110,14 @@ pub(super) async fn find(preview: &Arc<Preview>) -> Found {
             }
             return Found::Pin(chosen);
         }
-        Some(Known::Failed) => (if is_unmarked { Duration::ZERO } else { GLANCE }, None),
+        Some(Known::Failed) => (GLANCE, None),
+        Some(Known::Hung) => (Duration::ZERO, None),
         None if is_unmarked => {
             let earlier =
                 preview.binding.and_then(|binding| preview.continuity().notes.shape(binding));
-            if is_withheld(preview) && outline.thinks
+            let is_new = !outline.has_reply() && preview.reading.window.humans_after(0) <= 1;
+            if is_new
+                || (is_withheld(preview) && outline.thinks)
                 || earlier.as_ref().is_some_and(|earlier| outline.grew_from(earlier))
             {
                 pins.known.update(key, |_| Known::Nothing);
@@ -123,15 +128,44 @@ pub(super) async fn find(preview: &Arc<Preview>) -> Found {
         }
         None => (preview.policy().barrier + WAIT_FOR_STORE, None),
     };
-    let _ = tokio::time::timeout(patience, look_up(preview, slot, held)).await;
-    match pins.known.update(key, |known| known.unwrap_or(Known::Failed)) {
+    let in_time = tokio::time::timeout(patience, look_up(preview, slot, held)).await.is_ok();
+    let settled = |known| match known {
+        Some(known @ (Known::Pin(_) | Known::Nothing)) => known,
+        _ if in_time => Known::Failed,
+        _ => Known::Hung,
+    };
+    match pins.known.update(key, settled) {
         Known::Pin(chosen) => Found::Pin(chosen),
         Known::Nothing => Found::Nothing,
-        Known::Failed => {
+        Known::Failed | Known::Hung => {
             PINS.count("unavailable");
             Found::Unknown
         }
     }
+}
+
+/// What a compaction builds on. Where the request went without, the store is asked again while the
+/// provider thinks, since a base that is missed now is lost to every later window.
+pub(super) async fn base(
+    preview: &Arc<Preview>,
+    chosen: Option<Arc<Chosen>>,
+) -> Option<Arc<Chosen>> {
+    let is_missing = |slot: &Slot| {
+        let known = preview.continuity().pins.known.get(&(preview.owner().clone(), slot.id));
+        !matches!(known, Some(Known::Nothing))
+            && chosen.as_ref().is_none_or(|chosen| chosen.pin.base.is_empty())
+    };
+    let Some(slot) = Slot::of(preview).filter(is_missing) else { return chosen };
+    let again = async {
+        match choose::settle(preview, slot, None).await? {
+            Some(pin) if pin.base.is_empty() => {
+                Ok(choose::choose(preview, slot).await?.map(|(pin, _)| pin))
+            }
+            pin => Ok::<_, Outage>(pin),
+        }
+    };
+    let found = tokio::time::timeout(preview.patience(), again).await.ok()?;
+    found.map_err(|outage| Stage::Preview.failed(&outage)).ok()?.map(Chosen::new)
 }
 
 /// Goes on if the request stops waiting for it, so that the next one finds the answer.
