@@ -1,6 +1,7 @@
 //! The embedded deployment's folder, through which its processes find each other.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, DirBuilder, File, TryLockError},
     io::{self, ErrorKind, Write},
     net::SocketAddr,
@@ -10,7 +11,7 @@ use std::{
 
 use anyhow::Context;
 use capsule::{Hasher, Hex};
-use runtime::config::{Config, Invalid, Secret};
+use runtime::config::{Config, Invalid, Secret, Upstream};
 
 use crate::key;
 
@@ -59,7 +60,19 @@ impl DataDir {
         fs::read_to_string(self.0.join("address")).ok()?.parse().ok()
     }
 
-    pub fn set_address(&self, address: SocketAddr) -> io::Result<()> {
+    /// The URL of that process's upstream `name`, unless it holds a credential for it.
+    pub fn upstream(&self, name: &str) -> anyhow::Result<Option<String>> {
+        let mut upstreams: BTreeMap<String, Option<String>> =
+            serde_json::from_slice(&fs::read(self.0.join("upstreams.json"))?)?;
+        Ok(upstreams.remove(name).flatten())
+    }
+
+    pub fn announce(&self, address: SocketAddr, config: &Config) -> io::Result<()> {
+        let shown =
+            |upstream: &Upstream| upstream.api_key_env.is_none().then(|| upstream.url.to_string());
+        let upstreams: BTreeMap<_, _> =
+            config.upstreams.iter().map(|(name, upstream)| (name, shown(upstream))).collect();
+        self.write("upstreams.json", &serde_json::to_string(&upstreams)?)?;
         self.write("address", &address.to_string()).map(drop)
     }
 

@@ -66,7 +66,7 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
     if let Some(worker) = worker {
         worker.spawn(tasks);
     }
-    data_dir.set_address(gateway).context("cannot write in data_dir")?;
+    data_dir.announce(gateway, config).context("cannot write in data_dir")?;
     Ok(Running { gateway, admin, data_dir })
 }
 

@@ -6,22 +6,29 @@ use anyhow::ensure;
 
 use super::{
     Launch, Routes,
+    routes::Base,
     settings::{self, var},
 };
 
 const FLAG: &str = "--openai-api-base";
 const OPENAI: &str = "OPENAI_API_BASE";
-/// The prefix of a model's name, its variables, and the base URL that it has without them.
-const OTHERS: [(&str, [&str; 2], Usual); 4] = [
-    ("anthropic", ["ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"], Usual::Upstream("anthropic", "")),
-    ("gemini", ["GEMINI_API_BASE"; 2], Usual::Upstream("gemini", "/v1beta")),
-    ("openrouter", ["OPENROUTER_API_BASE"; 2], Usual::Url("https://openrouter.ai/api/v1")),
-    ("deepseek", ["DEEPSEEK_API_BASE"; 2], Usual::Url("https://api.deepseek.com/beta")),
-];
 
-enum Usual {
-    Upstream(&'static str, &'static str),
-    Url(&'static str),
+/// The prefix of a model's name, its variables, and the base URL that it has without them.
+fn others() -> [(&'static str, [&'static str; 2], Base); 4] {
+    [
+        (
+            "anthropic",
+            ["ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"],
+            Base::Upstream("anthropic", ""),
+        ),
+        ("gemini", ["GEMINI_API_BASE"; 2], Base::Upstream("gemini", "/v1beta")),
+        (
+            "openrouter",
+            ["OPENROUTER_API_BASE"; 2],
+            Base::Url("https://openrouter.ai/api/v1".into()),
+        ),
+        ("deepseek", ["DEEPSEEK_API_BASE"; 2], Base::Url("https://api.deepseek.com/beta".into())),
+    ]
 }
 
 pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
@@ -37,23 +44,15 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     };
     if let Some((provider, _)) = option("--model").unwrap_or_default().split_once('/') {
         ensure!(
-            provider == "openai" || OTHERS.iter().any(|(known, ..)| *known == provider),
+            provider == "openai" || others().iter().any(|(known, ..)| *known == provider),
             "its model is at `{provider}`, and `run` can redirect only openai, anthropic, gemini, openrouter and deepseek"
         );
     }
-    let openai = routes.own_or(
-        option(FLAG).or(variable("OPENAI_BASE_URL")).or(variable(OPENAI)),
-        "openai",
-        "/v1",
-    )?;
+    let own = option(FLAG).or(variable("OPENAI_BASE_URL")).or(variable(OPENAI));
+    let openai = routes.base(Base::Upstream("openai", "/v1").unless(own))?;
     let mut redirects = vec![("OPENAI_BASE_URL", openai.clone()), (OPENAI, openai.clone())];
-    for (_, [name, other_name], default) in OTHERS {
-        let own = variable(name).or(variable(other_name));
-        let url = match default {
-            Usual::Upstream(upstream, path) => routes.own_or(own, upstream, path)?,
-            Usual::Url(url) => routes.to(own.as_deref().unwrap_or(url))?,
-        };
-        redirects.push((name, url));
+    for (_, [name, other_name], usual) in others() {
+        redirects.push((name, routes.base(usual.unless(variable(name).or(variable(other_name))))?));
     }
     // A flag of ours would hide the whole list that its configuration file gives that flag.
     let hides_list = options.contains_key("set-env") && launch.values(&["--set-env"]).is_empty();
@@ -85,7 +84,7 @@ struct Settings {
 
 impl Settings {
     fn read(launch: &Launch) -> anyhow::Result<Self> {
-        let root = settings::project().pop().filter(|root| root.join(".git").exists());
+        let root = settings::project(".".as_ref()).pop().filter(|root| root.join(".git").exists());
         let folders =
             || [Some(settings::home()), root.clone(), Some(PathBuf::new())].into_iter().flatten();
         let (mut found, mut assignments) = (Self::default(), Vec::new());
@@ -107,6 +106,15 @@ impl Settings {
         found
             .variables
             .extend(assignments.map(|(name, value)| (name.trim().into(), value.trim().into())));
+        for file in folders().map(|folder| folder.join(".aider.model.settings.yml")) {
+            if settings::read(&file)?.contains("api_base") {
+                eprintln!(
+                    "carryover: a model that has an api_base in {} goes past the gateway",
+                    file.display()
+                );
+                break;
+            }
+        }
         Ok(found)
     }
 
@@ -115,7 +123,7 @@ impl Settings {
         let plain = |text: &str| text.trim().trim_matches(['"', '\'']).to_owned();
         let (mut key, mut assignments) = ("", Vec::new());
         for line in yaml
-            .lines()
+            .split(['\r', '\n'])
             .filter_map(|line| line.split(" #").next())
             .filter(|line| !line.starts_with('#'))
         {

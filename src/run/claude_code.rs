@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::{
     Launch, Routes,
+    routes::Base,
     settings::{self, is_on, merged, text, var},
 };
 
@@ -25,7 +26,7 @@ const CLOUDS: [(&str, &str); 5] = [
 ];
 
 pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
-    let json = |file: &str| settings::json(Path::new(file));
+    let state = json(settings::folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"))?;
     let sources = launch.value(&["--setting-sources"]);
     let used = |name: &str, layer: Value| {
         if sources.as_ref().is_none_or(|sources| sources.contains(name)) {
@@ -34,10 +35,8 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
             Value::Null
         }
     };
-    let user = used(
-        "user",
-        settings::json(&settings::folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?,
-    );
+    let user =
+        used("user", json(settings::folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?);
     let project = merged([
         used("project", json(".claude/settings.json")?),
         used("local", json(".claude/settings.local.json")?),
@@ -57,10 +56,10 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         url_in(&project).is_none()
             || url_in(&project) == url_in(&user)
             || launch.has(&["-p", "--print"])
-            || is_trusted()?,
+            || is_trusted(&state),
         "this folder's .claude settings set {BASE_URL}, and you have not trusted the folder; run `claude` here once"
     );
-    let all = merged([user, project, given.clone(), managed]);
+    let all = merged([json!({ "env": state["env"] }), user, project, given.clone(), managed]);
     if let Some((variable, cloud)) =
         CLOUDS.iter().find(|(name, _)| is_on(text(&all["env"][name]).or(var(name))))
     {
@@ -69,22 +68,28 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         );
     }
 
-    let url = routes.own_or(url_in(&all).or(var(BASE_URL)), "anthropic", "")?;
+    let url =
+        routes.base(Base::Upstream("anthropic", "").unless(url_in(&all).or(var(BASE_URL))))?;
     if url_in(&all).is_some() {
         // In a file, since the user's own may hold a key and arguments are public.
         let settings = merged([given, json!({ "env": { BASE_URL: url } })]).to_string();
-        let file = routes.data_dir.write_once("claude", "json", &settings)?;
-        launch.replace("--settings", file.display().to_string());
+        launch.replace("--settings", routes.file("claude", "json", &settings)?);
     }
     launch.set(BASE_URL, url);
     launch.set(HINTS, var(HINTS).unwrap_or("1".into()));
     Ok(())
 }
 
-fn is_trusted() -> anyhow::Result<bool> {
-    let state = settings::json(&settings::folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"))?;
-    let is_accepted = |folder: &std::path::PathBuf| {
+/// Claude Code passes over a file with so much as a trailing comma, and a guess would mislead.
+fn json(file: impl AsRef<Path>) -> anyhow::Result<Value> {
+    let text = settings::read(file.as_ref())?;
+    let parsed = serde_json::from_str(if text.trim().is_empty() { "null" } else { &text });
+    parsed.map_err(|error| anyhow!("{} is not valid JSON: {error}", file.as_ref().display()))
+}
+
+fn is_trusted(state: &Value) -> bool {
+    let folders = settings::upwards(Path::new("."));
+    folders.iter().any(|folder| {
         state["projects"][folder.display().to_string()]["hasTrustDialogAccepted"] == true
-    };
-    Ok(settings::upwards().iter().any(is_accepted))
+    })
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Launch, Routes,
-    settings::{self, merged, text, var},
+    settings::{self, merged, text},
 };
 
 const OVERRIDE: [&str; 2] = ["-c", "--config"];
@@ -20,7 +20,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     let config = config(launch)?;
     let provider = text(&config["model_provider"]).unwrap_or("openai".into());
     let (key, url) = if provider == "openai" {
-        let url = match text(&config["openai_base_url"]).or(var("OPENAI_BASE_URL")) {
+        let url = match text(&config["openai_base_url"]) {
             Some(own) => routes.to(&own)?,
             None => routes.openai_or_chatgpt()?,
         };
@@ -47,10 +47,12 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
 /// A project's own file is left out, because Codex does not let one choose the provider.
 fn config(launch: &Launch) -> anyhow::Result<Value> {
     let home = settings::folder("CODEX_HOME", ".codex");
-    let files = merged([
-        settings::toml(Path::new("/etc/codex/config.toml"))?,
-        settings::toml(&home.join("config.toml"))?,
-    ]);
+    let user = |name: &str| match launch.has(&["--ignore-user-config"]) {
+        true => Ok(Value::Null),
+        false => settings::toml(&home.join(name)),
+    };
+    let files =
+        merged([settings::toml(Path::new("/etc/codex/config.toml"))?, user("config.toml")?]);
     let overrides = merged(launch.values(&OVERRIDE).into_iter().filter_map(|(_, setting)| {
         let (key, value) = setting.split_once('=')?;
         settings::parse_toml(setting)
@@ -61,10 +63,9 @@ fn config(launch: &Launch) -> anyhow::Result<Value> {
         .or(text(&overrides["profile"]))
         .or(text(&files["profile"]))
     {
-        Some(name) => merged([
-            files["profiles"][&name].clone(),
-            settings::toml(&home.join(format!("{name}.config.toml")))?,
-        ]),
+        Some(name) => {
+            merged([files["profiles"][&name].clone(), user(&format!("{name}.config.toml"))?])
+        }
         None => Value::Null,
     };
     Ok(merged([files, profile, overrides]))

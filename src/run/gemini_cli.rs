@@ -4,7 +4,8 @@ use anyhow::ensure;
 
 use super::{
     Launch, Routes,
-    settings::{self, is_on, merged, text, var},
+    routes::Base,
+    settings::{self, is_on, text, var},
 };
 
 const BASE_URL: &str = "GOOGLE_GEMINI_BASE_URL";
@@ -17,8 +18,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         var("GEMINI_CLI_SYSTEM_SETTINGS_PATH").unwrap_or("/etc/gemini-cli/settings.json".into());
     let layers =
         [home.join(".gemini/settings.json"), ".gemini/settings.json".into(), system.into()];
-    let all =
-        merged(layers.iter().map(|file| settings::json(file)).collect::<anyhow::Result<Vec<_>>>()?);
+    let all = settings::json_layers(layers)?;
     let file = settings::nearest_dotenv(".gemini").unwrap_or_default();
     let in_file = settings::dotenv(&file)?;
     let setting = |name: &str| var(name).or(in_file.get(name).cloned());
@@ -36,7 +36,14 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
             file.display()
         );
     }
-    launch.set(BASE_URL, routes.own_or(setting(BASE_URL), "gemini", "")?);
+    // It takes any base URL for a choice of its own that it then rejects, and no flag says otherwise.
+    if login.is_none() && !is_on(setting("GOOGLE_GENAI_USE_GCA")) {
+        eprintln!(
+            "carryover: behind a gateway, `gemini -p` needs its way to sign in on record; choose one in \
+             `gemini`, or set security.auth.selectedType to \"gemini-api-key\" in ~/.gemini/settings.json"
+        );
+    }
+    launch.set(BASE_URL, routes.base(Base::Upstream("gemini", "").unless(setting(BASE_URL)))?);
     launch.set(LOGIN_URL, routes.to(&setting(LOGIN_URL).unwrap_or(CODE_ASSIST.into()))?);
     Ok(())
 }

@@ -88,12 +88,16 @@ impl Launch {
     /// Each value given to a flag with one of `names`, and the index of the argument that holds it.
     fn values(&self, names: &[&str]) -> Vec<(usize, &str)> {
         let options = self.arguments.iter().take_while(|argument| *argument != "--").enumerate();
-        let value = |(at, argument): (usize, &'_ String)| match argument.split_once('=') {
-            Some((name, _)) if names.contains(&name) => {
-                Some((at, &self.arguments[at][name.len() + 1..]))
+        let value = |(at, argument): (usize, &String)| {
+            let name = names.iter().find(|name| argument.starts_with(**name))?;
+            match &self.arguments[at][name.len()..] {
+                "" => Some((at + 1, &self.arguments.get(at + 1)?[..])),
+                // A short flag may have its value joined to it.
+                rest => rest
+                    .strip_prefix('=')
+                    .or(Some(rest).filter(|_| name.len() == 2))
+                    .map(|value| (at, value)),
             }
-            _ if names.contains(&&argument[..]) => Some((at + 1, &self.arguments.get(at + 1)?[..])),
-            _ => None,
         };
         options.filter_map(value).collect()
     }

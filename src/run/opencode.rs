@@ -1,34 +1,51 @@
 //! OpenCode. It may use several providers in one session, and each gets a route of its own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Launch, Routes,
+    routes::Base,
     settings::{self, merged, text, var},
 };
 
+const FILE: &str = "OPENCODE_CONFIG";
 const INLINE: &str = "OPENCODE_CONFIG_CONTENT";
-/// Providers that need no base URL: the id, the variable of its key, and its upstream with a path.
-const BUILT_IN: [(&str, &str, &str, &str); 3] = [
-    ("anthropic", "ANTHROPIC_API_KEY", "anthropic", "/v1"),
-    ("openai", "OPENAI_API_KEY", "openai", "/v1"),
-    ("google", "GOOGLE_GENERATIVE_AI_API_KEY", "gemini", "/v1beta"),
-];
-const OPENROUTER: &str = "https://openrouter.ai/api/v1";
 
 pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
     let inline = settings::parse_json(&var(INLINE).unwrap_or_default(), INLINE)?;
-    let config = merged(
-        files()
-            .iter()
-            .map(|file| settings::json(file))
-            .collect::<anyhow::Result<Vec<_>>>()?
-            .into_iter()
-            .chain([inline.clone()]),
+    let (global, project) = (global()?, merged([project(launch)?, inline.clone()]));
+    let config = merged([global, project.clone()]);
+    let providers = providers(&config)?;
+    let model =
+        launch.value(&["-m", "--model"]).or(text(&config["model"]).map(|model| expand(&model)));
+    let chosen =
+        model.as_deref().and_then(|model| model.split_once('/')).map(|(provider, _)| provider);
+    ensure!(
+        providers.iter().any(|(id, _)| chosen.is_none_or(|chosen| chosen == *id)),
+        "the gateway cannot stand before {}; it needs a provider with an API key: anthropic, openai, \
+         google, openrouter, or one with options.baseURL",
+        chosen.map_or("any of its providers".into(), |id| format!("its provider `{id}`"))
     );
+    // A server opens other projects too. In a file below theirs, our URLs replace none of their own.
+    let serves = launch.has(&["serve", "web", "acp"]) && var(FILE).is_none();
+    let (mut below, mut above) = (Vec::new(), vec![inline]);
+    for (id, base) in providers {
+        let layers = if serves && url(&project, id).is_none() { &mut below } else { &mut above };
+        layers
+            .push(json!({ "provider": { id: { "options": { "baseURL": routes.base(base)? } } } }));
+    }
+    if !below.is_empty() {
+        launch.set(FILE, routes.file("opencode", "json", &merged(below).to_string())?);
+    }
+    launch.set(INLINE, merged([json!({})].into_iter().chain(above)).to_string());
+    Ok(())
+}
+
+/// Those that are in use and can be redirected. Listing any other would turn it on.
+fn providers(config: &Value) -> anyhow::Result<Vec<(&str, Base)>> {
     let logins = settings::json(
         &settings::folder("XDG_DATA_HOME", ".local/share").join("opencode/auth.json"),
     )?;
@@ -38,72 +55,75 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         !is_remote,
         "it takes settings from your organisation's server, so its upstreams cannot be known"
     );
-
-    let listed = |id: &str| &config["provider"][id];
-    let own = |id: &str| {
-        text(&listed(id)["options"]["baseURL"]).or(text(&listed(id)["api"])).map(|url| expand(&url))
-    };
-    // Listing a provider would turn it on, so only those in use are listed.
+    let listed = &config["provider"];
+    let built_in = [
+        (
+            "anthropic",
+            "ANTHROPIC_API_KEY",
+            Base::Upstream("anthropic", "/v1").unless(var("ANTHROPIC_BASE_URL")),
+        ),
+        (
+            "openai",
+            "OPENAI_API_KEY",
+            Base::Upstream("openai", "/v1").unless(var("OPENAI_BASE_URL")),
+        ),
+        ("google", "GOOGLE_GENERATIVE_AI_API_KEY", Base::Upstream("gemini", "/v1beta")),
+        ("openrouter", "OPENROUTER_API_KEY", Base::Url("https://openrouter.ai/api/v1".into())),
+    ];
     let is_used =
-        |id: &str, key| !listed(id).is_null() || !logins[id].is_null() || var(key).is_some();
-    let custom = config["provider"]
+        |id: &str, key| !listed[id].is_null() || !logins[id].is_null() || var(key).is_some();
+    let built_in =
+        built_in.into_iter().filter(|(id, key, _)| url(config, id).is_none() && is_used(id, key));
+    let custom = listed
         .as_object()
         .into_iter()
         .flatten()
-        .filter_map(|(id, _)| Some((&id[..], own(id)?.into(), "", "")));
-    let built_in = BUILT_IN.iter().filter(|(id, key, ..)| own(id).is_none() && is_used(id, key));
-    let built_in = built_in.map(|&(id, _, name, path)| {
-        (id, var(&format!("{}_BASE_URL", id.to_uppercase())), name, path)
-    });
-    let openrouter = (own("openrouter").is_none() && is_used("openrouter", "OPENROUTER_API_KEY"))
-        .then(|| ("openrouter", Some(OPENROUTER.into()), "", ""));
+        .filter_map(|(id, _)| Some((&id[..], Base::Url(url(config, id)?))));
     // A login's plugin, and a cloud's own signing, choose the URL themselves.
     let can_route = |id: &str| {
-        logins[id]["type"] != "oauth"
-            && !["bedrock", "vertex"]
-                .iter()
-                .any(|cloud| format!("{id} {}", listed(id)["npm"]).contains(cloud))
+        let package = format!("{id} {}", listed[id]["npm"]);
+        logins[id]["type"] != "oauth" && !package.contains("bedrock") && !package.contains("vertex")
     };
-    let providers: Vec<_> =
-        custom.chain(built_in).chain(openrouter).filter(|(id, ..)| can_route(id)).collect();
-
-    let model =
-        launch.value(&["-m", "--model"]).or(text(&config["model"]).map(|model| expand(&model)));
-    let chosen =
-        model.as_deref().and_then(|model| model.split_once('/')).map(|(provider, _)| provider);
-    ensure!(
-        providers.iter().any(|(id, ..)| chosen.is_none_or(|chosen| chosen == *id)),
-        "the gateway cannot stand before {}; it needs a provider with an API key: anthropic, openai, google, openrouter, or one with options.baseURL",
-        chosen.map_or("any of its providers".into(), |id| format!("its provider `{id}`"))
-    );
-    let mut layers = vec![inline];
-    for (id, own, name, path) in providers {
-        layers.push(json!({ "provider": { id: { "options": { "baseURL": routes.own_or(own, name, path)? } } } }));
-    }
-    launch.set(INLINE, merged(layers).to_string());
-    Ok(())
+    Ok(custom
+        .chain(built_in.map(|(id, _, base)| (id, base)))
+        .filter(|(id, _)| can_route(id))
+        .collect())
 }
 
-/// Lowest precedence first.
-fn files() -> Vec<PathBuf> {
-    let in_folder =
-        |folder: PathBuf| ["opencode.json", "opencode.jsonc"].map(|name| folder.join(name));
-    let global = settings::folder("XDG_CONFIG_HOME", ".config").join("opencode");
-    let project = || {
-        settings::project()
+fn url(config: &Value, id: &str) -> Option<String> {
+    let provider = &config["provider"][id];
+    text(&provider["options"]["baseURL"]).or(text(&provider["api"])).map(|url| expand(&url))
+}
+
+fn global() -> anyhow::Result<Value> {
+    let folder = settings::folder("XDG_CONFIG_HOME", ".config").join("opencode");
+    settings::json_layers(
+        [folder.join("config.json")]
             .into_iter()
-            .rev()
-            .filter(|_| !settings::is_on(var("OPENCODE_DISABLE_PROJECT_CONFIG")))
-    };
-    let own_folders = project()
-        .chain([settings::home()])
-        .map(|folder| folder.join(".opencode"))
-        .chain(var("OPENCODE_CONFIG_DIR").map(PathBuf::from));
-    let first = [global.join("config.json")]
-        .into_iter()
-        .chain(in_folder(global))
-        .chain(var("OPENCODE_CONFIG").map(PathBuf::from));
-    first.chain(project().chain(own_folders).flat_map(in_folder)).collect()
+            .chain(files_in(folder))
+            .chain(var(FILE).map(PathBuf::from)),
+    )
+}
+
+fn project(launch: &Launch) -> anyhow::Result<Value> {
+    // Without a message to run, an argument that is a folder is the project.
+    let named = launch
+        .arguments
+        .iter()
+        .find(|argument| Path::new(argument).is_dir() && !launch.has(&["run"]));
+    let mut folders = settings::project(Path::new(
+        &launch.value(&["--dir"]).or(named.cloned()).unwrap_or(".".into()),
+    ));
+    folders.retain(|_| !settings::is_on(var("OPENCODE_DISABLE_PROJECT_CONFIG")));
+    folders.reverse();
+    let own =
+        folders.iter().cloned().chain([settings::home()]).map(|folder| folder.join(".opencode"));
+    let own = own.chain(var("OPENCODE_CONFIG_DIR").map(PathBuf::from));
+    settings::json_layers(folders.iter().cloned().chain(own).flat_map(files_in))
+}
+
+fn files_in(folder: PathBuf) -> [PathBuf; 2] {
+    ["opencode.json", "opencode.jsonc"].map(|name| folder.join(name))
 }
 
 /// Fills in each `{env:NAME}`.

@@ -7,15 +7,16 @@ use serde_json::{Value, json};
 
 use super::{
     Launch, Routes,
+    routes::Base,
     settings::{self, merged, text},
 };
 
-/// Providers that need no base URL: the id, and its upstream with a path.
-const BUILT_IN: [(&str, &str, &str); 4] = [
-    ("anthropic", "anthropic", ""),
-    ("openai", "openai", "/v1"),
-    ("openai-codex", "chatgpt", ""),
-    ("google", "gemini", "/v1beta"),
+/// Providers that need no base URL.
+const BUILT_IN: [(&str, Base); 4] = [
+    ("anthropic", Base::Upstream("anthropic", "")),
+    ("openai", Base::Upstream("openai", "/v1")),
+    ("openai-codex", Base::Upstream("chatgpt", "")),
+    ("google", Base::Upstream("gemini", "/v1beta")),
 ];
 /// These call no model, and must be its first argument.
 const COMMANDS: [&str; 8] =
@@ -43,11 +44,8 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         .as_object()
         .into_iter()
         .flatten()
-        .filter_map(|(id, _)| Some((&id[..], Some(own(id)?), "", "")));
-    let built_in = BUILT_IN
-        .iter()
-        .filter(|(id, ..)| own(id).is_none())
-        .map(|&(id, name, path)| (id, None, name, path));
+        .filter_map(|(id, _)| Some((&id[..], Base::Url(own(id)?))));
+    let built_in = BUILT_IN.into_iter().filter(|(id, _)| own(id).is_none());
     let providers: Vec<_> = custom.chain(built_in).filter(|(id, ..)| can_route(id)).collect();
 
     let chosen = chosen_provider(
@@ -64,17 +62,14 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         );
     }
     let mut calls = String::new();
-    for (id, own, name, path) in providers {
-        let redirect = json!({ "baseUrl": routes.own_or(own, name, path)? });
+    for (id, base) in providers {
+        let redirect = json!({ "baseUrl": routes.base(base)? });
         calls += &format!("  pi.registerProvider({}, {redirect});\n", json!(id));
     }
-    let extension = routes.data_dir.write_once(
-        "pi",
-        "js",
-        &format!("export default function (pi) {{\n{calls}}}\n"),
-    )?;
+    let extension =
+        routes.file("pi", "js", &format!("export default function (pi) {{\n{calls}}}\n"))?;
     // It comes first, so an extension of the user's that sets a URL still has the last word.
-    launch.arguments.splice(..0, ["--extension".into(), extension.display().to_string()]);
+    launch.arguments.splice(..0, ["--extension".into(), extension]);
     Ok(())
 }
 

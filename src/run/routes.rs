@@ -9,10 +9,24 @@ use runtime::config::{BaseUrl, Config};
 use super::shared;
 use crate::data_dir::DataDir;
 
+/// Where an agent would send its requests.
+pub(super) enum Base {
+    Url(String),
+    /// To the provider that the upstream of this name stands for, under this path.
+    Upstream(&'static str, &'static str),
+}
+
+impl Base {
+    /// This, unless the agent has a setting of its own.
+    pub fn unless(self, own: Option<String>) -> Self {
+        own.map_or(self, Self::Url)
+    }
+}
+
 pub(super) struct Routes<'a> {
     config: &'a Config,
     file: Option<&'a Path>,
-    pub data_dir: DataDir,
+    data_dir: DataDir,
     /// Started by the first route, so a refusal before that starts nothing.
     gateway: Option<SocketAddr>,
 }
@@ -22,21 +36,34 @@ impl<'a> Routes<'a> {
         Ok(Self { config, file, data_dir: DataDir::open(config)?, gateway: None })
     }
 
-    /// `own` is the agent's setting. Without one, it uses the provider that the configuration's
-    /// upstream `name` stands for, under `path`.
-    pub fn own_or(
-        &mut self,
-        own: Option<String>,
-        name: &str,
-        path: &str,
-    ) -> anyhow::Result<String> {
-        if let Some(url) = own {
-            return self.to(&url);
+    pub fn base(&mut self, base: Base) -> anyhow::Result<String> {
+        match base {
+            Base::Url(url) => self.to(&url),
+            Base::Upstream(name, path) => match self.upstream(name)? {
+                Some(url) => self.to(&format!("{url}{path}")),
+                None => Ok(format!("http://{}/u/{name}{path}", self.gateway()?)),
+            },
         }
-        let upstream = &self.config.upstreams[name];
-        match upstream.api_key_env {
-            Some(_) => Ok(format!("http://{}/u/{name}{path}", self.gateway()?)),
-            None => self.to(&format!("{}{path}", upstream.url)),
+    }
+
+    /// Returns the path of a file of ours that holds `text`.
+    pub fn file(&self, agent: &str, extension: &str, text: &str) -> anyhow::Result<String> {
+        Ok(self
+            .data_dir
+            .write_once(agent, extension, text)
+            .context("cannot write in data_dir")?
+            .display()
+            .to_string())
+    }
+
+    /// The URL in this command's configuration or, if that has none, in the running gateway's.
+    /// `None` where the gateway holds the credential.
+    fn upstream(&mut self, name: &str) -> anyhow::Result<Option<String>> {
+        self.gateway()?;
+        let (own, usual) = (&self.config.upstreams[name], &Config::from_toml("")?.upstreams[name]);
+        match own.api_key_env.is_none() && own.url.to_string() != usual.url.to_string() {
+            true => Ok(Some(own.url.to_string())),
+            false => self.data_dir.upstream(name),
         }
     }
 
@@ -54,12 +81,12 @@ impl<'a> Routes<'a> {
 
     /// OpenAI's API or, for a request with that login, ChatGPT.
     pub fn openai_or_chatgpt(&mut self) -> anyhow::Result<String> {
-        let (openai, chatgpt) =
-            (&self.config.upstreams["openai"], &self.config.upstreams["chatgpt"]);
-        if openai.api_key_env.is_some() {
-            return self.own_or(None, "openai", "/v1");
+        match (self.upstream("openai")?, self.upstream("chatgpt")?) {
+            (Some(openai), Some(chatgpt)) => {
+                self.add(&parse(&format!("{openai}/v1"))?, Some(&parse(&chatgpt)?))
+            }
+            _ => self.base(Base::Upstream("openai", "/v1")),
         }
-        self.add(&parse(&format!("{}/v1", openai.url))?, Some(&chatgpt.url))
     }
 
     fn add(

@@ -32,14 +32,14 @@ pub fn folder(variable: &str, usual: &str) -> PathBuf {
     var(variable).map_or_else(|| home().join(usual), PathBuf::from)
 }
 
-/// The working folder and those above it, nearest first.
-pub fn upwards() -> Vec<PathBuf> {
-    std::env::current_dir().unwrap_or_default().ancestors().map(Path::to_owned).collect()
+/// A folder and those above it, nearest first.
+pub fn upwards(from: &Path) -> Vec<PathBuf> {
+    from.canonicalize().unwrap_or_default().ancestors().map(Path::to_owned).collect()
 }
 
 /// The same, as far as the root of the repository if there is one.
-pub fn project() -> Vec<PathBuf> {
-    let mut folders = upwards();
+pub fn project(from: &Path) -> Vec<PathBuf> {
+    let mut folders = upwards(from);
     let root = folders.iter().position(|folder| folder.join(".git").exists());
     folders.truncate(root.map_or(folders.len(), |root| root + 1));
     folders
@@ -71,6 +71,11 @@ pub fn json(file: &Path) -> anyhow::Result<Value> {
     parse_json(&read(file)?, &file.display().to_string())
 }
 
+/// Later files win.
+pub fn json_layers(files: impl IntoIterator<Item = PathBuf>) -> anyhow::Result<Value> {
+    Ok(merged(files.into_iter().map(|file| json(&file)).collect::<anyhow::Result<Vec<_>>>()?))
+}
+
 /// The parser's message is left out, since it quotes the file.
 pub fn parse_toml(text: &str) -> Option<Value> {
     Figment::from(Toml::string(text)).extract().ok()
@@ -80,9 +85,13 @@ pub fn toml(file: &Path) -> anyhow::Result<Value> {
     parse_toml(&read(file)?).with_context(|| format!("{} is not valid TOML", file.display()))
 }
 
-/// Lines that set no variable are passed over, as the agents do.
+/// A line that cannot be read is passed over, so that an open quote in it hides no other.
 pub fn dotenv(file: &Path) -> anyhow::Result<HashMap<String, String>> {
-    Ok(dotenvy::from_read_iter(read(file)?.as_bytes())
+    let text = read(file)?;
+    let is_readable =
+        |line: &&str| dotenvy::from_read_iter(line.as_bytes()).all(|item| item.is_ok());
+    let text = text.split(['\r', '\n']).filter(is_readable).collect::<Vec<_>>().join("\n");
+    Ok(dotenvy::from_read_iter(text.as_bytes())
         .flatten()
         .filter(|(_, value)| !value.is_empty())
         .collect())
@@ -90,7 +99,7 @@ pub fn dotenv(file: &Path) -> anyhow::Result<HashMap<String, String>> {
 
 /// The first `.env` of those that Gemini CLI and Qwen Code look for, whose own folder is `own`.
 pub fn nearest_dotenv(own: &str) -> Option<PathBuf> {
-    let folders = upwards().into_iter().chain([home()]);
+    let folders = upwards(Path::new(".")).into_iter().chain([home()]);
     folders
         .flat_map(|folder| [folder.join(own).join(".env"), folder.join(".env")])
         .find(|file| file.is_file())

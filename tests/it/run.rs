@@ -171,7 +171,13 @@ async fn each_agent_keeps_the_upstream_that_it_had() {
             "GOOGLE_GEMINI_BASE_URL=",
             "/own/x",
         ),
-        ("qwen", "project/.env", "OPENAI_BASE_URL=URL/own", "OPENAI_BASE_URL=", "/own/x"),
+        (
+            "qwen",
+            "project/.env",
+            "NOTE=it's mine\rOPENAI_BASE_URL=URL/own",
+            "OPENAI_BASE_URL=",
+            "/own/x",
+        ),
         ("qwen --openai-base-url=URL/own", "", "", "--openai-base-url=", "/own/x"),
         ("aider", "", "", "OPENAI_API_BASE=", "/openai/v1/x"),
         (
@@ -182,6 +188,34 @@ async fn each_agent_keeps_the_upstream_that_it_had() {
             "/own/x",
         ),
         ("aider", "project/.env", "ANTHROPIC_API_BASE=URL/own", "--set-env", "/own/x"),
+        (
+            "codex exec -cmodel_provider=b",
+            ".codex/config.toml",
+            provider,
+            "model_providers.b.base_url=",
+            "/b/x",
+        ),
+        (
+            "OPENAI_BASE_URL=URL/no codex exec --ignore-user-config",
+            ".codex/config.toml",
+            provider,
+            "openai_base_url=",
+            "/openai/v1/x",
+        ),
+        (
+            "claude",
+            ".claude.json",
+            r#"{"env":{"ANTHROPIC_BASE_URL":"URL/own"}}"#,
+            "--settings",
+            "/own/x",
+        ),
+        (
+            "opencode run --dir ../other",
+            "other/opencode.json",
+            r#"{"provider":{"a":{"options":{"baseURL":"URL/own"}}}}"#,
+            "OPENCODE_CONFIG_CONTENT=",
+            "/own/x",
+        ),
     ] {
         let path = laptop.home.path().join(file);
         let written = (!file.is_empty())
@@ -192,6 +226,14 @@ async fn each_agent_keeps_the_upstream_that_it_had() {
         assert_eq!((agent.exit(), fs::read(&path).ok()), (Some(7), written));
         let _ = fs::remove_file(path);
     }
+    let unconfigured =
+        laptop.launch("CARRYOVER_UPSTREAMS__anthropic=https://api.anthropic.com claude");
+    assert!(
+        unconfigured.shown.contains("/u/run-127.0.0.1-")
+            && !unconfigured.shown.contains("/u/run-api"),
+        "the gateway's upstream"
+    );
+    unconfigured.exit();
     let codex = laptop.launch("codex");
     assert_eq!(
         laptop.arrival(&codex, "openai_base_url=", "chatgpt-account-id").await,
@@ -211,7 +253,7 @@ async fn an_agent_that_cannot_be_redirected_is_not_launched() {
             r#"{"env":{"CLAUDE_CODE_USE_VERTEX":"true"}}"#,
             "Vertex",
         ),
-        ("claude", ".claude/settings.json", "{", "settings.json is not valid JSON"),
+        ("claude", ".claude/settings.json", r#"{"env":{},}"#, "settings.json is not valid JSON"),
         (
             "claude",
             "project/.claude/settings.json",

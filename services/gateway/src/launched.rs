@@ -61,7 +61,7 @@ impl Launched {
         let url = with_chatgpt_login
             .filter(|_| headers.contains_key(wire::CHATGPT_ACCOUNT))
             .unwrap_or(url);
-        Some(Upstream::plain(name, url.parse().ok()?))
+        Some(Upstream::plain(&url, url.parse().ok()?))
     }
 }
 

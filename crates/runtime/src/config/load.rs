@@ -84,7 +84,7 @@ fn syntax_error(error: &figment::Error) -> String {
 
 fn explain(error: &figment::Error) -> Invalid {
     let mut path = error.path.clone();
-    let fix = match &error.kind {
+    let mut fix = match &error.kind {
         Kind::UnknownField(_, known) => {
             format!("unknown key; the keys here are {}", known.join(", "))
         }
@@ -122,6 +122,7 @@ fn explain(error: &figment::Error) -> Invalid {
     }
     if error.metadata.as_ref().is_some_and(|source| source.name.contains("environment")) {
         key += &format!(" (from CARRYOVER_{})", path.join("__").to_uppercase());
+        fix += ". In a variable's name `__` nests, and a list is written [a, b]";
     }
     Invalid::new(key, fix)
 }

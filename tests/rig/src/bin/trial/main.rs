@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 use rig::Kind;
+use scripted::Api;
 
 use crate::{
     claude_code::ClaudeCode,
@@ -45,7 +46,7 @@ async fn main() -> anyhow::Result<()> {
     }
 }
 
-const AGENTS: [&str; 10] = [
+const TRIALS: [&str; 12] = [
     "claude",
     "claude-hints",
     "codex",
@@ -56,28 +57,42 @@ const AGENTS: [&str; 10] = [
     "pi",
     "gemini",
     "launches",
+    "litellm-behind",
+    "litellm-in-front",
 ];
 
 /// With `only`, just the trials of those names.
 async fn agents(programs: &Programs, only: &[&str]) -> anyhow::Result<()> {
-    let others = ["litellm-behind", "litellm-in-front"];
-    let names: Vec<_> = AGENTS.iter().chain(&others).collect();
-    ensure!(only.iter().all(|name| names.contains(&name)), "the trials are {names:?}");
-    for name in names.into_iter().filter(|name| only.is_empty() || only.contains(name)) {
-        match *name {
+    ensure!(only.iter().all(|name| TRIALS.contains(name)), "the trials are {TRIALS:?}");
+    for name in TRIALS.into_iter().filter(|name| only.is_empty() || only.contains(name)) {
+        match name {
             "litellm-behind" => litellm::behind(programs).await?,
             "litellm-in-front" => litellm::in_front(programs).await?,
             "launches" => launches::qwen_and_aider(programs).await?,
+            "opencode" | "pi" => in_every_protocol(name, programs).await?,
             _ => {
                 for kind in [Kind::Embedded, Kind::Fleet] {
                     println!("\n{name}, {kind:?}");
-                    agent(name, &Trial::start(kind, programs, *name != "codex-remote-sse").await?)
+                    agent(name, &Trial::start(kind, programs, name != "codex-remote-sse").await?)
                         .await?;
                 }
             }
         }
     }
     println!("\nEvery trial passed.");
+    Ok(())
+}
+
+async fn in_every_protocol(name: &str, programs: &Programs) -> anyhow::Result<()> {
+    let apis = [Api::Chat, Api::Messages, Api::Responses, Api::Gemini];
+    for (api, kind) in apis.into_iter().zip([Kind::Embedded, Kind::Fleet].into_iter().cycle()) {
+        println!("\n{name}, {api:?}, {kind:?}");
+        let trial = Trial::start(kind, programs, true).await?;
+        match name {
+            "pi" => stories::with_a_tail(&trial, Pi::open(trial.home()?, api)?).await?,
+            _ => stories::with_a_tail(&trial, OpenCode::open(trial.home()?, api).await?).await?,
+        }
+    }
     Ok(())
 }
 
@@ -95,8 +110,6 @@ async fn agent(name: &str, trial: &Trial) -> anyhow::Result<()> {
         "codex-gpt-5.5" => {
             stories::with_ids(trial, &Codex::new(home, Some("gpt-5.5"), Compaction::Local)).await
         }
-        "opencode" => stories::with_a_tail(trial, OpenCode::open(home).await?).await,
-        "pi" => stories::with_a_tail(trial, Pi::open(home)?).await,
         "gemini" => stories::with_a_tail(trial, GeminiCli::new(home)).await,
         _ => {
             stories::with_ids(trial, &Codex::new(home, None, Compaction::Remote)).await?;

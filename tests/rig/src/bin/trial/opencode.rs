@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 use axum::http::Request;
-use scripted::{Say, send, story::STEPS};
+use scripted::{Api, Say, send, story::STEPS};
 use serde_json::{Value, json};
 
 use crate::{
@@ -17,9 +17,15 @@ pub struct OpenCode {
 }
 
 impl OpenCode {
-    pub async fn open(home: Home) -> anyhow::Result<Self> {
+    pub async fn open(home: Home, api: Api) -> anyhow::Result<Self> {
+        let package = match api {
+            Api::Messages => "@ai-sdk/anthropic",
+            Api::Responses => "@ai-sdk/openai",
+            Api::Chat => "@ai-sdk/openai-compatible",
+            Api::Gemini => "@ai-sdk/google",
+        };
         let provider = json!({
-            "npm": "@ai-sdk/openai-compatible",
+            "npm": package,
             "options": { "baseURL": format!("{}/v1", home.base_url), "apiKey": "sk-dummy" },
             "models": { "scripted": { "limit": { "context": 200_000, "output": 8000 } } },
         });

@@ -1,7 +1,7 @@
 //! Drives the real Pi in its RPC mode.
 
 use anyhow::ensure;
-use scripted::Say;
+use scripted::{Api, Say};
 use serde_json::json;
 
 use crate::{
@@ -15,10 +15,16 @@ pub struct Pi {
 }
 
 impl Pi {
-    pub fn open(home: Home) -> anyhow::Result<Self> {
+    pub fn open(home: Home, api: Api) -> anyhow::Result<Self> {
+        let (api, version) = match api {
+            Api::Messages => ("anthropic-messages", ""),
+            Api::Responses => ("openai-responses", "/v1"),
+            Api::Chat => ("openai-completions", "/v1"),
+            Api::Gemini => ("google-generative-ai", "/v1beta"),
+        };
         let provider = json!({
-            "baseUrl": format!("{}/v1", home.base_url),
-            "api": "openai-completions",
+            "baseUrl": format!("{}{version}", home.base_url),
+            "api": api,
             "apiKey": "sk-dummy",
             "models": [{ "id": "scripted", "contextWindow": 200_000 }],
         });
