@@ -143,7 +143,7 @@ impl Reply {
                 json!({ "type": "custom_tool_call", "id": id, "call_id": call_id, "name": name, "input": input })
             }
             Say::Call(name, input) => {
-                json!({ "type": "function_call", "id": id, "call_id": call_id, "name": name, "arguments": input.to_string() })
+                json!({ "type": "function_call", "status": "completed", "id": id, "call_id": call_id, "name": name, "arguments": input.to_string() })
             }
         };
         let total = self.input_tokens + self.output_tokens;
