@@ -116,7 +116,9 @@ impl Hasher {
     /// Text as its words, since agents trim and re-wrap what they keep.
     #[must_use]
     pub fn words(self, text: &str) -> Self {
-        self.part(text.split_whitespace().collect::<Vec<_>>().join(" "))
+        let mut words = text.split_whitespace();
+        let first = words.next().unwrap_or_default().to_owned();
+        self.part(words.fold(first, |joined, word| joined + " " + word))
     }
 
     /// The hash's first `N` bytes.

@@ -187,3 +187,12 @@ fn a_sockets_deltas_add_up_to_the_history() {
         );
     }
 }
+
+/// Would take hours if any part were compared with every other.
+#[test]
+fn a_message_of_very_many_parts_is_read() {
+    let (blank, parts) = (format!("{}a", " ".repeat(1_000_000)), vec!["a"; 50_000]);
+    let opencode = chat().header("user-agent", "opencode/1").user(&blank).said("assistant", &parts);
+    let gemini = gemini().tools("read").said("user", &parts).assistant(&blank);
+    assert_eq!([opencode, gemini].map(|sample| sample.read().window.humans_after(0)), [1, 50_000]);
+}

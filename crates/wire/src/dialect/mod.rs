@@ -23,7 +23,7 @@ pub(crate) use qwen_code::MAIN_THREAD as QWEN_MAIN_THREAD;
 use crate::{
     json::Object,
     rules::{Agent, Evidence},
-    transcript::{Message, Part, Role},
+    transcript::Role,
 };
 
 /// Gemini CLI and Qwen Code put the files that the user names after this.
@@ -40,10 +40,13 @@ pub(crate) struct Lineage {
 
 /// Where a piece of text stands.
 pub(crate) struct Spot<'a> {
-    pub messages: &'a [Message<'a>],
+    /// The first text of each message.
+    pub openings: &'a [&'a str],
     pub index: usize,
     pub role: Role,
     pub has_summary: bool,
+    /// Nothing but text in the user's role has come before its message.
+    pub is_early: bool,
 }
 
 /// What a piece of user-role text really is.
@@ -136,13 +139,8 @@ impl Spot<'_> {
         self.index == 0 && self.role == Role::User && !self.has_summary
     }
 
-    fn follows_opaque(&self) -> bool {
-        let mut parts = self.messages[..=self.index].iter().flat_map(|message| &message.parts);
-        parts.any(|part| matches!(part, Part::Opaque(_)))
-    }
-
     fn first_text_of(&self, index: usize) -> &str {
-        self.messages.get(index).and_then(|message| message.texts().next()).unwrap_or_default()
+        self.openings.get(index).copied().unwrap_or_default()
     }
 }
 

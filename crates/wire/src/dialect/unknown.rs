@@ -7,7 +7,7 @@ use super::{
     Dialect, Flattened, Spot, Typed,
     flat::{BRACKETED, Pieces, Speaker},
 };
-use crate::{rules::Evidence, transcript::Role};
+use crate::rules::Evidence;
 
 const PLAIN_LABELS: &[(&str, Speaker)] = &[
     ("User:", Speaker::User),
@@ -31,10 +31,7 @@ impl Dialect for Unknown {
 
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str> {
         // Later on, it is the model that repeats a block, or the user who pastes one.
-        let is_opening =
-            || spot.messages[..spot.index].iter().all(|message| message.role == Role::User);
-        (!spot.has_summary && Block::seems_to_be_in(text) && is_opening() && !spot.follows_opaque())
-            .then_some(text)
+        (spot.is_early && !spot.has_summary && Block::seems_to_be_in(text)).then_some(text)
     }
 
     fn summary_in_system<'t>(&self, system: &'t [String]) -> Option<&'t str> {

@@ -14,8 +14,8 @@ use crate::{
 
 /// How many lines that look like a speaker's label one message of the human's may hold.
 const MAX_QUOTED_LABELS: usize = 8;
-/// A message that holds such a line is looked for up to this size.
-const MAX_QUOTING_BYTES: usize = 64 * 1024;
+/// The most text of one history that is read again in search of such messages.
+const MAX_QUOTING_BYTES: usize = 16 * 1024 * 1024;
 
 impl Window {
     pub(crate) fn read(
@@ -50,13 +50,17 @@ impl Window {
         if let Some(text) = dialect.summary_in_system(&evidence.transcript.system) {
             self.add_summary(dialect, text, (0, 0));
         }
+        let openings: Vec<_> =
+            messages.iter().map(|message| message.texts().next().unwrap_or_default()).collect();
+        let early = messages.iter().take_while(|message| message.role == Role::User).count();
         let mut calls = HashMap::new();
         for (index, message) in messages.iter().enumerate() {
             let parts = message.parts.len() - usize::from(asks && index + 1 == messages.len());
             let mut is_attachment = false;
             for (part_index, part) in message.parts[..parts].iter().enumerate() {
                 let spot = Spot {
-                    messages,
+                    openings: &openings,
+                    is_early: index <= early && self.opaque.is_none(),
                     index,
                     role: message.role,
                     has_summary: !self.summaries.is_empty(),
@@ -117,6 +121,7 @@ impl Window {
         if let Some(summary) = summary {
             self.add_summary(dialect, summary, (0, 0));
         }
+        let mut quoting_bytes = 0;
         for index in 0..pieces.len() {
             let mut hear = |events: Vec<Event>, end| {
                 let said = |event| Said::new(event, index..end, true);
@@ -129,7 +134,8 @@ impl Window {
                 Speaker::User => {
                     for end in (index + 1..=pieces.len().min(index + 1 + MAX_QUOTED_LABELS)).rev() {
                         let text = pieces.text(index..end);
-                        if (end == index + 1 || text.len() <= MAX_QUOTING_BYTES)
+                        quoting_bytes += if end > index + 1 { text.len() } else { 0 };
+                        if (end == index + 1 || quoting_bytes <= MAX_QUOTING_BYTES)
                             && let Typed::Event(event) = dialect.typed(text)
                         {
                             hear(vec![event], end);
