@@ -8,16 +8,11 @@ use scripted::{
 };
 use serde_json::json;
 
+use super::opened;
 use crate::{
     scene::{CODEX, Scene, assert_has},
     stage::{Gate, HURRIES, WAITS, extracting},
 };
-
-async fn opened(scene: &Scene, agent: Agent, id: &str) -> Session {
-    let mut session = Session::new(agent, id);
-    assert_eq!(scene.turn(session.user(&[RULE, OLD_PORT, UNDERSTOOD].join(" "))).await, "");
-    session
-}
 
 #[tokio::test]
 async fn each_kind_of_opaque_compaction_is_pinned_and_billed_once() {
@@ -94,23 +89,6 @@ async fn a_pin_that_the_provider_gives_back_does_not_pile_up() {
         session.history = reply.unwrap().output();
         assert_has(&scene.turn(session.user(NEW_PORT)).await, &[RULE], &[]);
     }
-}
-
-#[tokio::test]
-async fn a_replica_that_remembers_a_pin_gives_it_back_to_the_store() {
-    let mut scene = Scene::new(Kind::Fleet, &format!("{WAITS}continuity.retention = '8s'")).await;
-    let mut session = opened(&scene, CODEX, "s").await;
-    scene.compact_opaquely(0, &mut session, 0).await;
-    let pin = scene.turn(&mut session).await;
-    scene.redis::<()>(&["FLUSHALL"]).await;
-    scene.stage.deployment.add("gateway").unwrap();
-    let both_have_it = async || {
-        let pins =
-            [scene.turn_at(3, &mut session.clone()).await, scene.turn(&mut session.clone()).await];
-        assert_eq!(pins[1], pin);
-        (pins[0] == pin).then_some(())
-    };
-    rig::eventually("the pin on the new replica", both_have_it).await.unwrap();
 }
 
 #[tokio::test]
@@ -191,24 +169,4 @@ async fn a_chain_of_responses_gets_its_pin_once() {
             session.history = next;
         }
     }
-}
-
-#[tokio::test]
-async fn a_pin_that_the_store_has_lost_is_counted_and_the_turn_goes_on() {
-    let mut scene = Scene::new(Kind::Fleet, WAITS).await;
-    let mut session = opened(&scene, CODEX, "s").await;
-    scene.compact_opaquely(0, &mut session, 0).await;
-    let pin = scene.turn(&mut session).await;
-    scene.stage.deployment.redis.as_mut().unwrap().process.kill();
-    assert_eq!(scene.turn(session.user("Go on.")).await, pin, "this replica remembers it");
-
-    scene.stage.deployment.restart(0).unwrap();
-    assert_eq!(scene.turn(session.user("Go on.")).await, "");
-    assert_eq!(scene.gateway().count("pins", "unavailable").await, 1);
-    scene.stage.deployment.redis.as_mut().unwrap().restart().unwrap();
-    assert_eq!(scene.turn(session.user("Go on.")).await, "");
-    scene.gateway().counts_up_to("pins", "lost", 1).await.unwrap();
-    // Codex still holds the user's messages, so the next boundary reads them again.
-    scene.compact_opaquely(0, &mut session, 0).await;
-    assert_has(&scene.turn(&mut session).await, &[RULE], &[]);
 }
