@@ -2,8 +2,8 @@
 //! either.
 //!
 //! A protocol turns a request into a neutral transcript, `rules` says whose it is and what it asks,
-//! and a dialect reads it for that agent's habits. A body is only ever changed by [`Insertion`]s,
-//! so no byte of it is lost.
+//! and a dialect reads it for that agent's habits. A body only ever gains an [`Insertion`], or
+//! loses our own pin, so no other byte of it changes.
 
 mod chain;
 mod dialect;

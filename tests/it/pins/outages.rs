@@ -4,7 +4,7 @@ use axum::{body::Body, response::IntoResponse};
 use futures_util::{StreamExt, stream};
 use rig::Kind;
 use scripted::{
-    Api, Reply, Say, Session, send,
+    Agent, Api, Reply, Say, Session, send,
     story::{self, RULE},
 };
 use serde_json::json;
@@ -12,7 +12,7 @@ use serde_json::json;
 use super::opened;
 use crate::{
     scene::{CODEX, Scene, assert_has},
-    stage::{Gate, Stage, WAITS},
+    stage::{Gate, HURRIES, Stage, WAITS},
 };
 
 #[tokio::test]
@@ -102,4 +102,23 @@ async fn a_pin_that_the_store_has_lost_is_counted_and_the_turn_goes_on() {
     // Codex still holds the user's messages, so the next boundary reads them again.
     scene.compact_opaquely(0, &mut session, 0).await;
     assert_has(&scene.turn(&mut session).await, &[RULE], &[]);
+}
+
+#[tokio::test]
+async fn a_pin_that_comes_late_follows_the_thinking_that_was_signed_without_it() {
+    let scene =
+        Scene::new(Kind::Fleet, &format!("{HURRIES}continuity.pin_with_thinking = true")).await;
+    let mut session = Session::new(Agent::ClaudeCode, "s");
+    session.fields["thinking"] = json!({ "type": "adaptive" });
+    scene.turn(session.user(RULE)).await;
+    scene.compact_opaquely(0, &mut session, 0).await;
+    let is_linked = async || scene.redis::<Vec<String>>(&["KEYS", "*:link:*"]).await.pop();
+    rig::eventually("the link", is_linked).await.unwrap();
+    let redis = &scene.stage.deployment.redis.as_ref().unwrap().process;
+    redis.signal("STOP").unwrap();
+    assert_eq!(scene.turn(session.user("Go on.")).await, "");
+    redis.signal("CONT").unwrap();
+    let pinned = async || scene.turn(session.user("Go on.")).await.contains(RULE).then_some(());
+    rig::eventually("the pin", pinned).await.unwrap();
+    assert_has(&scene.turn(session.user("Go on.")).await, &[RULE], &[]);
 }

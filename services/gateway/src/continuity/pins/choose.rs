@@ -1,6 +1,6 @@
 //! Decides a window's pin in the store: what it carries, and where it goes.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use capsule::{Boundary, BranchBinding, Capsule, Version};
 use store::{Link, Note, Pin, Standing};
@@ -29,10 +29,14 @@ enum Origin {
 
 /// The pin that every replica gets for this window. `held` is this replica's, which the store
 /// gets back if it has lost it.
+///
+/// A place is kept only while `request` is alive. One that has gone on without the pin earns a
+/// reply that is signed over its absence.
 pub(super) async fn settle(
     preview: &Arc<Preview>,
     slot: Slot,
     held: Option<&Pin>,
+    request: Weak<()>,
 ) -> Result<Option<Pin>, Outage> {
     let (store, owner, outline) =
         (&preview.continuity().store, preview.owner(), &preview.reading.outline);
@@ -49,7 +53,9 @@ pub(super) async fn settle(
             None if let Some((pin, outcome)) = choose(preview, slot).await? => (pin, Some(outcome)),
             None => return Ok(None),
         };
-        if lacks_place(&pin, outline) {
+        let unplaced =
+            (request.strong_count() > 0 && lacks_place(&pin, outline)).then(|| pin.clone());
+        if unplaced.is_some() {
             pin.places.extend(outline.choose_place());
             pin.places.drain(..pin.places.len().saturating_sub(MAX_PLACES));
         }
@@ -58,6 +64,10 @@ pub(super) async fn settle(
         }
         if store.replace(owner, slot.id, stored.as_ref(), &pin).await? {
             outcome.inspect(|outcome| PINS.count(outcome));
+            if let Some(unplaced) = unplaced.filter(|_| request.strong_count() == 0) {
+                store.replace(owner, slot.id, Some(&pin), &unplaced).await?;
+                continue;
+            }
             // For a fork that declares no parent, and for a compaction that names no branch.
             let shared = pin_id(None, slot.window);
             if shared != slot.id && !pin.base.is_empty() {

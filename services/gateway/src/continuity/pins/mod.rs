@@ -7,7 +7,7 @@ mod choose;
 
 use std::{
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, Instant},
@@ -106,7 +106,7 @@ pub(super) async fn find(preview: &Arc<Preview>) -> Found {
         Some(Known::Pin(chosen)) => {
             if chosen.read_at.elapsed() > pins.known.renewal() {
                 pins.known.update(key, |_| Known::Pin(Chosen::new(chosen.pin.clone())));
-                look_up(preview, slot, Some(chosen.clone()));
+                look_up(preview, slot, Some(chosen.clone()), Weak::new());
             }
             return Found::Pin(chosen);
         }
@@ -128,10 +128,13 @@ pub(super) async fn find(preview: &Arc<Preview>) -> Found {
         }
         None => (preview.policy().barrier + WAIT_FOR_STORE, None),
     };
-    let in_time = tokio::time::timeout(patience, look_up(preview, slot, held)).await.is_ok();
+    let waiting = Arc::new(());
+    let lookup = look_up(preview, slot, held, Arc::downgrade(&waiting));
+    let in_time = tokio::time::timeout(patience, lookup).await.is_ok();
+    drop(waiting);
     let settled = |known| match known {
         Some(known @ (Known::Pin(_) | Known::Nothing)) => known,
-        _ if in_time => Known::Failed,
+        known if in_time => known.unwrap_or(Known::Failed),
         _ => Known::Hung,
     };
     match pins.known.update(key, settled) {
@@ -157,7 +160,7 @@ pub(super) async fn base(
     };
     let Some(slot) = Slot::of(preview).filter(is_missing) else { return chosen };
     let again = async {
-        match choose::settle(preview, slot, None).await? {
+        match choose::settle(preview, slot, None, Weak::new()).await? {
             Some(pin) if pin.base.is_empty() => {
                 Ok(choose::choose(preview, slot).await?.map(|(pin, _)| pin))
             }
@@ -173,19 +176,25 @@ fn look_up(
     preview: &Arc<Preview>,
     slot: Slot,
     held: Option<Arc<Chosen>>,
+    request: Weak<()>,
 ) -> tokio::task::JoinHandle<()> {
     let (span, preview) = (opened::span(preview), preview.clone());
     let work = async move {
         let continuity = preview.continuity();
-        let settled = choose::settle(&preview, slot, held.as_ref().map(|held| &held.pin));
+        let settled = choose::settle(&preview, slot, held.as_ref().map(|held| &held.pin), request);
         let known = match continuity.guard_async(Stage::Preview, settled).await {
             Some(Ok(pin)) => pin.map_or(Known::Nothing, |pin| Known::Pin(Chosen::new(pin))),
-            Some(Err(outage)) => return Stage::Preview.failed(&outage),
+            Some(Err(outage)) => {
+                Stage::Preview.failed(&outage);
+                // A window that is known to need a pin is worth another short wait.
+                if slot.kind == SeamKind::Unmarked { Known::Hung } else { Known::Failed }
+            }
             None => return,
         };
         continuity.pins.known.update((preview.owner().clone(), slot.id), |before| {
             match (before, known) {
-                (Some(Known::Pin(before)), Known::Nothing) => Known::Pin(before),
+                (_, known @ Known::Pin(_)) => known,
+                (Some(before @ (Known::Pin(_) | Known::Nothing)), _) => before,
                 (_, known) => known,
             }
         });
