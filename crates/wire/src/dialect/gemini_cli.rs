@@ -11,8 +11,7 @@ use crate::{
 
 const MAIN_THREAD: &str = "<session_context>";
 const THANKS: &str = "Got it. Thanks for the additional context";
-const HARNESS_OPENINGS: [&str; 7] = [
-    "This is the Gemini CLI.",
+const HARNESS_OPENINGS: [&str; 6] = [
     "Please continue.",
     "[System: ",
     "System: ",
@@ -38,11 +37,7 @@ impl Dialect for GeminiCli {
     }
 
     fn typed(&mut self, text: &str) -> Typed {
-        if text.starts_with(ATTACHED_FILES) {
-            Typed::Attachments
-        } else {
-            Typed::unless(text, &HARNESS_OPENINGS)
-        }
+        typed(text, &["This is the Gemini CLI."])
     }
 
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {
@@ -69,6 +64,14 @@ impl Dialect for GeminiCli {
     fn leaves_witnesses(&self, request: &Evidence<'_>) -> bool {
         !opens_main_thread(request) || request.request.declared.session.is_some()
     }
+}
+
+/// Qwen Code began as a fork, and adds the same text beside its `own_openings`.
+pub(super) fn typed(text: &str, own_openings: &[&str]) -> Typed {
+    if text.starts_with(ATTACHED_FILES) {
+        return Typed::Attachments;
+    }
+    Typed::unless(text, &[&HARNESS_OPENINGS, own_openings].concat())
 }
 
 fn opens_main_thread(request: &Evidence<'_>) -> bool {

@@ -2,19 +2,16 @@
 
 use capsule::{Event, PlanState};
 
-use super::{ATTACHED_FILES, Dialect, Spot, ToolUse, Typed, answers, plans};
+use super::{Dialect, Spot, ToolUse, Typed, answers, gemini_cli, plans};
 use crate::rules::Evidence;
 
 pub(crate) const MAIN_THREAD: &str = "You are Qwen Code";
 const RESUME: &str = "Resume the prior task using the summary above";
-const HARNESS_OPENINGS: [&str; 7] = [
+const HARNESS_OPENINGS: [&str; 4] = [
     "The following files were recently accessed",
     "Recently accessed file",
     "This is the Qwen Code.",
     "[SUGGESTION MODE",
-    "Please continue.",
-    "I ran the following shell command",
-    "Here is the user's editor context",
 ];
 
 pub(super) struct QwenCode;
@@ -31,11 +28,7 @@ impl Dialect for QwenCode {
     }
 
     fn typed(&mut self, text: &str) -> Typed {
-        if text.starts_with(ATTACHED_FILES) {
-            Typed::Attachments
-        } else {
-            Typed::unless(text, &HARNESS_OPENINGS)
-        }
+        gemini_cli::typed(text, &HARNESS_OPENINGS)
     }
 
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {

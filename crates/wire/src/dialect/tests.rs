@@ -120,6 +120,7 @@ fn each_agent_tells_the_human_from_the_harness() {
                 &[
                     "The following files were recently accessed: a",
                     "Recently accessed file: Always.",
+                    "System: Never loop.",
                     RULE,
                 ],
             )

@@ -85,5 +85,6 @@ pub(super) const RULES: &[Rule] = &[
     rule("cline.compaction/1",        Asks(Compaction), &[From(Cline), NoTools, OneMessage, CLINE_SUMMARISER, PromptHas("Conversation:\n")]),
     rule("aider.compaction/1",        Asks(Compaction), &[From(Aider), NoTools, OneMessage, AIDER_SUMMARISER, PromptOpens("# ")]),
 
+    // Last, because an agent may allow this on every request, its own compactions included.
     rule("provider.threshold/1",      Asks(MayCompact), &[Threshold]),
 ];
