@@ -1,28 +1,15 @@
 //! `carryover demo`: one session, played straight to a scripted provider and then through the
 //! real services.
 
-use std::{
-    io::{ErrorKind, Write, stdout},
-    time::Duration,
-};
-
-use anyhow::{Context, bail};
-use axum::http::Request;
-use contracts::{Leg, Page};
-use runtime::{
-    config::{Command, Config},
-    server::Tasks,
-};
+use contracts::Leg;
+use runtime::config::{Command, Config};
 use scripted::{
     Agent, Provider, Session, send,
     story::{self, ANSWER, NEW_PORT, OLD_PORT, QUESTION, RULE, STEPS, UNDERSTOOD},
 };
 use serde_json::json;
 
-use crate::embedded;
-
-const SETTLEMENT_POLL: Duration = Duration::from_millis(20);
-const MAX_SETTLEMENT_POLLS: u32 = 500;
+use crate::sandbox::{self, Sandbox};
 
 /// What the user types in each window.
 const WINDOWS: [&[&str]; 3] = [
@@ -35,30 +22,19 @@ const WINDOWS: [&[&str]; 3] = [
 /// real provider and touch no real state.
 pub async fn play(user: Config) -> anyhow::Result<()> {
     let provider = Provider::start(story::provide).await?;
-    let data_dir = tempfile::tempdir()?;
     let mut config = Config::from_toml(&configuration(&provider.url))?;
-    config.data_dir = Some(data_dir.path().into());
     config.continuity.max_tokens = user.continuity.max_tokens;
     config.check(Command::Up)?;
-    let tasks = Tasks::default();
-    let running = embedded::start(&config, &tasks).await?;
+    let sandbox = Sandbox::start(config, &provider).await?;
 
     let without = session(&provider.url).await?;
-    let with = session(&format!("http://{}", running.gateway)).await?;
-    let legs = settled_legs(&format!("http://{}/v1/legs", running.admin)).await?;
-    tasks.stop().await;
-    match stdout().write_all(report(&without, &with, &legs).as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
+    let with = session(&sandbox.url()).await?;
+    sandbox::print(&report(&without, &with, &sandbox.finish().await?))
 }
 
 fn configuration(provider: &str) -> String {
     format!(
         r#"
-        gateway.listen = "127.0.0.1:0"
-        admin.listen = "127.0.0.1:0"
-        upstreams = {{ anthropic = "{provider}", openai = "{provider}", gemini = "{provider}" }}
         continuity.barrier = "10s"
         extractor.enabled = true
 
@@ -98,19 +74,6 @@ async fn session(base_url: &str) -> anyhow::Result<String> {
         summary = session.compact(base_url).await?;
     }
     Ok(summary)
-}
-
-async fn settled_legs(url: &str) -> anyhow::Result<Vec<Leg>> {
-    for _ in 0..MAX_SETTLEMENT_POLLS {
-        let reply = send((Request::get(url), ())).await?;
-        let page: Page<Leg> =
-            serde_json::from_slice(&reply.body).context("the ledger did not answer")?;
-        if page.data.iter().all(|leg| leg.outcome.is_some()) {
-            return Ok(page.data);
-        }
-        tokio::time::sleep(SETTLEMENT_POLL).await;
-    }
-    bail!("the ledger did not settle every leg")
 }
 
 fn report(without: &str, with: &str, legs: &[Leg]) -> String {

@@ -18,6 +18,7 @@ pub struct Running {
     pub gateway: SocketAddr,
     pub admin: SocketAddr,
     pub data_dir: DataDir,
+    pub ledger: Ledger,
 }
 
 pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
@@ -67,12 +68,12 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
         worker.spawn(tasks);
     }
     data_dir.announce(gateway, config).context("cannot write in data_dir")?;
-    Ok(Running { gateway, admin, data_dir })
+    Ok(Running { gateway, admin, data_dir, ledger })
 }
 
 impl Running {
     pub fn greet(&self, config: &Config) {
-        let Self { gateway, admin, data_dir } = self;
+        let Self { gateway, admin, data_dir, .. } = self;
         let tier = match (config.carries(), config.extractor.enabled) {
             (false, _) => "Continuity is off, so this is a plain proxy.".into(),
             (_, true) => {

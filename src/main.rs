@@ -3,10 +3,12 @@
 mod data_dir;
 mod demo;
 mod embedded;
+mod eval;
 mod fleet;
 mod key;
 mod listeners;
 mod run;
+mod sandbox;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -54,6 +56,8 @@ enum Action {
         #[arg(long, hide = true)]
         while_used: bool,
     },
+    /// Play labelled conversations through the gateway, and score what their blocks keep
+    Eval(eval::Options),
     /// Make keys for tenants
     #[command(subcommand)]
     Key(KeyAction),
@@ -101,6 +105,10 @@ async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()
         Action::Demo => {
             telemetry::init(Level::ERROR);
             demo::play(config()?).await
+        }
+        Action::Eval(options) => {
+            telemetry::init(Level::WARN);
+            eval::run(config()?, &options).await
         }
         Action::Run { command } => run::launch(&config()?, file.as_deref(), &command),
         Action::Key(KeyAction::New { tenant, principal }) => {

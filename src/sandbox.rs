@@ -1,0 +1,84 @@
+//! The real services in a temporary folder and in front of a scripted provider, for the commands
+//! that play conversations through them.
+
+use std::{
+    io::{ErrorKind, Write, stdout},
+    time::Duration,
+};
+
+use anyhow::bail;
+use contracts::Leg;
+use ledger::Paging;
+use runtime::{config::Config, server::Tasks};
+use scripted::Provider;
+use tempfile::TempDir;
+
+use crate::embedded::{self, Running};
+
+const SETTLEMENT_POLL: Duration = Duration::from_millis(20);
+const MAX_SETTLEMENT_POLLS: u32 = 500;
+
+pub struct Sandbox {
+    running: Running,
+    tasks: Tasks,
+    _data_dir: TempDir,
+}
+
+impl Sandbox {
+    /// Only `continuity` and `extractor` are taken from `wanted`, so that no real upstream is
+    /// reached and no real state is touched.
+    pub async fn start(wanted: Config, provider: &Provider) -> anyhow::Result<Self> {
+        let data_dir = tempfile::tempdir()?;
+        let mut config = Config::from_toml(&format!(
+            r#"
+            gateway.listen = "127.0.0.1:0"
+            admin.listen = "127.0.0.1:0"
+            upstreams = {{ anthropic = "{0}", openai = "{0}", gemini = "{0}", chatgpt = "{0}" }}
+            "#,
+            provider.url
+        ))?;
+        config.data_dir = Some(data_dir.path().into());
+        (config.continuity, config.extractor) = (wanted.continuity, wanted.extractor);
+        config.continuity.enabled = Some(true);
+        let tasks = Tasks::default();
+        let running = embedded::start(&config, &tasks).await?;
+        Ok(Self { running, tasks, _data_dir: data_dir })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.running.gateway)
+    }
+
+    /// Stops the services once every leg is settled, and returns the legs.
+    pub async fn finish(self) -> anyhow::Result<Vec<Leg>> {
+        for _ in 0..MAX_SETTLEMENT_POLLS {
+            let legs = self.legs().await?;
+            if legs.iter().all(|leg| leg.outcome.is_some()) {
+                self.tasks.stop().await;
+                return Ok(legs);
+            }
+            tokio::time::sleep(SETTLEMENT_POLL).await;
+        }
+        bail!("the ledger did not settle every leg")
+    }
+
+    async fn legs(&self) -> anyhow::Result<Vec<Leg>> {
+        let (mut legs, mut paging) = (Vec::new(), Paging::default());
+        loop {
+            let page = self.running.ledger.legs(&paging).await?;
+            legs.extend(page.data);
+            paging.cursor = page.next_cursor;
+            if paging.cursor.is_none() {
+                return Ok(legs);
+            }
+        }
+    }
+}
+
+/// A reader such as `head` may leave before the end, which is no failure.
+pub fn print(report: &str) -> anyhow::Result<()> {
+    match stdout().write_all(report.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
