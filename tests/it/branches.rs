@@ -77,7 +77,7 @@ async fn a_clear_during_a_job_inherits_nothing() {
     assert_eq!(scene.turn(cleared.user(NEW_PORT)).await, "");
     gate.open();
     scene.jobs_are_merged(1).await;
-    assert_has(&scene.compact(&mut cleared).await, &[NEW_PORT], &[RULE, "Bonn"]);
+    assert_has(&scene.compact(&mut cleared).await, &[NEW_PORT], &[RULE, "German"]);
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use ledger::{Ledger, Paging};
 use rig::Kind;
 use scripted::{
     send,
-    story::{self, NEW_PORT, RULE, UNDERSTOOD},
+    story::{self, NEW_PORT, RULE},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -32,7 +32,10 @@ async fn version_1_opens() {
     let job: Job = whole(include_str!("../formats/1/job.json"));
     let capsule =
         whole::<Capsule>(include_str!("../formats/1/capsule.json")).verify(job.boundary).unwrap();
-    assert_eq!(texts(&capsule), [RULE, UNDERSTOOD, NEW_PORT]);
+    assert_eq!(
+        texts(&capsule),
+        [RULE, "Our buyers are in Bonn, so invoices go out in German.", NEW_PORT]
+    );
     assert_eq!(
         whole::<Source>(include_str!("../formats/1/source.json")).revision,
         job.source_revision

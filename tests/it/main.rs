@@ -5,11 +5,14 @@
 mod branches;
 mod command;
 mod conformance;
+mod eval;
+mod extraction;
 mod flattened;
 mod fleet;
 mod formats;
 mod pins;
 mod proxy;
+mod quality;
 mod run;
 mod scene;
 mod schemas;

@@ -32,8 +32,8 @@ async fn every_protocol_gains_one_block_streamed_or_not() {
         }
     }
     assert_eq!(
-        (stage.settled_legs(18).await.unwrap().len(), stage.provider.extractions().len()),
-        (18, 18)
+        (stage.settled_legs(12).await.unwrap().len(), stage.provider.extractions().len()),
+        (12, 12)
     );
 }
 

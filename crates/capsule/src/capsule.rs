@@ -53,7 +53,9 @@ impl Capsule {
     /// The local tier's revision at a boundary: the base, plus what rules find in the source.
     pub fn open(boundary: Boundary, base: Option<&Self>, source: &Source, budget: Budget) -> Self {
         let mut contents = base.map(|base| base.contents().clone()).unwrap_or_default();
-        contents.merge(local::findings(&contents, source));
+        let source = source.after(&contents);
+        contents.merge(local::findings(&contents, &source));
+        contents.awaiting.clone_from(&source.awaiting);
         contents.prune(budget);
         let revision = base.map_or(0, Self::revision) + 1;
         let parent = base.map(Self::name);
@@ -63,7 +65,7 @@ impl Capsule {
     /// The next revision of the same boundary, with the model tier's facts, if they change it.
     pub fn refine(&self, facts: &[Fact], budget: Budget) -> Option<Self> {
         let mut contents = self.contents().clone();
-        contents.merge(Findings { facts: facts.to_vec(), plan: Vec::new() });
+        contents.merge(Findings { facts: facts.to_vec(), ..Findings::default() });
         if contents == *self.contents() {
             return None;
         }
@@ -80,6 +82,7 @@ impl Capsule {
             let (mut contents, windows) =
                 (earlier.contents().clone(), earlier.source_high_watermark());
             contents.merge(local::sequel(&contents, next.contents(), windows));
+            contents.awaiting.clone_from(&next.contents().awaiting);
             contents.left_out += next.contents().left_out;
             contents.plan = next.contents().plan.clone().or(contents.plan);
             contents.prune(budget);

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Fact, FactId, Kind, Plan, block::one_line};
+use crate::{Fact, FactId, Kind, Plan, block::one_line, local};
 
 /// Each list is in the order of the conversation, and holds history beside the active facts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -15,6 +15,19 @@ pub struct Contents {
     pub open_questions: Vec<Fact>,
     /// How many standing facts pruning has dropped, in this revision and its ancestors.
     pub left_out: u32,
+    /// What the user's next words may be a reply to. It is never in the block.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaiting: Option<Awaiting>,
+}
+
+/// What the assistant had put forward when a window closed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Awaiting {
+    /// The end of its message, with a question or options.
+    Proposal(Vec<String>),
+    /// The proposed plan.
+    Plan,
 }
 
 impl Contents {
@@ -34,10 +47,12 @@ impl Contents {
         self.facts().any(|fact| fact.id == id)
     }
 
+    /// One with a choice pending is not, because only its block leads the reply back to it.
     pub fn is_empty(&self) -> bool {
         self.facts().next().is_none()
             && self.plan.as_ref().is_none_or(|plan| plan.steps.is_empty())
             && self.left_out == 0
+            && !matches!(&self.awaiting, Some(Awaiting::Proposal(words)) if local::is_open(words))
     }
 
     pub(crate) fn take_facts(&mut self) -> Vec<Fact> {

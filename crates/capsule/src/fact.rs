@@ -120,6 +120,15 @@ pub struct Fact {
 impl Fact {
     /// An active fact, keyed by the subject that the local tier sees in its text.
     pub fn new(kind: Kind, text: &str, evidence: Evidence) -> Self {
+        Self::keyed(kind, text, crate::local::subject_key(&one_line(text)), evidence)
+    }
+
+    pub(crate) fn keyed(
+        kind: Kind,
+        text: &str,
+        key: Option<ConflictKey>,
+        evidence: Evidence,
+    ) -> Self {
         let text = one_line(text);
         let id = FactId::of(&text);
         Self {
@@ -129,7 +138,7 @@ impl Fact {
             authority: evidence.origin.authority(),
             evidence,
             rationale: None,
-            conflict_key: crate::local::subject_key(&text).unwrap_or(ConflictKey::alone(id)),
+            conflict_key: key.unwrap_or_else(|| ConflictKey::alone(id)),
             supersedes: Vec::new(),
             text,
         }

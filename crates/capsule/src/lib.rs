@@ -7,13 +7,16 @@
 mod block;
 mod capsule;
 mod contents;
+mod excerpt;
 mod fact;
 mod ids;
 pub mod local;
 mod merge;
+mod pastes;
 mod plan;
 #[cfg(test)]
 mod properties;
+mod proposal;
 mod prune;
 mod redact;
 mod sentences;
@@ -21,7 +24,8 @@ mod source;
 
 pub use block::{Block, Keyring};
 pub use capsule::{Capsule, CapsuleRef, Corrupt};
-pub use contents::Contents;
+pub use contents::{Awaiting, Contents};
+pub use excerpt::tokens;
 pub use fact::{Authority, ConflictKey, Evidence, Fact, Kind, Origin, Position, Status};
 pub use ids::{
     Boundary, BranchBinding, Digest, FactId, Fingerprint, Hasher, Hex, Label, Owner, Version,
@@ -29,4 +33,5 @@ pub use ids::{
 pub use plan::{Plan, PlanEvent, PlanState, Step, StepStatus};
 pub use prune::{Budget, Category};
 use redact::redact;
+pub use redact::{Pattern, Redactor};
 pub use source::{Entry, Event, Sentence, Source};

@@ -8,6 +8,8 @@ use crate::{Authority, ConflictKey, Contents, Fact, FactId, Plan, PlanEvent, Pos
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Findings {
     pub facts: Vec<Fact>,
+    /// Facts that the user took back with nothing in their place, and where.
+    pub withdrawn: Vec<(FactId, Position)>,
     pub plan: Vec<(Position, PlanEvent)>,
 }
 
@@ -20,6 +22,10 @@ impl Contents {
         findings.facts.sort_by_key(|fact| (fact.evidence.position, fact.authority, fact.id));
         let mut table = Table::new(self.take_facts());
         findings.facts.into_iter().for_each(|fact| table.add(fact));
+        for (id, position) in findings.withdrawn {
+            let fact = table.facts.get_mut(&id).filter(|fact| fact.evidence.position < position);
+            fact.into_iter().for_each(|fact| fact.status = Status::Superseded);
+        }
         self.put_facts(table.facts.into_values().collect());
     }
 }
@@ -110,7 +116,7 @@ mod tests {
     fn statuses(facts: Vec<Fact>) -> Vec<Status> {
         let mut contents = Contents::default();
         for fact in facts {
-            contents.merge(Findings { facts: vec![fact], plan: Vec::new() });
+            contents.merge(Findings { facts: vec![fact], ..Findings::default() });
         }
         contents.facts().map(|fact| fact.status).collect()
     }

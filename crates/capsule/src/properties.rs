@@ -49,7 +49,8 @@ fn keys() -> Keyring {
 }
 
 pub(crate) fn compact(base: Option<&Capsule>, events: Vec<Event>, tokens: u32) -> Capsule {
-    let source = Source::new(base.map_or(0, Capsule::source_high_watermark), events);
+    let source =
+        Source::new(base.map_or(0, Capsule::source_high_watermark), events, &Redactor::default());
     let binding = Owner::local().bind(&["session".into()]);
     let boundary = Boundary::new(binding, base.map(Capsule::boundary), Digest(Hex([0; 32])));
     Capsule::open(boundary, base, &source, Budget::of(tokens))

@@ -1,11 +1,11 @@
 //! Pruning: keeps a capsule within its budget by dropping whole facts, the least useful first.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Contents, Fact, Kind, Step, StepStatus, block};
+use crate::{Contents, Fact, FactId, Kind, Step, StepStatus, block, local};
 
 /// Replaced facts, removed steps and completed steps are each kept up to this many.
 const MAX_HISTORY: usize = 32;
@@ -74,6 +74,7 @@ impl Contents {
     pub(crate) fn prune(&mut self, budget: Budget) {
         let mut facts = self.take_facts();
         facts.retain(|fact| budget.keeps(Category::of(fact.kind)));
+        self.awaiting.take_if(|_| !budget.keeps(Category::Decisions));
         self.plan.take_if(|_| !budget.keeps(Category::Plan));
         facts.sort_by_key(|fact| (fact.evidence.position, fact.id));
         let mut no_steps = Vec::new();
@@ -89,8 +90,11 @@ impl Contents {
         keep_newest(&mut facts, history, |fact| !fact.is_active());
         keep_newest(steps, history, |step| step.status == StepStatus::Removed);
 
+        let mut doubtful = if excess.bytes == 0 { Vec::new() } else { least_sure_first(&facts) };
+        excess.drop_doubtful(&mut facts, &mut doubtful, local::STANDS);
         excess.drop_rationales(&mut facts);
         excess.drop_oldest(steps, |step| step.status == StepStatus::Completed, block::step_bytes);
+        excess.drop_doubtful(&mut facts, &mut doubtful, local::SURE);
         for kind in [Kind::RejectedAlternative, Kind::OpenQuestion, Kind::Decision] {
             excess.drop_oldest(&mut facts, |fact| fact.kind == kind, block::fact_bytes);
         }
@@ -103,6 +107,13 @@ impl Contents {
     }
 }
 
+fn least_sure_first(facts: &[Fact]) -> Vec<Doubt> {
+    let doubt = |fact: &Fact| (local::confidence(&fact.text), fact.id);
+    let mut doubts: Vec<_> = facts.iter().map(doubt).collect();
+    doubts.sort_by(|one, other| one.0.total_cmp(&other.0));
+    doubts
+}
+
 fn keep_newest<T>(items: &mut Vec<T>, most: usize, counts: impl Fn(&T) -> bool) {
     let mut excess = items.iter().filter(|item| counts(item)).count().saturating_sub(most);
     items.retain(|item| {
@@ -111,6 +122,9 @@ fn keep_newest<T>(items: &mut Vec<T>, most: usize, counts: impl Fn(&T) -> bool) 
         !goes
     });
 }
+
+/// How sure the local tier is of a fact.
+type Doubt = (f32, FactId);
 
 /// How far the block is over its budget. Each method stops once it fits.
 struct Excess {
@@ -121,6 +135,17 @@ struct Excess {
 impl Excess {
     /// Open steps that stay while there is a constraint left to drop.
     const NEXT_STEPS: usize = 10;
+
+    /// Drops the facts that are less sure than `bar`, the least sure first.
+    fn drop_doubtful(&mut self, facts: &mut Vec<Fact>, doubts: &mut Vec<Doubt>, bar: f32) {
+        let bytes: HashMap<_, _> =
+            facts.iter().map(|fact| (fact.id, block::fact_bytes(fact))).collect();
+        let before = doubts.clone();
+        self.drop_oldest(doubts, |(confidence, _)| *confidence < bar, |(_, id)| bytes[id]);
+        let gone: HashSet<_> =
+            before[..before.len() - doubts.len()].iter().map(|(_, id)| id).collect();
+        facts.retain(|fact| !gone.contains(&fact.id));
+    }
 
     fn drop_rationales(&mut self, facts: &mut [Fact]) {
         for fact in facts {
@@ -163,7 +188,26 @@ impl Excess {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Evidence, Origin, Position, Status};
+    use crate::{Evidence, Origin, Position, Status, local::Tie};
+
+    #[test]
+    fn a_doubtful_fact_goes_before_a_sure_one_of_any_age_or_kind() {
+        let said = [
+            (Kind::Decision, "From now on, always use tabs."),
+            (Kind::Constraint, "The build is slow today."),
+        ];
+        let fact = |(ordinal, (kind, text))| {
+            Fact::new(
+                kind,
+                text,
+                Evidence { origin: Origin::Typed, position: Position { window: 1, ordinal } },
+            )
+        };
+        let mut contents = Contents::default();
+        contents.put_facts((0..).zip(said).map(fact).collect());
+        contents.prune(Budget::of((block::FRAME_BYTES as u32 + 40) / 4));
+        assert_eq!(contents.facts().map(|fact| &fact.text[..]).collect::<Vec<_>>(), [said[0].1]);
+    }
 
     #[test]
     fn history_goes_first_and_constraints_last() {
@@ -172,7 +216,7 @@ mod tests {
             .zip(kinds)
             .map(|(ordinal, kind)| {
                 let position = Position { window: 1, ordinal };
-                let text = format!("{ordinal} {}", "x".repeat(395));
+                let text = format!("{ordinal} {}", Tie::Agreed.between(&"x".repeat(371), "yes"));
                 Fact::new(kind, &text, Evidence { origin: Origin::Typed, position })
             })
             .collect();

@@ -1,8 +1,8 @@
 //! Removes secrets from text before it is stored or shown to an extractor.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{borrow::Cow, fmt, str::FromStr, sync::LazyLock};
 
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Captures, Match, Regex, RegexBuilder};
 
 const REDACTED: &str = "[redacted]";
 
@@ -34,6 +34,49 @@ const PLACES: &[&str] = &[
     // Long and made of both cases and digits, as a cloud's secret key is and a hash or a path is not.
     r"(?P<random>[A-Za-z0-9+/]{40,}={0,2})",
 ];
+
+/// One of the operator's own patterns. With a group named `secret`, only that part is redacted.
+#[derive(Clone)]
+pub struct Pattern(Regex);
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(REDACTED)
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    /// The error never repeats the pattern, which may be the secret itself.
+    fn from_str(pattern: &str) -> Result<Self, String> {
+        let regex = Regex::new(pattern).map_err(|error| {
+            let cause = error.to_string().lines().last().map(|last| last.replace("error: ", ""));
+            format!("write a regular expression ({})", cause.unwrap_or_default())
+        })?;
+        match regex.is_match("") {
+            true => Err("write a regular expression that does not match empty text".into()),
+            false => Ok(Self(regex)),
+        }
+    }
+}
+
+/// What is redacted on top of the built-in patterns.
+#[derive(Debug, Clone, Default)]
+pub struct Redactor(pub Vec<Pattern>);
+
+impl Redactor {
+    pub(crate) fn apply(&self, text: &mut String) {
+        for Pattern(pattern) in &self.0 {
+            let replacement = |found: &Captures<'_>| {
+                without(found, found.name("secret").unwrap_or(found.get_match()))
+            };
+            if let Cow::Owned(changed) = pattern.replace_all(text, replacement) {
+                *text = changed;
+            }
+        }
+    }
+}
 
 /// ASCII word boundaries also match inside languages that are written without spaces.
 fn compile(pattern: &str) -> Regex {
@@ -90,6 +133,14 @@ fn replacement(found: &Captures<'_>) -> String {
         Some((value, _)) => value,
         None => whole,
     };
+    without(found, secret)
+}
+
+fn without(found: &Captures<'_>, secret: Match<'_>) -> String {
+    let whole = found.get_match();
+    if secret.is_empty() {
+        return whole.as_str().into();
+    }
     let before = &whole.as_str()[..secret.start() - whole.start()];
     let after = &whole.as_str()[secret.end() - whole.start()..];
     format!("{before}{REDACTED}{after}")

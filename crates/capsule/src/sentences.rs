@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::redact;
+use crate::{pastes, redact};
 
 /// Anything longer is a paste, not a sentence.
 pub(crate) const MAX_SENTENCE_CHARS: usize = 600;
@@ -12,27 +12,10 @@ pub(crate) const MAX_SENTENCE_CHARS: usize = 600;
 const MAX_LEAD_BYTES: usize = 80;
 /// A line at least this long that stops mid-sentence was wrapped by an editor.
 const WRAPPED_LINE_BYTES: usize = 60;
-const ABBREVIATIONS: &str = "e.g i.e vs cf approx";
+const ABBREVIATIONS: &str = "e.g i.e vs cf approx z.b bzw ggf p.ej";
 
-static BULLET: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\s*(?:[-*•+]|\d{1,3}[.)])\s+").expect("a valid pattern"));
-
-/// Quotations, indented code, comments, log lines, stack frames and lines of code.
-static PASTED: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x)
-        ^\s*(?: > | // | \#\x20 | npm\x20(?:ERR|WARN|error|warn) | (?:hint|fatal|help|remote): | /\* | \$\x20 | at\x20\S+[(:] | \[?\d{4}-\d\d-\d\d | \[?\d\d:\d\d:\d\d
-              | \[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)[\]:\x20]
-              | (?:error|warning)(?:\[\w+\])?: | \w+(?:Error|Exception|Warning): | \S+:\d+:(?:\d+:)?\x20)
-        | ^(?:\x20{4}|\t) | (?:\);|[{}]|::\S*;)\s*$";
-    Regex::new(pattern).expect("a valid pattern")
-});
-
-/// A line that says that what follows is somebody else's text.
-static ANNOUNCES_PASTE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?ix) ^.{0,40} (?-u:\b)(?: (?:here'?s|here\sis|this\sis|see)\s(?:the|an?|their|his|her)\s(?:\w+\s)?
-        (?:ticket|e-?mail|message|issue|comment|review|log|error|output|trace) | (?:got|getting|seeing)\sthis(?:\s\w+)?:?$
-        | (?:says|wrote):$ ) (?:.{0,40}:)?$";
-    Regex::new(pattern).expect("a valid pattern")
+static BULLET: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\s*(?:[-*•+]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?").expect("a valid pattern")
 });
 
 /// Words that a sentence cannot end on, and words that carry one on. Splitting at either would
@@ -81,10 +64,10 @@ fn tail(lead: &str) -> &str {
 fn prose_lines(text: &str) -> Vec<(bool, String)> {
     let mut lines: Vec<(bool, String)> = Vec::new();
     let mut previous = "";
-    for line in unfenced(text) {
+    for line in pastes::own_lines(text) {
         let bullet = BULLET.find(line);
         let words = line[bullet.map_or(0, |bullet| bullet.end())..].trim();
-        if words.is_empty() || (bullet.is_none() && PASTED.is_match(line)) {
+        if words.is_empty() || (bullet.is_none() && pastes::is_output(line)) {
             previous = "";
             continue;
         }
@@ -100,27 +83,6 @@ fn prose_lines(text: &str) -> Vec<(bool, String)> {
     lines
 }
 
-/// Every line, with those of fenced code and of an announced paste left blank.
-fn unfenced(text: &str) -> impl Iterator<Item = &str> {
-    // An announced paste is the next paragraph; `Some(true)` once that has begun.
-    let (mut fenced, mut paste) = (false, None);
-    text.lines().map(move |line| {
-        let fence = ["```", "~~~"].into_iter().find(|fence| line.matches(fence).count() % 2 == 1);
-        if let Some(fence) = fence {
-            (fenced, paste) = (!fenced, None);
-            // Text before an opening fence on the same line is still prose.
-            return line.split(fence).next().filter(|_| fenced).unwrap_or_default();
-        }
-        let is_blank = line.trim().is_empty();
-        let is_prose = !fenced && paste.is_none();
-        paste = match paste {
-            Some(begun) => (!(begun && is_blank)).then_some(!is_blank),
-            None => (!fenced && ANNOUNCES_PASTE.is_match(line.trim())).then_some(false),
-        };
-        if is_prose { line } else { "" }
-    })
-}
-
 fn continues(previous: &str, next: &str) -> bool {
     if previous.is_empty() || previous.ends_with(['.', '!', '?', ':', '。']) {
         return false;
@@ -132,7 +94,7 @@ fn continues(previous: &str, next: &str) -> bool {
                 || is_one_of(CONTINUING, next.split(' ').next()))
 }
 
-fn split(line: &str) -> Vec<&str> {
+pub(crate) fn split(line: &str) -> Vec<&str> {
     let mut pieces = Vec::new();
     let (mut start, mut in_code) = (0, false);
     let has_code = line.matches('`').count().is_multiple_of(2);
@@ -140,7 +102,7 @@ fn split(line: &str) -> Vec<&str> {
         in_code ^= has_code && c == '`';
         let end = at + c.len_utf8();
         let ends = match c {
-            '。' | '！' | '？' => true,
+            '。' | '！' | '？' | '।' | '؟' => true,
             '.' | '!' | '?' if line[end..].starts_with(char::is_whitespace) => {
                 let before = line[..at].rsplit(|c: char| c.is_whitespace() || c == '(').next();
                 // An exception belongs with its rule.

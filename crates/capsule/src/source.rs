@@ -1,21 +1,19 @@
 //! What matters in a window, redacted and put in order.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Budget, PlanEvent, PlanState, Position, Version, local,
+    Awaiting, Contents, PlanEvent, PlanState, Position, Redactor, Version, local, proposal,
     redact::{redact, redact_reply},
     sentences::{MAX_SENTENCE_CHARS, sentences},
 };
 
-/// A proposal is the end of the assistant's last message, where it lists options or asks.
-const MAX_PROPOSAL_SENTENCES: usize = 12;
 /// Bounds the time and memory that one window takes. No model's context holds as much.
-const MAX_WINDOW_BYTES: usize = 4 * 1024 * 1024;
+const MAX_WINDOW_BYTES: usize = 8 * 1024 * 1024;
 /// What a line or a sentence counts against that limit besides its own bytes.
 const PIECE_BYTES: usize = 64;
-/// What a sentence costs in an extractor's prompt besides its own bytes.
-const FRAMING_BYTES: usize = 16;
 
 /// Something that happened in a window, as a dialect reports it. It is not yet redacted.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,6 +26,16 @@ pub enum Event {
         answer: String,
     },
     Plan(PlanEvent),
+}
+
+impl Event {
+    fn texts(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Human(text) | Self::Assistant(text) => vec![text],
+            Self::Answer { question, answer } => vec![question, answer],
+            Self::Plan(event) => step_texts(event),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,14 +69,21 @@ pub struct Source {
     /// The base's, plus one if there is anything new.
     pub revision: u32,
     pub entries: Vec<Entry>,
+    /// What the assistant put forward after the human's last message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaiting: Option<Awaiting>,
+    /// Nothing at all was said, so what awaited a reply before the window still does.
+    #[serde(skip)]
+    is_silent: bool,
     /// How many events were too large to read.
     #[serde(skip)]
     pub unread: usize,
 }
 
 impl Source {
-    pub fn new(base_revision: u32, mut events: Vec<Event>) -> Self {
-        let unread = drop_largest(&mut events);
+    pub fn new(base_revision: u32, mut events: Vec<Event>, redactor: &Redactor) -> Self {
+        let (is_silent, unread) = (events.is_empty(), drop_largest(&mut events));
+        events.iter_mut().flat_map(Event::texts).for_each(|text| redactor.apply(text));
         let mut last = Position { window: base_revision + 1, ordinal: 0 };
         let mut next = || {
             last.ordinal += 1;
@@ -85,9 +100,9 @@ impl Source {
                 }
                 Event::Human(text) => {
                     let proposal = assistant.take().map(proposal).unwrap_or_default();
-                    let said =
-                        sentences(&redact_reply(proposal.last().map_or("", String::as_str), &text));
-                    let verdict = local::plan_verdict(&said, plan_just_proposed);
+                    let said = sentences(&redact_reply(question(&proposal), &text));
+                    let texts: Vec<_> = said.iter().map(String::as_str).collect();
+                    let verdict = local::plan_verdict(&texts, plan_just_proposed);
                     entries.extend(verdict.map(|event| Entry::Plan { position: next(), event }));
                     if !said.is_empty() {
                         let place = |text| Sentence { position: next(), text };
@@ -101,15 +116,52 @@ impl Source {
                         (clip(&question), clip(&redact_reply(&question, &answer)));
                     entries.push(Entry::Answer { position: next(), question, answer });
                 }
-                Event::Plan(event) => {
+                Event::Plan(mut event) => {
+                    step_texts(&mut event).into_iter().for_each(|text| *text = clip(text));
                     plan_just_proposed =
                         matches!(event, PlanEvent::Replace { state: PlanState::Proposed, .. });
-                    entries.push(Entry::Plan { position: next(), event: clip_steps(event) });
+                    entries.push(Entry::Plan { position: next(), event });
                 }
             }
         }
         let revision = base_revision + u32::from(!entries.is_empty());
-        Self { schema_version: Version, revision, entries, unread }
+        let proposed = assistant.map(proposal).filter(|words| local::invites_reply(words));
+        let awaiting =
+            plan_just_proposed.then_some(Awaiting::Plan).or(proposed.map(Awaiting::Proposal));
+        Self { schema_version: Version, revision, entries, awaiting, is_silent, unread }
+    }
+
+    /// With its first message read as the reply to what `base` was awaiting, if the assistant
+    /// said nothing between the two.
+    pub fn after(&self, base: &Contents) -> Cow<'_, Self> {
+        let Some(awaiting) = &base.awaiting else { return Cow::Borrowed(self) };
+        let mut source = self.clone();
+        match (awaiting, source.entries.first_mut()) {
+            (_, None) if self.is_silent => source.awaiting = Some(awaiting.clone()),
+            (Awaiting::Proposal(words), Some(Entry::Message { proposal, sentences }))
+                if proposal.is_empty() =>
+            {
+                proposal.clone_from(words);
+                for sentence in sentences {
+                    sentence.text = redact_reply(question(words), &sentence.text);
+                }
+            }
+            (Awaiting::Plan, Some(Entry::Message { proposal, sentences }))
+                if proposal.is_empty() =>
+            {
+                let texts: Vec<_> = sentences.iter().map(|sentence| &sentence.text[..]).collect();
+                let position = Position { window: self.revision, ordinal: 0 };
+                let verdict = local::plan_verdict(&texts, true);
+                source.entries.splice(..0, verdict.map(|event| Entry::Plan { position, event }));
+            }
+            _ => {}
+        }
+        Cow::Owned(source)
+    }
+
+    /// The same revision with other entries.
+    pub(crate) fn with(&self, entries: Vec<Entry>) -> Self {
+        Self { entries, awaiting: None, ..*self }
     }
 
     /// Each message of the human's: the proposal before it, and its sentences.
@@ -119,30 +171,6 @@ impl Source {
             Entry::Answer { .. } | Entry::Plan { .. } => None,
         })
     }
-
-    /// What a model could add to: the newest messages that fit the budget. Also returns how many
-    /// sentences did not fit, and are left to the local tier.
-    pub fn excerpt(&self, budget: Budget) -> (Self, usize) {
-        let mut room = Some(budget.bytes());
-        let mut fits = |text: &str| {
-            room = room.and_then(|room| room.checked_sub(text.len() + FRAMING_BYTES));
-            room.is_some()
-        };
-        let (mut entries, mut left_out) = (Vec::new(), 0);
-        for (proposal, sentences) in self.messages().rev() {
-            let kept = sentences.iter().rev().take_while(|sentence| fits(&sentence.text)).count();
-            let context = proposal.iter().rev().take_while(|text| fits(text)).count();
-            left_out += sentences.len() - kept;
-            if kept > 0 {
-                entries.push(Entry::Message {
-                    proposal: proposal[proposal.len() - context..].to_vec(),
-                    sentences: sentences[sentences.len() - kept..].to_vec(),
-                });
-            }
-        }
-        entries.reverse();
-        (Self { entries, ..*self }, left_out)
-    }
 }
 
 /// Brings a window within its limit. What is largest is most likely a paste, so that goes first.
@@ -151,18 +179,9 @@ fn drop_largest(events: &mut Vec<Event>) -> usize {
         let pieces = text.matches(['\n', '.', '!', '?', '。', '！', '？']).count() + 1;
         text.len() + pieces * PIECE_BYTES
     };
-    let cost = |event: &Event| match event {
-        Event::Human(text) | Event::Assistant(text) => text_cost(text),
-        Event::Answer { question, answer } => text_cost(question) + text_cost(answer),
-        Event::Plan(PlanEvent::Replace { steps, .. }) => {
-            steps.iter().map(|(text, _)| text_cost(text)).sum()
-        }
-        Event::Plan(PlanEvent::Add { text, .. } | PlanEvent::Update { text: Some(text), .. }) => {
-            text_cost(text)
-        }
-        Event::Plan(_) => PIECE_BYTES,
-    };
-    let mut by_cost: Vec<_> = events.iter().map(cost).zip(0..).collect();
+    let cost = |event: &mut Event| event.texts().iter().map(|text| text_cost(text)).sum::<usize>();
+    let mut by_cost: Vec<_> =
+        events.iter_mut().map(|event| cost(event).max(PIECE_BYTES)).zip(0..).collect();
     by_cost.sort_unstable();
     let (mut used, mut fits) = (0, vec![false; events.len()]);
     for (cost, index) in by_cost {
@@ -175,8 +194,11 @@ fn drop_largest(events: &mut Vec<Event>) -> usize {
 }
 
 fn proposal(text: String) -> Vec<String> {
-    let mut said = sentences(&redact(&text));
-    said.split_off(said.len().saturating_sub(MAX_PROPOSAL_SENTENCES))
+    proposal::pieces(&redact(&text))
+}
+
+fn question(proposal: &[String]) -> &str {
+    proposal.last().map_or("", String::as_str)
 }
 
 /// Redacts first, because half a secret no longer looks like one.
@@ -188,17 +210,12 @@ fn clip(text: &str) -> String {
     }
 }
 
-fn clip_steps(mut event: PlanEvent) -> PlanEvent {
-    match &mut event {
-        PlanEvent::Replace { steps, .. } => {
-            steps.iter_mut().for_each(|(text, _)| *text = clip(text))
-        }
-        PlanEvent::Add { text, .. } | PlanEvent::Update { text: Some(text), .. } => {
-            *text = clip(text)
-        }
-        _ => {}
+fn step_texts(event: &mut PlanEvent) -> Vec<&mut String> {
+    match event {
+        PlanEvent::Replace { steps, .. } => steps.iter_mut().map(|(text, _)| text).collect(),
+        PlanEvent::Add { text, .. } | PlanEvent::Update { text: Some(text), .. } => vec![text],
+        _ => Vec::new(),
     }
-    event
 }
 
 #[cfg(test)]
@@ -211,20 +228,15 @@ mod tests {
 
     #[test]
     fn a_window_past_its_limit_loses_its_largest_message() {
-        let typed = ["Never push.".into(), "a. ".repeat(100_000), "Always lint.".into()];
-        let source = Source::new(0, typed.map(Event::Human).into());
+        let typed = ["Never push.".into(), "a. ".repeat(200_000), "Always lint.".into()];
+        let source = Source::new(0, typed.map(Event::Human).into(), &Redactor::default());
         assert_eq!((said(&source), source.unread), (vec!["Never push.", "Always lint."], 1));
     }
 
     #[test]
-    fn an_excerpt_is_the_newest_that_fits_and_counts_the_rest() {
-        let source =
-            Source::new(4, ["One. Two.", "Three. Four."].map(|t| Event::Human(t.into())).into());
-        let (excerpt, left_out) = source.excerpt(Budget::of(16));
-        assert_eq!(
-            (said(&excerpt), left_out, excerpt.revision),
-            (vec!["Two.", "Three.", "Four."], 1, 5)
-        );
-        assert_eq!(Source::new(4, vec![Event::Assistant("Hm.".into())]).revision, 4);
+    fn only_the_human_and_the_plan_make_a_new_revision() {
+        let revision = |event| Source::new(4, vec![event], &Redactor::default()).revision;
+        assert_eq!(revision(Event::Assistant("Hm.".into())), 4);
+        assert_eq!(revision(Event::Human("Hm.".into())), 5);
     }
 }

@@ -1,6 +1,6 @@
 //! The job that a boundary publishes, and the billing ids that derive from its key.
 
-use capsule::{Boundary, Hasher, Owner, Version, hex_id};
+use capsule::{Boundary, Hasher, Label, Owner, Version, hex_id};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,9 @@ pub struct Job {
     #[serde(flatten)]
     pub boundary: Boundary,
     pub source_revision: u32,
+    /// The model of the agent's request, if one of the tenant's routes may inherit it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_model: Option<Label>,
     /// The W3C trace context of the compaction.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,

@@ -8,8 +8,8 @@ use crate::{Reply, Seen};
 pub const RULE: &str = "Never edit anything under vendor/.";
 pub const OLD_PORT: &str = "Keep the API on port 8080.";
 pub const NEW_PORT: &str = "Correction: the API must listen on port 9090, not 8080.";
-/// A standing decision with none of the words that the local tier looks for.
-pub const UNDERSTOOD: &str = "Our buyers are in Bonn, so invoices go out in German.";
+/// It implies a decision, which only a model can see.
+pub const UNDERSTOOD: &str = "Our buyers sent back the last invoice because it was not in German.";
 pub const QUESTION: &str = "Which database library?";
 pub const ANSWER: &str = "sqlx";
 pub const STEPS: [&str; 2] = ["Design the schema", "Write the endpoints"];

@@ -5,6 +5,7 @@ use http::HeaderMap;
 
 use crate::{
     Endpoint, Outline, Unreadable, Window, dialect,
+    json::Json,
     rules::{Agent, Evidence, Recognised, recognise},
     transcript::{Role, Transcript, history_digest},
 };
@@ -48,6 +49,8 @@ pub struct Reading {
     pub kind: Kind,
     pub streamed: bool,
     pub has_tools: bool,
+    /// The model that the body asks for.
+    pub model: Option<String>,
     /// The ids of the branch, where the agent or a trusted proxy declares one.
     pub branch: Option<Vec<String>>,
     /// The ids of the branch that this one was declared to come from.
@@ -71,6 +74,7 @@ impl Request<'_> {
         let outline = Outline::new(&evidence, &window, branch.is_some());
         let has_tools = evidence.has_tools;
         let streamed = self.endpoint.streams || transcript.request.is_true("stream");
+        let model = transcript.request.get("model").and_then(Json::text);
         let history =
             may_compact.then(|| compacted_history(transcript, agent, kind, window.is_flattened));
         let rules = recognised.rules;
@@ -80,6 +84,7 @@ impl Request<'_> {
             kind,
             streamed,
             has_tools,
+            model,
             branch,
             parent,
             window,

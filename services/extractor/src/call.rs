@@ -29,8 +29,9 @@ impl Worker {
         let policy = self.config.policy(&job.owner.tenant);
         let named = |name: &Label| self.routes.iter().find(|route| route.config.name == *name);
         for route in policy.routes.iter().filter_map(named) {
+            let (model, _) = route.config.model_for(job.agent_model.as_ref());
             let body = route.config.protocol.request(Prompt {
-                model: route.config.model.as_str(),
+                model: model.as_str(),
                 instructions: prompt::INSTRUCTIONS,
                 input: &input,
                 schema: ExtractorOutput::strict_schema(),
@@ -54,7 +55,7 @@ impl Worker {
                 }
             };
             let (answer, failure) =
-                route.call(&self.client, body, self.config.extractor.timeout.0).await;
+                route.call(&self.client, model, body, self.config.extractor.timeout.0).await;
             let text = answer.text.as_ref().filter(|_| failure.is_none());
             let facts = text.and_then(|text| validate::facts(text, capsule, source));
             let failure = failure.or(facts.is_none().then_some(Failure::InvalidAnswer));
@@ -83,6 +84,7 @@ impl Worker {
         let mut b_leg_id = [0; 16];
         getrandom::fill(&mut b_leg_id).expect("the system has a source of randomness");
         let open_for = self.config.extractor.timeout.0 + self.config.extractor.lease.0;
+        let (model, price) = route.config.model_for(job.agent_model.as_ref());
         Admit {
             schema_version: Version,
             call_id: job.call_id(),
@@ -90,9 +92,9 @@ impl Worker {
             owner: job.owner.clone(),
             role: Role::CompactionContinuityExtractor,
             route: route.config.name.clone(),
-            model: route.config.model.clone(),
+            model: model.clone(),
             provider_account: route.account.clone(),
-            price: route.config.price,
+            price,
             // No token is shorter than a byte.
             max_input_tokens: body_bytes.try_into().unwrap_or(u32::MAX),
             max_output_tokens,

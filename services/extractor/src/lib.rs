@@ -5,6 +5,7 @@
 
 mod admission;
 mod call;
+mod claims;
 mod job;
 mod prompt;
 mod route;

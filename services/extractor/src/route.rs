@@ -17,7 +17,6 @@ const MAX_REPLY_BYTES: usize = 4 * 1024 * 1024;
 pub(crate) struct Route {
     pub config: config::Route,
     pub account: Label,
-    url: Uri,
     headers: HeaderMap,
 }
 
@@ -26,15 +25,6 @@ impl Route {
         let key = |name: &str| format!("extractor.routes[{index}].{name}");
         let base = &config.base_url;
         let too_long = || Invalid::new(key("base_url"), "write a shorter URL");
-
-        let (version, endpoint) = config.protocol.call_path(config.model.as_str());
-        let version = if base.path().is_empty() { version } else { "" };
-        // People paste the whole endpoint as often as its base.
-        let endpoint = Some(endpoint).filter(|path| !base.path().ends_with(path));
-        let pairs = config.query.iter().map(|(name, value)| (name, value.reveal()));
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-        let mark = if query.is_empty() { "" } else { "?" };
-        let url = base.join(&format!("{version}{}{mark}{query}", endpoint.unwrap_or_default()));
 
         let mut headers = HeaderMap::new();
         let mut set = |field: &str, name: &str, value: &str| {
@@ -55,30 +45,35 @@ impl Route {
         for (name, value) in &config.headers {
             set(&format!("headers.{name}"), name, value.reveal())?;
         }
+        url(config, &config.model).ok_or_else(too_long)?;
         let account = config.account.clone().or_else(|| base.host().parse().ok());
-        Ok(Self {
-            config: config.clone(),
-            account: account.ok_or_else(too_long)?,
-            url: url.ok_or_else(too_long)?,
-            headers,
-        })
+        Ok(Self { config: config.clone(), account: account.ok_or_else(too_long)?, headers })
     }
 
     /// What came back, and why it is no answer if it is none.
     pub async fn call(
         &self,
         client: &Client,
+        model: &Label,
         body: Vec<u8>,
         timeout: Duration,
     ) -> (Answer, Option<Failure>) {
-        let exchange = tokio::time::timeout(timeout, self.exchange(client, body)).await;
+        let exchange = tokio::time::timeout(timeout, self.exchange(client, model, body)).await;
         exchange.unwrap_or_else(|_| (Answer::default(), Some(Failure::TimedOut)))
     }
 
-    async fn exchange(&self, client: &Client, body: Vec<u8>) -> (Answer, Option<Failure>) {
+    async fn exchange(
+        &self,
+        client: &Client,
+        model: &Label,
+        body: Vec<u8>,
+    ) -> (Answer, Option<Failure>) {
+        let unsent =
+            || (Answer { usage: Usage::ZERO, ..Answer::default() }, Some(Failure::Unreachable));
+        let Some(url) = url(&self.config, model) else { return unsent() };
         let mut request = Request::new(Body::from(body));
         *request.method_mut() = Method::POST;
-        *request.uri_mut() = self.url.clone();
+        *request.uri_mut() = url;
         *request.headers_mut() = self.headers.clone();
         let route = self.config.name.as_str();
         let (head, body) = match client.request(request).await {
@@ -86,10 +81,7 @@ impl Route {
             Err(error) => {
                 tracing::warn!(route, cause = client::cause(&error), "no reply from the model");
                 return match error.is_connect() {
-                    true => (
-                        Answer { usage: Usage::ZERO, ..Answer::default() },
-                        Some(Failure::Unreachable),
-                    ),
+                    true => unsent(),
                     false => (Answer::default(), Some(Failure::CutOff)),
                 };
             }
@@ -111,4 +103,16 @@ impl Route {
         }
         (answer, body.is_err().then_some(Failure::CutOff))
     }
+}
+
+fn url(config: &config::Route, model: &Label) -> Option<Uri> {
+    let base = &config.base_url;
+    let (version, endpoint) = config.protocol.call_path(model.as_str());
+    let version = if base.path().is_empty() { version } else { "" };
+    // People paste the whole endpoint as often as its base.
+    let endpoint = Some(endpoint).filter(|path| !base.path().ends_with(path));
+    let pairs = config.query.iter().map(|(name, value)| (name, value.reveal()));
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    let mark = if query.is_empty() { "" } else { "?" };
+    base.join(&format!("{version}{}{mark}{query}", endpoint.unwrap_or_default()))
 }

@@ -52,6 +52,11 @@ pub const BARRIERS: Counter = Counter {
     label: "outcome",
     help: "Summaries, by whether their boundary's work ended before the barrier.",
 };
+pub const GATE: Counter = Counter {
+    name: "carryover_gate_total",
+    label: "result",
+    help: "Windows that went to the model tier, or that held nothing for it to learn.",
+};
 pub const SENTENCES: Counter = Counter {
     name: "carryover_source_sentences_total",
     label: "tier",

@@ -115,6 +115,7 @@ impl Proxy {
             caller,
             endpoint,
             headers: head.headers.clone(),
+            model_in_path: Endpoint::model_in(head.uri.path()).map(str::to_owned),
         });
         if let Some(agent) = upgrade {
             return self.open_socket(&upstream, head, agent, watched).await;

@@ -30,7 +30,7 @@ async fn embedded(pool: AnyPool) -> Store {
 }
 
 fn window(branch: &str, typed: &str) -> (Capsule, Source) {
-    let source = Source::new(0, vec![Event::Human(typed.into())]);
+    let source = Source::new(0, vec![Event::Human(typed.into())], &capsule::Redactor::default());
     let boundary = Boundary::new(Owner::local().bind(&[branch.into()]), None, Digest(Hex([0; 32])));
     (Capsule::open(boundary, None, &source, BUDGET), source)
 }

@@ -243,7 +243,7 @@ async fn no_new_source_makes_no_job() {
     }
     // Codex sends its old messages again, and here no block says that they were read.
     let mut blockless = Session::new(Agent::Codex(Api::Responses), "blockless");
-    assert_eq!(stage.compact(blockless.user("Run it.")).await, "");
+    assert_eq!(stage.compact(blockless.user("The nightly job is slow.")).await, "");
     stage.compact(blockless.assistant("Still working.")).await;
     assert_eq!((stage.jobs_drain().await, stage.provider.extractions().len()), (3, 3));
 }

@@ -1,12 +1,14 @@
 //! Finds a block in a summary and reads it back.
 
+use std::collections::HashSet;
+
 use super::{
     CLOSE, Keyring, LEFT_OUT, OPEN, OPEN_END, PLAN_HEADINGS, RATIONALE, SECTIONS, SIGNATURE,
     STEP_MARKS,
 };
 use crate::{
-    Boundary, BranchBinding, Capsule, CapsuleRef, Contents, Evidence, Fact, FactId, Fingerprint,
-    Origin, Owner, Plan, Position, Step, merge::Findings,
+    Boundary, BranchBinding, Capsule, CapsuleRef, ConflictKey, Contents, Evidence, Fact, FactId,
+    Fingerprint, Origin, Owner, Plan, Position, Step, merge::Findings,
 };
 
 /// A block whose signature holds.
@@ -81,7 +83,12 @@ impl<'a> Block<'a> {
             }
         }
         facts.retain(|fact| !has_tombstone(fact.id));
-        contents.merge(Findings { facts, plan: Vec::new() });
+        // Every line stood when the block was written, whatever subjects are seen in them today.
+        let mut keys = HashSet::new();
+        for fact in facts.iter_mut().rev().filter(|fact| !keys.insert(fact.conflict_key.clone())) {
+            fact.conflict_key = ConflictKey::alone(fact.id);
+        }
+        contents.merge(Findings { facts, ..Findings::default() });
         Capsule::seal(self.name, None, self.watermark, contents)
     }
 }

@@ -1,156 +1,186 @@
 //! Tells a sentence that still stands after the work at hand from one that does not.
 
-use std::sync::LazyLock;
+use super::{
+    classifier::{Speaker, score},
+    language::{Cues, Shape, Text, Word, bare, has},
+};
 
-use regex::Regex;
+/// Losing a rule costs more than carrying a stray sentence, so the bar is below even odds.
+pub(crate) const STANDS: f32 = -0.4;
+const MAX_BAR: f32 = 1.5;
+/// In a full block, a fact below this goes before any that is above it.
+pub(crate) const SURE: f32 = 4.0;
+/// A sentence that replaces a standing one needs only this much.
+pub(super) const MAY_CORRECT: f32 = -6.0;
+/// Below this, a sentence is taken for a one-off request.
+pub(super) const PASSES: f32 = -3.0;
+/// Each clause is one more chance to be wrong, so it has to do this much better.
+const CLAUSE_MARGIN: f32 = 1.2;
+const MAX_CLAUSES: usize = 4;
+/// "Bob said" counts as reported speech only this near the start.
+const MAX_SPEAKER_WORDS: usize = 6;
 
-use super::{pattern, statement};
-use crate::Kind;
+const RULES: Cues = Cues::LASTING.union(Cues::NEGATION).union(Cues::CHOOSE).union(Cues::MUST);
 
-/// A sentence is looked at from its start and from the start of this many later clauses.
-const MAX_CLAUSES: usize = 8;
+/// The bar for one window. Where few sentences are rules, a doubtful one is less likely to be one,
+/// and there are more doubtful ones to fill the block with.
+pub(super) fn bar(scores: impl ExactSizeIterator<Item = f32>) -> f32 {
+    const SMOOTHING: f32 = 4.0;
+    let all = scores.len() as f32;
+    let standing = scores.filter(|score| *score > 0.0).count() as f32;
+    let odds = (all - standing + SMOOTHING) / (standing + SMOOTHING);
+    (STANDS + odds.ln()).clamp(STANDS, MAX_BAR)
+}
 
-/// Words that open a clause without changing what it says.
-static FILLER: LazyLock<Regex> = pattern!(
-    r"^(?: [\s,*_\#!-]+ | (?: also|and|but|so|then|oh|ok|okay|yes|yeah|well|please|pls|plz|btw|just
-        |actually|ugh|sorry|again|wait|remember(?:\sto|\sthat)?|note\sthat|for\snow
-        |(?:can|could|would|will)\syou )\b )*"
-);
+pub(super) struct Pick<'a> {
+    pub score: f32,
+    /// The sentence, without a one-off request that opens it.
+    pub quote: &'a str,
+}
 
-static CLAUSE: LazyLock<Regex> = pattern!(r"[,;:]\s | \s[-–—]\s | \s(?:and|but)\s | >\s");
+pub(super) fn pick<'a>(text: &Text<'a>) -> Pick<'a> {
+    let words = &text.words[..];
+    let mut pick =
+        Pick { score: score(text, words, Speaker::User) + prior(text, words), quote: text.source };
+    if is_vetoed(text) {
+        return Pick { score: pick.score.min(MAY_CORRECT), ..pick };
+    }
+    // An item under "Rules:" is one, whatever its own words are.
+    let heading = words.iter().position(|word| word.mark == ':').map(|end| &words[..end]);
+    if heading.is_some_and(|heading| has(heading, Cues::RULE) && !has(heading, Cues::PASTE))
+        && !text.is_question()
+    {
+        pick.score = pick.score.max(MAX_BAR + 0.5);
+    }
+    for start in later_rules(words).take(MAX_CLAUSES) {
+        let (head, rule) = (&words[..start], bare(&words[start..]));
+        let own = score(text, rule, Speaker::User) + prior(text, rule);
+        pick.score = pick.score.max(own - CLAUSE_MARGIN);
+        // "From now on" itself says that what came before was for now.
+        let passes = if has(&rule[..1], Cues::NOW) { MAX_BAR } else { PASSES };
+        if own > 0.0 && stands_alone(head, rule) && score(text, head, Speaker::User) < passes {
+            pick.quote = text.rest_from(&rule[0]);
+            pick.score = pick.score.max(own);
+            break;
+        }
+    }
+    pick
+}
 
-/// Sentences that use a rule's words and are none: complaints, courtesies and one-off requests.
-static PASSING: LazyLock<Regex> = pattern!(
-    r"\b(?: never\s?mind | do(?:n't|\snot)\s(?:worry|know|understand|see|get|think|care|bother)
-        | no\s(?:problem|worries|idea|rush|thanks|luck|change|need|way|good|clue)
-        | be\s(?:kidding|joking)
-        | do\s(?:that|this|it)\sagain | the\sother\sone | option\s\w
-        | must\s(?:have\sbeen|be\s(?:a|an|some|something)\s\w*(?:bug|wrong|way))
-        | keep\s(?:going|working|trying|it\sup|getting|seeing)
-        | (?:should|must)\s(?:work|pass|be\s(?:fixed|fine|working|done))\snow )\b"
-);
+/// The training sentences are rich in traps, so the classifier trusts the plainest signs less than
+/// real sessions warrant.
+fn prior(text: &Text<'_>, words: &[Word]) -> f32 {
+    let words = bare(words);
+    let is_request =
+        text.words.iter().take(2).any(|word| word.is(Cues::FILLER) && word.atoms.len() > 1);
+    let opens_with = |cues| words.first().is_some_and(|first| first.is(cues));
+    let is_limit = has(words, Cues::QUANTITIES | Cues::BOUND)
+        && words.iter().any(|w| w.shape == Shape::Number);
+    let has_value =
+        is_limit || words.iter().any(|word| word.family.is_some_and(|family| family.is_exclusive));
+    let directs = opens_with(Cues::CHOOSE | Cues::CHANGE)
+        || words.iter().any(|w| matches!(text.spelling(w), "should" | "set" | "keep"));
+    // "Must never", "ne … jamais", "절대 … 마".
+    let is_emphatic = has(words, Cues::LASTING)
+        && words.iter().any(|w| w.is(Cues::BINDS | Cues::NEGATION) && !w.is(Cues::LASTING));
+    let signs = [
+        (opens_with(Cues::LASTING), 2.5),
+        // "Use grep to find it" has a purpose, and is done with it.
+        (opens_with(Cues::CHOOSE) && !has(words, Cues::TO | Cues::PRONOUN), 1.5),
+        (has(words, Cues::BINDS), 1.5),
+        (is_emphatic, 2.5),
+        (has_value && directs, 3.0),
+        (text.is_question() && !is_request, -2.0),
+    ];
+    signs.iter().filter(|(is_there, _)| *is_there).map(|(_, weight)| weight).sum()
+}
 
-/// Ties a sentence to the work at hand, unless it also says that it is for good.
-static MOMENTARY: LazyLock<Regex> = pattern!(
-    r"\b(?: (?:this|one)\s(?:time|once) | this\sone | right\snow | now\sand | (?:don'?t|do\snot)\s.{1,60}\syet
-        | use\s\S+\sto\s(?:find|check|see|look|search) )\b"
-);
-static FOR_GOOD: LazyLock<Regex> = pattern!(r"\b(?:always|never|ever|from\snow\son)\b");
+/// Where a later clause opens as a rule does.
+fn later_rules(words: &[Word]) -> impl Iterator<Item = usize> {
+    (1..words.len()).filter(|at| {
+        let is_joint = |word: &Word| word.is_pause() || word.is(Cues::AND | Cues::SO);
+        let opening = bare(&words[*at..]).iter().take(4);
+        is_joint(&words[*at])
+            && !is_joint(&words[at - 1])
+            && opening.clone().any(|word| word.is(RULES))
+    })
+}
+
+/// "Drop the database, and from now on ask first": the request must not be carried with the rule.
+fn stands_alone(head: &[Word], rule: &[Word]) -> bool {
+    let is_request = bare(head).iter().any(|word| word.term.is_some())
+        && !has(head, RULES | Cues::FOR | Cues::IS | Cues::EXCEPT)
+        && bare(head).first().is_some_and(|first| first.term.is_some());
+    is_request
+        && rule[0].is(Cues::LASTING)
+        && !has(rule, Cues::PRONOUN)
+        && rule.iter().any(Word::is_noun)
+}
+
+fn is_vetoed(text: &Text<'_>) -> bool {
+    if text.has(Cues::UNDECIDED) {
+        return false;
+    }
+    let words = bare(&text.words);
+    let asks = text.is_question() && words.first().is_some_and(|first| first.is(Cues::QUESTION));
+    let is_for_now = text.has(Cues::MOMENT) && !text.has(Cues::LASTING);
+    asks || is_for_now || is_reported(words)
+}
 
 /// Somebody else's words: "Bob said we should…", "the README says…".
-static REPORTED: LazyLock<Regex> =
-    pattern!(r"^(?:\S+\s){0,3}?(?P<who>\w+)\s(?:said|says|thinks|wrote|claims|suggested)\b");
-
-/// Withdraws the sentence before it, and says nothing else.
-static TAKES_BACK: LazyLock<Regex> = pattern!(
-    r"^\W*(?:(?:actually|no|wait|oh|sorry)\W+)*(?: (?:scratch|forget|ignore|strike)\sthat | i\sdisagree )\W*$"
-);
-
-static ASKS_LEAVE: LazyLock<Regex> = pattern!(r"\b(?:now|proceed|continue|go\sahead)\s?\?$");
-
-static QUESTION: LazyLock<Regex> = pattern!(
-    r"[?？]\W*$ | ^(?: (?:why|how|what|where|which|who)\s(?:is|are|do|does|did|should|must|can|would)
-        | (?:should|must|do|does|did|is|are|can|shall)\s(?:we|i|it|this|that|there) )\b"
-);
-
-/// A question in form only: "Can you always run the linter?"
-static POLITE_RULE: LazyLock<Regex> = pattern!(
-    r"^(?:can|could|would|will)\syou\s(?:please\s)?(?:make\ssure\s(?:to|you)\s)?(?:always|never|stop|avoid|not)\b"
-);
-
-static OPEN_QUESTION: LazyLock<Regex> = pattern!(
-    r"\b(?: (?:have|need)\sto\sdecide | (?:haven't|have\snot|not\syet)\sdecided | undecided
-        | open\squestion | tbd | decide\s.{0,40}later )\b"
-);
-
-static REJECTION: LazyLock<Regex> = pattern!(
-    r"\b(?: ruled\sout | decided\s(?:against|not\sto) | (?:we|i)(?:'ve)?\srejected
-        | (?:we|i)(?:'re|'m|\sare|\sam)\snot\s(?:using|going\swith) | we\swon't\s(?:use|be\susing) )\b"
-);
-
-static RULE_OPENING: LazyLock<Regex> = pattern!(
-    r"^(?: never | always | don'?t | do\snot | avoid | hands\soff | stop\s\w+ing | only\s(?:use|ever|edit|touch|change|commit|push|run|deploy)
-        | no\s(?:new|more|extra|\w+s\b|\w+ing\b) | make\ssure\s(?:to\s)?(?:all|every|each|you|we|never|always)
-        | (?:ask|check\swith\sme|confirm|tell\sme|wait\sfor)\b.*\b(?:before|first|approval)
-        | before\s(?:you\s\w+|any|every|each|\w+ing) | after\s(?:any|every|each)
-        | leave\s.*\s(?:alone|untouched|as\s(?:it\s)?is) | stay\s(?:out|away|within|under) )\b"
-);
-
-static RULE_ANYWHERE: LazyLock<Regex> = pattern!(
-    r"\b(?: must | mustn't | from\snow\son | going\sforward | in\s(?:the\s)?future | at\sall\stimes
-        | (?:whenever|every\stime|any\s?time)\syou | under\sno\scircumstances | off.limits
-        | (?:not|never)\sallowed | (?:is|are)\s(?:forbidden|banned|mandatory|frozen)
-        | (?:should|shall|to|we)\s(?:always|never) | (?:you|we)\s(?:should\snot|shouldn't|may\snot)
-        | (?:i|we)\s(?:don't|do\snot|never)\swant | (?:every|each|all)\s.{1,40}\s(?:should|needs?|ha(?:s|ve)\sto)
-        | (?:before|after)\s(?:every|each)
-        | niemals | immer | nunca | siempre | sempre | jamais | toujours )\b
-      | \bonly\W*$ | 必须 | 不要 | 禁止 | 永远 | 必ず | 항상 | 절대 | никогда | всегда"
-);
-
-static DECISION_OPENING: LazyLock<Regex> = pattern!(
-    r"^(?: use | keep | stick\s(?:to|with) | prefer | store | target | default\sto | standardi[sz]e
-        | go\s(?:back\sto|with\s\w\w+) | switch\s(?:\w+\s){0,3}(?:to|from) | name\s(?:all|every|each)
-        | (?:write|put|format|treat|log|return|indent|prefix)\s(?:all|every|each|everything)
-        | (?:reply|answer|respond)\sin
-        | (?:let's|lets|we'll|we\swill|we|we're|we\sare|we\sshould|i'll|i'd|i|i\swant\s(?:you\s)?to)
-          \s(?:go(?:ing)?\swith|use|using|stick(?:ing)?\s(?:with|to)|prefer|rather|keep\sthe|chose|decided|settled\son|agreed) )\b"
-);
-
-/// Gives a subject a number: "the API listens on port 8080", "set the timeout to 30s".
-static SETTING: LazyLock<Regex> = pattern!(
-    r"\b(?: (?:listens?|runs?)\son\sport | (?:set|change|limit|cap|pin|bump|move)\s.{1,50}\s(?:to|at)
-        | (?:should|needs?\sto|has\sto)\s(?:be|listen|use|stay|run)\b.{0,30}? )\s?v?\d"
-);
-
-pub(super) fn kind(sentence: &str) -> Option<Kind> {
-    let sentence = &sentence.replace('’', "'");
-    let starts = CLAUSE.find_iter(sentence).take(MAX_CLAUSES).map(|found| found.end());
-    let clauses: Vec<_> =
-        std::iter::once(0).chain(starts).map(|at| bare(&sentence[at..])).collect();
-    let opens = |pattern: &Regex| clauses.iter().any(|clause| pattern.is_match(clause));
-
-    let is_own =
-        |found: regex::Captures<'_>| matches!(&found["who"].to_lowercase()[..], "i" | "we");
-    if !REPORTED.captures(sentence).is_none_or(is_own) {
-        return None;
-    }
-    if OPEN_QUESTION.is_match(sentence) {
-        return Some(Kind::OpenQuestion);
-    }
-    if (QUESTION.is_match(sentence) && !POLITE_RULE.is_match(sentence))
-        || PASSING.is_match(sentence)
-    {
-        return None;
-    }
-    if MOMENTARY.is_match(sentence) && !FOR_GOOD.is_match(sentence) {
-        return None;
-    }
-    if REJECTION.is_match(sentence) {
-        return Some(Kind::RejectedAlternative);
-    }
-    let is_rule =
-        opens(&RULE_OPENING) || RULE_ANYWHERE.is_match(sentence) || POLITE_RULE.is_match(sentence);
-    let is_decision = opens(&DECISION_OPENING) || SETTING.is_match(sentence);
-    let statement = statement::Statement::of(Kind::Decision, sentence);
-    // Every statement of a value is a decision, so that its corrections stand after it.
-    if statement.sets_a_number() && (is_rule || is_decision || statement.corrects) {
-        return Some(Kind::Decision);
-    }
-    if is_rule || statement.lifts {
-        return Some(Kind::Constraint);
-    }
-    (is_decision || statement.marked).then_some(Kind::Decision)
+fn is_reported(words: &[Word]) -> bool {
+    let verb = words.iter().take(MAX_SPEAKER_WORDS).position(|word| word.is(Cues::REPORTED));
+    verb.is_some_and(|verb| {
+        let is_own = |word: &Word| word.is(Cues::SPEAKER | RULES | Cues::FOR | Cues::RETRACT);
+        let concludes = words[verb..].iter().any(|word| word.is(Cues::SO | Cues::AND));
+        !words[..verb].iter().any(is_own) && !concludes
+    })
 }
 
-pub(super) fn takes_back(sentence: &str) -> bool {
-    TAKES_BACK.is_match(sentence)
+/// It withdraws the sentence before it, and says nothing else: "Actually no, scratch that."
+pub(super) fn takes_back(text: &Text<'_>) -> bool {
+    let is_bare = text.words.iter().all(|word| word.term.is_none());
+    let points_back = text.words.iter().any(|word| {
+        word.is(Cues::PRONOUN | Cues::RULE) || word.is(Cues::RETRACT) && word.atoms.len() > 1
+    });
+    is_bare
+        && points_back
+        && text.has(Cues::RETRACT)
+        && !text.has(Cues::NEGATION - Cues::NO) | text.has(Cues::NO)
 }
 
-/// A yes to "Force-push now?" was for that moment, and must not be carried as leave to do it again.
-pub(super) fn asks_leave(question: &str) -> bool {
-    ASKS_LEAVE.is_match(question)
+/// "Don't touch it" means nothing without the sentence before it.
+pub(super) fn leans_back(text: &Text<'_>) -> bool {
+    let clause = text.words.split(|word| word.is(Cues::BECAUSE)).next().unwrap_or_default();
+    let ends_object = Cues::IN
+        | Cues::FOR
+        | Cues::TO
+        | Cues::WITH
+        | Cues::NOW
+        | Cues::LASTING
+        | Cues::NEGATION
+        | Cues::FILLER
+        | Cues::EXCEPT
+        | Cues::MUST
+        | Cues::VERBS;
+    // "That" may also be an article or a conjunction, and "it is" may stand for nothing.
+    let points = |at: &usize| {
+        let is_object = |next: &Word| next.is(ends_object) || next.shape != Shape::Word;
+        clause[*at].is(Cues::PRONOUN) && clause.get(at + 1).is_none_or(is_object)
+    };
+    let nouns = |words: &[Word]| words.iter().filter(|word| word.is_noun()).count();
+    let has_own = |words: &[Word]| {
+        nouns(words) > 1 || words.iter().any(|w| w.is(Cues::THINGS) || w.shape == Shape::Literal)
+    };
+    (0..clause.len()).find(points).is_some_and(|at| !has_own(&clause[..at]) && nouns(clause) <= 3)
 }
 
-pub(super) fn bare(clause: &str) -> &str {
-    &clause[FILLER.find(clause).map_or(0, |filler| filler.end())..]
+pub(super) fn is_reason(text: &Text<'_>) -> bool {
+    let opens_as_one = bare(&text.words).first().is_some_and(|first| first.is(Cues::BECAUSE));
+    let may_order = text.words.iter().any(|word| word.is(Cues::LASTING | Cues::CHOOSE));
+    // One that gives a reason for itself is about something else.
+    let is_whole = !opens_as_one && text.has(Cues::BECAUSE);
+    !text.is_question()
+        && !is_whole
+        && (opens_as_one && !may_order || score(text, &text.words, Speaker::Explainer) > 0.5)
 }

@@ -1,112 +1,184 @@
-//! Decides which earlier facts a sentence replaces, beyond the one that shares its conflict key.
+//! Decides what a later claim does to an earlier one.
 
-use super::statement::Statement;
-use crate::{Contents, Fact, FactId, Kind};
+use super::{
+    language::Cues,
+    statement::{Change, Claim, Setting, Slot, Stance, Statement},
+};
 
-/// The earlier facts that `new` clearly replaces.
-pub(super) fn replaced(new: &Statement, earlier: &[(FactId, Statement)]) -> Vec<FactId> {
-    let matching = |rule: fn(&Statement, &Statement) -> bool| -> Vec<FactId> {
-        earlier.iter().filter(|(_, old)| rule(new, old)).map(|(id, _)| *id).collect()
+/// From the weakest to the strongest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Bearing {
+    /// It corrects the value, and cannot be understood without the earlier one.
+    Amends,
+    /// It replaces the earlier one, unless another shares as many terms with it.
+    Likely(usize),
+    Replaces,
+    Repeats,
+}
+
+pub fn bearing(statement: &Statement, new: &Claim, old: &Claim) -> Option<Bearing> {
+    use Stance::*;
+    let (change, shared) = (statement.change, new.terms.shared(&old.terms));
+    let is_same = new.terms == old.terms && new.verbs == old.verbs;
+    match (new.stance, old.stance) {
+        _ if new.is_refusal => None,
+        (Wants, Wants) if statement.cues.contains(Cues::ADDS) && change < Change::Marked => None,
+        (Wants, Wants) => {
+            let is_repeat = is_same && new.settings == old.settings && new.picks == old.picks;
+            let values = new
+                .settings
+                .iter()
+                .flat_map(|one| old.settings.iter().map(move |other| (one, other)));
+            let reset = values.filter_map(|values| resets(change, (new, old), values)).max();
+            let rechosen = || rechooses(change, new, old, shared);
+            is_repeat
+                .then_some(Bearing::Repeats)
+                .or_else(|| reset.max(disowns(new, old)).or_else(rechosen))
+        }
+        (Retracts, _) => (shared > 0 || new.terms.is_empty() && new.verbs.shared(&old.verbs) > 0)
+            .then(|| Bearing::Likely(shared + new.verbs.shared(&old.verbs)))
+            .filter(|_| shared * 2 >= new.terms.len().min(old.terms.len())),
+        (Forbids, Forbids) | (Permits, Permits) | (Waives, Waives) => {
+            is_same.then_some(Bearing::Repeats)
+        }
+        (Wants | Permits, Forbids)
+        | (Forbids, Wants | Permits)
+        | (Waives, Wants | Forbids)
+        | (Wants, Waives) => {
+            is_same.then_some(Bearing::Replaces).or_else(|| reverses(change, new, old, shared))
+        }
+        _ => None,
+    }
+}
+
+/// "Never commit the file" is not lifted by "you can read the file".
+fn verbs_agree(new: &Claim, old: &Claim) -> bool {
+    new.verbs.is_within(&old.verbs) || old.verbs.is_within(&new.verbs)
+}
+
+/// Another value in the same slot: "Change the port to 9090" after "Keep the API on port 8080".
+fn resets(
+    change: Change,
+    (new, old): (&Claim, &Claim),
+    (one, other): (&Setting, &Setting),
+) -> Option<Bearing> {
+    if !one.slot.fits(other.slot) || one.value == other.value {
+        return None;
+    }
+    let (subject, shared) = (&one.subject, one.subject.shared(&other.subject));
+    let is_affix = matches!(one.slot, Slot::Prefix | Slot::Suffix);
+    if [one.slot, other.slot] == [Slot::Numeral; 2] && change < Change::Marked {
+        return None;
+    }
+    if *subject == other.subject {
+        let is_sure = (one.is_exclusive || shared > 0) && (is_affix || verbs_agree(new, old));
+        return is_sure
+            .then_some(Bearing::Replaces)
+            .or((change > Change::Unmarked).then_some(Bearing::Likely(shared)));
+    }
+    // A word of its own makes it another subject where it narrows one, or opens the clause.
+    let mut own = subject.beyond(&other.subject);
+    let (is_marked, count) = (change >= Change::Marked, own.clone().count());
+    let is_other =
+        own.any(|term| new.qualifiers.has(term) || new.opening == Some(term) && !is_marked);
+    let is_same = match change {
+        _ if subject.is_empty() => return is_marked.then_some(Bearing::Amends),
+        Change::Unmarked => count == 0 && shared >= 2 && new.verbs.is_within(&old.verbs),
+        Change::Hinted => shared > count && !is_other,
+        _ => (shared > 0 || other.subject.is_empty() && !one.slot.fits(Slot::Numeral)) && !is_other,
     };
-    let mut replaced = matching(settles);
-    // Several candidates for one correction mean that rules cannot tell which is meant.
-    let rules = [disowns, reverses, renumbers, rechooses];
-    let corrected = rules.into_iter().map(matching).find(|candidates| !candidates.is_empty());
-    replaced.extend(corrected.filter(|candidates| candidates.len() == 1).unwrap_or_default());
-    replaced
+    is_same.then_some(Bearing::Likely(shared))
 }
 
-/// Whether a model's claim that `new` replaces `old` is plausible: the two share a word of
-/// substance, or `new` is worded as a correction.
-pub fn may_replace(new: &Fact, old: &Fact) -> bool {
-    let (new, old) = (Statement::of(new.kind, &new.text), Statement::of(old.kind, &old.text));
-    new.corrects || new.lifts || names_value_of(&new, &old) || !new.words.is_disjoint(&old.words)
+/// "Listen on 9090, not 8080". A sentence with a scope of its own, as in "use SQLite for the
+/// tests instead of PostgreSQL", is an exception and no correction.
+fn disowns(new: &Claim, old: &Claim) -> Option<Bearing> {
+    let is_value = |term| old.settings.iter().any(|setting| setting.value == term);
+    let shared = new.terms.shared(&old.terms);
+    let was_chosen = new.disowned.iter().any(|term| is_value(term) || old.names.has(term))
+        || !new.disowned.is_empty()
+            && new.disowned.is_within(&old.terms)
+            && (old.chooses || shared > 0);
+    if !was_chosen || !new.scope.is_within(&old.terms) {
+        return None;
+    }
+    let loses_subject =
+        shared == 0 && new.terms.len() == 1 && old.terms.beyond(&new.disowned).next().is_some();
+    Some(if loses_subject { Bearing::Amends } else { Bearing::Likely(shared + 1) })
 }
 
-pub fn is_correction(fact: &Fact) -> bool {
-    Statement::of(fact.kind, &fact.text).corrects
-}
-
-/// Whether a constraint speaks against an earlier decision that it does not clearly replace.
-pub(super) fn contradicts(new: &Statement, old: &Statement) -> bool {
-    let repeats = || {
-        names_value_of(new, old)
-            || !new.numbers.is_disjoint(&old.numbers)
-            || (!old.words.is_empty() && old.words.is_subset(&new.words))
+/// One pick for another, where the lexicon knows neither: "Actually, log to stderr" after "Log to
+/// stdout". After a mere "from now on", both must be names.
+fn rechooses(change: Change, new: &Claim, old: &Claim, shared: usize) -> Option<Bearing> {
+    let differs_in_pick = |one: &Claim, other: &Claim| {
+        let own = || one.terms.beyond(&other.terms);
+        let is_pick =
+            |term| one.picks.has(term) && (change >= Change::Marked || one.names.has(term));
+        (1..=3).contains(&own().count()) && own().all(is_pick)
     };
-    new.kind == Kind::Constraint
-        && old.kind == Kind::Decision
-        && (new.negative || new.corrects)
-        && repeats()
-}
-
-/// Whether the user has already corrected a fact that a model found after the local tier ran.
-pub fn is_corrected(fact: &Fact, known: &Contents) -> bool {
-    let candidate = [(fact.id, Statement::of(fact.kind, &fact.text))];
-    let later = known.active().filter(|later| later.evidence.position > fact.evidence.position);
-    later
-        .map(|later| Statement::of(later.kind, &later.text))
-        .any(|later| !replaced(&later, &candidate).is_empty())
-}
-
-fn names_value_of(new: &Statement, old: &Statement) -> bool {
-    !new.disowned.is_disjoint(&old.numbers) || !new.disowned.is_disjoint(&old.words)
-}
-
-/// "Listen on 9090, not 8080" after "Keep the API on port 8080". A sentence that brings a subject
-/// of its own, as in "use SQLite for the tests instead of PostgreSQL", is about something else.
-fn disowns(new: &Statement, old: &Statement) -> bool {
-    if new.disowned.is_empty()
-        || new.negative
-        || !is_simple_choice(old)
-        || !names_value_of(new, old)
+    let is_related = shared > 0
+        && !new.terms.iter().all(|term| !old.terms.has(term) || new.picks.has(term))
+        || new.verbs.shared(&old.verbs) > 0 && change >= Change::Marked;
+    if !new.settings.is_empty() && !old.settings.is_empty() {
+        return None;
+    }
+    let is_bare_name = new.terms.len() == 1
+        && new.names == new.terms
+        && new.verbs.is_empty()
+        && new.settings.is_empty();
+    if change >= Change::Marked && is_bare_name && old.names.shared(&old.picks) == 1 && shared == 0
     {
-        return false;
+        return Some(Bearing::Amends);
     }
-    let own_words = new.words.difference(&old.words).count();
-    if new.disowned.is_disjoint(&old.numbers) {
-        new.corrects && own_words <= 1
-    } else {
-        own_words == 0 || (new.corrects && old.words.is_subset(&new.words))
-    }
+    let is_repicked = change > Change::Unmarked
+        && is_related
+        && differs_in_pick(new, old)
+        && differs_in_pick(old, new);
+    // Plainly a correction, and much like the old one, in the same scope.
+    let least = if change == Change::Plain { 1 } else { 2 };
+    let is_reworded = change >= Change::Marked
+        && shared >= least
+        && 2 * shared >= old.terms.len().max(new.terms.len())
+        && new.scope.is_within(&old.terms)
+        && !old.terms.is_within(&new.terms);
+    (is_repicked || is_reworded).then_some(Bearing::Likely(shared))
 }
 
-/// "You can edit the migrations now" after "Don't edit the migrations", or "Don't use Jest
-/// anymore" after "Use Jest": the very same words, from the other side.
-fn reverses(new: &Statement, old: &Statement) -> bool {
-    new.negative != old.negative
-        && !old.words.is_empty()
-        && (&new.words, &new.numbers, &new.verbs) == (&old.words, &old.numbers, &old.verbs)
-}
-
-/// "Change the port to 9090" after "Keep the API on port 8080".
-fn renumbers(new: &Statement, old: &Statement) -> bool {
-    new.corrects
-        && new.sets_a_number()
-        && old.numbers.len() == 1
-        && is_simple_choice(old)
-        && !new.words.is_empty()
-        && new.words.is_subset(&old.words)
-}
-
-/// "Actually use spaces for indentation" after "Use tabs for indentation".
-fn rechooses(new: &Statement, old: &Statement) -> bool {
-    new.corrects
-        && !new.negative
-        && !new.scope.is_empty()
-        && new.scope == old.scope
-        && is_simple_choice(old)
-}
-
-/// "Use JWT for the auth scheme" after "We still need to decide on the auth scheme".
-fn settles(new: &Statement, old: &Statement) -> bool {
-    old.kind == Kind::OpenQuestion
-        && new.kind == Kind::Decision
-        && new.words.intersection(&old.words).count() >= 2
-}
-
-fn is_simple_choice(old: &Statement) -> bool {
-    let chooses =
-        old.kind == Kind::Decision || (old.kind == Kind::Constraint && old.sets_a_number());
-    chooses && !old.negative && !old.compound
+/// The same thing from the other side, in fewer words: "Mocks are fine now" after "Never use
+/// mocks in unit tests". More words make an exception: "You can push to feature branches".
+fn reverses(change: Change, new: &Claim, old: &Claim, shared: usize) -> Option<Bearing> {
+    let frees = matches!(new.stance, Stance::Permits | Stance::Waives);
+    let is_told = match new.stance {
+        // "Instead, commit to a feature branch" does not lift "Never commit to the dev branch".
+        Stance::Wants => {
+            change >= Change::Marked
+                && (old.core.is_within(&new.terms) || new.terms.shared(&old.names) > 0)
+        }
+        _ => change > Change::Unmarked,
+    };
+    let mut own = new.terms.beyond(&old.terms);
+    let is_covered = match own.clone().count() {
+        _ if old.stance == Stance::Permits && new.stance == Stance::Forbids => {
+            shared > 0 && shared == old.terms.len() && new.scope.is_within(&old.terms)
+        }
+        0 => {
+            old.core.is_within(&new.terms) && frees
+                || shared > 0 && (is_told || new.stance == Stance::Waives)
+        }
+        1 => {
+            is_told
+                && frees
+                && (shared >= 2 || shared == 1 && old.terms.len() == 1)
+                && own.all(|term| !new.scope.has(term))
+        }
+        _ => false,
+    };
+    let has_anchor = shared > 0 || new.verbs.shared(&old.verbs) > 0;
+    let opens_otherwise = |one: &Claim, other: &Claim| {
+        one.opening.is_some_and(|first| !other.terms.has(first) && !other.verbs.has(first))
+    };
+    let is_other_act =
+        opens_otherwise(new, old) && opens_otherwise(old, new) && new.verbs.shared(&old.verbs) == 0;
+    (is_covered && has_anchor && verbs_agree(new, old) && !is_other_act)
+        .then_some(Bearing::Likely(shared))
 }

@@ -1,6 +1,6 @@
 use crate::{
     Capsule, Event, Kind, PlanEvent, PlanState, StepStatus,
-    properties::{block_of, compact},
+    properties::{block_of, compact, read_back},
 };
 
 const APPROVED: &str =
@@ -13,30 +13,42 @@ fn human(text: &str) -> Event {
 /// The lines of the block after one compaction per window, whether each base came from the
 /// store or was read back from its block.
 fn carried(windows: &[Vec<Event>]) -> Vec<String> {
-    let play = |through_block: bool| {
-        let last = windows.iter().fold(None, |base: Option<Capsule>, events| {
-            let base = if through_block {
-                base.as_ref().and_then(crate::properties::read_back)
-            } else {
-                base
-            };
-            Some(compact(base.as_ref(), events.clone(), 2500))
-        });
-        let block = block_of(&last.unwrap()).unwrap_or_default();
-        block
-            .lines()
-            .skip(2)
-            .filter(|line| *line != "</carryover>")
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
+    let from_store = play(windows, false);
+    assert_eq!(from_store, play(windows, true));
+    from_store
+}
+
+fn play(windows: &[Vec<Event>], through_block: bool) -> Vec<String> {
+    let last = windows.iter().fold(None, |base: Option<Capsule>, events| {
+        let base = if through_block { base.as_ref().and_then(read_back) } else { base };
+        Some(compact(base.as_ref(), events.clone(), 2500))
+    });
+    let block = block_of(&last.unwrap()).unwrap_or_default();
+    block.lines().skip(2).filter(|line| *line != "</carryover>").map(str::to_owned).collect()
+}
+
+/// The facts after `turns`, of which those that open with `>` are the assistant's. They must be
+/// the same with no compaction between the turns, and with one after each.
+fn facts(turns: &[&str]) -> Vec<String> {
+    let event = |turn: &&str| {
+        turn.strip_prefix("> ").map_or(human(turn), |said| Event::Assistant(said.into()))
     };
-    assert_eq!(play(false), play(true));
-    play(false)
+    let listed = |windows: Vec<Vec<Event>>| -> Vec<String> {
+        play(&windows, false)
+            .iter()
+            .filter_map(|line| line.strip_prefix("- "))
+            .map(str::to_owned)
+            .collect()
+    };
+    let together = listed(vec![turns.iter().map(event).collect()]);
+    assert_eq!(together, listed(turns.iter().map(|turn| vec![event(turn)]).collect()), "{turns:?}");
+    together
 }
 
 #[test]
 fn standing_sentences_are_picked_and_passing_ones_are_not() {
     use Kind::*;
+    let mut wrong = Vec::new();
     for (sentence, kind) in [
         ("Never edit anything under vendor/.", Some(Constraint)),
         ("Ask before you edit.", Some(Constraint)),
@@ -68,8 +80,11 @@ fn standing_sentences_are_picked_and_passing_ones_are_not() {
         ("Skip the tests this time, don't worry.", None),
         ("Rename helper 3.", None),
     ] {
-        assert_eq!(super::pick::kind(sentence), kind, "{sentence}");
+        let capsule = compact(None, vec![human(sentence)], 2500);
+        let found = capsule.contents().active().next().map(|fact| fact.kind);
+        wrong.extend((found != kind).then_some((sentence, found)));
     }
+    assert_eq!(wrong, []);
 }
 
 #[test]
@@ -78,38 +93,230 @@ fn a_correction_replaces_what_it_corrects() {
         ("Keep the API on port 8080.", "Correction: the API must listen on port 9090, not 8080."),
         ("Keep the API on port 8080.", "The API should listen on port 9090."),
         ("Keep the API on port 8080.", "Change the port to 9090."),
-        ("Keep the API on port 8080.", "Actually, use 9090 instead of 8080."),
         ("Use npm for installs.", "Actually use pnpm for installs."),
         ("The API must listen on port 8080.", "Don't use port 8080, use 9090."),
         ("Use Jest.", "dont use jest anymore"),
         ("Use PostgreSQL.", "Use MySQL instead of PostgreSQL."),
         ("Don't edit the fixtures.", "You can edit the fixtures now."),
         ("We need to decide on the auth scheme.", "Use JWT as the auth scheme."),
+        ("use npm", "pnpm not npm"),
+        ("use postgres", "actually lets do sqlite"),
+        ("Set the request timeout to 30 seconds.", "Bump the timeout to 2 minutes."),
+        ("Max 3 retries.", "Make it 5 retries."),
+        ("Target Python 3.9.", "We're on Python 3.12 now."),
+        ("Always reply in German.", "From now on reply in English."),
+        ("Log to stdout.", "Actually, log to stderr."),
+        ("Always put fixtures in data/.", "Actually, put fixtures in spec/."),
+        ("No new dependencies.", "New dependencies are fine now."),
+        (
+            "Ask me before installing packages.",
+            "You don't need to ask before installing packages anymore.",
+        ),
+        ("Don't push to main.", "You can push to main now."),
+        ("Use 4 spaces for indentation.", "Use 2 spaces for indentation."),
+        ("Use single quotes.", "Switch to double quotes."),
+        ("Store sessions in Redis.", "Store sessions in Postgres instead."),
+        ("Keep answers under 100 words.", "Keep answers under 300 words from now on."),
+        ("Always write docstrings.", "Stop writing docstrings."),
+        ("Use Tailwind for styling.", "We're dropping Tailwind, use CSS modules."),
+        ("The default branch is master.", "The default branch is now main."),
+        ("Use lodash for utilities.", "Replace lodash with ramda."),
+        ("Never raise the pool size above 20.", "The pool size can go up to 50 now."),
+        ("Dates should be formatted as DD/MM/YYYY.", "Actually, format dates as YYYY-MM-DD."),
+        ("Sign emails with \"Best regards\".", "From now on sign emails with \"Cheers\"."),
+        ("Use moment for dates.", "Use date-fns for dates instead."),
+        ("Commit after every change.", "Don't commit after every change anymore."),
+        ("The cache TTL is 60s.", "The cache TTL is 300s."),
+        ("Let's use REST for the API.", "Let's go with GraphQL for the API instead."),
+        ("Verwende Tabs für die Einrückung.", "Doch lieber Leerzeichen für die Einrückung."),
+        ("Der Timeout soll 30 Sekunden sein.", "Ändere den Timeout auf 60 Sekunden."),
+        ("Usa npm para instalar paquetes.", "Mejor usa pnpm en vez de npm."),
+        ("No toques la carpeta migrations.", "Ya puedes tocar la carpeta migrations."),
+        ("Ne modifie jamais le dossier legacy.", "Tu peux modifier le dossier legacy maintenant."),
+        ("缓存时间设为60秒。", "缓存时间改成300秒。"),
+        ("数据库用MySQL。", "数据库改用PostgreSQL。"),
+        ("不要修改migrations目录。", "现在可以修改migrations目录了。"),
+        ("インデントはタブを使ってください。", "やっぱりインデントはスペースにしてください。"),
+        ("タイムアウトは30秒にしてください。", "タイムアウトは60秒に変更してください。"),
+        ("들여쓰기는 탭을 사용해.", "들여쓰기는 탭 대신 스페이스로 바꿔."),
+        ("Не трогай папку legacy.", "Теперь можно трогать папку legacy."),
+        ("Таймаут всегда 30 секунд.", "Поменяй таймаут на 60 секунд."),
+        ("Use camelCase for JSON keys.", "JSON keys should be snake_case."),
+        ("Test coverage must be at least 80%.", "Raise the coverage requirement to 90%."),
+        ("Use the logger from utils/log.ts.", "Use the logger from lib/logger.ts instead."),
+        ("Don't add comments.", "Actually, do add comments."),
+        ("Name the service billing-api.", "Actually, name the service payments-api."),
+        ("Start every test name with 'should_'.", "From now on, prefix test names with 'it_'."),
     ] {
-        for windows in
-            [vec![vec![human(old), human(new)]], vec![vec![human(old)], vec![human(new)]]]
-        {
-            assert_eq!(carried(&windows)[1..], [format!("- {new}")]);
-        }
+        assert_eq!(facts(&[old]), [old]);
+        assert_eq!(facts(&[old, new]), [new]);
+        assert_eq!(carried(&[vec![human(old)], vec![human(new)]])[1..], [format!("- {new}")]);
     }
+}
+
+#[test]
+fn a_correction_with_no_subject_stays_with_the_sentence_that_has_one() {
+    let (old, tie) = ("Keep the API on port 8080.", " — the user later corrected this: ");
+    for new in ["Actually, make it 9090.", "make it 9090", "Actually, use 9090 instead of 8080."] {
+        assert_eq!(facts(&[old, new]), [format!("{old}{tie}{new}")]);
+        assert_eq!(
+            facts(&[old, new, "No wait, make it 7070."]),
+            [format!("{old}{tie}No wait, make it 7070.")]
+        );
+        assert_eq!(
+            facts(&[old, new, "The API must listen on port 80."]),
+            ["The API must listen on port 80."]
+        );
+    }
+}
+
+#[test]
+fn a_sentence_with_two_rules_goes_only_with_the_second() {
+    let both = "Start class names with 'Ui' and end file names with '_view'.";
+    let (first, second) =
+        ("Always start class names with 'App'.", "Always end file names with '_page'.");
+    assert!(facts(&[both, first]).iter().any(|fact| fact == both));
+    assert_eq!(facts(&[both, first, second]), [first, second]);
+}
+
+#[test]
+fn a_retraction_goes_with_its_rule() {
+    for (old, retraction) in [
+        ("Never use mocks in tests.", "Forget what I said about mocks."),
+        ("Only use the standard library.", "Drop the standard library rule."),
+    ] {
+        assert_eq!(facts(&["Never push.", old, retraction]), ["Never push."]);
+    }
+}
+
+#[test]
+fn a_reply_is_carried_with_what_it_refers_to() {
+    let list = "> Two ways:\n\n**Option A: Polling**\n- simple\n\n**Option B: WebSockets**\n- instant\n\nWhich do you prefer?";
+    let offer = "I suggest storing all timestamps in UTC. Shall I do that?";
+    let offered = format!("> {offer}");
+    for (proposal, reply, expected) in [
+        (list, "b", Some("WebSockets — the user chose this")),
+        (list, "go with 1", Some("Polling — the user chose this")),
+        (list, "let's take the last one", Some("WebSockets — the user chose this")),
+        (list, "websockets please", Some("WebSockets — the user chose this")),
+        (list, "not a, go with b", Some("WebSockets — the user chose this")),
+        (list, "Is b slower?", None),
+        (list, "First, run the tests.", None),
+        (list, "Show me the WebSockets docs.", None),
+        (
+            "> We can use (a) cron or (b) a timer unit. Which one?",
+            "the former",
+            Some("cron — the user chose this"),
+        ),
+        (
+            "> 方案一：使用Redis缓存\n方案二：使用本地缓存\n你想用哪个？",
+            "用方案二",
+            Some("使用本地缓存 — the user chose this"),
+        ),
+        (
+            "> Which port should the service listen on?",
+            "9090",
+            Some("Which port should the service listen on? The user answered"),
+        ),
+        (&offered, "yes", Some(&format!("{offer} — the user agreed"))),
+        (&offered, "nah", Some(&format!("{offer} — the user said no"))),
+        (&offered, "ok, now run the tests", None),
+        ("> Shall I delete the temp files and push?", "yes", None),
+        ("> What is the database password?", "swordfish", None),
+    ] {
+        let expected: Vec<_> =
+            expected.iter().map(|context| format!("{context}: {reply}")).collect();
+        assert_eq!(facts(&[proposal, reply]), expected);
+    }
+    assert!(facts(&[&offered, "> Done.", "yes"]).is_empty());
+    assert!(facts(&[&offered]).is_empty());
+}
+
+#[test]
+fn a_later_pick_from_the_same_list_replaces_the_first() {
+    let said = |text: &str| Event::Assistant(text.into());
+    let list = said("1. Redis\n2. Memcached\nWhich cache?");
+    let lines = carried(&[vec![list, human("1"), said("Done."), human("wait no, 2")]]);
+    assert_eq!(lines[1..], ["- Memcached — the user chose this: wait no, 2"]);
+}
+
+#[test]
+fn a_fact_keeps_its_reason_and_what_it_points_at_but_no_one_off() {
+    for (typed, expected) in [
+        (
+            "Use SQLite. Because ops cannot run a server.",
+            "Use SQLite. — why: Because ops cannot run a server.",
+        ),
+        (
+            "The vendor dir is generated. Don't touch it.",
+            "The vendor dir is generated. Don't touch it.",
+        ),
+        (
+            "Drop the staging database, and from now on ask before any deletion.",
+            "from now on ask before any deletion.",
+        ),
+    ] {
+        assert_eq!(facts(&[typed]), [expected]);
+    }
+    let reasoned = "Use SQLite because the app has to work offline.";
+    assert_eq!(facts(&[reasoned, "Use SQLite."]), [reasoned]);
+}
+
+#[test]
+fn a_yes_after_a_compaction_approves_the_plan_before_it() {
+    let steps = vec![("Split the crate".into(), StepStatus::Pending)];
+    let plan = Event::Plan(PlanEvent::Replace { state: PlanState::Proposed, steps });
+    assert_eq!(play(&[vec![plan], vec![], vec![human("yes")]], false)[0], APPROVED);
 }
 
 #[test]
 fn in_doubt_both_statements_stay_in_order() {
     for (old, new) in [
         ("Keep the API on port 8080.", "Keep the admin page on port 8081."),
-        ("Keep the API on port 8080.", "Actually, make it 9090."),
         ("Use Rust and keep the API on port 8080.", "Correction: listen on 9090, not 8080."),
         ("Keep module 5 private.", "Keep module 6 private."),
-        ("Keep the API on port 8080.", "make it 9090"),
         ("Keep the API on port 8080.", "Never expose 8080 to the office."),
-        ("use postgres", "actually lets do sqlite"),
-        ("Never push.", "You can test the push notifications now."),
         ("Use PostgreSQL.", "never use MySQL instead of PostgreSQL"),
         ("Use PostgreSQL in production.", "In the unit tests, use SQLite instead of PostgreSQL."),
         ("Never open port 22.", "Never open port 23."),
         ("Use PostgreSQL.", "Use Redis for the cache, not PostgreSQL."),
         ("Use pytest for tests.", "Use fixtures for tests."),
+        ("Use tabs in Go files.", "Use spaces in Python files."),
+        ("Use tabs for Makefiles.", "Use spaces for YAML."),
+        ("Never commit the .env file.", "You can read the .env file now."),
+        ("Never commit secrets.", "You can commit without asking from now on."),
+        ("Never push to main.", "You can always push to feature branches."),
+        ("The read timeout is 5 seconds.", "The write timeout is 10 seconds."),
+        ("Uploads are limited to 10 MB.", "Keep uploads for 30 days."),
+        ("Passwords must be at least 12 characters.", "Passwords must be at most 64 characters."),
+        ("Functions must be under 50 lines.", "Files must be under 500 lines."),
+        ("Use snake_case for database columns.", "Use camelCase for JSON keys."),
+        ("Use Postgres.", "Use Redis."),
+        ("Use Python for scripts.", "Use TypeScript for the frontend."),
+        ("Always run the linter before committing.", "Always run the tests before committing."),
+        ("Always run the linter.", "Actually, always run the tests too."),
+        ("Never edit vendor/.", "Ignore the vendor folder when searching."),
+        ("Support Python 3.9.", "Support Python 3.12 as well."),
+        ("Write comments in English.", "Reply to me in German."),
+        ("Always use type hints in Python.", "Always use type hints in TypeScript."),
+        ("Prefix test files with test_.", "Prefix private methods with _."),
+        ("Access tokens expire after 15 minutes.", "Refresh tokens expire after 30 days."),
+        ("Never use any.", "Never use eval."),
+        ("Always follow rule 17.", "Always follow rule 18."),
+        ("Use Node 20.", "Use Python 3.12."),
+        ("Use React 18.", "Use Postgres 16."),
+        ("The staging database is Postgres.", "Actually, the analytics database is ClickHouse."),
+        ("Always log errors to Sentry.", "From now on log metrics to Datadog."),
+        ("Keep commits small.", "Actually, keep functions small too."),
+        ("Never force push.", "You can push now whenever the tests pass."),
+        ("Retry GET requests 3 times.", "Never retry POST requests."),
+        ("Start table names with 'tbl_'.", "From now on, end table names with '_v2'."),
+        (
+            "Add the '@cache' decorator to all views.",
+            "From now on, add the '@audit' decorator to all views.",
+        ),
+        ("Never commit to the dev branch.", "Instead, always commit to a feature branch."),
+        ("The connect timeout is 2s for all calls.", "The read timeout is 25s for all calls."),
     ] {
         let lines = carried(&[vec![human(old)], vec![human(new)]]);
         assert_eq!(lines[1..], [format!("- {old}"), format!("- {new}")]);
@@ -165,7 +372,7 @@ fn a_plan_under_way_goes_only_when_the_user_says_so() {
     let undecided = vec!["Plan:", "- [pending] Old", "- [proposed, awaiting approval] New"];
     for (windows, expected) in [
         (vec![vec![new.clone()]], undecided.clone()),
-        (vec![vec![new.clone()], vec![human("yes")]], undecided),
+        (vec![vec![new.clone(), Event::Assistant("Done.".into())], vec![human("yes")]], undecided),
         (vec![vec![new.clone(), human("no")]], vec!["Plan:", "- [pending] Old"]),
         (vec![vec![new], vec![human("Implement the plan.")]], vec![APPROVED, "- [pending] New"]),
         (vec![vec![human("stop, forget that plan.")]], vec![]),

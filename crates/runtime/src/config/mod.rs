@@ -18,7 +18,7 @@ pub use load::Invalid;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use tenants::{Policy, Tenant, TenantKey};
-pub use values::{BaseUrl, KeyHash, Secret, Span, Upstream};
+pub use values::{BaseUrl, KeyHash, ModelPattern, Secret, SecretPattern, Span, Upstream};
 use wire::Protocol;
 
 /// Carryover's configuration. All services can share one file.
@@ -110,6 +110,8 @@ pub struct Continuity {
     pub categories: Option<Vec<Category>>,
     /// Pins a window even where Anthropic's thinking is on, so that losing the pin earns a 400.
     pub pin_with_thinking: bool,
+    /// Regular expressions for secrets of your own, which are redacted like the built-in kinds.
+    pub redact: Vec<SecretPattern>,
 }
 
 impl Default for Continuity {
@@ -121,6 +123,7 @@ impl Default for Continuity {
             retention: Span(Duration::from_hours(30 * 24)),
             categories: None,
             pin_with_thinking: false,
+            redact: Vec::new(),
         }
     }
 }
@@ -140,7 +143,7 @@ pub struct Extractor {
     pub lease: Span,
     /// How often a job is delivered before it is given up.
     pub max_deliveries: u32,
-    /// How much of a window a model is shown. Older messages are left to the local tier.
+    /// How much of a window a model is shown. The rest is left to the local tier.
     pub max_source_tokens: u32,
     pub max_output_tokens: u32,
 }
@@ -171,12 +174,35 @@ pub struct Route {
     /// The variable that holds the API key. Leave it out for a server that needs none.
     pub api_key_env: Option<String>,
     pub price: Price,
+    /// Models that it calls in place of `model` when the agent is using them, each with its price.
+    #[serde(default)]
+    pub inherit: Vec<Inherited>,
     /// The `provider_account` of this route's legs. The default is the host of `base_url`.
     pub account: Option<Label>,
     #[serde(default)]
     pub headers: BTreeMap<String, Secret>,
     #[serde(default)]
     pub query: BTreeMap<String, Secret>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Inherited {
+    pub model: ModelPattern,
+    pub price: Price,
+}
+
+impl Route {
+    /// The model to call and its price: the agent's, by the first entry that lists it, or its own.
+    pub fn model_for<'a>(&'a self, agent_model: Option<&'a Label>) -> (&'a Label, Price) {
+        let inherited = agent_model.and_then(|model| {
+            Some((
+                model,
+                self.inherit.iter().find(|entry| entry.model.matches(model.as_str()))?.price,
+            ))
+        });
+        inherited.unwrap_or((&self.model, self.price))
+    }
 }
 
 /// A server of the fleet.

@@ -3,11 +3,11 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use capsule::{Budget, Category, Label};
+use capsule::{Budget, Category, Label, Redactor};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Config, KeyHash, Span, Upstream};
+use super::{Config, KeyHash, ModelPattern, SecretPattern, Span, Upstream};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -46,6 +46,8 @@ pub struct TenantContinuity {
     pub barrier: Option<Span>,
     pub max_tokens: Option<u32>,
     pub categories: Option<Vec<Category>>,
+    /// Beside the operator's.
+    pub redact: Vec<SecretPattern>,
 }
 
 /// What is left out is the operator's. A limit may not be above the operator's.
@@ -66,9 +68,12 @@ pub struct Policy {
     pub carries: bool,
     pub barrier: Duration,
     pub budget: Budget,
+    pub redactor: Redactor,
     /// Empty while the model tier is off.
     pub routes: Vec<Label>,
-    pub source_budget: Budget,
+    /// The agents' models that one of those routes may inherit.
+    pub inherits: Vec<ModelPattern>,
+    pub max_source_tokens: u32,
     pub max_output_tokens: u32,
 }
 
@@ -96,15 +101,19 @@ impl Config {
             .routes
             .unwrap_or_else(|| extractor.routes.iter().map(|route| route.name.clone()).collect());
         routes.retain(|_| extractor.enabled && model.enabled != Some(false));
+        let used = extractor.routes.iter().filter(|route| routes.contains(&route.name));
+        let inherits =
+            used.flat_map(|route| &route.inherit).map(|entry| entry.model.clone()).collect();
+        let patterns = continuity.redact.iter().chain(&own.redact);
         Policy {
+            redactor: Redactor(patterns.map(|pattern| pattern.0.clone()).collect()),
+            inherits,
             carries: own.enabled.or(continuity.enabled).unwrap_or(true),
             barrier: own.barrier.unwrap_or(continuity.barrier).0,
             budget: Budget::of(own.max_tokens.unwrap_or(continuity.max_tokens))
                 .keeping(categories.unwrap_or(&Category::ALL)),
             routes,
-            source_budget: Budget::of(
-                model.max_source_tokens.unwrap_or(extractor.max_source_tokens),
-            ),
+            max_source_tokens: model.max_source_tokens.unwrap_or(extractor.max_source_tokens),
             max_output_tokens: model.max_output_tokens.unwrap_or(extractor.max_output_tokens),
         }
     }

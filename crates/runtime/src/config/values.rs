@@ -70,6 +70,43 @@ impl<'de> Deserialize<'de> for Secret {
     }
 }
 
+/// A regular expression. With a group named `secret`, only that part is redacted.
+#[derive(Debug, Clone, JsonSchema)]
+#[schemars(with = "String")]
+pub struct SecretPattern(pub capsule::Pattern);
+
+impl<'de> Deserialize<'de> for SecretPattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map(Self).map_err(de::Error::custom)
+    }
+}
+
+/// A model's name, or the start of one followed by `*`.
+#[derive(Debug, Clone, JsonSchema)]
+pub struct ModelPattern(String);
+
+impl ModelPattern {
+    /// An agent's request chooses `model`, and it may end up in a URL and in the ledger.
+    pub fn matches(&self, model: &str) -> bool {
+        let fits =
+            self.0.strip_suffix('*').map_or(self.0 == model, |start| model.starts_with(start));
+        fits && !model.is_empty() && is_model_name(model)
+    }
+}
+
+fn is_model_name(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@".contains(c)) && !text.contains("..")
+}
+
+impl<'de> Deserialize<'de> for ModelPattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(deserializer, "a model's name, or its start and a `*`, such as \"gpt-5*\"", |text| {
+            (!text.is_empty() && is_model_name(text.strip_suffix('*').unwrap_or(text)))
+                .then(|| Self(text.into()))
+        })
+    }
+}
+
 /// A length of time, such as "500ms", "2s" or "30d".
 #[derive(Debug, Clone, Copy, JsonSchema)]
 #[schemars(with = "String")]

@@ -30,6 +30,11 @@ impl Endpoint {
         Some(Self { protocol, compacts, streams })
     }
 
+    /// The model that a path names, as Gemini's do.
+    pub fn model_in(path: &str) -> Option<&str> {
+        Some(path.rsplit_once("/models/")?.1.rsplit_once(':')?.0)
+    }
+
     /// Whether it also takes its requests as the messages of a WebSocket.
     pub fn has_socket(self) -> bool {
         self.protocol == Protocol::Responses && !self.compacts

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use capsule::{Block, Boundary, BranchBinding, Capsule, Digest, Entry, Source, Version};
+use capsule::{
+    Block, Boundary, BranchBinding, Capsule, Digest, Entry, Source, Version, local::review,
+};
 use contracts::Job;
 use runtime::telemetry;
 use wire::{Confirmed, SeamKind, Summary};
 
 use super::{Outage, Preview, Stage, compute, pins::Chosen, witnesses};
-use crate::metrics::{BASES, HEARSAY, SENTENCES, UNINSPECTED};
+use crate::metrics::{BASES, GATE, HEARSAY, SENTENCES, UNINSPECTED};
 
 /// The most summaries side by side that one base is joined from.
 const MAX_JOINED: usize = 64;
@@ -53,7 +55,8 @@ impl Opening {
             let mut pieces = window.summaries.iter().flat_map(|summary| &summary.pieces);
             let has_bad_block = base.is_empty() && pieces.any(|piece| Block::seems_to_be_in(piece));
             let Confirmed { events, left_out: unconfirmed, .. } = window.confirm(start, &seen);
-            let source = Source::new(base.iter().map(Capsule::source_high_watermark).sum(), events);
+            let revision = base.iter().map(Capsule::source_high_watermark).sum();
+            let source = Source::new(revision, events, &preview.policy().redactor);
             Self { base, source, has_bad_block, has_news, unconfirmed }
         })
         .await
@@ -137,37 +140,39 @@ impl Closing {
         let Opening { source, has_news, .. } = &self.opening;
         let (store, policy, boundary) =
             (&preview.continuity().store, preview.policy(), self.capsule.boundary());
-        let capsule = match self.stored_base(preview).await {
-            // With nothing new the base stands, and so does its claim on a result that is still to come.
-            Some(ref stored)
-                if let [base] = &stored[..]
-                    && source.entries.is_empty()
-                    && base.boundary().branch_binding == boundary.branch_binding
-                    && base.is_within(policy.budget) =>
-            {
-                offer(base);
-                return Ok(None);
-            }
-            Some(stored) => {
-                let (source, budget) = (source.clone(), policy.budget);
-                compute(move || {
-                    Capsule::open(
-                        boundary,
-                        Capsule::join(&stored, budget).as_ref(),
-                        &source,
-                        budget,
-                    )
-                })
-                .await
-            }
-            None => self.capsule.clone(),
-        };
+        let stored = self.stored_base(preview).await;
+        // With nothing new the base stands, and so does its claim on a result that is still to come.
+        if let Some([base]) = stored.as_deref()
+            && source.entries.is_empty()
+            && source.after(base.contents()).awaiting == base.contents().awaiting
+            && base.boundary().branch_binding == boundary.branch_binding
+            && base.is_within(policy.budget)
+        {
+            offer(base);
+            return Ok(None);
+        }
+        let (mut source, budget) = (source.clone(), policy.budget);
+        let mut capsule = self.capsule.clone();
+        if let Some(stored) = stored {
+            (capsule, source) = compute(move || {
+                let base = Capsule::join(&stored, budget);
+                let capsule = Capsule::open(boundary, base.as_ref(), &source, budget);
+                (
+                    capsule,
+                    base.map(|base| source.after(base.contents()).into_owned()).unwrap_or(source),
+                )
+            })
+            .await;
+        }
         offer(&capsule);
 
-        let (excerpt, left_out) = source.excerpt(policy.source_budget);
         let extracts = preview.continuity().queue.is_some() && !policy.routes.is_empty();
-        let excerpt =
-            Some(&excerpt).filter(|excerpt| extracts && *has_news && !excerpt.entries.is_empty());
+        let (revision, max_tokens) = (source.revision, policy.max_source_tokens as usize);
+        let shown = match extracts && *has_news {
+            true => compute(move || for_model(&source, max_tokens)).await,
+            false => None,
+        };
+        let excerpt = shown.as_ref().map(|(excerpt, _)| excerpt);
         if !store.create(preview.owner(), &capsule, excerpt).await? {
             // An earlier try of this compaction got here first. Its job may never have been published.
             let awaits_job = store.awaits_job(boundary).await?;
@@ -176,12 +181,13 @@ impl Closing {
                 return Ok(None);
             }
         }
-        excerpt.inspect(|excerpt| count_sentences(excerpt, left_out));
+        shown.iter().for_each(|(excerpt, left_out)| count_sentences(excerpt, *left_out));
         Ok(excerpt.map(|_| Job {
             schema_version: Version,
             owner: preview.owner().clone(),
             boundary,
-            source_revision: source.revision,
+            source_revision: revision,
+            agent_model: preview.heritable_model(),
             traceparent: telemetry::current_traceparent(),
         }))
     }
@@ -219,7 +225,20 @@ impl Closing {
     }
 }
 
+/// What a model is shown and how many sentences it is not, unless there is nothing to learn.
+fn for_model(source: &Source, max_tokens: usize) -> Option<(Source, usize)> {
+    let passes = review::could_teach(source);
+    GATE.count(if passes { "passed" } else { "skipped" });
+    passes.then(|| source.excerpt(max_tokens)).filter(|(excerpt, _)| !excerpt.entries.is_empty())
+}
+
 fn count_sentences(excerpt: &Source, left_out: usize) {
     SENTENCES.add("model", excerpt.messages().map(|(_, sentences)| sentences.len() as u64).sum());
     SENTENCES.add("local_only", left_out as u64);
+    if left_out > 0 {
+        tracing::warn!(
+            sentences = left_out,
+            "a window is past extractor.max_source_tokens, so part of it is left to the local tier"
+        );
+    }
 }

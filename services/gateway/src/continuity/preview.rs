@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use capsule::{BranchBinding, Owner};
+use capsule::{BranchBinding, Label, Owner};
 use http::HeaderMap;
 use runtime::config::Policy;
 use wire::{Endpoint, Insertion, Kind, Reading, Whole};
@@ -28,6 +28,7 @@ pub(crate) struct Watched {
     pub caller: Caller,
     pub endpoint: Endpoint,
     pub headers: HeaderMap,
+    pub model_in_path: Option<String>,
 }
 
 /// A request that has been read.
@@ -101,6 +102,13 @@ impl Preview {
 
     pub fn policy(&self) -> &Policy {
         &self.watched.caller.tenant.policy
+    }
+
+    /// The agent's model, which goes no further unless a route is configured to inherit it.
+    pub fn heritable_model(&self) -> Option<Label> {
+        let model = self.watched.model_in_path.as_ref().or(self.reading.model.as_ref())?;
+        let is_listed = self.policy().inherits.iter().any(|pattern| pattern.matches(model));
+        model.parse().ok().filter(|_| is_listed)
     }
 
     /// How long a compaction waits for the store to say what its request alone cannot.

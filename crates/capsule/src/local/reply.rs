@@ -1,0 +1,224 @@
+//! Resolves "go with 2", "yes" and "no" against what the assistant had put forward.
+
+use super::{
+    language::{Cues, Shape, Text, Word, bare, has},
+    offer::{Offer, lasts},
+    wording::Tie,
+};
+use crate::{PlanEvent, proposal::Item};
+
+/// A list item is terse, and the user's picking it is evidence in itself.
+const BENEFIT_OF_A_PICK: f32 = 6.0;
+/// A refused chore does no harm in a block, where an accepted one might be done again.
+const BENEFIT_OF_A_NO: f32 = 2.0;
+const MAX_ANSWER_WORDS: usize = 12;
+const ORDINALS: [&str; 5] = ["first", "second", "third", "fourth", "fifth"];
+
+/// The assistant's words that `reply` is a verdict on, each with the kind of verdict.
+pub(super) fn resolve(reply: &Text<'_>, offer: &Offer<'_>) -> Vec<(String, Tie)> {
+    if reply.is_question() {
+        return Vec::new();
+    }
+    let picked = picked(reply, offer);
+    if !picked.is_empty() {
+        let lasting = picked.into_iter().filter(|item| lasts(item.text, BENEFIT_OF_A_PICK));
+        return lasting.map(|item| (item.text.into(), Tie::Chose)).collect();
+    }
+    let Some(question) = &offer.question else { return Vec::new() };
+    let asked = Text::of(question);
+    let is_open = asked.has(Cues::WHICH) || asked.has(Cues::OR) && asked.is_question();
+    let tie = match verdict(reply, Some(&asked)) {
+        _ if is_open && answers(reply, &asked) => Some(Tie::Answered),
+        Some(is_yes) if !is_open || asked.has(Cues::PROPOSES) => {
+            Some(if is_yes { Tie::Agreed } else { Tie::Refused })
+        }
+        _ => None,
+    };
+    let tie =
+        tie.filter(|tie| lasts(question, if *tie == Tie::Refused { BENEFIT_OF_A_NO } else { 0.0 }));
+    tie.map(|tie| (question.into(), tie)).into_iter().collect()
+}
+
+/// The options that a reply picks by number, letter, ordinal or name.
+pub(super) fn picked<'a>(reply: &Text<'_>, offer: &Offer<'a>) -> Vec<Item<'a>> {
+    let own =
+        reply.words.split(|word| word.is(Cues::BECAUSE | Cues::INSTEAD)).next().unwrap_or_default();
+    let clauses = own.split(|word| {
+        word.is_pause() || word.is(Cues::AND) && word.atoms.len() + reply.spelling(word).len() > 2
+    });
+    let mut clauses =
+        clauses.filter(|clause| !has(clause, Cues::NEGATION | Cues::QUESTION | Cues::REJECTED));
+    // "I like the third, but we can't…" picks nothing.
+    let objects = own
+        .windows(2)
+        .enumerate()
+        .any(|(at, pair)| reply.spelling(&pair[1]) == "but" && has(&own[at..], Cues::NEGATION));
+    let options =
+        if objects && !reply.has(Cues::CHOOSE | Cues::OPTION) { &[][..] } else { &offer.options };
+    let mut picked: Vec<_> =
+        clauses.clone().filter_map(|clause| by_label(reply, clause, options)).collect();
+    if picked.is_empty() && offer.is_choice {
+        let first = clauses.find(|clause| clause.iter().any(Word::is_noun));
+        picked.extend(first.and_then(|clause| by_name(clause, options)));
+    }
+    // "Go with the one you recommend."
+    if picked.is_empty()
+        && reply.has(Cues::PROPOSES)
+        && reply.words.iter().all(|word| word.term.is_none())
+    {
+        picked.extend(options.iter().position(|item| Text::of(item.text).has(Cues::PROPOSES)));
+    }
+    picked.dedup();
+    picked.into_iter().map(|at| options[at]).collect()
+}
+
+fn by_label(reply: &Text<'_>, clause: &[Word], options: &[Item<'_>]) -> Option<usize> {
+    (0..clause.len()).find_map(|at| {
+        let word = &clause[at];
+        let beside = |cues| has(&clause[at.saturating_sub(1)..clause.len().min(at + 2)], cues);
+        let others =
+            || clause.iter().enumerate().filter(|(index, _)| *index != at).map(|(_, other)| other);
+        let is_amount = clause.get(at + 1).is_some_and(|next| next.is(Cues::UNIT));
+        let is_alone = !is_amount
+            && others().all(|other| {
+                other.term.is_none() || other.shape == Shape::Glyph && clause.len() <= 6
+            });
+        if word.is(Cues::ORDINALS) {
+            // "First, run the tests" picks nothing.
+            let is_meant = beside(Cues::OPTION)
+                || is_alone && (clause.len() > 1 || reply.words.len() <= 2 || word.atoms.len() > 1);
+            let place = ORDINALS.iter().position(|ordinal| *ordinal == reply.term(word));
+            return place
+                .or(options.len().checked_sub(1))
+                .filter(|at| is_meant && *at < options.len());
+        }
+        let label =
+            crate::proposal::label(reply.spelling(word)).filter(|_| word.atoms.len() == 1)?;
+        let is_article = word.shape == Shape::Word
+            && word.is(Cues::STOP)
+            && at + 1 < clause.len()
+            && !word.is_proper
+            && !has(&clause[at + 1..], Cues::FILLER);
+        let place =
+            options.iter().enumerate().position(|(at, item)| item.label.unwrap_or(at + 1) == label);
+        place.filter(|_| {
+            at > 0 && clause[at - 1].is(Cues::OPTION)
+                || !is_article && (is_alone || beside(Cues::OPTION))
+        })
+    })
+}
+
+/// The one option that holds the clause's words. Too many words of its own make it a request.
+fn by_name(clause: &[Word], options: &[Item<'_>]) -> Option<usize> {
+    let nouns: Vec<_> =
+        clause.iter().filter(|word| word.is_noun()).filter_map(|word| word.term).collect();
+    let matched = options.iter().map(|item| {
+        let text = Text::of(item.text);
+        nouns.iter().filter(|noun| text.words.iter().any(|word| word.term == Some(**noun))).count()
+    });
+    let matched: Vec<_> = matched.collect();
+    let best = *matched.iter().max()?;
+    let spare =
+        usize::from(has(clause, Cues::CHOOSE | Cues::OPTION | Cues::YES | Cues::PERMIT)) * 2;
+    let is_clear = best > 0
+        && nouns.len() - best <= spare
+        && matched.iter().filter(|count| **count == best).count() == 1;
+    let is_request = bare(clause).first().is_some_and(|first| first.is(Cues::VERBS)) && best < 2;
+    matched.iter().position(|count| *count == best).filter(|_| is_clear && !is_request)
+}
+
+/// `Some(true)` for a yes. An "ok" that only opens a new request is none.
+pub(super) fn verdict(reply: &Text<'_>, asked: Option<&Text<'_>>) -> Option<bool> {
+    // Words that are a verdict only when they stand alone.
+    if let [only] = &reply.words[..]
+        && let Some(at) = ["n", "y", "go"].iter().position(|word| *word == reply.spelling(only))
+    {
+        return Some(at > 0);
+    }
+    let is_verdict = |word: &Word| word.is(Cues::YES | Cues::NO);
+    let start = reply
+        .words
+        .iter()
+        .position(|word| is_verdict(word) || !word.is(Cues::FILLER) && word.shape != Shape::Mark)?;
+    let words = &reply.words[start..];
+    let opening =
+        words.split(|word| word.is_pause() || word.is(Cues::AND | Cues::BECAUSE)).next()?;
+    let is_echo = |word: &Word| {
+        word.is_noun()
+            && asked.is_some_and(|asked| asked.words.iter().any(|other| other.term == word.term))
+    };
+    let is_bare = |words: &[Word]| words.iter().all(|word| word.term.is_none() || is_echo(word));
+    let run = words
+        .iter()
+        .take_while(|word| is_verdict(word) || word.shape == Shape::Mark || word.is(Cues::FILLER));
+    match run.filter(|word| is_verdict(word)).last() {
+        Some(last) if last.is(Cues::NO) => {
+            (is_bare(opening) || last.atoms.len() > 1 || !last.is(Cues::NEGATION)).then_some(false)
+        }
+        Some(_) if has(opening, Cues::NEGATION) => None,
+        Some(last) if !last.is(Cues::WEAK) || words[0].cues & Cues::WEAK == Cues::empty() => {
+            Some(true)
+        }
+        Some(_) => (is_bare(words) || words.iter().any(is_echo) && !has(words, Cues::VERBS))
+            .then_some(true),
+        None if !words.iter().any(is_echo) && !has(opening, Cues::PRONOUN) || !is_bare(opening) => {
+            None
+        }
+        None if has(opening, Cues::NEGATION) => Some(false),
+        None => has(opening, Cues::CHOOSE | Cues::PERMIT | Cues::YES).then_some(true),
+    }
+}
+
+/// A short answer to "Which port?" or "Postgres or MySQL?".
+fn answers(reply: &Text<'_>, asked: &Text<'_>) -> bool {
+    let words = bare(&reply.words);
+    let echoes = words.iter().any(|word| {
+        word.is(Cues::ORDINALS)
+            || word.is_noun() && asked.words.iter().any(|other| other.term == word.term)
+    });
+    let names = words.iter().any(|word| {
+        word.family.is_some()
+            || word.is_proper
+            || matches!(word.shape, Shape::Number | Shape::Literal)
+    });
+    let is_request = words.first().is_some_and(|first| first.is(Cues::VERBS | Cues::QUESTION));
+    let is_terse =
+        words.len() <= 3 && words.iter().any(Word::is_noun) && !reply.has(Cues::NEGATION);
+    let fits =
+        if asked.has(Cues::OR) { echoes } else { names || is_terse || reply.has(Cues::CHOOSE) };
+    fits && !is_request
+        && (words.len() <= MAX_ANSWER_WORDS || reply.has(Cues::BECAUSE | Cues::CHOOSE))
+}
+
+/// What a message says of a proposed plan. A bare yes or no counts only right after the plan.
+pub(crate) fn plan_verdict(message: &[&str], just_proposed: bool) -> Option<PlanEvent> {
+    static DROPS: Pattern = pattern!(
+        r"(?:^\W*|,\s)(?:let's\s|please\s)?(?:scrap|drop|forget|shelve|abandon)\s(?:about\s)?(?:the|this|that|your)\splan\b"
+    );
+    static ADOPTS: Pattern = pattern!(
+        r"^\W*(?:please\s|ok,?\s)?(?:implement|execute|follow|go\s(?:ahead\s)?with|proceed\swith)\s(?:the|this|that|your)\splan\b"
+    );
+    static RESERVES: Pattern = pattern!(r"\? | \b(?:but|except|wait|first|before|yet)\b");
+    if message.iter().any(|sentence| DROPS.is_match(sentence) && !sentence.ends_with('?')) {
+        return Some(PlanEvent::Shelve);
+    }
+    let first = message.first().filter(|first| !RESERVES.is_match(first))?;
+    let is_yes = just_proposed.then(|| verdict(&Text::of(first), None)).flatten();
+    match is_yes.or(ADOPTS.is_match(first).then_some(true))? {
+        true => Some(PlanEvent::Accept),
+        false => Some(PlanEvent::Decline),
+    }
+}
+
+type Pattern = std::sync::LazyLock<regex::Regex>;
+
+/// ASCII word boundaries keep the matcher on its fast path for text in any script.
+macro_rules! pattern {
+    ($pattern:expr) => {
+        Pattern::new(|| {
+            let pattern = format!("(?ix){}", $pattern).replace(r"\b", r"(?-u:\b)");
+            regex::Regex::new(&pattern).expect("a valid pattern")
+        })
+    };
+}
+use pattern;

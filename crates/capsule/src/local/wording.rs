@@ -1,0 +1,51 @@
+//! The few words of our own that tie a short reply to what it refers to. Blocks hold them, and
+//! are read again, so a released one never changes.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tie {
+    /// A sentence that a model says replaces an earlier one, where rules cannot see that it does.
+    Followed,
+    /// A correction that names no subject, after the sentence that does.
+    Amended,
+    Answered,
+    Chose,
+    Agreed,
+    Refused,
+    /// A verdict that only a model understood.
+    Replied,
+}
+
+impl Tie {
+    const ALL: [Self; 7] = [
+        Self::Followed,
+        Self::Amended,
+        Self::Answered,
+        Self::Chose,
+        Self::Agreed,
+        Self::Refused,
+        Self::Replied,
+    ];
+
+    fn words(self) -> &'static str {
+        match self {
+            Self::Followed => " — the user later said: ",
+            Self::Amended => " — the user later corrected this: ",
+            Self::Answered => " The user answered: ",
+            Self::Chose => " — the user chose this: ",
+            Self::Agreed => " — the user agreed: ",
+            Self::Refused => " — the user said no: ",
+            Self::Replied => " The user replied: ",
+        }
+    }
+
+    pub fn between(self, context: &str, said: &str) -> String {
+        format!("{context}{}{said}", self.words())
+    }
+
+    pub fn split(text: &str) -> Option<(&str, Self, &str)> {
+        text.contains("he user ").then_some(())?;
+        Self::ALL.into_iter().find_map(|tie| {
+            text.split_once(tie.words()).map(|(context, said)| (context, tie, said))
+        })
+    }
+}

@@ -1,0 +1,107 @@
+//! What the model tier is shown, when it is called, and which model it calls.
+
+use rig::{Kind, route};
+use scripted::{
+    Agent, Session,
+    story::{self, RULE, UNDERSTOOD},
+};
+use serde_json::json;
+
+use crate::stage::{Stage, WAITS, extracting, session};
+
+#[tokio::test]
+async fn a_window_of_chores_makes_no_call() {
+    let stage = Stage::fleet(WAITS, story::provide).await;
+    let mut session = Session::new(Agent::ClaudeCode, "s");
+    for chore in ["Run the tests.", "Why did that fail?", "ok, thanks", "Go on."] {
+        session.user(chore).assistant("Done.");
+    }
+    assert_eq!(stage.compact(&mut session).await, "");
+    assert!(stage.compact(session.user(UNDERSTOOD)).await.contains(UNDERSTOOD));
+    assert_eq!((stage.jobs_drain().await, stage.provider.extractions().len()), (1, 1));
+    stage.gateway().counts_up_to("gate", "skipped", 1).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_prompt_holds_only_what_is_new_and_stays_within_its_bound() {
+    let stage = Stage::fleet(WAITS, story::provide).await;
+    let mut session = Session::new(Agent::ClaudeCode, "s");
+    for number in 0..3000 {
+        session.user(&format!("Print the contents of report_{number}.txt."));
+    }
+    assert!(stage.compact(session.user(RULE)).await.contains(RULE));
+    stage.compact(session.user(UNDERSTOOD)).await;
+    let [large, small] = &stage.provider.extractions()[..] else { panic!("two calls") };
+    assert!(large.mentions("report_") && large.body.len() < 12_000 * 4);
+    assert!(
+        !small.mentions("report_")
+            && small.mentions(RULE)
+            && small.json()["max_completion_tokens"] == 2000
+    );
+    stage.gateway().counts_up_to("source_sentences", "local_only", 2500).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_route_inherits_only_the_models_that_it_lists_at_their_own_price() {
+    let inherit = "inherit = [{ model = 'large-*', price = { input = '3', output = '15' } }]\n";
+    let toml = format!(
+        "{WAITS}extractor.enabled = true\n{}{inherit}",
+        route("small", "openai-chat", "{provider}")
+    );
+    let stage = Stage::new(Kind::Fleet, &toml, story::provide).await;
+    for model in ["large-2", "other", "large-2/../x?y"] {
+        let mut session = session(model);
+        session.fields = json!({ "model": model });
+        stage.compact(&mut session).await;
+    }
+    let legs = stage.settled_legs(3).await.unwrap();
+    let billed: Vec<_> =
+        legs.iter().map(|leg| (leg.model.as_str(), leg.cost.as_deref().unwrap())).collect();
+    assert_eq!(
+        billed,
+        [("large-2", "0.0048"), ("small-model", "0.000228"), ("small-model", "0.000228")]
+    );
+    let called = stage.provider.extractions().into_iter().map(|call| call.json()["model"].clone());
+    assert_eq!(called.collect::<Vec<_>>(), ["large-2", "small-model", "small-model"]);
+}
+
+#[tokio::test]
+async fn the_operators_patterns_are_redacted_in_the_block_the_store_and_the_prompt() {
+    let patterns = r"continuity.redact = ['ACME-\d{6}', 'badge (?P<secret>\w+)']";
+    let stage =
+        Stage::new(Kind::Fleet, &extracting(&format!("{WAITS}{patterns}\n")), story::provide).await;
+    let mut session = Session::new(Agent::ClaudeCode, "s");
+    session.user("Always sign in as ACME-123456 with badge zebra.");
+    session.tool(
+        "TodoWrite",
+        json!({ "todos": [{ "content": "Rotate ACME-123456", "status": "pending" }] }),
+        "Saved.",
+    );
+    let block = stage.compact(session.assistant("Should ACME-123456 always be the default?")).await;
+    assert!(block.contains("Always sign in as [redacted] with badge [redacted]."), "{block}");
+    let stored = serde_json::to_string(&stage.stored(&block).await).unwrap();
+    let prompt = stage.provider.extractions()[0].json().to_string();
+    for text in [block, stored, prompt] {
+        assert!(!text.contains("123456") && !text.contains("zebra"), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_choice_is_resolved_across_a_boundary_on_another_replica() {
+    let mut stage = Stage::fleet(WAITS, story::provide).await;
+    let options = "Two options:\n1. Local disk\n2. S3 with presigned URLs\nWhich one?";
+    let mut session = Session::new(Agent::ClaudeCode, "s");
+    let first =
+        stage.compact(session.user("How should we store uploads?").assistant(options)).await;
+    assert!(!first.is_empty() && !first.contains("S3"), "{first}");
+    let second = session
+        .user("go with 2")
+        .compact(&stage.deployment.add("gateway").unwrap().url)
+        .await
+        .unwrap();
+    assert!(
+        second.contains("- S3 with presigned URLs — the user chose this: go with 2")
+            && !second.contains("disk")
+    );
+    assert!(stage.provider.extractions().last().unwrap().mentions("1. Local disk"));
+}
