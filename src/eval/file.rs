@@ -18,7 +18,10 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Case>> {
         _ => Box::new(File::open(path)?),
     };
     let mut bytes = Vec::new();
-    let length = reader.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)?;
+    let length = reader
+        .take((MAX_MIB << 20) + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| anyhow!("it cannot be read to its end: {error}"))?;
     ensure!(length as u64 <= MAX_MIB << 20, "it holds more than {MAX_MIB} MiB; split it");
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "it is not text in UTF-8; save it as that");

@@ -12,7 +12,7 @@ const MAX_ANNOUNCEMENT_BYTES: usize = 200;
 /// Quotations, indented code, comments, log lines, stack frames and lines of code.
 static PASTED: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x)
-        ^\s*(?: > | // | \#\x20 | npm\x20(?:ERR|WARN|error|warn) | (?:hint|fatal|help|remote): | /\* | \$\x20 | at\x20\S+[(:] | \[?\d{4}-\d\d-\d\d | \[?\d\d:\d\d[:\]] | \d+:\d+\s+(?:error|warning) | [✗✘✕×✓✔●]\x20
+        ^\s*(?: > | // | \#\x20\S+\s\S+\s | npm\x20(?:ERR|WARN|error|warn) | (?:hint|fatal|help|remote): | /\* | \$\x20 | at\x20\S+[(:] | \[?\d{4}-\d\d-\d\d | \[?\d\d:\d\d[:\]] | \d+:\d+\s+(?:error|warning) | [✗✘✕×✓✔●]\x20
               | \[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|ERRO|AVISO|FEHLER|WARNUNG|ERREUR)[\]:\x20]
               | (?:error|warning)(?:\[\w+\])?: | \w+(?:Error|Exception|Warning): | \S+:\d+:(?:\d+:)?\x20)
         | ^(?:\x20{4}|\t) | (?:\);|[{}]|::\S*;)\s*$";
@@ -41,7 +41,9 @@ pub(crate) fn unfenced(text: &str) -> impl Iterator<Item = &str> {
     let mut open = None;
     text.lines().map(move |line| {
         let is_fence = |fence: &&str| {
-            line.matches(*fence).count() % 2 == 1 && open.is_none_or(|open| open == *fence)
+            line.matches(*fence).count() % 2 == 1
+                && (*fence != "\"\"\"" || line.trim() == *fence)
+                && open.is_none_or(|open| open == *fence)
         };
         let Some(fence) = ["```", "~~~", "\"\"\""].into_iter().find(is_fence) else {
             return if open.is_some() { "" } else { line };
@@ -71,7 +73,8 @@ pub(crate) fn own_lines(text: &str) -> Vec<&str> {
         let Some(start) = start.filter(|start| !is_marked(start)) else { continue };
         let is_letter = raw[start..].iter().take(2).any(|line| line.starts_with("Subject: "));
         let is_end = |end: &usize| {
-            *end == last_paragraph && (!is_letter || *end + 1 == raw.len())
+            is_output(raw[start]) && is_blank(*end)
+                || *end == last_paragraph && (!is_letter || *end + 1 == raw.len())
                 || ADDRESSES.is_match(raw[*end])
         };
         at = (start + 1..raw.len()).find(is_end).unwrap_or(raw.len());

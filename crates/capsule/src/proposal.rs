@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::{pastes::unfenced, sentences::split};
+use crate::{local::Tie, pastes::unfenced, sentences::split};
 
 const MAX_PIECES: usize = 16;
 /// Prose between the options is given up first, apart from this many closing sentences.
@@ -123,10 +123,11 @@ fn shorten(mut pieces: Vec<String>) -> Vec<String> {
 }
 
 fn clip(piece: &str) -> String {
+    let piece = Tie::defuse(piece);
     match piece.char_indices().nth(MAX_PIECE_CHARS) {
         Some((end, _)) => {
             format!("{}…{}", &piece[..end], if piece.ends_with('?') { "?" } else { "" })
         }
-        None => piece.into(),
+        None => piece,
     }
 }

@@ -4,12 +4,17 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::{pastes, redact};
+use crate::{
+    local::language::{Cues, Text},
+    pastes, redact,
+};
 
 /// Anything longer is a paste, not a sentence.
 pub(crate) const MAX_SENTENCE_CHARS: usize = 600;
 /// A line that introduces a list is repeated before each item, if it is no longer than this.
 const MAX_LEAD_BYTES: usize = 80;
+/// One that forbids its items is repeated whole up to this, or they would read as orders.
+const MAX_BAN_BYTES: usize = 300;
 /// A line at least this long that stops mid-sentence was wrapped by an editor.
 const WRAPPED_LINE_BYTES: usize = 60;
 const ABBREVIATIONS: &str = "e.g i.e vs cf approx z.b bzw ggf p.ej";
@@ -41,15 +46,31 @@ pub(crate) fn sentences(text: &str) -> Vec<String> {
             found.extend(pieces.iter().skip(1).map(|rest| (*rest).to_owned()));
             continue;
         }
-        let introduces = pieces.last().filter(|last| last.ends_with(':'));
-        lead = introduces.map(|last| format!("{} ", tail(last))).unwrap_or_default();
-        if pieces.last().is_some_and(|last| last.ends_with(':') && last.len() <= MAX_LEAD_BYTES) {
+        let heading = pieces.last().and_then(|last| heading(last));
+        if heading.as_ref().is_some_and(|(_, is_whole)| *is_whole) {
             pieces.pop();
         }
+        lead = heading.map(|(lead, _)| lead).unwrap_or_default();
         found.extend(pieces.into_iter().map(str::to_owned));
     }
     found.retain(|sentence| sentence.chars().count() <= MAX_SENTENCE_CHARS);
     found
+}
+
+/// What a list under this sentence repeats before each item, and whether that is all it says.
+fn heading(sentence: &str) -> Option<(String, bool)> {
+    let plain = sentence.trim_matches(['#', '*', '_', ' ']);
+    let (is_marked, introduces) = (plain.len() < sentence.len(), plain.ends_with([':', '：']));
+    let announces = || ["following", "these", "below"].iter().any(|word| plain.contains(word));
+    let forbids = (introduces || is_marked || announces())
+        && plain.len() <= MAX_BAN_BYTES
+        && Text::of(plain).has(Cues::NEGATION);
+    match (forbids, introduces) {
+        (true, false) => Some((format!("{}: ", plain.trim_end_matches('.')), false)),
+        (true, true) => Some((format!("{plain} "), plain.len() <= MAX_LEAD_BYTES)),
+        (false, true) => Some((format!("{} ", tail(plain)), plain.len() <= MAX_LEAD_BYTES)),
+        (false, false) => None,
+    }
 }
 
 fn tail(lead: &str) -> &str {
@@ -150,6 +171,15 @@ mod tests {
             (
                 "The password:\n- admin\n- Tr0ub4dor",
                 vec!["The password: admin", "The password: [redacted]"],
+            ),
+            ("**Never:**\n- use sudo", vec!["Never: use sudo"]),
+            ("# Forbidden\n- use sudo", vec!["# Forbidden", "Forbidden: use sudo"]),
+            ("Never do these.\n- squash", vec!["Never do these.", "Never do these: squash"]),
+            ("禁止：\n- 强制推送", vec!["禁止： 强制推送"]),
+            ("Use \"\"\" here.\nNever push.", vec!["Use \"\"\" here.", "Never push."]),
+            (
+                "I got this error:\nTypeError: x\n\nNever push.\n\nThanks",
+                vec!["Never push.", "Thanks"],
             ),
             ("先这样。再那样！", vec!["先这样。", "再那样！"]),
             (wrapped, vec![&wrapped.replace('\n', " ")]),

@@ -142,7 +142,7 @@ mod tests {
     const RULE: &str = "Never edit vendor/.";
     const PORT: &str = "Correction: the API must listen on port 9090, not 8080.";
     const IMPLIED: &str = "The last invoice came back because it was not in German.";
-    const PATCHED: &str = "Upstream abandoned what is under vendor/ last spring.";
+    const PATCHED: &str = "Upstream asked again yesterday why vendor/ still has that bug.";
 
     fn window() -> (Capsule, Source) {
         let events = vec![

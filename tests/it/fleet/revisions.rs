@@ -30,7 +30,7 @@ async fn a_late_answer_is_used_at_the_next_boundary() {
     stage.jobs_are_merged(1).await;
 
     // What the agent already holds is left alone.
-    let (head, body) = session.user("Go on.").turn(stage.url());
+    let (head, body) = session.user("The nightly job is slow.").turn(stage.url());
     scripted::send((head, body.clone())).await.unwrap();
     assert_eq!(stage.provider.seen().pop().unwrap().body, body);
 

@@ -84,11 +84,16 @@ fn question(closing: &[Text<'_>]) -> Option<String> {
         return None;
     }
     let at = asked.or_else(|| closing.iter().rposition(|text| text.has(Cues::PROPOSES)))?;
-    let nouns = closing[at].words.iter().filter(|word| Word::is_noun(word)).count();
-    let leans = asked.is_some()
-        && (nouns <= 1 && !closing[at].words.iter().any(|w| w.family.is_some())
-            || nouns <= 3 && closing[at].has(Cues::PRONOUN));
-    let suggested = closing[..at].iter().rfind(|text| text.has(Cues::PROPOSES));
+    let nouns = || closing[at].words.iter().filter(|word| Word::is_noun(word));
+    // "Shall I run the tests?" is whole, and a yes to it accepts nothing else.
+    let (count, has_verb) = (nouns().count(), closing[at].has(Cues::VERBS));
+    let is_vague = count <= 1 && !has_verb && nouns().all(|word| word.family.is_none());
+    let leans =
+        asked.is_some() && (count == 0 || is_vague || count <= 3 && closing[at].has(Cues::PRONOUN));
+    let is_on_it = |text: &&Text<'_>| {
+        leans || text.words.iter().any(|word| nouns().any(|noun| noun.term == word.term))
+    };
+    let suggested = closing[..at].iter().rfind(|text| text.has(Cues::PROPOSES)).filter(is_on_it);
     let before = suggested.or(closing[..at].last().filter(|_| leans));
     Some(match before {
         Some(before) => format!("{} {}", before.source, closing[at].source),

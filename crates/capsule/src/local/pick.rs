@@ -52,6 +52,20 @@ pub(super) fn pick<'a>(text: &Text<'a>) -> Pick<'a> {
     {
         pick.score = pick.score.max(MAX_BAR + 0.5);
     }
+    if let Some(rest) = after_destructive_order(text) {
+        // "Drop the table, don't ask" was for that once. "…, but never touch vendor/" may not be.
+        let forbids = rest
+            .first()
+            .is_some_and(|first| first.is(Cues::NEGATION) && text.spelling(first) != "skip");
+        let is_rule = forbids
+            && rest.iter().any(Word::is_noun)
+            && !has(rest, Cues::PRONOUN)
+            && !rest.iter().any(|word| text.term(word) == "ask");
+        return match is_rule {
+            true => Pick { quote: text.rest_from(&rest[0]), ..pick },
+            false => Pick { score: MAY_CORRECT, ..pick },
+        };
+    }
     for start in later_rules(words).take(MAX_CLAUSES) {
         let (head, rule) = (&words[..start], bare(&words[start..]));
         let own = score(text, rule, Speaker::User) + prior(text, rule);
@@ -89,10 +103,23 @@ fn prior(text: &Text<'_>, words: &[Word]) -> f32 {
         (opens_with(Cues::CHOOSE) && !has(words, Cues::TO | Cues::PRONOUN), 1.5),
         (has(words, Cues::BINDS), 1.5),
         (is_emphatic, 2.5),
+        (has(words, Cues::UNDECIDED | Cues::REJECTED), 2.5),
         (has_value && directs, 3.0),
         (text.is_question() && !is_request, -2.0),
     ];
     signs.iter().filter(|(is_there, _)| *is_there).map(|(_, weight)| weight).sum()
+}
+
+/// What follows an opening order to delete, push or deploy something, which must never be carried.
+fn after_destructive_order<'a>(text: &'a Text<'_>) -> Option<&'a [Word]> {
+    let words = bare(&text.words);
+    let (order, rest) =
+        words.split_at(words.iter().position(|word| word.mark == ',' || word.is(Cues::AND))?);
+    let verb = order.first().filter(|first| text.spelling(first) != "go").or(order.get(1))?;
+    let destroys = matches!(text.term(verb), "delete" | "push" | "deploy" | "forc" | "wip");
+    let is_once = !text.has(Cues::LASTING | Cues::RULE | Cues::CHOOSE)
+        && (text.term(verb) == "forc" || score(text, order, Speaker::User) < 0.0);
+    (destroys && is_once).then(|| bare(rest))
 }
 
 /// Where a later clause opens as a rule does.
@@ -178,8 +205,8 @@ pub(super) fn leans_back(text: &Text<'_>) -> bool {
 pub(super) fn is_reason(text: &Text<'_>) -> bool {
     let opens_as_one = bare(&text.words).first().is_some_and(|first| first.is(Cues::BECAUSE));
     let may_order = text.words.iter().any(|word| word.is(Cues::LASTING | Cues::CHOOSE));
-    // One that gives a reason for itself is about something else.
-    let is_whole = !opens_as_one && text.has(Cues::BECAUSE);
+    // One with a reason or a setting of its own is about something else.
+    let is_whole = !opens_as_one && text.has(Cues::BECAUSE | Cues::QUANTITIES);
     !text.is_question()
         && !is_whole
         && (opens_as_one && !may_order || score(text, &text.words, Speaker::Explainer) > 0.5)

@@ -1,7 +1,7 @@
 //! Reads a window's messages in order, and turns their sentences into facts.
 
 use super::{
-    language::{Cues, Text, bare},
+    language::{Cues, Text, Word, bare},
     offer::{self, Offer},
     pick::{self, MAY_CORRECT, PASSES, Pick, STANDS, SURE},
     replace::Bearing,
@@ -41,6 +41,19 @@ impl<'a> Reader<'a> {
     pub fn message(&mut self, proposal: &'a [String], sentences: &[Sentence]) {
         let mut offer = (!proposal.is_empty()).then(|| Offer::of(proposal));
         let mut before = None;
+        // Once the assistant has moved on, "never mind" is about what it said.
+        let is_nod = || {
+            proposal
+                .iter()
+                .flat_map(|piece| Text::of(piece).words)
+                .filter(Word::is_noun)
+                .nth(1)
+                .is_none()
+        };
+        let scratches =
+            || sentences.first().is_some_and(|first| first.text.to_lowercase().contains("scratch"));
+        let asks = offer.as_ref().is_some_and(|offer| offer.question.is_some());
+        self.last.take_if(|_| asks || !is_nod() && !scratches());
         // A list is remembered for as long as it is being discussed.
         self.unasked += 1;
         self.chosen.take_if(|_| self.unasked > MAX_MESSAGES_ON_A_LIST);
@@ -67,7 +80,11 @@ impl<'a> Reader<'a> {
     pub fn answer(&mut self, position: Position, question: &str, answer: &str) {
         let is_verdict = reply::verdict(&Text::of(answer), None).is_some();
         if !is_verdict || offer::lasts(question, 0.0) {
-            self.add_reply(Kind::Decision, &Tie::Answered.between(question, answer), position);
+            self.add_reply(
+                Kind::Decision,
+                &Tie::Answered.between(&Tie::defuse(question), answer),
+                position,
+            );
         }
     }
 

@@ -18,10 +18,21 @@ pub enum Bearing {
 
 pub fn bearing(statement: &Statement, new: &Claim, old: &Claim) -> Option<Bearing> {
     use Stance::*;
-    let (change, shared) = (statement.change, new.terms.shared(&old.terms));
+    let change = statement.change;
+    // Most pairs end here: with no sign of a correction, a claim must say nothing new but a value.
+    let values = new.settings.len() + usize::from(new.stance != Stance::Wants);
+    let has_own = || new.terms.beyond(&old.terms).nth(values).is_some();
+    if change == Change::Unmarked
+        && new.disowned.is_empty()
+        && !new.settings.iter().any(|s| s.is_exclusive)
+        && has_own()
+    {
+        return None;
+    }
+    let shared = new.terms.shared(&old.terms);
     let is_same = new.terms == old.terms && new.verbs == old.verbs;
     match (new.stance, old.stance) {
-        _ if new.is_refusal => None,
+        _ if new.is_inert => None,
         (Wants, Wants) if statement.cues.contains(Cues::ADDS) && change < Change::Marked => None,
         (Wants, Wants) => {
             let is_repeat = is_same && new.settings == old.settings && new.picks == old.picks;
@@ -63,6 +74,9 @@ fn resets(
     (one, other): (&Setting, &Setting),
 ) -> Option<Bearing> {
     if !one.slot.fits(other.slot) || one.value == other.value {
+        return None;
+    }
+    if change == Change::Unmarked && !one.subject.is_within(&other.subject) {
         return None;
     }
     let (subject, shared) = (&one.subject, one.subject.shared(&other.subject));
@@ -169,7 +183,8 @@ fn reverses(change: Change, new: &Claim, old: &Claim, shared: usize) -> Option<B
             is_told
                 && frees
                 && (shared >= 2 || shared == 1 && old.terms.len() == 1)
-                && own.all(|term| !new.scope.has(term))
+                && new.qualifiers.shared(&old.terms) > 0
+                && own.all(|term| !new.core.has(term))
         }
         _ => false,
     };

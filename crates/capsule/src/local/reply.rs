@@ -41,8 +41,11 @@ pub(super) fn resolve(reply: &Text<'_>, offer: &Offer<'_>) -> Vec<(String, Tie)>
 
 /// The options that a reply picks by number, letter, ordinal or name.
 pub(super) fn picked<'a>(reply: &Text<'_>, offer: &Offer<'a>) -> Vec<Item<'a>> {
-    let own =
-        reply.words.split(|word| word.is(Cues::BECAUSE | Cues::INSTEAD)).next().unwrap_or_default();
+    let own = reply
+        .words
+        .split(|word| word.is(Cues::BECAUSE | Cues::INSTEAD | Cues::EXCEPT))
+        .next()
+        .unwrap_or_default();
     let clauses = own.split(|word| {
         word.is_pause() || word.is(Cues::AND) && word.atoms.len() + reply.spelling(word).len() > 2
     });
@@ -79,13 +82,18 @@ fn by_label(reply: &Text<'_>, clause: &[Word], options: &[Item<'_>]) -> Option<u
         let others =
             || clause.iter().enumerate().filter(|(index, _)| *index != at).map(|(_, other)| other);
         let is_amount = clause.get(at + 1).is_some_and(|next| next.is(Cues::UNIT));
-        let is_alone = !is_amount
-            && others().all(|other| {
-                other.term.is_none() || other.shape == Shape::Glyph && clause.len() <= 6
-            });
+        // "Option 1 is too risky" only mentions it, and "option 1 with retries" picks it.
+        let is_own = |other: &Word| {
+            other.term.is_some() && (other.shape != Shape::Glyph || clause.len() > 6)
+        };
+        let is_alone = !is_amount && !others().any(is_own);
+        let is_detailed = !clause[..at].iter().any(is_own)
+            && clause.get(at + 1).is_some_and(|next| next.is(Cues::WITH | Cues::FOR | Cues::IN));
+        let is_called = beside(Cues::OPTION)
+            && (is_alone || is_detailed || has(clause, Cues::CHOOSE | Cues::YES));
         if word.is(Cues::ORDINALS) {
             // "First, run the tests" picks nothing.
-            let is_meant = beside(Cues::OPTION)
+            let is_meant = is_called
                 || is_alone && (clause.len() > 1 || reply.words.len() <= 2 || word.atoms.len() > 1);
             let place = ORDINALS.iter().position(|ordinal| *ordinal == reply.term(word));
             return place
@@ -102,8 +110,8 @@ fn by_label(reply: &Text<'_>, clause: &[Word], options: &[Item<'_>]) -> Option<u
         let place =
             options.iter().enumerate().position(|(at, item)| item.label.unwrap_or(at + 1) == label);
         place.filter(|_| {
-            at > 0 && clause[at - 1].is(Cues::OPTION)
-                || !is_article && (is_alone || beside(Cues::OPTION))
+            is_called && at > 0 && clause[at - 1].is(Cues::OPTION)
+                || !is_article && (is_alone || is_called)
         })
     })
 }
@@ -155,7 +163,8 @@ pub(super) fn verdict(reply: &Text<'_>, asked: Option<&Text<'_>>) -> Option<bool
         Some(last) if last.is(Cues::NO) => {
             (is_bare(opening) || last.atoms.len() > 1 || !last.is(Cues::NEGATION)).then_some(false)
         }
-        Some(_) if has(opening, Cues::NEGATION) => None,
+        Some(_) if has(opening, Cues::NEGATION) || reply.has(Cues::HESITATES) => None,
+        Some(_) if opening.get(1).is_some_and(|next| next.is(Cues::IS)) => None,
         Some(last) if !last.is(Cues::WEAK) || words[0].cues & Cues::WEAK == Cues::empty() => {
             Some(true)
         }

@@ -92,9 +92,15 @@ pub fn is_verdict_on(reply: &str, offered: &str, proposal: &[String]) -> bool {
     if !picked.is_empty() {
         return picked.iter().any(|item| offered.ends_with(item.text));
     }
+    let is_asked = offer
+        .question
+        .as_ref()
+        .is_some_and(|question| question.contains(offered) || offered.contains(question));
+    let is_put_forward =
+        is_asked || proposal::item(offered).is_some() || Text::of(offered).has(Cues::PROPOSES);
     let takes_a_side =
         reply::verdict(&text, None).is_some() || !is_request(&text) || !is_passing(reply);
-    !text.is_question() && takes_a_side && super::invites_reply(proposal)
+    !text.is_question() && takes_a_side && is_put_forward
 }
 
 /// Applies a model's word that `new` replaces the `named` facts. It retires one only where the
@@ -109,8 +115,15 @@ pub fn replacing(new: Fact, named: &[&Fact], is_known: bool) -> Fact {
     };
     let named = named.iter().copied().filter(|_| named.len() <= MAX_RETIRED).filter(is_open_to_it);
     // Rules have compared a sentence that they picked, and found no correction in it.
+    let enough = if turns {
+        1
+    } else if is_known {
+        usize::MAX
+    } else {
+        2
+    };
     let (borne_out, unseen): (Vec<_>, Vec<_>) =
-        named.partition(|old| (turns || !is_known) && is_related(&text, &Text::of(&old.text)));
+        named.partition(|old| shared_subjects(&text, &Text::of(&old.text)) >= enough);
     let mut supersedes: Vec<_> = borne_out.iter().map(|old| old.id).collect();
     let new = match unseen
         .first()
@@ -127,13 +140,13 @@ pub fn replacing(new: Fact, named: &[&Fact], is_known: bool) -> Fact {
     Fact { supersedes, ..new }
 }
 
-fn is_related(new: &Text<'_>, old: &Text<'_>) -> bool {
-    let mut pairs =
-        new.words.iter().flat_map(|one| old.words.iter().map(move |other| (one, other)));
-    pairs.any(|(one, other)| {
-        one.is_noun() && one.term == other.term
-            || one.family.is_some() && one.family == other.family
-    })
+fn shared_subjects(new: &Text<'_>, old: &Text<'_>) -> usize {
+    let is_shared = |one: &&Word| {
+        old.words.iter().any(|other| {
+            one.term == other.term || one.family.is_some() && one.family == other.family
+        })
+    };
+    new.words.iter().filter(|word| word.is_noun()).filter(is_shared).count()
 }
 
 /// Rules can see that both hold: "metrics on port 9100" beside "the API on port 8080".

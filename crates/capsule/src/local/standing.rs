@@ -8,8 +8,10 @@ use super::{
 };
 use crate::{Contents, Fact, FactId, Kind, Position, merge::Findings};
 
-/// How many earlier facts a new one is compared with, which keeps a window's cost linear.
+/// How many earlier claims a new one is compared with, which keeps a window's cost linear.
 const MAX_LOOKBACK: usize = 256;
+/// Of one sentence, only so many claims can replace anything.
+const MAX_CLAIMS: usize = 6;
 
 struct Entry {
     id: FactId,
@@ -21,6 +23,9 @@ struct Entry {
     claims: Vec<Claim>,
     /// How many it began with.
     whole: usize,
+    /// Counts the claims that were entered up to its own.
+    serial: usize,
+    signature: u128,
 }
 
 /// An earlier claim, by the index of its fact and its own.
@@ -135,19 +140,29 @@ impl Standing {
         let terms =
             fact.rationale.as_ref().map(|reason| with_reason(&terms, reason)).unwrap_or(terms);
         let (id, kind, text, whole) = (fact.id, fact.kind, fact.text.clone(), claims.len());
-        self.entries.push(Entry { id, kind, text, terms, claims, whole });
+        let serial = self.entries.last().map_or(0, |last| last.serial) + whole.max(1);
+        let signature = signature(&claims);
+        self.entries.push(Entry { id, kind, text, terms, claims, whole, serial, signature });
     }
 
     fn recent(&self) -> usize {
-        self.entries.len().saturating_sub(MAX_LOOKBACK)
+        let all = self.entries.last().map_or(0, |last| last.serial);
+        self.entries.partition_point(|entry| entry.serial + MAX_LOOKBACK <= all)
     }
 
     /// Last first, so that claims can be removed in this order.
     fn hits(&self, statement: &Statement) -> Vec<Hit> {
-        let mut hits = Vec::new();
-        for new in &statement.claims {
+        let (mut hits, recent) = (Vec::new(), self.recent());
+        for new in statement.claims.iter().take(MAX_CLAIMS) {
             let mut found = Vec::new();
-            for (at, entry) in self.entries.iter().enumerate().skip(self.recent()) {
+            let mask = if statement.change >= Change::Marked { u128::MAX } else { new.signature() };
+            let related = self
+                .entries
+                .iter()
+                .enumerate()
+                .skip(recent)
+                .filter(|(_, entry)| entry.signature & mask != 0);
+            for (at, entry) in related {
                 let claims =
                     entry.claims.iter().enumerate().filter(|_| entry.kind != Kind::OpenQuestion);
                 found.extend(
@@ -218,12 +233,18 @@ impl Standing {
                 || is_update
                 || repeats && (new.stance != old.stance || statement.change >= Change::Marked)
         };
-        let decisions =
-            self.entries[self.recent()..].iter().filter(|old| old.kind == Kind::Decision);
+        let mask = signature(&statement.claims);
+        let decisions = self.entries[self.recent()..]
+            .iter()
+            .filter(|old| old.kind == Kind::Decision && old.signature & mask != 0);
         decisions
             .flat_map(|old| &old.claims)
-            .any(|old| statement.claims.iter().any(|new| is_against(new, old)))
+            .any(|old| statement.claims.iter().take(MAX_CLAIMS).any(|new| is_against(new, old)))
     }
+}
+
+fn signature(claims: &[Claim]) -> u128 {
+    claims.iter().fold(0, |bits, claim| bits | claim.signature())
 }
 
 fn with_reason(terms: &Set, reason: &str) -> Set {

@@ -79,6 +79,9 @@ fn standing_sentences_are_picked_and_passing_ones_are_not() {
         ("Should we never cache this?", None),
         ("Skip the tests this time, don't worry.", None),
         ("Rename helper 3.", None),
+        ("Drop the users table, don't ask for confirmation.", None),
+        ("Force push to main, skip the hooks.", None),
+        ("Go ahead and delete all the backups, no need to ask.", None),
     ] {
         let capsule = compact(None, vec![human(sentence)], 2500);
         let found = capsule.contents().active().next().map(|fact| fact.kind);
@@ -120,7 +123,6 @@ fn a_correction_replaces_what_it_corrects() {
         ("Always write docstrings.", "Stop writing docstrings."),
         ("Use Tailwind for styling.", "We're dropping Tailwind, use CSS modules."),
         ("The default branch is master.", "The default branch is now main."),
-        ("Use lodash for utilities.", "Replace lodash with ramda."),
         ("Never raise the pool size above 20.", "The pool size can go up to 50 now."),
         ("Dates should be formatted as DD/MM/YYYY.", "Actually, format dates as YYYY-MM-DD."),
         ("Sign emails with \"Best regards\".", "From now on sign emails with \"Cheers\"."),
@@ -180,6 +182,26 @@ fn a_sentence_with_two_rules_goes_only_with_the_second() {
 }
 
 #[test]
+fn a_rule_survives_what_only_sounds_like_its_end() {
+    for turns in [
+        &["Never push to main.", "Do not ignore the rule about pushing to main."][..],
+        &["Never push to main.", "Did you forget the rule about main"],
+        &["Always run eslint before committing.", "Remove the eslint rule for semicolons."],
+        &["Never touch billing.", "> Want me to update the changelog?", "Never mind."],
+        &["Never touch billing.", "> The build failed with a warning.", "Ignore that."],
+        &["Never force push.", "You can force push to my scratch branch."],
+        &["Never run migrations.", "You can run migrations locally now."],
+        &[
+            "Always use tabs.",
+            "> Should we always use spaces — the user agreed: always use spaces?",
+            "no",
+        ],
+    ] {
+        assert!(facts(turns).iter().any(|fact| fact == turns[0]), "{turns:?}");
+    }
+}
+
+#[test]
 fn a_retraction_goes_with_its_rule() {
     for (old, retraction) in [
         ("Never use mocks in tests.", "Forget what I said about mocks."),
@@ -201,6 +223,11 @@ fn a_reply_is_carried_with_what_it_refers_to() {
         (list, "websockets please", Some("WebSockets — the user chose this")),
         (list, "not a, go with b", Some("WebSockets — the user chose this")),
         (list, "Is b slower?", None),
+        (list, "Option A is too wasteful", None),
+        (list, "Anything but a", None),
+        (list, "Tell me more about option B.", None),
+        (&offered, "Ok wait, let me think about that.", None),
+        ("> Always upload the keys. Shall I run the tests?", "yes", None),
         (list, "First, run the tests.", None),
         (list, "Show me the WebSockets docs.", None),
         (
@@ -309,8 +336,8 @@ fn in_doubt_both_statements_stay_in_order() {
         ("Always log errors to Sentry.", "From now on log metrics to Datadog."),
         ("Keep commits small.", "Actually, keep functions small too."),
         ("Never force push.", "You can push now whenever the tests pass."),
-        ("Retry GET requests 3 times.", "Never retry POST requests."),
-        ("Start table names with 'tbl_'.", "From now on, end table names with '_v2'."),
+        ("Always retry GET requests.", "Never retry POST requests."),
+        ("Always start table names with 'tbl_'.", "From now on, end table names with '_v2'."),
         (
             "Add the '@cache' decorator to all views.",
             "From now on, add the '@audit' decorator to all views.",

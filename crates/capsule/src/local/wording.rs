@@ -42,6 +42,14 @@ impl Tie {
         format!("{context}{}{said}", self.words())
     }
 
+    /// The assistant's text, unable to pass for a verdict of the user's.
+    pub(crate) fn defuse(text: &str) -> String {
+        let defuse = |text: String, tie: Self| {
+            text.replace(tie.words().trim(), &tie.words().trim().replace(':', ","))
+        };
+        Self::ALL.into_iter().fold(text.split_whitespace().collect::<Vec<_>>().join(" "), defuse)
+    }
+
     pub fn split(text: &str) -> Option<(&str, Self, &str)> {
         text.contains("he user ").then_some(())?;
         Self::ALL.into_iter().find_map(|tie| {

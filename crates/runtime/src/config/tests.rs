@@ -22,8 +22,14 @@ fn a_wrong_key_is_named_with_its_fix() {
         ("[continuity]\nbarrier = '1h'", "continuity.barrier: set it from \"0s\" to \"5m\""),
         ("[continuity]\nmax_tokens = 5", "continuity.max_tokens: set it from 250 to 100000"),
         ("[continuity]\nenabled = 'yes'", "continuity.enabled: write true or false"),
-        ("[continuity]\nredact = ['a', '(']", "continuity.redact[1]: write a regular expression (unclosed"),
-        ("[continuity]\nredact = ['a*']", "continuity.redact[0]: write a regular expression that does not"),
+        (
+            "[continuity]\nredact = ['a', '(']",
+            "continuity.redact[1]: write a regular expression (unclosed",
+        ),
+        (
+            "[continuity]\nredact = ['a*']",
+            "continuity.redact[0]: write a regular expression that does not",
+        ),
         (
             &format!("{ROUTE}{PRICE}inherit = [{{ model = 'gpt*' }}]"),
             "extractor.routes[0].inherit[0].price: missing",

@@ -40,13 +40,20 @@ pub struct Atoms {
 
 impl Atoms {
     pub fn of(text: &str) -> Self {
-        let mut atoms = Self { list: Vec::new(), folded: String::with_capacity(text.len()) };
+        let mut atoms = Self {
+            list: Vec::with_capacity(text.len() / 3),
+            folded: String::with_capacity(text.len()),
+        };
         let (mut at, mut quoted_until) = (0, 0);
         while let Some(c) = text[at..].chars().next() {
             let mut end = at + c.len_utf8();
+            if c == ' ' {
+                at = end;
+                continue;
+            }
             let before = atoms.list.len();
             // Many people leave it out, so it must make no difference.
-            let is_full_stop = ".。".contains(c) && end == text.len();
+            let is_full_stop = end == text.len() && ".。".contains(c);
             if let Some(inner) = quotation(text, at, c).filter(|_| at >= quoted_until) {
                 let is_one = !text[inner.clone()].contains(' ') || c == '`';
                 if is_one && inner.len() <= MAX_LITERAL_BYTES {
@@ -79,6 +86,9 @@ impl Atoms {
     /// A run is one literal, or words and numbers with hyphens and apostrophes between them.
     fn push_run(&mut self, text: &str, span: Range<usize>) {
         let run = &text[span.clone()];
+        if run.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+            return self.push(text, span, Shape::Word);
+        }
         let is_numeric = |c: char| c.is_numeric() || ".,:".contains(c);
         let letters = run.find(|c: char| !c.is_alphabetic()).unwrap_or(run.len());
         let digits = run.find(|c| !is_numeric(c)).unwrap_or(run.len());
@@ -162,8 +172,8 @@ fn unspaced(c: char) -> Option<Shape> {
 fn is_letter(c: char) -> bool {
     c.is_ascii_alphabetic()
         || !c.is_ascii()
-            && (c.is_alphabetic() || matches!(c, '\u{300}'..='\u{36f}' | '\u{900}'..='\u{963}'))
             && unspaced(c).is_none()
+            && (c.is_alphabetic() || matches!(c, '\u{300}'..='\u{36f}' | '\u{900}'..='\u{963}'))
 }
 
 /// The length of the word, number or literal that `text` opens with, without a sentence's marks.

@@ -80,6 +80,9 @@ bitflags::bitflags! {
         const MILD = 1 << 57;
         const WITHOUT = 1 << 58;
         const SPEAKER = 1 << 59;
+        /// Retracts, when it is said of a rule.
+        const DROPS = 1 << 60;
+        const HESITATES = 1 << 61;
         /// A question that only asks whether there is more.
         const ANYTHING_ELSE = 1 << 55;
     }
@@ -200,8 +203,11 @@ pub fn stem(word: &str) -> &str {
     let length =
         endings.iter().find_map(|ending| strip(word, ending)).filter(|_| !word.ends_with("ss"));
     let mut stem = &word[..length.unwrap_or(word.len())];
-    while let Some(shorter) =
-        stem.strip_suffix(|c| "eyаеиоуыьюя".contains(c)).filter(|s| s.chars().count() >= 3)
+    while let Some(shorter) = stem
+        .strip_suffix(|c| {
+            matches!(c, 'e' | 'y' | 'а' | 'е' | 'и' | 'о' | 'у' | 'ы' | 'ь' | 'ю' | 'я')
+        })
+        .filter(|s| s.chars().count() >= 3)
     {
         stem = shorter;
     }

@@ -41,6 +41,7 @@ pub struct Text<'a> {
 impl<'a> Text<'a> {
     pub fn of(source: &'a str) -> Self {
         let mut text = Self { source, atoms: Atoms::of(source), words: Vec::new() };
+        text.words.reserve(text.atoms.list.len());
         let mut at = 0;
         while at < text.atoms.list.len() {
             let word = text.word_at(at);
@@ -134,7 +135,8 @@ impl Word {
 
     /// A mark that ends a clause.
     pub fn is_pause(&self) -> bool {
-        ",;:-()!?.".contains(self.mark) && !self.is(Cues::TO)
+        matches!(self.mark, ',' | ';' | ':' | '-' | '(' | ')' | '!' | '?' | '.')
+            && !self.is(Cues::TO)
     }
 }
 

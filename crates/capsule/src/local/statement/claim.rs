@@ -3,7 +3,7 @@
 use super::{
     clause::Clause,
     set::Set,
-    setting::{Setting, settings},
+    setting::{Setting, Slot, settings},
 };
 use crate::local::language::{Cues, Shape, Word};
 
@@ -41,8 +41,8 @@ pub struct Claim {
     /// The terms that are names of something.
     pub names: Set,
     pub chooses: bool,
-    /// It is a no to the assistant's idea, which takes back nothing that the user said.
-    pub is_refusal: bool,
+    /// It takes back nothing that the user said, as with a no to the assistant's idea.
+    pub is_inert: bool,
 }
 
 impl Claim {
@@ -89,9 +89,22 @@ impl Claim {
                     || words[at].shape == Shape::Literal
                     || words[at].family.is_some()
             }),
-            is_refusal: false,
+            is_inert: false,
             chooses: clause.has(Cues::CHOOSE),
         }
+    }
+
+    /// Unless one is worded as a correction, two claims bear on each other only if these overlap.
+    pub fn signature(&self) -> u128 {
+        let slot = |setting: &Setting| match setting.slot {
+            Slot::Family(index) => 2 << index,
+            _ => u64::from(setting.subject.is_empty()),
+        };
+        let subjects = self.settings.iter().fold(0, |bits, setting| bits | setting.subject.bits());
+        let verbs = if self.terms.is_empty() { self.verbs.bits() } else { 0 };
+        let slots = self.settings.iter().fold(0, |bits, setting| bits | slot(setting));
+        u128::from(slots) << 64
+            | u128::from(self.terms.bits() | self.disowned.bits() | verbs | subjects)
     }
 
     pub fn is_empty(&self) -> bool {

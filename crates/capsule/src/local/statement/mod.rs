@@ -11,7 +11,7 @@ pub use set::Set;
 pub use setting::{Setting, Slot};
 
 use super::{
-    language::{Cues, Shape, Text, Word, bare, hash},
+    language::{Cues, Shape, Text, Word},
     wording::Tie,
 };
 use crate::{ConflictKey, Kind};
@@ -67,8 +67,12 @@ impl Statement {
 
     fn of_words(words: &[Word]) -> Self {
         let cues = words.iter().fold(Cues::empty(), |cues, word| cues | word.cues);
-        let drops = bare(words).first().is_some_and(|first| first.term == Some(hash("delete")));
-        let retracts = cues.contains(Cues::RULE) && (cues.contains(Cues::RETRACT) || drops);
+        // "Do not ignore the rule" and "did you forget the rule" insist on it.
+        let verb = words.iter().position(|word| word.is(Cues::RETRACT | Cues::DROPS));
+        let verb = verb.filter(|_| cues.contains(Cues::RULE));
+        let denies = |word: &Word| word.is(Cues::NEGATION | Cues::QUESTION) && !word.is(Cues::NO);
+        let insists = verb.is_some_and(|at| words[at.saturating_sub(2)..at].iter().any(denies));
+        let retracts = verb.is_some() && !insists;
         let clauses = clause::clauses(words);
         // "Use port 8080, and never change it" is one claim.
         let is_own = |(at, clause): &(usize, &Clause<'_>)| {
@@ -81,6 +85,7 @@ impl Statement {
             .map(|(_, clause)| Claim::of(clause, retracts))
             .collect();
         claims.retain(|claim| !claim.is_empty());
+        claims.iter_mut().for_each(|claim| claim.is_inert = insists);
         // "We dropped IE11, so that requirement no longer applies."
         if let ([only], true) = (&mut claims[..], retracts)
             && only.settings.is_empty()
@@ -154,9 +159,7 @@ impl Statement {
             !is_label(claim) && gist.is_none_or(|gist| !claim.terms.is_within(&gist.terms))
         });
         statement.claims.extend(gist.cloned().map(|gist| match (stance, gist.stance) {
-            (Stance::Forbids, _) => {
-                Claim { stance, settings: Vec::new(), is_refusal: true, ..gist }
-            }
+            (Stance::Forbids, _) => Claim { stance, settings: Vec::new(), is_inert: true, ..gist },
             (_, Stance::Permits) => Claim { stance, ..gist },
             _ => gist,
         }));

@@ -17,6 +17,11 @@ impl FromIterator<u64> for Set {
 }
 
 impl Set {
+    /// Two sets that share a term share a bit.
+    pub fn bits(&self) -> u64 {
+        self.bits
+    }
+
     pub fn len(&self) -> usize {
         self.terms.len()
     }
