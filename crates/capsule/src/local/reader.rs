@@ -160,7 +160,9 @@ impl<'a> Reader<'a> {
             true => Statement::said(text),
             false => Statement::of(picked.quote),
         });
-        let most = if picked.score > STANDS - 1.0 { Change::Plain } else { Change::Marked };
+        // "Switch the button to blue" is worded as a correction, and is a task.
+        let is_likely = picked.score > if text.has(Cues::CHOOSE) { PASSES } else { STANDS - 1.0 };
+        let most = if is_likely { Change::Plain } else { Change::Marked };
         let statement = statement
             .map(|statement| Statement { change: statement.change.min(most), ..statement });
         let Some(statement) =

@@ -124,11 +124,14 @@ pub fn replacing(new: Fact, named: &[&Fact], is_known: bool) -> Fact {
     };
     let (borne_out, unseen): (Vec<_>, Vec<_>) =
         named.partition(|old| shared_subjects(&text, &Text::of(&old.text)) >= enough);
+    // A sentence that says what it replaces is not about something else as well.
+    let is_explained = !new.supersedes.is_empty()
+        || statement
+            .claims
+            .iter()
+            .any(|claim| !claim.disowned.is_empty() && !claim.settings.is_empty());
     let mut supersedes: Vec<_> = borne_out.iter().map(|old| old.id).collect();
-    let new = match unseen
-        .first()
-        .filter(|old| old.text.len() < MAX_TIED_BYTES && new.supersedes.is_empty())
-    {
+    let new = match unseen.first().filter(|old| old.text.len() < MAX_TIED_BYTES && !is_explained) {
         Some(old) => {
             supersedes.push(old.id);
             let tied =

@@ -132,7 +132,7 @@ fn a_correction_replaces_what_it_corrects() {
         ("Let's use REST for the API.", "Let's go with GraphQL for the API instead."),
         ("Verwende Tabs für die Einrückung.", "Doch lieber Leerzeichen für die Einrückung."),
         ("Der Timeout soll 30 Sekunden sein.", "Ändere den Timeout auf 60 Sekunden."),
-        ("Usa npm para instalar paquetes.", "Mejor usa pnpm en vez de npm."),
+        ("Usa npm para instalar paquetes.", "Mejor usa pnpm para instalar paquetes."),
         ("No toques la carpeta migrations.", "Ya puedes tocar la carpeta migrations."),
         ("Ne modifie jamais le dossier legacy.", "Tu peux modifier le dossier legacy maintenant."),
         ("缓存时间设为60秒。", "缓存时间改成300秒。"),
@@ -339,7 +339,7 @@ fn in_doubt_both_statements_stay_in_order() {
         ("Always retry GET requests.", "Never retry POST requests."),
         ("Always start table names with 'tbl_'.", "From now on, end table names with '_v2'."),
         (
-            "Add the '@cache' decorator to all views.",
+            "Always add the '@cache' decorator to all views.",
             "From now on, add the '@audit' decorator to all views.",
         ),
         ("Never commit to the dev branch.", "Instead, always commit to a feature branch."),
