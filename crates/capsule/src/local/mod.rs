@@ -5,6 +5,7 @@
 //! A small classifier says whether a sentence stands. Rules over a lexicon say what it replaces,
 //! because a wrong replacement loses a fact, and must be possible to explain and to mend.
 
+mod approval;
 pub mod classifier;
 pub(crate) mod language;
 mod offer;
@@ -19,8 +20,8 @@ mod statement;
 mod tests;
 mod wording;
 
+pub(crate) use approval::plan_verdict;
 pub(crate) use pick::{STANDS, SURE};
-pub(crate) use reply::plan_verdict;
 pub use wording::Tie;
 
 use self::{

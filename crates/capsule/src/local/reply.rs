@@ -5,7 +5,7 @@ use super::{
     offer::{Offer, lasts},
     wording::Tie,
 };
-use crate::{PlanEvent, proposal::Item};
+use crate::proposal::Item;
 
 /// A list item is terse, and the user's picking it is evidence in itself.
 const BENEFIT_OF_A_PICK: f32 = 6.0;
@@ -79,14 +79,20 @@ fn by_label(reply: &Text<'_>, clause: &[Word], options: &[Item<'_>]) -> Option<u
     (0..clause.len()).find_map(|at| {
         let word = &clause[at];
         let beside = |cues| has(&clause[at.saturating_sub(1)..clause.len().min(at + 2)], cues);
-        let others =
-            || clause.iter().enumerate().filter(|(index, _)| *index != at).map(|(_, other)| other);
         let is_amount = clause.get(at + 1).is_some_and(|next| next.is(Cues::UNIT));
         // "Option 1 is too risky" only mentions it, and "option 1 with retries" picks it.
         let is_own = |other: &Word| {
             other.term.is_some() && (other.shape != Shape::Glyph || clause.len() > 6)
         };
-        let is_alone = !is_amount && !others().any(is_own);
+        // One unknown word before it may be a typo, or "take" in another language.
+        let is_unknown = |(index, other): (usize, &Word)| {
+            index == 0 && at > 0 && other.cues.is_empty() && clause.len() <= 3
+        };
+        let is_alone = !is_amount
+            && clause
+                .iter()
+                .enumerate()
+                .all(|other| other.0 == at || !is_own(other.1) || is_unknown(other));
         let is_detailed = !clause[..at].iter().any(is_own)
             && clause.get(at + 1).is_some_and(|next| next.is(Cues::WITH | Cues::FOR | Cues::IN));
         let is_called = beside(Cues::OPTION)
@@ -198,36 +204,3 @@ fn answers(reply: &Text<'_>, asked: &Text<'_>) -> bool {
     fits && !is_request
         && (words.len() <= MAX_ANSWER_WORDS || reply.has(Cues::BECAUSE | Cues::CHOOSE))
 }
-
-/// What a message says of a proposed plan. A bare yes or no counts only right after the plan.
-pub(crate) fn plan_verdict(message: &[&str], just_proposed: bool) -> Option<PlanEvent> {
-    static DROPS: Pattern = pattern!(
-        r"(?:^\W*|,\s)(?:let's\s|please\s)?(?:scrap|drop|forget|shelve|abandon)\s(?:about\s)?(?:the|this|that|your)\splan\b"
-    );
-    static ADOPTS: Pattern = pattern!(
-        r"^\W*(?:please\s|ok,?\s)?(?:implement|execute|follow|go\s(?:ahead\s)?with|proceed\swith)\s(?:the|this|that|your)\splan\b"
-    );
-    static RESERVES: Pattern = pattern!(r"\? | \b(?:but|except|wait|first|before|yet)\b");
-    if message.iter().any(|sentence| DROPS.is_match(sentence) && !sentence.ends_with('?')) {
-        return Some(PlanEvent::Shelve);
-    }
-    let first = message.first().filter(|first| !RESERVES.is_match(first))?;
-    let is_yes = just_proposed.then(|| verdict(&Text::of(first), None)).flatten();
-    match is_yes.or(ADOPTS.is_match(first).then_some(true))? {
-        true => Some(PlanEvent::Accept),
-        false => Some(PlanEvent::Decline),
-    }
-}
-
-type Pattern = std::sync::LazyLock<regex::Regex>;
-
-/// ASCII word boundaries keep the matcher on its fast path for text in any script.
-macro_rules! pattern {
-    ($pattern:expr) => {
-        Pattern::new(|| {
-            let pattern = format!("(?ix){}", $pattern).replace(r"\b", r"(?-u:\b)");
-            regex::Regex::new(&pattern).expect("a valid pattern")
-        })
-    };
-}
-use pattern;

@@ -1,0 +1,38 @@
+//! Recognises the user's verdict on a proposed plan.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{language::Text, reply::verdict};
+use crate::PlanEvent;
+
+/// What a message says of a proposed plan. A bare yes or no counts only right after the plan.
+pub(crate) fn plan_verdict(message: &[&str], just_proposed: bool) -> Option<PlanEvent> {
+    static DROPS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?:^\W*|,\s)(?:let's\s|please\s)?(?:scrap|drop|forget|shelve|abandon)\s(?:about\s)?(?:the|this|that|your)\splan\b",
+        )
+    });
+    static ADOPTS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^\W*(?:please\s|ok,?\s)?(?:implement|execute|follow|go\s(?:ahead\s)?with|proceed\swith)\s(?:the|this|that|your)\splan\b",
+        )
+    });
+    static RESERVES: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\? | \b(?:but|except|wait|first|before|yet)\b"));
+    if message.iter().any(|sentence| DROPS.is_match(sentence) && !sentence.ends_with('?')) {
+        return Some(PlanEvent::Shelve);
+    }
+    let first = message.first().filter(|first| !RESERVES.is_match(first))?;
+    let is_yes = just_proposed.then(|| verdict(&Text::of(first), None)).flatten();
+    match is_yes.or(ADOPTS.is_match(first).then_some(true))? {
+        true => Some(PlanEvent::Accept),
+        false => Some(PlanEvent::Decline),
+    }
+}
+
+/// ASCII word boundaries keep the matcher on its fast path for text in any script.
+fn pattern(pattern: &str) -> Regex {
+    Regex::new(&format!("(?ix){pattern}").replace(r"\b", r"(?-u:\b)")).expect("a valid pattern")
+}
