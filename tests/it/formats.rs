@@ -36,6 +36,8 @@ async fn version_1_opens() {
         texts(&capsule),
         [RULE, "Our buyers are in Bonn, so invoices go out in German.", NEW_PORT]
     );
+    let awaiting = whole::<Capsule>(include_str!("../formats/1/capsule-awaiting.json"));
+    assert!(awaiting.verify(job.boundary).unwrap().contents().awaiting.is_some());
     assert_eq!(
         whole::<Source>(include_str!("../formats/1/source.json")).revision,
         job.source_revision
