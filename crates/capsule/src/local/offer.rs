@@ -46,6 +46,9 @@ impl<'a> Offer<'a> {
 /// Whether a verdict on `offer` would outlast the moment, given `benefit` of the doubt.
 pub(super) fn lasts(offer: &str, benefit: f32) -> bool {
     let text = Text::of(offer);
+    // Naming a known alternative, as in "Shall I add Memcached?", deepens the doubt.
+    let benefit =
+        if text.words.iter().any(|word| word.family.is_some()) { 3.0 * benefit } else { benefit };
     let asks_leave = text
         .words
         .iter()

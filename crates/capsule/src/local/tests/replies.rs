@@ -37,6 +37,7 @@ fn a_reply_is_carried_with_what_it_refers_to() {
         (&offered, "yes", Some(&format!("{offer} — the user agreed"))),
         (&offered, "nah", Some(&format!("{offer} — the user said no"))),
         (&offered, "ok, now run the tests", None),
+        ("> Shall I add Memcached?", "nah", Some("Shall I add Memcached? — the user said no")),
         ("> Shall I delete the temp files and push?", "yes", None),
         ("> What is the database password?", "swordfish", None),
     ] {
