@@ -68,18 +68,30 @@ fn decide(request: &Admit, legs: &[Earlier], now_ms: i64) -> Result<Option<Admis
     Ok(legs.iter().any(tried).then_some(Admission::Tried))
 }
 
+/// Creates the call's row if it is new, and locks it. One upsert cannot do both: it names one
+/// unique column, and PostgreSQL fails a simultaneous insert that collides on the other.
 async fn lock_call(database: &mut AnyConnection, request: &Admit) -> Result<(), Error> {
-    let locked = sqlx::query(
+    let (call_id, owner) = (request.call_id.to_string(), &request.owner);
+    let created = sqlx::query(
         "INSERT INTO calls (call_id, a_leg_id, tenant, principal, class, role)
-         VALUES ($1, $2, $3, $4, 'auxiliary', $5)
-         ON CONFLICT (call_id) DO UPDATE SET role = calls.role
-         WHERE calls.tenant = excluded.tenant AND calls.principal = excluded.principal",
+         VALUES ($1, $2, $3, $4, 'auxiliary', $5) ON CONFLICT DO NOTHING",
     )
-    .bind(request.call_id.to_string())
+    .bind(&call_id)
     .bind(request.call_id.a_leg_id().to_string())
-    .bind(request.owner.tenant.as_str())
-    .bind(request.owner.principal.as_str())
+    .bind(owner.tenant.as_str())
+    .bind(owner.principal.as_str())
     .bind(to_column(request.role))
+    .execute(&mut *database)
+    .await?;
+    if created.rows_affected() == 1 {
+        return Ok(());
+    }
+    let locked = sqlx::query(
+        "UPDATE calls SET role = role WHERE call_id = $1 AND tenant = $2 AND principal = $3",
+    )
+    .bind(&call_id)
+    .bind(owner.tenant.as_str())
+    .bind(owner.principal.as_str())
     .execute(database)
     .await?;
     if locked.rows_affected() == 0 {

@@ -9,6 +9,7 @@ use sqlx::AnyPool;
 
 super::on_both_sides!(
     one_of_eight_first_calls_is_admitted,
+    every_race_for_a_new_call_is_answered_without_an_error,
     a_record_settles_once_and_a_different_one_is_kept,
     an_invalid_record_is_refused_and_kept,
     each_route_is_tried_once_until_one_wins,
@@ -100,6 +101,16 @@ async fn one_of_eight_first_calls_is_admitted(ledger: Ledger) {
     let stranger = Owner { tenant: "other".parse().unwrap(), ..Owner::local() };
     assert!(ledger.admit(&Admit { owner: stranger, ..admit(1, 9) }).await.is_err());
     assert!(ledger.admit(&Admit { b_leg_id: admitted.b_leg_id, ..admit(2, 0) }).await.is_err());
+}
+
+/// Two admissions rarely create a call's row in the same instant, so this takes many races.
+async fn every_race_for_a_new_call_is_answered_without_an_error(ledger: Ledger) {
+    for call in 0..=u8::MAX {
+        let requests: Vec<_> = (0..8).map(|leg| admit(call, leg)).collect();
+        let answers = join_all(requests.iter().map(|request| ledger.admit(request))).await;
+        let answers = answers.into_iter().map(Result::unwrap);
+        assert_eq!(answers.filter(|answer| !matches!(answer, Admission::Busy { .. })).count(), 1);
+    }
 }
 
 async fn a_record_settles_once_and_a_different_one_is_kept(ledger: Ledger) {
