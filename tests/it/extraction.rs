@@ -1,13 +1,20 @@
 //! What the model tier is shown, when it is called, and which model it calls.
 
+use axum::http::Request;
 use rig::{Kind, route};
 use scripted::{
-    Agent, Session,
+    Agent, Session, send,
     story::{self, RULE, UNDERSTOOD},
 };
 use serde_json::json;
 
 use crate::stage::{Stage, WAITS, extracting, session};
+
+const INHERIT: &str = "inherit = [{ model = 'large-*', price = { input = '3', output = '15' } }]\n";
+
+fn inheriting(protocol: &str) -> String {
+    format!("{WAITS}extractor.enabled = true\n{}{INHERIT}", route("small", protocol, "{provider}"))
+}
 
 #[tokio::test]
 async fn a_window_of_chores_makes_no_call() {
@@ -43,12 +50,7 @@ async fn a_prompt_holds_only_what_is_new_and_stays_within_its_bound() {
 
 #[tokio::test]
 async fn a_route_inherits_only_the_models_that_it_lists_at_their_own_price() {
-    let inherit = "inherit = [{ model = 'large-*', price = { input = '3', output = '15' } }]\n";
-    let toml = format!(
-        "{WAITS}extractor.enabled = true\n{}{inherit}",
-        route("small", "openai-chat", "{provider}")
-    );
-    let stage = Stage::new(Kind::Fleet, &toml, story::provide).await;
+    let stage = Stage::new(Kind::Fleet, &inheriting("openai-chat"), story::provide).await;
     for model in ["large-2", "other", "large-2/../x?y"] {
         let mut session = session(model);
         session.fields = json!({ "model": model });
@@ -63,6 +65,26 @@ async fn a_route_inherits_only_the_models_that_it_lists_at_their_own_price() {
     );
     let called = stage.provider.extractions().into_iter().map(|call| call.json()["model"].clone());
     assert_eq!(called.collect::<Vec<_>>(), ["large-2", "small-model", "small-model"]);
+}
+
+#[tokio::test]
+async fn geminis_model_is_inherited_from_one_path_to_the_other() {
+    let stage = Stage::new(Kind::Embedded, &inheriting("gemini"), story::provide).await;
+    let said = |role, text| json!({ "role": role, "parts": [{ "text": text }] });
+    let body = json!({
+        "systemInstruction": said("user", "You are responsible for distilling chat history."),
+        "contents": [
+            said("user", "<session_context></session_context>"),
+            said("user", UNDERSTOOD),
+            said("model", "Noted."),
+            said("user", "Write a <state_snapshot>."),
+        ],
+    });
+    let request = Request::post(format!("{}/v1beta/models/large-2:generateContent", stage.url()));
+    send((request.header("user-agent", "GeminiCLI/1"), body.to_string())).await.unwrap();
+    let leg = stage.settled_legs(1).await.unwrap().remove(0);
+    assert_eq!((leg.model.as_str(), leg.cost.as_deref()), ("large-2", Some("0.0048")));
+    assert_eq!(stage.provider.extractions()[0].target, "/v1/models/large-2:generateContent");
 }
 
 #[tokio::test]

@@ -172,6 +172,19 @@ async fn each_tenant_has_its_own_settings() {
     assert!((500..=1000).contains(&compact("routed", &many).await.len()));
 }
 
+#[tokio::test]
+async fn a_tenants_patterns_add_to_the_operators_and_reach_no_other_tenant() {
+    let tenants =
+        [tenant("own", r"continuity.redact = ['BADGE-\d+']", &[]), tenant("other", "", &[])];
+    let toml = format!("continuity.redact = ['ACME-\\d+']\n{}", tenants.concat());
+    let scene = Scene::new(Kind::Embedded, &toml).await;
+    for (key, badge) in [("own", "[redacted]"), ("other", "BADGE-7")] {
+        let mut session = with(&session("s"), &[("x-carryover-key", key)]);
+        let block = scene.compact(session.user("Always sign in as ACME-12 with BADGE-7.")).await;
+        assert_has(&block, &[&format!("Always sign in as [redacted] with {badge}.")], &[]);
+    }
+}
+
 /// A request of an agent that we do not know. Returns the block of the reply.
 async fn unknown(scene: &Scene, headers: &[(&str, &str)], said: &[&str]) -> String {
     let messages: Vec<Value> = said
