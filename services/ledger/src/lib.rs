@@ -1,8 +1,8 @@
 //! The ledger: admits each B-leg before it starts and settles it exactly once.
 //!
-//! SQL is the record, and the queue only carries records here. Every change to a call's legs
-//! first writes the call's row, which locks it on PostgreSQL and takes the write lock on SQLite,
-//! so any number of ledgers can share a database.
+//! SQL is the record, and the queue only carries records here. Admission and settlement first
+//! write the call's row, which locks it on PostgreSQL and takes the write lock on SQLite, so any
+//! number of ledgers can share a database.
 
 mod admit;
 mod api;

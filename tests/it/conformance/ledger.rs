@@ -109,7 +109,9 @@ async fn every_race_for_a_new_call_is_answered_without_an_error(ledger: Ledger) 
         let requests: Vec<_> = (0..8).map(|leg| admit(call, leg)).collect();
         let answers = join_all(requests.iter().map(|request| ledger.admit(request))).await;
         let answers = answers.into_iter().map(Result::unwrap);
-        assert_eq!(answers.filter(|answer| !matches!(answer, Admission::Busy { .. })).count(), 1);
+        let not_busy: Vec<_> =
+            answers.filter(|answer| !matches!(answer, Admission::Busy { .. })).collect();
+        assert!(matches!(not_busy[..], [Admission::Admitted { .. }]), "{not_busy:?}");
     }
 }
 
