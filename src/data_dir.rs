@@ -40,6 +40,10 @@ impl DataDir {
         Ok(Self(folder))
     }
 
+    pub fn database(&self) -> PathBuf {
+        self.0.join("carryover.db")
+    }
+
     /// Whoever holds it runs the services. `None` if another process does.
     pub fn try_lock(&self) -> anyhow::Result<Option<File>> {
         let cannot = || format!("cannot write in data_dir, {}", self.0.display());

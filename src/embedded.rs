@@ -4,10 +4,11 @@ use std::{io::Write, net::SocketAddr, path::Path};
 
 use anyhow::Context;
 use async_trait::async_trait;
+use capsule::Label;
 use contracts::{Admission, Admit};
 use extractor::{Admitter, NotAdmitted, Worker};
 use gateway::{Continuity, Launched};
-use ledger::Ledger;
+use ledger::{Ledger, prices::PriceQuery};
 use queue::Queue;
 use runtime::{client, config::Config, server::Tasks, sql};
 use store::Store;
@@ -41,7 +42,7 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
         Some(secret) => secret.clone(),
         None => data_dir.kept_secret().context("cannot keep a secret in data_dir")?,
     };
-    let file = data_dir.0.join("carryover.db");
+    let file = data_dir.database();
     let (store, queue, ledger) =
         open(&file, config).await.with_context(|| format!("cannot open {}", file.display()))?;
 
@@ -56,13 +57,16 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
         )
     });
     let worker = worker.transpose()?;
+    if let Some(worker) = &worker {
+        worker.check_prices().await?;
+    }
     let continuity = config.carries().then(|| {
         Continuity::new(config, &secret, store, extracts.then(|| queue.clone()), tasks.clone())
     });
     let launched = Some(Launched::in_data_dir(&data_dir.0));
     let proxy = gateway::router(config, client, tasks, continuity, launched)?;
     let gateway = listeners::gateway(config, tasks, proxy).await?;
-    let admin = listeners::admin(config, tasks, ledger::router(&ledger, config)).await?;
+    let admin = listeners::admin(config, tasks, ledger::router(&ledger)).await?;
     ledger.spawn(tasks, queue);
     if let Some(worker) = worker {
         worker.spawn(tasks);
@@ -101,7 +105,7 @@ async fn open(file: &Path, config: &Config) -> anyhow::Result<(Store, Queue, Led
     let pool = sql::sqlite(file).await?;
     let store = store::Sqlite::open(pool.clone(), config.continuity.retention.0).await?;
     let queue = queue::Sqlite::open(pool.clone()).await?;
-    Ok((Store::new(store), Queue::new(queue), Ledger::open(pool).await?))
+    Ok((Store::new(store), Queue::new(queue), Ledger::open(pool, config).await?))
 }
 
 struct SameProcess(Ledger);
@@ -110,5 +114,11 @@ struct SameProcess(Ledger);
 impl Admitter for SameProcess {
     async fn admit(&self, request: &Admit) -> Result<Admission, NotAdmitted> {
         self.0.admit(request).await.map_err(|error| NotAdmitted(error.to_string()))
+    }
+
+    async fn lists(&self, model: &Label) -> Result<bool, NotAdmitted> {
+        let query = PriceQuery { model: Some(model.clone()), in_effect: true };
+        let listed = self.0.prices(&query).await.map_err(|error| NotAdmitted(error.to_string()))?;
+        Ok(!listed.is_empty())
     }
 }

@@ -41,7 +41,9 @@ pub async fn extractor(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
         let client = client::new();
         let (url, api_key) = (checked(&config.ledger.url).clone(), config.ledger.api_key.clone());
         let ledger = HttpLedger { client: client.clone(), url, api_key };
-        Some(Worker::new(config, client, store(config)?, queue(config).await?, ledger)?)
+        let worker = Worker::new(config, client, store(config)?, queue(config).await?, ledger)?;
+        worker.check_prices().await?;
+        Some(worker)
     } else {
         tracing::warn!("extraction is off, so this worker is idle; set extractor.enabled = true");
         None
@@ -55,7 +57,15 @@ pub async fn extractor(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
 }
 
 pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
-    let url = checked::<Secret>(&config.ledger.database_url).reveal();
+    let ledger = open_ledger(config, checked(&config.ledger.database_url)).await?;
+    let queue = queue(config).await?;
+    listeners::admin(config, tasks, ledger::router(&ledger)).await?;
+    ledger.spawn(tasks, queue);
+    Ok(())
+}
+
+pub async fn open_ledger(config: &Config, url: &Secret) -> anyhow::Result<Ledger> {
+    let url = url.reveal();
     if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
         return Err(Invalid::new(
             "ledger.database_url",
@@ -66,13 +76,9 @@ pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
     let pool = sql::postgres(url).await.context(
         "cannot connect to ledger.database_url; check that PostgreSQL is running and has that database",
     )?;
-    let ledger = Ledger::open(pool)
+    Ledger::open(pool, config)
         .await
-        .context("cannot create or upgrade the ledger's tables; its role must own the database")?;
-    let queue = queue(config).await?;
-    listeners::admin(config, tasks, ledger::router(&ledger, config)).await?;
-    ledger.spawn(tasks, queue);
-    Ok(())
+        .context("cannot create or upgrade the ledger's tables; its role must own the database")
 }
 
 fn store(config: &Config) -> Result<Store, Invalid> {

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::bail;
 use contracts::Leg;
-use ledger::Paging;
+use ledger::LegQuery;
 use runtime::{config::Config, server::Tasks};
 use scripted::Provider;
 use tempfile::TempDir;
@@ -63,7 +63,7 @@ impl Sandbox {
     }
 
     async fn legs(&self) -> anyhow::Result<Vec<Leg>> {
-        let (mut legs, mut paging) = (Vec::new(), Paging::default());
+        let (mut legs, mut paging) = (Vec::new(), LegQuery::default());
         loop {
             let page = self.running.ledger.legs(&paging).await?;
             legs.extend(page.data);

@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, time::Duration};
 
 use capsule::Label;
 use contracts::{Failure, Leg, Outcome, Usage};
-use rust_decimal::Decimal;
 use serde::Serialize;
 
 use super::score::{Fault, Labels, Scored};
@@ -50,7 +49,8 @@ impl Report {
         };
         let lost = share(Fault::Lost, |labels| labels.keep);
         let times = scored.iter().flat_map(|case| &case.times);
-        let cost: Decimal = legs.iter().filter_map(|leg| leg.price.cost(&leg.usage)).sum();
+        let cost: contracts::Amount =
+            legs.iter().filter_map(|leg| leg.price.cost(&leg.usage)).sum();
         Self {
             route,
             compactions: times.clone().count(),
@@ -64,7 +64,7 @@ impl Report {
                 vec![u.input_tokens, u.cache_read_tokens, u.cache_write_tokens]
             }),
             output_tokens: tokens(|u| vec![u.output_tokens]),
-            cost: cost.normalize().to_string(),
+            cost: cost.to_string(),
             conversations: scored,
             legs,
         }

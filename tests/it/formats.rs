@@ -4,8 +4,9 @@
 use axum::http::Request;
 use capsule::{Block, Capsule, Keyring, Owner, Source};
 use contracts::{DedupeKey, Job, LegRecord};
-use ledger::{Ledger, Paging};
+use ledger::{Ledger, LegQuery};
 use rig::Kind;
+use runtime::config::Config;
 use scripted::{
     send,
     story::{self, NEW_PORT, RULE},
@@ -73,7 +74,13 @@ async fn version_1_opens() {
         store::Sqlite::open(pool.clone(), std::time::Duration::from_hours(1)).await.unwrap(),
     );
     assert_eq!(store.load(job.boundary).await.unwrap(), Some(capsule));
-    let legs = Ledger::open(pool).await.unwrap().legs(&Paging::default()).await.unwrap().data;
+    let legs = Ledger::open(pool, &Config::from_toml("").unwrap())
+        .await
+        .unwrap()
+        .legs(&LegQuery::default())
+        .await
+        .unwrap()
+        .data;
     assert_eq!(
         (legs[0].dedupe_key, legs[0].cost.as_deref()),
         (record.dedupe_key, Some("0.000228"))

@@ -130,7 +130,9 @@ impl Hasher {
 }
 
 /// A short name without control characters: a tenant, a principal, a route or a model.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String")]
 #[schemars(extend("minLength" = 1, "maxLength" = Label::MAX_CHARS))]
 pub struct Label(String);

@@ -1,13 +1,13 @@
 //! A B-leg: the record that a worker reports, and the row that the ledger answers with.
 
-use std::num::NonZeroU32;
+use std::{num::NonZeroU32, ops::RangeInclusive};
 
 use capsule::{Hasher, Label, Version, hex_id};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ALegId, CallId, Price, Usage, UsageAuthority, UsageSource};
+use crate::{ALegId, Amount, CallId, Plan, Price, Usage, UsageAuthority, UsageSource};
 
 hex_id!(
     /// One attempt at a provider. The worker chooses it, so that asking twice admits once.
@@ -19,7 +19,9 @@ hex_id!(
 );
 
 /// A leg's place among the attempts of its call, from 1. The ledger allots it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct AttemptSeq(pub NonZeroU32);
 
 impl DedupeKey {
@@ -61,6 +63,8 @@ pub enum Failure {
     InvalidAnswer,
     /// Its answer was good, but another leg of the call had already won.
     Overtaken,
+    /// Its answer came when nothing could use it any more.
+    Stale,
 }
 
 /// What a worker knows of an attempt once it is over. The ledger prices it.
@@ -79,6 +83,9 @@ pub struct LegRecord {
     pub usage: Usage,
     pub source: UsageSource,
     pub authority: UsageAuthority,
+    /// What the provider said that the call cost, in USD. It is kept beside our own figure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reported_cost: Option<Amount>,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -91,6 +98,10 @@ pub enum InvalidEvidence {
     Source,
     #[error("reasoning_tokens exceeds output_tokens")]
     Reasoning,
+    #[error("cache_write_1h_tokens exceeds cache_write_tokens, which includes it")]
+    CacheWrite,
+    #[error("reported_cost must be from 0 to 1000000")]
+    ReportedCost,
     #[error("a leg that never started cannot have used tokens")]
     NeverStarted,
     #[error("a winner cannot have a failure")]
@@ -98,6 +109,8 @@ pub enum InvalidEvidence {
 }
 
 impl LegRecord {
+    pub const REPORTED_COSTS: RangeInclusive<Amount> = Amount::ZERO..=Amount::new(1_000_000, 0);
+
     pub fn check(&self) -> Result<(), InvalidEvidence> {
         let usage = &self.usage;
         let billed = [
@@ -118,6 +131,14 @@ impl LegRecord {
                 InvalidEvidence::Source,
             ),
             (usage.reasoning_tokens > usage.output_tokens, InvalidEvidence::Reasoning),
+            (
+                usage.cache_write_1h_tokens.unwrap_or(0) > usage.cache_write_tokens.unwrap_or(0),
+                InvalidEvidence::CacheWrite,
+            ),
+            (
+                self.reported_cost.is_some_and(|cost| !Self::REPORTED_COSTS.contains(&cost)),
+                InvalidEvidence::ReportedCost,
+            ),
             (self.outcome == Outcome::NeverStarted && used_tokens, InvalidEvidence::NeverStarted),
             (self.outcome == Outcome::Winner && self.failure.is_some(), InvalidEvidence::Winner),
         ];
@@ -150,10 +171,20 @@ pub struct Leg {
     pub usage: Usage,
     /// What the leg was admitted at, and priced by.
     pub price: Price,
+    /// That price's number in `GET /v1/prices`.
+    pub price_version: i64,
+    /// The tenant's plan when the leg was admitted.
+    pub plan: Plan,
     /// The worst-case cost at admission, as a decimal.
     pub reserved: String,
     /// A decimal, or null when it is unknown.
     pub cost: Option<String>,
+    /// What the provider said that it cost, if it did.
+    pub reported_cost: Option<String>,
+    /// What the tenant is charged, by its plan.
+    pub charge: Option<String>,
+    /// The month that its ending is booked in, which is a later one if its own was closed.
+    pub period: Option<String>,
     pub currency: String,
     pub source: UsageSource,
     pub authority: UsageAuthority,

@@ -5,17 +5,21 @@
 //! except [`ExtractorOutput`], which goes from a model to the store and nowhere else.
 
 mod admission;
+mod amount;
 mod job;
 mod leg;
-mod money;
 mod output;
+mod plan;
+mod price;
 mod usage;
 
-pub use admission::{Admission, Admit};
+pub use admission::{Admission, Admit, BudgetKind};
+pub use amount::{Amount, NotAnAmount};
 pub use job::{ALegId, CallId, Job};
 pub use leg::{
     AttemptSeq, BLegId, DedupeKey, Failure, InvalidEvidence, Leg, LegRecord, Outcome, Page, Role,
 };
-pub use money::{Price, Rate};
 pub use output::{Claim, ExtractorOutput};
-pub use usage::{Usage, UsageAuthority, UsageSource};
+pub use plan::{Charges, Limit, Markup, Plan};
+pub use price::{Price, Rate, Tier};
+pub use usage::{TokenType, Tokens, Usage, UsageAuthority, UsageSource};

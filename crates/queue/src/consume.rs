@@ -1,11 +1,12 @@
 //! Runs a handler over a topic, with bounded concurrency and heartbeats.
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
+use futures_util::future::join_all;
 use runtime::server::Tasks;
 use tokio::sync::Semaphore;
 
-use crate::{Delivery, Queue, Topic};
+use crate::{Delivery, Queue, Receipt, Topic};
 
 const HEARTBEATS_PER_LEASE: u32 = 3;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
@@ -41,25 +42,34 @@ impl Consumer {
     ) where
         F: Future<Output = Disposition> + Send + 'static,
     {
+        self.spawn_batches(tasks, queue, 1, move |mut one, number| handle(one.remove(0), number));
+    }
+
+    /// The same for as many payloads as are waiting, up to `most`, with their highest number.
+    pub fn spawn_batches<F>(
+        self,
+        tasks: &Tasks,
+        queue: Queue,
+        most: u32,
+        handle: impl Fn(Vec<Vec<u8>>, u32) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Disposition> + Send + 'static,
+    {
         let (slots, running) = (Arc::new(Semaphore::new(self.concurrency as usize)), tasks.clone());
         let take = async move {
             while let Ok(slot) = slots.clone().acquire_owned().await {
-                let Delivery { payload, number, receipt } = self.next(&queue).await;
-                let work = handle(payload, number);
+                let batch = self.take(&queue, most).await;
+                let number = batch.iter().map(|delivery| delivery.number).max().unwrap_or(1);
+                let (payloads, receipts): (_, Vec<_>) =
+                    batch.into_iter().map(|delivery| (delivery.payload, delivery.receipt)).unzip();
+                let work = handle(payloads, number);
                 running.spawn(async move {
-                    let heartbeats = async {
-                        loop {
-                            tokio::time::sleep(self.lease / HEARTBEATS_PER_LEASE).await;
-                            if let Err(error) = receipt.heartbeat().await {
-                                tracing::warn!(%error, "a heartbeat failed");
-                            }
-                        }
-                    };
                     let disposition = tokio::select! {
                         disposition = work => disposition,
-                        never = heartbeats => never,
+                        never = self.keep_alive(&receipts) => match never {},
                     };
-                    if let Err(error) = receipt.settle(disposition).await {
+                    let acks = receipts.iter().map(|receipt| receipt.settle(disposition));
+                    if let Some(error) = join_all(acks).await.into_iter().find_map(Result::err) {
                         tracing::warn!(%error, "an ack failed, so the message will come again");
                     }
                     drop(slot);
@@ -72,12 +82,22 @@ impl Consumer {
         });
     }
 
-    async fn next(&self, queue: &Queue) -> Delivery {
+    async fn keep_alive(&self, receipts: &[Box<dyn Receipt>]) -> Infallible {
+        loop {
+            tokio::time::sleep(self.lease / HEARTBEATS_PER_LEASE).await;
+            let beats = join_all(receipts.iter().map(|receipt| receipt.heartbeat())).await;
+            if let Some(error) = beats.into_iter().find_map(Result::err) {
+                tracing::warn!(%error, "a heartbeat failed");
+            }
+        }
+    }
+
+    async fn take(&self, queue: &Queue, most: u32) -> Vec<Delivery> {
         let mut failing = false;
         loop {
-            match queue.0.next(self.topic, self.lease).await {
-                Ok(Some(delivery)) => return delivery,
-                Ok(None) => failing = false,
+            match queue.0.take(self.topic, self.lease, most).await {
+                Ok(batch) if batch.is_empty() => failing = false,
+                Ok(batch) => return batch,
                 Err(error) => {
                     if !std::mem::replace(&mut failing, true) {
                         tracing::warn!(%error, topic = self.topic.name(), "cannot read the queue; still trying");

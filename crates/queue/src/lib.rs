@@ -18,7 +18,7 @@ use serde::Serialize;
 pub use sqlite::Sqlite;
 
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long one call of [`Backend::next`] waits for a message.
+/// How long one call of [`Backend::take`] waits for a message.
 const POLL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -82,8 +82,9 @@ pub trait Backend: Send + Sync {
     /// Returns once the message is stored. A recent one with the same `id` may stand for it.
     async fn publish(&self, topic: Topic, id: &str, payload: Vec<u8>) -> Result<(), Error>;
 
-    /// A message that nobody else gets until `lease` has passed in silence, if one comes soon.
-    async fn next(&self, topic: Topic, lease: Duration) -> Result<Option<Delivery>, Error>;
+    /// Up to `most` messages, which nobody else gets until `lease` has passed in silence. It waits
+    /// a moment for the first, and not at all for more.
+    async fn take(&self, topic: Topic, lease: Duration, most: u32) -> Result<Vec<Delivery>, Error>;
 }
 
 #[derive(Clone)]

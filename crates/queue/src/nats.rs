@@ -10,7 +10,7 @@ use async_nats::jetstream::{
     stream::{self, DiscardPolicy, RetentionPolicy, Stream},
 };
 use async_trait::async_trait;
-use futures_util::StreamExt;
+use futures_util::TryStreamExt;
 use tokio::sync::Mutex;
 
 use crate::{Backend, Delivery, Disposition, Error, POLL, Receipt, Topic};
@@ -88,20 +88,29 @@ impl Backend for Nats {
         if ack.map_err(nats)?.sequence == 0 { Err(Error::Full) } else { Ok(()) }
     }
 
-    async fn next(&self, topic: Topic, lease: Duration) -> Result<Option<Delivery>, Error> {
+    async fn take(&self, topic: Topic, lease: Duration, most: u32) -> Result<Vec<Delivery>, Error> {
         // Any error leaves the slot empty, so a consumer that NATS has lost is made again.
         let mut slot = self.consumers[topic as usize].lock().await;
         let consumer = match slot.take() {
             Some(consumer) => consumer,
             None => self.consumer(topic, lease).await?,
         };
-        let mut batch =
+        let first =
             consumer.batch().max_messages(1).expires(POLL).messages().await.map_err(nats)?;
-        let message = batch.next().await.transpose().map_err(nats)?;
+        let mut messages: Vec<_> = first.try_collect().await.map_err(nats)?;
+        let waiting = messages.first().and_then(|first| Some(first.info().ok()?.pending));
+        let more = waiting.unwrap_or(0).min(u64::from(most) - 1);
+        if more > 0 {
+            let rest =
+                consumer.fetch().max_messages(more as usize).messages().await.map_err(nats)?;
+            messages.extend(rest.try_collect::<Vec<_>>().await.map_err(nats)?);
+        }
         *slot = Some(consumer);
-        let Some(message) = message else { return Ok(None) };
-        let number = message.info().map_err(nats)?.delivered.try_into().unwrap_or(u32::MAX);
-        Ok(Some(Delivery { payload: message.payload.to_vec(), number, receipt: Box::new(message) }))
+        let delivery = |message: jetstream::Message| {
+            let number = message.info().map_err(nats)?.delivered.try_into().unwrap_or(u32::MAX);
+            Ok(Delivery { payload: message.payload.to_vec(), number, receipt: Box::new(message) })
+        };
+        messages.into_iter().map(delivery).collect()
     }
 }
 

@@ -46,25 +46,30 @@ impl Backend for Sqlite {
         if stored.rows_affected() == 0 { Err(Error::Full) } else { Ok(()) }
     }
 
-    async fn next(&self, topic: Topic, lease: Duration) -> Result<Option<Delivery>, Error> {
+    async fn take(&self, topic: Topic, lease: Duration, most: u32) -> Result<Vec<Delivery>, Error> {
         let now = now_ms();
         let claimed: Vec<(i64, Vec<u8>, i64)> = sqlx::query_as(
             "UPDATE queue_messages SET visible_at_ms = $1, deliveries = deliveries + 1
-             WHERE seq = (SELECT min(seq) FROM queue_messages
-                          WHERE topic = $2 AND visible_at_ms <= $3 AND expires_at_ms > $3)
+             WHERE seq IN (SELECT seq FROM queue_messages
+                           WHERE topic = $2 AND visible_at_ms <= $3 AND expires_at_ms > $3
+                           ORDER BY seq LIMIT $4)
              RETURNING seq, payload, deliveries",
         )
         .bind(now + ms(lease))
         .bind(topic.name())
         .bind(now)
+        .bind(i64::from(most))
         .fetch_all(&self.pool)
         .await?;
-        let Some((seq, payload, deliveries)) = claimed.into_iter().next() else {
+        if claimed.is_empty() {
             let _ = tokio::time::timeout(POLL, self.published[topic as usize].notified()).await;
-            return Ok(None);
+        }
+        let delivery = |(seq, payload, deliveries): (_, _, i64)| Delivery {
+            payload,
+            number: deliveries.try_into().unwrap_or(u32::MAX),
+            receipt: Box::new(Claim { pool: self.pool.clone(), seq, lease }),
         };
-        let receipt = Box::new(Claim { pool: self.pool.clone(), seq, lease });
-        Ok(Some(Delivery { payload, number: deliveries.try_into().unwrap_or(u32::MAX), receipt }))
+        Ok(claimed.into_iter().map(delivery).collect())
     }
 }
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     extract::Request,
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
 };
+use capsule::Label;
 use http::{HeaderMap, StatusCode, header::AUTHORIZATION};
 use serde_json::json;
 
@@ -39,17 +40,30 @@ pub fn error(status: StatusCode, message: &str) -> Response {
     (status, Json(json!({ "error": { "message": message } }))).into_response()
 }
 
-/// Opens `routes` only to keys with `role`, and to an admin's.
-pub fn guard(routes: Router, config: &Config, role: AdminRole) -> Router {
+/// Who sent a request that [`guard`] let in. It is in the request's extensions.
+#[derive(Debug, Clone)]
+pub struct Caller {
+    /// For the record of who did what: the start of its key's hash.
+    pub name: String,
+    /// The one tenant that it may see, if its key is a tenant's.
+    pub tenant: Option<Label>,
+}
+
+/// Opens `routes` only to keys with one of `roles`, and to an admin's.
+pub fn guard(routes: Router, config: &Config, roles: &'static [AdminRole]) -> Router {
     if config.admin_is_open() {
-        return routes;
+        return routes.route_layer(Extension(Caller { name: "local".into(), tenant: None }));
     }
     let keys: Arc<[AdminKey]> = config.admin.keys.clone().into();
-    routes.route_layer(middleware::from_fn(move |request: Request, next: Next| {
-        let held = role_of(&keys, request.headers());
+    routes.route_layer(middleware::from_fn(move |mut request: Request, next: Next| {
+        let sent = key_of(&keys, request.headers()).cloned();
         async move {
-            match held {
-                Some(held) if held == role || held == AdminRole::Admin => next.run(request).await,
+            match sent {
+                Some(key) if key.role == AdminRole::Admin || roles.contains(&key.role) => {
+                    let name = format!("key {:.8}", key.key_sha256.to_string());
+                    request.extensions_mut().insert(Caller { name, tenant: key.tenant });
+                    next.run(request).await
+                }
                 Some(_) => error(StatusCode::FORBIDDEN, "this key's role may not do that"),
                 None => error(
                     StatusCode::UNAUTHORIZED,
@@ -60,7 +74,7 @@ pub fn guard(routes: Router, config: &Config, role: AdminRole) -> Router {
     }))
 }
 
-fn role_of(keys: &[AdminKey], headers: &HeaderMap) -> Option<AdminRole> {
+fn key_of<'a>(keys: &'a [AdminKey], headers: &HeaderMap) -> Option<&'a AdminKey> {
     let sent = KeyHash::of(headers.get(AUTHORIZATION)?.as_bytes().strip_prefix(b"Bearer ")?);
-    keys.iter().find(|key| key.key_sha256.matches(&sent)).map(|key| key.role)
+    keys.iter().find(|key| key.key_sha256.matches(&sent))
 }

@@ -15,7 +15,9 @@ const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 const POSTGRES_CONNECTIONS: u32 = 10;
 
 pub async fn postgres(url: &str) -> Result<AnyPool, sqlx::Error> {
-    options(POSTGRES_CONNECTIONS, "SET statement_timeout = '30s'").connect(url).await
+    // A process that freezes inside a transaction would keep its locks from every other.
+    let limits = "SET statement_timeout = '30s'; SET idle_in_transaction_session_timeout = '10s'";
+    options(POSTGRES_CONNECTIONS, limits).connect(url).await
 }
 
 /// The embedded deployment's one file. With one connection, the services take turns at it.

@@ -4,15 +4,17 @@ use std::{error::Error, time::Duration};
 
 use async_trait::async_trait;
 use axum::body::{Body, to_bytes};
-use contracts::{Admission, Admit};
-use http::{Request, header};
+use capsule::Label;
+use contracts::{Admission, Admit, Page};
+use http::{Method, Request, header};
 use runtime::{
     client::{self, Client},
     config::{BaseUrl, Secret},
 };
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_REPLY_BYTES: usize = 4096;
+const MAX_REPLY_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the ledger gave no decision: {0}")]
@@ -21,6 +23,9 @@ pub struct NotAdmitted(pub String);
 #[async_trait]
 pub trait Admitter: Send + Sync {
     async fn admit(&self, request: &Admit) -> Result<Admission, NotAdmitted>;
+
+    /// Whether the price list has a price in effect for this model.
+    async fn lists(&self, model: &Label) -> Result<bool, NotAdmitted>;
 }
 
 /// A fleet's ledger, behind its admin listener.
@@ -31,29 +36,46 @@ pub struct HttpLedger {
 }
 
 impl HttpLedger {
-    async fn post(&self, admit: &Admit) -> Result<Admission, Box<dyn Error + Send + Sync>> {
-        let mut request =
-            Request::post(self.url.join("/v1/admissions").ok_or("ledger.url is too long")?)
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        target: &str,
+        body: Vec<u8>,
+    ) -> Result<T, NotAdmitted> {
+        let exchange = async {
+            let mut request = Request::builder()
+                .method(method)
+                .uri(self.url.join(target).ok_or("ledger.url is too long")?)
                 .header(header::CONTENT_TYPE, "application/json");
-        if let Some(key) = &self.api_key {
-            request = request.header(header::AUTHORIZATION, format!("Bearer {}", key.reveal()));
-        }
-        let reply = self.client.request(request.body(serde_json::to_vec(admit)?.into())?).await?;
-        let status = reply.status();
-        let body = to_bytes(Body::new(reply.into_body()), MAX_REPLY_BYTES).await?;
-        if !status.is_success() {
-            return Err(format!("{status} {}", String::from_utf8_lossy(&body)).into());
-        }
-        Ok(serde_json::from_slice(&body)?)
+            if let Some(key) = &self.api_key {
+                request = request.header(header::AUTHORIZATION, format!("Bearer {}", key.reveal()));
+            }
+            let reply = self.client.request(request.body(body.into())?).await?;
+            let status = reply.status();
+            let body = to_bytes(Body::new(reply.into_body()), MAX_REPLY_BYTES).await?;
+            if !status.is_success() {
+                return Err(format!("{status} {}", String::from_utf8_lossy(&body)).into());
+            }
+            Ok(serde_json::from_slice(&body)?)
+        };
+        let answered = tokio::time::timeout(TIMEOUT, exchange).await;
+        answered
+            .map_err(|_| NotAdmitted("it timed out".into()))?
+            .map_err(|error: Box<dyn Error + Send + Sync>| NotAdmitted(client::cause(&*error)))
     }
 }
 
 #[async_trait]
 impl Admitter for HttpLedger {
     async fn admit(&self, request: &Admit) -> Result<Admission, NotAdmitted> {
-        let posted = tokio::time::timeout(TIMEOUT, self.post(request)).await;
-        posted
-            .map_err(|_| NotAdmitted("it timed out".into()))?
-            .map_err(|error| NotAdmitted(client::cause(&*error)))
+        let body = serde_json::to_vec(request).expect("every key is a string");
+        self.ask(Method::POST, "/v1/admissions", body).await
+    }
+
+    async fn lists(&self, model: &Label) -> Result<bool, NotAdmitted> {
+        let name: String = form_urlencoded::byte_serialize(model.as_str().as_bytes()).collect();
+        let target = format!("/v1/prices?model={name}&in_effect=true");
+        let page: Page<IgnoredAny> = self.ask(Method::GET, &target, Vec::new()).await?;
+        Ok(!page.data.is_empty())
     }
 }

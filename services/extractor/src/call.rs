@@ -7,6 +7,7 @@ use contracts::{
     Admission, Admit, AttemptSeq, BLegId, DedupeKey, ExtractorOutput, Failure, Job, LegRecord,
     Outcome, Role, UsageAuthority, UsageSource,
 };
+use runtime::config::RoutePrice;
 use store::Attempt;
 use wire::{Answer, Prompt};
 
@@ -46,6 +47,11 @@ impl Worker {
             let attempt_seq = match persist(|| self.ledger.admit(&admit)).await? {
                 Admission::Admitted { attempt_seq } => attempt_seq,
                 Admission::Tried => continue,
+                // A later route may be cheaper, or priced.
+                refusal @ (Admission::Denied { .. } | Admission::Unpriced) => {
+                    tracing::warn!(route = %admit.route, ?refusal, "the ledger admitted no call");
+                    continue;
+                }
                 Admission::Busy { retry_after_ms } => {
                     return Err(Unfinished::Busy(Duration::from_millis(retry_after_ms.into())));
                 }
@@ -85,6 +91,10 @@ impl Worker {
         getrandom::fill(&mut b_leg_id).expect("the system has a source of randomness");
         let open_for = self.config.extractor.timeout.0 + self.config.extractor.lease.0;
         let (model, price) = route.config.model_for(job.agent_model.as_ref());
+        let (price, listed_as) = match price.clone() {
+            RoutePrice::Own(price) => (Some(price), None),
+            RoutePrice::Listed(name) => (None, name),
+        };
         Admit {
             schema_version: Version,
             call_id: job.call_id(),
@@ -95,6 +105,7 @@ impl Worker {
             model: model.clone(),
             provider_account: route.account.clone(),
             price,
+            listed_as,
             // No token is shorter than a byte.
             max_input_tokens: body_bytes.try_into().unwrap_or(u32::MAX),
             max_output_tokens,
@@ -147,6 +158,7 @@ fn record(
         usage: answer.usage,
         source,
         authority,
+        reported_cost: answer.reported_cost,
     }
 }
 

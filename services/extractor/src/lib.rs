@@ -54,6 +54,26 @@ impl Worker {
         })
     }
 
+    /// Refuses a route that takes its price from a list that has none. A ledger that is down
+    /// cannot be asked, and will refuse each such call instead.
+    pub async fn check_prices(&self) -> Result<(), Invalid> {
+        for (index, route) in self.routes.iter().enumerate() {
+            let Some(name) = route.config.listed_name() else { continue };
+            match self.ledger.lists(name).await {
+                Ok(true) => {}
+                Ok(false) => {
+                    let fix = format!(
+                        "the price list has none in effect for {name}; add one with \
+                         `carryover prices import` or `carryover prices set`"
+                    );
+                    return Err(Invalid::new(format!("extractor.routes[{index}].price"), fix));
+                }
+                Err(error) => tracing::warn!(%error, %name, "could not check a listed price"),
+            }
+        }
+        Ok(())
+    }
+
     /// Works through the queue's jobs until `tasks` stop.
     pub fn spawn(self, tasks: &Tasks) {
         let consumer = Consumer {

@@ -1,10 +1,15 @@
 //! Admission: opens a leg, or says why not.
 
-use contracts::{Admission, Admit, AttemptSeq, DedupeKey, Outcome};
-use runtime::{metrics::Counter, sql::now_ms};
-use sqlx::AnyConnection;
+use std::num::NonZeroU32;
 
-use crate::{Error, Ledger, from_column, sweep, to_column};
+use contracts::{Admission, Admit, Amount, AttemptSeq, DedupeKey, Outcome};
+use runtime::metrics::Counter;
+
+use crate::{
+    Error, Ledger,
+    books::{Books, LegRow, Terms},
+    sql::{Json, Sql},
+};
 
 const ADMISSIONS: Counter = Counter {
     name: "carryover_admissions_total",
@@ -12,139 +17,101 @@ const ADMISSIONS: Counter = Counter {
     help: "Requests for leave to call a provider.",
 };
 
-/// A leg that the call already has.
-struct Earlier {
-    b_leg_id: String,
-    attempt_seq: AttemptSeq,
-    route: String,
-    outcome: Option<Outcome>,
-    expires_at_ms: i64,
-}
-
 impl Ledger {
     pub async fn admit(&self, request: &Admit) -> Result<Admission, Error> {
-        for record in &request.earlier {
-            self.settle(&serde_json::to_vec(record)?).await?;
-        }
-        let mut transaction = self.pool.begin().await?;
-        lock_call(&mut transaction, request).await?;
-        sweep::close_expired(&mut transaction, Some(request.call_id)).await?;
-        let legs = earlier_legs(&mut transaction, request).await?;
-        let admission = match decide(request, &legs, now_ms())? {
+        let earlier = request.earlier.iter().map(serde_json::to_vec);
+        self.settle_all(&earlier.collect::<Result<Vec<_>, _>>()?).await?;
+        let mut books = self.lock().await?;
+        books.load([request.call_id]).await?;
+        books.sweep(request.call_id);
+        let legs: Vec<_> = books.legs_of(request.call_id).collect();
+        let admission = match decide(request, &legs, books.now.timestamp_millis())? {
             Some(admission) => admission,
-            None => open_leg(&mut transaction, request, from_column(legs.len() + 1)?).await?,
+            None => self.open_leg(&mut books, request).await?,
         };
-        transaction.commit().await?;
+        books.commit().await?;
         ADMISSIONS.count(match admission {
             Admission::Admitted { .. } => "admitted",
             Admission::Busy { .. } => "busy",
             Admission::Won => "won",
             Admission::Tried => "tried",
+            Admission::Denied { .. } => "denied",
+            Admission::Unpriced => "unpriced",
         });
         Ok(admission)
+    }
+
+    async fn open_leg(&self, books: &mut Books, request: &Admit) -> Result<Admission, Error> {
+        let (owner, today) = (&request.owner, books.now.date_naive());
+        let taken = Sql::new("SELECT call_id FROM legs WHERE b_leg_id = $1").text(request.b_leg_id);
+        if taken.value::<String>(&mut *books.database).await?.is_some() {
+            return Err(Error::refused("this b_leg_id belongs to another call"));
+        }
+        let listed_as = request.listed_as.as_ref().unwrap_or(&request.model);
+        let version = match &request.price {
+            Some(price) => Some(books.own_price(&request.model, price, today).await?),
+            None => books.listed_price(listed_as, today).await?,
+        };
+        let Some(version) = version else { return Ok(Admission::Unpriced) };
+        let reserved =
+            version.price.worst_case(request.max_input_tokens, request.max_output_tokens);
+        if let Some(budget) = self.budget_passed(books, owner, reserved).await? {
+            tracing::warn!(tenant = %owner.tenant, ?budget, "denied a call; see `carryover budgets`");
+            books.spend.add((&owner.tenant, &owner.principal, today), Amount::ZERO, 1);
+            return Ok(Admission::Denied { budget });
+        }
+        let last = books.legs_of(request.call_id).next_back().map(|leg| &leg.terms);
+        let attempt_seq =
+            last.map_or(Some(NonZeroU32::MIN), |last| last.attempt_seq.0.checked_add(1));
+        let attempt_seq =
+            AttemptSeq(attempt_seq.ok_or(Error::refused("this call has no attempt_seq left"))?);
+        let (plan, now_ms) = (self.config.plan(&owner.tenant), books.now.timestamp_millis());
+        books.open(Terms {
+            call_id: request.call_id,
+            attempt_seq,
+            b_leg_id: request.b_leg_id,
+            dedupe_key: DedupeKey::of(request.call_id, attempt_seq),
+            tenant: owner.tenant.clone(),
+            principal: owner.principal.clone(),
+            role: last.map_or(request.role, |last| last.role),
+            route: request.route.clone(),
+            model: request.model.clone(),
+            provider_account: request.provider_account.clone(),
+            price: Json(version.price),
+            price_version: Some(version.version),
+            markup_percent: plan.markup_percent,
+            charges: plan.charges,
+            reserved,
+            started_at_ms: now_ms,
+            due_at_ms: now_ms + i64::from(request.expires_in_ms),
+        });
+        Ok(Admission::Admitted { attempt_seq })
     }
 }
 
 /// The answer that the call's legs dictate, or `None` if a new leg may open.
-fn decide(request: &Admit, legs: &[Earlier], now_ms: i64) -> Result<Option<Admission>, Error> {
-    if let Some(same) = legs.iter().find(|leg| leg.b_leg_id == request.b_leg_id.to_string()) {
-        return match same.outcome {
-            None => Ok(Some(Admission::Admitted { attempt_seq: same.attempt_seq })),
-            Some(_) => Err(Error::Refused("this b_leg_id has already ended")),
+fn decide(request: &Admit, legs: &[&LegRow], now_ms: i64) -> Result<Option<Admission>, Error> {
+    let owner = (&request.owner.tenant, &request.owner.principal);
+    if legs.iter().any(|leg| (&leg.terms.tenant, &leg.terms.principal) != owner) {
+        return Err(Error::refused("this call_id belongs to another tenant or principal"));
+    }
+    if let Some(same) = legs.iter().find(|leg| leg.terms.b_leg_id == request.b_leg_id) {
+        return match same.state.outcome {
+            None => Ok(Some(Admission::Admitted { attempt_seq: same.terms.attempt_seq })),
+            Some(_) => Err(Error::refused("this b_leg_id has already ended")),
         };
     }
-    if legs.iter().any(|leg| leg.outcome == Some(Outcome::Winner)) {
+    if legs.iter().any(|leg| leg.state.outcome == Some(Outcome::Winner)) {
         return Ok(Some(Admission::Won));
     }
-    if let Some(open) = legs.iter().find(|leg| leg.outcome.is_none()) {
-        let retry_after_ms = (open.expires_at_ms - now_ms).try_into().unwrap_or(0);
+    if let Some(open) = legs.iter().find(|leg| leg.state.outcome.is_none()) {
+        let retry_after_ms = (open.terms.due_at_ms - now_ms).try_into().unwrap_or(0);
         return Ok(Some(Admission::Busy { retry_after_ms }));
     }
     // A worker that holds a duplicate of the job cannot know what the other has tried. A leg
     // that died with its worker says nothing against its route.
-    let tried = |leg: &Earlier| {
-        leg.route == request.route.as_str() && leg.outcome != Some(Outcome::Unknown)
+    let tried = |leg: &&LegRow| {
+        leg.terms.route == request.route && leg.state.outcome != Some(Outcome::Unknown)
     };
     Ok(legs.iter().any(tried).then_some(Admission::Tried))
-}
-
-/// Creates the call's row if it is new, and locks it. One upsert cannot do both: it names one
-/// unique column, and PostgreSQL fails a simultaneous insert that collides on the other.
-async fn lock_call(database: &mut AnyConnection, request: &Admit) -> Result<(), Error> {
-    let (call_id, owner) = (request.call_id.to_string(), &request.owner);
-    let created = sqlx::query(
-        "INSERT INTO calls (call_id, a_leg_id, tenant, principal, class, role)
-         VALUES ($1, $2, $3, $4, 'auxiliary', $5) ON CONFLICT DO NOTHING",
-    )
-    .bind(&call_id)
-    .bind(request.call_id.a_leg_id().to_string())
-    .bind(owner.tenant.as_str())
-    .bind(owner.principal.as_str())
-    .bind(to_column(request.role))
-    .execute(&mut *database)
-    .await?;
-    if created.rows_affected() == 1 {
-        return Ok(());
-    }
-    let locked = sqlx::query(
-        "UPDATE calls SET role = role WHERE call_id = $1 AND tenant = $2 AND principal = $3",
-    )
-    .bind(&call_id)
-    .bind(owner.tenant.as_str())
-    .bind(owner.principal.as_str())
-    .execute(database)
-    .await?;
-    if locked.rows_affected() == 0 {
-        return Err(Error::Refused("this call_id belongs to another tenant or principal"));
-    }
-    Ok(())
-}
-
-async fn earlier_legs(
-    database: &mut AnyConnection,
-    request: &Admit,
-) -> Result<Vec<Earlier>, Error> {
-    let rows: Vec<(String, i64, String, Option<String>, i64)> = sqlx::query_as(
-        "SELECT b_leg_id, attempt_seq, route, outcome, expires_at_ms FROM legs WHERE call_id = $1",
-    )
-    .bind(request.call_id.to_string())
-    .fetch_all(database)
-    .await?;
-    let leg = |(b_leg_id, attempt_seq, route, outcome, expires_at_ms)| {
-        let (attempt_seq, outcome) = (from_column(attempt_seq)?, from_column(outcome)?);
-        Ok(Earlier { b_leg_id, attempt_seq, route, outcome, expires_at_ms })
-    };
-    rows.into_iter().map(leg).collect()
-}
-
-async fn open_leg(
-    database: &mut AnyConnection,
-    request: &Admit,
-    attempt_seq: AttemptSeq,
-) -> Result<Admission, Error> {
-    let now = now_ms();
-    let reserved = request.price.worst_case(request.max_input_tokens, request.max_output_tokens);
-    let opened = sqlx::query(
-        "INSERT INTO legs (b_leg_id, call_id, attempt_seq, dedupe_key, route, model, provider_account,
-                           price, reserved, currency, started_at_ms, expires_at_ms)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'USD', $10, $11)
-         ON CONFLICT (b_leg_id) DO NOTHING",
-    )
-    .bind(request.b_leg_id.to_string())
-    .bind(request.call_id.to_string())
-    .bind(i64::from(attempt_seq.0.get()))
-    .bind(DedupeKey::of(request.call_id, attempt_seq).to_string())
-    .bind(request.route.as_str())
-    .bind(request.model.as_str())
-    .bind(request.provider_account.as_str())
-    .bind(serde_json::to_string(&request.price)?)
-    .bind(reserved.to_string())
-    .bind(now)
-    .bind(now + i64::from(request.expires_in_ms))
-    .execute(database)
-    .await?;
-    if opened.rows_affected() == 0 {
-        return Err(Error::Refused("this b_leg_id belongs to another call"));
-    }
-    Ok(Admission::Admitted { attempt_seq })
 }

@@ -1,29 +1,51 @@
-//! The ledger: admits each B-leg before it starts and settles it exactly once.
+//! The ledger: admits each B-leg before it starts, settles it exactly once into a double-entry
+//! journal, and accounts for it.
 //!
-//! SQL is the record, and the queue only carries records here. Admission and settlement first
-//! write the call's row, which locks it on PostgreSQL and takes the write lock on SQLite, so any
-//! number of ledgers can share a database.
+//! SQL is the record, and the queue only carries records here. Every change takes the one lock of
+//! [`books`], so any number of ledgers can share a database.
 
 mod admit;
 mod api;
+mod books;
+mod budgets;
+mod calendar;
+mod close;
 mod list;
+mod post;
+pub mod prices;
+pub mod reconcile;
+mod reports;
+mod resolve;
 mod review;
 mod settle;
+mod sql;
 mod sweep;
+pub mod table;
+mod upgrade;
+mod verify;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 pub use api::router;
-pub use list::Paging;
+pub use calendar::{Day, Month, Period};
+use chrono::{DateTime, Utc};
+pub use list::{LegQuery, ReviewQuery};
+pub use post::Posted;
 use queue::{Consumer, Disposition, Queue, Topic};
-pub use review::{Reason, Review};
-use runtime::{server::Tasks, sql};
-use serde::{Serialize, de::DeserializeOwned};
+pub use reports::{Dimension, Export, Grouping, Report, Selection, Statements};
+pub use resolve::{Correction, Resolution, Verdict};
+pub use review::{Action, Reason, Review};
+use runtime::{config::Config, server::Tasks};
 pub use settle::Settlement;
 use sqlx::AnyPool;
 
+use crate::sql::Dialect;
+
+/// While one batch has the lock, the next is being fetched and the last acknowledged.
 const RECORDS: Consumer =
-    Consumer { topic: Topic::Legs, concurrency: 8, lease: Duration::from_secs(30) };
+    Consumer { topic: Topic::Legs, concurrency: 3, lease: Duration::from_secs(30) };
+/// An admission may wait for a batch of this size.
+const RECORDS_AT_ONCE: u32 = 500;
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -34,30 +56,56 @@ pub enum Error {
     Row(#[from] serde_json::Error),
     /// The request is at fault, and trying again will not help.
     #[error("{0}")]
-    Refused(&'static str),
+    Refused(String),
+    /// The request names what the ledger does not have.
+    #[error("{0}")]
+    Missing(String),
+    /// The request does not fit the state of the books.
+    #[error("{0}")]
+    Conflict(String),
+}
+
+impl Error {
+    fn refused(why: impl Into<String>) -> Self {
+        Self::Refused(why.into())
+    }
 }
 
 #[derive(Clone)]
 pub struct Ledger {
     pool: AnyPool,
+    dialect: Dialect,
+    config: Arc<Config>,
+    clock: Arc<dyn Fn() -> DateTime<Utc> + Send + Sync>,
 }
 
 impl Ledger {
-    pub async fn open(pool: AnyPool) -> Result<Self, Error> {
-        sql::migrate(&pool, "ledger", &[include_str!("../migrations/1_legs.sql")]).await?;
-        Ok(Self { pool })
+    pub async fn open(pool: AnyPool, config: &Config) -> Result<Self, Error> {
+        let (dialect, config) = (Dialect::of(&pool), Arc::new(config.clone()));
+        let ledger = Self { pool, dialect, config, clock: Arc::new(Utc::now) };
+        ledger.upgrade().await?;
+        Ok(ledger)
+    }
+
+    #[must_use]
+    pub fn with_clock(self, clock: impl Fn() -> DateTime<Utc> + Send + Sync + 'static) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
+    pub fn now(&self) -> DateTime<Utc> {
+        (self.clock)()
     }
 
     /// Settles the queue's records, and sweeps legs that nobody reports, until `tasks` stop.
     pub fn spawn(&self, tasks: &Tasks, queue: Queue) {
         let ledger = self.clone();
         // Only an outage fails a settlement, so a record is retried for as long as it is queued.
-        RECORDS.spawn(tasks, queue, move |payload, delivery| {
+        RECORDS.spawn_batches(tasks, queue, RECORDS_AT_ONCE, move |payloads, delivery| {
             let ledger = ledger.clone();
             async move {
-                ledger.settle(&payload).await.map_or_else(
+                ledger.settle_all(&payloads).await.map_or_else(
                     |error| {
-                        tracing::warn!(%error, "could not settle a record; it stays queued");
+                        tracing::warn!(%error, "could not settle records; they stay queued");
                         Disposition::RetryAfter(queue::backoff(delivery))
                     },
                     |_| Disposition::Done,
@@ -73,13 +121,4 @@ impl Ledger {
             }
         });
     }
-}
-
-/// A column holds an enum or an id as the API spells it.
-fn to_column(value: impl Serialize) -> Option<String> {
-    serde_json::to_value(value).ok()?.as_str().map(str::to_owned)
-}
-
-fn from_column<T: DeserializeOwned>(value: impl Into<serde_json::Value>) -> Result<T, Error> {
-    Ok(serde_json::from_value(value.into())?)
 }

@@ -1,144 +1,148 @@
 //! Reads legs and reviews a page at a time, oldest first.
 
-use capsule::Hex;
-use chrono::{DateTime, Utc};
-use contracts::{Leg, Page, Usage};
+use capsule::{Hex, Label};
+use contracts::{Leg, Page};
 use serde::{Deserialize, de::DeserializeOwned};
-use sqlx::{Row, any::AnyRow};
 
-use crate::{Error, Ledger, Review, from_column};
+use crate::{
+    Error, Ledger, Review,
+    books::{LegRow, SELECT_LEGS},
+    calendar::{Day, Month, Period, instant},
+    review,
+    sql::Sql,
+};
 
 const DEFAULT_LIMIT: u32 = 100;
 const MAX_LIMIT: u32 = 1000;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Paging {
+pub struct LegQuery {
     pub limit: Option<u32>,
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
+    pub tenant: Option<Label>,
+    pub principal: Option<Label>,
+    /// These three go by `started_at`.
+    pub month: Option<Month>,
+    pub from: Option<Day>,
+    pub to: Option<Day>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReviewQuery {
+    pub limit: Option<u32>,
+    pub cursor: Option<String>,
+    pub tenant: Option<Label>,
+    /// Lists those that are resolved too.
+    #[serde(default)]
+    pub all: bool,
 }
 
 /// A row's place in the order: its time, its id and, for a leg, its attempt.
 type Place = (i64, String, i64);
 
-impl Paging {
-    fn limit(&self) -> Result<u32, Error> {
-        let limit = Some(self.limit.unwrap_or(DEFAULT_LIMIT))
-            .filter(|limit| (1..=MAX_LIMIT).contains(limit));
-        limit.ok_or(Error::Refused("limit: must be from 1 to 1000"))
-    }
-
-    fn after(&self) -> Result<Place, Error> {
-        let Some(cursor) = self.cursor.as_deref().filter(|cursor| !cursor.is_empty()) else {
-            return Ok((i64::MIN, String::new(), 0));
-        };
-        let parse = || {
-            let [time, id, seq] = cursor.split('.').collect::<Vec<_>>()[..] else { return None };
-            Some((time.parse().ok()?, id.parse::<Hex<16>>().ok()?.to_string(), seq.parse().ok()?))
-        };
-        parse().ok_or(Error::Refused("cursor: must be the next_cursor of an earlier page"))
-    }
-}
-
 impl Ledger {
-    pub async fn legs(&self, paging: &Paging) -> Result<Page<Leg>, Error> {
-        let query = "SELECT * FROM legs JOIN calls USING (call_id)
-                     WHERE (started_at_ms, call_id, attempt_seq) > ($1, $2, $3)
-                     ORDER BY started_at_ms, call_id, attempt_seq LIMIT $4";
-        let place = |leg: &Leg| {
-            (
-                leg.started_at.timestamp_millis(),
-                leg.call_id.to_string(),
-                leg.attempt_seq.0.get().into(),
+    pub async fn legs(&self, query: &LegQuery) -> Result<Page<Leg>, Error> {
+        let period = Period::asked(query.month, query.from, query.to, self.now().date_naive())?;
+        let [start, end] = period.map_or([i64::MIN, i64::MAX], |period| {
+            period.instants().map(|at| at.timestamp_millis())
+        });
+        let (time, id, seq) = after(query.cursor.as_deref())?.max((start, String::new(), 0));
+        let select = Sql::new(SELECT_LEGS)
+            .then(
+                "WHERE (started_at_ms, call_id, attempt_seq) > ($1, $2, $3) AND started_at_ms < $4",
             )
-        };
-        self.page(query, paging, leg, place).await
+            .number(time)
+            .text(id)
+            .number(seq)
+            .number(end)
+            .and("tenant =", query.tenant.as_ref())
+            .and("principal =", query.principal.as_ref())
+            .then("ORDER BY started_at_ms, call_id, attempt_seq");
+        self.page(select, query.limit, |leg: &LegRow| leg.terms.place()).await
     }
 
-    pub async fn reviews(&self, paging: &Paging) -> Result<Page<Review>, Error> {
-        let query = "SELECT * FROM reviews WHERE (received_at_ms, id, 0) > ($1, $2, $3)
-                     ORDER BY received_at_ms, id LIMIT $4";
-        self.page(query, paging, review, |review| {
-            (review.received_at.timestamp_millis(), review.id.clone(), 0)
-        })
-        .await
+    pub async fn reviews(&self, query: &ReviewQuery) -> Result<Page<Review>, Error> {
+        let (time, id, _) = after(query.cursor.as_deref())?;
+        let select = Sql::new("SELECT * FROM reviews WHERE (received_at_ms, id) > ($1, $2)")
+            .number(time)
+            .text(id)
+            .and("tenant =", query.tenant.as_ref())
+            .then(if query.all { "" } else { "AND resolution IS NULL" })
+            .then("ORDER BY received_at_ms, id");
+        self.page(select, query.limit, |row: &review::Row| (row.received_at_ms, row.id.clone(), 0))
+            .await
     }
 
-    async fn page<T>(
+    async fn page<Row: DeserializeOwned + Into<T>, T>(
         &self,
-        query: &'static str,
-        paging: &Paging,
-        read: fn(&AnyRow) -> Result<T, Error>,
-        place: fn(&T) -> Place,
+        select: Sql,
+        limit: Option<u32>,
+        place: fn(&Row) -> Place,
     ) -> Result<Page<T>, Error> {
-        let (limit, (time, id, seq)) = (paging.limit()?, paging.after()?);
-        let rows = sqlx::query(query)
-            .bind(time)
-            .bind(id)
-            .bind(seq)
-            .bind(i64::from(limit) + 1)
-            .fetch_all(&self.pool)
-            .await?;
-        let data = rows.iter().take(limit as usize).map(read).collect::<Result<Vec<_>, _>>()?;
-        let last = data.last().filter(|_| rows.len() > data.len()).map(place);
-        Ok(Page { next_cursor: last.map(|(time, id, seq)| format!("{time}.{id}.{seq}")), data })
+        let limit = limit.unwrap_or(DEFAULT_LIMIT);
+        if !(1..=MAX_LIMIT).contains(&limit) {
+            return Err(Error::refused(format!("limit: must be from 1 to {MAX_LIMIT}")));
+        }
+        let mut rows: Vec<Row> =
+            select.then(&format!("LIMIT {}", limit + 1)).all(&self.pool).await?;
+        let has_more = rows.len() > limit as usize;
+        rows.truncate(limit as usize);
+        let last = rows.last().filter(|_| has_more).map(place);
+        Ok(Page {
+            next_cursor: last.map(|(time, id, seq)| format!("{time}.{id}.{seq}")),
+            data: rows.into_iter().map(Into::into).collect(),
+        })
     }
 }
 
-fn leg(row: &AnyRow) -> Result<Leg, Error> {
-    Ok(Leg {
-        call_id: text(row, "call_id")?,
-        a_leg_id: text(row, "a_leg_id")?,
-        b_leg_id: text(row, "b_leg_id")?,
-        attempt_seq: number(row, "attempt_seq")?,
-        tenant: text(row, "tenant")?,
-        principal: text(row, "principal")?,
-        class: text(row, "class")?,
-        role: text(row, "role")?,
-        route: text(row, "route")?,
-        model: text(row, "model")?,
-        provider_account: text(row, "provider_account")?,
-        provider_request_id: text(row, "provider_request_id")?,
-        started_at: time(row, "started_at_ms")?,
-        outcome: text(row, "outcome")?,
-        failure: text(row, "failure")?,
-        provider_status: number(row, "provider_status")?,
-        usage: Usage {
-            input_tokens: number(row, "input_tokens")?,
-            cache_read_tokens: number(row, "cache_read_tokens")?,
-            cache_write_tokens: number(row, "cache_write_tokens")?,
-            output_tokens: number(row, "output_tokens")?,
-            reasoning_tokens: number(row, "reasoning_tokens")?,
-        },
-        price: serde_json::from_str(&text::<String>(row, "price")?)?,
-        reserved: text(row, "reserved")?,
-        cost: text(row, "cost")?,
-        currency: text(row, "currency")?,
-        source: text(row, "source")?,
-        authority: text(row, "authority")?,
-        dedupe_key: text(row, "dedupe_key")?,
-    })
+fn after(cursor: Option<&str>) -> Result<Place, Error> {
+    let Some(cursor) = cursor.filter(|cursor| !cursor.is_empty()) else {
+        return Ok((i64::MIN, String::new(), 0));
+    };
+    let parse = || {
+        let [time, id, seq] = cursor.split('.').collect::<Vec<_>>()[..] else { return None };
+        Some((time.parse().ok()?, id.parse::<Hex<16>>().ok()?.to_string(), seq.parse().ok()?))
+    };
+    parse().ok_or(Error::refused("cursor: must be the next_cursor of an earlier page"))
 }
 
-fn review(row: &AnyRow) -> Result<Review, Error> {
-    Ok(Review {
-        id: text(row, "id")?,
-        received_at: time(row, "received_at_ms")?,
-        reason: text(row, "reason")?,
-        detail: text(row, "detail")?,
-        record: text(row, "record")?,
-    })
-}
-
-fn text<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T, Error> {
-    from_column(row.try_get::<Option<String>, _>(column)?)
-}
-
-fn number<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T, Error> {
-    from_column(row.try_get::<Option<i64>, _>(column)?)
-}
-
-fn time(row: &AnyRow, column: &str) -> Result<DateTime<Utc>, Error> {
-    Ok(DateTime::from_timestamp_millis(number(row, column)?).unwrap_or_default())
+impl From<LegRow> for Leg {
+    fn from(leg: LegRow) -> Self {
+        let (plan, charge) = (leg.terms.plan(), leg.charge());
+        let LegRow { terms, state } = leg;
+        Self {
+            call_id: terms.call_id,
+            a_leg_id: terms.call_id.a_leg_id(),
+            b_leg_id: terms.b_leg_id,
+            attempt_seq: terms.attempt_seq,
+            tenant: terms.tenant,
+            principal: terms.principal,
+            class: "auxiliary".into(),
+            role: terms.role,
+            route: terms.route,
+            model: terms.model,
+            provider_account: terms.provider_account,
+            provider_request_id: state.provider_request_id,
+            started_at: instant(terms.started_at_ms),
+            outcome: state.outcome,
+            failure: state.failure,
+            provider_status: state.provider_status,
+            usage: state.usage,
+            price: terms.price.0,
+            price_version: terms.price_version.unwrap_or_default(),
+            plan,
+            reserved: terms.reserved.to_string(),
+            cost: state.cost.map(|cost| cost.to_string()),
+            reported_cost: state.reported_cost.map(|cost| cost.to_string()),
+            charge: charge.map(|charge| charge.to_string()),
+            period: state.period.map(String::from),
+            currency: "USD".into(),
+            source: state.source,
+            authority: state.authority,
+            dedupe_key: terms.dedupe_key,
+        }
+    }
 }

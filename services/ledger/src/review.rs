@@ -1,13 +1,12 @@
 //! What a person must look at: records that were refused, and legs that were never reported.
 
-use capsule::Hasher;
+use capsule::{Hasher, Label};
 use chrono::{DateTime, Utc};
-use contracts::DedupeKey;
-use runtime::sql::now_ms;
+use contracts::{DedupeKey, LegRecord};
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
-use crate::{Error, to_column};
+use crate::{Error, Settlement, books::Terms, calendar::instant, sql::Dialect};
 
 /// A true record is under 1 kB. This is as much as the queue carries.
 const MAX_KEPT_BYTES: usize = 64 * 1024;
@@ -20,7 +19,27 @@ pub enum Reason {
     InvalidEvidence,
     NotAdmitted,
     Conflict,
+    /// A posted leg names another tenant, model or the like than the ledger has for it.
+    Mismatch,
     Unreported,
+    /// It never waits. It holds the figures that an admin gave, or the record that those replaced.
+    Correction,
+}
+
+/// How a review ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// The books stay as they are.
+    Dismissed,
+    /// Its record became the leg's.
+    Accepted,
+    /// Its record was the leg's until another was accepted.
+    Replaced,
+    /// An admin gave the unreported leg's figures.
+    Corrected,
+    /// The unreported leg's record came after all.
+    Reported,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,46 +50,156 @@ pub struct Review {
     pub detail: String,
     /// The record as it arrived or, for an unreported leg, its `dedupe_key`.
     pub record: String,
+    /// These two are set if it is about a leg that the ledger has.
+    pub tenant: Option<Label>,
+    pub dedupe_key: Option<DedupeKey>,
+    /// These four are null while it waits.
+    pub resolution: Option<Action>,
+    pub resolution_reason: Option<String>,
+    pub resolved_by: Option<String>,
+    pub resolved_at: Option<DateTime<Utc>>,
 }
 
-/// The same payload is kept once, however often it is delivered.
-pub(crate) async fn keep(
-    database: &mut AnyConnection,
-    reason: Reason,
-    detail: &str,
-    payload: &[u8],
-) -> Result<(), Error> {
-    let id = id(payload);
-    tracing::warn!(?reason, id, "kept for review; see GET /v1/reviews");
-    sqlx::query("INSERT INTO reviews VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING")
-        .bind(id)
-        .bind(now_ms())
-        .bind(to_column(reason))
-        .bind(storable(detail.as_bytes()))
-        .bind(storable(payload))
-        .execute(database)
-        .await?;
-    Ok(())
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Row {
+    pub id: String,
+    pub received_at_ms: i64,
+    pub reason: Reason,
+    pub detail: String,
+    pub record: String,
+    pub tenant: Option<Label>,
+    pub dedupe_key: Option<DedupeKey>,
+    pub resolution: Option<Action>,
+    pub resolution_reason: Option<String>,
+    pub resolved_by: Option<String>,
+    pub resolved_at_ms: Option<i64>,
 }
 
-pub(crate) async fn keep_unreported(
-    database: &mut AnyConnection,
-    leg: DedupeKey,
-) -> Result<(), Error> {
-    let detail = "no record came in time, so the leg's cost is unknown";
-    keep(database, Reason::Unreported, detail, leg.to_string().as_bytes()).await
+impl From<Row> for Review {
+    fn from(row: Row) -> Self {
+        Self {
+            id: row.id,
+            received_at: instant(row.received_at_ms),
+            reason: row.reason,
+            detail: row.detail,
+            record: row.record,
+            tenant: row.tenant,
+            dedupe_key: row.dedupe_key,
+            resolution: row.resolution,
+            resolution_reason: row.resolution_reason,
+            resolved_by: row.resolved_by,
+            resolved_at: row.resolved_at_ms.map(instant),
+        }
+    }
 }
 
-pub(crate) async fn withdraw_unreported(
-    database: &mut AnyConnection,
-    leg: DedupeKey,
-) -> Result<(), Error> {
-    let id = id(leg.to_string().as_bytes());
-    sqlx::query("DELETE FROM reviews WHERE id = $1").bind(id).execute(database).await?;
-    Ok(())
+/// What one transaction adds to the list, and resolves in it.
+#[derive(Default)]
+pub(crate) struct Notes {
+    kept: Vec<Row>,
+    resolved: Vec<serde_json::Value>,
 }
 
-fn id(payload: &[u8]) -> String {
+impl Notes {
+    /// The same payload is kept once, however often it is delivered.
+    pub fn keep(
+        &mut self,
+        reason: Reason,
+        detail: &str,
+        payload: &[u8],
+        leg: Option<&Terms>,
+        now: DateTime<Utc>,
+    ) -> Settlement {
+        let review = id(reason, payload);
+        self.keep_as(review.clone(), (reason, detail), payload, leg, now);
+        tracing::warn!(?reason, id = review, "kept for review; see `carryover ledger reviews`");
+        Settlement::Refused { reason, detail: detail.into(), review }
+    }
+
+    pub fn keep_as(
+        &mut self,
+        id: String,
+        (reason, detail): (Reason, &str),
+        payload: &[u8],
+        leg: Option<&Terms>,
+        now: DateTime<Utc>,
+    ) {
+        self.kept.push(Row {
+            id,
+            received_at_ms: now.timestamp_millis(),
+            reason,
+            detail: storable(detail.as_bytes()),
+            record: storable(payload),
+            tenant: leg.map(|terms| terms.tenant.clone()),
+            dedupe_key: leg.map(|terms| terms.dedupe_key),
+            resolution: None,
+            resolution_reason: None,
+            resolved_by: None,
+            resolved_at_ms: None,
+        });
+    }
+
+    pub fn keep_unreported(&mut self, leg: &Terms, now: DateTime<Utc>) {
+        let detail = "no record came in time, so the leg's cost is unknown";
+        self.keep(
+            Reason::Unreported,
+            detail,
+            leg.dedupe_key.to_string().as_bytes(),
+            Some(leg),
+            now,
+        );
+    }
+
+    /// A review that is resolved already keeps its first resolution.
+    pub fn resolve(
+        &mut self,
+        id: String,
+        action: Action,
+        reason: &str,
+        by: &str,
+        now: DateTime<Utc>,
+    ) {
+        self.resolved.push(serde_json::json!({
+            "id": id, "resolution": action, "resolution_reason": reason, "resolved_by": by,
+            "resolved_at_ms": now.timestamp_millis(),
+        }));
+    }
+
+    /// Only what was kept, for a transaction that replaces this one.
+    pub fn into_kept(self) -> Self {
+        Self { kept: self.kept, resolved: Vec::new() }
+    }
+
+    pub async fn write(self, database: &mut AnyConnection, dialect: Dialect) -> Result<(), Error> {
+        if !self.kept.is_empty() {
+            let columns = "id, received_at_ms, reason, detail, record, tenant, dedupe_key";
+            let insert = dialect.insert("reviews", columns, &self.kept)?;
+            insert.then("ON CONFLICT DO NOTHING").run(&mut *database).await?;
+        }
+        if !self.resolved.is_empty() {
+            let columns = "resolution, resolution_reason, resolved_by, resolved_at_ms";
+            let update = dialect.update("reviews", ("id", columns), &self.resolved)?;
+            update.then("AND reviews.resolution IS NULL").run(database).await?;
+        }
+        Ok(())
+    }
+}
+
+/// A conflict is named by what its record says, however that was spelled.
+fn id(reason: Reason, payload: &[u8]) -> String {
+    let record = (reason == Reason::Conflict).then(|| serde_json::from_slice(payload).ok());
+    record.flatten().map_or_else(|| hash(payload), |record| record_id(&record))
+}
+
+pub(crate) fn record_id(record: &LegRecord) -> String {
+    hash(&serde_json::to_vec(record).expect("every key is a string"))
+}
+
+pub(crate) fn unreported_id(leg: DedupeKey) -> String {
+    hash(leg.to_string().as_bytes())
+}
+
+pub(crate) fn hash(payload: &[u8]) -> String {
     Hasher::new("carryover/review/1").part(payload).finish::<16>().to_string()
 }
 

@@ -1,36 +1,44 @@
 //! The sweeper: a leg that nobody reports is closed as unknown, which is not zero.
 
 use contracts::CallId;
-use runtime::sql::now_ms;
-use sqlx::AnyConnection;
+use serde::Deserialize;
 
-use crate::{Error, Ledger, from_column, review};
+use crate::{Error, Ledger, books::Books, sql::Sql};
+
+const CALLS_AT_ONCE: i64 = 500;
 
 impl Ledger {
     pub async fn sweep(&self) -> Result<(), Error> {
-        let mut transaction = self.pool.begin().await?;
-        close_expired(&mut transaction, None).await?;
-        Ok(transaction.commit().await?)
+        #[derive(Deserialize)]
+        struct Due {
+            call_id: CallId,
+        }
+
+        loop {
+            let due = Sql::new(
+                "SELECT call_id FROM legs WHERE outcome IS NULL AND due_at_ms <= $1 LIMIT $2",
+            );
+            let due = due.number(self.now().timestamp_millis()).number(CALLS_AT_ONCE);
+            let due = due.all::<Due>(&self.pool).await?;
+            if due.is_empty() {
+                return Ok(());
+            }
+            let mut books = self.lock().await?;
+            books.load(due.iter().map(|leg| leg.call_id)).await?;
+            due.iter().for_each(|leg| books.sweep(leg.call_id));
+            books.commit().await?;
+        }
     }
 }
 
-/// Closes the expired legs of one call, or of all. It needs no lock on the call, because it only
-/// touches a leg that is still open, and a settlement overwrites what it does.
-pub(crate) async fn close_expired(
-    database: &mut AnyConnection,
-    call: Option<CallId>,
-) -> Result<(), Error> {
-    let closed: Vec<String> = sqlx::query_scalar(
-        "UPDATE legs SET outcome = 'unknown'
-         WHERE outcome IS NULL AND expires_at_ms <= $1 AND call_id = coalesce($2, call_id)
-         RETURNING dedupe_key",
-    )
-    .bind(now_ms())
-    .bind(call.map(|call| call.to_string()))
-    .fetch_all(&mut *database)
-    .await?;
-    for dedupe_key in closed {
-        review::keep_unreported(database, from_column(dedupe_key)?).await?;
+impl Books {
+    /// Closes the overdue legs of a call that has been loaded.
+    pub(crate) fn sweep(&mut self, call: CallId) {
+        let open = self.legs_of(call).filter(|leg| leg.state.outcome.is_none());
+        let overdue = open.filter(|leg| leg.terms.due_at_ms <= self.now.timestamp_millis());
+        for terms in overdue.map(|leg| leg.terms.clone()).collect::<Vec<_>>() {
+            self.end(terms.key(), None, None);
+            self.reviews.keep_unreported(&terms, self.now);
+        }
     }
-    Ok(())
 }

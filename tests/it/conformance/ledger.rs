@@ -3,7 +3,8 @@ use contracts::{
     Admission, Admit, AttemptSeq, BLegId, CallId, DedupeKey, Failure, Leg, LegRecord, Outcome, Role,
 };
 use futures_util::future::join_all;
-use ledger::{Ledger, Paging, Reason, Settlement};
+use ledger::{Ledger, LegQuery, Reason, ReviewQuery, Settlement};
+use runtime::config::Config;
 use serde_json::{Value, json};
 use sqlx::AnyPool;
 
@@ -20,12 +21,14 @@ super::on_both_sides!(
 async fn fleet() -> (Ledger, ()) {
     let pool = runtime::sql::postgres(&rig::postgres_database().unwrap()).await.unwrap();
     // Two ledgers that start at once both find the tables made once.
-    let (first, second) = tokio::join!(Ledger::open(pool.clone()), Ledger::open(pool));
+    let config = Config::from_toml("").unwrap();
+    let (first, second) =
+        tokio::join!(Ledger::open(pool.clone(), &config), Ledger::open(pool, &config));
     (second.and(first).unwrap(), ())
 }
 
 async fn embedded(pool: AnyPool) -> Ledger {
-    Ledger::open(pool).await.unwrap()
+    Ledger::open(pool, &Config::from_toml("").unwrap()).await.unwrap()
 }
 
 fn admit(call: u8, leg: u8) -> Admit {
@@ -42,6 +45,7 @@ fn admit(call: u8, leg: u8) -> Admit {
             json!({ "input": "3", "cache_write": "3.75", "output": "15" }),
         )
         .unwrap(),
+        listed_as: None,
         max_input_tokens: 20_000,
         max_output_tokens: 1000,
         expires_in_ms: 600_000,
@@ -69,15 +73,15 @@ fn with(record: &Value, field: &str, value: impl Into<Value>) -> Value {
 }
 
 async fn settle(ledger: &Ledger, record: &Value) -> Settlement {
-    ledger.settle(record.to_string().as_bytes()).await.unwrap()
+    ledger.settle_all(&[record.to_string().into()]).await.unwrap().remove(0)
 }
 
 async fn legs(ledger: &Ledger) -> Vec<Leg> {
-    ledger.legs(&Paging::default()).await.unwrap().data
+    ledger.legs(&LegQuery::default()).await.unwrap().data
 }
 
 async fn reviews(ledger: &Ledger) -> Vec<(Reason, String)> {
-    let page = ledger.reviews(&Paging::default()).await.unwrap();
+    let page = ledger.reviews(&ReviewQuery::default()).await.unwrap();
     page.data.into_iter().map(|review| (review.reason, review.record)).collect()
 }
 
@@ -157,8 +161,8 @@ async fn an_invalid_record_is_refused_and_kept(ledger: Ledger) {
         assert!(reviews(&ledger).await.contains(&(reason, invalid.to_string())), "{invalid}");
     }
     assert!(matches!(
-        ledger.settle(b"\0\xff").await.unwrap(),
-        Settlement::Refused(Reason::Malformed, _)
+        ledger.settle_all(&[b"\0\xff".into()]).await.unwrap()[..],
+        [Settlement::Refused { reason: Reason::Malformed, .. }]
     ));
     assert_eq!(legs(&ledger).await[0].outcome, None);
     assert_eq!(settle(&ledger, &record).await, Settlement::Settled);
@@ -211,7 +215,7 @@ async fn a_swept_leg_is_unknown_until_its_record_comes(ledger: Ledger) {
 async fn pages_list_every_leg_once(ledger: Ledger) {
     join_all((0..9).map(async |call| open(&ledger, &admit(call, 1)).await)).await;
     let (mut paging, mut listed, mut sizes) =
-        (Paging { limit: Some(3), cursor: None }, Vec::new(), Vec::new());
+        (LegQuery { limit: Some(3), ..LegQuery::default() }, Vec::new(), Vec::new());
     while sizes.is_empty() || paging.cursor.is_some() {
         let page = ledger.legs(&paging).await.unwrap();
         sizes.push(page.data.len());

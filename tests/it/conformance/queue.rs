@@ -28,7 +28,9 @@ async fn embedded(pool: AnyPool) -> queue::Sqlite {
 }
 
 async fn next(queue: &impl Backend, topic: Topic) -> Delivery {
-    eventually("a message", async || queue.next(topic, LEASE).await.unwrap()).await.unwrap()
+    eventually("a message", async || queue.take(topic, LEASE, 1).await.unwrap().pop())
+        .await
+        .unwrap()
 }
 
 async fn a_message_comes_until_it_is_acked(queue: impl Backend) {
@@ -47,7 +49,7 @@ async fn a_message_comes_until_it_is_acked(queue: impl Backend) {
     assert_eq!(deliveries, [1, 2, 3].map(|number| (number, b"job".to_vec())));
 
     tokio::time::sleep(LEASE).await;
-    assert!(queue.next(Topic::Jobs, LEASE).await.unwrap().is_none());
+    assert!(queue.take(Topic::Jobs, LEASE, 1).await.unwrap().is_empty());
 }
 
 async fn heartbeats_hold_as_many_jobs_as_the_limit_allows(queue: impl Backend + 'static) {

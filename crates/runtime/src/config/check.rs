@@ -10,7 +10,7 @@ use std::{
 
 use capsule::{Budget, Label};
 
-use super::{Config, Invalid, Secret, Span, Tenant, Upstream};
+use super::{AdminRole, Config, Invalid, Secret, Span, Tenant, Upstream};
 
 const MAX_TOKENS: u32 = 100_000;
 const MIN_SOURCE_TOKENS: u32 = 250;
@@ -35,6 +35,7 @@ impl Config {
             "set it to the output of `openssl rand -hex 32`",
         )?;
         self.check_tenants()?;
+        self.check_admin_keys()?;
         check_upstreams("upstreams", &self.upstreams)?;
         let proxies = matches!(command, Command::Up | Command::Gateway);
         let listeners = [
@@ -99,6 +100,16 @@ impl Config {
             self.check_within_maxima(&at, tenant)?;
         }
         Ok(())
+    }
+
+    fn check_admin_keys(&self) -> Result<(), Invalid> {
+        self.admin.keys.iter().enumerate().try_for_each(|(index, key)| {
+            require(
+                key.tenant.is_some() == (key.role == AdminRole::Tenant),
+                &format!("admin.keys[{index}].tenant"),
+                "set it to a tenant's id on a key with role = \"tenant\", and on no other",
+            )
+        })
     }
 
     fn check_within_maxima(&self, at: &str, tenant: &Tenant) -> Result<(), Invalid> {

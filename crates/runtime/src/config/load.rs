@@ -94,7 +94,8 @@ fn explain(error: &figment::Error) -> Invalid {
             match &field[..] {
                 "price" => {
                     "missing; add price = { input = \"0.15\", output = \"0.60\" } in USD per \
-                            million tokens, with \"0\" for a model that is free"
+                            million tokens, with \"0\" for a model that is free, or price = \"listed\" \
+                            for the one that `carryover prices` keeps"
                         .into()
                 }
                 _ => "missing; add it".into(),

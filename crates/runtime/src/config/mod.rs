@@ -4,6 +4,7 @@
 
 mod check;
 mod load;
+mod money;
 mod tenants;
 #[cfg(test)]
 mod tests;
@@ -13,8 +14,8 @@ use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, time::Duration}
 
 use capsule::{Category, Label};
 pub use check::Command;
-use contracts::Price;
 pub use load::Invalid;
+pub use money::{Billing, Budget, Limits, RoutePrice};
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use tenants::{Policy, Tenant, TenantKey};
@@ -37,6 +38,10 @@ pub struct Config {
     pub upstreams: BTreeMap<String, Upstream>,
     pub continuity: Continuity,
     pub extractor: Extractor,
+    /// The plan of each tenant that has none of its own.
+    pub billing: Billing,
+    /// The budget of each tenant that has none of its own.
+    pub budget: Budget,
     /// With none there is one local tenant, and listeners must be on loopback.
     pub tenants: Vec<Tenant>,
     pub nats: Server,
@@ -80,6 +85,8 @@ impl Default for Admin {
 #[serde(deny_unknown_fields)]
 pub struct AdminKey {
     pub role: AdminRole,
+    /// Whose key it is, with the role `tenant`.
+    pub tenant: Option<Label>,
     /// The hash of a key sent as `Authorization: Bearer KEY`.
     pub key_sha256: KeyHash,
 }
@@ -91,8 +98,10 @@ pub enum AdminRole {
     Admin,
     /// May read the ledger.
     Finance,
-    /// May ask for admission.
+    /// May ask for admission, post legs and read prices.
     Worker,
+    /// May read what the ledger holds of one tenant.
+    Tenant,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -173,7 +182,7 @@ pub struct Route {
     pub model: Label,
     /// The variable that holds the API key. Leave it out for a server that needs none.
     pub api_key_env: Option<String>,
-    pub price: Price,
+    pub price: RoutePrice,
     /// Models that it calls in place of `model` when the agent is using them, each with its price.
     #[serde(default)]
     pub inherit: Vec<Inherited>,
@@ -189,19 +198,27 @@ pub struct Route {
 #[serde(deny_unknown_fields)]
 pub struct Inherited {
     pub model: ModelPattern,
-    pub price: Price,
+    pub price: RoutePrice,
 }
 
 impl Route {
     /// The model to call and its price: the agent's, by the first entry that lists it, or its own.
-    pub fn model_for<'a>(&'a self, agent_model: Option<&'a Label>) -> (&'a Label, Price) {
+    pub fn model_for<'a>(&'a self, agent_model: Option<&'a Label>) -> (&'a Label, &'a RoutePrice) {
         let inherited = agent_model.and_then(|model| {
             Some((
                 model,
-                self.inherit.iter().find(|entry| entry.model.matches(model.as_str()))?.price,
+                &self.inherit.iter().find(|entry| entry.model.matches(model.as_str()))?.price,
             ))
         });
-        inherited.unwrap_or((&self.model, self.price))
+        inherited.unwrap_or((&self.model, &self.price))
+    }
+
+    /// The name under which the price list must have the route's own model, if it must.
+    pub fn listed_name(&self) -> Option<&Label> {
+        match &self.price {
+            RoutePrice::Own(_) => None,
+            RoutePrice::Listed(name) => Some(name.as_ref().unwrap_or(&self.model)),
+        }
     }
 }
 
@@ -221,6 +238,8 @@ pub struct Ledger {
     pub url: Option<BaseUrl>,
     /// The key that workers send there, whose hash is in `admin.keys`.
     pub api_key: Option<Secret>,
+    /// Who issues statements, and the provider in a FOCUS export. The default is "Carryover".
+    pub issuer: Option<Label>,
 }
 
 impl Config {

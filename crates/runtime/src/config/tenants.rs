@@ -7,7 +7,7 @@ use capsule::{Budget, Category, Label, Redactor};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Config, KeyHash, ModelPattern, SecretPattern, Span, Upstream};
+use super::{Billing, Config, KeyHash, ModelPattern, SecretPattern, Span, Upstream};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -28,6 +28,10 @@ pub struct Tenant {
     pub continuity: TenantContinuity,
     #[serde(default)]
     pub extractor: TenantExtractor,
+    #[serde(default)]
+    pub billing: Billing,
+    #[serde(default)]
+    pub budget: super::Budget,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -89,10 +93,14 @@ impl Tenant {
 }
 
 impl Config {
+    pub fn tenant(&self, id: &Label) -> Option<&Tenant> {
+        self.tenants.iter().find(|listed| listed.id == *id)
+    }
+
     /// A tenant that is not listed gets the operator's settings.
     pub fn policy(&self, tenant: &Label) -> Policy {
-        let tenant = self.tenants.iter().find(|listed| listed.id == *tenant);
-        let (own, model) = tenant
+        let (own, model) = self
+            .tenant(tenant)
             .map(|tenant| (tenant.continuity.clone(), tenant.extractor.clone()))
             .unwrap_or_default();
         let (continuity, extractor) = (&self.continuity, &self.extractor);

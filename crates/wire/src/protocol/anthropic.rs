@@ -89,10 +89,13 @@ impl Format for Messages {
 
     fn usage(&self, reply: &Object<'_>) -> Usage {
         let usage = reply.object("usage");
+        let written = usage.count("cache_creation_input_tokens");
+        let for_an_hour = usage.object("cache_creation").count("ephemeral_1h_input_tokens");
         Usage {
             input_tokens: usage.count("input_tokens"),
             cache_read_tokens: usage.count("cache_read_input_tokens"),
-            cache_write_tokens: usage.count("cache_creation_input_tokens"),
+            cache_write_tokens: written,
+            cache_write_1h_tokens: for_an_hour.filter(|_| for_an_hour <= written),
             output_tokens: usage.count("output_tokens"),
             reasoning_tokens: None,
         }

@@ -1,11 +1,14 @@
 //! Calls of our own to a model, and what they used.
 
-use contracts::Usage;
+use contracts::{Amount, LegRecord, Usage};
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
 use super::{Protocol, is_error};
-use crate::json::{Json, Object};
+use crate::{
+    json::{Json, Object},
+    reply::{Frames, Signal, Watcher},
+};
 
 /// A call of our own: no tools, no stream, and an answer held to a schema.
 pub struct Prompt<'a> {
@@ -24,6 +27,8 @@ pub struct Answer {
     pub id: Option<String>,
     pub text: Option<String>,
     pub usage: Usage,
+    /// What the provider says that the call cost, in USD.
+    pub reported_cost: Option<Amount>,
     pub is_error: bool,
 }
 
@@ -55,17 +60,58 @@ impl Protocol {
     }
 
     pub fn answer(self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Answer {
-        let reply = Object::parse(body).unwrap_or_default();
-        let header = ["request-id", "x-request-id"].iter().find_map(|name| headers.get(*name));
-        let id = header.and_then(|id| id.to_str().ok()).map(str::to_owned);
+        let read =
+            Object::parse(body).map_or_else(|_| self.streamed(body), |reply| self.whole(&reply));
+        let header = |name: &str| headers.get(name)?.to_str().ok();
+        let id = header("request-id").or(header("x-request-id")).map(str::to_owned);
         Answer {
             status: Some(status.as_u16()),
-            id: id.or_else(|| reply.get("id").or(reply.get("responseId"))?.text()),
-            text: self.format().last_text(&reply).and_then(Json::text),
-            usage: self.format().usage(&reply),
-            is_error: !status.is_success() || is_error(&reply),
+            id: id.or(read.id),
+            reported_cost: read.reported_cost.or(header("x-litellm-response-cost").and_then(cost)),
+            is_error: !status.is_success() || read.is_error,
+            ..read
         }
     }
+
+    fn whole(self, reply: &Object<'_>) -> Answer {
+        Answer {
+            status: None,
+            id: reply.get("id").or(reply.get("responseId")).and_then(Json::text),
+            text: self.format().last_text(reply).and_then(Json::text),
+            usage: self.format().usage(reply),
+            reported_cost: reply.object("usage").get("cost").and_then(|json| cost(json.raw())),
+            is_error: is_error(reply),
+        }
+    }
+
+    /// Some proxies stream a reply that was not asked for as a stream, and it is paid for alike.
+    fn streamed(self, body: &[u8]) -> Answer {
+        let (mut frames, mut watcher) = (Frames::default(), Watcher::new(self));
+        let (mut answer, mut has_ended) = (Answer::default(), false);
+        frames.push(body);
+        for frame in frames {
+            watcher.see(&frame);
+            let Some(event) = frame.event() else { continue };
+            has_ended |= self.format().signal(&event).0 == Signal::End;
+            answer.is_error |= is_error(&event);
+            let inner = event.get("message").or(event.get("response")).and_then(Json::object);
+            let later = self.whole(inner.as_ref().unwrap_or(&event));
+            answer.id = answer.id.or(later.id);
+            answer.usage = later.usage.or(answer.usage);
+            answer.reported_cost = later.reported_cost.or(answer.reported_cost);
+        }
+        if has_ended {
+            answer.text = Some(watcher.text);
+        } else {
+            // The count at a stream's start says nothing of what was written before it broke off.
+            (answer.usage.output_tokens, answer.usage.reasoning_tokens) = (None, None);
+        }
+        answer
+    }
+}
+
+fn cost(text: &str) -> Option<Amount> {
+    text.trim_matches('"').parse().ok().filter(|cost| LegRecord::REPORTED_COSTS.contains(cost))
 }
 
 /// OpenAI's input count includes what was cached, and ours does not. Counts that contradict each
@@ -91,6 +137,7 @@ pub(super) fn openai_usage(usage: &Object<'_>, input: &str, output: &str) -> Usa
         input_tokens: input.and_then(|all| all.checked_sub(cached)),
         cache_read_tokens: read,
         cache_write_tokens: written,
+        cache_write_1h_tokens: None,
         output_tokens,
         reasoning_tokens,
     }
@@ -161,6 +208,45 @@ mod tests {
                 u.reasoning_tokens,
             ];
             assert_eq!(read, expected, "{usage}");
+        }
+    }
+
+    #[test]
+    fn a_count_that_a_stream_repeats_is_taken_once() {
+        let usage = json!({
+            "input_tokens": 27, "cache_creation_input_tokens": 30, "output_tokens": 1,
+            "cache_creation": { "ephemeral_5m_input_tokens": 10, "ephemeral_1h_input_tokens": 20 },
+        });
+        let events = [
+            json!({ "type": "message_start", "message": { "id": "msg_1", "usage": usage } }),
+            json!({ "type": "content_block_delta", "delta": { "text": "{}" } }),
+            json!({ "type": "message_delta", "usage": { "input_tokens": 27, "output_tokens": 9 } }),
+        ];
+        for (sent, output, text) in [(3, Some(9), Some("{}")), (2, None, None)] {
+            let body: String =
+                events[..sent].iter().map(|event| format!("data: {event}\n\n")).collect();
+            let answer =
+                Protocol::Anthropic.answer(StatusCode::OK, &HeaderMap::new(), body.as_bytes());
+            let u = answer.usage;
+            assert_eq!(
+                [u.input_tokens, u.cache_write_tokens, u.cache_write_1h_tokens, u.output_tokens],
+                [Some(27), Some(30), Some(20), output]
+            );
+            assert_eq!((answer.id.as_deref(), answer.text.as_deref()), (Some("msg_1"), text));
+        }
+    }
+
+    #[test]
+    fn a_cost_that_the_provider_reports_keeps_every_digit() {
+        for (body, header, expected) in [
+            (r#"{"usage":{"cost":0.10000000000000000001}}"#, "", Some("0.10000000000000000001")),
+            ("{}", "2.28e-04", Some("0.000228")),
+            (r#"{"usage":{"cost":-1}}"#, "None", None),
+        ] {
+            let mut headers = HeaderMap::new();
+            headers.insert("x-litellm-response-cost", header.parse().unwrap());
+            let answer = Protocol::Chat.answer(StatusCode::OK, &headers, body.as_bytes());
+            assert_eq!(answer.reported_cost.map(|cost| cost.to_string()).as_deref(), expected);
         }
     }
 }

@@ -94,6 +94,7 @@ impl Format for Gemini {
                 .and_then(|all| all.checked_sub(cached.unwrap_or(0))),
             cache_read_tokens: cached,
             cache_write_tokens: None,
+            cache_write_1h_tokens: None,
             output_tokens: [answer, thoughts].into_iter().flatten().reduce(u32::saturating_add),
             reasoning_tokens: thoughts,
         }

@@ -22,7 +22,7 @@ impl Frame {
         Self { data: 0..bytes.len(), bytes, named_error: false, is_message: true }
     }
 
-    pub(super) fn event(&self) -> Option<Object<'_>> {
+    pub(crate) fn event(&self) -> Option<Object<'_>> {
         Object::parse(&self.bytes[self.data.clone()]).ok()
     }
 

@@ -1,0 +1,149 @@
+//! The routes that change nothing.
+
+use axum::{
+    Extension, Json,
+    body::Body,
+    extract::{
+        Path, Query, State,
+        rejection::{PathRejection, QueryRejection},
+    },
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
+};
+use capsule::Label;
+use contracts::Page;
+use runtime::admin::Caller;
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, Refusal};
+use crate::{
+    Day, Export, Grouping, Ledger, LegQuery, Month, ReviewQuery, Selection,
+    prices::PriceQuery,
+    table::{Document, Format},
+};
+
+const CSV: &str = "text/csv; charset=utf-8";
+
+type Asked<T> = Result<Query<T>, QueryRejection>;
+type Sender = Extension<Caller>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ReportQuery {
+    month: Option<Month>,
+    from: Option<Day>,
+    to: Option<Day>,
+    tenant: Option<Label>,
+    principal: Option<Label>,
+    by: Option<Grouping>,
+    format: Option<Format>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct StatementQuery {
+    month: Option<Month>,
+    tenant: Option<Label>,
+    format: Option<Format>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BudgetQuery {
+    tenant: Option<Label>,
+}
+
+/// The tenant to show. A tenant's key gets its own, whether or not it asked.
+fn visible(caller: &Caller, asked: Option<Label>) -> Result<Option<Label>, Refusal> {
+    if caller.tenant.is_some() && asked.is_some() && caller.tenant != asked {
+        return Err(Refusal(StatusCode::FORBIDDEN, "tenant: this key may see only its own".into()));
+    }
+    Ok(caller.tenant.clone().or(asked))
+}
+
+fn selection(caller: &Caller, query: &ReportQuery) -> Result<Selection, Refusal> {
+    let ReportQuery { month, from, to, .. } = *query;
+    let tenant = visible(caller, query.tenant.clone())?;
+    Ok(Selection { month, from, to, tenant, principal: query.principal.clone() })
+}
+
+fn show(document: &impl Document, format: Option<Format>) -> Response {
+    match format {
+        None | Some(Format::Json) => Json(document).into_response(),
+        Some(Format::Csv) => ([(CONTENT_TYPE, CSV)], document.csv()).into_response(),
+        Some(Format::Table) => document.text().into_response(),
+    }
+}
+
+fn whole_list(data: Vec<impl Serialize>) -> Response {
+    Json(Page { data, next_cursor: None }).into_response()
+}
+
+pub(super) async fn legs(ledger: State<Ledger>, caller: Sender, query: Asked<LegQuery>) -> Answer {
+    let Query(mut query) = query?;
+    query.tenant = visible(&caller, query.tenant)?;
+    Ok(Json(ledger.legs(&query).await?).into_response())
+}
+
+pub(super) async fn reviews(
+    ledger: State<Ledger>,
+    caller: Sender,
+    query: Asked<ReviewQuery>,
+) -> Answer {
+    let Query(mut query) = query?;
+    query.tenant = visible(&caller, query.tenant)?;
+    Ok(Json(ledger.reviews(&query).await?).into_response())
+}
+
+pub(super) async fn report(
+    ledger: State<Ledger>,
+    caller: Sender,
+    query: Asked<ReportQuery>,
+) -> Answer {
+    let Query(query) = query?;
+    let report = ledger.report(&selection(&caller, &query)?, query.by.unwrap_or_default()).await?;
+    Ok(show(&report, query.format))
+}
+
+pub(super) async fn statements(
+    ledger: State<Ledger>,
+    caller: Sender,
+    query: Asked<StatementQuery>,
+) -> Answer {
+    let Query(StatementQuery { month, tenant, format }) = query?;
+    Ok(show(&ledger.statements(month, visible(&caller, tenant)?).await?, format))
+}
+
+/// An error midway breaks the connection off, so that a part is never taken for the whole.
+pub(super) async fn export(
+    ledger: State<Ledger>,
+    caller: Sender,
+    export: Result<Path<Export>, PathRejection>,
+    query: Asked<ReportQuery>,
+) -> Answer {
+    let (Path(export), Query(query)) = (export?, query?);
+    if query.by.is_some() || query.format.is_some_and(|format| format != Format::Csv) {
+        return Err(Refusal(
+            StatusCode::BAD_REQUEST,
+            "by, format: an export is CSV, and is not grouped".into(),
+        ));
+    }
+    let pages = ledger.export(export, &selection(&caller, &query)?).await?;
+    Ok(([(CONTENT_TYPE, CSV)], Body::from_stream(pages)).into_response())
+}
+
+pub(super) async fn budgets(
+    ledger: State<Ledger>,
+    caller: Sender,
+    query: Asked<BudgetQuery>,
+) -> Answer {
+    Ok(whole_list(ledger.budgets(visible(&caller, query?.0.tenant)?.as_ref()).await?))
+}
+
+pub(super) async fn prices(ledger: State<Ledger>, query: Asked<PriceQuery>) -> Answer {
+    Ok(whole_list(ledger.prices(&query?.0).await?))
+}
+
+pub(super) async fn closes(ledger: State<Ledger>) -> Answer {
+    Ok(whole_list(ledger.closes().await?))
+}

@@ -1,0 +1,96 @@
+//! The routes that change the books.
+
+use axum::{
+    Extension, Json,
+    extract::{
+        Path, State,
+        rejection::{JsonRejection, PathRejection},
+    },
+    http::StatusCode,
+    response::IntoResponse,
+};
+use capsule::Hex;
+use contracts::{Admit, DedupeKey};
+use runtime::admin::Caller;
+use serde_json::{json, value::RawValue};
+
+use super::{Answer, Refusal};
+use crate::{Correction, Error, Ledger, Month, Posted, Reason, Resolution, Settlement};
+
+type Sent<T> = Result<Json<T>, JsonRejection>;
+type Named<T> = Result<Path<T>, PathRejection>;
+
+/// Runs a change to its end even if its caller hangs up, so that none is dropped with the lock held.
+async fn finish<T: Send + 'static>(
+    change: impl Future<Output = Result<T, Error>> + Send + 'static,
+) -> Result<T, Refusal> {
+    let panicked = |_| Refusal(StatusCode::INTERNAL_SERVER_ERROR, "the ledger failed".into());
+    Ok(tokio::spawn(change).await.map_err(panicked)??)
+}
+
+pub(super) async fn admit(ledger: State<Ledger>, request: Sent<Admit>) -> Answer {
+    let Json(request) = request?;
+    Ok(Json(finish(async move { ledger.admit(&request).await }).await?).into_response())
+}
+
+/// The body is one leg or a list of them.
+pub(super) async fn post_legs(ledger: State<Ledger>, body: Sent<Box<RawValue>>) -> Answer {
+    let body = body?;
+    let legs = match body.get().starts_with('[') {
+        true => Json::<Vec<Posted>>::from_bytes(body.get().as_bytes())?.0,
+        false => vec![Json::from_bytes(body.get().as_bytes())?.0],
+    };
+    let keys: Vec<_> = legs.iter().map(Posted::dedupe_key).collect();
+    let settlements = finish(async move { ledger.post(&legs).await }).await?;
+    let (mut settled, mut refused, mut first) = (Vec::new(), Vec::new(), None);
+    for (index, (dedupe_key, settlement)) in keys.iter().zip(&settlements).enumerate() {
+        let Settlement::Refused { reason, detail, review } = settlement else {
+            settled.push(json!({ "dedupe_key": dedupe_key, "result": settlement.name() }));
+            continue;
+        };
+        first.get_or_insert((reason, detail));
+        refused
+            .push(json!({ "index": index, "reason": reason, "detail": detail, "review": review }));
+    }
+    let Some((reason, detail)) = first else {
+        return Ok(Json(json!({ "data": settled })).into_response());
+    };
+    let status = match reason {
+        Reason::Conflict | Reason::Mismatch => StatusCode::CONFLICT,
+        _ => StatusCode::UNPROCESSABLE_ENTITY,
+    };
+    let message = format!("{detail}; nothing was booked, and what was refused is kept for review");
+    Ok((status, Json(json!({ "error": { "message": message, "refused": refused } })))
+        .into_response())
+}
+
+pub(super) async fn resolve(
+    ledger: State<Ledger>,
+    caller: Extension<Caller>,
+    id: Named<Hex<16>>,
+    resolution: Sent<Resolution>,
+) -> Answer {
+    let (Path(id), Json(resolution)) = (id?, resolution?);
+    let review = finish(async move { ledger.resolve(id, &resolution, &caller.name).await }).await?;
+    Ok(Json(review).into_response())
+}
+
+pub(super) async fn correct(
+    ledger: State<Ledger>,
+    caller: Extension<Caller>,
+    leg: Named<DedupeKey>,
+    correction: Sent<Correction>,
+) -> Answer {
+    let (Path(leg), Json(correction)) = (leg?, correction?);
+    let leg = finish(async move { ledger.correct(leg, &correction, &caller.name).await }).await?;
+    Ok(Json(leg).into_response())
+}
+
+pub(super) async fn close(
+    ledger: State<Ledger>,
+    caller: Extension<Caller>,
+    month: Named<Month>,
+) -> Answer {
+    let Path(month) = month?;
+    Ok(Json(finish(async move { ledger.close(month, &caller.name).await }).await?).into_response())
+}

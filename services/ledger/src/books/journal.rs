@@ -1,0 +1,164 @@
+//! The journal's entries. One entry books one ending of one leg, in four accounts that sum to zero.
+
+use capsule::Label;
+use chrono::NaiveDate;
+use contracts::{
+    Amount, Charges, DedupeKey, Failure, Markup, Outcome, Plan, Role, Tokens, UsageAuthority,
+};
+use serde::{Deserialize, Serialize};
+
+use super::LegRow;
+use crate::calendar::Month;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    /// From 1, with no gap.
+    pub entry: i64,
+    pub day: NaiveDate,
+    /// The closed month that it points back to.
+    pub late_for: Option<Month>,
+    pub reverses: Option<i64>,
+    pub cause: Cause,
+    /// The review whose resolution made it.
+    pub review: Option<String>,
+    pub booked_at_ms: i64,
+    #[serde(flatten)]
+    pub booking: Booking,
+}
+
+/// The part of an entry that follows from its leg alone.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Booking {
+    pub dedupe_key: DedupeKey,
+    pub started_day: NaiveDate,
+    pub tenant: Label,
+    pub principal: Label,
+    pub role: Role,
+    pub route: Label,
+    pub model: Label,
+    pub provider_account: Label,
+    pub outcome: Outcome,
+    pub basis: Basis,
+    pub waste: Option<Waste>,
+    pub price_version: i64,
+    pub tier: u32,
+    pub markup_percent: Markup,
+    pub charges: Charges,
+    pub legs: i64,
+    #[serde(flatten)]
+    pub tokens: Tokens,
+    pub provider_cost: Option<Amount>,
+    pub provider_payable: Option<Amount>,
+    pub customer_receivable: Option<Amount>,
+    pub revenue: Option<Amount>,
+    pub reserved: Option<Amount>,
+    pub reported_cost: Option<Amount>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cause {
+    Record,
+    Sweep,
+    Review,
+    /// The leg ended before there was a journal.
+    Upgrade,
+}
+
+/// How well a cost is known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Basis {
+    Counted,
+    Estimated,
+    Unknown,
+}
+
+/// Why a leg bought nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Waste {
+    Failed,
+    Invalid,
+    Stale,
+}
+
+impl Entry {
+    pub const COLUMNS: &str = "entry, day, late_for, reverses, cause, review, booked_at_ms, \
+        dedupe_key, started_day, tenant, principal, role, route, model, provider_account, outcome, \
+        basis, waste, price_version, tier, markup_percent, charges, legs, input_tokens, \
+        cache_read_tokens, cache_write_tokens, cache_write_1h_tokens, output_tokens, provider_cost, \
+        provider_payable, customer_receivable, revenue, reserved, reported_cost";
+}
+
+impl Booking {
+    /// `None` while the leg is open.
+    pub fn of(leg: &LegRow) -> Option<Self> {
+        let LegRow { terms, state } = leg;
+        let (outcome, tokens) = (state.outcome?, state.usage.billed().unwrap_or_default());
+        Some(Self {
+            dedupe_key: terms.dedupe_key,
+            started_day: terms.day(),
+            tenant: terms.tenant.clone(),
+            principal: terms.principal.clone(),
+            role: terms.role,
+            route: terms.route.clone(),
+            model: terms.model.clone(),
+            provider_account: terms.provider_account.clone(),
+            outcome,
+            basis: match (state.cost, state.authority) {
+                (None, _) => Basis::Unknown,
+                (_, UsageAuthority::Estimated) => Basis::Estimated,
+                _ => Basis::Counted,
+            },
+            waste: match (outcome, state.failure) {
+                (Outcome::Winner, _) => None,
+                (_, Some(Failure::InvalidAnswer)) => Some(Waste::Invalid),
+                (_, Some(Failure::Overtaken | Failure::Stale)) => Some(Waste::Stale),
+                _ => Some(Waste::Failed),
+            },
+            price_version: terms.price_version?,
+            tier: terms.price.0.tier(tokens.prompt()),
+            markup_percent: terms.markup_percent,
+            charges: terms.charges,
+            legs: 1,
+            tokens,
+            provider_cost: state.cost,
+            provider_payable: state.cost.map(|cost| -cost),
+            customer_receivable: leg.charge(),
+            revenue: leg.charge().map(|charge| -charge),
+            reserved: state.cost.is_none().then_some(terms.reserved),
+            reported_cost: state.reported_cost,
+        })
+    }
+
+    #[must_use]
+    pub fn reversed(self) -> Self {
+        let negated = |amount: Option<Amount>| amount.map(|amount| -amount);
+        Self {
+            legs: -self.legs,
+            tokens: Tokens::default().plus(-1, self.tokens),
+            provider_cost: negated(self.provider_cost),
+            provider_payable: negated(self.provider_payable),
+            customer_receivable: negated(self.customer_receivable),
+            revenue: negated(self.revenue),
+            reserved: negated(self.reserved),
+            reported_cost: negated(self.reported_cost),
+            ..self
+        }
+    }
+
+    /// Each account with its amount. A debit is positive.
+    pub fn postings(&self) -> [(&'static str, Option<Amount>); 4] {
+        [
+            ("provider_cost", self.provider_cost),
+            ("provider_payable", self.provider_payable),
+            ("customer_receivable", self.customer_receivable),
+            ("revenue", self.revenue),
+        ]
+    }
+
+    pub fn plan(&self) -> Plan {
+        Plan { markup_percent: self.markup_percent, charges: self.charges }
+    }
+}

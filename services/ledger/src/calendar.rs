@@ -1,0 +1,154 @@
+//! Days and months, all in UTC.
+
+use std::{fmt, str::FromStr};
+
+use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// Four digits, so that days sort as text.
+const YEARS: std::ops::RangeInclusive<i32> = 1970..=9998;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Month(NaiveDate);
+
+impl Month {
+    pub fn of(day: NaiveDate) -> Self {
+        Self(day.with_day(1).expect("every month has a first day"))
+    }
+
+    #[must_use]
+    pub fn next(self) -> Self {
+        Self(self.0 + Months::new(1))
+    }
+
+    pub fn days(self) -> Period {
+        Period { from: self.0, to: self.next().0.pred_opt().expect("it is after 1970") }
+    }
+}
+
+impl FromStr for Month {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let first = format!("{}-01", text.trim()).parse::<NaiveDate>().ok();
+        first.filter(|day| YEARS.contains(&day.year())).map(Self).ok_or("write a month as 2026-11")
+    }
+}
+
+impl TryFrom<String> for Month {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Month {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{:02}", self.0.year(), self.0.month())
+    }
+}
+
+impl From<Month> for String {
+    fn from(month: Month) -> Self {
+        month.to_string()
+    }
+}
+
+/// A day as a person gives it.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Day(pub NaiveDate);
+
+impl FromStr for Day {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let day = text.trim().parse::<NaiveDate>().ok().filter(|day| YEARS.contains(&day.year()));
+        day.map(Self).ok_or("write a day that exists, as 2026-11-30")
+    }
+}
+
+impl TryFrom<String> for Day {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+/// Whole days, both ends included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Period {
+    pub from: NaiveDate,
+    pub to: NaiveDate,
+}
+
+impl Period {
+    /// `None` if nothing was asked for. An end that is left out is the beginning, or today.
+    pub fn asked(
+        month: Option<Month>,
+        from: Option<Day>,
+        to: Option<Day>,
+        today: NaiveDate,
+    ) -> Result<Option<Self>, Error> {
+        let period = match (month, from, to) {
+            (month, None, None) => return Ok(month.map(Month::days)),
+            (Some(_), ..) => return Err(Error::refused("month: give it or from and to, not both")),
+            (None, from, to) => Self {
+                from: from.map_or(DateTime::UNIX_EPOCH.date_naive(), |day| day.0),
+                to: to.map_or(today, |day| day.0),
+            },
+        };
+        if period.from > period.to {
+            return Err(Error::refused(format!("from: it is after {}", period.to)));
+        }
+        Ok(Some(period))
+    }
+
+    pub fn contains(self, day: NaiveDate) -> bool {
+        (self.from..=self.to).contains(&day)
+    }
+
+    /// The least period that has both.
+    #[must_use]
+    pub fn with(self, other: Self) -> Self {
+        Self { from: self.from.min(other.from), to: self.to.max(other.to) }
+    }
+
+    /// Its first instant, and the first one after it.
+    pub fn instants(self) -> [DateTime<Utc>; 2] {
+        [self.from, self.to + chrono::Days::new(1)]
+            .map(|day| day.and_time(NaiveTime::MIN).and_utc())
+    }
+}
+
+impl From<NaiveDate> for Period {
+    fn from(day: NaiveDate) -> Self {
+        Self { from: day, to: day }
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} to {}", self.from, self.to)
+    }
+}
+
+pub(crate) fn instant(ms: i64) -> DateTime<Utc> {
+    DateTime::from_timestamp_millis(ms).unwrap_or_default()
+}
+
+/// The day on which to book what happened on `day`: that day, or else the day nearest to today in
+/// the first month that is open.
+pub(crate) fn booking_day(
+    day: NaiveDate,
+    closed_through: Option<Month>,
+    today: NaiveDate,
+) -> NaiveDate {
+    let open = closed_through.map(|month| month.next().days()).filter(|open| day < open.from);
+    open.map_or(day, |open| today.clamp(open.from, open.to))
+}

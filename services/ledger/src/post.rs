@@ -1,0 +1,270 @@
+//! `POST /v1/legs`: a proxy backend settles auxiliary legs of its own.
+
+use std::collections::{BTreeMap, HashSet};
+
+use capsule::{Label, Version};
+use chrono::{DateTime, Datelike, TimeDelta, Utc};
+use contracts::{
+    Amount, AttemptSeq, BLegId, CallId, DedupeKey, Failure, LegRecord, Outcome, Price, Role, Usage,
+    UsageAuthority, UsageSource,
+};
+use runtime::config::RoutePrice;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::json;
+
+use crate::{
+    Error, Ledger, Reason, Settlement,
+    books::{Books, Terms},
+    prices::PriceVersion,
+    sql::Json,
+};
+
+pub const MAX_POSTED: usize = 1000;
+const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(5);
+const FIRST_YEAR: i32 = 2020;
+
+/// A leg's record. One that was not admitted also brings what its admission would have fixed.
+/// Unlike a queued record it may have no unknown field, since its sender can be told of a typo.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Posted {
+    #[serde(default)]
+    schema_version: Version<1>,
+    call_id: CallId,
+    b_leg_id: BLegId,
+    attempt_seq: AttemptSeq,
+    dedupe_key: Option<DedupeKey>,
+    outcome: Outcome,
+    failure: Option<Failure>,
+    provider_status: Option<u16>,
+    provider_request_id: Option<Label>,
+    #[serde(deserialize_with = "strict_usage")]
+    usage: Usage,
+    source: UsageSource,
+    authority: UsageAuthority,
+    reported_cost: Option<Amount>,
+
+    tenant: Option<Label>,
+    principal: Option<Label>,
+    role: Option<Role>,
+    route: Option<Label>,
+    model: Option<Label>,
+    provider_account: Option<Label>,
+    started_at: Option<DateTime<Utc>>,
+    price: Option<Price>,
+    listed_as: Option<Label>,
+    max_input_tokens: Option<u32>,
+    max_output_tokens: Option<u32>,
+}
+
+/// A misspelled count would otherwise be read as absent.
+pub(crate) fn strict_usage<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Usage, D::Error> {
+    const COUNTS: &[&str] = &[
+        "input_tokens",
+        "cache_read_tokens",
+        "cache_write_tokens",
+        "cache_write_1h_tokens",
+        "output_tokens",
+        "reasoning_tokens",
+    ];
+    let counts = BTreeMap::<String, Option<u32>>::deserialize(deserializer)?;
+    match counts.keys().find(|name| !COUNTS.contains(&&name[..])) {
+        Some(name) => Err(de::Error::unknown_field(name, COUNTS)),
+        None => serde_json::from_value(json!(counts)).map_err(de::Error::custom),
+    }
+}
+
+impl Posted {
+    pub fn dedupe_key(&self) -> DedupeKey {
+        self.dedupe_key.unwrap_or_else(|| DedupeKey::of(self.call_id, self.attempt_seq))
+    }
+
+    fn record(&self) -> LegRecord {
+        LegRecord {
+            schema_version: Version,
+            call_id: self.call_id,
+            b_leg_id: self.b_leg_id,
+            attempt_seq: self.attempt_seq,
+            dedupe_key: self.dedupe_key(),
+            outcome: self.outcome,
+            failure: self.failure,
+            provider_status: self.provider_status,
+            provider_request_id: self.provider_request_id.clone(),
+            usage: self.usage,
+            source: self.source,
+            authority: self.authority,
+            reported_cost: self.reported_cost,
+        }
+    }
+
+    /// The first field that contradicts a leg of its call.
+    fn contradicts(&self, terms: &Terms) -> Option<&'static str> {
+        fn differs<T: PartialEq>(given: &Option<T>, held: &T) -> bool {
+            given.as_ref().is_some_and(|given| given != held)
+        }
+        let is_same_leg = terms.attempt_seq == self.attempt_seq;
+        // An admitted leg started when the ledger says, by another clock than the sender's.
+        let started_at_ms =
+            self.started_at.map(|at| at.timestamp_millis()).filter(|_| terms.due_at_ms == 0);
+        let fields = [
+            ("tenant", differs(&self.tenant, &terms.tenant)),
+            ("principal", differs(&self.principal, &terms.principal)),
+            ("role", differs(&self.role, &terms.role)),
+            ("b_leg_id", is_same_leg && self.tenant.is_some() && self.b_leg_id != terms.b_leg_id),
+            ("route", is_same_leg && differs(&self.route, &terms.route)),
+            ("model", is_same_leg && differs(&self.model, &terms.model)),
+            (
+                "provider_account",
+                is_same_leg && differs(&self.provider_account, &terms.provider_account),
+            ),
+            ("price", is_same_leg && differs(&self.price, &terms.price.0)),
+            ("started_at", is_same_leg && differs(&started_at_ms, &terms.started_at_ms)),
+        ];
+        fields.into_iter().find(|(_, differs)| *differs).map(|(field, _)| field)
+    }
+}
+
+impl Ledger {
+    /// Settles all of them or, if one is refused, none. What is refused is kept for review.
+    pub async fn post(&self, legs: &[Posted]) -> Result<Vec<Settlement>, Error> {
+        if legs.len() > MAX_POSTED {
+            return Err(Error::refused(format!("post at most {MAX_POSTED} legs at once")));
+        }
+        let mut books = self.lock().await?;
+        books.load(legs.iter().map(|leg| leg.call_id)).await?;
+        let mut taken = taken_ids(&mut books, legs).await?;
+        let mut settlements = Vec::new();
+        for (index, leg) in legs.iter().enumerate() {
+            let settlement = self.post_one(&mut books, leg, &mut taken).await;
+            settlements.push(settlement.map_err(|error| match error {
+                Error::Refused(why) if legs.len() > 1 => Error::Refused(format!("[{index}].{why}")),
+                other => other,
+            })?);
+        }
+        let is_refused =
+            |settlement: &&Settlement| matches!(settlement, Settlement::Refused { .. });
+        let any_refused = settlements.iter().any(|settlement| is_refused(&settlement));
+        if any_refused {
+            let kept = books.reviews.into_kept();
+            books.database.rollback().await?;
+            books = self.lock().await?;
+            books.reviews = kept;
+        }
+        books.commit().await?;
+        settlements
+            .iter()
+            .filter(|found| !any_refused || is_refused(found))
+            .for_each(Settlement::count);
+        Ok(settlements)
+    }
+
+    async fn post_one(
+        &self,
+        books: &mut Books,
+        leg: &Posted,
+        taken: &mut HashSet<BLegId>,
+    ) -> Result<Settlement, Error> {
+        let record = leg.record();
+        let contradiction = books
+            .legs_of(leg.call_id)
+            .find_map(|held| Some((leg.contradicts(&held.terms)?, held.terms.clone())));
+        if let Some((field, held)) = contradiction {
+            let detail = format!("{field}: the ledger has this call with another");
+            let same_tenant = leg.tenant.as_ref().is_none_or(|tenant| *tenant == held.tenant);
+            let (payload, held) = (serde_json::to_vec(leg)?, Some(&held).filter(|_| same_tenant));
+            return Ok(books.reviews.keep(Reason::Mismatch, &detail, &payload, held, books.now));
+        }
+        let is_new = books.leg((leg.call_id, leg.attempt_seq)).is_none();
+        if is_new && leg.tenant.is_some() {
+            if record.check().is_err() {
+                return Ok(books.settle(record, &serde_json::to_vec(leg)?));
+            }
+            if !taken.insert(leg.b_leg_id) {
+                return Err(Error::refused("b_leg_id: it belongs to another leg"));
+            }
+            let terms = self.terms(books, leg).await?;
+            books.open(terms);
+        }
+        let payload = serde_json::to_vec(&record)?;
+        Ok(books.settle(record, &payload))
+    }
+
+    /// No budget refuses it, because the money is spent. It counts against them all the same.
+    async fn terms(&self, books: &mut Books, leg: &Posted) -> Result<Terms, Error> {
+        fn given<T: Clone>(field: &str, value: &Option<T>) -> Result<T, Error> {
+            value.clone().ok_or_else(|| {
+                Error::refused(format!("{field}: a leg that was not admitted needs it"))
+            })
+        }
+        let (tenant, started_at) =
+            (given("tenant", &leg.tenant)?, given("started_at", &leg.started_at)?);
+        if started_at > books.now + CLOCK_SKEW || started_at.year() < FIRST_YEAR {
+            return Err(Error::refused(format!("started_at: it must be from {FIRST_YEAR} to now")));
+        }
+        let (route, model) = (given("route", &leg.route)?, given("model", &leg.model)?);
+        let version = self.price(books, leg, (&route, &model), started_at).await?;
+        let bounds = leg.max_input_tokens.zip(leg.max_output_tokens);
+        let reserved = bounds.map(|(input, output)| version.price.worst_case(input, output));
+        let reserved = reserved.or(version.price.cost(&leg.usage)).ok_or(Error::refused(
+            "max_input_tokens: give it and max_output_tokens, which bound a cost that is unknown",
+        ))?;
+        let plan = self.config.plan(&tenant);
+        Ok(Terms {
+            call_id: leg.call_id,
+            attempt_seq: leg.attempt_seq,
+            b_leg_id: leg.b_leg_id,
+            dedupe_key: leg.dedupe_key(),
+            tenant,
+            principal: given("principal", &leg.principal)?,
+            role: given("role", &leg.role)?,
+            route,
+            model,
+            provider_account: given("provider_account", &leg.provider_account)?,
+            price: Json(version.price),
+            price_version: Some(version.version),
+            markup_percent: plan.markup_percent,
+            charges: plan.charges,
+            reserved,
+            started_at_ms: started_at.timestamp_millis(),
+            due_at_ms: 0,
+        })
+    }
+
+    /// Its own price, or else that of the configured route with its name and model, or else the list's.
+    async fn price(
+        &self,
+        books: &mut Books,
+        leg: &Posted,
+        (route, model): (&Label, &Label),
+        started_at: DateTime<Utc>,
+    ) -> Result<PriceVersion, Error> {
+        let route = self.config.extractor.routes.iter().find(|known| known.name == *route);
+        let routes_price =
+            route.map(|route| route.model_for(Some(model))).filter(|(called, _)| *called == model);
+        let day = started_at.date_naive();
+        let name = match (&leg.price, &leg.listed_as, routes_price.map(|(_, price)| price)) {
+            (Some(price), ..) | (_, None, Some(RoutePrice::Own(price))) => {
+                return books.own_price(model, price, day).await;
+            }
+            (_, Some(name), _) | (.., Some(RoutePrice::Listed(Some(name)))) => name,
+            _ => model,
+        };
+        books.listed_price(name, day).await?.ok_or_else(|| {
+            Error::refused(format!(
+                "price: give it, since the price list has none for {name} on {day}"
+            ))
+        })
+    }
+}
+
+async fn taken_ids(books: &mut Books, legs: &[Posted]) -> Result<HashSet<BLegId>, Error> {
+    #[derive(Serialize, Deserialize)]
+    struct Id {
+        b_leg_id: BLegId,
+    }
+
+    let ids: Vec<_> = legs.iter().map(|leg| Id { b_leg_id: leg.b_leg_id }).collect();
+    let select = "SELECT b_leg_id FROM legs WHERE b_leg_id IN ({rows})";
+    let select = books.dialect.with_rows(select, ("legs", "b_leg_id"), &ids)?;
+    Ok(select.all::<Id>(&mut *books.database).await?.into_iter().map(|id| id.b_leg_id).collect())
+}

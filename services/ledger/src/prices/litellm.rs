@@ -1,0 +1,194 @@
+//! Reads LiteLLM's price file. Each number is taken from its digits, and never becomes a float.
+
+use std::collections::BTreeMap;
+
+use capsule::Label;
+use contracts::{Amount, Price, Rate, Tier};
+use serde_json::value::RawValue;
+
+use crate::Error;
+
+type Members<'a> = BTreeMap<String, &'a RawValue>;
+
+#[derive(Debug, Default)]
+pub struct PriceFile {
+    pub prices: BTreeMap<Label, Price>,
+    /// Entries that lack a price for input or for output tokens. They are not free.
+    pub unpriced: usize,
+    /// Models with a rate that had digits past the 12th place per million, which were left by the
+    /// floats of whoever wrote the file.
+    pub rounded: Vec<Label>,
+}
+
+/// Reads the models in `only`, or all if that is empty.
+pub fn read(text: &str, only: &[Label]) -> Result<PriceFile, Error> {
+    let entries: Members<'_> = serde_json::from_str(text).map_err(|error| {
+        Error::refused(format!("it is not LiteLLM's price file, a JSON object of models: {error}"))
+    })?;
+    let mut file = PriceFile::default();
+    let is_wanted =
+        |name: &str| only.is_empty() || only.iter().any(|wanted| wanted.as_str() == name);
+    // `sample_spec` documents the format, with prices of zero.
+    for (name, entry) in
+        entries.iter().filter(|(name, _)| *name != "sample_spec" && is_wanted(name))
+    {
+        let at = |why: String| Error::refused(format!("{name:?}: {why}"));
+        let mut reader = Reader::default();
+        let members = serde_json::from_str(entry.get()).unwrap_or_default();
+        let Some(price) = reader.price(&members).map_err(at)? else {
+            file.unpriced += 1;
+            continue;
+        };
+        let model: Label = name.parse().map_err(|error| at(format!("{error}")))?;
+        file.rounded.extend(reader.has_rounded.then(|| model.clone()));
+        file.prices.insert(model, price);
+    }
+    if let Some(missing) = only.iter().find(|model| !file.prices.contains_key(model)) {
+        return Err(Error::refused(format!("model: it has no price per token for {missing}")));
+    }
+    if file.prices.is_empty() {
+        return Err(Error::refused(
+            "no entry has an input_cost_per_token and an output_cost_per_token",
+        ));
+    }
+    Ok(file)
+}
+
+#[derive(Default)]
+struct Reader {
+    has_rounded: bool,
+}
+
+impl Reader {
+    fn price(&mut self, entry: &Members<'_>) -> Result<Option<Price>, String> {
+        let mut tiers = BTreeMap::new();
+        // Some entries list their tiers by range, the first of which stands for the price itself.
+        let ranges = entry
+            .get("tiered_pricing")
+            .map(|list| serde_json::from_str::<Vec<Members<'_>>>(list.get()));
+        for range in ranges.and_then(Result::ok).unwrap_or_default() {
+            if let Some(above) = range.get("range").and_then(|bounds| lower_bound(bounds)) {
+                self.rates(&range, above, &mut tiers)?;
+            }
+        }
+        self.rates(entry, 0, &mut tiers)?;
+        let base = tiers.remove(&0).unwrap_or_default();
+        let Tier { cache_read, cache_write, cache_write_1h, .. } = base;
+        let price = base.input.zip(base.output).map(|(input, output)| Price {
+            input,
+            cache_read,
+            cache_write,
+            cache_write_1h,
+            output,
+            tiers: tiers.into_values().collect(),
+        });
+        // What is stored must read back, so it is held to the same limits as any other price.
+        let checked = |price| {
+            serde_json::from_value(serde_json::json!(price)).map_err(|error| error.to_string())
+        };
+        price.map(checked).transpose()
+    }
+
+    /// Keys for other service tiers, such as `_batches` and `_priority`, are passed over.
+    fn rates(
+        &mut self,
+        members: &Members<'_>,
+        above: u32,
+        tiers: &mut BTreeMap<u32, Tier>,
+    ) -> Result<(), String> {
+        for (key, value) in members.iter().filter(|(_, value)| value.get() != "null") {
+            let threshold = key.strip_suffix("k_tokens").and_then(|key| key.rsplit_once("_above_"));
+            let threshold = threshold
+                .and_then(|(name, k)| Some((name, k.parse::<u32>().ok()?.checked_mul(1000)?)));
+            let (name, above_tokens) = threshold.unwrap_or((key, above));
+            let slot: fn(&mut Tier) -> &mut Option<Rate> = match name {
+                "input_cost_per_token" => |tier| &mut tier.input,
+                "cache_read_input_token_cost" | "input_cost_per_token_cache_hit" => {
+                    |tier| &mut tier.cache_read
+                }
+                "cache_creation_input_token_cost" => |tier| &mut tier.cache_write,
+                "cache_creation_input_token_cost_above_1hr" => |tier| &mut tier.cache_write_1h,
+                "output_cost_per_token" => |tier| &mut tier.output,
+                _ => continue,
+            };
+            let rate = self
+                .rate(value)
+                .ok_or_else(|| format!("{key}: expected USD per token, from 0 to 1"))?;
+            let tier =
+                tiers.entry(above_tokens).or_insert(Tier { above_tokens, ..Tier::default() });
+            // Keys come in order, so `cache_read_…` is preferred to its older name.
+            slot(tier).get_or_insert(rate);
+        }
+        Ok(())
+    }
+
+    fn rate(&mut self, per_token: &RawValue) -> Option<Rate> {
+        let written = Amount::parse_shifted(per_token.get().trim_matches('"').trim(), 6).ok()?;
+        let kept = written.round(Rate::PLACES);
+        self.has_rounded |= kept != written;
+        Rate::new(kept)
+    }
+}
+
+fn lower_bound(range: &RawValue) -> Option<u32> {
+    let [lower, _]: [&RawValue; 2] = serde_json::from_str(range.get()).ok()?;
+    lower.get().parse::<Amount>().ok()?.whole(0)?.try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn rates_are_read_from_their_digits_into_their_tiers() {
+        let file = read(
+            r#"{
+            "sample_spec": { "input_cost_per_token": 0.0, "output_cost_per_token": 0.0 },
+            "painter": { "output_cost_per_image": 0.04 },
+            "alias": "long",
+            "long": {
+                "input_cost_per_token": 3e-06, "output_cost_per_token": 1.5e-05, "input_cost_per_token_batches": 1e-06,
+                "cache_read_input_token_cost": 3e-07, "cache_creation_input_token_cost": 3.75e-06,
+                "cache_creation_input_token_cost_above_1hr": 6e-06, "input_cost_per_token_above_200k_tokens": 6e-06,
+                "cache_creation_input_token_cost_above_1hr_above_200k_tokens": 1.2e-05,
+                "input_cost_per_token_above_272k_tokens_priority": 1
+            },
+            "precise": { "input_cost_per_token": 0.123456789012345678, "output_cost_per_token": 9.499999999999999E-7 },
+            "ranged": { "tiered_pricing": [
+                { "input_cost_per_token": 5e-08, "output_cost_per_token": 4e-07, "range": [0, 256000.0] },
+                { "input_cost_per_token": 2.5e-07, "output_cost_per_token": 2e-06, "range": [256000.0, 1e6] }
+            ] }
+            }"#,
+            &[],
+        )
+        .unwrap();
+        let expected = json!({
+            "long": {
+                "input": "3", "cache_read": "0.3", "cache_write": "3.75", "cache_write_1h": "6", "output": "15",
+                "tiers": [{ "above_tokens": 200000, "input": "6", "cache_write_1h": "12" }],
+            },
+            "precise": { "input": "123456.789012345678", "output": "0.95" },
+            "ranged": { "input": "0.05", "output": "0.4", "tiers": [{ "above_tokens": 256000, "input": "0.25", "output": "2" }] },
+        });
+        assert_eq!(file.prices, serde_json::from_value(expected).unwrap());
+        assert_eq!((file.unpriced, file.rounded), (2, vec!["precise".parse().unwrap()]));
+    }
+
+    #[test]
+    fn a_bad_file_is_refused_with_the_model_and_the_key() {
+        for (text, expected) in [
+            (r#"{"m": {"input_cost_per_token": -1e-6}}"#, "\"m\": input_cost_per_token: expected"),
+            (
+                r#"{"m": {"output_cost_per_token": "free"}}"#,
+                "\"m\": output_cost_per_token: expected",
+            ),
+            ("[]", "it is not LiteLLM's price file"),
+            ("{}", "no entry has"),
+        ] {
+            let error = read(text, &[]).unwrap_err().to_string();
+            assert!(error.starts_with(expected), "{error}");
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Numbered versions of prices. None ever changes, so a leg keeps the one that priced it.
+
+pub mod litellm;
+
+use std::collections::{BTreeMap, HashMap};
+
+use capsule::Label;
+use chrono::NaiveDate;
+use contracts::Price;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error, Ledger,
+    books::Books,
+    sql::{Json, Sql},
+};
+
+/// Where a version came from. All but `Own` make up the price list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// A route's configuration, or a posted leg. It is in effect from the day that it was first used.
+    Own,
+    Litellm,
+    Set,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct PriceVersion {
+    pub version: i64,
+    pub model: Label,
+    pub effective_from: NaiveDate,
+    pub source: Source,
+    pub price: Price,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Row {
+    version: i64,
+    model: Label,
+    effective_from: NaiveDate,
+    source: Source,
+    price: Json<Price>,
+    added_at_ms: i64,
+}
+
+impl From<Row> for PriceVersion {
+    fn from(Row { version, model, effective_from, source, price, .. }: Row) -> Self {
+        Self { version, model, effective_from, source, price: price.0 }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PriceQuery {
+    pub model: Option<Label>,
+    /// Only what the price list has in effect today.
+    #[serde(default)]
+    pub in_effect: bool,
+}
+
+/// The versions that one transaction has read, by model.
+#[derive(Default)]
+pub(crate) struct Versions(HashMap<Label, Vec<PriceVersion>>);
+
+/// Of two versions for one day, the later one holds.
+fn in_effect(versions: &[PriceVersion], day: NaiveDate) -> Option<&PriceVersion> {
+    let listed =
+        versions.iter().filter(|found| found.source != Source::Own && found.effective_from <= day);
+    listed.max_by_key(|found| (found.effective_from, found.version))
+}
+
+impl Books {
+    pub(crate) async fn listed_price(
+        &mut self,
+        model: &Label,
+        day: NaiveDate,
+    ) -> Result<Option<PriceVersion>, Error> {
+        Ok(in_effect(self.versions(model).await?, day).cloned())
+    }
+
+    pub(crate) async fn own_price(
+        &mut self,
+        model: &Label,
+        price: &Price,
+        day: NaiveDate,
+    ) -> Result<PriceVersion, Error> {
+        let is_it = |found: &&PriceVersion| found.source == Source::Own && found.price == *price;
+        if let Some(known) = self.versions(model).await?.iter().find(is_it) {
+            return Ok(known.clone());
+        }
+        let added =
+            self.add_prices([(model.clone(), price.clone())], day, Source::Own).await?.remove(0);
+        self.prices.0.entry(model.clone()).or_default().push(added.clone());
+        Ok(added)
+    }
+
+    async fn versions(&mut self, model: &Label) -> Result<&[PriceVersion], Error> {
+        if !self.prices.0.contains_key(model) {
+            let rows = select(Some(model)).all::<Row>(&mut *self.database).await?;
+            self.prices.0.insert(model.clone(), rows.into_iter().map(Into::into).collect());
+        }
+        Ok(&self.prices.0[model])
+    }
+
+    async fn add_prices(
+        &mut self,
+        prices: impl IntoIterator<Item = (Label, Price)>,
+        effective_from: NaiveDate,
+        source: Source,
+    ) -> Result<Vec<PriceVersion>, Error> {
+        let last = Sql::new("SELECT max(version) FROM prices").value(&mut *self.database).await?;
+        let added_at_ms = self.now.timestamp_millis();
+        let row = |((model, price), version)| Row {
+            version,
+            model,
+            effective_from,
+            source,
+            price: Json(price),
+            added_at_ms,
+        };
+        let rows: Vec<_> = prices.into_iter().zip(last.unwrap_or(0) + 1..).map(row).collect();
+        let columns = "version, model, effective_from, source, price, added_at_ms";
+        self.dialect.insert("prices", columns, &rows)?.run(&mut *self.database).await?;
+        Ok(rows.into_iter().map(Into::into).collect())
+    }
+}
+
+impl Ledger {
+    /// Adds to the price list those that differ from what it has for that day, and returns them.
+    pub async fn add_prices(
+        &self,
+        mut prices: BTreeMap<Label, Price>,
+        effective_from: NaiveDate,
+        source: Source,
+    ) -> Result<Vec<PriceVersion>, Error> {
+        let mut books = self.lock().await?;
+        let held = by_model(select(None).all(&mut *books.database).await?);
+        prices.retain(|model, price| {
+            let current = held.get(model).and_then(|versions| in_effect(versions, effective_from));
+            current.is_none_or(|current| current.price != *price)
+        });
+        let added = books.add_prices(prices, effective_from, source).await?;
+        books.commit().await?;
+        Ok(added)
+    }
+
+    /// By model, and then by version.
+    pub async fn prices(&self, query: &PriceQuery) -> Result<Vec<PriceVersion>, Error> {
+        let models = by_model(select(query.model.as_ref()).all(&self.pool).await?).into_values();
+        let today = self.now().date_naive();
+        Ok(match query.in_effect {
+            true => models.filter_map(|versions| in_effect(&versions, today).cloned()).collect(),
+            false => models.flatten().collect(),
+        })
+    }
+
+    /// Every version by its number.
+    pub(crate) async fn price_versions(&self) -> Result<HashMap<i64, Price>, Error> {
+        let versions = self.prices(&PriceQuery::default()).await?;
+        Ok(versions.into_iter().map(|found| (found.version, found.price)).collect())
+    }
+}
+
+fn select(model: Option<&Label>) -> Sql {
+    Sql::new("SELECT * FROM prices WHERE true").and("model =", model).then("ORDER BY version")
+}
+
+fn by_model(rows: Vec<Row>) -> BTreeMap<Label, Vec<PriceVersion>> {
+    let mut models = BTreeMap::<_, Vec<_>>::new();
+    for row in rows {
+        models.entry(row.model.clone()).or_default().push(row.into());
+    }
+    models
+}

@@ -1,0 +1,252 @@
+//! Carries rows between serde types and either database. Whatever differs between the two is here.
+
+use contracts::Amount;
+use futures_util::TryStreamExt;
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{self, DeserializeOwned, value::MapDeserializer},
+    ser,
+};
+use serde_json::Value;
+use sqlx::{
+    Any, AnyPool, AssertSqlSafe, Column, Executor, Row, ValueRef,
+    any::{AnyArguments, AnyRow, AnyTypeInfoKind},
+    query::Query,
+};
+
+use crate::Error;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Postgres,
+    Sqlite,
+}
+
+impl Dialect {
+    pub fn of(pool: &AnyPool) -> Self {
+        match pool.connect_options().database_url.scheme() {
+            "sqlite" => Self::Sqlite,
+            _ => Self::Postgres,
+        }
+    }
+
+    /// The script that makes the database refuse what the books forbid.
+    pub fn guards(self) -> &'static str {
+        match self {
+            Self::Postgres => include_str!("../migrations/3_guards.postgres.sql"),
+            Self::Sqlite => include_str!("../migrations/3_guards.sqlite.sql"),
+        }
+    }
+
+    /// Selects the `name` of each trigger that is in force.
+    pub fn triggers(self) -> &'static str {
+        match self {
+            Self::Postgres => {
+                "SELECT CAST(tgname AS TEXT) AS name FROM pg_trigger WHERE tgenabled <> 'D'"
+            }
+            Self::Sqlite => "SELECT name FROM sqlite_schema WHERE type = 'trigger'",
+        }
+    }
+
+    /// Starts a transaction that sees one state of the database throughout.
+    pub fn begin_snapshot(self) -> &'static str {
+        match self {
+            Self::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+            Self::Sqlite => "BEGIN",
+        }
+    }
+
+    /// An expression for [`exact_sum`] to read. SQLite's own `sum` would go through floats.
+    pub fn sum(self, column: &str) -> String {
+        match self {
+            Self::Postgres => format!("CAST(sum(CAST({column} AS NUMERIC)) AS TEXT)"),
+            Self::Sqlite => format!("group_concat({column})"),
+        }
+    }
+
+    /// A statement in which `{rows}` selects `columns` of `rows`, typed as in `table`. They travel
+    /// as one JSON parameter, so a batch of any size is one prepared statement.
+    pub fn with_rows(
+        self,
+        statement: &str,
+        (table, columns): (&str, &str),
+        rows: &[impl Serialize],
+    ) -> Result<Sql, Error> {
+        let select = match self {
+            Self::Postgres => format!(
+                "SELECT {columns} FROM json_populate_recordset(NULL::{table}, CAST($1 AS JSON))"
+            ),
+            Self::Sqlite => {
+                let members = names(columns).map(|name| format!("value ->> '{name}' AS {name}"));
+                // Without a WHERE, SQLite reads a following ON CONFLICT as a join's.
+                format!("SELECT {} FROM json_each($1) WHERE true", list(members))
+            }
+        };
+        Ok(Sql::new(statement.replace("{rows}", &select)).text(serde_json::to_string(rows)?))
+    }
+
+    pub fn insert(self, table: &str, columns: &str, rows: &[impl Serialize]) -> Result<Sql, Error> {
+        self.with_rows(&format!("INSERT INTO {table} ({columns}) {{rows}}"), (table, columns), rows)
+    }
+
+    /// Sets `columns` of the rows that have the same `key`.
+    pub fn update(
+        self,
+        table: &str,
+        (key, columns): (&str, &str),
+        rows: &[impl Serialize],
+    ) -> Result<Sql, Error> {
+        let settings = list(names(columns).map(|name| format!("{name} = sent.{name}")));
+        let statement = format!(
+            "UPDATE {table} SET {settings} FROM ({{rows}}) AS sent WHERE {table}.{key} = sent.{key}"
+        );
+        self.with_rows(&statement, (table, &format!("{key}, {columns}")), rows)
+    }
+}
+
+fn names(columns: &str) -> impl Iterator<Item = &str> {
+    columns.split(',').map(str::trim)
+}
+
+fn list(parts: impl Iterator<Item = String>) -> String {
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+/// A statement and its parameters. Its text is only ever made of this crate's own words.
+pub(crate) struct Sql {
+    text: String,
+    parameters: Vec<Parameter>,
+}
+
+enum Parameter {
+    Text(String),
+    Number(i64),
+}
+
+impl Sql {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), parameters: Vec::new() }
+    }
+
+    pub fn text(mut self, value: impl ToString) -> Self {
+        self.parameters.push(Parameter::Text(value.to_string()));
+        self
+    }
+
+    pub fn number(mut self, value: i64) -> Self {
+        self.parameters.push(Parameter::Number(value));
+        self
+    }
+
+    pub fn then(mut self, more: &str) -> Self {
+        self.text = format!("{} {more}", self.text);
+        self
+    }
+
+    /// Adds `AND left $n`, if there is a value.
+    pub fn and(self, left: &str, value: Option<impl ToString>) -> Self {
+        let condition = format!("AND {left} ${}", self.parameters.len() + 1);
+        match value {
+            Some(value) => self.then(&condition).text(value),
+            None => self,
+        }
+    }
+
+    pub async fn run(self, database: impl Executor<'_, Database = Any>) -> Result<u64, Error> {
+        Ok(self.query().execute(database).await?.rows_affected())
+    }
+
+    pub async fn all<T: DeserializeOwned>(
+        self,
+        database: impl Executor<'_, Database = Any>,
+    ) -> Result<Vec<T>, Error> {
+        self.query().fetch_all(database).await?.iter().map(read).collect()
+    }
+
+    /// Gives `take` each row as it comes, for as long as that returns true.
+    pub async fn each<'c, T: DeserializeOwned>(
+        self,
+        database: impl Executor<'c, Database = Any> + 'c,
+        mut take: impl FnMut(T) -> bool,
+    ) -> Result<(), Error> {
+        let mut rows = self.query().fetch(database);
+        while let Some(row) = rows.try_next().await?
+            && take(read(&row)?)
+        {}
+        Ok(())
+    }
+
+    pub async fn first<T: DeserializeOwned>(
+        self,
+        database: impl Executor<'_, Database = Any>,
+    ) -> Result<Option<T>, Error> {
+        Ok(self.all(database).await?.into_iter().next())
+    }
+
+    /// The first column of the first row.
+    pub async fn value<T: DeserializeOwned>(
+        self,
+        database: impl Executor<'_, Database = Any>,
+    ) -> Result<Option<T>, Error> {
+        let rows = self.query().fetch_all(database).await?;
+        Ok(serde_json::from_value(rows.first().map_or(Value::Null, |row| cell(row, 0)))?)
+    }
+
+    fn query(self) -> Query<'static, Any, AnyArguments> {
+        let bind = |query: Query<'static, _, _>, parameter| match parameter {
+            Parameter::Text(text) => query.bind(text),
+            Parameter::Number(number) => query.bind(number),
+        };
+        self.parameters.into_iter().fold(sqlx::query(AssertSqlSafe(self.text)), bind)
+    }
+}
+
+fn read<T: DeserializeOwned>(row: &AnyRow) -> Result<T, Error> {
+    let members = row.columns().iter().map(|column| (column.name(), cell(row, column.ordinal())));
+    Ok(T::deserialize(MapDeserializer::<_, serde_json::Error>::new(members))?)
+}
+
+/// Every column is text or an integer.
+fn cell(row: &AnyRow, index: usize) -> Value {
+    match row.try_get_raw(index).map(|value| (value.is_null(), value.type_info().kind())) {
+        Ok((false, AnyTypeInfoKind::Text)) => row.try_get_unchecked::<String, _>(index).ok().into(),
+        Ok((false, _)) => row.try_get_unchecked::<i64, _>(index).ok().into(),
+        _ => Value::Null,
+    }
+}
+
+/// Reads what [`Dialect::sum`] selects.
+pub(crate) fn exact_sum<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Amount, D::Error> {
+    let terms = Option::<String>::deserialize(deserializer)?.unwrap_or_default();
+    terms
+        .split_terminator(',')
+        .map(str::parse::<Amount>)
+        .sum::<Result<_, _>>()
+        .map_err(de::Error::custom)
+}
+
+/// A column that holds JSON.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Json<T>(pub T);
+
+impl<T: Serialize> Serialize for Json<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_json::to_string(&self.0).map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Json<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        serde_json::from_str(&String::deserialize(deserializer)?)
+            .map(Self)
+            .map_err(de::Error::custom)
+    }
+}
+
+/// An enum as the API and the database spell it.
+pub(crate) fn word(value: impl Serialize) -> String {
+    serde_json::to_value(value)
+        .ok()
+        .and_then(|word| word.as_str().map(str::to_owned))
+        .unwrap_or_default()
+}

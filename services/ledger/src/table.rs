@@ -1,0 +1,207 @@
+//! Shows rows as a table for a terminal, as CSV or as JSON.
+
+use std::fmt::{Display, Write};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    Table,
+    Csv,
+    Json,
+}
+
+pub trait Document: Serialize {
+    fn text(&self) -> String;
+    fn csv(&self) -> String;
+
+    fn show(&self, format: Format) -> String {
+        match format {
+            Format::Table => self.text(),
+            Format::Csv => self.csv(),
+            Format::Json => {
+                serde_json::to_string_pretty(self).expect("every key is a string") + "\n"
+            }
+        }
+    }
+}
+
+/// A member of the rows, by its name. A number may be an exact decimal in a string.
+#[derive(Debug, Clone, Copy)]
+pub enum Column {
+    Text(&'static str),
+    Number(&'static str),
+}
+
+impl Column {
+    /// Text columns and then numeric ones, each as names with spaces between.
+    pub fn list(texts: &'static str, numbers: &'static str) -> Vec<Self> {
+        let texts = texts.split_whitespace().map(Self::Text);
+        texts.chain(numbers.split_whitespace().map(Self::Number)).collect()
+    }
+
+    fn name(self) -> &'static str {
+        let (Self::Text(name) | Self::Number(name)) = self;
+        name
+    }
+}
+
+pub struct Table(Vec<(Column, Vec<String>)>);
+
+impl Table {
+    pub fn new(columns: Vec<Column>, rows: impl IntoIterator<Item = impl Serialize>) -> Self {
+        let mut table = Self(columns.into_iter().map(|column| (column, Vec::new())).collect());
+        rows.into_iter().for_each(|row| table.push(&row));
+        table
+    }
+
+    pub fn push(&mut self, row: &impl Serialize) {
+        let row = serde_json::to_value(row).expect("every key is a string");
+        for (column, cells) in &mut self.0 {
+            cells.push(match &row[column.name()] {
+                Value::Null => String::new(),
+                Value::String(text) => text.clone(),
+                other => other.to_string(),
+            });
+        }
+    }
+
+    /// Leaves out the columns that say nothing, except those in `kept`.
+    #[must_use]
+    pub fn without_zeros(mut self, kept: &[&str]) -> Self {
+        self.0.retain(|(column, cells)| {
+            let is_blank = |cell: &String| {
+                cell.is_empty() || matches!(column, Column::Number(_)) && cell == "0"
+            };
+            kept.contains(&column.name()) || !cells.iter().all(is_blank)
+        });
+        self
+    }
+
+    fn rows(&self) -> usize {
+        self.0.first().map_or(0, |(_, cells)| cells.len())
+    }
+
+    pub fn csv(&self) -> String {
+        let mut csv = Csv::default();
+        self.0.iter().for_each(|(column, _)| _ = csv.plain(column.name()));
+        csv.end();
+        for row in 0..self.rows() {
+            for (column, cells) in &self.0 {
+                match column {
+                    Column::Text(_) => csv.text(&cells[row]),
+                    Column::Number(_) => csv.plain(&cells[row]),
+                };
+            }
+            csv.end();
+        }
+        csv.0
+    }
+
+    pub fn text(&self) -> String {
+        let columns: Vec<_> =
+            self.0.iter().map(|(column, cells)| aligned(*column, cells)).collect();
+        let line = |row: usize| {
+            let cells: Vec<_> = columns.iter().map(|cells| &cells[row][..]).collect();
+            cells.join("  ").trim_end().to_owned() + "\n"
+        };
+        (0..=self.rows()).map(line).collect()
+    }
+}
+
+/// The heading and the cells at one width, with decimal points under each other.
+fn aligned(column: Column, cells: &[String]) -> Vec<String> {
+    let places = |cell: &String| cell.find('.').map_or(0, |point| cell.len() - point);
+    let most_places = cells.iter().map(places).max().unwrap_or(0);
+    let shown = cells.iter().map(|cell| match column {
+        Column::Text(_) => printable(cell),
+        Column::Number(_) => cell.clone() + &" ".repeat(most_places - places(cell)),
+    });
+    let shown: Vec<_> = [column.name().to_owned()].into_iter().chain(shown).collect();
+    let width = shown.iter().map(|cell| cell.chars().count()).max().unwrap_or(0);
+    let pad = |cell: &String| match column {
+        Column::Text(_) => format!("{cell:<width$}"),
+        Column::Number(_) => format!("{cell:>width$}"),
+    };
+    shown.iter().map(pad).collect()
+}
+
+/// Text that cannot move a terminal's cursor, nor stretch a table without bound.
+pub(crate) fn printable(text: &str) -> String {
+    const MAX_CHARS: usize = 200;
+    let kept = text.chars().take(MAX_CHARS).map(|c| if c.is_control() { ' ' } else { c });
+    kept.chain(text.chars().nth(MAX_CHARS).map(|_| '…')).collect()
+}
+
+/// RFC 4180.
+#[derive(Default)]
+pub(crate) struct Csv(pub String);
+
+impl Csv {
+    /// A number, a date or a word of our own.
+    pub fn plain(&mut self, value: impl Display) -> &mut Self {
+        let _ = write!(self.0, "{value},");
+        self
+    }
+
+    pub fn maybe(&mut self, value: Option<impl Display>) -> &mut Self {
+        match value {
+            Some(value) => self.plain(value),
+            None => self.plain(""),
+        }
+    }
+
+    /// Anyone's text. A spreadsheet runs a cell that starts like a formula even in quotes, so that
+    /// gets an apostrophe first.
+    pub fn text(&mut self, text: &str) -> &mut Self {
+        if text.is_empty() {
+            return self.plain("");
+        }
+        let is_formula =
+            text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        let guard = if is_formula || text.starts_with(['\t', '\r', '\n']) { "'" } else { "" };
+        self.plain(format_args!("\"{guard}{}\"", text.replace('"', "\"\"")))
+    }
+
+    pub fn end(&mut self) {
+        self.0.pop();
+        self.0 += "\r\n";
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_name_stays_text_and_a_negative_amount_a_number() {
+        let names = ["=1+1", " @SUM(A1)", "-2", "+x", "\tx", "a,\"b\"", "plain", ""];
+        let rows = names.map(|name| json!({ "name": name, "cost": "-0.5" }));
+        let lines = [
+            "name,cost",
+            "\"'=1+1\",-0.5",
+            "\"' @SUM(A1)\",-0.5",
+            "\"'-2\",-0.5",
+            "\"'+x\",-0.5",
+            "\"'\tx\",-0.5",
+            "\"a,\"\"b\"\"\",-0.5",
+            "\"plain\",-0.5",
+            ",-0.5\r\n",
+        ];
+        assert_eq!(Table::new(Column::list("name", "cost"), rows).csv(), lines.join("\r\n"));
+    }
+
+    #[test]
+    fn a_table_lines_up_its_decimal_points() {
+        let rows = [
+            json!({ "name": "a\u{1b}[2J", "cost": "12.5", "legs": 0 }),
+            json!({ "cost": "0.125", "legs": 0 }),
+        ];
+        let table = Table::new(Column::list("name", "legs cost"), rows).without_zeros(&[]);
+        assert_eq!(table.text(), "name     cost\na [2J  12.5\n        0.125\n");
+    }
+}
