@@ -9,7 +9,7 @@ use scripted::{
 };
 use serde_json::json;
 
-use crate::sandbox::{self, Sandbox};
+use crate::{sandbox::Sandbox, terminal};
 
 /// What the user types in each window.
 const WINDOWS: [&[&str]; 3] = [
@@ -29,7 +29,7 @@ pub async fn play(user: Config) -> anyhow::Result<()> {
 
     let without = session(&provider.url).await?;
     let with = session(&sandbox.url()).await?;
-    sandbox::print(&report(&without, &with, &sandbox.finish().await?))
+    terminal::print(&report(&without, &with, &sandbox.finish().await?))
 }
 
 fn configuration(provider: &str) -> String {

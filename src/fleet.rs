@@ -57,14 +57,14 @@ pub async fn extractor(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
 }
 
 pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
-    let ledger = open_ledger(config, checked(&config.ledger.database_url)).await?;
+    let ledger = open_ledger(connect(checked(&config.ledger.database_url)).await?, config).await?;
     let queue = queue(config).await?;
     listeners::admin(config, tasks, ledger::router(&ledger)).await?;
     ledger.spawn(tasks, queue);
     Ok(())
 }
 
-pub async fn open_ledger(config: &Config, url: &Secret) -> anyhow::Result<Ledger> {
+pub async fn connect(url: &Secret) -> anyhow::Result<sql::AnyPool> {
     let url = url.reveal();
     if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
         return Err(Invalid::new(
@@ -73,9 +73,12 @@ pub async fn open_ledger(config: &Config, url: &Secret) -> anyhow::Result<Ledger
         )
         .into());
     }
-    let pool = sql::postgres(url).await.context(
+    sql::postgres(url).await.context(
         "cannot connect to ledger.database_url; check that PostgreSQL is running and has that database",
-    )?;
+    )
+}
+
+pub async fn open_ledger(pool: sql::AnyPool, config: &Config) -> anyhow::Result<Ledger> {
     Ledger::open(pool, config)
         .await
         .context("cannot create or upgrade the ledger's tables; its role must own the database")

@@ -4,11 +4,13 @@ mod data_dir;
 mod demo;
 mod embedded;
 mod eval;
+mod finance;
 mod fleet;
 mod key;
 mod listeners;
 mod run;
 mod sandbox;
+mod terminal;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -65,8 +67,13 @@ enum Action {
     Gateway,
     /// Run a fleet's worker, which calls the extraction models
     Extractor,
-    /// Run a fleet's ledger, which admits and settles those calls
-    Ledger,
+    /// Run a fleet's ledger, which admits and settles those calls; or close, verify and review
+    Ledger {
+        #[command(subcommand)]
+        action: Option<finance::BooksAction>,
+    },
+    #[command(flatten)]
+    Finance(finance::Action),
 }
 
 #[derive(Subcommand)]
@@ -94,7 +101,11 @@ async fn main() -> ExitCode {
             // Our errors each repeat their cause, so the two outermost say everything.
             let causes: Vec<_> = error.chain().take(2).map(ToString::to_string).collect();
             eprintln!("carryover: {}", causes.join(": "));
-            ExitCode::FAILURE
+            match error.downcast_ref::<ledger::Error>() {
+                Some(error) if error.is_callers() => ExitCode::from(2),
+                _ if error.is::<finance::Finding>() => ExitCode::from(3),
+                _ => ExitCode::FAILURE,
+            }
         }
     }
 }
@@ -117,7 +128,11 @@ async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()
         Action::Up { while_used } => serve(Command::Up, config()?, while_used).await,
         Action::Gateway => serve(Command::Gateway, config()?, false).await,
         Action::Extractor => serve(Command::Extractor, config()?, false).await,
-        Action::Ledger => serve(Command::Ledger, config()?, false).await,
+        Action::Ledger { action: None } => serve(Command::Ledger, config()?, false).await,
+        Action::Ledger { action: Some(action) } => {
+            finance::run(finance::Action::Books(action), &config()?).await
+        }
+        Action::Finance(action) => finance::run(action, &config()?).await,
     }
 }
 

@@ -1,10 +1,7 @@
 //! The real services in a temporary folder and in front of a scripted provider, for the commands
 //! that play conversations through them.
 
-use std::{
-    io::{ErrorKind, Write, stdout},
-    time::Duration,
-};
+use std::time::Duration;
 
 use anyhow::bail;
 use contracts::Leg;
@@ -72,13 +69,5 @@ impl Sandbox {
                 return Ok(legs);
             }
         }
-    }
-}
-
-/// A reader such as `head` may leave before the end, which is no failure.
-pub fn print(report: &str) -> anyhow::Result<()> {
-    match stdout().write_all(report.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
     }
 }

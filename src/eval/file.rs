@@ -5,6 +5,7 @@ use std::{fs::File, io::Read, path::Path};
 use anyhow::{anyhow, ensure};
 
 use super::case::{Case, Written};
+use crate::terminal;
 
 const MAX_MIB: u64 = 256;
 
@@ -17,12 +18,7 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Case>> {
         }
         _ => Box::new(File::open(path)?),
     };
-    let mut bytes = Vec::new();
-    let length = reader
-        .take((MAX_MIB << 20) + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| anyhow!("it cannot be read to its end: {error}"))?;
-    ensure!(length as u64 <= MAX_MIB << 20, "it holds more than {MAX_MIB} MiB; split it");
+    let bytes = terminal::read_at_most(reader, MAX_MIB)?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "it is not text in UTF-8; save it as that");
     parse(&text)

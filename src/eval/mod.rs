@@ -24,7 +24,7 @@ use self::{
     report::Report,
     score::Scored,
 };
-use crate::sandbox::{self, Sandbox};
+use crate::{sandbox::Sandbox, terminal};
 
 const SUMMARY: &str = "<summary>Work is under way.</summary>";
 /// On top of the model's timeout, so that every answer is in the block that is scored.
@@ -66,7 +66,7 @@ pub async fn run(config: Config, options: &Options) -> anyhow::Result<()> {
     progress.finish_and_clear();
 
     let report = Report::new(options.route.clone(), scored, sandbox.finish().await?, elapsed);
-    sandbox::print(&match options.json {
+    terminal::print(&match options.json {
         true => serde_json::to_string_pretty(&report)? + "\n",
         false => report.text(options.misses, options.blocks),
     })?;

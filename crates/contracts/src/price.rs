@@ -54,13 +54,16 @@ pub struct Price {
 }
 
 fn tiers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Tier>, D::Error> {
-    let mut tiers = Vec::<Tier>::deserialize(deserializer)?;
+    in_order(Vec::deserialize(deserializer)?).map_err(de::Error::custom)
+}
+
+fn in_order(mut tiers: Vec<Tier>) -> Result<Vec<Tier>, String> {
     tiers.sort_by_key(|tier| tier.above_tokens);
     let thresholds = [0].into_iter().chain(tiers.iter().map(|tier| tier.above_tokens));
     if tiers.len() > MAX_TIERS || !thresholds.is_sorted_by(|lower, higher| lower < higher) {
-        return Err(de::Error::custom(format!(
+        return Err(format!(
             "write at most {MAX_TIERS} tiers, each with an above_tokens of its own above 0"
-        )));
+        ));
     }
     Ok(tiers)
 }
@@ -79,6 +82,11 @@ pub struct Tier {
 }
 
 impl Price {
+    /// Holds a price that was put together to the limits of one that is read.
+    pub fn checked(self) -> Result<Self, String> {
+        Ok(Self { tiers: in_order(self.tiers)?, ..self })
+    }
+
     /// The threshold of the tier that a prompt falls in, or 0 below them all.
     pub fn tier(&self, prompt_tokens: i64) -> u32 {
         let thresholds = self.tiers.iter().map(|tier| tier.above_tokens);

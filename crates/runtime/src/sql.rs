@@ -5,8 +5,9 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+pub use sqlx::AnyPool;
 use sqlx::{
-    AnyPool, Executor, SqlSafeStr,
+    Executor, SqlSafeStr,
     any::AnyPoolOptions,
     migrate::{Migration, MigrationType, Migrator},
 };

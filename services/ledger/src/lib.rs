@@ -38,6 +38,7 @@ pub use review::{Action, Reason, Review};
 use runtime::{config::Config, server::Tasks};
 pub use settle::Settlement;
 use sqlx::AnyPool;
+pub use upgrade::needs_upgrade;
 
 use crate::sql::Dialect;
 
@@ -66,6 +67,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether what was asked is at fault, and not the ledger.
+    pub fn is_callers(&self) -> bool {
+        !matches!(self, Self::Database(_) | Self::Row(_))
+    }
+
     fn refused(why: impl Into<String>) -> Self {
         Self::Refused(why.into())
     }

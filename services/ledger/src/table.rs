@@ -48,6 +48,29 @@ impl Column {
     }
 }
 
+/// Rows that need no title and no total.
+#[derive(Serialize)]
+pub struct List<T> {
+    pub data: Vec<T>,
+    #[serde(skip)]
+    pub columns: Vec<Column>,
+    #[serde(skip)]
+    pub when_empty: &'static str,
+}
+
+impl<T: Serialize> Document for List<T> {
+    fn text(&self) -> String {
+        if self.data.is_empty() {
+            return format!("{}\n", self.when_empty);
+        }
+        Table::new(self.columns.clone(), &self.data).without_blanks().text()
+    }
+
+    fn csv(&self) -> String {
+        Table::new(self.columns.clone(), &self.data).csv()
+    }
+}
+
 pub struct Table(Vec<(Column, Vec<String>)>);
 
 impl Table {
@@ -63,6 +86,9 @@ impl Table {
             cells.push(match &row[column.name()] {
                 Value::Null => String::new(),
                 Value::String(text) => text.clone(),
+                Value::Array(texts) => {
+                    texts.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
+                }
                 other => other.to_string(),
             });
         }
@@ -77,6 +103,11 @@ impl Table {
             };
             kept.contains(&column.name()) || !cells.iter().all(is_blank)
         });
+        self
+    }
+
+    fn without_blanks(mut self) -> Self {
+        self.0.retain(|(_, cells)| !cells.iter().all(String::is_empty));
         self
     }
 

@@ -1,6 +1,6 @@
 //! Brings a database up to this release's format.
 
-use runtime::sql::migrate;
+use runtime::sql::{AnyPool, migrate};
 
 use crate::{
     Error, Ledger,
@@ -9,18 +9,27 @@ use crate::{
 };
 
 const LEGS_AT_ONCE: i64 = 1000;
+const SCRIPTS: usize = 3;
+
+/// Whether opening it would take it from an older release, whose ledgers could then not use it.
+pub async fn needs_upgrade(pool: &AnyPool) -> bool {
+    applied(pool).await.is_some_and(|applied| applied < SCRIPTS)
+}
+
+/// A new database has no such table.
+async fn applied(pool: &AnyPool) -> Option<usize> {
+    Sql::new("SELECT max(version) FROM ledger_migrations").value(pool).await.ok().flatten()
+}
 
 impl Ledger {
     /// A database that is up to date is only read, so a role that may not write can report.
     pub(crate) async fn upgrade(&self) -> Result<(), Error> {
-        let scripts = [
+        let scripts: [_; SCRIPTS] = [
             include_str!("../migrations/1_legs.sql"),
             include_str!("../migrations/2_books.sql"),
             self.dialect.guards(),
         ];
-        let applied =
-            Sql::new("SELECT max(version) FROM ledger_migrations").value(&self.pool).await;
-        if applied.ok().flatten() != Some(scripts.len()) {
+        if applied(&self.pool).await != Some(SCRIPTS) {
             migrate(&self.pool, "ledger", &scripts).await?;
         }
         let any_left = "SELECT started_at_ms FROM legs WHERE price_version IS NULL LIMIT 1";

@@ -109,7 +109,8 @@ impl Deployment {
         Ok(this)
     }
 
-    fn idle(binary: &Path, toml: &str) -> anyhow::Result<Self> {
+    /// One with no process yet.
+    pub fn idle(binary: &Path, toml: &str) -> anyhow::Result<Self> {
         let folder = tempfile::tempdir()?;
         std::fs::write(folder.path().join("config.toml"), toml)?;
         let environment = vec![("ROUTE_KEY".into(), "route-key".into())];

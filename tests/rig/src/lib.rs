@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use deployment::{Deployment, Kind, SECRET, Service, route};
 pub use process::{Process, free_port};
 use serde_json::Value;
-pub use servers::{Server, postgres_database};
+pub use servers::{Postgres, Server, postgres_database, run};
 pub use strict::Strict;
 
 /// Long enough for a slow machine, and only ever reached by a failure.

@@ -60,15 +60,37 @@ impl Server {
 
 /// The URL of a new, empty database. One server holds them all, since it is slow to set up.
 pub fn postgres_database() -> anyhow::Result<String> {
-    static SERVER: LazyLock<anyhow::Result<(u16, Process)>> = LazyLock::new(start_postgres);
+    static SERVER: LazyLock<anyhow::Result<Postgres>> =
+        LazyLock::new(|| Postgres::start("-F -N 300"));
     static DATABASES: AtomicU32 = AtomicU32::new(0);
-    let (port, _) = SERVER.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-    let name = format!("ledger_{}", DATABASES.fetch_add(1, Ordering::Relaxed));
-    run(client("createdb", *port)?.arg(&name))?;
-    Ok(format!("postgres://carryover@127.0.0.1:{port}/{name}"))
+    let server = SERVER.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+    server.database(&format!("ledger_{}", DATABASES.fetch_add(1, Ordering::Relaxed)))
 }
 
-fn start_postgres() -> anyhow::Result<(u16, Process)> {
+pub struct Postgres {
+    port: u16,
+    _process: Process,
+}
+
+impl Postgres {
+    /// With no `options`, it has PostgreSQL's defaults.
+    pub fn start(options: &str) -> anyhow::Result<Self> {
+        start_postgres(options).map(|(port, _process)| Self { port, _process })
+    }
+
+    /// Creates it, and returns its URL.
+    pub fn database(&self, name: &str) -> anyhow::Result<String> {
+        self.run("createdb", &[name])?;
+        Ok(format!("postgres://carryover@127.0.0.1:{}/{name}", self.port))
+    }
+
+    /// Runs one of PostgreSQL's own clients, and returns what it prints.
+    pub fn run(&self, program: &str, arguments: &[&str]) -> anyhow::Result<String> {
+        run(client(program, self.port)?.args(arguments))
+    }
+}
+
+fn start_postgres(options: &str) -> anyhow::Result<(u16, Process)> {
     let (folder, port) = (tempfile::tempdir()?.keep(), free_port());
     let is_root = fs::metadata(&folder)?.uid() == 0;
     if is_root {
@@ -94,9 +116,14 @@ fn start_postgres() -> anyhow::Result<(u16, Process)> {
         "--no-sync",
     ]))?;
     // A static is never dropped, so a shell stops the server when our end of its input closes.
-    let script = r#""$1" -D data -h 127.0.0.1 -p "$2" -k "" -F -N 300 & read -r _; kill -INT $!; wait; rm -rf "$3""#;
+    let script = r#""$1" -D data -h 127.0.0.1 -p "$2" -k "" $4 & read -r _; kill -INT $!; wait; rm -rf "$3""#;
     let mut shell = command("sh".into());
-    shell.args(["-c", script, "sh"]).arg(find("postgres")?).arg(port.to_string()).arg(&folder);
+    shell
+        .args(["-c", script, "sh"])
+        .arg(find("postgres")?)
+        .arg(port.to_string())
+        .arg(&folder)
+        .arg(options);
     let process = Process::start(&mut shell, &folder.join("log"), port)?;
     for _ in 0..600 {
         if run(&mut client("pg_isready", port)?).is_ok() {
@@ -113,14 +140,14 @@ fn client(program: &str, port: u16) -> anyhow::Result<Command> {
     Ok(command)
 }
 
-fn run(command: &mut Command) -> anyhow::Result<()> {
+pub fn run(command: &mut Command) -> anyhow::Result<String> {
     let output = command.output()?;
     ensure!(
         output.status.success(),
         "{command:?} failed: {}",
         String::from_utf8_lossy(&output.stderr)
     );
-    Ok(())
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 /// Debian keeps these servers off an ordinary user's `PATH`.

@@ -82,11 +82,7 @@ impl Reader {
             output,
             tiers: tiers.into_values().collect(),
         });
-        // What is stored must read back, so it is held to the same limits as any other price.
-        let checked = |price| {
-            serde_json::from_value(serde_json::json!(price)).map_err(|error| error.to_string())
-        };
-        price.map(checked).transpose()
+        price.map(Price::checked).transpose()
     }
 
     /// Keys for other service tiers, such as `_batches` and `_priority`, are passed over.

@@ -1,5 +1,6 @@
 //! Numbered versions of prices. None ever changes, so a leg keeps the one that priced it.
 
+mod list;
 pub mod litellm;
 
 use std::collections::{BTreeMap, HashMap};
@@ -7,6 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use capsule::Label;
 use chrono::NaiveDate;
 use contracts::Price;
+pub use list::PriceList;
 use serde::{Deserialize, Serialize};
 
 use crate::{

@@ -1,1 +1,130 @@
-//! Reconciliation.
+//! Reconciliation: the providers' reports against the ledger. It stores nothing, so it can be run
+//! on the same files any number of times.
+
+mod bill;
+mod compare;
+mod models;
+mod ours;
+mod read;
+mod result;
+
+use std::{collections::BTreeSet, str::FromStr};
+
+use capsule::Label;
+pub use compare::{Line, Status};
+use contracts::Amount;
+pub use read::{DateOrder, DecimalMark, Map, Measure, Part, Reading};
+pub use result::{Reconciliation, Summary};
+
+use self::{compare::Comparison, ours::Ours};
+use crate::{Day, Error, Ledger, Month, Period};
+
+/// What to compare. The default is the days that the files cover.
+#[derive(Debug, Default)]
+pub struct Scope {
+    pub month: Option<Month>,
+    pub from: Option<Day>,
+    pub to: Option<Day>,
+    pub accounts: Vec<Label>,
+    pub tolerance: Tolerance,
+}
+
+/// How much the gaps of one provider and measure may come to, with no gap offsetting another.
+#[derive(Debug, Clone, Copy)]
+pub enum Tolerance {
+    Usd(Amount),
+    /// Of the provider's total.
+    Millionths(i64),
+}
+
+impl Default for Tolerance {
+    fn default() -> Self {
+        Self::Usd(Amount::ZERO)
+    }
+}
+
+impl FromStr for Tolerance {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = |text: &str| {
+            text.trim().parse::<Amount>().ok().filter(|number| *number >= Amount::ZERO)
+        };
+        let read = match text.trim().strip_suffix('%') {
+            Some(percent) => number(percent)
+                .and_then(|percent| percent.whole(4))
+                .filter(|share| *share <= 1_000_000)
+                .map(Self::Millionths),
+            None => number(text.trim().trim_start_matches('$')).map(Self::Usd),
+        };
+        read.ok_or("write USD, as 0.05, or a share of the provider's total, as 0.5%")
+    }
+}
+
+impl Ledger {
+    pub async fn reconcile(
+        &self,
+        parts: &[Part],
+        reading: &Reading,
+        scope: &Scope,
+    ) -> Result<Reconciliation, Error> {
+        let asked = Period::asked(scope.month, scope.from, scope.to, self.now().date_naive())?;
+        let bills = bill::join(parts, reading, asked)?;
+        let is_alone = bills.iter().all(|bill| bill.provider == bills[0].provider);
+        let mut found = Reconciliation::default();
+        let mut named = BTreeSet::new();
+        for bill in &bills {
+            let period = period(scope, asked, bill)?;
+            let ours =
+                self.ours(Month::of(period.from).days().with(Month::of(period.to).days())).await?;
+            let accounts = ours.accounts(bill.provider, &scope.accounts, is_alone)?;
+            let lines = Comparison::new(bill, reading, &ours, &accounts, period).lines();
+            if asked.is_none() {
+                found.notes.extend(left_out(bill, &ours, &accounts, period));
+            }
+            let explaining: BTreeSet<_> =
+                lines.iter().flat_map(|line| &line.unknown_legs).collect();
+            let legs = ours.unknown.iter().filter(|leg| explaining.contains(&leg.dedupe_key));
+            found.unknown_legs.extend(legs.filter(|leg| named.insert(leg.dedupe_key)).cloned());
+            found.add(Summary::of(bill, accounts, period, &lines, scope.tolerance), lines);
+        }
+        Ok(found)
+    }
+}
+
+/// An end that was not asked for is the bill's own.
+fn period(scope: &Scope, asked: Option<Period>, bill: &bill::Bill<'_>) -> Result<Period, Error> {
+    let (name, days) = (bill.name(), bill.days);
+    let own = days.map(|days| Period {
+        from: scope.from.map_or(days.from, |day| day.0),
+        to: scope.to.map_or(days.to, |day| day.0),
+    });
+    let period = own.filter(|_| scope.month.is_none()).or(asked);
+    let period =
+        period.ok_or_else(|| Error::refused(format!("month: give it, since {name} has no row")))?;
+    match days.filter(|days| period.from > days.to || period.to < days.from) {
+        Some(days) => Err(Error::refused(format!(
+            "month: {name} is for {days}, which is outside what was asked"
+        ))),
+        None => Ok(period),
+    }
+}
+
+fn left_out(
+    bill: &bill::Bill<'_>,
+    ours: &Ours,
+    accounts: &BTreeSet<Label>,
+    period: Period,
+) -> Option<String> {
+    let outside = ours
+        .spent
+        .iter()
+        .filter(|spent| accounts.contains(&spent.account) && !period.contains(spent.day));
+    let cost: Amount = outside.map(|spent| spent.cost).sum();
+    (cost != Amount::ZERO).then(|| {
+        format!(
+            "{} covers {period}. The ledger has {cost} USD on other days of that month; --month compares those too.",
+            bill.name()
+        )
+    })
+}

@@ -10,7 +10,7 @@ mod sums;
 pub use export::Export;
 pub use report::{Dimension, Grouping, Report};
 pub use statement::Statements;
-pub(crate) use sums::Summed;
+pub(crate) use sums::{MAX_LINES, Summed};
 
 use capsule::Label;
 use chrono::NaiveDate;

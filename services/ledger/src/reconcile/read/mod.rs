@@ -1,0 +1,157 @@
+//! Reads a provider's report into figures.
+
+mod dates;
+mod map;
+mod numbers;
+mod pages;
+mod rows;
+mod sheet;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::NaiveDateTime;
+use contracts::{Amount, TokenType};
+pub use dates::DateOrder;
+pub use map::Map;
+pub use numbers::DecimalMark;
+pub(super) use rows::half_of_place;
+use serde::Serialize;
+
+use self::{map::PROVIDERS, pages::Content};
+use crate::{Error, Period};
+
+/// How to read reports, and which of their rows.
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub map: Map,
+    /// Ids or names.
+    pub keys: Vec<String>,
+    pub projects: Vec<String>,
+    pub date_order: Option<DateOrder>,
+    pub decimal_mark: Option<DecimalMark>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure {
+    Tokens,
+    Cost,
+}
+
+/// What a figure is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Class {
+    /// The report does not tell the token types apart.
+    All,
+    /// Not tokens, but a tool's fee or the like.
+    Other,
+    #[serde(untagged)]
+    Token(TokenType),
+}
+
+/// What two files must both say for one of them to be a repeat.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Slot {
+    pub measure: Measure,
+    pub start: NaiveDateTime,
+    pub model: Option<String>,
+    pub class: Class,
+    pub key: Option<String>,
+    pub project: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Figure {
+    pub value: Amount,
+    /// How far rounding, by the provider or a float, can have moved it.
+    pub slack: Amount,
+    pub rows: i64,
+}
+
+impl std::ops::AddAssign for Figure {
+    fn add_assign(&mut self, other: Self) {
+        self.value += other.value;
+        self.slack += other.slack;
+        self.rows += other.rows;
+    }
+}
+
+/// Two parts that have the same day in different layouts would count it twice.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct Layout {
+    is_page: bool,
+    by_model: bool,
+    by_key: bool,
+    by_project: bool,
+    within_days: bool,
+}
+
+/// A CSV file, or one page of JSON.
+#[derive(Debug, Default)]
+pub struct Part {
+    pub(super) file: String,
+    pub(super) provider: String,
+    /// None, in a page with no result.
+    pub(super) measures: BTreeSet<Measure>,
+    pub(super) days: Option<Period>,
+    pub(super) has_more: bool,
+    pub(super) layout: Layout,
+    /// The token types that it tells apart from plain input.
+    pub(super) apart: BTreeSet<TokenType>,
+    pub(super) figures: BTreeMap<Slot, Figure>,
+    /// The most places that any amount has, if a spreadsheet may have cut them to that.
+    pub(super) places: Option<u32>,
+    /// The provider's own rounding can hide an amount this small.
+    pub(super) least_cost: Amount,
+    /// The keys and projects of the rows that were left out.
+    pub(super) others: BTreeSet<String>,
+}
+
+impl Part {
+    fn covers(&mut self, start: NaiveDateTime) {
+        let day = Period::from(start.date());
+        self.days = Some(self.days.map_or(day, |days| days.with(day)));
+    }
+}
+
+impl Reading {
+    pub fn read(&self, file: &str, text: &str) -> Result<Vec<Part>, Error> {
+        let parts = self.parts(text).map_err(|why| Error::refused(format!("{file}: {why}")))?;
+        Ok(parts.into_iter().map(|part| Part { file: file.into(), ..part }).collect())
+    }
+
+    pub(super) fn renamed<'a>(&'a self, model: &'a str) -> &'a str {
+        let mapped =
+            self.map.models.iter().find(|(theirs, _)| theirs.trim().eq_ignore_ascii_case(model));
+        mapped.map_or(model, |(_, ours)| ours)
+    }
+
+    fn parts(&self, text: &str) -> Result<Vec<Part>, String> {
+        let start = text.trim_start();
+        if start.is_empty() {
+            return Err("it is empty".into());
+        }
+        if start.starts_with("PK\u{3}\u{4}") || text.contains('\0') {
+            return Err("it is a workbook or another binary file; save it as CSV in UTF-8".into());
+        }
+        if start.trim_start_matches(|c: char| c == '[' || c.is_whitespace()).starts_with(['{', ']'])
+        {
+            return pages::read(text)?.into_iter().map(|page| self.page(page)).collect();
+        }
+        let maps = Some(&self.map).filter(|map| map.reads_files()).into_iter().chain(&*PROVIDERS);
+        Ok(vec![rows::read(&sheet::read(text, &maps.collect::<Vec<_>>())?, self)?])
+    }
+
+    fn page(&self, page: pages::Page) -> Result<Part, String> {
+        let part = match page.content {
+            Content::Sheet(sheet) => rows::read(&sheet, self)?,
+            Content::Blank { provider, starts } => {
+                let mut part = Part { provider: provider.into(), ..Part::default() };
+                starts.into_iter().for_each(|start| part.covers(start));
+                part
+            }
+        };
+        Ok(Part { has_more: page.has_more, ..part })
+    }
+}

@@ -1,0 +1,121 @@
+//! Reads the JSON pages of the providers' reporting APIs as sheets. No number becomes a float.
+
+use std::collections::BTreeMap;
+
+use chrono::NaiveDateTime;
+use csv::StringRecord;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{dates, map::PROVIDERS, sheet::Sheet};
+
+type Members<'a> = BTreeMap<String, &'a RawValue>;
+
+#[derive(Deserialize)]
+#[serde(expecting = "a page with `data`")]
+struct Written<'a> {
+    #[serde(borrow)]
+    data: Vec<Bucket<'a>>,
+    has_more: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a bucket with `results`")]
+struct Bucket<'a> {
+    #[serde(borrow)]
+    start_time: Option<&'a RawValue>,
+    end_time: Option<&'a RawValue>,
+    starting_at: Option<&'a RawValue>,
+    ending_at: Option<&'a RawValue>,
+    #[serde(alias = "result")]
+    results: Vec<Members<'a>>,
+}
+
+pub(super) struct Page {
+    pub has_more: bool,
+    pub content: Content,
+}
+
+pub(super) enum Content {
+    Sheet(Sheet<'static>),
+    /// With no result, it does not say whether it is of usage or of cost.
+    Blank {
+        provider: &'static str,
+        starts: Vec<NaiveDateTime>,
+    },
+}
+
+/// One page, several in a row, or a list of them.
+pub(super) fn read(text: &str) -> Result<Vec<Page>, String> {
+    let pages: Result<Vec<Written<'_>>, _> = match text.trim_start().starts_with('[') {
+        true => serde_json::from_str(text),
+        false => serde_json::Deserializer::from_str(text).into_iter().collect(),
+    };
+    let pages = pages
+        .map_err(|error| format!("it is not a provider's usage or cost report in JSON: {error}"))?;
+    pages
+        .iter()
+        .map(|page| {
+            Ok(Page { has_more: page.has_more == Some(true), content: content(&page.data)? })
+        })
+        .collect()
+}
+
+fn content(buckets: &[Bucket<'_>]) -> Result<Content, String> {
+    if buckets.iter().all(|bucket| bucket.results.is_empty()) {
+        let start = |bucket: &Bucket<'_>| {
+            dates::read(&text(bucket.start_time.or(bucket.starting_at)?), None).ok()
+        };
+        let is_openai = buckets.iter().any(|bucket| bucket.start_time.is_some());
+        let provider = if is_openai { "openai" } else { "anthropic" };
+        return Ok(Content::Blank { provider, starts: buckets.iter().filter_map(start).collect() });
+    }
+    let (mut header, mut rows, blank) = (Vec::new(), Vec::new(), [Members::new()]);
+    for (bucket, number) in buckets.iter().zip(1..) {
+        let Bucket { start_time, end_time, starting_at, ending_at, .. } = *bucket;
+        let times = [
+            ("start_time", start_time),
+            ("end_time", end_time),
+            ("starting_at", starting_at),
+            ("ending_at", ending_at),
+        ];
+        for result in if bucket.results.is_empty() { &blank[..] } else { &bucket.results } {
+            let times =
+                times.iter().filter_map(|(name, value)| Some(((*name).to_owned(), (*value)?)));
+            rows.push((number, row(times.chain(result.iter().flat_map(flattened)), &mut header)));
+        }
+    }
+    let found = PROVIDERS.iter().find_map(|map| Some((map, map.find(&header).ok()?)));
+    let (map, columns) = found.ok_or("its results have neither token counts nor amounts")?;
+    Ok(Content::Sheet(Sheet { map, header, columns, rows, separator: None }))
+}
+
+fn flattened<'a>((name, value): (&String, &&'a RawValue)) -> Vec<(String, &'a RawValue)> {
+    match serde_json::from_str::<Members<'a>>(value.get()) {
+        Ok(inner) => {
+            inner.into_iter().map(|(part, value)| (format!("{name}_{part}"), value)).collect()
+        }
+        Err(_) => vec![(name.clone(), *value)],
+    }
+}
+
+/// Only what a format reads gets a column.
+fn row<'a>(
+    members: impl Iterator<Item = (String, &'a RawValue)>,
+    header: &mut Vec<String>,
+) -> StringRecord {
+    let mut cells = vec![String::new(); header.len()];
+    for (name, value) in members {
+        if let Some(column) = header.iter().position(|known| *known == name) {
+            cells[column] = text(value);
+        } else if PROVIDERS.iter().any(|map| map.names().any(|known| *known == name)) {
+            header.push(name);
+            cells.push(text(value));
+        }
+    }
+    cells.into()
+}
+
+fn text(value: &RawValue) -> String {
+    serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned())
+}

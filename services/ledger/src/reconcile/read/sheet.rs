@@ -1,0 +1,143 @@
+//! Finds the header and the rows of a CSV file, however it was saved.
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+
+use super::map::{Columns, Field, Map, plain};
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+const MAX_ROWS_ABOVE_HEADER: usize = 50;
+
+/// A CSV file or a JSON page, as cells.
+pub(super) struct Sheet<'a> {
+    pub map: &'a Map,
+    pub header: Vec<String>,
+    pub columns: Columns,
+    /// Each with its line or, in a page, its bucket.
+    pub rows: Vec<(u64, StringRecord)>,
+    /// `None` in a page.
+    pub separator: Option<u8>,
+}
+
+impl Sheet<'_> {
+    /// The cells of a row that hold `field` and are not blank, each with its column's name.
+    pub fn cells<'r>(
+        &'r self,
+        row: &'r StringRecord,
+        field: Field,
+    ) -> impl Iterator<Item = (&'r str, &'r str)> {
+        let columns = self.columns.get(&field).into_iter().flatten();
+        let cells = columns
+            .filter_map(|column| Some((&self.header[*column][..], unguarded(row.get(*column)?))));
+        cells.filter(|(_, cell)| !is_blank(cell))
+    }
+
+    pub fn cell<'r>(&'r self, row: &'r StringRecord, field: Field) -> Option<&'r str> {
+        self.cells(row, field).next().map(|(_, cell)| cell)
+    }
+
+    pub fn has(&self, field: Field) -> bool {
+        self.columns.contains_key(&field)
+    }
+
+    pub fn place(&self, number: u64) -> String {
+        format!("{} {number}", if self.separator.is_some() { "line" } else { "bucket" })
+    }
+}
+
+/// Without what keeps a cell text in a spreadsheet: `'x` or `="x"`.
+fn unguarded(cell: &str) -> &str {
+    let formula = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
+    formula.or(cell.strip_prefix('\'')).unwrap_or(cell).trim()
+}
+
+fn is_blank(cell: &str) -> bool {
+    ["", "-", "--", "–", "—", "null", "none", "n/a", "na", "nan"]
+        .iter()
+        .any(|blank| cell.eq_ignore_ascii_case(blank))
+}
+
+pub(super) fn read<'a>(text: &str, maps: &[&'a Map]) -> Result<Sheet<'a>, String> {
+    let mut closest: Option<(usize, Vec<String>)> = None;
+    for separator in SEPARATORS {
+        let mut builder = ReaderBuilder::new();
+        builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
+        // Text that is in memory and may have rows of any length has no error to give.
+        let mut records = builder.from_reader(text.as_bytes()).into_records().flatten();
+        for _ in 0..=MAX_ROWS_ABOVE_HEADER {
+            let Some(record) = records.next() else { break };
+            let header: Vec<_> = record.iter().map(plain).collect();
+            for map in maps {
+                match map.find(&header) {
+                    Ok(columns) => {
+                        let sheet = Sheet {
+                            map,
+                            header,
+                            columns,
+                            rows: Vec::new(),
+                            separator: Some(separator),
+                        };
+                        return with_rows(sheet, records);
+                    }
+                    Err(lacking)
+                        if map.has_without(&lacking)
+                            > closest.as_ref().map_or(0, |found| found.0) =>
+                    {
+                        closest = Some((map.has_without(&lacking), lacking));
+                    }
+                    Err(_) => {}
+                }
+            }
+        }
+    }
+    Err(match closest {
+        Some((_, lacking)) => format!(
+            "its header has no column {}; export it again, or name its columns with --map",
+            lacking.join(", ")
+        ),
+        None => "it has no header of a usage or cost report; name its columns with --map".into(),
+    })
+}
+
+fn with_rows(
+    mut sheet: Sheet<'_>,
+    records: impl Iterator<Item = StringRecord>,
+) -> Result<Sheet<'_>, String> {
+    for name in sheet.columns.values().flatten().map(|column| &sheet.header[*column]) {
+        if sheet.header.iter().filter(|other| *other == name).count() > 1 {
+            return Err(format!("its header has {name} twice; remove one of them"));
+        }
+    }
+    for row in records {
+        let line = row.position().map_or(0, csv::Position::line);
+        if row.iter().skip(sheet.header.len()).any(|cell| !cell.is_empty()) {
+            return Err(format!(
+                "line {line} has more cells than the header; a separator in a cell needs quotes"
+            ));
+        }
+        if !is_furniture(&sheet, &row) {
+            sheet.rows.push((line, row));
+        }
+    }
+    Ok(sheet)
+}
+
+/// An empty row, the header again, a total, or a note.
+fn is_furniture(sheet: &Sheet<'_>, row: &StringRecord) -> bool {
+    let is_total = |cell: &str| {
+        plain(cell)
+            .split('_')
+            .any(|word| ["total", "totals", "subtotal", "sum", "summe", "gesamt"].contains(&word))
+    };
+    let mut filled = row.iter().filter(|cell| !cell.is_empty());
+    let Some(first) = filled.next() else { return true };
+    let day = sheet.cells(row, Field::Day).next();
+    let is_note = first.starts_with('#')
+        || filled.next().is_none() && !first.starts_with(|c: char| c.is_ascii_digit());
+    let is_named = [Field::Model, Field::LineItem, Field::TokenType]
+        .iter()
+        .any(|field| sheet.cell(row, *field).is_some_and(|cell| !is_total(cell)));
+    match day {
+        Some((column, day)) => is_note || plain(day) == column || is_total(day),
+        None => is_note || is_total(first) || !is_named,
+    }
+}

@@ -1,0 +1,137 @@
+//! The commands that read and keep the books. Each opens the ledger's database itself.
+
+mod books;
+mod prices;
+mod reconcile;
+mod reports;
+
+use std::{fs::File, path::Path};
+
+use anyhow::Context;
+pub use books::Action as BooksAction;
+use clap::{Args, Subcommand, ValueEnum};
+use ledger::{
+    Day, Error, Ledger, Month,
+    table::{Document, Format},
+};
+use runtime::{config::Config, sql};
+
+use crate::{data_dir::DataDir, fleet, terminal};
+
+const MAX_FILE_MIB: u64 = 64;
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Show what was spent and charged in a period
+    Report(reports::Report),
+    /// Show each tenant's statement for a month
+    Statement(reports::Statement),
+    /// Write the journal, or its FOCUS 1.2 form, as CSV
+    Export(reports::Export),
+    /// Show what is spent against each budget, and what was denied
+    Budgets(reports::Budgets),
+    /// Keep the price list
+    #[command(subcommand)]
+    Prices(prices::Action),
+    /// Compare the providers' usage and cost reports with the ledger
+    Reconcile(reconcile::Options),
+    #[command(skip)]
+    Books(BooksAction),
+}
+
+/// The command did its work, and what it found needs a person.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Finding(&'static str);
+
+pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
+    let creates = matches!(&action, Action::Prices(action) if action.adds());
+    let ledger = &open(config, creates).await?;
+    match action {
+        Action::Report(options) => options.run(ledger).await,
+        Action::Statement(options) => options.run(ledger).await,
+        Action::Export(options) => options.run(ledger).await,
+        Action::Budgets(options) => options.run(ledger).await,
+        Action::Prices(action) => action.run(ledger).await,
+        Action::Reconcile(options) => options.run(ledger).await,
+        Action::Books(action) => action.run(ledger).await,
+    }
+}
+
+/// It never upgrades a database under the feet of an older release that is serving it.
+async fn open(config: &Config, creates: bool) -> anyhow::Result<Ledger> {
+    if let Some(url) = &config.ledger.database_url {
+        let pool = fleet::connect(url).await?;
+        anyhow::ensure!(
+            !ledger::needs_upgrade(&pool).await,
+            "the database is of an older release; start this release's `carryover ledger` first"
+        );
+        return fleet::open_ledger(pool, config).await;
+    }
+    let data_dir = DataDir::open(config)?;
+    let file = data_dir.database();
+    if !creates && !file.exists() {
+        let fix = "run `carryover up` first, or give the --config that has its data_dir or a fleet's ledger.database_url";
+        return Err(
+            Error::Missing(format!("there is no ledger at {}; {fix}", file.display())).into()
+        );
+    }
+    let cannot = || format!("cannot open {}", file.display());
+    let pool = sql::sqlite(&file).await.with_context(cannot)?;
+    if ledger::needs_upgrade(&pool).await && data_dir.try_lock()?.is_none() {
+        anyhow::bail!("an older `carryover up` is running on {}; stop it first", file.display());
+    }
+    Ledger::open(pool, config).await.with_context(cannot)
+}
+
+/// A byte that is not UTF-8 can only be in a name, where it does no harm to a figure.
+fn read_file(path: &Path) -> Result<String, Error> {
+    let bytes = match path == Path::new("-") {
+        true => terminal::read_at_most(std::io::stdin(), MAX_FILE_MIB),
+        false => File::open(path)
+            .map_err(Into::into)
+            .and_then(|file| terminal::read_at_most(file, MAX_FILE_MIB)),
+    };
+    let bytes = bytes.map_err(|error| in_file(path, error))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn in_file(path: &Path, why: impl std::fmt::Display) -> Error {
+    Error::Refused(format!("{}: {why}", path.display()))
+}
+
+#[derive(Args)]
+struct When {
+    /// As 2026-11
+    #[arg(long, conflicts_with_all = ["from", "to"])]
+    month: Option<Month>,
+    /// The first day, in UTC, as 2026-11-01
+    #[arg(long, value_name = "DAY")]
+    from: Option<Day>,
+    /// The last day
+    #[arg(long, value_name = "DAY")]
+    to: Option<Day>,
+}
+
+#[derive(Args)]
+pub struct Output {
+    #[arg(long, default_value = "table", ignore_case = true)]
+    format: FormatName,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FormatName {
+    Table,
+    Csv,
+    Json,
+}
+
+impl Output {
+    fn print(&self, document: &impl Document) -> anyhow::Result<()> {
+        terminal::print(&document.show(match self.format {
+            FormatName::Table => Format::Table,
+            FormatName::Csv => Format::Csv,
+            FormatName::Json => Format::Json,
+        }))
+    }
+}

@@ -1,0 +1,147 @@
+//! `carryover prices`.
+
+use std::path::PathBuf;
+
+use capsule::Label;
+use clap::{Args, Subcommand};
+use contracts::{Price, Rate, Tier};
+use ledger::{
+    Day, Error, Ledger,
+    prices::{PriceList, PriceQuery, Source, litellm},
+};
+use serde_json::{Value, json};
+
+use super::{Output, in_file, read_file};
+use crate::terminal;
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Add the prices that have changed in LiteLLM's model_prices_and_context_window.json
+    Import {
+        /// Or - for standard input
+        file: PathBuf,
+        /// Only this model; it may be given several times
+        #[arg(long, value_name = "NAME")]
+        model: Vec<Label>,
+        #[command(flatten)]
+        effective: Effective,
+    },
+    /// Add one model's price, in USD per million tokens
+    Set {
+        model: Label,
+        #[command(flatten)]
+        rates: Box<Rates>,
+        #[command(flatten)]
+        effective: Effective,
+    },
+    /// Show every version of every price
+    List {
+        /// Only this model's
+        #[arg(long, value_name = "NAME")]
+        model: Option<Label>,
+        /// Only what the price list has in effect today
+        #[arg(long)]
+        in_effect: bool,
+        #[command(flatten)]
+        output: Output,
+    },
+}
+
+#[derive(Args)]
+pub struct Effective {
+    /// The first day on which it holds, in UTC; the default is today
+    #[arg(long, value_name = "DAY")]
+    from: Option<Day>,
+}
+
+#[derive(Args)]
+pub struct Rates {
+    #[arg(long, value_name = "USD", value_parser = rate)]
+    input: Rate,
+    #[arg(long, value_name = "USD", value_parser = rate)]
+    output: Rate,
+    /// The default is --input
+    #[arg(long, value_name = "USD", value_parser = rate)]
+    cache_read: Option<Rate>,
+    /// The default is --input
+    #[arg(long, value_name = "USD", value_parser = rate)]
+    cache_write: Option<Rate>,
+    /// The default is --cache-write
+    #[arg(long, value_name = "USD", value_parser = rate)]
+    cache_write_1h: Option<Rate>,
+    /// The rates for long prompts, as above_tokens=200000,input=6,output=22.5
+    #[arg(long, value_name = "RATES", value_parser = tier)]
+    tier: Vec<Tier>,
+}
+
+fn rate(text: &str) -> Result<Rate, &'static str> {
+    let rate = text.trim().parse().ok().and_then(Rate::new);
+    rate.ok_or("write USD per million tokens, as 0.15 (0 to 1000000, at most 12 places)")
+}
+
+fn tier(text: &str) -> Result<Tier, String> {
+    let member = |pair: &str| {
+        let (name, value) = pair.split_once('=').ok_or("write NAME=VALUE, with commas between")?;
+        let value = match name.trim() {
+            "above_tokens" => {
+                json!(value.trim().parse::<u32>().map_err(|_| "above_tokens is a whole number")?)
+            }
+            _ => json!(rate(value)?),
+        };
+        Ok((name.trim().to_owned(), value))
+    };
+    let members = text.split(',').map(member).collect::<Result<Value, &str>>()?;
+    serde_json::from_value(members).map_err(|error| error.to_string())
+}
+
+impl Action {
+    pub fn adds(&self) -> bool {
+        !matches!(self, Self::List { .. })
+    }
+
+    pub async fn run(self, ledger: &Ledger) -> anyhow::Result<()> {
+        let day =
+            |effective: Effective| effective.from.map_or(ledger.now().date_naive(), |day| day.0);
+        match self {
+            Self::List { model, in_effect, output } => output
+                .print(&PriceList { data: ledger.prices(&PriceQuery { model, in_effect }).await? }),
+            Self::Set { model, rates, effective } => {
+                let Rates { input, output, cache_read, cache_write, cache_write_1h, tier } = *rates;
+                let price =
+                    Price { input, cache_read, cache_write, cache_write_1h, output, tiers: tier };
+                let price =
+                    price.checked().map_err(|why| Error::Refused(format!("tier: {why}")))?;
+                let day = day(effective);
+                let added =
+                    ledger.add_prices([(model.clone(), price)].into(), day, Source::Set).await?;
+                terminal::print(&match added.first() {
+                    Some(added) => {
+                        format!("{model} has price version {} from {day}.\n", added.version)
+                    }
+                    None => format!("{model} has that price on {day} already.\n"),
+                })
+            }
+            Self::Import { file, model, effective } => {
+                let read = litellm::read(&read_file(&file)?, &model)
+                    .map_err(|error| in_file(&file, error))?;
+                let (day, priced, rounded) =
+                    (day(effective), read.prices.len(), read.rounded.len());
+                let added = ledger.add_prices(read.prices, day, Source::Litellm).await?.len();
+                let mut lines =
+                    format!("New prices from {day}: {added}. Unchanged: {}.\n", priced - added);
+                if read.unpriced > 0 {
+                    lines += &format!(
+                        "Left out, since they have no price per token: {}.\n",
+                        read.unpriced
+                    );
+                }
+                if let Some(example) = read.rounded.first() {
+                    lines += &format!(
+                        "Rounded to 12 places per million tokens, from a float's noise: {rounded}, such as {example}.\n"
+                    );
+                }
+                terminal::print(&lines)
+            }
+        }
+    }
+}
