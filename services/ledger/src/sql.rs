@@ -56,6 +56,15 @@ impl Dialect {
         }
     }
 
+    /// Starts a transaction for sums. PostgreSQL takes the keys for independent, expects far too
+    /// many groups of them, and would sort every row on disk.
+    pub fn begin_sums(self) -> &'static str {
+        match self {
+            Self::Postgres => "BEGIN READ ONLY; SET LOCAL enable_sort = off; SET LOCAL jit = off",
+            Self::Sqlite => "BEGIN",
+        }
+    }
+
     /// An expression for [`exact_sum`] to read. SQLite's own `sum` would go through floats.
     pub fn sum(self, column: &str) -> String {
         match self {

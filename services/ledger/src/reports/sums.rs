@@ -83,10 +83,11 @@ impl Ledger {
         for Period { from, to } in self.slices(view.period).await? {
             let select =
                 view.of_owners(Sql::new(&select).text(from).text(to).number(view.last_entry));
+            let mut database = self.pool.begin_with(self.dialect.begin_sums()).await?;
             let mut lines = 0;
             let grouped = select.then(&format!("GROUP BY {keys}"));
             grouped
-                .each(&self.pool, |summed| {
+                .each(&mut *database, |summed| {
                     lines = add(summed);
                     lines <= MAX_LINES
                 })

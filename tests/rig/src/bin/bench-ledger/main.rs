@@ -91,7 +91,7 @@ impl Bench {
             let head = Request::post(format!("{}{path}", self.fleet.ledger().admin));
             let reply =
                 send((head.header("content-type", "application/json"), body.to_string())).await?;
-            ensure!(reply.status.is_success(), "{}", reply.text());
+            ensure!(reply.status.is_success(), "{:?}", reply.body);
             Ok(())
         };
         let started = Instant::now();

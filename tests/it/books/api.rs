@@ -1,0 +1,180 @@
+//! The ledger's routes, on a real process.
+
+use axum::http::Request;
+use rig::Kind;
+use runtime::config::KeyHash;
+use scripted::send;
+use serde_json::{Value, json};
+
+use super::office::{Office, admission, key, leg, rows, with};
+
+super::on_both_databases!(
+    each_role_may_do_its_own_part,
+    a_tenant_sees_only_its_own,
+    posted_legs_settle_whole_or_not_at_all
+);
+
+const ROLES: [&str; 4] = ["admin", "finance", "worker", "tenant"];
+
+struct Api(String);
+
+impl Api {
+    /// A role's key is its name.
+    async fn start(kind: Kind) -> (Self, Office) {
+        let entry = |role: &str| {
+            let tenant = if role == "tenant" { "tenant = 'acme'\n" } else { "" };
+            format!(
+                "[[admin.keys]]\nrole = '{role}'\n{tenant}key_sha256 = '{}'\n",
+                KeyHash::of(role.as_bytes())
+            )
+        };
+        let mut office = Office::new(kind, &ROLES.map(entry).concat()).await;
+        (Self(office.serve()), office)
+    }
+
+    async fn ask(&self, key: &str, line: &str, body: &Value) -> (u16, String) {
+        let (method, path) = line.split_once(' ').unwrap();
+        let head = Request::builder().method(method).uri(format!("{}/v1/{path}", self.0));
+        let head = head
+            .header("authorization", format!("Bearer {key}"))
+            .header("content-type", "application/json");
+        let reply = send((head, if body.is_null() { String::new() } else { body.to_string() }))
+            .await
+            .unwrap();
+        (reply.status.as_u16(), String::from_utf8(reply.body.into()).unwrap())
+    }
+}
+
+async fn each_role_may_do_its_own_part(kind: Kind) {
+    let ((api, _office), posted) = (Api::start(kind).await, leg(1, json!({})));
+    let correction =
+        json!({ "usage": { "input_tokens": 1, "output_tokens": 1 }, "reason": "logs" });
+    let reads =
+        ["legs", "reviews", "report", "statements", "budgets", "exports/journal", "exports/focus"];
+    let reads = reads.map(|path| (format!("GET {path}"), Value::Null, "finance tenant", 200));
+    let others = [
+        ("GET closes".into(), Value::Null, "finance", 200),
+        ("GET prices".into(), Value::Null, "finance worker", 200),
+        ("POST admissions".into(), json!(admission(&leg(2, json!({})))), "worker", 200),
+        ("POST legs".into(), posted.clone(), "worker", 200),
+        (format!("POST legs/{}/correct", key(&posted)), correction, "", 200),
+        (
+            format!("POST reviews/{}/resolve", key(&posted)),
+            json!({ "action": "dismiss", "reason": "why" }),
+            "",
+            404,
+        ),
+        ("POST closes/2025-11".into(), Value::Null, "", 200),
+    ];
+    for (line, body, allowed, status) in reads.into_iter().chain(others) {
+        assert_eq!(api.ask("stranger", &line, &body).await.0, 401, "{line}");
+        for role in ROLES {
+            let expected = if role == "admin" || allowed.contains(role) { status } else { 403 };
+            let (found, text) = api.ask(role, &line, &body).await;
+            assert_eq!(found, expected, "{role} {line}: {text}");
+        }
+    }
+}
+
+async fn a_tenant_sees_only_its_own(kind: Kind) {
+    let (api, office) = Api::start(kind).await;
+    for (number, tenant) in [(1, "acme"), (2, "rival")] {
+        let posted = leg(number, json!({ "tenant": tenant }));
+        office.post([posted.clone()]).await;
+        office.settle(&with(posted, json!({ "outcome": "failed" }))).await;
+        api.ask(
+            "worker",
+            "POST admissions",
+            &json!(admission(&leg(number + 2, json!({ "tenant": tenant })))),
+        )
+        .await;
+    }
+    let monthly = ["report", "statements", "exports/journal", "exports/focus"]
+        .map(|path| format!("{path}?month=2025-11&"));
+    for path in
+        ["legs?", "reviews?", "budgets?", "report?"].map(String::from).into_iter().chain(monthly)
+    {
+        let sees = async |role| {
+            let text = api.ask(role, &format!("GET {path}"), &Value::Null).await.1;
+            (text.contains("acme"), text.contains("rival"))
+        };
+        assert_eq!(
+            [sees("tenant").await, sees("finance").await],
+            [(true, false), (true, true)],
+            "{path}"
+        );
+        assert_eq!(
+            api.ask("tenant", &format!("GET {path}tenant=rival"), &Value::Null).await.0,
+            403
+        );
+    }
+    for format in ["table", "csv"] {
+        let served = api
+            .ask(
+                "finance",
+                &format!("GET report?month=2025-11&by=day,tenant&format={format}"),
+                &Value::Null,
+            )
+            .await
+            .1;
+        assert_eq!(
+            served,
+            office.ok(&format!("report --month 2025-11 --by day,tenant --format {format}"))
+        );
+    }
+}
+
+async fn posted_legs_settle_whole_or_not_at_all(kind: Kind) {
+    let (api, office) = Api::start(kind).await;
+    let post = async |body: Value| api.ask("worker", "POST legs", &body).await;
+    for expected in ["settled", "duplicate"] {
+        let (_, text) = post(leg(1, json!({}))).await;
+        assert_eq!(
+            rows(&serde_json::from_str::<Value>(&text).unwrap()["data"], "result"),
+            [expected]
+        );
+    }
+    for (bad, status, expected) in [
+        (leg(1, json!({ "outcome": "failed" })), 409, "a different record has settled this leg"),
+        (
+            leg(1, json!({ "tenant": "rival" })),
+            409,
+            "tenant: the ledger has this call with another",
+        ),
+        (
+            leg(3, json!({ "source": "local_estimator" })),
+            422,
+            "this source cannot have this authority",
+        ),
+        (leg(3, json!({ "attempt_seq": 0 })), 422, "[1].attempt_seq"),
+        (leg(3, json!({ "usage": { "input_tokens": -1 } })), 422, "[1].usage.input_tokens"),
+        (leg(3, json!({ "usage": { "inputs": 1 } })), 422, "unknown field `inputs`"),
+        (leg(3, json!({ "reported_cost": 0.1 })), 422, "[1].reported_cost"),
+        (leg(3, json!({ "principal": "a\u{0}" })), 422, "[1].principal"),
+        (leg(3, json!({ "model": null })), 400, "[1].model: a leg that was not admitted needs it"),
+        (leg(3, json!({ "price": null })), 400, "[1].price: give it"),
+        (leg(3, json!({ "started_at": "2999-01-01T00:00:00Z" })), 400, "[1].started_at"),
+        (leg(3, json!({ "b_leg_id": leg(1, json!({}))["b_leg_id"] })), 400, "[1].b_leg_id"),
+    ] {
+        let (found, text) = post(json!([leg(2, json!({ "model": "new" })), bad])).await;
+        assert!(found == status && text.contains(expected), "{expected}: {found} {text}");
+    }
+    assert_eq!(post((0..1001).map(|number| leg(number, json!({}))).collect()).await.0, 400);
+    assert_eq!(
+        (office.legs().await.len(), rows(&office.json("prices list")["data"], "model")),
+        (1, vec!["m".into()])
+    );
+    let mut reviews = rows(&office.json("ledger reviews")["data"], "reason");
+    reviews.sort();
+    assert_eq!(reviews, ["conflict", "invalid_evidence", "mismatch"]);
+    for (path, field) in [
+        ("report?month=11", "month"),
+        ("report?by=x", "by"),
+        ("report?mnth=1", "mnth"),
+        ("legs?limit=0", "limit"),
+    ] {
+        let (status, text) = api.ask("finance", &format!("GET {path}"), &Value::Null).await;
+        assert!(status == 400 && text.contains(field), "{text}");
+    }
+    office.ok("ledger verify");
+}

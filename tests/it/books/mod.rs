@@ -1,0 +1,29 @@
+//! The ledger as finance uses it, on PostgreSQL and on SQLite.
+
+mod api;
+mod budgets;
+mod close;
+mod faults;
+mod office;
+mod prices;
+mod reconcile;
+mod reports;
+mod simulation;
+
+/// Runs each named check, which takes a [`rig::Kind`], as two tests.
+macro_rules! on_both_databases {
+    ($($check:ident),* $(,)?) => {$(
+        mod $check {
+            #[tokio::test]
+            async fn postgres() {
+                super::$check(rig::Kind::Fleet).await;
+            }
+
+            #[tokio::test]
+            async fn sqlite() {
+                super::$check(rig::Kind::Embedded).await;
+            }
+        }
+    )*};
+}
+use on_both_databases;

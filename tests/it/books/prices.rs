@@ -1,0 +1,57 @@
+//! The price list, and the versions that legs keep.
+
+use contracts::Admission;
+use rig::Kind;
+use serde_json::json;
+
+use super::office::{Office, leg, rows};
+
+super::on_both_databases!(a_leg_keeps_the_version_that_priced_it, a_bad_price_file_adds_nothing);
+
+const FILE: &str = r#"{
+    "m": { "input_cost_per_token": 1e-06, "output_cost_per_token": 1.1e-05, "input_cost_per_token_above_200k_tokens": 2e-06 },
+    "painter": { "output_cost_per_image": 0.04 }
+}"#;
+
+async fn a_leg_keeps_the_version_that_priced_it(kind: Kind) {
+    let office = Office::new(kind, "").await;
+    let listed = |number, day: &str| {
+        leg(number, json!({ "price": null, "started_at": format!("2025-11-{day}T00:00:00Z") }))
+    };
+    assert_eq!(office.admit(&listed(1, "30")).await, Admission::Unpriced);
+    office.file("prices.json", FILE);
+    let import = "prices import prices.json --from 2025-11-01";
+    assert!(
+        office.ok(import).starts_with("New prices from 2025-11-01: 1. Unchanged: 0.\nLeft out")
+    );
+    assert!(office.ok(import).starts_with("New prices from 2025-11-01: 0. Unchanged: 1."));
+    office.admit(&listed(1, "30")).await;
+    office.ok(
+        "prices set m --input 2 --output 20 --tier above_tokens=900,output=30 --from 2025-11-15",
+    );
+    office.settle(&listed(1, "30")).await;
+    office.post([listed(2, "14"), listed(3, "15")]).await;
+    assert_eq!(
+        rows(&json!(office.legs().await), "price_version cost"),
+        ["1 0.0021", "2 0.005", "1 0.0021"]
+    );
+    let list = "model,effective_from,source,version,above_tokens,input,cache_read,cache_write,cache_write_1h,output\r\n\
+                \"m\",\"2025-11-15\",\"set\",2,,2,2,2,2,20\r\n\"m\",\"2025-11-15\",\"set\",2,900,2,2,2,2,30\r\n";
+    assert_eq!(office.ok("prices list --in-effect --format csv"), list);
+    office.ok("ledger verify");
+}
+
+async fn a_bad_price_file_adds_nothing(kind: Kind) {
+    let office = Office::new(kind, "").await;
+    office.file(
+        "prices.json",
+        FILE.replace("\"output_cost_per_image\": ", "\"input_cost_per_token\": -"),
+    );
+    office.refuses(
+        "prices import prices.json",
+        "prices.json: \"painter\": input_cost_per_token: expected",
+    );
+    office.refuses("prices import absent.json", "absent.json: No such file");
+    office.refuses("prices set m --input 1 --output 0,5", "--output");
+    assert_eq!(office.json("prices list")["data"], json!([]));
+}
