@@ -9,6 +9,7 @@ mod prices;
 mod reconcile;
 mod reports;
 mod simulation;
+mod upgrade;
 
 /// Runs each named check, which takes a [`rig::Kind`], as two tests.
 macro_rules! on_both_databases {

@@ -63,6 +63,29 @@ fn a_wrong_key_is_named_with_its_fix() {
 }
 
 #[test]
+fn a_wrong_plan_budget_or_role_is_named_with_its_fix() {
+    let key = format!("[[admin.keys]]\nkey_sha256 = '{}'\n", "a".repeat(64));
+    for (toml, expected) in [
+        ("[billing]\nmarkup_percent = '12.5'\ncharges = 'winner_only'", "accepted"),
+        ("[billing]\nmarkup_percent = 12.5", "billing.markup_percent: write"),
+        ("[billing]\nmarkup_percent = '-1'", "billing.markup_percent: write"),
+        ("[billing]\ncharges = 'all'", "billing.charges: write one of every_leg, winner_only"),
+        ("[budget]\ndaily = '0'\nprincipals.ann.monthly = '2.50'", "accepted"),
+        ("[budget]\ndaily = 0.5", "budget.daily: write"),
+        ("[budget]\nprincipals.ann.monthly = '-1'", "budget.principals.ann.monthly: write"),
+        ("[budget]\nweekly = '1'", "budget.weekly: unknown key"),
+        (&format!("{ROUTE}price = 'listed:openai/m'"), "accepted"),
+        (&format!("{ROUTE}price = 'free'"), "extractor.routes[0].price: write a table"),
+        (&format!("{key}role = 'tenant'\ntenant = 'acme'"), "accepted"),
+        (&format!("{key}role = 'tenant'"), "admin.keys[0].tenant: set it to a tenant's id"),
+        (&format!("{key}role = 'finance'\ntenant = 'acme'"), "admin.keys[0].tenant: set it"),
+    ] {
+        let refusal = refusal(toml, Command::Up);
+        assert!(refusal.starts_with(expected), "{toml:?} gave {refusal:?}");
+    }
+}
+
+#[test]
 fn a_tenant_stays_within_the_operators_maxima() {
     let key = format!("key_sha256 = '{}'", "a".repeat(64));
     for (settings, expected) in [

@@ -1,0 +1,98 @@
+//! A ledger of the first format had legs and reviews, and no journal.
+
+use capsule::Hasher;
+use ledger::Settlement;
+use rig::Kind;
+use runtime::sql;
+use serde_json::{Value, json};
+use sqlx::{AnyPool, AssertSqlSafe};
+
+use super::{
+    office::{Office, key, leg, record, rows},
+    on_both_databases,
+};
+
+on_both_databases!(legs_of_the_first_format_are_booked_once_at_cost);
+
+const PRICE: &str = r#"{"input":"3","cache_read":null,"cache_write":null,"output":"15"}"#;
+/// 2025-11-10, at noon.
+const STARTED_AT_MS: i64 = 1_762_776_000_000;
+const SETTLED: u32 = 1200;
+
+async fn first_format(pool: &AnyPool) {
+    let script = include_str!("../../../services/ledger/migrations/1_legs.sql");
+    sql::migrate(pool, "ledger", &[script]).await.unwrap();
+}
+
+/// The leg as the first release admitted it.
+fn admitted(leg: &Value) -> String {
+    let [call, b_leg] = ["call_id", "b_leg_id"].map(|name| leg[name].as_str().unwrap());
+    format!(
+        "INSERT INTO calls VALUES ('{call}', '{call}', 'acme', 'ana', 'auxiliary', 'compaction_continuity_extractor');
+         INSERT INTO legs (b_leg_id, call_id, attempt_seq, dedupe_key, route, model, provider_account,
+             price, reserved, currency, started_at_ms, expires_at_ms)
+         VALUES ('{b_leg}', '{call}', 1, '{}', 'small', 'm', 'account', '{PRICE}', '0.075', 'USD', {STARTED_AT_MS}, {});",
+        key(leg),
+        i64::MAX,
+    )
+}
+
+fn settled(leg: &Value) -> String {
+    format!(
+        "UPDATE legs SET outcome = 'winner', input_tokens = 1000, output_tokens = 100, cost = '0.0045',
+             source = 'provider_reported', authority = 'authoritative', record = '{}' WHERE dedupe_key = '{}';",
+        String::from_utf8(record(leg)).unwrap(),
+        key(leg),
+    )
+}
+
+fn swept(leg: &Value) -> String {
+    let key = key(leg).to_string();
+    let id = Hasher::new("carryover/review/1").part(key.as_bytes()).finish::<16>();
+    format!(
+        "UPDATE legs SET outcome = 'unknown' WHERE dedupe_key = '{key}';
+         INSERT INTO reviews VALUES ('{id}', {STARTED_AT_MS}, 'unreported', 'no record came', '{key}');"
+    )
+}
+
+async fn legs_of_the_first_format_are_booked_once_at_cost(kind: Kind) {
+    let [open, unreported, first] = [0, 1, 2].map(|number| leg(number, json!({})));
+    let mut script = admitted(&open) + &admitted(&unreported) + &swept(&unreported);
+    for leg in (2..2 + SETTLED).map(|number| leg(number, json!({}))) {
+        script += &(admitted(&leg) + &settled(&leg));
+    }
+    let office = Office::on(kind, "billing.markup_percent = '50'", async |pool| {
+        first_format(pool).await;
+        let script = AssertSqlSafe(format!("BEGIN; {script} COMMIT;"));
+        sqlx::raw_sql(script).execute(pool).await.unwrap();
+    })
+    .await;
+    office.another_ledger().await;
+
+    let figures = "tenant legs cost charged unknown_legs unknown_reserved open_legs";
+    let report = || rows(&office.json("report --month 2025-11")["data"], figures);
+    assert_eq!(report(), ["acme 1201 5.4 5.4 1 0.075 1"]);
+    assert_eq!(office.json("ledger verify")["entries"], 1201);
+    let reviews = || rows(&office.json("ledger reviews")["data"], "reason tenant dedupe_key");
+    assert_eq!(reviews(), [format!("unreported acme {}", key(&unreported))]);
+
+    assert_eq!(office.settle(&first).await, Settlement::Duplicate);
+    assert_eq!(office.settle(&open).await, Settlement::Settled);
+    assert_eq!(office.settle(&unreported).await, Settlement::Settled);
+    assert_eq!(report(), ["acme 1202 5.409 5.409 0 0 0"]);
+    assert!(reviews().is_empty());
+    assert_eq!(office.json("ledger verify")["entries"], 1204);
+}
+
+#[tokio::test]
+async fn a_command_leaves_the_database_of_an_older_fleet_as_it_is() {
+    let mut office = Office::new(Kind::Fleet, "").await;
+    let url = rig::postgres_database().unwrap();
+    let pool = sql::postgres(&url).await.unwrap();
+    first_format(&pool).await;
+    office.deployment.set("LEDGER__DATABASE_URL", &url);
+
+    let said = office.run("report");
+    assert!(said.code == 1 && said.error.contains("of an older release"), "{}", said.error);
+    assert!(ledger::needs_upgrade(&pool).await);
+}
