@@ -10,6 +10,7 @@ mod reconcile;
 mod reports;
 mod simulation;
 mod upgrade;
+mod walk_through;
 
 /// Runs each named check, which takes a [`rig::Kind`], as two tests.
 macro_rules! on_both_databases {

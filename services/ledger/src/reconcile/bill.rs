@@ -30,6 +30,19 @@ impl Bill<'_> {
         )
     }
 
+    /// A hint, if it has the rows of several keys or projects.
+    pub fn mixed_owners(&self) -> Option<String> {
+        let (keys, projects): (BTreeSet<_>, BTreeSet<_>) =
+            self.figures.keys().map(|slot| (&slot.key, &slot.project)).unzip();
+        let (option, owners) =
+            [("key", keys), ("project", projects)].into_iter().find(|(_, all)| all.len() > 1)?;
+        Some(format!(
+            "{} has {} {option}s. If some are not the extractor's, name its own with --{option}.",
+            self.name(),
+            owners.len()
+        ))
+    }
+
     /// The class in which the provider counts a type of token.
     pub fn class(&self, token_type: TokenType) -> Class {
         match token_type {

@@ -261,7 +261,7 @@ impl Sides {
 
 impl Line {
     /// The provider has tokens that the ledger lacks, which an unknown leg may have used.
-    fn is_unbilled(&self) -> bool {
+    pub(super) fn is_unbilled(&self) -> bool {
         self.status != Status::Match
             && self.difference > Amount::ZERO
             && self.token_type != Class::Other

@@ -82,6 +82,10 @@ impl Ledger {
             if asked.is_none() {
                 found.notes.extend(left_out(bill, &ours, &accounts, period));
             }
+            let takes_all = reading.keys.is_empty() && reading.projects.is_empty();
+            if takes_all && lines.iter().any(Line::is_unbilled) {
+                found.notes.extend(bill.mixed_owners());
+            }
             let explaining: BTreeSet<_> =
                 lines.iter().flat_map(|line| &line.unknown_legs).collect();
             let legs = ours.unknown.iter().filter(|leg| explaining.contains(&leg.dedupe_key));

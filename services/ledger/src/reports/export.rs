@@ -43,7 +43,7 @@ impl Ledger {
         };
         let pool = self.pool.clone();
         Ok(try_stream! {
-            yield if focus.is_some() { Focus::COLUMNS } else { JOURNAL_COLUMNS }.to_owned();
+            yield if focus.is_some() { Focus::header() } else { JOURNAL_COLUMNS.into() };
             let mut after = Some((view.period.from, 0));
             while let Some((day, entry)) = after {
                 let select = Sql::new("SELECT * FROM journal WHERE (day, entry) > ($1, $2) AND day <= $3");

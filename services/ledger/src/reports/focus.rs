@@ -19,13 +19,25 @@ pub(super) struct Focus {
 }
 
 impl Focus {
-    pub const COLUMNS: &str = "BillingAccountId,BillingAccountName,BillingAccountType,SubAccountId,\
+    const COLUMNS: &str = "BillingAccountId,BillingAccountName,BillingAccountType,SubAccountId,\
         SubAccountName,SubAccountType,BillingCurrency,BillingPeriodStart,BillingPeriodEnd,\
         ChargePeriodStart,ChargePeriodEnd,ChargeCategory,ChargeClass,ChargeFrequency,ChargeDescription,\
         BilledCost,EffectiveCost,ContractedCost,ListCost,ContractedUnitPrice,ListUnitPrice,\
         PricingCategory,PricingQuantity,PricingUnit,ConsumedQuantity,ConsumedUnit,SkuId,SkuMeter,SkuPriceId,\
         InvoiceId,InvoiceIssuerName,ProviderName,PublisherName,ServiceCategory,ServiceSubcategory,ServiceName,\
-        x_ProviderCost,x_Model,x_Route,x_Role,x_Outcome,x_Basis,x_LateFor,x_Entry,x_DedupeKey\r\n";
+        PricingCurrency,PricingCurrencyEffectiveCost,PricingCurrencyContractedUnitPrice,\
+        PricingCurrencyListUnitPrice,x_ProviderCost,x_Model,x_Route,x_Role,x_Outcome,x_Basis,x_LateFor,x_Entry,\
+        x_DedupeKey";
+
+    /// Always null. With them the file has every column of 1.2, and stacks on a cloud's own export.
+    const UNUSED: &str = "AvailabilityZone,CapacityReservationId,CapacityReservationStatus,\
+        CommitmentDiscountCategory,CommitmentDiscountId,CommitmentDiscountName,\
+        CommitmentDiscountQuantity,CommitmentDiscountStatus,CommitmentDiscountType,CommitmentDiscountUnit,\
+        RegionId,RegionName,ResourceId,ResourceName,ResourceType,SkuPriceDetails,Tags";
+
+    pub fn header() -> String {
+        format!("{},{}\r\n", Self::COLUMNS, Self::UNUSED)
+    }
 
     /// A leg of unknown cost has no tokens in the journal, and so no row: FOCUS allows no null cost.
     pub fn write(&self, csv: &mut Csv, entry: &Entry) -> Result<(), Error> {
@@ -61,9 +73,13 @@ impl Focus {
             csv.text(&format!("{}/{month}", booking.tenant)).text(&self.issuer).text(&self.issuer);
             csv.text(booking.provider_account.as_str());
             csv.plain("AI and Machine Learning").plain("Generative AI").plain("Carryover");
+            csv.plain("USD");
+            [charge].into_iter().chain(prices).for_each(|amount| _ = decimal(csv, amount));
             decimal(csv, cost).text(model).text(booking.route.as_str()).plain(word(booking.role));
             csv.plain(word(booking.outcome)).plain(word(booking.basis)).maybe(entry.late_for);
-            csv.plain(entry.entry).text(&booking.dedupe_key.to_string()).end();
+            csv.plain(entry.entry).text(&booking.dedupe_key.to_string());
+            Self::UNUSED.split(',').for_each(|_| _ = csv.plain(""));
+            csv.end();
         }
         Ok(())
     }
