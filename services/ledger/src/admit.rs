@@ -22,7 +22,7 @@ impl Ledger {
         let earlier = request.earlier.iter().map(serde_json::to_vec);
         self.settle_all(&earlier.collect::<Result<Vec<_>, _>>()?).await?;
         let mut books = self.lock().await?;
-        books.load([request.call_id]).await?;
+        books.load(&[request.call_id]).await?;
         books.sweep(request.call_id);
         let legs: Vec<_> = books.legs_of(request.call_id).collect();
         let admission = match decide(request, &legs, books.now.timestamp_millis())? {

@@ -130,8 +130,8 @@ impl Ledger {
         if legs.len() > MAX_POSTED {
             return Err(Error::refused(format!("post at most {MAX_POSTED} legs at once")));
         }
-        let mut books = self.lock().await?;
-        books.load(legs.iter().map(|leg| leg.call_id)).await?;
+        let calls: Vec<_> = legs.iter().map(|leg| leg.call_id).collect();
+        let mut books = self.lock_calls(&calls).await?;
         let mut taken = taken_ids(&mut books, legs).await?;
         let mut settlements = Vec::new();
         for (index, leg) in legs.iter().enumerate() {

@@ -64,7 +64,7 @@ impl Ledger {
             Verdict::Dismiss => Action::Dismissed,
             Verdict::Accept => {
                 let record = acceptable(&found)?;
-                books.load([record.call_id]).await?;
+                books.load(&[record.call_id]).await?;
                 books.replace_evidence(record, &found.id, reason, by)?;
                 Action::Accepted
             }
@@ -90,7 +90,7 @@ impl Ledger {
         if found.state.evidence.as_ref().is_some_and(|evidence| evidence.0 == record) {
             return Ok(found.into());
         }
-        books.load([record.call_id]).await?;
+        books.load(&[record.call_id]).await?;
         let (payload, now) = (serde_json::to_vec(&record)?, books.now);
         let id = review::hash(format!("{leg} after entry {}", books.head.last_entry).as_bytes());
         let kind = (Reason::Correction, "an admin gave these figures");

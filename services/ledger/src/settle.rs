@@ -50,8 +50,8 @@ impl Ledger {
         }
         let records: Vec<_> =
             payloads.iter().map(|payload| serde_json::from_slice::<LegRecord>(payload)).collect();
-        let mut books = self.lock().await?;
-        books.load(records.iter().flatten().map(|record| record.call_id)).await?;
+        let calls: Vec<_> = records.iter().flatten().map(|record| record.call_id).collect();
+        let mut books = self.lock_calls(&calls).await?;
         let settle = |(record, payload): (serde_json::Result<_>, &Vec<u8>)| match record {
             Ok(record) => books.settle(record, payload),
             Err(error) => {

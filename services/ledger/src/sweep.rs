@@ -20,12 +20,12 @@ impl Ledger {
             );
             let due = due.number(self.now().timestamp_millis()).number(CALLS_AT_ONCE);
             let due = due.all::<Due>(&self.pool).await?;
+            let due: Vec<_> = due.iter().map(|leg| leg.call_id).collect();
             if due.is_empty() {
                 return Ok(());
             }
-            let mut books = self.lock().await?;
-            books.load(due.iter().map(|leg| leg.call_id)).await?;
-            due.iter().for_each(|leg| books.sweep(leg.call_id));
+            let mut books = self.lock_calls(&due).await?;
+            due.into_iter().for_each(|call| books.sweep(call));
             books.commit().await?;
         }
     }

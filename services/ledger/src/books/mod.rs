@@ -72,21 +72,45 @@ impl Ledger {
         })
     }
 
+    /// Locks, with every leg of these calls loaded. They are read while another batch has the lock,
+    /// and again only if one has opened or ended since.
+    pub(crate) async fn lock_calls(&self, calls: &[CallId]) -> Result<Books, Error> {
+        let legs = of_calls(SELECT_LEGS, calls, self.dialect)?.all::<LegRow>(&self.pool).await?;
+        let mut books = self.lock().await?;
+        // No leg is ever removed, and each ending gives its leg a higher entry.
+        let seen: i64 = legs.iter().map(|leg| 1 + leg.state.entry.unwrap_or(0)).sum();
+        let now = "SELECT CAST(sum(1 + coalesce(entry, 0)) AS BIGINT) FROM legs";
+        let now = of_calls(now, calls, self.dialect)?.value(&mut *books.database).await?;
+        if now.unwrap_or(0) == seen {
+            books.hold(legs);
+        } else {
+            books.load(calls).await?;
+        }
+        Ok(books)
+    }
+
     pub(crate) async fn head(&self) -> Result<Head, Error> {
         let head = Sql::new("SELECT * FROM books").first(&self.pool).await?;
         Ok(head.ok_or(sqlx::Error::RowNotFound)?)
     }
 }
 
+fn of_calls(select: &str, calls: &[CallId], dialect: Dialect) -> Result<Sql, Error> {
+    let calls: Vec<_> = calls.iter().map(|call| json!({ "call_id": call })).collect();
+    let select = format!("{select} WHERE call_id IN ({{rows}})");
+    dialect.with_rows(&select, ("calls", "call_id"), &calls)
+}
+
 impl Books {
     /// Loads every leg of these calls.
-    pub async fn load(&mut self, calls: impl IntoIterator<Item = CallId>) -> Result<(), Error> {
-        let calls: Vec<_> = calls.into_iter().map(|call| json!({ "call_id": call })).collect();
-        let select = format!("{SELECT_LEGS} WHERE call_id IN ({{rows}})");
-        let select = self.dialect.with_rows(&select, ("calls", "call_id"), &calls)?;
-        let legs = select.all::<LegRow>(&mut *self.database).await?;
-        self.legs.extend(legs.into_iter().map(|leg| (leg.terms.key(), leg)));
+    pub async fn load(&mut self, calls: &[CallId]) -> Result<(), Error> {
+        let legs = of_calls(SELECT_LEGS, calls, self.dialect)?.all(&mut *self.database).await?;
+        self.hold(legs);
         Ok(())
+    }
+
+    fn hold(&mut self, legs: Vec<LegRow>) {
+        self.legs.extend(legs.into_iter().map(|leg| (leg.terms.key(), leg)));
     }
 
     pub fn leg(&self, key: LegKey) -> Option<&LegRow> {

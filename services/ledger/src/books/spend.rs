@@ -46,16 +46,18 @@ impl Changes {
         if self.0.is_empty() {
             return Ok(());
         }
-        let held = "SELECT spend.* FROM ({rows}) AS sent JOIN spend USING (tenant, principal, day)";
+        // For a join, PostgreSQL would read the whole table.
+        let held = "SELECT sent.*, 0 AS denials, coalesce((SELECT amount FROM spend \
+                    WHERE (tenant, principal, day) = (sent.tenant, sent.principal, sent.day)), '0') \
+                    AS amount FROM ({rows}) AS sent";
         let held = dialect.with_rows(held, ("spend", "tenant, principal, day"), &self.rows())?;
         for row in held.all::<Spend>(&mut *database).await? {
-            let total = self.0.entry((row.tenant, row.principal, row.day)).or_default();
-            *total = (total.0 + row.amount, total.1 + row.denials);
+            self.0.entry((row.tenant, row.principal, row.day)).or_default().0 += row.amount;
         }
         let upsert =
             dialect.insert("spend", "tenant, principal, day, amount, denials", &self.rows())?;
         let replace = "ON CONFLICT (tenant, principal, day) \
-                       DO UPDATE SET amount = excluded.amount, denials = excluded.denials";
+                       DO UPDATE SET amount = excluded.amount, denials = spend.denials + excluded.denials";
         upsert.then(replace).run(database).await.map(drop)
     }
 

@@ -218,6 +218,12 @@ async fn several_providers_and_coarse_reports_are_compared_as_far_as_they_go() {
     assert!(office.ok(&command).contains("USD on other days of that month"));
     assert_eq!(office.gaps(&format!("{command} --month 2025-11")).1["summaries"][0]["gaps"], 10);
     office.ok(&command.replace("--project proj_ours", "--key key_ours"));
+    let everyones = office.run(&command.replace(" --project proj_ours", ""));
+    assert!(
+        everyones.out.contains("has 2 keys. If some are not the extractor's"),
+        "{}",
+        everyones.out
+    );
 }
 
 #[tokio::test]

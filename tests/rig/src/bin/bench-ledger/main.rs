@@ -132,7 +132,7 @@ impl Bench {
             let [bare, ours] =
                 [bare, ours].map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
             println!(
-                "report by {by}: {ours:.0?}, a bare GROUP BY {bare:.0?}, ratio {:.2}",
+                "report by {by}: {ours:.2?}, a bare GROUP BY {bare:.2?}, ratio {:.2}",
                 ours.div_duration_f64(bare)
             );
         }
