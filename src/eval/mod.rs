@@ -90,7 +90,7 @@ fn narrow(mut config: Config, route: Option<&Label>) -> Result<Config, Invalid> 
         };
         return Err(Invalid::new("extractor.routes", format!("none is named {route}; {fix}")));
     }
-    if extractor.routes.iter().any(|route| route.listed_name().is_some()) {
+    if extractor.routes.iter().any(|route| route.listed_names().next().is_some()) {
         let fix =
             "`eval` keeps a ledger of its own, with no price list; write the route's price out";
         return Err(Invalid::new("extractor.routes", fix));

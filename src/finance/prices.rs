@@ -20,7 +20,7 @@ pub enum Action {
     Import {
         /// Or - for standard input
         file: PathBuf,
-        /// Only this model; it may be given several times
+        /// Only this model, even if `prices set` gave its price; it may be given several times
         #[arg(long, value_name = "NAME")]
         model: Vec<Label>,
         #[command(flatten)]
@@ -122,13 +122,21 @@ impl Action {
                 })
             }
             Self::Import { file, model, effective } => {
-                let read = litellm::read(&read_file(&file)?, &model)
+                let mut read = litellm::read(&read_file(&file)?, &model)
                     .map_err(|error| in_file(&file, error))?;
-                let (day, priced, rounded) =
-                    (day(effective), read.prices.len(), read.rounded.len());
+                let day = day(effective);
+                let mut kept = ledger.models_with_set_prices(day).await?;
+                kept.retain(|name| !model.contains(name) && read.prices.remove(name).is_some());
+                let (priced, rounded) = (read.prices.len(), read.rounded.len());
                 let added = ledger.add_prices(read.prices, day, Source::Litellm).await?.len();
                 let mut lines =
                     format!("New prices from {day}: {added}. Unchanged: {}.\n", priced - added);
+                if let Some(example) = kept.first() {
+                    lines += &format!(
+                        "Kept as `prices set` gave them: {}, such as {example}. --model replaces one.\n",
+                        kept.len()
+                    );
+                }
                 if read.unpriced > 0 {
                     lines += &format!(
                         "Left out, since they have no price per token: {}.\n",

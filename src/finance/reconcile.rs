@@ -6,9 +6,10 @@ use capsule::Label;
 use ledger::{
     Ledger,
     reconcile::{DateOrder, DecimalMark, Map, Reading, Scope, Tolerance},
+    table::printable,
 };
 
-use super::{Finding, Output, When, in_file, read_file};
+use super::{Finding, FormatName, Output, When, in_file, read_file};
 
 #[derive(clap::Args)]
 #[command(after_help = "The default period is the days that the files cover. \
@@ -61,6 +62,9 @@ impl Options {
         let scope = Scope { month, from, to, accounts: self.account, tolerance };
         let found = ledger.reconcile(&parts, &reading, &scope).await?;
         self.output.print(&found)?;
+        if matches!(self.output.format, FormatName::Csv) {
+            found.notes.iter().for_each(|note| eprintln!("{}", printable(note)));
+        }
         anyhow::ensure!(found.within_tolerance, Finding("the gaps pass the tolerance"));
         Ok(())
     }

@@ -69,7 +69,7 @@ fn in_order(mut tiers: Vec<Tier>) -> Result<Vec<Tier>, String> {
 }
 
 /// The rates of a whole call whose prompt, cached or not, is longer than `above_tokens`. A rate
-/// that is left out is the price's own.
+/// that is left out stays as it is for a shorter prompt.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tier {
@@ -94,18 +94,20 @@ impl Price {
     }
 
     pub fn rate(&self, tier: u32, token_type: TokenType) -> Rate {
-        let none = Tier::default();
-        let tier = self.tiers.iter().find(|found| found.above_tokens == tier).unwrap_or(&none);
-        let input = tier.input.unwrap_or(self.input);
-        let cache_write = tier.cache_write.or(self.cache_write).unwrap_or(input);
+        let reached = self.tiers.iter().rev().filter(|found| found.above_tokens <= tier);
+        let named = |rate: fn(&Tier) -> Option<Rate>| reached.clone().find_map(rate);
+        let input = named(|tier| tier.input).unwrap_or(self.input);
+        let cache_write = named(|tier| tier.cache_write).or(self.cache_write).unwrap_or(input);
         match token_type {
             TokenType::Input => input,
-            TokenType::CacheRead => tier.cache_read.or(self.cache_read).unwrap_or(input),
+            TokenType::CacheRead => {
+                named(|tier| tier.cache_read).or(self.cache_read).unwrap_or(input)
+            }
             TokenType::CacheWrite => cache_write,
             TokenType::CacheWrite1h => {
-                tier.cache_write_1h.or(self.cache_write_1h).unwrap_or(cache_write)
+                named(|tier| tier.cache_write_1h).or(self.cache_write_1h).unwrap_or(cache_write)
             }
-            TokenType::Output => tier.output.unwrap_or(self.output),
+            TokenType::Output => named(|tier| tier.output).unwrap_or(self.output),
         }
     }
 
@@ -190,7 +192,7 @@ mod tests {
             ],
         });
         // Each has 100,000 cache reads, 30,000 five-minute and 20,000 one-hour writes, and 1,000 out.
-        for (input, expected) in [(50_000, "0.4275"), (50_001, "0.847506"), (400_000, "3.8775")] {
+        for (input, expected) in [(50_000, "0.4275"), (50_001, "0.847506"), (400_000, "4.1475")] {
             let usage = json!({
                 "input_tokens": input, "cache_read_tokens": 100_000, "cache_write_tokens": 50_000,
                 "cache_write_1h_tokens": 20_000, "output_tokens": 1000,

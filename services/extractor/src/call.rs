@@ -65,14 +65,18 @@ impl Worker {
             let text = answer.text.as_ref().filter(|_| failure.is_none());
             let facts = text.and_then(|text| validate::facts(text, capsule, source));
             let failure = failure.or(facts.is_none().then_some(Failure::InvalidAnswer));
+            // Only its own capsule can take an answer, and that may have expired meanwhile.
+            let is_stale =
+                failure.is_none() && matches!(self.store.load(job.boundary).await, Ok(None));
+            let failure = failure.or(is_stale.then_some(Failure::Stale));
             let attempt = Attempt {
                 schema_version: Version,
                 record: record(&admit, attempt_seq, answer, failure),
-                facts,
+                facts: facts.filter(|_| !is_stale),
             };
             tracing::info!(route = %admit.route, attempt_seq = attempt_seq.0, outcome = ?attempt.record.outcome, failure = failure.map(tracing::field::debug), "called a model");
             self.report(job, &attempt).await?;
-            if attempt.facts.is_some() {
+            if attempt.facts.is_some() || is_stale {
                 return Ok(attempt.facts);
             }
             earlier.push(attempt.record);
@@ -117,7 +121,9 @@ impl Worker {
     /// Stores the attempt and publishes its record. The money is spent, so the record goes out
     /// even if the store is down.
     async fn report(&self, job: &Job, attempt: &Attempt) -> Result<(), queue::Error> {
-        if let Err(error) = persist(|| self.store.add_attempt(job.boundary, attempt)).await {
+        if attempt.record.failure != Some(Failure::Stale)
+            && let Err(error) = persist(|| self.store.add_attempt(job.boundary, attempt)).await
+        {
             tracing::warn!(%error, "could not store an attempt");
         }
         persist(|| self.queue.publish_record(&attempt.record)).await
@@ -137,7 +143,7 @@ fn record(
     let outcome = match failure {
         None => Outcome::Winner,
         Some(Failure::Unreachable) => Outcome::NeverStarted,
-        Some(Failure::TimedOut) => Outcome::Canceled,
+        Some(Failure::TimedOut | Failure::Stale) => Outcome::Canceled,
         Some(_) => Outcome::Failed,
     };
     let (source, authority) = match outcome {

@@ -57,16 +57,22 @@ impl Worker {
     /// Refuses a route that takes its price from a list that has none. A ledger that is down
     /// cannot be asked, and will refuse each such call instead.
     pub async fn check_prices(&self) -> Result<(), Invalid> {
+        let mut listed = Vec::new();
         for (index, route) in self.routes.iter().enumerate() {
-            let Some(name) = route.config.listed_name() else { continue };
-            match self.ledger.lists(name).await {
+            let names = route.config.listed_names();
+            listed.extend(
+                names.map(|(key, name)| (format!("extractor.routes[{index}].{key}"), name)),
+            );
+        }
+        for (key, name) in listed {
+            match self.ledger.lists(&name).await {
                 Ok(true) => {}
                 Ok(false) => {
                     let fix = format!(
                         "the price list has none in effect for {name}; add one with \
                          `carryover prices import` or `carryover prices set`"
                     );
-                    return Err(Invalid::new(format!("extractor.routes[{index}].price"), fix));
+                    return Err(Invalid::new(key, fix));
                 }
                 Err(error) => tracing::warn!(%error, %name, "could not check a listed price"),
             }

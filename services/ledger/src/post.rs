@@ -79,6 +79,11 @@ impl Posted {
         self.dedupe_key.unwrap_or_else(|| DedupeKey::of(self.call_id, self.attempt_seq))
     }
 
+    /// Whether its sender meant more than a record, though a field may be missing.
+    fn is_whole(&self) -> bool {
+        self.tenant.is_some() || self.model.is_some() || self.started_at.is_some()
+    }
+
     fn record(&self) -> LegRecord {
         LegRecord {
             schema_version: Version,
@@ -110,7 +115,7 @@ impl Posted {
             ("tenant", differs(&self.tenant, &terms.tenant)),
             ("principal", differs(&self.principal, &terms.principal)),
             ("role", differs(&self.role, &terms.role)),
-            ("b_leg_id", is_same_leg && self.tenant.is_some() && self.b_leg_id != terms.b_leg_id),
+            ("b_leg_id", is_same_leg && self.is_whole() && self.b_leg_id != terms.b_leg_id),
             ("route", is_same_leg && differs(&self.route, &terms.route)),
             ("model", is_same_leg && differs(&self.model, &terms.model)),
             (
@@ -175,7 +180,7 @@ impl Ledger {
             return Ok(books.reviews.keep(Reason::Mismatch, &detail, &payload, held, books.now));
         }
         let is_new = books.leg((leg.call_id, leg.attempt_seq)).is_none();
-        if is_new && leg.tenant.is_some() {
+        if is_new && leg.is_whole() {
             if record.check().is_err() {
                 return Ok(books.settle(record, &serde_json::to_vec(leg)?));
             }

@@ -191,8 +191,9 @@ fn id(reason: Reason, payload: &[u8]) -> String {
     record.flatten().map_or_else(|| hash(payload), |record| record_id(&record))
 }
 
+/// It differs from the id of the same record when that was refused for another reason.
 pub(crate) fn record_id(record: &LegRecord) -> String {
-    hash(&serde_json::to_vec(record).expect("every key is a string"))
+    hash(&serde_json::to_vec(&("conflict", record)).expect("every key is a string"))
 }
 
 pub(crate) fn unreported_id(leg: DedupeKey) -> String {

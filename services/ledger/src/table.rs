@@ -160,7 +160,7 @@ fn aligned(column: Column, cells: &[String]) -> Vec<String> {
 }
 
 /// Text that cannot move a terminal's cursor, nor stretch a table without bound.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     const MAX_CHARS: usize = 200;
     let kept = text.chars().take(MAX_CHARS).map(|c| if c.is_control() { ' ' } else { c });
     kept.chain(text.chars().nth(MAX_CHARS).map(|_| '…')).collect()

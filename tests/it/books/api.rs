@@ -152,6 +152,11 @@ async fn posted_legs_settle_whole_or_not_at_all(kind: Kind) {
         (leg(3, json!({ "reported_cost": 0.1 })), 422, "[1].reported_cost"),
         (leg(3, json!({ "principal": "a\u{0}" })), 422, "[1].principal"),
         (leg(3, json!({ "model": null })), 400, "[1].model: a leg that was not admitted needs it"),
+        (
+            leg(3, json!({ "tenant": null })),
+            400,
+            "[1].tenant: a leg that was not admitted needs it",
+        ),
         (leg(3, json!({ "price": null })), 400, "[1].price: give it"),
         (leg(3, json!({ "started_at": "2999-01-01T00:00:00Z" })), 400, "[1].started_at"),
         (leg(3, json!({ "b_leg_id": leg(1, json!({}))["b_leg_id"] })), 400, "[1].b_leg_id"),

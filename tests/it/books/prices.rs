@@ -38,6 +38,14 @@ async fn a_leg_keeps_the_version_that_priced_it(kind: Kind) {
     let list = "model,effective_from,source,version,above_tokens,input,cache_read,cache_write,cache_write_1h,output\r\n\
                 \"m\",\"2025-11-15\",\"set\",2,,2,2,2,2,20\r\n\"m\",\"2025-11-15\",\"set\",2,900,2,2,2,2,30\r\n";
     assert_eq!(office.ok("prices list --in-effect --format csv"), list);
+    assert!(
+        office
+            .ok("prices import prices.json")
+            .contains("Kept as `prices set` gave them: 1, such as m.")
+    );
+    assert_eq!(office.ok("prices list --in-effect --format csv"), list);
+    office.ok("prices import prices.json --model m");
+    assert_eq!(office.json("prices list --in-effect")["data"][0]["source"], "litellm");
     office.ok("ledger verify");
 }
 

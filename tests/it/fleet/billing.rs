@@ -188,6 +188,23 @@ async fn an_invalid_answer_is_billed_and_changes_nothing() {
 }
 
 #[tokio::test]
+async fn an_answer_whose_capsule_has_expired_is_billed_as_stale() {
+    let gate = Gate::closed();
+    let stage = Stage::fleet(HURRIES, gate.holding_extractions()).await;
+    stage.compact(&mut session("s")).await;
+    stage.model_is_called(1).await;
+    stage.redis::<()>(&["FLUSHALL"]).await;
+    gate.open();
+    let legs = stage.settled_legs(1).await.unwrap();
+    assert_eq!(ending(&legs[0]), (1, Some(Outcome::Canceled), Some(Failure::Stale), COST));
+    stage.jobs_drain().await;
+    assert_eq!(
+        (stage.boundaries().await.len(), stage.settled_legs(1).await.unwrap().len()),
+        (0, 1)
+    );
+}
+
+#[tokio::test]
 async fn each_protocol_is_called_with_a_strict_schema_no_tools_and_the_routes_key() {
     let routes = [("a", "anthropic"), ("b", "openai-responses"), ("c", "openai-chat")];
     let routes = routes.map(|(name, protocol)| route(name, protocol, "{provider}")).concat();

@@ -213,12 +213,17 @@ impl Route {
         inherited.unwrap_or((&self.model, &self.price))
     }
 
-    /// The name under which the price list must have the route's own model, if it must.
-    pub fn listed_name(&self) -> Option<&Label> {
-        match &self.price {
+    /// The names that the price list must have, each with the key that asks for it. A pattern
+    /// with a `*` names no model until an agent uses one.
+    pub fn listed_names(&self) -> impl Iterator<Item = (String, Label)> {
+        let own = ("price".to_owned(), Some(self.model.clone()), &self.price);
+        let inherited = self.inherit.iter().enumerate().map(|(index, entry)| {
+            (format!("inherit[{index}].price"), entry.model.only_match(), &entry.price)
+        });
+        [own].into_iter().chain(inherited).filter_map(|(key, model, price)| match price {
             RoutePrice::Own(_) => None,
-            RoutePrice::Listed(name) => Some(name.as_ref().unwrap_or(&self.model)),
-        }
+            RoutePrice::Listed(name) => Some((key, name.clone().or(model)?)),
+        })
     }
 }
 

@@ -36,7 +36,7 @@ pub struct Budget {
     /// For a tenant as a whole.
     pub monthly: Option<Limit>,
     pub each_principal: Limits,
-    /// By name, in place of `each_principal`.
+    /// By name. A limit that one leaves out is `each_principal`'s.
     pub principals: BTreeMap<String, Limits>,
 }
 

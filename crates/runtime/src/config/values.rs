@@ -92,6 +92,10 @@ impl ModelPattern {
             self.0.strip_suffix('*').map_or(self.0 == model, |start| model.starts_with(start));
         fits && !model.is_empty() && is_model_name(model)
     }
+
+    pub(super) fn only_match(&self) -> Option<capsule::Label> {
+        self.0.parse().ok().filter(|_| !self.0.ends_with('*'))
+    }
 }
 
 fn is_model_name(text: &str) -> bool {

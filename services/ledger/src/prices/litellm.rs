@@ -82,6 +82,10 @@ impl Reader {
             output,
             tiers: tiers.into_values().collect(),
         });
+        let is_free = |price: &Price| {
+            [price.input, price.output].iter().all(|rate| rate.per_million() == Amount::ZERO)
+        };
+        let price = price.filter(|price| !(is_free(price) && is_priced_otherwise(entry)));
         price.map(Price::checked).transpose()
     }
 
@@ -126,6 +130,15 @@ impl Reader {
     }
 }
 
+/// By the query, the image or the like, with zeros in the place of its tokens' prices.
+fn is_priced_otherwise(entry: &Members<'_>) -> bool {
+    let is_a_charge =
+        |value: &RawValue| value.get().parse().is_ok_and(|cost: Amount| cost > Amount::ZERO);
+    entry.iter().any(|(key, value)| {
+        key.contains("cost_per") && !key.contains("token") && is_a_charge(value)
+    })
+}
+
 fn lower_bound(range: &RawValue) -> Option<u32> {
     let [lower, _]: [&RawValue; 2] = serde_json::from_str(range.get()).ok()?;
     lower.get().parse::<Amount>().ok()?.whole(0)?.try_into().ok()
@@ -143,6 +156,8 @@ mod tests {
             r#"{
             "sample_spec": { "input_cost_per_token": 0.0, "output_cost_per_token": 0.0 },
             "painter": { "output_cost_per_image": 0.04 },
+            "ranker": { "input_cost_per_token": 0.0, "output_cost_per_token": 0.0, "input_cost_per_query": 0.002 },
+            "free": { "input_cost_per_token": 0.0, "output_cost_per_token": 0.0, "input_cost_per_query": 0.0 },
             "alias": "long",
             "long": {
                 "input_cost_per_token": 3e-06, "output_cost_per_token": 1.5e-05, "input_cost_per_token_batches": 1e-06,
@@ -161,6 +176,7 @@ mod tests {
         )
         .unwrap();
         let expected = json!({
+            "free": { "input": "0", "output": "0" },
             "long": {
                 "input": "3", "cache_read": "0.3", "cache_write": "3.75", "cache_write_1h": "6", "output": "15",
                 "tiers": [{ "above_tokens": 200000, "input": "6", "cache_write_1h": "12" }],
@@ -169,7 +185,7 @@ mod tests {
             "ranged": { "input": "0.05", "output": "0.4", "tiers": [{ "above_tokens": 256000, "input": "0.25", "output": "2" }] },
         });
         assert_eq!(file.prices, serde_json::from_value(expected).unwrap());
-        assert_eq!((file.unpriced, file.rounded), (2, vec!["precise".parse().unwrap()]));
+        assert_eq!((file.unpriced, file.rounded), (3, vec!["precise".parse().unwrap()]));
     }
 
     #[test]

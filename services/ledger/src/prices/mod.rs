@@ -147,6 +147,13 @@ impl Ledger {
         Ok(added)
     }
 
+    /// Those whose price on that day is one that a person set, which an import should leave alone.
+    pub async fn models_with_set_prices(&self, day: NaiveDate) -> Result<Vec<Label>, Error> {
+        let mut models = by_model(select(None).all(&self.pool).await?);
+        models.retain(|_, all| in_effect(all, day).is_some_and(|held| held.source == Source::Set));
+        Ok(models.into_keys().collect())
+    }
+
     /// By model, and then by version.
     pub async fn prices(&self, query: &PriceQuery) -> Result<Vec<PriceVersion>, Error> {
         let models = by_model(select(query.model.as_ref()).all(&self.pool).await?).into_values();

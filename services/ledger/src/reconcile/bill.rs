@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::NaiveDate;
 use contracts::{Amount, TokenType};
 
-use super::read::{Class, Figure, Layout, Measure, Part, Reading, Slot};
+use super::{
+    paging,
+    read::{Class, Figure, Measure, Part, Reading, Slot},
+};
 use crate::{Error, Period, sql::word, table::printable};
 
 const MAX_OWNERS_SHOWN: usize = 20;
@@ -15,6 +18,8 @@ pub(super) struct Bill<'a> {
     pub provider: &'a str,
     pub measure: Measure,
     pub days: Option<Period>,
+    /// It lists days with no usage too.
+    pub is_paged: bool,
     pub figures: BTreeMap<&'a Slot, Figure>,
     pub places: Option<u32>,
     pub least_cost: Amount,
@@ -78,32 +83,43 @@ pub(super) fn join<'a>(
                 && (part.measures.is_empty() || part.measures.contains(&measure))
         };
         let parts: Vec<_> = parts.iter().filter(is_of_it).collect();
-        check_last_page(&parts, period)?;
+        paging::check_none_is_missing(&parts, period)?;
+        if kinds.iter().filter(|kind| kind.0 == provider).count() == 1 {
+            paging::check_blanks_belong(&parts)?;
+        }
         let figures = figures(&parts, measure)?;
         check_narrowing(&parts, reading, figures.is_empty())?;
         Ok(Bill {
             provider,
             measure,
             days: parts.iter().filter_map(|part| part.days).reduce(Period::with),
+            is_paged: parts.iter().all(|part| part.span.is_some()),
             figures,
             places: parts.iter().filter_map(|part| part.places).min(),
             least_cost: parts.iter().map(|part| part.least_cost).max().unwrap_or_default(),
             apart: parts.iter().flat_map(|part| part.apart.clone()).collect(),
         })
     };
-    kinds.into_iter().map(bill).collect()
+    kinds.iter().copied().map(bill).collect()
 }
 
 fn figures<'a>(parts: &[&'a Part], measure: Measure) -> Result<BTreeMap<&'a Slot, Figure>, Error> {
     let mut figures = BTreeMap::<&Slot, (Figure, &str)>::new();
-    let mut layouts = BTreeMap::<NaiveDate, (&Layout, &str)>::new();
+    let mut first_parts = BTreeMap::<NaiveDate, &Part>::new();
     for part in parts {
         for (slot, figure) in part.figures.iter().filter(|(slot, _)| slot.measure == measure) {
             let day = slot.start.date();
-            let (layout, laid_by) = *layouts.entry(day).or_insert((&part.layout, &part.file));
+            let earlier = *first_parts.entry(day).or_insert(part);
+            let overlaps = earlier
+                .span
+                .as_ref()
+                .zip(part.span.as_ref())
+                .is_none_or(|(one, other)| one.start < other.end && other.start < one.end);
             let (first, given_by) = *figures.entry(slot).or_insert((*figure, &part.file));
             let (other, how) = match () {
-                () if *layout != part.layout => (laid_by, "in different formats or groupings"),
+                () if overlaps && earlier.layout != part.layout => {
+                    (&earlier.file[..], "in different formats or groupings")
+                }
                 () if (first.value - figure.value).abs() > first.slack => {
                     (given_by, "with different figures")
                 }
@@ -118,22 +134,15 @@ fn figures<'a>(parts: &[&'a Part], measure: Measure) -> Result<BTreeMap<&'a Slot
     Ok(figures.into_iter().map(|(slot, (figure, _))| (slot, figure)).collect())
 }
 
-fn check_last_page(parts: &[&Part], period: Option<Period>) -> Result<(), Error> {
-    let end = |part: &Part| part.days.map(|days| days.to);
-    let last = parts.iter().max_by_key(|part| (end(part), !part.has_more));
-    match last
-        .filter(|last| last.has_more && period.is_none_or(|period| end(last) < Some(period.to)))
-    {
-        Some(last) => Err(Error::refused(format!(
-            "{}: its last page has has_more = true; fetch the rest by its next_page, and give every page",
-            last.file
-        ))),
-        None => Ok(()),
-    }
-}
-
 /// A key that matches nothing is more likely mistyped than unused.
 fn check_narrowing(parts: &[&Part], reading: &Reading, is_empty: bool) -> Result<(), Error> {
+    let names_one = |part: &&Part| !part.figures.is_empty() || !part.others.is_empty();
+    if let Some((file, why)) =
+        parts.iter().find_map(|part| Some((&part.file, part.not_by.as_ref()?)))
+        && !parts.iter().any(names_one)
+    {
+        return Err(Error::refused(format!("{file}: {why}")));
+    }
     let others: BTreeSet<_> = parts.iter().flat_map(|part| &part.others).collect();
     let Some(part) = parts.iter().find(|part| is_empty && !part.others.is_empty()) else {
         return Ok(());

@@ -5,6 +5,7 @@ mod bill;
 mod compare;
 mod models;
 mod ours;
+mod paging;
 mod read;
 mod result;
 
@@ -79,8 +80,10 @@ impl Ledger {
                 self.ours(Month::of(period.from).days().with(Month::of(period.to).days())).await?;
             let accounts = ours.accounts(bill.provider, &scope.accounts, is_alone)?;
             let lines = Comparison::new(bill, reading, &ours, &accounts, period).lines();
-            if asked.is_none() {
-                found.notes.extend(left_out(bill, &ours, &accounts, period));
+            found.notes.extend(left_out(bill, &ours, &accounts, (scope, period)));
+            if let Some(days) = bill.days.filter(|days| bill.is_paged && days.from > period.from) {
+                let (name, from) = (bill.name(), days.from);
+                found.notes.push(format!("{name} begins on {from}. Is its first page missing?"));
             }
             let takes_all = reading.keys.is_empty() && reading.projects.is_empty();
             if takes_all && lines.iter().any(Line::is_unbilled) {
@@ -114,16 +117,19 @@ fn period(scope: &Scope, asked: Option<Period>, bill: &bill::Bill<'_>) -> Result
     }
 }
 
+/// What the ledger has beyond an end of the period that the user did not choose.
 fn left_out(
     bill: &bill::Bill<'_>,
     ours: &Ours,
     accounts: &BTreeSet<Label>,
-    period: Period,
+    (scope, period): (&Scope, Period),
 ) -> Option<String> {
+    let is_left_out =
+        |day| day < period.from && scope.from.is_none() || day > period.to && scope.to.is_none();
     let outside = ours
         .spent
         .iter()
-        .filter(|spent| accounts.contains(&spent.account) && !period.contains(spent.day));
+        .filter(|spent| accounts.contains(&spent.account) && is_left_out(spent.day));
     let cost: Amount = outside.map(|spent| spent.cost).sum();
     (cost != Amount::ZERO).then(|| {
         format!(

@@ -227,12 +227,59 @@ async fn several_providers_and_coarse_reports_are_compared_as_far_as_they_go() {
 }
 
 #[tokio::test]
+async fn days_that_were_not_compared_are_named() {
+    let office = books(Kind::Embedded).await;
+    let pages = openai_usage_json(&month(OPENAI));
+    let said = office.run(&format!("{} --month 2025-11", office.reconciling(&pages[1..])));
+    assert!(said.out.contains("begins on 2025-11-08. Is its first page missing?"), "{}", said.out);
+
+    let early: Vec<_> = month(ANTHROPIC).into_iter().filter(|row| row.day < 30).collect();
+    let command = office.reconciling(&anthropic_usage_csv(&early));
+    let note = "USD on other days of that month";
+    assert!(office.ok(&format!("{command} --from 2025-11-01")).contains(note));
+    assert!(office.run(&format!("{command} --format csv")).error.contains(note));
+    assert!(!office.ok(&format!("{command} --from 2025-11-03 --to 2025-11-17")).contains(note));
+}
+
+#[tokio::test]
+async fn a_page_with_only_the_default_workspace_is_part_of_a_grouped_report() {
+    let office = books(Kind::Embedded).await;
+    let mut billed = month(ANTHROPIC);
+    billed.push(Row { day: 20, owner: "default", ..billed[0] });
+    billed.retain(|row| row.day != 17);
+    let pages: Vec<_> = anthropic_usage_json(&billed)
+        .iter()
+        .map(|page| page.replace("\"proj_default\"", "null"))
+        .collect();
+    let (_, found) = office.gaps(&office.reconciling(&pages));
+    assert_eq!(rows(&found["data"], "day status"), ["2025-11-17 missing_at_provider"; 10]);
+}
+
+#[tokio::test]
 async fn files_that_cannot_be_compared_are_refused_with_the_cause() {
     let office = books(Kind::Embedded).await;
     let (pages, csv) = (openai_usage_json(&month(OPENAI)), openai_usage_csv(&month(OPENAI)));
     let costs = openai_cost_json(&month(OPENAI));
     for (files, expected) in [
-        (pages[..2].to_vec(), "file1: its last page has has_more = true"),
+        (
+            pages[..2].to_vec(),
+            "file1: a page has has_more = true, and the next, from 2025-11-15, is",
+        ),
+        (
+            vec![pages[0].clone(), pages[2].clone()],
+            "file0: a page has has_more = true, and the next, from 2025-11-08, is",
+        ),
+        (
+            [pages.clone(), openai_cost_json(&[])].concat(),
+            "file3: it has no result from 2025-11-01 on, and file0 has",
+        ),
+        (
+            anthropic_usage_json(&month(ANTHROPIC))
+                .iter()
+                .map(|page| page.replace("workspace_id", "unread"))
+                .collect(),
+            "file0: it is not broken down by project",
+        ),
         (
             [&pages[..], &csv].concat(),
             "file0 and file3 both have the tokens of 2025-11-01, in different formats",

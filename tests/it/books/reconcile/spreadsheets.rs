@@ -116,6 +116,20 @@ async fn what_a_spreadsheet_lost_is_named() {
         "line 4: it has no date",
     );
 
+    for error in ["########", "#N/A", "#REF!"] {
+        let spoiled = office.reconciling(&[usage.replacen("2025-11-03", error, 1)]);
+        office.refuses(&spoiled, &format!("line 4: usage_date_utc: \"{error}\""));
+    }
+    let with_sum = |text| format!("usage_date_utc,model,workspace,cost_usd\n{text}");
+    let [row, sum] = ["2025-11-20,m,proj_ours,1.00\n", ",,,1.00\n"];
+    assert_eq!(office.gaps(&office.reconciling(&[with_sum([row, sum, "# A note, here"].concat())])).1["data"].as_array().unwrap().len(), 1);
+    office.refuses(
+        &office.reconciling(&[with_sum([row, sum, row].concat())]),
+        "line 3: it has no date",
+    );
+    office.file("file0", "usage_date_utc,cost_usd\n2025-11-20,1.00\n,2.00\n");
+    office.refuses("reconcile file0", "line 3: it has no date");
+
     let to_cents: Cell = |cell| Some(number(cell)?.round(2).to_string());
     let said = office.run(&office.reconciling(&[saved(
         &openai_cost_csv(&month(OPENAI))[0],

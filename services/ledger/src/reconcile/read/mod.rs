@@ -7,7 +7,10 @@ mod pages;
 mod rows;
 mod sheet;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use chrono::NaiveDateTime;
 use contracts::{Amount, TokenType};
@@ -96,6 +99,10 @@ pub struct Part {
     pub(super) measures: BTreeSet<Measure>,
     pub(super) days: Option<Period>,
     pub(super) has_more: bool,
+    /// The time of a page whose buckets follow each other with no hole.
+    pub(super) span: Option<Range<NaiveDateTime>>,
+    /// What to say if no other page of its report names a key or project either.
+    pub(super) not_by: Option<String>,
     pub(super) layout: Layout,
     /// The token types that it tells apart from plain input.
     pub(super) apart: BTreeSet<TokenType>,
@@ -152,6 +159,6 @@ impl Reading {
                 part
             }
         };
-        Ok(Part { has_more: page.has_more, ..part })
+        Ok(Part { has_more: page.has_more, span: page.span, ..part })
     }
 }

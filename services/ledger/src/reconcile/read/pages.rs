@@ -1,6 +1,6 @@
 //! Reads the JSON pages of the providers' reporting APIs as sheets. No number becomes a float.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use chrono::NaiveDateTime;
 use csv::StringRecord;
@@ -31,8 +31,19 @@ struct Bucket<'a> {
     results: Vec<Members<'a>>,
 }
 
+impl Bucket<'_> {
+    fn start(&self) -> Option<NaiveDateTime> {
+        dates::read(&text(self.start_time.or(self.starting_at)?), None).ok()
+    }
+
+    fn end(&self) -> Option<NaiveDateTime> {
+        dates::read(&text(self.end_time.or(self.ending_at)?), None).ok()
+    }
+}
+
 pub(super) struct Page {
     pub has_more: bool,
+    pub span: Option<Range<NaiveDateTime>>,
     pub content: Content,
 }
 
@@ -56,19 +67,26 @@ pub(super) fn read(text: &str) -> Result<Vec<Page>, String> {
     pages
         .iter()
         .map(|page| {
-            Ok(Page { has_more: page.has_more == Some(true), content: content(&page.data)? })
+            let (has_more, span) = (page.has_more == Some(true), span(&page.data));
+            Ok(Page { has_more, span, content: content(&page.data)? })
         })
         .collect()
 }
 
+fn span(buckets: &[Bucket<'_>]) -> Option<Range<NaiveDateTime>> {
+    let start = buckets.first()?.start()?;
+    let next = |end, bucket: &Bucket<'_>| bucket.end().filter(|_| bucket.start() == Some(end));
+    Some(start..buckets.iter().try_fold(start, next)?)
+}
+
 fn content(buckets: &[Bucket<'_>]) -> Result<Content, String> {
     if buckets.iter().all(|bucket| bucket.results.is_empty()) {
-        let start = |bucket: &Bucket<'_>| {
-            dates::read(&text(bucket.start_time.or(bucket.starting_at)?), None).ok()
-        };
         let is_openai = buckets.iter().any(|bucket| bucket.start_time.is_some());
         let provider = if is_openai { "openai" } else { "anthropic" };
-        return Ok(Content::Blank { provider, starts: buckets.iter().filter_map(start).collect() });
+        return Ok(Content::Blank {
+            provider,
+            starts: buckets.iter().filter_map(Bucket::start).collect(),
+        });
     }
     let (mut header, mut rows, blank) = (Vec::new(), Vec::new(), [Members::new()]);
     for (bucket, number) in buckets.iter().zip(1..) {

@@ -38,6 +38,14 @@ pub(super) fn read(sheet: &Sheet<'_>, reading: &Reading) -> Result<Part, String>
         (Measure::Tokens, counts.clone().any(|field| sheet.has(field))),
         (Measure::Cost, sheet.has(Field::Cost)),
     ];
+    let (filters, not_by) = filters(reading, is_by);
+    let not_by = not_by.filter(|_| numbers.clone().next().is_some());
+    // One of Anthropic's pages may hold only the default workspace, or only calls with no key.
+    if let Some(why) = &not_by
+        && (sheet.separator.is_some() || sheet.map.provider() != "anthropic")
+    {
+        return Err(why.clone());
+    }
     let mut reader = Reader {
         sheet,
         date_order: reading.date_order.or_else(|| dates::order(all(Field::Day))),
@@ -45,8 +53,9 @@ pub(super) fn read(sheet: &Sheet<'_>, reading: &Reading) -> Result<Part, String>
             .decimal_mark
             .or_else(|| numbers::mark(numbers.clone()))
             .or(usual_mark),
-        filters: filters(reading, is_by, numbers.clone().next().is_some())?,
+        filters,
         part: Part {
+            not_by,
             provider: sheet.map.provider().into(),
             measures: measures
                 .into_iter()
@@ -76,12 +85,11 @@ pub(super) fn read(sheet: &Sheet<'_>, reading: &Reading) -> Result<Part, String>
     Ok(reader.finish())
 }
 
-/// A report that cannot be narrowed as asked would bring in others' spending.
+/// With what to say if the sheet cannot be narrowed as asked, and would bring in others' spending.
 fn filters(
     reading: &Reading,
     is_by: impl Fn(Field) -> bool,
-    has_figures: bool,
-) -> Result<Vec<(Field, &[String])>, String> {
+) -> (Vec<(Field, &[String])>, Option<String>) {
     let wants_default =
         reading.projects.iter().any(|name| name.eq_ignore_ascii_case(DEFAULT_PROJECT));
     let asked = [(Field::Key, &reading.keys[..]), (Field::Project, &reading.projects)];
@@ -89,15 +97,16 @@ fn filters(
     let mut usable = asked.clone();
     usable.retain(|(field, _)| is_by(*field) || *field == Field::Project && wants_default);
     match asked.first() {
-        Some((field, _)) if usable.is_empty() && has_figures => {
+        Some((field, _)) if usable.is_empty() => {
             let (name, other) =
                 if *field == Field::Key { ("key", "project") } else { ("project", "key") };
-            Err(format!(
+            let why = format!(
                 "it is not broken down by {name}; export it grouped by that, or give --{other} too, \
                  or give neither if it holds only the extractor's calls"
-            ))
+            );
+            (asked, Some(why))
         }
-        _ => Ok(usable),
+        _ => (usable, None),
     }
 }
 
@@ -153,8 +162,8 @@ impl Reader<'_> {
     }
 
     fn start(&mut self, row: &StringRecord) -> Result<NaiveDateTime, String> {
-        let start =
-            self.time(row, Field::Day).ok_or("it has no date; merged cells leave such rows")??;
+        let undated = "it has no date; fill in merged cells, and remove sums that have no label";
+        let start = self.time(row, Field::Day).ok_or(undated)??;
         let midnight = (start.date() + Days::new(1)).and_time(NaiveTime::MIN);
         match self.time(row, Field::End) {
             Some(Ok(end)) if end > midnight => {

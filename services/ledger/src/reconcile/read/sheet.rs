@@ -2,7 +2,7 @@
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 
-use super::map::{Columns, Field, Map, plain};
+use super::map::{COUNTS, Columns, Field, Map, plain};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_ROWS_ABOVE_HEADER: usize = 50;
@@ -118,7 +118,21 @@ fn with_rows(
             sheet.rows.push((line, row));
         }
     }
+    // A sum under the last row needs no label. Elsewhere, such a row may be of merged cells.
+    if let [.., (_, above), (_, last)] = &sheet.rows[..]
+        && names(&sheet, above).next().is_some()
+        && names(&sheet, last).chain(sheet.cell(last, Field::Day)).next().is_none()
+    {
+        sheet.rows.pop();
+    }
     Ok(sheet)
+}
+
+/// What a row says that it is for.
+fn names<'r>(sheet: &'r Sheet<'_>, row: &'r StringRecord) -> impl Iterator<Item = &'r str> {
+    [Field::Model, Field::LineItem, Field::TokenType, Field::Key, Field::Project]
+        .into_iter()
+        .filter_map(|field| sheet.cell(row, field))
 }
 
 /// An empty row, the header again, a total, or a note.
@@ -130,14 +144,15 @@ fn is_furniture(sheet: &Sheet<'_>, row: &StringRecord) -> bool {
     };
     let mut filled = row.iter().filter(|cell| !cell.is_empty());
     let Some(first) = filled.next() else { return true };
-    let day = sheet.cells(row, Field::Day).next();
-    let is_note = first.starts_with('#')
+    let mut figures =
+        COUNTS.map(|(field, _)| field).into_iter().chain([Field::Tokens, Field::Cost]);
+    let has_figure = figures.any(|field| sheet.cell(row, field).is_some());
+    // A spreadsheet's errors, such as `#REF!`, also start with a `#`.
+    let is_note = first.starts_with('#') && !has_figure
         || filled.next().is_none() && !first.starts_with(|c: char| c.is_ascii_digit());
-    let is_named = [Field::Model, Field::LineItem, Field::TokenType]
-        .iter()
-        .any(|field| sheet.cell(row, *field).is_some_and(|cell| !is_total(cell)));
-    match day {
+    let name = names(sheet, row).next();
+    match sheet.cells(row, Field::Day).next() {
         Some((column, day)) => is_note || plain(day) == column || is_total(day),
-        None => is_note || is_total(first) || !is_named,
+        None => is_note || is_total(first) || name.map_or(!has_figure, is_total),
     }
 }
