@@ -96,3 +96,32 @@ async fn a_command_leaves_the_database_of_an_older_fleet_as_it_is() {
     assert!(said.code == 1 && said.error.contains("of an older release"), "{}", said.error);
     assert!(ledger::needs_upgrade(&pool).await);
 }
+
+/// The sample is the close of `docs/finance.md`, then a conflict, a swept leg and an open one.
+#[tokio::test]
+async fn books_of_the_second_format_open_whole() {
+    let office = Office::on(Kind::Embedded, "", async |pool| {
+        sqlx::raw_sql(include_str!("../../formats/2/ledger.sql")).execute(pool).await.unwrap();
+    })
+    .await;
+    let verified = office.json("ledger verify");
+    assert_eq!((&verified["legs"], &verified["entries"]), (&json!(8), &json!(9)));
+    let report = office.json("report --from 2026-11-01 --to 2026-12-31");
+    assert_eq!(
+        rows(&report["data"], "tenant cost late_cost unknown_legs open_legs charged"),
+        ["acme 0.678999 0.105 1 1 0.7468989", "globex 1.52115 0 0 0 1.673265"]
+    );
+    let statement = office.ok("statement --month 2026-11 --tenant acme");
+    assert!(statement.contains("(final)") && statement.contains("0.63 USD"), "{statement}");
+    let prices = office.json("prices list");
+    assert_eq!(rows(&prices["data"], "version source"), ["1 litellm", "2 set"]);
+    let reviews = office.json("ledger reviews");
+    assert_eq!(rows(&reviews["data"], "reason"), ["conflict", "unreported"]);
+
+    // The conflict is known again by its id, and can still be accepted.
+    let [id, record] = ["id", "record"].map(|name| rows(&reviews["data"], name).remove(0));
+    let again = office.ledger.settle_all(&[record.into()]).await.unwrap().remove(0);
+    assert!(matches!(again, Settlement::Refused { review, .. } if review == id));
+    office.ok(&format!("ledger resolve {id} --accept --reason checked"));
+    assert_eq!(office.json("ledger verify")["entries"], 11);
+}
