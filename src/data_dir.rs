@@ -19,8 +19,8 @@ use crate::key;
 pub struct DataDir(pub PathBuf);
 
 impl DataDir {
-    /// A new folder is for its owner alone, because capsules quote the conversation.
-    pub fn open(config: &Config) -> Result<Self, Invalid> {
+    /// It may not exist.
+    pub fn locate(config: &Config) -> Result<Self, Invalid> {
         let folder = match &config.data_dir {
             Some(folder) => match folder.strip_prefix("~") {
                 Ok(rest) => dirs::home_dir().map(|home| home.join(rest)),
@@ -28,8 +28,12 @@ impl DataDir {
             },
             None => dirs::data_dir().map(|data| data.join("carryover")),
         };
-        let folder =
-            folder.ok_or_else(|| Invalid::new("data_dir", "set it to a folder's full path"))?;
+        folder.map(Self).ok_or_else(|| Invalid::new("data_dir", "set it to a folder's full path"))
+    }
+
+    /// A new folder is for its owner alone, because capsules quote the conversation.
+    pub fn open(config: &Config) -> Result<Self, Invalid> {
+        let Self(folder) = Self::locate(config)?;
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
         created.map_err(|error| {
             Invalid::new(

@@ -43,19 +43,22 @@ pub enum Action {
         #[arg(long)]
         reason: String,
     },
-    /// Give a leg its true token counts, by a reversal and a new entry
+    /// Give a leg its true token counts, by a reversal and a new entry; a count that is left out stays
     Correct(Figures),
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("figures").required(true).multiple(true).args(
+    ["input", "output", "cache_read", "cache_write", "cache_write_1h", "reported_cost"]
+))]
 pub struct Figures {
     /// The leg's dedupe_key
     leg: Hex<16>,
     /// Input that was neither read from a cache nor written to one
     #[arg(long, value_name = "TOKENS")]
-    input: u32,
+    input: Option<u32>,
     #[arg(long, value_name = "TOKENS")]
-    output: u32,
+    output: Option<u32>,
     #[arg(long, value_name = "TOKENS")]
     cache_read: Option<u32>,
     /// Of both durations
@@ -111,11 +114,11 @@ impl From<Figures> for Correction {
     fn from(figures: Figures) -> Self {
         let Figures { estimated, reported_cost, reason, .. } = figures;
         let usage = Usage {
-            input_tokens: Some(figures.input),
+            input_tokens: figures.input,
             cache_read_tokens: figures.cache_read,
             cache_write_tokens: figures.cache_write,
             cache_write_1h_tokens: figures.cache_write_1h,
-            output_tokens: Some(figures.output),
+            output_tokens: figures.output,
             reasoning_tokens: None,
         };
         Self { usage, estimated, reported_cost, reason }
@@ -136,6 +139,9 @@ async fn close(ledger: &Ledger, month: Month, by: &str) -> anyhow::Result<String
             "Legs of unknown cost: {}, of up to {} USD. What is learned of them is booked in the open month.\n",
             total.unknown_legs, total.unknown_reserved
         );
+    }
+    if !ledger.reviews(&ReviewQuery::default()).await?.data.is_empty() {
+        lines += "Reviews still wait; see `carryover ledger reviews`. What they change in it is booked in the open month.\n";
     }
     Ok(lines)
 }

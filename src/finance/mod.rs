@@ -68,7 +68,7 @@ async fn open(config: &Config, creates: bool) -> anyhow::Result<Ledger> {
         );
         return fleet::open_ledger(pool, config).await;
     }
-    let data_dir = DataDir::open(config)?;
+    let data_dir = if creates { DataDir::open(config)? } else { DataDir::locate(config)? };
     let file = data_dir.database();
     if !creates && !file.exists() {
         let fix = "run `carryover up` first, or give the --config that has its data_dir or a fleet's ledger.database_url";

@@ -116,7 +116,12 @@ impl Action {
                     ledger.add_prices([(model.clone(), price)].into(), day, Source::Set).await?;
                 terminal::print(&match added.first() {
                     Some(added) => {
-                        format!("{model} has price version {} from {day}.\n", added.version)
+                        format!(
+                            "{model} has price version {} from {day}: {} USD in and {} USD out, per million tokens.\n",
+                            added.version,
+                            input.per_million(),
+                            output.per_million()
+                        )
                     }
                     None => format!("{model} has that price on {day} already.\n"),
                 })

@@ -28,6 +28,9 @@ pub fn router(config: &Config, api: Router) -> Router {
         .route("/metrics", get(async || metrics::render()))
         .merge(api)
         .fallback(async || error(StatusCode::NOT_FOUND, "there is nothing at this path"))
+        .method_not_allowed_fallback(async || {
+            error(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method; see `Allow`")
+        })
         .layer(middleware::from_fn(move |request: Request, next: Next| async move {
             if is_local && loopback::is_foreign(request.headers()) {
                 return error(StatusCode::FORBIDDEN, loopback::FOREIGN);
@@ -64,7 +67,14 @@ pub fn guard(routes: Router, config: &Config, roles: &'static [AdminRole]) -> Ro
                     request.extensions_mut().insert(Caller { name, tenant: key.tenant });
                     next.run(request).await
                 }
-                Some(_) => error(StatusCode::FORBIDDEN, "this key's role may not do that"),
+                Some(key) => {
+                    let allowed = [roles, &[AdminRole::Admin]].concat();
+                    let why = format!(
+                        "this key's role may not do that: it is {:?}, and not one of {allowed:?}",
+                        key.role
+                    );
+                    error(StatusCode::FORBIDDEN, &why.to_lowercase())
+                }
                 None => error(
                     StatusCode::UNAUTHORIZED,
                     "send a key of admin.keys as `Authorization: Bearer KEY`",

@@ -104,7 +104,10 @@ impl Period {
             },
         };
         if period.from > period.to {
-            return Err(Error::refused(format!("from: it is after {}", period.to)));
+            return Err(Error::refused(format!(
+                "from: it is after the last day, to, which is {}",
+                period.to
+            )));
         }
         Ok(Some(period))
     }

@@ -21,6 +21,7 @@ mod settle;
 mod sql;
 mod sweep;
 pub mod table;
+mod tenants;
 mod upgrade;
 mod verify;
 

@@ -1,7 +1,7 @@
 //! Reads legs and reviews a page at a time, oldest first.
 
 use capsule::{Hex, Label};
-use contracts::{Leg, Page};
+use contracts::{DedupeKey, Leg, Outcome, Page};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
     books::{LegRow, SELECT_LEGS},
     calendar::{Day, Month, Period, instant},
     review,
-    sql::Sql,
+    sql::{Sql, word},
 };
 
 const DEFAULT_LIMIT: u32 = 100;
@@ -23,6 +23,8 @@ pub struct LegQuery {
     pub cursor: Option<String>,
     pub tenant: Option<Label>,
     pub principal: Option<Label>,
+    pub dedupe_key: Option<DedupeKey>,
+    pub outcome: Option<Outcome>,
     /// These three go by `started_at`.
     pub month: Option<Month>,
     pub from: Option<Day>,
@@ -60,6 +62,8 @@ impl Ledger {
             .number(end)
             .and("tenant =", query.tenant.as_ref())
             .and("principal =", query.principal.as_ref())
+            .and("dedupe_key =", query.dedupe_key)
+            .and("outcome =", query.outcome.map(word))
             .then("ORDER BY started_at_ms, call_id, attempt_seq");
         self.page(select, query.limit, |leg: &LegRow| leg.terms.place()).await
     }

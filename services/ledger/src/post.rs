@@ -50,6 +50,7 @@ pub struct Posted {
     route: Option<Label>,
     model: Option<Label>,
     provider_account: Option<Label>,
+    #[serde(default, deserialize_with = "zoned_time")]
     started_at: Option<DateTime<Utc>>,
     price: Option<Price>,
     listed_as: Option<Label>,
@@ -72,6 +73,13 @@ pub(crate) fn strict_usage<'de, D: Deserializer<'de>>(deserializer: D) -> Result
         Some(name) => Err(de::Error::unknown_field(name, COUNTS)),
         None => serde_json::from_value(json!(counts)).map_err(de::Error::custom),
     }
+}
+
+fn zoned_time<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<DateTime<Utc>>, D::Error> {
+    let time = Option::<String>::deserialize(deserializer)?.map(|text| text.parse()).transpose();
+    time.map_err(|_| de::Error::custom("write a time with its zone, as 2026-11-03T09:30:00Z"))
 }
 
 impl Posted {
@@ -174,7 +182,7 @@ impl Ledger {
             .legs_of(leg.call_id)
             .find_map(|held| Some((leg.contradicts(&held.terms)?, held.terms.clone())));
         if let Some((field, held)) = contradiction {
-            let detail = format!("{field}: the ledger has this call with another");
+            let detail = format!("{field}: the ledger has this call with another {field}");
             let same_tenant = leg.tenant.as_ref().is_none_or(|tenant| *tenant == held.tenant);
             let (payload, held) = (serde_json::to_vec(leg)?, Some(&held).filter(|_| same_tenant));
             return Ok(books.reviews.keep(Reason::Mismatch, &detail, &payload, held, books.now));
@@ -206,6 +214,7 @@ impl Ledger {
         if started_at > books.now + CLOCK_SKEW || started_at.year() < FIRST_YEAR {
             return Err(Error::refused(format!("started_at: it must be from {FIRST_YEAR} to now")));
         }
+        self.check_spelling(&tenant)?;
         let (route, model) = (given("route", &leg.route)?, given("model", &leg.model)?);
         let version = self.price(books, leg, (&route, &model), started_at).await?;
         let bounds = leg.max_input_tokens.zip(leg.max_output_tokens);

@@ -32,6 +32,7 @@ pub struct Resolution {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Correction {
+    /// A count that is left out stays as the leg has it.
     #[serde(deserialize_with = "post::strict_usage")]
     pub usage: Usage,
     /// The counts are the admin's estimate, and not the provider's.
@@ -138,9 +139,10 @@ fn acceptable(review: &review::Row) -> Result<LegRecord, Error> {
 fn corrected(leg: &LegRow, correction: &Correction) -> Result<LegRecord, Error> {
     let LegRow { terms, state } = leg;
     let outcome = state.outcome.ok_or(Error::Conflict("the leg is still open".into()))?;
-    let Some(tokens) = correction.usage.billed() else {
+    let usage = amended(state.usage, correction.usage);
+    let Some(tokens) = usage.billed() else {
         return Err(Error::refused(
-            "usage: give input_tokens and output_tokens, even if they are 0",
+            "usage: the leg has no counts, so give input_tokens and output_tokens, even if they are 0",
         ));
     };
     let has_started = outcome == Outcome::NeverStarted && tokens != Default::default();
@@ -158,13 +160,27 @@ fn corrected(leg: &LegRow, correction: &Correction) -> Result<LegRecord, Error> 
         failure: state.failure,
         provider_status: state.provider_status,
         provider_request_id: state.provider_request_id.clone(),
-        usage: correction.usage,
+        usage,
         source,
         authority,
         reported_cost: correction.reported_cost.or(state.reported_cost),
     };
     record.check().map_err(|fault| Error::refused(fault.to_string()))?;
     Ok(record)
+}
+
+fn amended(held: Usage, given: Usage) -> Usage {
+    let output_tokens = given.output_tokens.or(held.output_tokens);
+    // Reasoning is not priced, so it gives way to a smaller output.
+    let reasoning = held.reasoning_tokens.filter(|count| Some(*count) <= output_tokens);
+    Usage {
+        input_tokens: given.input_tokens.or(held.input_tokens),
+        cache_read_tokens: given.cache_read_tokens.or(held.cache_read_tokens),
+        cache_write_tokens: given.cache_write_tokens.or(held.cache_write_tokens),
+        cache_write_1h_tokens: given.cache_write_1h_tokens.or(held.cache_write_1h_tokens),
+        output_tokens,
+        reasoning_tokens: given.reasoning_tokens.or(reasoning),
+    }
 }
 
 fn checked(reason: &str) -> Result<&str, Error> {

@@ -1,7 +1,10 @@
 //! Settlement: a record ends its leg once, and anything doubtful is kept for review.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use contracts::LegRecord;
 use runtime::metrics::Counter;
+use serde_json::{Value, json};
 
 use crate::{
     Error, Ledger, Reason,
@@ -77,9 +80,7 @@ impl Books {
                 "no leg was admitted with this dedupe_key and b_leg_id".into(),
             )),
             (_, Some(Some(first))) if first.0 == record => return Settlement::Duplicate,
-            (_, Some(Some(_))) => {
-                Some((Reason::Conflict, "a different record has settled this leg".into()))
-            }
+            (_, Some(Some(first))) => Some((Reason::Conflict, conflict(&first.0, &record))),
             (_, Some(None)) => None,
         };
         if let Some((reason, detail)) = refusal {
@@ -93,4 +94,22 @@ impl Books {
         self.end(key, Some(record), None);
         Settlement::Settled
     }
+}
+
+/// Says what differs, which is what a person needs to decide between the two.
+fn conflict(first: &LegRecord, second: &LegRecord) -> String {
+    let members = |record: &LegRecord| {
+        let both = [json!(record), json!(record.usage)];
+        let members = both.iter().filter_map(Value::as_object).flatten();
+        let members = members.filter(|(name, _)| *name != "usage");
+        members.map(|(name, value)| (name.clone(), value.clone())).collect::<BTreeMap<_, _>>()
+    };
+    let (first, second) = (members(first), members(second));
+    let names: BTreeSet<_> = first.keys().chain(second.keys()).collect();
+    let differences = names.into_iter().filter_map(|name| {
+        let [booked, sent] = [&first, &second].map(|all| all.get(name).unwrap_or(&Value::Null));
+        (booked != sent).then(|| format!("{name} {booked}, not {sent}"))
+    });
+    let differences: Vec<_> = differences.collect();
+    format!("a different record has settled this leg, with {}", differences.join("; "))
 }

@@ -135,7 +135,16 @@ async fn posted_legs_settle_whole_or_not_at_all(kind: Kind) {
         );
     }
     for (bad, status, expected) in [
-        (leg(1, json!({ "outcome": "failed" })), 409, "a different record has settled this leg"),
+        (
+            leg(1, json!({ "outcome": "failed" })),
+            409,
+            r#"a different record has settled this leg, with outcome \"winner\", not \"failed\";"#,
+        ),
+        (
+            leg(3, json!({ "started_at": "2025-11-03T10:00:00" })),
+            422,
+            "[1].started_at: write a time with its zone",
+        ),
         (
             leg(1, json!({ "tenant": "rival" })),
             409,
@@ -164,6 +173,15 @@ async fn posted_legs_settle_whole_or_not_at_all(kind: Kind) {
         let (found, text) = post(json!([leg(2, json!({ "model": "new" })), bad])).await;
         assert!(found == status && text.contains(expected), "{expected}: {found} {text}");
     }
+    let (status, text) = api.ask("worker", "POST admissions", &json!(" ".repeat(256 << 10))).await;
+    assert!(status == 413 && text.contains("256 KiB"), "{text}");
+    let (status, text) = api.ask("admin", "GET closes/2025-11", &Value::Null).await;
+    assert!(status == 405 && text.starts_with(r#"{"error""#), "{text}");
+    let (status, text) = api.ask("finance", "POST legs", &json!([])).await;
+    assert!(
+        status == 403 && text.contains("it is finance, and not one of [worker, admin]"),
+        "{text}"
+    );
     assert_eq!(post((0..1001).map(|number| leg(number, json!({}))).collect()).await.0, 400);
     assert_eq!(
         (office.legs().await.len(), rows(&office.json("prices list")["data"], "model")),

@@ -59,7 +59,10 @@ async fn what_comes_after_the_close_is_booked_in_the_open_month(kind: Kind) {
     office.set_clock("2025-12-05T08:00:00Z");
     office.settle(&slow).await;
     office.post([leg(3, json!({}))]).await;
-    assert_eq!((november(), office.ok("ledger close 2025-11")), (frozen, closed));
+    assert_eq!(november(), frozen);
+    // The swept leg's review waited at the close, and has resolved itself since.
+    let (figures, _) = closed.split_once("Reviews still wait").unwrap();
+    assert_eq!(office.ok("ledger close 2025-11"), figures);
     let december = office.json("report --month 2025-12 --by day,late_for");
     assert_eq!(
         rows(&december["data"], "day late_for cost late_cost unknown_legs"),

@@ -14,8 +14,6 @@ super::on_both_databases!(
     each_class_of_token_has_its_own_price_in_its_own_tier,
     zero_is_zero_and_nothing_is_unknown,
     a_record_that_comes_twice_is_one_entry,
-    what_changes_while_a_ledger_waits_for_the_lock_is_seen,
-    a_conflict_waits_though_its_record_was_dismissed_before,
     tiny_charges_add_up_exactly,
     one_of_eight_first_calls_fits_a_budget_for_one,
     a_dead_workers_leg_is_unknown_and_waits_for_review,
@@ -91,43 +89,6 @@ async fn a_record_that_comes_twice_is_one_entry(kind: Kind) {
         (&found["entries"], &found["accounts"]["revenue"]["in_journal"]),
         (&json!(1), &json!("-0.0045"))
     );
-}
-
-async fn what_changes_while_a_ledger_waits_for_the_lock_is_seen(kind: Kind) {
-    let (office, admitted) = (Office::new(kind, "").await, leg(1, json!({})));
-    office.admit(&admitted).await;
-    let ledgers = [office.another_ledger().await, office.another_ledger().await];
-    let rival = leg(2, json!({ "attempt_seq": 2, "b_leg_id": "c".repeat(32) }));
-    for (legs, expected) in [([&admitted, &admitted], 1), ([&leg(2, json!({})), &rival], 3)] {
-        let mut lock = office.pool.begin().await.unwrap();
-        sqlx::raw_sql("UPDATE books SET last_entry = last_entry")
-            .execute(&mut *lock)
-            .await
-            .unwrap();
-        let posts = ledgers.iter().zip(legs).map(async |(ledger, leg)| {
-            ledger.post(&[serde_json::from_value(leg.clone()).unwrap()]).await.unwrap()
-        });
-        tokio::join!(join_all(posts), async {
-            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
-            lock.rollback().await.unwrap();
-        });
-        assert_eq!(office.json("ledger verify")["entries"], expected);
-    }
-    let mut outcomes = rows(&json!(office.legs().await), "outcome failure");
-    outcomes.sort();
-    assert_eq!(outcomes, ["canceled overtaken", "winner null", "winner null"]);
-}
-
-async fn a_conflict_waits_though_its_record_was_dismissed_before(kind: Kind) {
-    let (office, early) = (Office::new(kind, "").await, leg(1, cut_off()));
-    let early: contracts::LegRecord = serde_json::from_slice(&record(&early)).unwrap();
-    let early = [serde_json::to_vec(&early).unwrap()];
-    let waiting = |names| rows(&office.json("ledger reviews")["data"], names);
-    office.ledger.settle_all(&early).await.unwrap();
-    office.ok(&format!("ledger resolve {} --dismiss --reason early", waiting("id")[0]));
-    office.post([leg(1, json!({}))]).await;
-    office.ledger.settle_all(&early).await.unwrap();
-    assert_eq!(waiting("reason"), ["conflict"]);
 }
 
 /// A million are added up in `Amount`'s own test, and booked by the benchmark.

@@ -3,6 +3,7 @@
 mod api;
 mod budgets;
 mod close;
+mod endings;
 mod faults;
 mod office;
 mod prices;

@@ -18,7 +18,7 @@ use runtime::{
     config::AdminRole::{Finance, Tenant, Worker},
 };
 
-use crate::{Error, Ledger};
+use crate::{Error, Ledger, post::MAX_POSTED};
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 const MAX_POSTED_BYTES: usize = 2 * 1024 * 1024;
@@ -55,6 +55,21 @@ struct Refusal(StatusCode, String);
 
 type Answer = Result<Response, Refusal>;
 
+impl Refusal {
+    fn rejected(status: StatusCode, why: String) -> Self {
+        if status != StatusCode::PAYLOAD_TOO_LARGE {
+            return Self(status, why);
+        }
+        let (mib, kib) = (MAX_POSTED_BYTES >> 20, MAX_BODY_BYTES >> 10);
+        Self(
+            status,
+            format!(
+                "send at most {MAX_POSTED} legs and {mib} MiB to /v1/legs, and {kib} KiB elsewhere"
+            ),
+        )
+    }
+}
+
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         admin::error(self.0, &self.1)
@@ -82,7 +97,7 @@ macro_rules! from_rejections {
     ($($rejection:ty),*) => {$(
         impl From<$rejection> for Refusal {
             fn from(rejection: $rejection) -> Self {
-                Self(rejection.status(), rejection.body_text())
+                Self::rejected(rejection.status(), rejection.body_text())
             }
         }
     )*};

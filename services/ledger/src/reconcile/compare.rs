@@ -68,6 +68,9 @@ pub(super) struct Comparison<'a> {
     whole_groups: BTreeSet<Group>,
     sides: BTreeMap<(Group, Class), Sides>,
     unknown: BTreeMap<Group, Vec<&'a UnknownLeg>>,
+    /// The highest that the ledger paid on any day, for a gap on a day when it paid nothing. `None`
+    /// stands for every family, and `Class::All` for every type.
+    rates: BTreeMap<(Option<String>, Class), Amount>,
 }
 
 impl<'a> Comparison<'a> {
@@ -95,17 +98,16 @@ impl<'a> Comparison<'a> {
         let unnamed =
             figures.iter().filter(|(_, model, class, _)| model.is_none() && *class != Class::Other);
         let whole_days = unnamed.map(|(day, ..)| *day).collect();
-        let (whole_groups, sides, unknown) = Default::default();
-        let mut this = Self { bill, whole_days, whole_groups, sides, unknown };
+        let (whole_groups, sides, unknown, rates) = Default::default();
+        let mut this = Self { bill, whole_days, whole_groups, sides, unknown, rates };
         let untyped = figures.iter().filter(|(_, _, class, _)| *class == Class::All);
         this.whole_groups = untyped.map(|(day, model, ..)| this.group(*day, *model)).collect();
 
-        for spent in ours
-            .spent
-            .iter()
-            .filter(|spent| accounts.contains(&spent.account) && period.contains(spent.day))
-        {
-            this.add_ours(spent);
+        for spent in ours.spent.iter().filter(|spent| accounts.contains(&spent.account)) {
+            this.note_rate(spent);
+            if period.contains(spent.day) {
+                this.add_ours(spent);
+            }
         }
         for (day, model, class, figure) in figures {
             this.sides(day, model, class).theirs += figure;
@@ -133,6 +135,15 @@ impl<'a> Comparison<'a> {
         };
         let model = model.filter(|_| group.1.is_some()).map(str::to_owned);
         self.sides.entry((group, class)).or_insert_with(|| Sides { model, ..Sides::default() })
+    }
+
+    fn note_rate(&mut self, spent: &Spent) {
+        for family in [None, Some(family(spent.model.as_str()))] {
+            for class in [Class::All, self.bill.class(spent.token_type)] {
+                let rate = self.rates.entry((family.clone(), class)).or_default();
+                *rate = spent.rate.max(*rate);
+            }
+        }
     }
 
     fn add_ours(&mut self, spent: &Spent) {
@@ -191,6 +202,8 @@ impl<'a> Comparison<'a> {
             if let Class::Token(token_type) = class { *token_type } else { TokenType::Input };
         let unknown = self.unknown.get(group).and_then(|legs| legs.first());
         let rate = sides.rate.or(unknown.map(|leg| leg.price.rate(0, token_type).per_million()));
+        let on_other_days = |class| self.rates.get(&(group.1.clone(), class)).copied();
+        let rate = rate.or_else(|| on_other_days(*class).or(on_other_days(Class::All)));
         Line {
             provider: self.bill.provider.into(),
             measure,

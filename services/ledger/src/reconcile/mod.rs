@@ -85,6 +85,9 @@ impl Ledger {
                 let (name, from) = (bill.name(), days.from);
                 found.notes.push(format!("{name} begins on {from}. Is its first page missing?"));
             }
+            if bill.days.is_none() {
+                found.notes.push(format!("{} has a header and no row.", bill.name()));
+            }
             let takes_all = reading.keys.is_empty() && reading.projects.is_empty();
             if takes_all && lines.iter().any(Line::is_unbilled) {
                 found.notes.extend(bill.mixed_owners());

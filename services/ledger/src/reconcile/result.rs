@@ -83,7 +83,10 @@ impl Summary {
         let accounts: Vec<_> = self.accounts.iter().map(Label::as_str).collect();
         let accounts = if accounts.is_empty() { "no legs".into() } else { accounts.join(", ") };
         let unit = if self.measure == Measure::Cost { "USD" } else { "tokens" };
-        let worth = self.gaps_usd.map(|worth| format!(", worth {worth} USD")).unwrap_or_default();
+        let worth = self.gaps_usd.map_or_else(
+            || ", some of a model that the ledger has no price for".into(),
+            |worth| format!(", worth {worth} USD"),
+        );
         let verdict = match (gaps, self.within_tolerance) {
             (0, _) => String::new(),
             (_, true) => format!("{worth}, within the tolerance"),

@@ -47,6 +47,9 @@ impl Ledger {
         let Selection { month, from, to, tenant, principal } = selection.clone();
         let today = self.now().date_naive();
         let period = Period::asked(month, from, to, today)?.unwrap_or(Month::of(today).days());
+        if let Some(tenant) = &tenant {
+            self.check_exists(tenant).await?;
+        }
         let head = self.head().await?;
         let (last_entry, closed_through) = (head.last_entry, head.closed_through);
         Ok(View { period, tenant, principal, last_entry, closed_through, today })

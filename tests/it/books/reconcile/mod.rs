@@ -187,6 +187,15 @@ async fn the_tolerance_is_on_all_gaps_together() {
         );
     }
     office.refuses(&format!("{command} --tolerance much"), "--tolerance");
+
+    // Tokens on a day with no leg are worth what the model cost on other days.
+    let mut billed = month(ANTHROPIC);
+    billed.push(Row { day: 20, counts: [1000, 0, 0, 0, 0], ..billed[0] });
+    let command = office.reconciling(&anthropic_usage_csv(&billed)) + " --tolerance 0.003";
+    assert!(office.ok(&command).contains("Gaps: 1, worth 0.003 USD, within"));
+    billed.push(Row { model: OPENAI[0], ..billed[0] });
+    let said = office.run(&(office.reconciling(&anthropic_usage_csv(&billed)) + " --tolerance 99"));
+    assert!(said.code == 3 && said.out.contains("has no price for"), "{}", said.out);
 }
 
 #[tokio::test]
@@ -296,6 +305,10 @@ async fn files_that_cannot_be_compared_are_refused_with_the_cause() {
         (vec![csv[0].replace("output_tokens", "out")], "its header has no column output_tokens"),
         (vec![costs[2].replace("usd", "eur")], "bucket 3: amount_currency: \"eur\" is not USD"),
         (vec![pages[2][..200].into()], "it is not a provider's usage or cost report in JSON: EOF"),
+        (
+            vec![r#"{"error": {"message": "Invalid key"}}"#.into()],
+            "the provider's error, not a report: Invalid key",
+        ),
         (vec!["a,b\n1,2\n".into()], "name its columns with --map"),
         (vec!["PK\u{3}\u{4}".into()], "it is a workbook"),
         (vec![String::new()], "file0: it is empty"),
@@ -307,4 +320,6 @@ async fn files_that_cannot_be_compared_are_refused_with_the_cause() {
     office.refuses(&format!("{command} --account typo"), "no leg is on typo");
     office.file("map.toml", "[columns]\ndate = 'x'");
     office.refuses(&format!("{command} --map map.toml"), "map.toml: columns.date: unknown variant");
+    office.file("map.toml", "columns = { day = 'a', cost = 'b', output = 'c' }");
+    office.refuses(&format!("{command} --map map.toml"), "both `input` and `output`");
 }

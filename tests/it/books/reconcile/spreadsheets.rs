@@ -120,6 +120,10 @@ async fn what_a_spreadsheet_lost_is_named() {
         let spoiled = office.reconciling(&[usage.replacen("2025-11-03", error, 1)]);
         office.refuses(&spoiled, &format!("line 4: usage_date_utc: \"{error}\""));
     }
+    for (end, line) in [("\r\n", 4), ("\n\n", 7)] {
+        let spoiled = usage.replacen("2025-11-03", "soon", 1).lines().collect::<Vec<_>>().join(end);
+        office.refuses(&office.reconciling(&[spoiled]), &format!("line {line}: usage_date_utc"));
+    }
     let with_sum = |text| format!("usage_date_utc,model,workspace,cost_usd\n{text}");
     let [row, sum] = ["2025-11-20,m,proj_ours,1.00\n", ",,,1.00\n"];
     assert_eq!(office.gaps(&office.reconciling(&[with_sum([row, sum, "# A note, here"].concat())])).1["data"].as_array().unwrap().len(), 1);

@@ -92,11 +92,11 @@ impl Map {
             Error::refused(format!("{at}{}", error.kind))
         })?;
         let has = |field| map.columns.contains_key(&field);
-        let has_figures =
-            has(Field::Cost) || has(Field::Tokens) || has(Field::Input) && has(Field::Output);
+        let has_figures = has(Field::Input) == has(Field::Output)
+            && [Field::Cost, Field::Tokens, Field::Input].into_iter().any(has);
         if map.reads_files() && !(has(Field::Day) && has_figures) {
             return Err(Error::refused(
-                "columns: name `day`, and `cost`, `tokens`, or `input` and `output`",
+                "columns: name `day`, and `cost`, `tokens`, or both `input` and `output`",
             ));
         }
         if map.rounded_to_places > Some(MAX_PLACES) {

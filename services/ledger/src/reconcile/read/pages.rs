@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{dates, map::PROVIDERS, sheet::Sheet};
+use crate::table::printable;
 
 type Members<'a> = BTreeMap<String, &'a RawValue>;
 
@@ -62,8 +63,12 @@ pub(super) fn read(text: &str) -> Result<Vec<Page>, String> {
         true => serde_json::from_str(text),
         false => serde_json::Deserializer::from_str(text).into_iter().collect(),
     };
-    let pages = pages
-        .map_err(|error| format!("it is not a provider's usage or cost report in JSON: {error}"))?;
+    let pages = pages.map_err(|error| match providers_error(text) {
+        Some(message) => {
+            format!("it is the provider's error, not a report: {}", printable(&message))
+        }
+        None => format!("it is not a provider's usage or cost report in JSON: {error}"),
+    })?;
     pages
         .iter()
         .map(|page| {
@@ -71,6 +76,11 @@ pub(super) fn read(text: &str) -> Result<Vec<Page>, String> {
             Ok(Page { has_more, span, content: content(&page.data)? })
         })
         .collect()
+}
+
+fn providers_error(text: &str) -> Option<String> {
+    let answer: serde_json::Value = serde_json::from_str(text).ok()?;
+    answer["error"]["message"].as_str().map(str::to_owned)
 }
 
 fn span(buckets: &[Bucket<'_>]) -> Option<Range<NaiveDateTime>> {

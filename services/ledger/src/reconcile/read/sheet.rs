@@ -76,7 +76,7 @@ pub(super) fn read<'a>(text: &str, maps: &[&'a Map]) -> Result<Sheet<'a>, String
                             rows: Vec::new(),
                             separator: Some(separator),
                         };
-                        return with_rows(sheet, records);
+                        return with_rows(sheet, text, records);
                     }
                     Err(lacking)
                         if map.has_without(&lacking)
@@ -98,17 +98,26 @@ pub(super) fn read<'a>(text: &str, maps: &[&'a Map]) -> Result<Sheet<'a>, String
     })
 }
 
-fn with_rows(
-    mut sheet: Sheet<'_>,
+/// The reader places a row where the one before it ended, ahead of any LF or empty line that is left.
+fn line_of(row: &StringRecord, text: &str) -> u64 {
+    let Some(position) = row.position() else { return 0 };
+    let ahead = text.as_bytes()[position.byte() as usize..].iter();
+    let ends = ahead.take_while(|byte| b"\r\n".contains(byte));
+    position.line() + ends.filter(|byte| **byte == b'\n').count() as u64
+}
+
+fn with_rows<'a>(
+    mut sheet: Sheet<'a>,
+    text: &str,
     records: impl Iterator<Item = StringRecord>,
-) -> Result<Sheet<'_>, String> {
+) -> Result<Sheet<'a>, String> {
     for name in sheet.columns.values().flatten().map(|column| &sheet.header[*column]) {
         if sheet.header.iter().filter(|other| *other == name).count() > 1 {
             return Err(format!("its header has {name} twice; remove one of them"));
         }
     }
     for row in records {
-        let line = row.position().map_or(0, csv::Position::line);
+        let line = line_of(&row, text);
         if row.iter().skip(sheet.header.len()).any(|cell| !cell.is_empty()) {
             return Err(format!(
                 "line {line} has more cells than the header; a separator in a cell needs quotes"
