@@ -6,7 +6,9 @@
 
 mod journal;
 mod leg;
+mod load;
 mod spend;
+mod write;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,8 +19,7 @@ use chrono::{DateTime, Utc};
 use contracts::{AttemptSeq, CallId, LegRecord, Outcome};
 pub(crate) use journal::{Basis, Booking, Cause, Entry, Waste};
 pub(crate) use leg::{LegKey, LegRow, SELECT as SELECT_LEGS, State, Terms};
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Deserialize;
 pub(crate) use spend::{Changes, Spend};
 use sqlx::{Any, Transaction};
 
@@ -72,47 +73,13 @@ impl Ledger {
         })
     }
 
-    /// Locks, with every leg of these calls loaded. They are read while another batch has the lock,
-    /// and again only if one has opened or ended since.
-    pub(crate) async fn lock_calls(&self, calls: &[CallId]) -> Result<Books, Error> {
-        let legs = of_calls(SELECT_LEGS, calls, self.dialect)?.all::<LegRow>(&self.pool).await?;
-        let mut books = self.lock().await?;
-        // No leg is ever removed, and each ending gives its leg a higher entry.
-        let seen: i64 = legs.iter().map(|leg| 1 + leg.state.entry.unwrap_or(0)).sum();
-        let now = "SELECT CAST(sum(1 + coalesce(entry, 0)) AS BIGINT) FROM legs";
-        let now = of_calls(now, calls, self.dialect)?.value(&mut *books.database).await?;
-        if now.unwrap_or(0) == seen {
-            books.hold(legs);
-        } else {
-            books.load(calls).await?;
-        }
-        Ok(books)
-    }
-
     pub(crate) async fn head(&self) -> Result<Head, Error> {
         let head = Sql::new("SELECT * FROM books").first(&self.pool).await?;
         Ok(head.ok_or(sqlx::Error::RowNotFound)?)
     }
 }
 
-fn of_calls(select: &str, calls: &[CallId], dialect: Dialect) -> Result<Sql, Error> {
-    let calls: Vec<_> = calls.iter().map(|call| json!({ "call_id": call })).collect();
-    let select = format!("{select} WHERE call_id IN ({{rows}})");
-    dialect.with_rows(&select, ("calls", "call_id"), &calls)
-}
-
 impl Books {
-    /// Loads every leg of these calls.
-    pub async fn load(&mut self, calls: &[CallId]) -> Result<(), Error> {
-        let legs = of_calls(SELECT_LEGS, calls, self.dialect)?.all(&mut *self.database).await?;
-        self.hold(legs);
-        Ok(())
-    }
-
-    fn hold(&mut self, legs: Vec<LegRow>) {
-        self.legs.extend(legs.into_iter().map(|leg| (leg.terms.key(), leg)));
-    }
-
     pub fn leg(&self, key: LegKey) -> Option<&LegRow> {
         self.legs.get(&key)
     }
@@ -187,64 +154,5 @@ impl Books {
             booked_at_ms: self.now.timestamp_millis(),
             booking,
         })
-    }
-
-    pub async fn commit(mut self) -> Result<(), Error> {
-        for statement in self.statements()? {
-            statement.run(&mut *self.database).await?;
-        }
-        self.spend.write(&mut self.database, self.dialect).await?;
-        self.reviews.write(&mut self.database, self.dialect).await?;
-        Ok(self.database.commit().await?)
-    }
-
-    fn statements(&self) -> Result<Vec<Sql>, Error> {
-        #[derive(Serialize)]
-        struct New<'a> {
-            #[serde(flatten)]
-            leg: &'a LegRow,
-            a_leg_id: contracts::ALegId,
-            class: &'static str,
-            currency: &'static str,
-        }
-
-        #[derive(Serialize)]
-        struct Changed<'a> {
-            b_leg_id: contracts::BLegId,
-            price_version: Option<i64>,
-            #[serde(flatten)]
-            state: &'a State,
-        }
-
-        let (dialect, mut statements) = (self.dialect, Vec::new());
-        let new = |key: &LegKey| New {
-            leg: &self.legs[key],
-            a_leg_id: key.0.a_leg_id(),
-            class: "auxiliary",
-            currency: "USD",
-        };
-        let opened: Vec<_> = self.opened.iter().map(new).collect();
-        if !opened.is_empty() {
-            let columns = "call_id, a_leg_id, tenant, principal, class, role";
-            statements
-                .push(dialect.insert("calls", columns, &opened)?.then("ON CONFLICT DO NOTHING"));
-            let columns = format!("{}, {}, currency", Terms::COLUMNS, State::COLUMNS);
-            statements.push(dialect.insert("legs", &columns, &opened)?);
-        }
-        let changed = self.changed.difference(&self.opened).map(|key| {
-            let LegRow { terms, state } = &self.legs[key];
-            Changed { b_leg_id: terms.b_leg_id, price_version: terms.price_version, state }
-        });
-        let changed: Vec<_> = changed.collect();
-        if !changed.is_empty() {
-            let columns = format!("price_version, {}", State::COLUMNS);
-            statements.push(dialect.update("legs", ("b_leg_id", &columns), &changed)?);
-        }
-        if !self.entries.is_empty() {
-            statements.push(dialect.insert("journal", Entry::COLUMNS, &self.entries)?);
-            statements
-                .push(Sql::new("UPDATE books SET last_entry = $1").number(self.head.last_entry));
-        }
-        Ok(statements)
     }
 }

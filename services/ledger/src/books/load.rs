@@ -1,0 +1,68 @@
+//! Brings calls into the books, with as little of the work as possible under the lock.
+
+use contracts::CallId;
+use serde_json::json;
+
+use super::{Books, LegRow, SELECT_LEGS};
+use crate::{
+    Error, Ledger,
+    sql::{Dialect, Sql},
+};
+
+impl Ledger {
+    /// Locks, with every leg of these calls loaded. They are read while another batch has the lock,
+    /// and again only if one has opened or ended since.
+    pub(crate) async fn lock_calls(&self, calls: &[CallId]) -> Result<Books, Error> {
+        let legs = of_calls(SELECT_LEGS, calls, self.dialect)?.all::<LegRow>(&self.pool).await?;
+        self.fetch_index_pages(&legs).await?;
+        let mut books = self.lock().await?;
+        // No leg is ever removed, and each ending gives its leg a higher entry.
+        let seen: i64 = legs.iter().map(|leg| 1 + leg.state.entry.unwrap_or(0)).sum();
+        let now = "SELECT CAST(sum(1 + coalesce(entry, 0)) AS BIGINT) FROM legs";
+        let now = of_calls(now, calls, self.dialect)?.value(&mut *books.database).await?;
+        if now.unwrap_or(0) == seen {
+            books.hold(legs);
+        } else {
+            books.load(calls).await?;
+        }
+        Ok(books)
+    }
+
+    /// PostgreSQL adds a leg that ends to each index anew, at pages as scattered as its ids. Looking
+    /// it up in those indexes brings the pages into the cache before the lock is taken.
+    async fn fetch_index_pages(&self, legs: &[LegRow]) -> Result<(), Error> {
+        let open = legs.iter().filter(|leg| leg.state.outcome.is_none()).map(|leg| &leg.terms);
+        let ids: Vec<_> = open
+            .map(|leg| json!({ "call_id": leg.call_id, "b_leg_id": leg.b_leg_id, "dedupe_key": leg.dedupe_key }))
+            .collect();
+        if self.dialect != Dialect::Postgres || ids.len() < 2 {
+            return Ok(());
+        }
+        let select = "SELECT count((SELECT 1 FROM legs WHERE b_leg_id = sent.b_leg_id)), \
+            count((SELECT 1 FROM legs WHERE dedupe_key = sent.dedupe_key)), \
+            count((SELECT 1 FROM legs WHERE call_id = sent.call_id AND outcome = 'winner')) \
+            FROM ({rows}) AS sent";
+        let select =
+            self.dialect.with_rows(select, ("legs", "call_id, b_leg_id, dedupe_key"), &ids)?;
+        select.run(&self.pool).await.map(drop)
+    }
+}
+
+impl Books {
+    /// Loads every leg of these calls.
+    pub async fn load(&mut self, calls: &[CallId]) -> Result<(), Error> {
+        let legs = of_calls(SELECT_LEGS, calls, self.dialect)?.all(&mut *self.database).await?;
+        self.hold(legs);
+        Ok(())
+    }
+
+    fn hold(&mut self, legs: Vec<LegRow>) {
+        self.legs.extend(legs.into_iter().map(|leg| (leg.terms.key(), leg)));
+    }
+}
+
+fn of_calls(select: &str, calls: &[CallId], dialect: Dialect) -> Result<Sql, Error> {
+    let calls: Vec<_> = calls.iter().map(|call| json!({ "call_id": call })).collect();
+    let select = format!("{select} WHERE call_id IN ({{rows}})");
+    dialect.with_rows(&select, ("calls", "call_id"), &calls)
+}
