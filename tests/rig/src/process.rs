@@ -52,6 +52,11 @@ impl Process {
         Ok(())
     }
 
+    /// Closes its input, and waits for it to end.
+    pub(crate) fn dismiss(&mut self) {
+        let _ = self.child.wait();
+    }
+
     pub fn kill(&mut self) {
         // It may have ended already.
         let _ = self.child.kill();

@@ -69,13 +69,13 @@ pub fn postgres_database() -> anyhow::Result<String> {
 
 pub struct Postgres {
     port: u16,
-    _process: Process,
+    shell: Process,
 }
 
 impl Postgres {
     /// With no `options`, it has PostgreSQL's defaults.
     pub fn start(options: &str) -> anyhow::Result<Self> {
-        start_postgres(options).map(|(port, _process)| Self { port, _process })
+        start_postgres(options).map(|(port, shell)| Self { port, shell })
     }
 
     /// Creates it, and returns its URL.
@@ -87,6 +87,13 @@ impl Postgres {
     /// Runs one of PostgreSQL's own clients, and returns what it prints.
     pub fn run(&self, program: &str, arguments: &[&str]) -> anyhow::Result<String> {
         run(client(program, self.port)?.args(arguments))
+    }
+}
+
+/// Killing the shell would leave the server running, and its data on disk.
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.shell.dismiss();
     }
 }
 
