@@ -62,6 +62,10 @@ impl Books {
 }
 
 fn of_calls(select: &str, calls: &[CallId], dialect: Dialect) -> Result<Sql, Error> {
+    // PostgreSQL takes any list for a hundred rows, and would scan a smallish table for it.
+    if let [call] = calls {
+        return Ok(Sql::new(select).then("WHERE call_id = $1").text(call));
+    }
     let calls: Vec<_> = calls.iter().map(|call| json!({ "call_id": call })).collect();
     let select = format!("{select} WHERE call_id IN ({{rows}})");
     dialect.with_rows(&select, ("calls", "call_id"), &calls)
