@@ -48,6 +48,11 @@ impl Dialect {
         }
     }
 
+    /// Whether a changed row is added anew to each of its table's indexes.
+    pub fn reindexes_on_update(self) -> bool {
+        self == Self::Postgres
+    }
+
     /// Starts a transaction that sees one state of the database throughout.
     pub fn begin_snapshot(self) -> &'static str {
         match self {

@@ -14,7 +14,9 @@ impl Ledger {
     /// and again only if one has opened or ended since.
     pub(crate) async fn lock_calls(&self, calls: &[CallId]) -> Result<Books, Error> {
         let legs = of_calls(SELECT_LEGS, calls, self.dialect)?.all::<LegRow>(&self.pool).await?;
-        self.fetch_index_pages(&legs).await?;
+        if self.dialect.reindexes_on_update() {
+            self.fetch_index_pages(&legs).await?;
+        }
         let mut books = self.lock().await?;
         // No leg is ever removed, and each ending gives its leg a higher entry.
         let seen: i64 = legs.iter().map(|leg| 1 + leg.state.entry.unwrap_or(0)).sum();
@@ -28,14 +30,14 @@ impl Ledger {
         Ok(books)
     }
 
-    /// PostgreSQL adds a leg that ends to each index anew, at pages as scattered as its ids. Looking
-    /// it up in those indexes brings the pages into the cache before the lock is taken.
+    /// A leg that ends goes into each index again, at pages as scattered as its ids. Looking it up
+    /// in those indexes brings the pages into the cache before the lock is taken.
     async fn fetch_index_pages(&self, legs: &[LegRow]) -> Result<(), Error> {
         let open = legs.iter().filter(|leg| leg.state.outcome.is_none()).map(|leg| &leg.terms);
         let ids: Vec<_> = open
             .map(|leg| json!({ "call_id": leg.call_id, "b_leg_id": leg.b_leg_id, "dedupe_key": leg.dedupe_key }))
             .collect();
-        if self.dialect != Dialect::Postgres || ids.len() < 2 {
+        if ids.len() < 2 {
             return Ok(());
         }
         let select = "SELECT count((SELECT 1 FROM legs WHERE b_leg_id = sent.b_leg_id)), \
