@@ -3,7 +3,6 @@ name: carryover
 
 x-carryover: &carryover
   image: carryover
-  build: .
   pull_policy: never
   restart: unless-stopped
   read_only: true
@@ -16,6 +15,7 @@ x-carryover: &carryover
 services:
   gateway:
     <<: *carryover
+    build: .
     command: [gateway, --config, /etc/carryover/carryover.toml]
     # A variable with no value here is passed on only if .env sets it.
     environment:
