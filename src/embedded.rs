@@ -7,19 +7,20 @@ use async_trait::async_trait;
 use capsule::Label;
 use contracts::{Admission, Admit};
 use extractor::{Admitter, NotAdmitted, Worker};
-use gateway::{Continuity, Launched};
+use gateway::{Continuity, Gateway, Launched};
 use ledger::{Ledger, prices::PriceQuery};
 use queue::Queue;
 use runtime::{client, config::Config, server::Tasks, sql};
 use store::Store;
 
-use crate::{data_dir::DataDir, listeners};
+use crate::{data_dir::DataDir, services::Services};
 
 pub struct Running {
     pub gateway: SocketAddr,
     pub admin: SocketAddr,
     pub data_dir: DataDir,
     pub ledger: Ledger,
+    pub services: Services,
 }
 
 pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
@@ -46,33 +47,28 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
     let (store, queue, ledger) =
         open(&file, config).await.with_context(|| format!("cannot open {}", file.display()))?;
 
-    let (client, extracts) = (client::new(), config.extractor.enabled);
-    let worker = extracts.then(|| {
+    let mut services = Services::new(config, tasks);
+    let parts = (store.clone(), queue.clone(), ledger.clone());
+    services.ledger = Some(ledger.clone());
+    services.make_worker = Some(Box::new(move |config| {
+        let (store, queue, ledger) = parts.clone();
         Worker::new(
             config,
-            client.clone(),
-            store.clone(),
-            queue.clone(),
-            SameProcess(ledger.clone()),
+            client::new(),
+            store,
+            queue,
+            Box::new(SameProcess(ledger.with_config(config))),
         )
-    });
-    let worker = worker.transpose()?;
-    if let Some(worker) = &worker {
-        worker.check_prices().await?;
-    }
-    let continuity = config.carries().then(|| {
-        Continuity::new(config, &secret, store, extracts.then(|| queue.clone()), tasks.clone())
-    });
+    }));
+    let prepared = services.prepare(config).await?;
+    let continuity = Continuity::new(config, &secret, store, Some(queue.clone()), tasks.clone());
     let launched = Some(Launched::in_data_dir(&data_dir.0));
-    let proxy = gateway::router(config, client, tasks, continuity, launched)?;
-    let gateway = listeners::gateway(config, tasks, proxy).await?;
-    let admin = listeners::admin(config, tasks, ledger::router(&ledger)).await?;
+    let gateway =
+        services.open_gateway(config, Gateway::new(config, tasks, continuity, launched)?).await?;
+    services.announces = Some((data_dir.clone(), gateway));
+    let admin = services.finish_starting(config, prepared).await?;
     ledger.spawn(tasks, queue);
-    if let Some(worker) = worker {
-        worker.spawn(tasks);
-    }
-    data_dir.announce(gateway, config).context("cannot write in data_dir")?;
-    Ok(Running { gateway, admin, data_dir, ledger })
+    Ok(Running { gateway, admin, data_dir, ledger, services })
 }
 
 impl Running {

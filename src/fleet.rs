@@ -1,9 +1,10 @@
 //! The fleet: each service in its own process, on NATS, Redis and PostgreSQL.
 
+use std::time::Duration;
+
 use anyhow::Context;
-use axum::Router;
 use extractor::{HttpLedger, Worker};
-use gateway::Continuity;
+use gateway::{Continuity, Gateway};
 use ledger::Ledger;
 use queue::Queue;
 use runtime::{
@@ -14,66 +15,87 @@ use runtime::{
 };
 use store::Store;
 
-use crate::listeners;
+use crate::services::Services;
 
-pub async fn gateway(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
-    let continuity = if config.carries() {
-        let queue = if config.extractor.enabled { Some(queue(config).await?) } else { None };
-        Some(Continuity::new(config, checked(&config.secret), store(config)?, queue, tasks.clone()))
-    } else {
+const PAUSE_FOR_POSTGRES: Duration = Duration::from_millis(500);
+
+pub async fn gateway(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> {
+    if !config.carries() {
         tracing::warn!(
             "continuity is off, so this is a plain proxy; set continuity.enabled = true"
         );
-        None
-    };
-    listeners::gateway(
-        config,
-        tasks,
-        gateway::router(config, client::new(), tasks, continuity, None)?,
-    )
-    .await?;
-    listeners::admin(config, tasks, Router::new()).await?;
-    Ok(())
-}
-
-pub async fn extractor(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
-    let worker = if config.extractor.enabled {
-        let client = client::new();
-        let (url, api_key) = (checked(&config.ledger.url).clone(), config.ledger.api_key.clone());
-        let ledger = HttpLedger { client: client.clone(), url, api_key };
-        let worker = Worker::new(config, client, store(config)?, queue(config).await?, ledger)?;
-        worker.check_prices().await?;
-        Some(worker)
-    } else {
-        tracing::warn!("extraction is off, so this worker is idle; set extractor.enabled = true");
-        None
-    };
-    // A process that cannot listen must not take a job first.
-    listeners::admin(config, tasks, Router::new()).await?;
-    if let Some(worker) = worker {
-        worker.spawn(tasks);
     }
-    Ok(())
+    // A reload may turn the model tier on.
+    let queue = if config.extractor.enabled { Some(queue(config)?) } else { queue(config).ok() };
+    let continuity =
+        Continuity::new(config, checked(&config.secret), store(config)?, queue, tasks.clone());
+    let mut services = Services::new(config, tasks);
+    services.open_gateway(config, Gateway::new(config, tasks, continuity, None)?).await?;
+    let prepared = services.prepare(config).await?;
+    services.finish_starting(config, prepared).await?;
+    Ok(services)
 }
 
-pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
-    let ledger = open_ledger(connect(checked(&config.ledger.database_url)).await?, config).await?;
-    let queue = queue(config).await?;
-    listeners::admin(config, tasks, ledger::router(&ledger)).await?;
+pub async fn extractor(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> {
+    if !config.extractor.enabled {
+        tracing::warn!("extraction is off, so this worker is idle; set extractor.enabled = true");
+    }
+    let (mut services, mut servers) = (Services::new(config, tasks), None);
+    services.make_worker = Some(Box::new(move |config| {
+        let (store, queue) = match &servers {
+            Some(servers) => Clone::clone(servers),
+            None => servers.insert((store(config)?, queue(config)?)).clone(),
+        };
+        Worker::new(config, client::new(), store, queue, Box::new(ledger_client(config)))
+    }));
+    let prepared = services.prepare(config).await?;
+    services.finish_starting(config, prepared).await?;
+    Ok(services)
+}
+
+pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> {
+    let (mut services, queue) = (Services::new(config, tasks), queue(config)?);
+    let (url, mut is_listening) = (checked(&config.ledger.database_url), false);
+    let ledger = loop {
+        let outage = match sql::postgres_outage(postgres_url(url)?).await {
+            Some(outage) => outage,
+            None => match async { open_ledger(connect(url).await?, config).await }.await {
+                Ok(ledger) => break ledger,
+                Err(error) if is_outage(&error) => error.root_cause().to_string(),
+                Err(error) => return Err(error),
+            },
+        };
+        if !std::mem::replace(&mut is_listening, true) {
+            tracing::warn!(outage, "waiting for PostgreSQL at ledger.database_url");
+            services.open_admin(config).await?;
+        }
+        tokio::time::sleep(PAUSE_FOR_POSTGRES).await;
+    };
+    services.ledger = Some(ledger.clone());
+    let prepared = services.prepare(config).await?;
+    match is_listening {
+        true => {
+            services.apply(config, prepared).inspect(|()| tracing::info!("reached PostgreSQL"))?
+        }
+        false => services.finish_starting(config, prepared).await.map(drop)?,
+    }
     ledger.spawn(tasks, queue);
-    Ok(())
+    Ok(services)
+}
+
+fn is_outage(error: &anyhow::Error) -> bool {
+    error.chain().filter_map(|cause| cause.downcast_ref()).any(sql::is_outage)
+}
+
+pub fn postgres_url(url: &Secret) -> Result<&str, Invalid> {
+    let url = url.reveal();
+    let is_ours = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
+    let fix = "write a URL such as \"postgres://USER@HOST/carryover\"";
+    is_ours.then_some(url).ok_or_else(|| Invalid::new("ledger.database_url", fix))
 }
 
 pub async fn connect(url: &Secret) -> anyhow::Result<sql::AnyPool> {
-    let url = url.reveal();
-    if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
-        return Err(Invalid::new(
-            "ledger.database_url",
-            "write a URL such as \"postgres://USER@HOST/carryover\"",
-        )
-        .into());
-    }
-    sql::postgres(url).await.context(
+    sql::postgres(postgres_url(url)?).await.context(
         "cannot connect to ledger.database_url; check that PostgreSQL is running and has that database",
     )
 }
@@ -84,21 +106,17 @@ pub async fn open_ledger(pool: sql::AnyPool, config: &Config) -> anyhow::Result<
         .context("cannot create or upgrade the ledger's tables; its role must own the database")
 }
 
-fn store(config: &Config) -> Result<Store, Invalid> {
-    let redis =
-        store::Redis::new(checked(&config.redis.url).reveal(), config.continuity.retention.0);
-    redis.map(Store::new).map_err(|_| {
-        Invalid::new(
-            "redis.url",
-            "write a URL such as \"redis://127.0.0.1:6379\"; TLS is not supported",
-        )
-    })
+pub fn ledger_client(config: &Config) -> HttpLedger {
+    let (url, api_key) = (checked(&config.ledger.url).clone(), config.ledger.api_key.clone());
+    HttpLedger { client: client::new(), url, api_key }
 }
 
-async fn queue(config: &Config) -> Result<Queue, Invalid> {
-    let nats = queue::Nats::new(checked(&config.nats.url).reveal()).await;
-    nats.map(Queue::new)
-        .map_err(|_| Invalid::new("nats.url", "write a URL such as \"nats://127.0.0.1:4222\""))
+fn store(config: &Config) -> Result<Store, Invalid> {
+    store::Redis::new(&config.redis, config.continuity.retention.0).map(Store::new)
+}
+
+fn queue(config: &Config) -> Result<Queue, Invalid> {
+    queue::Nats::new(&config.nats).map(Queue::new)
 }
 
 fn checked<T>(key: &Option<T>) -> &T {

@@ -2,27 +2,35 @@
 
 mod data_dir;
 mod demo;
+mod doctor;
 mod embedded;
 mod eval;
 mod finance;
 mod fleet;
 mod key;
-mod listeners;
+mod reload;
 mod run;
 mod sandbox;
+mod services;
 mod terminal;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::Context;
 use capsule::Label;
 use clap::{Parser, Subcommand};
+use futures_util::future::OptionFuture;
 use runtime::{
     config::{Command, Config, Invalid},
-    server::{Tasks, stop_signal},
+    server::{Tasks, allow_many_files, stop_signal},
     telemetry,
 };
 use tracing::Level;
+
+use crate::{data_dir::DataDir, reload::Watched, services::Services};
 
 const MIN_SECRET_BYTES: usize = 16;
 
@@ -60,6 +68,11 @@ enum Action {
     },
     /// Play labelled conversations through the gateway, and score what their blocks keep
     Eval(eval::Options),
+    /// Check the configuration and the servers that it names, and say how to fix each fault
+    Doctor {
+        /// Check only what this service needs; the default is all that the configuration is for
+        service: Option<doctor::Service>,
+    },
     /// Make keys for tenants
     #[command(subcommand)]
     Key(KeyAction),
@@ -121,14 +134,15 @@ async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()
             telemetry::init(Level::WARN);
             eval::run(config()?, &options).await
         }
+        Action::Doctor { service } => doctor::run(config()?, service).await,
         Action::Run { command } => run::launch(&config()?, file.as_deref(), &command),
         Action::Key(KeyAction::New { tenant, principal }) => {
             key::new(tenant.as_ref(), principal.as_ref())
         }
-        Action::Up { while_used } => serve(Command::Up, config()?, while_used).await,
-        Action::Gateway => serve(Command::Gateway, config()?, false).await,
-        Action::Extractor => serve(Command::Extractor, config()?, false).await,
-        Action::Ledger { action: None } => serve(Command::Ledger, config()?, false).await,
+        Action::Up { while_used } => serve(Command::Up, file.as_deref(), while_used).await,
+        Action::Gateway => serve(Command::Gateway, file.as_deref(), false).await,
+        Action::Extractor => serve(Command::Extractor, file.as_deref(), false).await,
+        Action::Ledger { action: None } => serve(Command::Ledger, file.as_deref(), false).await,
         Action::Ledger { action: Some(action) } => {
             finance::run(finance::Action::Books(action), &config()?).await
         }
@@ -136,20 +150,26 @@ async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()
     }
 }
 
-async fn serve(command: Command, mut config: Config, while_used: bool) -> anyhow::Result<()> {
-    config.continuity.enabled.get_or_insert(command == Command::Up);
-    config.check(command)?;
-    telemetry::init(Level::INFO);
+async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyhow::Result<()> {
+    let (config, watched) = match file {
+        Some(file) => Watched::load(file).map(|(config, watched)| (config, Some(watched)))?,
+        None => (Config::load(None)?, None),
+    };
+    let config = config.checked_for(command)?;
+    let traces = telemetry::init_service(command.name(), &config.telemetry)?;
     if config.secret.as_ref().is_some_and(|secret| secret.reveal().len() < MIN_SECRET_BYTES) {
         tracing::warn!("`secret` is short enough to guess; use `openssl rand -hex 32`");
     }
+    allow_many_files();
     let (tasks, stop) = (Tasks::default(), stop_signal()?);
     let serving = async {
-        if while_used {
-            return run::serve_while_used(&config, &tasks).await;
+        let (mut services, for_agents) = start(command, &config, &tasks, while_used).await?;
+        let follow = watched.map(|file| file.follow(command, &config, &mut services));
+        tokio::select! {
+            Some(never) = OptionFuture::from(follow) => match never {},
+            Some(ended) = OptionFuture::from(for_agents.map(run::until_unused)) => ended,
+            else => std::future::pending().await,
         }
-        start(command, &config, &tasks).await?;
-        std::future::pending().await
     };
     tokio::select! {
         ended = serving => ended?,
@@ -157,17 +177,30 @@ async fn serve(command: Command, mut config: Config, while_used: bool) -> anyhow
     }
     tracing::info!("finishing the work in hand; signal again to stop at once");
     tokio::select! {
-        () = tasks.stop() => {}
+        () = tasks.stop(config.drain()) => traces.flush().await,
         () = stop_signal().context("cannot listen for signals")? => {}
     }
     Ok(())
 }
 
-async fn start(command: Command, config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
-    match command {
-        Command::Up => embedded::start(config, tasks).await.map(|running| running.greet(config)),
-        Command::Gateway => fleet::gateway(config, tasks).await,
-        Command::Extractor => fleet::extractor(config, tasks).await,
-        Command::Ledger => fleet::ledger(config, tasks).await,
-    }
+/// With `while_used`, also returns the folder in which its agents are listed.
+async fn start(
+    command: Command,
+    config: &Config,
+    tasks: &Tasks,
+    while_used: bool,
+) -> anyhow::Result<(Services, Option<DataDir>)> {
+    let services = match command {
+        Command::Up if while_used => {
+            let running = run::start_for_agents(config, tasks).await?;
+            return Ok((running.services, Some(running.data_dir)));
+        }
+        Command::Up => {
+            embedded::start(config, tasks).await.inspect(|up| up.greet(config))?.services
+        }
+        Command::Gateway => fleet::gateway(config, tasks).await?,
+        Command::Extractor => fleet::extractor(config, tasks).await?,
+        Command::Ledger => fleet::ledger(config, tasks).await?,
+    };
+    Ok((services, None))
 }

@@ -51,7 +51,7 @@ impl Sandbox {
         for _ in 0..MAX_SETTLEMENT_POLLS {
             let legs = self.legs().await?;
             if legs.iter().all(|leg| leg.outcome.is_some()) {
-                self.tasks.stop().await;
+                self.tasks.stop(Config::default().drain()).await;
                 return Ok(legs);
             }
             tokio::time::sleep(SETTLEMENT_POLL).await;

@@ -24,7 +24,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 use runtime::config::{Command, Config};
-pub use shared::serve_while_used;
+pub use shared::{start_for_agents, until_unused};
 
 use self::{routes::Routes, settings::var};
 

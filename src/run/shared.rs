@@ -17,7 +17,10 @@ use anyhow::{Context, bail, ensure};
 use runtime::{config::Config, server::Tasks};
 use rustix::process::{Pid, setsid, test_kill_process};
 
-use crate::{data_dir::DataDir, embedded};
+use crate::{
+    data_dir::DataDir,
+    embedded::{self, Running},
+};
 
 const TURNS: &str = "run.lock";
 const AGENTS: &str = "agents";
@@ -79,12 +82,17 @@ fn start(data_dir: &DataDir, file: Option<&Path>) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Runs the embedded services, and returns when no agent needs them.
-pub async fn serve_while_used(config: &Config, tasks: &Tasks) -> anyhow::Result<()> {
+/// Starts the embedded services for agents that `run` launches.
+pub async fn start_for_agents(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
     // Out of reach of the terminal's Ctrl-C and hang-up, which are meant for the agent.
     setsid().context("cannot leave the terminal")?;
-    let data_dir = embedded::start(config, tasks).await?.data_dir;
+    let running = embedded::start(config, tasks).await?;
     writeln!(std::io::stdout(), "ready").context("`carryover run` has gone")?;
+    Ok(running)
+}
+
+/// Returns when no agent needs the services.
+pub async fn until_unused(data_dir: DataDir) -> anyhow::Result<()> {
     let (turn, mut idle) = (File::create(data_dir.0.join(TURNS))?, 0);
     loop {
         tokio::time::sleep(POLL_FOR_AGENTS).await;

@@ -74,7 +74,11 @@ impl Stage {
 
     pub fn store(&self) -> Store {
         Store::new(
-            store::Redis::new(&self.redis.as_ref().unwrap().url, Duration::from_hours(1)).unwrap(),
+            store::Redis::new(
+                &runtime::config::Redis::at(&self.redis.as_ref().unwrap().url),
+                Duration::from_hours(1),
+            )
+            .unwrap(),
         )
     }
 

@@ -34,4 +34,4 @@ pub use plan::{Plan, PlanEvent, PlanState, Step, StepStatus};
 pub use prune::{Budget, Category};
 use redact::redact;
 pub use redact::{Pattern, Redactor};
-pub use source::{Entry, Event, Sentence, Source};
+pub use source::{Draft, Entry, Event, Sentence, Source};

@@ -1,7 +1,8 @@
 //! What matters in a window, redacted and put in order.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, hash::BuildHasher};
 
+use foldhash::quality::RandomState;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -16,7 +17,7 @@ const MAX_WINDOW_BYTES: usize = 8 * 1024 * 1024;
 const PIECE_BYTES: usize = 64;
 
 /// Something that happened in a window, as a dialect reports it. It is not yet redacted.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Event {
     /// Text that the human typed, and nobody else.
     Human(String),
@@ -29,6 +30,21 @@ pub enum Event {
 }
 
 impl Event {
+    /// The length of its text.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Human(text) | Self::Assistant(text) => text.len(),
+            Self::Answer { question, answer } => question.len() + answer.len(),
+            Self::Plan(PlanEvent::Replace { steps, .. }) => {
+                steps.iter().map(|(text, _)| text.len() + 1).sum()
+            }
+            Self::Plan(
+                PlanEvent::Add { text, .. } | PlanEvent::Update { text: Some(text), .. },
+            ) => text.len(),
+            Self::Plan(_) => 0,
+        }
+    }
+
     fn texts(&mut self) -> Vec<&mut String> {
         match self {
             Self::Human(text) | Self::Assistant(text) => vec![text],
@@ -80,55 +96,94 @@ pub struct Source {
     pub unread: usize,
 }
 
-impl Source {
-    pub fn new(base_revision: u32, mut events: Vec<Event>, redactor: &Redactor) -> Self {
+/// A source as far as it has come. A window mostly grows at its end, and only that is then read.
+/// It must always be given the same redactor.
+#[derive(Default)]
+pub struct Draft {
+    hasher: RandomState,
+    /// How many events it has taken in, and their hash with the base's revision.
+    taken: (usize, u64),
+    entries: Vec<Entry>,
+    ordinal: u32,
+    assistant: Option<String>,
+    plan_just_proposed: bool,
+    bytes: usize,
+}
+
+impl Draft {
+    /// The same as [`Source::new`].
+    pub fn source(
+        &mut self,
+        base_revision: u32,
+        mut events: Vec<Event>,
+        redactor: &Redactor,
+    ) -> Source {
         let (is_silent, unread) = (events.is_empty(), drop_largest(&mut events));
-        events.iter_mut().flat_map(Event::texts).for_each(|text| redactor.apply(text));
-        let mut last = Position { window: base_revision + 1, ordinal: 0 };
+        let hash = |events: &[Event]| self.hasher.hash_one((base_revision, events));
+        let taken = (events.len(), hash(&events));
+        if events.get(..self.taken.0).map(hash) != Some(self.taken.1) {
+            *self = Self { hasher: self.hasher.clone(), ..Self::default() };
+        }
+        for mut event in events.into_iter().skip(self.taken.0) {
+            event.texts().into_iter().for_each(|text| redactor.apply(text));
+            self.bytes += event.bytes() * 2 + PIECE_BYTES;
+            self.take(base_revision + 1, event);
+        }
+        self.taken = taken;
+        let revision = base_revision + u32::from(!self.entries.is_empty());
+        let proposed =
+            self.assistant.as_deref().map(proposal).filter(|words| local::invites_reply(words));
+        let awaiting =
+            self.plan_just_proposed.then_some(Awaiting::Plan).or(proposed.map(Awaiting::Proposal));
+        let entries = self.entries.clone();
+        Source { schema_version: Version, revision, entries, awaiting, is_silent, unread }
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    fn take(&mut self, window: u32, event: Event) {
         let mut next = || {
-            last.ordinal += 1;
-            last
+            self.ordinal += 1;
+            Position { window, ordinal: self.ordinal }
         };
-        let mut entries = Vec::new();
-        let mut assistant = None;
-        let mut plan_just_proposed = false;
-        for event in events {
-            match event {
-                Event::Assistant(text) => {
-                    assistant = Some(text);
-                    plan_just_proposed = false;
+        match event {
+            Event::Assistant(text) => {
+                self.assistant = Some(text);
+                self.plan_just_proposed = false;
+            }
+            Event::Human(text) => {
+                let proposal = self.assistant.take().as_deref().map(proposal).unwrap_or_default();
+                let said = sentences(&redact_reply(question(&proposal), &text));
+                let texts: Vec<_> = said.iter().map(String::as_str).collect();
+                let verdict = local::plan_verdict(&texts, self.plan_just_proposed);
+                self.entries.extend(verdict.map(|event| Entry::Plan { position: next(), event }));
+                if !said.is_empty() {
+                    let place = |text| Sentence { position: next(), text };
+                    let sentences = said.into_iter().map(place).collect();
+                    self.entries.push(Entry::Message { proposal, sentences });
                 }
-                Event::Human(text) => {
-                    let proposal = assistant.take().map(proposal).unwrap_or_default();
-                    let said = sentences(&redact_reply(question(&proposal), &text));
-                    let texts: Vec<_> = said.iter().map(String::as_str).collect();
-                    let verdict = local::plan_verdict(&texts, plan_just_proposed);
-                    entries.extend(verdict.map(|event| Entry::Plan { position: next(), event }));
-                    if !said.is_empty() {
-                        let place = |text| Sentence { position: next(), text };
-                        let sentences = said.into_iter().map(place).collect();
-                        entries.push(Entry::Message { proposal, sentences });
-                    }
-                    plan_just_proposed = false;
-                }
-                Event::Answer { question, answer } => {
-                    let (question, answer) =
-                        (clip(&question), clip(&redact_reply(&question, &answer)));
-                    entries.push(Entry::Answer { position: next(), question, answer });
-                }
-                Event::Plan(mut event) => {
-                    step_texts(&mut event).into_iter().for_each(|text| *text = clip(text));
-                    plan_just_proposed =
-                        matches!(event, PlanEvent::Replace { state: PlanState::Proposed, .. });
-                    entries.push(Entry::Plan { position: next(), event });
-                }
+                self.plan_just_proposed = false;
+            }
+            Event::Answer { question, answer } => {
+                let (question, answer) = (clip(&question), clip(&redact_reply(&question, &answer)));
+                self.entries.push(Entry::Answer { position: next(), question, answer });
+            }
+            Event::Plan(mut event) => {
+                step_texts(&mut event).into_iter().for_each(|text| *text = clip(text));
+                self.plan_just_proposed =
+                    matches!(event, PlanEvent::Replace { state: PlanState::Proposed, .. });
+                self.entries.push(Entry::Plan { position: next(), event });
             }
         }
-        let revision = base_revision + u32::from(!entries.is_empty());
-        let proposed = assistant.map(proposal).filter(|words| local::invites_reply(words));
-        let awaiting =
-            plan_just_proposed.then_some(Awaiting::Plan).or(proposed.map(Awaiting::Proposal));
-        Self { schema_version: Version, revision, entries, awaiting, is_silent, unread }
+    }
+}
+
+impl Source {
+    pub fn new(base_revision: u32, events: Vec<Event>, redactor: &Redactor) -> Self {
+        Draft::default().source(base_revision, events, redactor)
     }
 
     /// With its first message read as the reply to what `base` was awaiting, if the assistant
@@ -175,9 +230,14 @@ impl Source {
 
 /// Brings a window within its limit. What is largest is most likely a paste, so that goes first.
 fn drop_largest(events: &mut Vec<Event>) -> usize {
+    let worst = events.iter().map(|event| (event.bytes() + 2) * (PIECE_BYTES + 1));
+    if worst.sum::<usize>() <= MAX_WINDOW_BYTES {
+        return 0;
+    }
     let text_cost = |text: &String| {
-        let pieces = text.matches(['\n', '.', '!', '?', '。', '！', '？']).count() + 1;
-        text.len() + pieces * PIECE_BYTES
+        let narrow = text.bytes().filter(|byte| matches!(byte, b'\n' | b'.' | b'!' | b'?')).count();
+        let wide = if text.is_ascii() { 0 } else { text.matches(['。', '！', '？']).count() };
+        text.len() + (narrow + wide + 1) * PIECE_BYTES
     };
     let cost = |event: &mut Event| event.texts().iter().map(|text| text_cost(text)).sum::<usize>();
     let mut by_cost: Vec<_> =
@@ -193,8 +253,8 @@ fn drop_largest(events: &mut Vec<Event>) -> usize {
     fits.len() - events.len()
 }
 
-fn proposal(text: String) -> Vec<String> {
-    proposal::pieces(&redact(&text))
+fn proposal(text: &str) -> Vec<String> {
+    proposal::pieces(&redact(text))
 }
 
 fn question(proposal: &[String]) -> &str {
@@ -231,6 +291,25 @@ mod tests {
         let typed = ["Never push.".into(), "a. ".repeat(200_000), "Always lint.".into()];
         let source = Source::new(0, typed.map(Event::Human).into(), &Redactor::default());
         assert_eq!((said(&source), source.unread), (vec!["Never push.", "Always lint."], 1));
+    }
+
+    #[test]
+    fn a_draft_gives_the_same_source_however_its_window_grew() {
+        let (rng, mut draft, mut events) =
+            (&mut fastrand::Rng::with_seed(1), Draft::default(), vec![]);
+        let texts = ["Yes.", "Never push.", "Shall I use sqlx?", "The password is hunter22."];
+        for _ in 0..400 {
+            let text = texts[rng.usize(..texts.len())].to_owned();
+            match rng.u8(..8) {
+                0 => events.truncate(rng.usize(..=events.len())),
+                1 => events.insert(0, Event::Human(text)),
+                2..=4 => events.push(Event::Human(text)),
+                _ => events.push(Event::Assistant(text)),
+            }
+            let (base, redactor) = (u32::from(rng.u8(..10) == 0), Redactor::default());
+            let grown = draft.source(base, events.clone(), &redactor);
+            assert_eq!(grown, Source::new(base, events.clone(), &redactor));
+        }
     }
 
     #[test]

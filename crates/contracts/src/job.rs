@@ -46,3 +46,12 @@ impl CallId {
         ALegId(Hasher::new("carryover/a-leg/1").part(self.0.0).finish())
     }
 }
+
+/// A message, and beside its members the W3C trace context in which it was sent.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Traced<T> {
+    #[serde(flatten)]
+    pub message: T,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+}

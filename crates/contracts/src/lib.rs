@@ -15,7 +15,7 @@ mod usage;
 
 pub use admission::{Admission, Admit, BudgetKind};
 pub use amount::{Amount, NotAnAmount};
-pub use job::{ALegId, CallId, Job};
+pub use job::{ALegId, CallId, Job, Traced};
 pub use leg::{
     AttemptSeq, BLegId, DedupeKey, Failure, InvalidEvidence, Leg, LegRecord, Outcome, Page, Role,
 };

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
-use runtime::server::Tasks;
+use runtime::{metrics::Metric, server::Tasks};
 use tokio::sync::Semaphore;
 
 use crate::{Delivery, Queue, Receipt, Topic};
@@ -11,6 +11,15 @@ use crate::{Delivery, Queue, Receipt, Topic};
 const HEARTBEATS_PER_LEASE: u32 = 3;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_mins(5);
+const MEASURE_EVERY: Duration = Duration::from_secs(5);
+/// NATS takes a delay of zero for none at all.
+const AT_ONCE: Duration = Duration::from_millis(1);
+
+static DEPTH: Metric = Metric::gauge(
+    "carryover_queue_messages",
+    "topic",
+    "Messages that are waiting or in hand, over the whole deployment.",
+);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Disposition {
@@ -33,7 +42,8 @@ pub struct Consumer {
 
 impl Consumer {
     /// Calls `handle` with each payload and its delivery number until `tasks` stop. A message is
-    /// only taken when there is room to start on it. If `handle` panics, its lease runs out.
+    /// only taken when there is room to start on it. If `handle` panics, its lease runs out. One
+    /// that is still running when `tasks` are overdue is dropped, and its message is returned.
     pub fn spawn<F>(
         self,
         tasks: &Tasks,
@@ -56,6 +66,10 @@ impl Consumer {
         F: Future<Output = Disposition> + Send + 'static,
     {
         let (slots, running) = (Arc::new(Semaphore::new(self.concurrency as usize)), tasks.clone());
+        let (measured, stopping) = (queue.clone(), tasks.stopping.clone());
+        tasks.spawn(async move {
+            stopping.run_until_cancelled(self.measure(&measured)).await;
+        });
         let take = async move {
             while let Ok(slot) = slots.clone().acquire_owned().await {
                 let batch = self.take(&queue, most).await;
@@ -63,9 +77,11 @@ impl Consumer {
                 let (payloads, receipts): (_, Vec<_>) =
                     batch.into_iter().map(|delivery| (delivery.payload, delivery.receipt)).unzip();
                 let work = handle(payloads, number);
+                let overdue = running.overdue.clone();
                 running.spawn(async move {
                     let disposition = tokio::select! {
                         disposition = work => disposition,
+                        () = overdue.cancelled() => Disposition::RetryAfter(AT_ONCE),
                         never = self.keep_alive(&receipts) => match never {},
                     };
                     let acks = receipts.iter().map(|receipt| receipt.settle(disposition));
@@ -80,6 +96,15 @@ impl Consumer {
         tasks.spawn(async move {
             stopping.run_until_cancelled(take).await;
         });
+    }
+
+    async fn measure(&self, queue: &Queue) {
+        loop {
+            let depth = queue.0.depth(self.topic).await.ok();
+            DEPTH.set(self.topic.name(), depth.map(|depth| depth as f64));
+            tokio::time::sleep(if depth.is_some() { MEASURE_EVERY } else { PAUSE_AFTER_ERROR })
+                .await;
+        }
     }
 
     async fn keep_alive(&self, receipts: &[Box<dyn Receipt>]) -> Infallible {

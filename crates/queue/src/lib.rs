@@ -4,6 +4,7 @@
 //! consumes a message must be safe against seeing it again, even at the same time.
 
 mod consume;
+mod lane;
 mod nats;
 mod sqlite;
 
@@ -12,10 +13,13 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use capsule::Hasher;
 pub use consume::{Consumer, Disposition, backoff};
-use contracts::{Job, LegRecord};
-pub use nats::Nats;
+use contracts::{Job, LegRecord, Traced};
+pub use lane::Lane;
+pub use nats::{Nats, NatsServer, NatsStream};
+use runtime::telemetry::{self, SPANS};
 use serde::Serialize;
 pub use sqlite::Sqlite;
+use tracing::Instrument;
 
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long one call of [`Backend::take`] waits for a message.
@@ -49,9 +53,13 @@ impl Topic {
 
     /// A full queue refuses new messages, and never drops old ones.
     fn max_messages(self) -> i64 {
+        1_000_000
+    }
+
+    fn max_in_lane(self) -> i64 {
         match self {
             Self::Jobs => 100_000,
-            Self::Legs => 1_000_000,
+            Self::Legs => self.max_messages(),
         }
     }
 
@@ -80,11 +88,20 @@ pub trait Receipt: Send + Sync {
 #[async_trait]
 pub trait Backend: Send + Sync {
     /// Returns once the message is stored. A recent one with the same `id` may stand for it.
-    async fn publish(&self, topic: Topic, id: &str, payload: Vec<u8>) -> Result<(), Error>;
+    async fn publish(
+        &self,
+        topic: Topic,
+        lane: &Lane,
+        id: &str,
+        payload: Vec<u8>,
+    ) -> Result<(), Error>;
 
     /// Up to `most` messages, which nobody else gets until `lease` has passed in silence. It waits
-    /// a moment for the first, and not at all for more.
+    /// a moment for the first, and not at all for more. Lanes take turns.
     async fn take(&self, topic: Topic, lease: Duration, most: u32) -> Result<Vec<Delivery>, Error>;
+
+    /// The messages that are waiting or in hand, in all lanes.
+    async fn depth(&self, topic: Topic) -> Result<u64, Error>;
 }
 
 #[derive(Clone)]
@@ -96,19 +113,39 @@ impl Queue {
     }
 
     pub async fn publish_job(&self, job: &Job) -> Result<(), Error> {
-        self.publish(Topic::Jobs, &job.call_id().to_string(), json(job)).await
+        let (lane, id) = (Lane::of(&job.owner.tenant), job.call_id().to_string());
+        self.publish(Topic::Jobs, &lane, &id, json(job)).await
     }
 
     /// The id is a hash of the whole record, so that one that conflicts still reaches the ledger.
     pub async fn publish_record(&self, record: &LegRecord) -> Result<(), Error> {
-        let payload = json(record);
-        let id = Hasher::new("carryover/message/1").part(&payload).finish::<16>();
-        self.publish(Topic::Legs, &id.to_string(), payload).await
+        let id = Hasher::new("carryover/message/1").part(json(record)).finish::<16>();
+        let message = Traced { message: record, traceparent: telemetry::current_traceparent() };
+        self.publish(Topic::Legs, &Lane::MAIN, &id.to_string(), json(&message)).await
     }
 
-    async fn publish(&self, topic: Topic, id: &str, payload: Vec<u8>) -> Result<(), Error> {
-        let published = tokio::time::timeout(PUBLISH_TIMEOUT, self.0.publish(topic, id, payload));
-        published.await.map_err(|_| Error::TimedOut)?
+    async fn publish(
+        &self,
+        topic: Topic,
+        lane: &Lane,
+        id: &str,
+        payload: Vec<u8>,
+    ) -> Result<(), Error> {
+        let span = tracing::info_span!(
+            target: SPANS,
+            "send",
+            otel.name = format!("send {}", topic.name()),
+            otel.kind = "producer",
+            otel.status_description = tracing::field::Empty,
+            messaging.operation.name = "send",
+            messaging.destination.name = topic.name(),
+            messaging.message.id = id,
+        );
+        let publish = self.0.publish(topic, lane, id, payload).instrument(span.clone());
+        let published = tokio::time::timeout(PUBLISH_TIMEOUT, publish).await;
+        published.unwrap_or(Err(Error::TimedOut)).inspect_err(|error| {
+            span.record("otel.status_description", error.to_string());
+        })
     }
 }
 

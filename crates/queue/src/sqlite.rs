@@ -1,29 +1,38 @@
-//! The embedded queues, which survive a restart as the fleet's do.
+//! The embedded queues, which survive a restart as the fleet's do. A row's `topic` names its lane
+//! too.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use runtime::sql::{self, ms, now_ms};
 use sqlx::AnyPool;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
-use crate::{Backend, Delivery, Disposition, Error, POLL, Receipt, Topic};
+use crate::{Backend, Delivery, Disposition, Error, Lane, POLL, Receipt, Topic};
 
 pub struct Sqlite {
     pool: AnyPool,
     published: [Notify; 2],
+    /// The lane that was served last.
+    served: [Mutex<String>; 2],
 }
 
 impl Sqlite {
     pub async fn open(pool: AnyPool) -> Result<Self, Error> {
         sql::migrate(&pool, "queue", &[include_str!("../migrations/1_messages.sql")]).await?;
-        Ok(Self { pool, published: Default::default() })
+        Ok(Self { pool, published: Default::default(), served: Default::default() })
     }
 }
 
 #[async_trait]
 impl Backend for Sqlite {
-    async fn publish(&self, topic: Topic, id: &str, payload: Vec<u8>) -> Result<(), Error> {
+    async fn publish(
+        &self,
+        topic: Topic,
+        lane: &Lane,
+        id: &str,
+        payload: Vec<u8>,
+    ) -> Result<(), Error> {
         let now = now_ms();
         sqlx::query("DELETE FROM queue_messages WHERE expires_at_ms <= $1")
             .bind(now)
@@ -34,12 +43,12 @@ impl Backend for Sqlite {
              SELECT $1, $2, $3, $4, $5 WHERE (SELECT count(*) FROM queue_messages WHERE topic = $1) < $6
              ON CONFLICT DO UPDATE SET id = id",
         )
-        .bind(topic.name())
+        .bind(lane.in_topic(topic))
         .bind(id)
         .bind(payload)
         .bind(now)
         .bind(now + ms(topic.max_age()))
-        .bind(topic.max_messages())
+        .bind(topic.max_in_lane())
         .execute(&self.pool)
         .await?;
         self.published[topic as usize].notify_one();
@@ -48,28 +57,39 @@ impl Backend for Sqlite {
 
     async fn take(&self, topic: Topic, lease: Duration, most: u32) -> Result<Vec<Delivery>, Error> {
         let now = now_ms();
-        let claimed: Vec<(i64, Vec<u8>, i64)> = sqlx::query_as(
+        let mut served = self.served[topic as usize].lock().await;
+        let claimed: Vec<(i64, Vec<u8>, i64, String)> = sqlx::query_as(
             "UPDATE queue_messages SET visible_at_ms = $1, deliveries = deliveries + 1
              WHERE seq IN (SELECT seq FROM queue_messages
-                           WHERE topic = $2 AND visible_at_ms <= $3 AND expires_at_ms > $3
-                           ORDER BY seq LIMIT $4)
-             RETURNING seq, payload, deliveries",
+                           WHERE topic LIKE $2 || '%' AND visible_at_ms <= $3 AND expires_at_ms > $3
+                           ORDER BY topic <= $5, topic, seq LIMIT $4)
+             RETURNING seq, payload, deliveries, topic",
         )
         .bind(now + ms(lease))
         .bind(topic.name())
         .bind(now)
         .bind(i64::from(most))
+        .bind(served.clone())
         .fetch_all(&self.pool)
         .await?;
+        claimed.last().inspect(|(.., lane)| served.clone_from(lane));
+        drop(served);
         if claimed.is_empty() {
             let _ = tokio::time::timeout(POLL, self.published[topic as usize].notified()).await;
         }
-        let delivery = |(seq, payload, deliveries): (_, _, i64)| Delivery {
+        let delivery = |(seq, payload, deliveries, _): (_, _, i64, _)| Delivery {
             payload,
             number: deliveries.try_into().unwrap_or(u32::MAX),
             receipt: Box::new(Claim { pool: self.pool.clone(), seq, lease }),
         };
         Ok(claimed.into_iter().map(delivery).collect())
+    }
+
+    async fn depth(&self, topic: Topic) -> Result<u64, Error> {
+        let count =
+            sqlx::query_scalar("SELECT count(*) FROM queue_messages WHERE topic LIKE $1 || '%'");
+        let count: i64 = count.bind(topic.name()).fetch_one(&self.pool).await?;
+        Ok(count.unsigned_abs())
     }
 }
 

@@ -7,24 +7,37 @@ use axum::{
     extract::Request,
     middleware::{self, Next},
     response::{IntoResponse, Response},
-    routing::get,
+    routing::{any, get},
 };
 use capsule::Label;
 use http::{HeaderMap, StatusCode, header::AUTHORIZATION};
 use serde_json::json;
+use tower_service::Service;
 
 use crate::{
     config::{AdminKey, AdminRole, Config, KeyHash},
+    live::Live,
     loopback, metrics,
 };
 
-/// The listener opens once the process can serve and closes when it stops, so it answers both
-/// probes alike. A gateway whose store is down still proxies, and so is still ready.
-pub fn router(config: &Config, api: Router) -> Router {
+const WAITING: &str = "the ledger has not reached PostgreSQL yet";
+
+/// Serves whichever router `live` holds when a request comes.
+pub fn serving(live: Live<Router>) -> Router {
+    Router::new()
+        .fallback(async move |request: Request| Router::clone(&live.get()).call(request).await)
+}
+
+/// A process is ready once it has an `api`, whatever its servers do: a gateway whose store is down
+/// still proxies.
+pub fn router(config: &Config, api: Option<Router>) -> Router {
     let is_local = config.tenants.is_empty();
+    let api = api.map(|api| api.route("/readyz", get(async || "ok\n"))).unwrap_or_else(|| {
+        let waits = any(async || error(StatusCode::SERVICE_UNAVAILABLE, WAITING));
+        Router::new().route("/readyz", waits.clone()).route("/v1/{*rest}", waits)
+    });
     Router::new()
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(async || "ok\n"))
         .route("/metrics", get(async || metrics::render()))
         .merge(api)
         .fallback(async || error(StatusCode::NOT_FOUND, "there is nothing at this path"))

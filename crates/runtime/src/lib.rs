@@ -3,8 +3,10 @@
 pub mod admin;
 pub mod client;
 pub mod config;
+pub mod live;
 pub mod loopback;
 pub mod metrics;
+pub mod paced;
 pub mod server;
 pub mod sql;
 pub mod telemetry;

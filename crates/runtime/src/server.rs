@@ -1,26 +1,49 @@
 //! Listeners, and the tasks of a process from start to shutdown.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{io, net::SocketAddr, time::Duration};
 
 use axum::{Router, serve::ListenerExt};
-use tokio::net::TcpListener;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    runtime::Handle,
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::config::Invalid;
 
-/// How long open streams and running jobs get to finish at shutdown.
-const DRAIN: Duration = Duration::from_secs(25);
+/// How long work that did not finish in time has to be handed back.
+const HANDOVER: Duration = Duration::from_secs(1);
+/// Connections that may wait to be accepted, as after a restart of another replica.
+const BACKLOG: u32 = 4096;
 
 /// Tasks that end once `stopping` is cancelled and their work in hand is done.
 #[derive(Clone, Default)]
 pub struct Tasks {
     pub stopping: CancellationToken,
+    /// The time for finishing is over.
+    pub overdue: CancellationToken,
     tracker: TaskTracker,
 }
 
 impl Tasks {
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.tracker.spawn(task);
+    }
+
+    pub fn spawn_on(&self, runtime: &Handle, task: impl Future<Output = ()> + Send + 'static) {
+        self.tracker.spawn_on(task, runtime);
+    }
+
+    /// Tasks among these that can also be stopped by themselves.
+    #[must_use]
+    pub fn part(&self) -> Self {
+        Self { stopping: self.stopping.child_token(), ..self.clone() }
+    }
+
+    /// Resolves once they have been stopped, and all have ended.
+    pub async fn ended(&self) {
+        self.tracker.wait().await;
     }
 
     pub fn serve(&self, listener: TcpListener, router: Router) {
@@ -34,21 +57,27 @@ impl Tasks {
         });
     }
 
-    pub async fn stop(&self) {
+    /// Gives open streams and running jobs `drain` to finish.
+    pub async fn stop(&self, drain: Duration) {
         self.stopping.cancel();
         self.tracker.close();
-        if tokio::time::timeout(DRAIN, self.tracker.wait()).await.is_err() {
-            tracing::warn!("stopped with work still in hand");
+        if tokio::time::timeout(drain, self.ended()).await.is_err() {
+            tracing::warn!("stopped with work still in hand; a longer `drain` would let it finish");
+            self.overdue.cancel();
+            let _ = tokio::time::timeout(HANDOVER, self.ended()).await;
         }
     }
 }
 
 /// Binds the address that the configuration's `key` gave, and returns the one that was bound.
 pub async fn listen(key: &str, address: SocketAddr) -> Result<(TcpListener, SocketAddr), Invalid> {
-    let bound = TcpListener::bind(address)
-        .await
-        .and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) = bound.map_err(|error| {
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        Ok((socket.local_addr()?, socket.listen(BACKLOG)?))
+    };
+    let (address, listener) = bind().map_err(|error: io::Error| {
         let variable = key.to_uppercase().replace('.', "__");
         Invalid::new(key, format!("cannot listen on {address}: {error}; choose another address, in the file or with CARRYOVER_{variable}"))
     })?;
@@ -56,7 +85,7 @@ pub async fn listen(key: &str, address: SocketAddr) -> Result<(TcpListener, Sock
 }
 
 /// Resolves at the next SIGINT or SIGTERM after this call.
-pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -66,4 +95,13 @@ pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
             _ = terminate.recv() => {}
         }
     })
+}
+
+/// A stream takes two files, and many systems start a process with a limit of 1,024. Returns the
+/// limit that is then in force.
+pub fn allow_many_files() -> Option<u64> {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    // Where this is refused, the lower limit stands, and `doctor` reports it.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    getrlimit(Resource::Nofile).current
 }

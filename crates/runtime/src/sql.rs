@@ -1,15 +1,16 @@
 //! Opens SQL databases and brings their tables up to date.
 
 use std::{
+    io::ErrorKind,
     path::Path,
     time::{Duration, SystemTime},
 };
 
 pub use sqlx::AnyPool;
 use sqlx::{
-    Executor, SqlSafeStr,
+    AnyConnection, Connection, Executor, SqlSafeStr,
     any::AnyPoolOptions,
-    migrate::{Migration, MigrationType, Migrator},
+    migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,6 +20,36 @@ pub async fn postgres(url: &str) -> Result<AnyPool, sqlx::Error> {
     // A process that freezes inside a transaction would keep its locks from every other.
     let limits = "SET statement_timeout = '30s'; SET idle_in_transaction_session_timeout = '10s'";
     options(POSTGRES_CONNECTIONS, limits).connect(url).await
+}
+
+/// Why PostgreSQL takes no connection now, unless it does or has refused for good.
+pub async fn postgres_outage(url: &str) -> Option<String> {
+    sqlx::any::install_default_drivers();
+    match tokio::time::timeout(ACQUIRE_TIMEOUT, AnyConnection::connect(url)).await {
+        Ok(Ok(connection)) => connection.close().await.err().map(|error| error.to_string()),
+        Ok(Err(error)) => is_outage(&error).then(|| error.to_string()),
+        Err(_) => Some("it did not answer in time".into()),
+    }
+}
+
+/// Whether it may pass by itself. PostgreSQL's classes 08, 53 and 57 are a lost connection, a lack
+/// of resources, and a server that is starting or stopping.
+pub fn is_outage(error: &sqlx::Error) -> bool {
+    match error {
+        // rustls reports a certificate that does not hold as invalid data.
+        sqlx::Error::Io(error) => !matches!(
+            error.kind(),
+            ErrorKind::InvalidData | ErrorKind::NotFound | ErrorKind::PermissionDenied
+        ),
+        sqlx::Error::PoolTimedOut => true,
+        sqlx::Error::Database(error) => error
+            .code()
+            .is_some_and(|code| ["08", "53", "57"].iter().any(|class| code.starts_with(class))),
+        sqlx::Error::Migrate(error) => {
+            matches!(&**error, MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) if is_outage(error))
+        }
+        _ => false,
+    }
 }
 
 /// The embedded deployment's one file. With one connection, the services take turns at it.

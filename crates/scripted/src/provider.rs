@@ -112,6 +112,11 @@ impl Provider {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    /// For a run too long to keep every request of.
+    pub fn forget(&self) {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
     pub fn extractions(&self) -> Vec<Seen> {
         self.seen().into_iter().filter(Seen::is_extraction).collect()
     }

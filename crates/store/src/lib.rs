@@ -17,7 +17,7 @@ use contracts::LegRecord;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use self::{
-    redis::Redis,
+    redis::{Redis, RedisNode},
     sqlite::Sqlite,
     windows::{Kept, Link, Note, Pin, Standing, Witness},
 };

@@ -84,6 +84,17 @@ impl Chain {
         })
     }
 
+    pub fn bytes(&self) -> usize {
+        let last = self.last.iter().map(|(_, history)| history);
+        last.chain(self.open.iter().flatten()).map(|history| history.items.len()).sum()
+    }
+
+    /// Its requests are still followed to their ends.
+    pub fn forget(&mut self) {
+        self.last = None;
+        self.open.iter_mut().for_each(|history| *history = None);
+    }
+
     /// Whether the request is followed, which it is unless too many are open.
     pub fn open(&mut self, whole: Whole) -> bool {
         let has_room = self.open.len() < MAX_OPEN;

@@ -2,15 +2,17 @@
 //! either.
 //!
 //! A protocol turns a request into a neutral transcript, `rules` says whose it is and what it asks,
-//! and a dialect reads it for that agent's habits. A body only ever gains an [`Insertion`], or
-//! loses our own pin, so no other byte of it changes.
+//! and a dialect reads it for that agent's habits. With a [`Memory`], only what is new in it is read.
+//! A body only ever gains an [`Insertion`], or loses our own pin, so no other byte of it changes.
 
 mod chain;
 mod dialect;
 mod encoding;
 mod json;
+mod memory;
 mod outline;
 mod print;
+mod progress;
 #[cfg(test)]
 mod properties;
 mod protocol;
@@ -20,16 +22,20 @@ mod reply;
 mod rules;
 #[cfg(test)]
 mod sample;
+mod shelf;
+mod split;
 mod transcript;
 mod window;
 
 pub use chain::{Chain, Whole};
 pub use encoding::{Decoder, Undecodable};
 pub use json::{Insertion, Unreadable, insert};
+pub use memory::Memory;
 pub use outline::{Mark, Outline, Place, Seam, SeamKind, Shape};
 pub use print::{Lines, Print};
 pub use protocol::{Answer, Endpoint, Prompt, Protocol};
 pub use provider::{CHATGPT_ACCOUNT, CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
-pub use reading::{Declared, Kind, Reading, Request};
+pub use reading::{Declared, Kind, Reading, Request, Unread};
 pub use reply::{Frame, Frames, Step, Verdict, Watcher};
+pub use shelf::Shelf;
 pub use window::{Confirmed, Summary, Window};

@@ -1,15 +1,17 @@
 //! The form of a request's history without its text: which window it is in, how large it is, and
 //! where a pin can go.
 
-use capsule::{Block, Digest, Hasher, hex_id};
+use std::sync::Arc;
+
+use capsule::{Digest, Hasher, hex_id};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Insertion, Lines, Protocol, Window,
+    Insertion, Lines, Protocol, Summary, Window,
     dialect::opens_with_harness_tag,
     json::Json,
     rules::Evidence,
-    transcript::{Message, Part, Role},
+    transcript::{Head, Message, Part, Role},
 };
 
 /// Below this, dropping half of a history says nothing.
@@ -35,6 +37,8 @@ pub struct Outline {
     /// The request goes on from a response that the provider keeps, and so has only what is new.
     previous: Option<Mark>,
     protocol: Protocol,
+    /// Where the history starts in the body. Every other offset is from there.
+    origin: usize,
     lines: Vec<Line>,
 }
 
@@ -42,8 +46,7 @@ pub struct Outline {
 #[derive(Debug)]
 pub struct Seam {
     pub kind: SeamKind,
-    /// What may be the summary, in a piece for each call that wrote it.
-    pub pieces: Vec<Lines>,
+    text: SeamText,
     /// The index of its message.
     pub line: usize,
     /// The offset of the closing quote of its text.
@@ -59,12 +62,20 @@ pub enum SeamKind {
 }
 
 #[derive(Debug)]
-struct Line {
+enum SeamText {
+    Opaque,
+    Summary(Arc<[String]>),
+    Unmarked(Arc<Head>),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Line {
     mark: Mark,
     role: Role,
     bytes: usize,
     end: usize,
     is_signed: bool,
+    has_thought: bool,
     /// A call or bare reasoning, which what follows belongs to.
     is_unfinished: bool,
     has_result: bool,
@@ -95,74 +106,73 @@ struct Run {
     mark: Mark,
 }
 
+impl Seam {
+    /// What may be the summary, in a piece for each call that wrote it.
+    pub fn pieces(&self) -> Vec<Lines> {
+        match &self.text {
+            SeamText::Opaque => Vec::new(),
+            SeamText::Summary(pieces) => {
+                pieces.iter().take(MAX_PIECES).map(|piece| Lines::of(piece)).collect()
+            }
+            SeamText::Unmarked(head) => {
+                let texts = head.texts.iter().filter(|text| !opens_with_harness_tag(text));
+                vec![Lines::of(&texts.map(String::as_str).collect::<Vec<_>>().join("\n"))]
+            }
+        }
+    }
+}
+
 impl Outline {
-    pub(crate) fn new(evidence: &Evidence<'_>, window: &Window, is_declared: bool) -> Self {
+    pub(crate) fn new(
+        evidence: &Evidence<'_>,
+        window: &Window,
+        mut lines: Vec<Line>,
+        is_declared: bool,
+    ) -> Self {
         let (request, transcript) = (evidence.request, evidence.transcript);
         let protocol = request.endpoint.protocol;
-        let wanted = is_declared || window.opaque.is_some() || !window.summaries.is_empty();
-        let messages = transcript
-            .messages
-            .iter()
-            .zip(&transcript.sent)
-            .filter(|_| wanted && !window.is_flattened);
-        let lines: Vec<_> =
-            messages.map(|(message, sent)| Line::new(message, *sent, request.body)).collect();
         let thinking = transcript.request.object("thinking").text("type");
         let thinks = !matches!(&thinking[..], "" | "disabled");
-        let is_signed =
-            |message: &Message<'_>| message.parts.iter().any(|part| matches!(part, Part::Signed));
+        let has_thought = thinking.is_empty() && lines.iter().any(|line| line.has_thought);
+        if !is_declared && window.opaque.is_none() && window.summaries.is_empty() {
+            lines.clear();
+        }
         let previous = transcript
             .request
             .get("previous_response_id")
             .or(transcript.request.get("conversation"));
         let previous = previous.filter(|_| protocol == Protocol::Responses && !request.is_whole);
+        let origin = transcript.history.first().and_then(|at| request.body.element_offset(at));
         let mut outline = Self {
             seam: None,
             window: None,
             binds_prefix: matches!(protocol, Protocol::Anthropic | Protocol::Chat)
-                && (thinks || (thinking.is_empty() && transcript.messages.iter().any(is_signed))),
+                && (thinks || has_thought),
             thinks,
             previous: previous
                 .map(|id| Mark(Hasher::new("carryover/previous/1").part(id.raw()).finish())),
             protocol,
+            origin: origin.unwrap_or(0),
             lines,
         };
-        outline.find_seam(evidence, window, is_declared);
+        outline.find_seam(&transcript.head, window, is_declared);
         outline
     }
 
-    fn find_seam(&mut self, evidence: &Evidence<'_>, window: &Window, is_declared: bool) {
-        let messages = &evidence.transcript.messages;
-        let text_end = |part: &Part<'_>| match part {
-            Part::Text(_, json) => Some(json.span(evidence.request.body)?.end - 1),
-            _ => None,
-        };
+    fn find_seam(&mut self, head: &Arc<Head>, window: &Window, is_declared: bool) {
         let first_summary = window.summaries.first().filter(|summary| !summary.is_pasted);
         if let Some((line, id)) = window
             .opaque
-            .filter(|(line, _)| first_summary.is_none_or(|summary| summary.at.0 <= *line))
+            .filter(|(line, _)| first_summary.is_none_or(|summary| summary.line <= *line))
         {
             self.window = Some(id);
-            self.seam =
-                Some(Seam { kind: SeamKind::Opaque, pieces: Vec::new(), line, text_end: None });
-        } else if let Some(summary) = first_summary {
-            let (line, part) = summary.at;
-            self.window = Some(summary.id);
-            let mut pieces = window.summaries.iter().flat_map(|summary| &summary.pieces);
-            if !pieces.any(|piece| Block::seems_to_be_in(piece)) {
-                let text_end =
-                    messages.get(line).and_then(|message| text_end(message.parts.get(part)?));
-                self.seam = Some(Seam {
-                    kind: SeamKind::Summary,
-                    pieces: summary
-                        .pieces
-                        .iter()
-                        .take(MAX_PIECES)
-                        .map(|piece| Lines::of(piece))
-                        .collect(),
-                    line,
-                    text_end,
-                });
+            let text = SeamText::Opaque;
+            self.seam = Some(Seam { kind: SeamKind::Opaque, text, line, text_end: None });
+        } else if let Some(&Summary { id, line, text_end, ref pieces, .. }) = first_summary {
+            self.window = Some(id);
+            if !window.summaries.iter().any(|summary| summary.has_block) {
+                let text = SeamText::Summary(pieces.clone());
+                self.seam = Some(Seam { kind: SeamKind::Summary, text, line, text_end });
             }
         } else if let [first, second, ..] = &self.lines[..]
             && is_declared
@@ -170,11 +180,13 @@ impl Outline {
         {
             let hasher = Hasher::new("carryover/opening/1");
             self.window = Some(Digest(hasher.part(first.mark.0.0).part(second.mark.0.0).finish()));
-            let texts = messages[0].texts().filter(|text| !opens_with_harness_tag(text));
-            let pieces = vec![Lines::of(&texts.collect::<Vec<_>>().join("\n"))];
-            let text_end = messages[0].parts.iter().rev().find_map(text_end);
-            self.seam = Some(Seam { kind: SeamKind::Unmarked, pieces, line: 0, text_end });
+            let (text, text_end) = (SeamText::Unmarked(head.clone()), head.text_end);
+            self.seam = Some(Seam { kind: SeamKind::Unmarked, text, line: 0, text_end });
         }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        size_of_val(&self.lines[..])
     }
 
     /// Whether the provider holds a part of the history that we have not seen.
@@ -256,11 +268,11 @@ impl Outline {
         }
         let Some(run) = place.after else {
             return Some(Insertion::in_string(
-                self.seam.as_ref()?.text_end?,
+                self.origin + self.seam.as_ref()?.text_end?,
                 &format!("\n\n{block}"),
             ));
         };
-        let at = self.since_seam().get(run.messages.checked_sub(1)?)?.end;
+        let at = self.origin + self.since_seam().get(run.messages.checked_sub(1)?)?.end;
         Some(Insertion { at, text: format!(",{}", self.protocol.format().user_message(block)) })
     }
 
@@ -275,7 +287,7 @@ impl Outline {
 
 impl Line {
     /// The mark leaves out what agents change in old messages: reminders and tools' output.
-    fn new(message: &Message<'_>, sent: Json<'_>, body: &[u8]) -> Self {
+    pub fn new(message: &Message<'_>, sent: Json<'_>, history: &[u8]) -> Self {
         let has = |is: fn(&Part<'_>) -> bool| message.parts.iter().any(is);
         let hasher =
             Hasher::new("carryover/message/1").part([u8::from(message.role == Role::Assistant)]);
@@ -287,9 +299,10 @@ impl Line {
         Self {
             mark: Mark(hasher.finish()),
             role: message.role,
-            bytes: sent.raw().len(),
-            end: sent.span(body).map_or(0, |span| span.end),
+            bytes: sent.bytes().len(),
+            end: sent.span(history).map_or(0, |span| span.end),
             is_signed: has(|part| matches!(part, Part::Signed | Part::Opaque(_))),
+            has_thought: has(|part| matches!(part, Part::Signed)),
             is_unfinished: has(|part| matches!(part, Part::Call { .. }))
                 || matches!(message.parts[..], [Part::Signed]),
             has_result: has(|part| matches!(part, Part::Result { .. })),

@@ -1,10 +1,13 @@
 //! Seeded properties of the request reader, and of pins.
 
+use std::time::Duration;
+
+use capsule::Owner;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::{
-    Chain, insert,
+    Chain, Memory, Reading, Unread, insert,
     sample::{Sample, chat, claude, codex, gemini},
 };
 
@@ -185,6 +188,92 @@ fn a_sockets_deltas_add_up_to_the_history() {
                 .unwrap()
                 .is_whole
         );
+    }
+}
+
+fn read_new(
+    sample: &Sample,
+    memory: &Memory,
+    owner: &Owner,
+    most: usize,
+) -> Result<Reading, Unread> {
+    sample.with_request(&sample.body(), |request| request.read_new(memory, owner, most))
+}
+
+/// Everything that a reading can be asked.
+fn told(reading: &Reading) -> String {
+    let Reading { window, outline, .. } = reading;
+    let pin = outline.choose_place().map(|place| outline.pin(&place, BLOCK));
+    let pieces = outline.seam.as_ref().map(|seam| seam.pieces());
+    let hashes = (window.print(), window.witnesses(), window.doubts(), reading.history);
+    let events = window.confirm(0, &window.doubts().into_iter().collect()).events;
+    let request = (&reading.rules, reading.kind, &reading.branch, reading.has_tools);
+    format!(
+        "{request:?} {outline:?} {pin:?} {pieces:?} {:?} {hashes:?} {events:?}",
+        window.summaries
+    )
+}
+
+#[test]
+fn reading_only_what_is_new_gives_what_reading_it_all_gives() {
+    let others = [
+        claude().tools("Read").user("Hello"),
+        claude().field("context_management", json!([{ "type": "compact" }])).user("Hello"),
+        claude().session().user("Hello"),
+        chat().header("user-agent", "opencode/1").user("What did we do so far?").assistant("S"),
+        chat().system("Act as an expert coder").user("I switched to a new code base."),
+        chat().user("Hello"),
+    ];
+    let (memory, owner) = (Memory::new(Duration::MAX), Owner::local());
+    for (seed, start) in (0..120).zip(windows().iter().chain(&others).cycle()) {
+        let rng = &mut Rng::with_seed(seed);
+        let mut sample = start.clone().tool("read", json!({}), &"x".repeat(rng.usize(..2000)));
+        for _ in 0..16 {
+            let at = rng.usize(..sample.messages.len());
+            let mut sent = grown(sample.clone(), rng);
+            match rng.u8(..16) {
+                0 => sent.messages.truncate(at + 1),
+                1 => sent.messages[at] = sent.clone().user("Edited").messages.pop().unwrap(),
+                2 => sent.system += &" and more".repeat(rng.usize(..100)),
+                3 => sent.system += "<carryover v=\"1\" ref=\"x\"></carryover>",
+                4 => sent = sent.tools(&"t".repeat(rng.usize(..1000))),
+                5 => sent = sent.field("context_management", json!([{ "type": "compact" }])),
+                _ => {}
+            }
+            sample = sent.clone();
+            match rng.u8(..10) {
+                0 => sent = sent.header("x-claude-code-agent-id", "a1"),
+                1 => sent = sent.header("x-claude-code-session-id", "s2"),
+                2 => sent.declared.compaction = true,
+                3 => sent.declared.parent = Some("p".into()),
+                4 => sent = sent.user("[SUGGESTION MODE]"),
+                5 => sent.messages[at]["cache_control"] = json!({}),
+                _ => {}
+            }
+            let reading = read_new(&sent, &memory, &owner, usize::MAX).unwrap();
+            let [new, all] = [reading, sent.read()].map(|reading| told(&reading));
+            assert_eq!(new, all, "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_turn_is_read_within_what_is_new_but_only_for_its_own_owner() {
+    let stranger = Owner { principal: "stranger".parse().unwrap(), ..Owner::local() };
+    for start in windows() {
+        let (memory, file) = (Memory::new(Duration::MAX), "x".repeat(3000));
+        let mut sample = start.field("z_tools", json!([file.repeat(10)]));
+        sample = (0..20).fold(sample, |sample, _| sample.tool("read", json!({}), &file));
+        for turn in 0..5 {
+            let mut marked = sample.clone();
+            for message in marked.messages.iter_mut().rev().take(2) {
+                message["cache_control"] = json!({});
+            }
+            let most = if turn == 0 { usize::MAX } else { 8000 };
+            assert!(read_new(&marked, &memory, &Owner::local(), most).is_ok(), "{}", sample.path);
+            assert_eq!(read_new(&marked, &memory, &stranger, 8000).err(), Some(Unread::TooLong));
+            sample = sample.tool("read", json!({}), &file);
+        }
     }
 }
 

@@ -1,13 +1,16 @@
-//! Reads a request once, into everything that continuity needs of it. No state changes.
+//! Reads a request once, into everything that continuity needs of it.
 
-use capsule::Digest;
+use capsule::{Digest, Owner};
 use http::HeaderMap;
 
 use crate::{
-    Endpoint, Outline, Unreadable, Window, dialect,
+    Endpoint, Memory, Outline, Window, dialect,
     json::Json,
+    memory::Recall,
+    progress::{Progress, first_unsettled},
     rules::{Agent, Evidence, Recognised, recognise},
-    transcript::{Role, Transcript, history_digest},
+    split::Split,
+    transcript::{Role, Transcript, hash_history, history_hasher},
 };
 
 pub struct Request<'a> {
@@ -61,36 +64,91 @@ pub struct Reading {
     pub history: Option<Digest>,
 }
 
+/// Why a request was not read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unread {
+    /// It is not JSON of the shape that its protocol describes.
+    Unreadable,
+    /// More of it is new than was allowed.
+    TooLong,
+}
+
 impl Request<'_> {
-    pub fn read(&self) -> Result<Reading, Unreadable> {
-        let transcript = Transcript::parse(self.endpoint.protocol, self.body)?;
+    /// Reads every byte, and remembers nothing.
+    pub fn read(&self) -> Result<Reading, Unread> {
+        let split = Split::whole(self.endpoint.protocol, self.body)?;
+        self.read_split(split, None).ok_or(Unread::Unreadable)
+    }
+
+    /// Gives the same as [`Self::read`], from what is new since `owner`'s earlier requests.
+    pub fn read_new(
+        &self,
+        memory: &Memory,
+        owner: &Owner,
+        max_new_bytes: usize,
+    ) -> Result<Reading, Unread> {
+        let protocol = self.endpoint.protocol;
+        let mut recall = memory.recall(owner, protocol);
+        let split = Split::recalled(protocol, self.body, &mut recall, max_new_bytes);
+        let recall = split.is_some().then_some(&recall);
+        if let Some(reading) = split.and_then(|split| self.read_split(split, recall)) {
+            return Ok(reading);
+        }
+        if self.body.len() > max_new_bytes {
+            return Err(Unread::TooLong);
+        }
+        self.read_split(Split::whole(protocol, self.body)?, recall).ok_or(Unread::Unreadable)
+    }
+
+    /// `None` if the split's bookmark is no use to this request.
+    fn read_split(&self, split: Split<'_>, recall: Option<&Recall<'_>>) -> Option<Reading> {
+        let transcript = Transcript::new(self.endpoint.protocol, split);
         let evidence = Evidence::new(self, &transcript);
-        let recognised = recognise(&evidence);
-        let Recognised { agent, kind, .. } = recognised;
-        let mut dialect = dialect::of(agent);
+        let found = recognise(&evidence);
+        let Recognised { agent, kind, .. } = found;
+        let mut progress = Progress::before(&evidence, &found)?;
+        let prompt = transcript.prompt().filter(|_| matches!(kind, Kind::Compaction | Kind::Draft));
+        if !prompt.is_some_and(|prompt| progress.window.read_flattened(&transcript, prompt)) {
+            let is_turn = matches!(kind, Kind::Turn | Kind::MayCompact);
+            let read = recall.filter(|_| is_turn).and_then(|recall| {
+                let at = first_unsettled(&transcript)?;
+                let offset = transcript.sent[at].span(transcript.history)?.start;
+                recall.reaches(offset).then_some(())?;
+                progress.read(&transcript, 0..at, false);
+                recall.leave(transcript.history, offset, progress.clone());
+                Some(at)
+            });
+            let rest = read.unwrap_or(0)..transcript.messages.len();
+            progress.read(&transcript, rest, prompt.is_some());
+        }
+        let Progress { window, lines, history, .. } = progress;
+        let (window, dialect) = window.finish(&evidence, &found);
         let (branch, parent) = self.declared.over(dialect.lineage(&evidence));
-        let window = Window::read(&mut *dialect, &evidence, &recognised);
-        let may_compact = !matches!(kind, Kind::Turn | Kind::Side);
-        let outline = Outline::new(&evidence, &window, branch.is_some());
-        let has_tools = evidence.has_tools;
-        let streamed = self.endpoint.streams || transcript.request.is_true("stream");
-        let model = transcript.request.get("model").and_then(Json::text);
-        let history =
-            may_compact.then(|| compacted_history(transcript, agent, kind, window.is_flattened));
-        let rules = recognised.rules;
-        Ok(Reading {
+        let (request, is_flattened) = (&transcript.request, window.is_flattened);
+        Some(Reading {
             dialect: dialect.name(),
-            rules,
             kind,
-            streamed,
-            has_tools,
-            model,
+            streamed: self.endpoint.streams || request.is_true("stream"),
+            has_tools: evidence.has_tools,
+            model: request.get("model").and_then(Json::text),
+            outline: Outline::new(&evidence, &window, lines, branch.is_some()),
             branch,
             parent,
             window,
-            outline,
-            history,
+            rules: found.rules,
+            history: match kind {
+                Kind::Turn | Kind::Side => None,
+                Kind::MayCompact => history.map(|hasher| Digest(hasher.finish())),
+                _ => Some(compacted_history(transcript, agent, kind, is_flattened)),
+            },
         })
+    }
+}
+
+impl Reading {
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.window.bytes() + self.outline.bytes()
     }
 }
 
@@ -125,5 +183,5 @@ fn compacted_history(
             draft.map(|draft| draft.parts.pop());
         }
     }
-    history_digest(messages)
+    Digest(hash_history(history_hasher(), messages).finish())
 }

@@ -136,15 +136,23 @@ impl Sample {
     }
 
     pub fn read_body(&self, body: &[u8]) -> Option<Reading> {
+        self.with_request(body, |request| request.read().ok())
+    }
+
+    pub fn with_request<T>(&self, body: &[u8], read: impl FnOnce(Request<'_>) -> T) -> T {
         let headers = self
             .headers
             .iter()
             .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
             .collect();
         let endpoint = Endpoint::of(self.path).unwrap();
-        Request { endpoint, headers: &headers, declared: &self.declared, body, is_whole: false }
-            .read()
-            .ok()
+        read(Request {
+            endpoint,
+            headers: &headers,
+            declared: &self.declared,
+            body,
+            is_whole: false,
+        })
     }
 
     pub fn read(&self) -> Reading {

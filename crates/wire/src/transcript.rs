@@ -1,12 +1,19 @@
 //! A request's conversation in no protocol's terms. A tool's output, which is most of any request,
 //! is only decoded when it is asked for.
 
+use std::sync::Arc;
+
 use capsule::{Digest, Hasher};
 
 use crate::{
-    Protocol, Unreadable,
+    Protocol,
     json::{Json, Object},
+    memory::Bookmark,
+    split::Split,
 };
+
+/// Enough of an instruction for its first line to say whose it is, even if all of it is escaped.
+const INSTRUCTION_BYTES: usize = 2048;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -60,6 +67,15 @@ impl<'a> Part<'a> {
         Some(Self::Text(json.text()?, json))
     }
 
+    fn sent_text(&self) -> Option<Json<'a>> {
+        if let Self::Text(_, json) = self { Some(*json) } else { None }
+    }
+
+    /// The offset of a text's closing quote.
+    pub fn text_end(&self, within: &[u8]) -> Option<usize> {
+        Some(self.sent_text()?.span(within)?.end - 1)
+    }
+
     pub fn as_text(&self) -> Option<&str> {
         if let Self::Text(text, _) = self { Some(text.trim()) } else { None }
     }
@@ -73,39 +89,81 @@ impl Message<'_> {
 
 pub(crate) struct Transcript<'a> {
     pub request: Object<'a>,
-    /// The instructions, and the harness's messages before the conversation.
-    pub system: Vec<String>,
-    /// Every message but the harness's.
+    /// The history as it was sent. Offsets are from its start, which may move between requests.
+    pub history: &'a [u8],
+    /// What stands for the messages that are not here.
+    pub bookmark: Option<Arc<Bookmark>>,
+    /// The instructions outside the history, each as [`instruction`] leaves it.
+    instructions: Vec<String>,
+    pub head: Arc<Head>,
+    /// Every message after the bookmark but the harness's.
     pub messages: Vec<Message<'a>>,
     /// Each of those as it was sent.
     pub sent: Vec<Json<'a>>,
 }
 
+/// How a history starts.
+#[derive(Debug, Default)]
+pub(crate) struct Head {
+    /// The harness's messages before the conversation.
+    instructions: Vec<String>,
+    /// The texts of the first message.
+    pub texts: Vec<String>,
+    /// The offset of the closing quote of the last of those.
+    pub text_end: Option<usize>,
+}
+
+impl Head {
+    pub fn bytes(&self) -> usize {
+        self.instructions.iter().chain(&self.texts).map(|text| size_of_val(text) + text.len()).sum()
+    }
+}
+
 impl<'a> Transcript<'a> {
-    pub fn parse(protocol: Protocol, body: &'a [u8]) -> Result<Self, Unreadable> {
+    pub fn new(protocol: Protocol, Split { request, history, items, bookmark }: Split<'a>) -> Self {
         let format = protocol.format();
-        let request = format.unwrap(Object::parse(body)?);
-        let history = format.history(&request).ok_or(Unreadable)?;
-        let system = texts(format.system(&request)).into_iter().filter_map(Json::text).collect();
-        let mut transcript = Self { request, system, messages: Vec::new(), sent: Vec::new() };
-        for sent in history {
-            let Some(message) = sent.object().map(|object| format.message(&object)) else {
+        let instructions =
+            texts(format.system(&request)).into_iter().filter_map(instruction).collect();
+        let (mut head, mut messages, mut sent) = (Head::default(), Vec::new(), Vec::new());
+        for item in items {
+            let Some(message) = item.object().map(|object| format.message(&object)) else {
                 continue;
             };
-            if message.role != Role::Harness {
-                transcript.messages.push(message);
-                transcript.sent.push(sent);
-            } else if transcript.messages.is_empty() {
-                transcript.system.extend(message.texts().map(str::to_owned));
+            let is_head = messages.is_empty() && bookmark.is_none();
+            if message.role == Role::Harness {
+                let texts = message.parts.iter().filter_map(Part::sent_text).filter(|_| is_head);
+                head.instructions.extend(texts.filter_map(instruction).map(|t| t.trim().into()));
+                continue;
             }
+            if is_head {
+                head.texts = message.texts().map(str::to_owned).collect();
+                head.text_end = message.parts.iter().rev().find_map(|part| part.text_end(history));
+            }
+            messages.push(message);
+            sent.push(item);
         }
-        Ok(transcript)
+        let head = bookmark.as_ref().map_or_else(|| head.into(), |at| at.progress.head.clone());
+        Self { request, history, bookmark, instructions, head, messages, sent }
+    }
+
+    /// How many messages are before the bookmark.
+    pub fn skipped(&self) -> usize {
+        self.bookmark.as_ref().map_or(0, |bookmark| bookmark.progress.lines.len())
+    }
+
+    pub fn instructions(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.instructions.iter().chain(&self.head.instructions).map(String::as_str)
     }
 
     /// The text that the conversation ends with, if it is in the user's role.
     pub fn prompt(&self) -> Option<&str> {
         self.messages.last().filter(|last| last.role == Role::User)?.parts.last()?.as_text()
     }
+}
+
+/// The start of an instruction or, if it may hold a block, the whole.
+fn instruction(text: Json<'_>) -> Option<String> {
+    if text.mentions("carryover v=") { text.text() } else { text.text_up_to(INSTRUCTION_BYTES) }
 }
 
 /// Each piece of text in content that is a string, or a list of parts.
@@ -126,9 +184,12 @@ pub(crate) fn opaque_id(content: &str, signature: &str) -> Digest {
     Digest(Hasher::new("carryover/opaque/1").part(content).part(signature).finish())
 }
 
+pub(crate) fn history_hasher() -> Hasher {
+    Hasher::new("carryover/history/1")
+}
+
 /// Hashes what was said and done, which is the same however an agent frames or marks it.
-pub(crate) fn history_digest(messages: &[Message<'_>]) -> Digest {
-    let mut hasher = Hasher::new("carryover/history/1");
+pub(crate) fn hash_history(mut hasher: Hasher, messages: &[Message<'_>]) -> Hasher {
     for message in messages {
         for part in &message.parts {
             hasher = match part {
@@ -147,5 +208,5 @@ pub(crate) fn history_digest(messages: &[Message<'_>]) -> Digest {
             };
         }
     }
-    Digest(hasher.finish())
+    hasher
 }

@@ -10,6 +10,7 @@ use http::{Method, Request, header};
 use runtime::{
     client::{self, Client},
     config::{BaseUrl, Secret},
+    telemetry,
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -49,6 +50,9 @@ impl HttpLedger {
                 .header(header::CONTENT_TYPE, "application/json");
             if let Some(key) = &self.api_key {
                 request = request.header(header::AUTHORIZATION, format!("Bearer {}", key.reveal()));
+            }
+            if let Some(traceparent) = telemetry::current_traceparent() {
+                request = request.header(telemetry::TRACEPARENT, traceparent);
             }
             let reply = self.client.request(request.body(body.into())?).await?;
             let status = reply.status();

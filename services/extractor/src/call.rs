@@ -9,9 +9,10 @@ use contracts::{
 };
 use runtime::config::RoutePrice;
 use store::Attempt;
+use tracing::Instrument;
 use wire::{Answer, Prompt};
 
-use crate::{Worker, job::Unfinished, prompt, route::Route, validate};
+use crate::{Worker, job::Unfinished, prompt, route::Route, spans, validate};
 
 /// Between tries at something that a redelivery could not repeat for free.
 const RETRY_PAUSES: [Duration; 3] =
@@ -44,7 +45,8 @@ impl Worker {
                 (body.len(), policy.max_output_tokens),
                 earlier.clone(),
             );
-            let attempt_seq = match persist(|| self.ledger.admit(&admit)).await? {
+            let admission = persist(|| self.ledger.admit(&admit));
+            let attempt_seq = match admission.instrument(spans::admission(&admit)).await? {
                 Admission::Admitted { attempt_seq } => attempt_seq,
                 Admission::Tried => continue,
                 // A later route may be cheaper, or priced.
@@ -60,8 +62,9 @@ impl Worker {
                     return Ok(extraction.and_then(|extraction| stored_answer(extraction.attempts)));
                 }
             };
-            let (answer, failure) =
-                route.call(&self.client, model, body, self.config.extractor.timeout.0).await;
+            let span = spans::leg(route, &admit);
+            let call = route.call(&self.client, &admit, body, self.config.extractor.timeout.0);
+            let (answer, failure) = call.instrument(span.clone()).await;
             let text = answer.text.as_ref().filter(|_| failure.is_none());
             let facts = text.and_then(|text| validate::facts(text, capsule, source));
             let failure = failure.or(facts.is_none().then_some(Failure::InvalidAnswer));
@@ -74,6 +77,8 @@ impl Worker {
                 record: record(&admit, attempt_seq, answer, failure),
                 facts: facts.filter(|_| !is_stale),
             };
+            spans::ended(&span, &attempt.record);
+            drop(span);
             tracing::info!(route = %admit.route, attempt_seq = attempt_seq.0, outcome = ?attempt.record.outcome, failure = failure.map(tracing::field::debug), "called a model");
             self.report(job, &attempt).await?;
             if attempt.facts.is_some() || is_stale {

@@ -5,21 +5,17 @@ use std::time::Duration;
 use capsule::{Budget, Capsule, Fact};
 use contracts::Job;
 use queue::Disposition;
-use runtime::{metrics::Counter, telemetry};
+use runtime::metrics::Metric;
 use store::Extraction;
 use tracing::Instrument;
 
-use crate::{NotAdmitted, Worker, call::stored_answer};
+use crate::{NotAdmitted, Worker, call::stored_answer, spans};
 
 const MAX_CAS_TRIES: usize = 16;
 
-const JOBS: Counter =
-    Counter { name: "carryover_jobs_total", label: "outcome", help: "Deliveries of jobs." };
-const CAS: Counter = Counter {
-    name: "carryover_cas_total",
-    label: "result",
-    help: "Writes of the model tier's revision.",
-};
+static JOBS: Metric = Metric::counter("carryover_jobs_total", "outcome", "Deliveries of jobs.");
+static CAS: Metric =
+    Metric::counter("carryover_cas_total", "result", "Writes of the model tier's revision.");
 
 /// Why a job must come again.
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +32,21 @@ pub(crate) enum Unfinished {
     Exhausted,
 }
 
+/// The series that alerts watch.
+pub(crate) fn start_metrics() {
+    JOBS.start(&["merged", "no_answer", "retried", "given_up", "returned", "unreadable"]);
+    CAS.start(&["written", "lost"]);
+}
+
+/// Counts a delivery when it ends. One that is dropped first, at shutdown, is returned.
+struct Counted(&'static str);
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        JOBS.count(self.0);
+    }
+}
+
 impl Worker {
     pub(crate) async fn handle(&self, payload: &[u8], delivery: u32) -> Disposition {
         let is_last = delivery >= self.config.extractor.max_deliveries;
@@ -48,8 +59,7 @@ impl Worker {
                 Disposition::RetryAfter(queue::backoff(delivery))
             };
         };
-        let span = tracing::info_span!("job", call_id = %job.call_id(), delivery, trace_id = tracing::field::Empty);
-        telemetry::join_trace(&span, job.traceparent.as_deref());
+        let (span, mut counted) = (spans::job(&job, delivery), Counted("returned"));
         let (outcome, disposition) = match self.run(&job, delivery).instrument(span.clone()).await {
             Ok(outcome) => (outcome, Disposition::Done),
             // A record that is not yet published is money, so that job stays for as long as it is queued.
@@ -65,7 +75,8 @@ impl Worker {
                 ("retried", Disposition::RetryAfter(queue::backoff(delivery)))
             }
         };
-        JOBS.count(outcome);
+        span.record("outcome", outcome);
+        counted.0 = outcome;
         disposition
     }
 

@@ -9,15 +9,15 @@ mod claims;
 mod job;
 mod prompt;
 mod route;
+mod spans;
 mod validate;
-
-use std::sync::Arc;
 
 pub use admission::{Admitter, HttpLedger, NotAdmitted};
 use queue::{Consumer, Queue, Topic};
 use runtime::{
     client::Client,
     config::{Config, Invalid},
+    live::Live,
     server::Tasks,
 };
 use store::Store;
@@ -39,18 +39,15 @@ impl Worker {
         client: Client,
         store: Store,
         queue: Queue,
-        ledger: impl Admitter + 'static,
+        ledger: Box<dyn Admitter>,
     ) -> Result<Self, Invalid> {
-        let routes = config.extractor.routes.iter().enumerate();
         Ok(Self {
-            routes: routes
-                .map(|(index, route)| Route::new(index, route))
-                .collect::<Result<_, _>>()?,
+            routes: Route::all(config)?,
             config: config.clone(),
             client,
             store,
             queue,
-            ledger: Box::new(ledger),
+            ledger,
         })
     }
 
@@ -80,16 +77,23 @@ impl Worker {
         Ok(())
     }
 
-    /// Works through the queue's jobs until `tasks` stop.
-    pub fn spawn(self, tasks: &Tasks) {
+    /// Whether the routes of `config` have the keys that they name, and can be sent.
+    pub fn check(config: &Config) -> Result<(), Invalid> {
+        Route::all(config).map(drop)
+    }
+
+    /// Works through the queue's jobs until `tasks` stop. A job keeps the worker that `live` held
+    /// when it started, and so its routes and prices.
+    pub fn spawn(live: Live<Self>, tasks: &Tasks) {
+        job::start_metrics();
+        let first = live.get();
         let consumer = Consumer {
             topic: Topic::Jobs,
-            concurrency: self.config.extractor.concurrency,
-            lease: self.config.extractor.lease.0,
+            concurrency: first.config.extractor.concurrency,
+            lease: first.config.extractor.lease.0,
         };
-        let (queue, worker) = (self.queue.clone(), Arc::new(self));
-        consumer.spawn(tasks, queue, move |payload, delivery| {
-            let worker = worker.clone();
+        consumer.spawn(tasks, first.queue.clone(), move |payload, delivery| {
+            let worker = live.get();
             async move { worker.handle(&payload, delivery).await }
         });
     }

@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
 use capsule::Label;
-use contracts::{Failure, Usage};
+use contracts::{Admit, Failure, Usage};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
 use runtime::{
     client::{self, Client},
-    config::{self, Invalid, Secret},
+    config::{self, Config, Invalid, Secret},
 };
 use wire::Answer;
 
 const MAX_REPLY_BYTES: usize = 4 * 1024 * 1024;
+/// Finds a leg in the provider's own log, even one whose reply never came.
+const LEG_ID: HeaderName = HeaderName::from_static("x-client-request-id");
 
 pub(crate) struct Route {
     pub config: config::Route,
@@ -21,18 +23,21 @@ pub(crate) struct Route {
 }
 
 impl Route {
-    pub fn new(index: usize, config: &config::Route) -> Result<Self, Invalid> {
+    pub fn all(config: &Config) -> Result<Vec<Self>, Invalid> {
+        let routes = config.extractor.routes.iter().enumerate();
+        routes.map(|(index, route)| Self::new(index, route)).collect()
+    }
+
+    fn new(index: usize, config: &config::Route) -> Result<Self, Invalid> {
         let key = |name: &str| format!("extractor.routes[{index}].{name}");
         let base = &config.base_url;
         let too_long = || Invalid::new(key("base_url"), "write a shorter URL");
 
         let mut headers = HeaderMap::new();
         let mut set = |field: &str, name: &str, value: &str| {
-            let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-            let (name, mut value) = parsed.ok_or_else(|| Invalid::new(key(field), "it cannot be sent as an HTTP header; remove line breaks, and spaces from its name"))?;
-            value.set_sensitive(true);
+            let (name, value) = Secret::new(value.into()).as_header(&key(field), name)?;
             headers.insert(name, value);
-            Ok(())
+            Ok::<_, Invalid>(())
         };
         for (name, value) in config.protocol.call_headers() {
             set("protocol", name, value)?;
@@ -54,27 +59,30 @@ impl Route {
     pub async fn call(
         &self,
         client: &Client,
-        model: &Label,
+        leg: &Admit,
         body: Vec<u8>,
         timeout: Duration,
     ) -> (Answer, Option<Failure>) {
-        let exchange = tokio::time::timeout(timeout, self.exchange(client, model, body)).await;
+        let exchange = tokio::time::timeout(timeout, self.exchange(client, leg, body)).await;
         exchange.unwrap_or_else(|_| (Answer::default(), Some(Failure::TimedOut)))
     }
 
     async fn exchange(
         &self,
         client: &Client,
-        model: &Label,
+        leg: &Admit,
         body: Vec<u8>,
     ) -> (Answer, Option<Failure>) {
         let unsent =
             || (Answer { usage: Usage::ZERO, ..Answer::default() }, Some(Failure::Unreachable));
-        let Some(url) = url(&self.config, model) else { return unsent() };
+        let Some(url) = url(&self.config, &leg.model) else { return unsent() };
         let mut request = Request::new(Body::from(body));
         *request.method_mut() = Method::POST;
         *request.uri_mut() = url;
         *request.headers_mut() = self.headers.clone();
+        if let Ok(id) = HeaderValue::try_from(leg.b_leg_id.to_string()) {
+            request.headers_mut().entry(LEG_ID).or_insert(id);
+        }
         let route = self.config.name.as_str();
         let (head, body) = match client.request(request).await {
             Ok(reply) => reply.into_parts(),

@@ -3,50 +3,87 @@
 use std::{
     future::ready,
     panic::{AssertUnwindSafe, catch_unwind},
+    time::Duration,
 };
 
 use axum::body::{Body, HttpBody};
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::HeaderMap;
 use wire::{Decoder, Undecodable};
 
-use crate::metrics::UNINSPECTED;
+use crate::{metrics::UNINSPECTED, room::Room};
 
 /// The most of one body that is held, before or after decompression.
 pub(crate) const MAX_INSPECTED_BYTES: usize = 32 * 1024 * 1024;
+/// A request that takes longer to arrive gives its room back.
+pub(crate) const MAX_UPLOAD: Duration = Duration::from_secs(60);
+/// A compressed body is decoded this much at a time, so that its share grows with it.
+const DECODED_AT_ONCE: usize = 16 * 1024;
 
-/// The whole body or, if it is too large or breaks off, one that streams as the original would.
-pub(crate) async fn hold(body: Body) -> Result<Bytes, Body> {
-    let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+/// The whole body or, if it is too large, too slow or breaks off, one that streams as the original
+/// would.
+pub(crate) async fn hold(body: Body, room: &Room, patience: Duration) -> Result<Bytes, Body> {
+    let (declared, mut share) = (body.size_hint().lower(), room.share());
+    let declared = usize::try_from(declared).unwrap_or(usize::MAX);
     if declared > MAX_INSPECTED_BYTES {
         UNINSPECTED.count("too_large");
         return Err(body);
     }
-    let mut held = BytesMut::with_capacity(declared);
-    let mut rest = body.into_data_stream();
-    while let Some(next) = rest.next().await {
-        match &next {
-            Ok(chunk) if held.len() + chunk.len() <= MAX_INSPECTED_BYTES => {
-                held.extend_from_slice(chunk)
-            }
-            _ => {
-                UNINSPECTED.count(if next.is_ok() { "too_large" } else { "cut_off" });
-                return Err(Body::from_stream(stream::iter([Ok(held.freeze()), next]).chain(rest)));
-            }
-        }
+    if !share.resize(declared) {
+        return Err(body);
     }
-    Ok(held.freeze())
+    let (mut held, mut rest) = (Vec::with_capacity(declared), body.into_data_stream());
+    let read = async {
+        while let Some(next) = rest.next().await {
+            let length = held.len() + next.as_ref().map_or(0, Bytes::len);
+            match &next {
+                Err(_) => UNINSPECTED.count("cut_off"),
+                Ok(_) if length > MAX_INSPECTED_BYTES => UNINSPECTED.count("too_large"),
+                Ok(chunk) if share.resize(length.max(declared)) => {
+                    held.extend_from_slice(chunk);
+                    continue;
+                }
+                Ok(_) => {}
+            }
+            return Some(next);
+        }
+        None
+    };
+    let unheld = match tokio::time::timeout(patience, read).await {
+        Ok(None) => return Ok(share.around(held)),
+        Ok(unheld) => unheld,
+        Err(_) => {
+            UNINSPECTED.count("too_slow");
+            None
+        }
+    };
+    let read = [Ok(share.around(held))].into_iter().chain(unheld);
+    Err(Body::from_stream(stream::iter(read).chain(rest)))
 }
 
-/// The body without its content encoding, if that can be undone within the limit.
-pub(crate) fn decode(headers: &HeaderMap, body: &Bytes) -> Option<Bytes> {
-    let decoded =
-        Decoder::for_body(headers, MAX_INSPECTED_BYTES).and_then(|decoder| match decoder {
-            Some(mut decoder) => decoder.decode(body).map(Bytes::from),
-            None => Ok(body.clone()),
-        });
-    decoded.inspect_err(count_undecodable).ok()
+/// The body without its content encoding, if that can be undone within the limits.
+pub(crate) fn decode(headers: &HeaderMap, body: &Bytes, room: &Room) -> Option<Bytes> {
+    let limit = MAX_INSPECTED_BYTES.min(room.free_bytes());
+    let count = |error: Undecodable| match error {
+        Undecodable::TooLarge if limit < MAX_INSPECTED_BYTES => UNINSPECTED.count("no_room"),
+        error => count_undecodable(&error),
+    };
+    let Some(mut decoder) = Decoder::for_body(headers, limit).map_err(count).ok()? else {
+        return Some(body.clone());
+    };
+    let (mut decoded, mut share) = (Vec::new(), room.share());
+    for chunk in body.chunks(DECODED_AT_ONCE) {
+        let more = match decoder.decode(chunk) {
+            Ok(more) if decoded.len() + more.len() > limit => Err(Undecodable::TooLarge),
+            // What follows the end may only be padding.
+            Err(Undecodable::Encoding) if !decoded.is_empty() => break,
+            more => more,
+        };
+        let more = more.map_err(count).ok()?;
+        share.resize(decoded.len() + more.len()).then(|| decoded.extend(more))?;
+    }
+    Some(share.around(decoded))
 }
 
 /// A stream without its content encoding or, if its first bytes do not decode, as it came. A fault

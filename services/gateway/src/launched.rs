@@ -18,6 +18,7 @@ use crate::upstreams::Upstream;
 
 const PREFIX: &str = "run-";
 
+#[derive(Clone)]
 pub struct Launched(PathBuf);
 
 #[derive(Serialize, Deserialize)]

@@ -6,38 +6,66 @@
 mod body;
 mod continuity;
 mod launched;
+mod listener;
 mod metrics;
 mod proxy;
 mod refusal;
+mod room;
 mod socket;
 mod tenants;
 mod upstreams;
 
-use std::sync::Arc;
+use std::{io, sync::Arc, thread::available_parallelism};
 
-use axum::Router;
 pub use continuity::{Continuity, Stage};
 pub use launched::Launched;
 use runtime::{
-    client::Client,
     config::{Config, Invalid},
+    live::Live,
     server::Tasks,
 };
+use tokio::net::TcpListener;
 
-/// Without `continuity`, it is a plain proxy.
-pub fn router(
-    config: &Config,
-    client: Client,
-    tasks: &Tasks,
-    continuity: Option<Continuity>,
-    launched: Option<Launched>,
-) -> Result<Router, Invalid> {
-    let proxy = proxy::Proxy {
-        client,
-        tasks: tasks.clone(),
-        tenants: tenants::Tenants::new(config)?,
-        launched,
-        continuity: continuity.map(Arc::new),
-    };
-    Ok(Router::new().fallback(proxy::handle).with_state(Arc::new(proxy)))
+use crate::{proxy::Proxy, tenants::Tenants};
+
+const MAX_DEFAULT_THREADS: usize = 16;
+
+pub struct Gateway {
+    proxy: Live<Proxy>,
+    threads: usize,
+}
+
+impl Gateway {
+    pub fn new(
+        config: &Config,
+        tasks: &Tasks,
+        continuity: Continuity,
+        launched: Option<Launched>,
+    ) -> Result<Self, Invalid> {
+        metrics::start();
+        let (tasks, tenants) = (tasks.clone(), Tenants::new(config)?);
+        let proxy = Proxy { tasks, tenants, launched, continuity: Arc::new(continuity) };
+        let cpus = || available_parallelism().map_or(1, usize::from).min(MAX_DEFAULT_THREADS);
+        let threads = config.gateway.threads.map_or_else(cpus, |threads| threads as usize);
+        Ok(Self { proxy: Live::new(proxy), threads })
+    }
+
+    /// Whether the upstreams of `config` have the keys that they name.
+    pub fn check(config: &Config) -> Result<(), Invalid> {
+        Tenants::new(config).map(drop)
+    }
+
+    pub fn serve(&self, listener: TcpListener) -> io::Result<()> {
+        listener::serve(listener, self.threads, self.proxy.clone(), &self.proxy.get().tasks)
+    }
+
+    /// Returns what puts `config` in force. A request that is under way keeps its tenant's settings.
+    pub fn prepare<'a>(&'a self, config: &'a Config) -> Result<impl FnOnce() + 'a, Invalid> {
+        let (old, tenants) = (self.proxy.get(), Tenants::new(config)?);
+        Ok(move || {
+            let (tasks, launched) = (old.tasks.clone(), old.launched.clone());
+            old.continuity.reload(config);
+            self.proxy.set(Proxy { tasks, tenants, launched, continuity: old.continuity.clone() });
+        })
+    }
 }

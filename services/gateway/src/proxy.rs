@@ -1,13 +1,10 @@
 //! Forwards one request and its reply.
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use axum::{
-    body::Body,
-    extract::{Request, State},
-    response::Response,
-};
+use axum::{body::Body, extract::Request, response::Response};
 use bytes::Bytes;
+use futures_util::stream;
 use http::{
     HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Version, header, request::Parts,
 };
@@ -32,38 +29,23 @@ use crate::{
 const MAX_WAIT_FOR_REPLY: Duration = Duration::from_hours(1);
 
 /// Headers that describe one connection, not the message.
-const HOP_BY_HOP: [&str; 9] = [
-    "connection",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
+static HOP_BY_HOP: [HeaderName; 9] = [
+    header::CONNECTION,
+    HeaderName::from_static("keep-alive"),
+    header::PROXY_AUTHENTICATE,
+    header::PROXY_AUTHORIZATION,
+    HeaderName::from_static("proxy-connection"),
+    header::TE,
+    header::TRAILER,
+    header::TRANSFER_ENCODING,
+    header::UPGRADE,
 ];
 
 pub(crate) struct Proxy {
-    pub client: Client,
     pub tasks: Tasks,
     pub tenants: Tenants,
     pub launched: Option<Launched>,
-    pub continuity: Option<Arc<Continuity>>,
-}
-
-pub(crate) async fn handle(State(proxy): State<Arc<Proxy>>, request: Request) -> Response {
-    let (head, body) = request.into_parts();
-    let uri = head.uri.clone();
-    let (name, target) = upstreams::split(&uri);
-    let path = target.split('?').next().unwrap_or_default();
-    let provider = Provider::of(target, &head.headers);
-    let route = Route { name, target: target.to_owned(), provider, endpoint: Endpoint::of(path) };
-    let forwarded =
-        tokio::time::timeout(MAX_WAIT_FOR_REPLY, proxy.forward(route, head, body)).await;
-    forwarded
-        .unwrap_or(Err(Refusal::TimedOut))
-        .unwrap_or_else(|refusal| refusal.in_shape_of(provider))
+    pub continuity: Arc<Continuity>,
 }
 
 struct Route<'a> {
@@ -74,8 +56,23 @@ struct Route<'a> {
 }
 
 impl Proxy {
+    pub async fn handle(&self, client: &Client, request: Request) -> Response {
+        let (head, body) = request.into_parts();
+        let uri = head.uri.clone();
+        let (name, target) = upstreams::split(&uri);
+        let endpoint = Endpoint::of(target.split('?').next().unwrap_or_default());
+        let provider = Provider::of(target, &head.headers);
+        let route = Route { name, target: target.to_owned(), provider, endpoint };
+        let forwarded = self.forward(client, route, head, body);
+        tokio::time::timeout(MAX_WAIT_FOR_REPLY, forwarded)
+            .await
+            .unwrap_or(Err(Refusal::TimedOut))
+            .unwrap_or_else(|refusal| refusal.in_shape_of(provider))
+    }
+
     async fn forward(
         &self,
+        client: &Client,
         route: Route<'_>,
         mut head: Parts,
         body: Body,
@@ -108,28 +105,29 @@ impl Proxy {
         let is_read = |endpoint: &Endpoint| {
             if upgrade.is_some() { endpoint.has_socket() } else { head.method == Method::POST }
         };
-        let continuity = self.continuity.clone().filter(|_| caller.tenant.policy.carries);
-        let watched = continuity.zip(endpoint.filter(is_read));
-        let watched = watched.map(|(continuity, endpoint)| Watched {
-            continuity,
+        let watched = endpoint.filter(is_read).filter(|_| caller.tenant.policy.carries);
+        let watched = watched.map(|endpoint| Watched {
+            continuity: self.continuity.clone(),
             caller,
             endpoint,
             headers: head.headers.clone(),
             model_in_path: Endpoint::model_in(head.uri.path()).map(str::to_owned),
         });
         if let Some(agent) = upgrade {
-            return self.open_socket(&upstream, head, agent, watched).await;
+            return Box::pin(self.open_socket(client, &upstream, head, agent, watched)).await;
         }
         let (body, watch) = match watched {
-            Some(watched) => match body::hold(body).await {
-                Ok(held) => inspect(watched, &mut head.headers, held).await,
-                Err(streaming) => (streaming, None),
-            },
+            Some(watched) => {
+                match body::hold(body, &self.continuity.room, body::MAX_UPLOAD).await {
+                    Ok(held) => inspect(watched, &mut head.headers, held).await,
+                    Err(streaming) => (streaming, None),
+                }
+            }
             None => (body, None),
         };
-        let reply = self.send(&upstream, head, body).await?;
+        let reply = send(client, &upstream, head, body).await?;
         Ok(match watch {
-            Some(watch) => watch.reply(reply).await,
+            Some(watch) => Box::pin(watch.reply(reply)).await,
             None => reply,
         })
     }
@@ -137,6 +135,7 @@ impl Proxy {
     /// The handshake is the agent's own with the provider, so a refusal arrives as it was sent.
     async fn open_socket(
         &self,
+        client: &Client,
         upstream: &Upstream,
         mut head: Parts,
         agent: OnUpgrade,
@@ -147,7 +146,7 @@ impl Proxy {
             // Compression is an offer, and without it the messages can be read.
             head.headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
         }
-        let mut reply = self.send(upstream, head, Body::empty()).await?;
+        let mut reply = send(client, upstream, head, Body::empty()).await?;
         if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
             add_upgrade(reply.headers_mut());
             self.tasks.spawn(socket::relay(
@@ -159,33 +158,32 @@ impl Proxy {
         }
         Ok(reply)
     }
+}
 
-    async fn send(
-        &self,
-        upstream: &Upstream,
-        head: Parts,
-        body: Body,
-    ) -> Result<Response, Refusal> {
-        let reply = self.client.request(Request::from_parts(head, body)).await;
-        let reply = reply.map_err(|error| Refusal::Unreachable {
-            upstream: upstream.name.clone(),
-            cause: client::cause(&error),
-        })?;
-        let mut reply = reply.map(Body::new);
-        *reply.version_mut() = Version::HTTP_11;
-        remove_hop_by_hop(reply.headers_mut());
-        Ok(reply)
-    }
+async fn send(
+    client: &Client,
+    upstream: &Upstream,
+    head: Parts,
+    body: Body,
+) -> Result<Response, Refusal> {
+    let reply = client.request(Request::from_parts(head, body)).await;
+    let reply = reply.map_err(|error| Refusal::Unreachable {
+        upstream: upstream.name.clone(),
+        cause: client::cause(&error),
+    })?;
+    let mut reply = reply.map(Body::new);
+    *reply.version_mut() = Version::HTTP_11;
+    remove_hop_by_hop(reply.headers_mut());
+    Ok(reply)
 }
 
 /// The body to send. One that gains a pin goes on without its compression.
 async fn inspect(watched: Watched, headers: &mut HeaderMap, body: Bytes) -> (Body, Option<Watch>) {
-    let (pinned, watch) = Arc::new(watched).request(body.clone()).await;
-    if let Some(pinned) = &pinned {
-        headers.remove(header::CONTENT_ENCODING);
-        headers.insert(header::CONTENT_LENGTH, pinned.len().into());
-    }
-    (pinned.unwrap_or(body).into(), watch)
+    let (pinned, watch) = Arc::new(watched).request(&body).await;
+    let Some(pieces) = pinned else { return (body.into(), watch) };
+    headers.remove(header::CONTENT_ENCODING);
+    headers.insert(header::CONTENT_LENGTH, pieces.iter().map(Bytes::len).sum::<usize>().into());
+    (Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>))), watch)
 }
 
 fn add_upgrade(headers: &mut HeaderMap) {
@@ -199,7 +197,7 @@ fn remove_hop_by_hop(headers: &mut HeaderMap) {
         .flat_map(|names| names.split(','))
         .filter_map(|name| name.trim().parse().ok())
         .collect();
-    for name in listed.iter().map(HeaderName::as_str).chain(HOP_BY_HOP) {
+    for name in listed.iter().chain(&HOP_BY_HOP) {
         headers.remove(name);
     }
 }

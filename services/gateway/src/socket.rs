@@ -25,10 +25,12 @@ use crate::{
     body::MAX_INSPECTED_BYTES,
     continuity::{Release, Watched},
     metrics::UNINSPECTED,
+    room::Share,
 };
 
 /// A message must be held whole to be relayed.
 const MAX_MESSAGE_BYTES: usize = 4 * MAX_INSPECTED_BYTES;
+const READ_BUFFER_BYTES: usize = 16 * 1024;
 /// How long one side has to answer the other's closing.
 const CLOSING: std::time::Duration = std::time::Duration::from_secs(5);
 
@@ -48,13 +50,14 @@ pub(crate) async fn relay(
         return;
     };
     let most = Some(MAX_MESSAGE_BYTES);
-    let limits = Some(WebSocketConfig::default().max_message_size(most).max_frame_size(most));
+    let limits = WebSocketConfig::default().max_message_size(most).max_frame_size(most);
+    let limits = Some(limits.read_buffer_size(READ_BUFFER_BYTES));
     let (mut to_agent, mut from_agent) =
         Socket::from_raw_socket(agent, Role::Server, limits).await.split();
     let (mut to_provider, mut from_provider) =
         Socket::from_raw_socket(provider, Role::Client, limits).await.split();
-    let open =
-        Mutex::new(Open { chain: Chain::new(MAX_INSPECTED_BYTES), replies: VecDeque::new() });
+    let (chain, share) = (Chain::new(MAX_INSPECTED_BYTES), watched.continuity.room.share());
+    let open = Mutex::new(Open { chain, share, replies: VecDeque::new() });
     let connection = Connection { watched: Arc::new(watched), open };
     let ended = tokio::select! {
         ended = connection.requests(&mut from_agent, &mut to_provider) => ended,
@@ -80,8 +83,19 @@ struct Connection {
 
 struct Open {
     chain: Chain,
+    share: Share,
     /// For each response that has not ended, oldest first: what watches it, if anything does.
     replies: VecDeque<Option<Release>>,
+}
+
+impl Open {
+    /// A history that finds no room is forgotten.
+    fn fit(&mut self) {
+        if !self.share.resize(self.chain.bytes()) {
+            self.chain.forget();
+            let _ = self.share.resize(0);
+        }
+    }
 }
 
 impl Connection {
@@ -118,6 +132,7 @@ impl Connection {
         if open.chain.open(whole) {
             open.replies.push_back(release);
         }
+        open.fit();
         pinned.unwrap_or(message)
     }
 
@@ -170,6 +185,7 @@ impl Connection {
         }
         if is_last {
             open.replies.pop_front();
+            open.fit();
         }
         frames
     }

@@ -3,18 +3,12 @@
 use std::num::NonZeroU32;
 
 use contracts::{Admission, Admit, Amount, AttemptSeq, DedupeKey, Outcome};
-use runtime::metrics::Counter;
 
 use crate::{
     Error, Ledger,
     books::{Books, LegRow, Terms},
+    metrics::ADMISSIONS,
     sql::{Json, Sql},
-};
-
-const ADMISSIONS: Counter = Counter {
-    name: "carryover_admissions_total",
-    label: "decision",
-    help: "Requests for leave to call a provider.",
 };
 
 impl Ledger {

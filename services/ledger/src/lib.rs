@@ -10,7 +10,9 @@ mod books;
 mod budgets;
 mod calendar;
 mod close;
+mod describe;
 mod list;
+mod metrics;
 mod post;
 pub mod prices;
 pub mod reconcile;
@@ -30,6 +32,7 @@ use std::{sync::Arc, time::Duration};
 pub use api::router;
 pub use calendar::{Day, Month, Period};
 use chrono::{DateTime, Utc};
+pub use describe::{Database, describe_database};
 pub use list::{LegQuery, ReviewQuery};
 pub use post::Posted;
 use queue::{Consumer, Disposition, Queue, Topic};
@@ -94,6 +97,12 @@ impl Ledger {
         Ok(ledger)
     }
 
+    /// The same books, under other plans, budgets and keys.
+    #[must_use]
+    pub fn with_config(&self, config: &Config) -> Self {
+        Self { config: Arc::new(config.clone()), ..self.clone() }
+    }
+
     #[must_use]
     pub fn with_clock(self, clock: impl Fn() -> DateTime<Utc> + Send + Sync + 'static) -> Self {
         Self { clock: Arc::new(clock), ..self }
@@ -105,6 +114,7 @@ impl Ledger {
 
     /// Settles the queue's records, and sweeps legs that nobody reports, until `tasks` stop.
     pub fn spawn(&self, tasks: &Tasks, queue: Queue) {
+        metrics::start();
         let ledger = self.clone();
         // Only an outage fails a settlement, so a record is retried for as long as it is queued.
         RECORDS.spawn_batches(tasks, queue, RECORDS_AT_ONCE, move |payloads, delivery| {

@@ -2,20 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use contracts::LegRecord;
-use runtime::metrics::Counter;
+use contracts::{LegRecord, Traced};
+use runtime::telemetry::{self, SPANS};
 use serde_json::{Value, json};
+use tracing::Span;
 
 use crate::{
     Error, Ledger, Reason,
     books::Books,
+    metrics::SETTLEMENTS,
     review::{self, Action},
-};
-
-const SETTLEMENTS: Counter = Counter {
-    name: "carryover_settlements_total",
-    label: "result",
-    help: "Leg records that reached the ledger.",
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -51,21 +47,44 @@ impl Ledger {
         if payloads.is_empty() {
             return Ok(Vec::new());
         }
-        let records: Vec<_> =
-            payloads.iter().map(|payload| serde_json::from_slice::<LegRecord>(payload)).collect();
-        let calls: Vec<_> = records.iter().flatten().map(|record| record.call_id).collect();
+        let read = |payload: &Vec<u8>| serde_json::from_slice::<Traced<LegRecord>>(payload);
+        let records: Vec<_> = payloads.iter().map(read).collect();
+        let spans: Vec<_> =
+            records.iter().map(|read| read.as_ref().map_or(Span::none(), span)).collect();
+        let calls: Vec<_> = records.iter().flatten().map(|read| read.message.call_id).collect();
         let mut books = self.lock_calls(&calls).await?;
-        let settle = |(record, payload): (serde_json::Result<_>, &Vec<u8>)| match record {
-            Ok(record) => books.settle(record, payload),
+        let settle = |(read, payload): (serde_json::Result<_>, &Vec<u8>)| match read {
+            Ok(Traced { message, traceparent: None }) => books.settle(message, payload),
+            // A review is named by its payload, and a record is the same in any trace.
+            Ok(Traced { message, .. }) => {
+                let payload = serde_json::to_vec(&message).expect("every key is a string");
+                books.settle(message, &payload)
+            }
             Err(error) => {
                 books.reviews.keep(Reason::Malformed, &error.to_string(), payload, None, books.now)
             }
         };
         let settlements: Vec<_> = records.into_iter().zip(payloads).map(settle).collect();
         books.commit().await?;
-        settlements.iter().for_each(Settlement::count);
+        for (settlement, span) in settlements.iter().zip(spans) {
+            span.record("carryover.result", settlement.name());
+            settlement.count();
+        }
         Ok(settlements)
     }
+}
+
+fn span(Traced { message, traceparent }: &Traced<LegRecord>) -> Span {
+    let Some(traceparent) = traceparent else { return Span::none() };
+    let span = tracing::info_span!(
+        target: SPANS,
+        "settle",
+        otel.kind = "consumer",
+        carryover.b_leg_id = %message.b_leg_id,
+        carryover.result = tracing::field::Empty,
+    );
+    telemetry::join_trace(&span, Some(traceparent));
+    span
 }
 
 impl Books {

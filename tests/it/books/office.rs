@@ -114,12 +114,7 @@ impl Office {
             self.deployment.set("NATS__URL", &nats.url);
             self.deployment.nats = Some(nats);
         }
-        for upstream in ["ANTHROPIC", "OPENAI", "GEMINI", "CHATGPT"] {
-            self.deployment.set(
-                &format!("UPSTREAMS__{upstream}"),
-                &format!("http://127.0.0.1:{}", rig::free_port()),
-            );
-        }
+        self.deployment.forward_to(&format!("http://127.0.0.1:{}", rig::free_port()));
         self.deployment.add(if self.url.is_some() { "ledger" } else { "up" }).unwrap().admin.clone()
     }
 

@@ -4,7 +4,7 @@ use std::{
 };
 
 use contracts::Job;
-use queue::{Backend, Consumer, Delivery, Disposition, Queue, Topic};
+use queue::{Backend, Consumer, Delivery, Disposition, Lane, Queue, Topic};
 use rig::{Server, eventually};
 use runtime::server::Tasks;
 use sqlx::AnyPool;
@@ -20,7 +20,7 @@ const LEASE: Duration = Duration::from_secs(2);
 
 async fn fleet() -> (queue::Nats, Server) {
     let nats = Server::nats().unwrap();
-    (queue::Nats::new(&nats.url).await.unwrap(), nats)
+    (queue::Nats::new(&runtime::config::Nats::at(&nats.url)).unwrap(), nats)
 }
 
 async fn embedded(pool: AnyPool) -> queue::Sqlite {
@@ -37,7 +37,7 @@ async fn a_message_comes_until_it_is_acked(queue: impl Backend) {
     for (topic, payload) in
         [(Topic::Jobs, "job"), (Topic::Jobs, "the same job again"), (Topic::Legs, "leg")]
     {
-        queue.publish(topic, "id", payload.into()).await.unwrap();
+        queue.publish(topic, &Lane::MAIN, "id", payload.into()).await.unwrap();
     }
     assert_eq!(next(&queue, Topic::Legs).await.payload, b"leg");
     let silent = next(&queue, Topic::Jobs).await;
@@ -86,6 +86,6 @@ async fn heartbeats_hold_as_many_jobs_as_the_limit_allows(queue: impl Backend + 
     have_started(5).await.unwrap();
     tokio::time::sleep(LEASE / 2).await;
     gate.open();
-    tasks.stop().await;
+    tasks.stop(rig::PATIENCE).await;
     assert_eq!(*started.lock().unwrap(), [1; 5]);
 }

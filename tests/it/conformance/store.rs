@@ -22,7 +22,10 @@ const RETENTION: Duration = Duration::from_secs(4);
 
 async fn fleet() -> (Store, Server) {
     let redis = Server::redis().unwrap();
-    (Store::new(store::Redis::new(&redis.url, RETENTION).unwrap()), redis)
+    (
+        Store::new(store::Redis::new(&runtime::config::Redis::at(&redis.url), RETENTION).unwrap()),
+        redis,
+    )
 }
 
 async fn embedded(pool: AnyPool) -> Store {

@@ -2,10 +2,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use gateway::{Continuity, Stage as Step};
+use gateway::{Continuity, Gateway, Stage as Step};
 use queue::Queue;
 use runtime::{
-    client,
     config::{Config, Secret},
     server::{Tasks, listen},
 };
@@ -24,7 +23,9 @@ async fn panicking_gateway(stage: &Stage, tasks: &Tasks, step: Step, spared: usi
         "{WAITS}upstreams = {{ anthropic = '{url}', openai = '{url}', gemini = '{url}' }}"
     ))
     .unwrap();
-    let queue = Queue::new(queue::Nats::new(&stage.nats.as_ref().unwrap().url).await.unwrap());
+    let queue = Queue::new(
+        queue::Nats::new(&runtime::config::Nats::at(&stage.nats.as_ref().unwrap().url)).unwrap(),
+    );
     let entries = AtomicUsize::new(0);
     let continuity = Continuity::new(
         &config,
@@ -37,10 +38,7 @@ async fn panicking_gateway(stage: &Stage, tasks: &Tasks, step: Step, spared: usi
         assert!(entered != step || entries.fetch_add(1, Ordering::Relaxed) < spared, "injected")
     });
     let (listener, address) = listen("gateway.listen", ([127, 0, 0, 1], 0).into()).await.unwrap();
-    tasks.serve(
-        listener,
-        gateway::router(&config, client::new(), tasks, Some(continuity), None).unwrap(),
-    );
+    Gateway::new(&config, tasks, continuity, None).unwrap().serve(listener).unwrap();
     format!("http://{address}")
 }
 
@@ -80,7 +78,7 @@ async fn a_panic_in_any_stage_leaves_the_agents_bytes_as_they_were() {
             );
         }
     }
-    tasks.stopping.cancel();
+    tasks.stop(rig::PATIENCE).await;
 }
 
 #[tokio::test]

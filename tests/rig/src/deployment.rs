@@ -27,9 +27,24 @@ pub struct Service {
     /// Where agents connect, if it is a gateway.
     pub url: String,
     pub admin: String,
+    command: Command,
+    log: PathBuf,
+    admin_port: u16,
 }
 
 impl Service {
+    /// On the same ports, and with the same log.
+    pub fn restart(&mut self) -> anyhow::Result<()> {
+        self.process.kill();
+        self.process = Process::start(&mut self.command, &self.log, self.admin_port)?;
+        Ok(())
+    }
+
+    pub async fn probe(&self, path: &str) -> Option<u16> {
+        let reply = send((Request::get(format!("{}{path}", self.admin)), ())).await;
+        reply.ok().map(|reply| reply.status.as_u16())
+    }
+
     pub async fn metrics(&self) -> String {
         let reply = send((Request::get(format!("{}/metrics", self.admin)), ())).await;
         reply.map(|reply| String::from_utf8_lossy(&reply.body).into_owned()).unwrap_or_default()
@@ -80,9 +95,7 @@ impl Deployment {
         toml: &str,
     ) -> anyhow::Result<Self> {
         let mut this = Self::idle(binary, toml)?;
-        for upstream in ["ANTHROPIC", "OPENAI", "GEMINI", "CHATGPT"] {
-            this.set(&format!("UPSTREAMS__{upstream}"), &provider.url);
-        }
+        this.forward_to(&provider.url);
         if kind == Kind::Embedded {
             this.add("up")?;
             return Ok(this);
@@ -127,6 +140,13 @@ impl Deployment {
         Ok(this)
     }
 
+    /// Makes `url` every upstream of the processes that start from now on.
+    pub fn forward_to(&mut self, url: &str) {
+        for upstream in ["ANTHROPIC", "OPENAI", "GEMINI", "CHATGPT"] {
+            self.set(&format!("UPSTREAMS__{upstream}"), url);
+        }
+    }
+
     /// Sets a key for the processes that start from now on.
     pub fn set(&mut self, key: &str, value: &str) {
         self.environment.push((format!("CARRYOVER_{key}"), value.into()));
@@ -151,6 +171,9 @@ impl Deployment {
             process,
             url: format!("http://{address}"),
             admin: format!("http://{admin}"),
+            command,
+            log,
+            admin_port,
         });
         self.services.last().context("no service")
     }
@@ -161,6 +184,11 @@ impl Deployment {
         self.add(if self.nats.is_some() { "gateway" } else { "up" })?;
         self.services.swap_remove(index);
         Ok(())
+    }
+
+    /// The file that every process was given.
+    pub fn config_file(&self) -> PathBuf {
+        self.folder.path().join("config.toml")
     }
 
     /// Where `up` keeps its state.

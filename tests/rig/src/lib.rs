@@ -2,6 +2,7 @@
 //! A server that is not installed is an error, never a reason to skip.
 
 mod deployment;
+mod postgres;
 mod process;
 mod servers;
 mod strict;
@@ -9,9 +10,10 @@ mod strict;
 use std::time::Duration;
 
 pub use deployment::{Deployment, Kind, SECRET, Service, route};
+pub use postgres::{Postgres, postgres_database};
 pub use process::{Process, free_port};
 use serde_json::Value;
-pub use servers::{Postgres, Server, postgres_database, run};
+pub use servers::{Server, find, run};
 pub use strict::Strict;
 
 /// Long enough for a slow machine, and only ever reached by a failure.

@@ -2,6 +2,7 @@
 
 use std::{
     fs::File,
+    io::Write,
     net::{TcpListener, TcpStream},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -46,10 +47,18 @@ impl Process {
 
     /// Sends a signal by its name, such as `STOP`.
     pub fn signal(&self, name: &str) -> anyhow::Result<()> {
-        let status =
-            Command::new("sh").args(["-c", &format!("kill -{name} {}", self.id())]).status()?;
-        ensure!(status.success(), "cannot send {name}");
+        ensure!(signal(name, &self.id().to_string())?, "cannot send {name}");
         Ok(())
+    }
+
+    /// Sends SIGTERM, and says whether it then ended well.
+    pub fn stop(&mut self) -> anyhow::Result<bool> {
+        self.signal("TERM")?;
+        Ok(self.child.wait()?.success())
+    }
+
+    pub(crate) fn send_line(&mut self) -> anyhow::Result<()> {
+        Ok(self.child.stdin.as_mut().context("its input is closed")?.write_all(b"\n")?)
     }
 
     /// Closes its input, and waits for it to end.
@@ -71,6 +80,11 @@ impl Drop for Process {
             eprintln!("--- {}\n{}", self.log.display(), self.log());
         }
     }
+}
+
+/// Whether each of `ids`, which are between spaces, got it.
+pub(crate) fn signal(name: &str, ids: &str) -> anyhow::Result<bool> {
+    Ok(Command::new("sh").args(["-c", &format!("kill -{name} {ids}")]).output()?.status.success())
 }
 
 /// A port below the range that the system hands to outgoing connections, so that none of those

@@ -91,6 +91,13 @@ impl Strict {
         self.memory().contexts.last().map(|(_, context)| context.clone()).unwrap_or_default()
     }
 
+    /// Lets go of those, and of the responses that a later request could name.
+    pub fn forget_contexts(&self) {
+        let mut memory = self.memory();
+        memory.contexts.clear();
+        memory.responses.clear();
+    }
+
     pub fn refusals(&self) -> Vec<&'static str> {
         self.memory().refusals.clone()
     }

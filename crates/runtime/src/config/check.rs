@@ -24,7 +24,24 @@ pub enum Command {
     Ledger,
 }
 
+impl Command {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Up => "up",
+            Self::Gateway => "gateway",
+            Self::Extractor => "extractor",
+            Self::Ledger => "ledger",
+        }
+    }
+}
+
 impl Config {
+    /// With the defaults that depend on the command filled in.
+    pub fn checked_for(mut self, command: Command) -> Result<Self, Invalid> {
+        self.continuity.enabled.get_or_insert(command == Command::Up);
+        self.check(command).map(|()| self)
+    }
+
     pub fn check(&self, command: Command) -> Result<(), Invalid> {
         self.check_limits()?;
         self.check_routes()?;
@@ -67,6 +84,12 @@ impl Config {
         )?;
         within("extractor.concurrency", extractor.concurrency, 1..=1024)?;
         within("extractor.max_deliveries", extractor.max_deliveries, 1..=100)?;
+        within("gateway.inspection_mib", self.gateway.inspection_mib, 1..=65_536)?;
+        within("gateway.threads", self.gateway.threads.unwrap_or(1), 1..=256)?;
+        within("nats.replicas", self.nats.replicas, 1..=5)?;
+        within("telemetry.sample_ratio", self.telemetry.sample_ratio, 0.0..=1.0)?;
+        self.telemetry.header_values()?;
+        lasts("drain", Span(self.drain()), "0s", "1h")?;
         lasts("continuity.barrier", continuity.barrier, "0s", "5m")?;
         lasts("continuity.retention", continuity.retention, "1s", "3650d")?;
         lasts("extractor.timeout", extractor.timeout, "100ms", "30m")?;

@@ -18,7 +18,7 @@ const DEFAULT_UPSTREAMS: [(&str, &str); 4] = [
 ];
 
 /// A key that is wrong, and how to put it right.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{key}: {fix}")]
 pub struct Invalid {
     key: String,
@@ -33,16 +33,23 @@ impl Invalid {
 
 impl Config {
     pub fn load(file: Option<&Path>) -> Result<Self, Invalid> {
-        let mut figment = Figment::new();
-        if let Some(file) = file {
-            let unreadable = |fix: String| Invalid::new(file.display().to_string(), fix);
-            let text =
-                std::fs::read_to_string(file).map_err(|error| unreadable(error.to_string()))?;
-            figment = figment.merge(Toml::string(&text));
-            figment
-                .extract::<figment::value::Dict>()
-                .map_err(|error| unreadable(syntax_error(&error)))?;
+        match file {
+            Some(file) => Self::of_text(file, &Self::text_of(file)?),
+            None => Self::extract(&Figment::from(environment())),
         }
+    }
+
+    pub fn text_of(file: &Path) -> Result<String, Invalid> {
+        let text = std::fs::read_to_string(file);
+        text.map_err(|error| Invalid::new(file.display().to_string(), error.to_string()))
+    }
+
+    /// With the `text` that was read from `file`.
+    pub fn of_text(file: &Path, text: &str) -> Result<Self, Invalid> {
+        let figment = Figment::from(Toml::string(text));
+        figment
+            .extract::<figment::value::Dict>()
+            .map_err(|error| Invalid::new(file.display().to_string(), syntax_error(&error)))?;
         Self::extract(&figment.merge(environment()))
     }
 
@@ -103,6 +110,7 @@ fn explain(error: &figment::Error) -> Invalid {
         }
         Kind::InvalidType(_, expected) | Kind::InvalidValue(_, expected) => {
             let expected = match &expected[..] {
+                "f64" => "a number, without quotes",
                 "u32" => "a whole number, without quotes",
                 "a boolean" => "true or false, without quotes",
                 "a sequence" => "a list; a table in a list has double brackets, as in [[tenants]]",

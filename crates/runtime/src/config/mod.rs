@@ -5,6 +5,8 @@
 mod check;
 mod load;
 mod money;
+mod reload;
+mod servers;
 mod tenants;
 #[cfg(test)]
 mod tests;
@@ -18,6 +20,7 @@ pub use load::Invalid;
 pub use money::{Billing, Budget, Limits, RoutePrice};
 use schemars::JsonSchema;
 use serde::Deserialize;
+pub use servers::{Ledger, Nats, Pems, Redis, Telemetry};
 pub use tenants::{Policy, Tenant, TenantKey};
 pub use values::{BaseUrl, KeyHash, ModelPattern, Secret, SecretPattern, Span, Upstream};
 use wire::Protocol;
@@ -32,6 +35,8 @@ pub struct Config {
     pub secret: Option<Secret>,
     /// Earlier secrets, whose blocks still verify.
     pub previous_secrets: Vec<Secret>,
+    /// How long a process has after SIGTERM to finish its streams and jobs. The default is "25s".
+    pub drain: Option<Span>,
     pub gateway: Gateway,
     pub admin: Admin,
     /// Providers by name. `anthropic`, `openai`, `gemini` and `chatgpt` are always there.
@@ -44,9 +49,10 @@ pub struct Config {
     pub budget: Budget,
     /// With none there is one local tenant, and listeners must be on loopback.
     pub tenants: Vec<Tenant>,
-    pub nats: Server,
-    pub redis: Server,
+    pub nats: Nats,
+    pub redis: Redis,
     pub ledger: Ledger,
+    pub telemetry: Telemetry,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -56,11 +62,15 @@ pub struct Gateway {
     #[serde(deserialize_with = "values::address")]
     #[schemars(with = "String")]
     pub listen: SocketAddr,
+    /// The most that is held for inspection at once, in MiB. Past it, requests stream through.
+    pub inspection_mib: u32,
+    /// The threads that forward. The default is one for each CPU, up to 16.
+    pub threads: Option<u32>,
 }
 
 impl Default for Gateway {
     fn default() -> Self {
-        Self { listen: ([127, 0, 0, 1], 8787).into() }
+        Self { listen: ([127, 0, 0, 1], 8787).into(), inspection_mib: 128, threads: None }
     }
 }
 
@@ -227,27 +237,11 @@ impl Route {
     }
 }
 
-/// A server of the fleet.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Server {
-    pub url: Option<Secret>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Ledger {
-    /// The fleet's PostgreSQL database.
-    pub database_url: Option<Secret>,
-    /// Where workers reach the ledger's admin listener.
-    pub url: Option<BaseUrl>,
-    /// The key that workers send there, whose hash is in `admin.keys`.
-    pub api_key: Option<Secret>,
-    /// Who issues statements, and the provider in a FOCUS export. The default is "Carryover".
-    pub issuer: Option<Label>,
-}
-
 impl Config {
+    pub fn drain(&self) -> Duration {
+        self.drain.map_or(Duration::from_secs(25), |drain| drain.0)
+    }
+
     /// Whether `/v1` answers without a key. Without tenants, listeners are on loopback.
     pub fn admin_is_open(&self) -> bool {
         self.admin.keys.is_empty() && self.tenants.is_empty()

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, fmt, net::SocketAddr, str::FromStr, time::Duration};
 
 use capsule::Hex;
-use http::{Uri, uri::PathAndQuery};
+use http::{HeaderName, HeaderValue, Uri, uri::PathAndQuery};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 use sha2::{Digest, Sha256};
@@ -29,7 +29,7 @@ pub(super) fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Sock
 }
 
 /// Text that never appears in a log or a message.
-#[derive(Clone, JsonSchema)]
+#[derive(Clone, PartialEq, JsonSchema)]
 #[schemars(inline, description = "")]
 pub struct Secret(String);
 
@@ -40,6 +40,16 @@ impl Secret {
 
     pub fn reveal(&self) -> &str {
         &self.0
+    }
+
+    /// As the value of the header `name`, which the configuration's `key` asks for.
+    pub fn as_header(&self, key: &str, name: &str) -> Result<(HeaderName, HeaderValue), Invalid> {
+        let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(&self.0).ok());
+        let fix =
+            "it cannot be sent as an HTTP header; remove line breaks, and spaces from its name";
+        let (name, mut value) = parsed.ok_or_else(|| Invalid::new(key, fix))?;
+        value.set_sensitive(true);
+        Ok((name, value))
     }
 
     /// The value of the environment variable that the configuration's `key` names.
@@ -112,7 +122,7 @@ impl<'de> Deserialize<'de> for ModelPattern {
 }
 
 /// A length of time, such as "500ms", "2s" or "30d".
-#[derive(Debug, Clone, Copy, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
 #[schemars(with = "String")]
 pub struct Span(pub Duration);
 
@@ -157,7 +167,7 @@ impl<'de> Deserialize<'de> for KeyHash {
 }
 
 /// An http or https URL with no credentials and no query, to which paths are appended.
-#[derive(Debug, Clone, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, JsonSchema)]
 #[schemars(with = "String")]
 pub struct BaseUrl(Uri);
 
@@ -167,6 +177,12 @@ const A_BASE_URL: &str =
 impl BaseUrl {
     pub fn host(&self) -> &str {
         self.0.authority().map_or("", |authority| authority.as_str())
+    }
+
+    /// The host without its port, and the port.
+    pub fn address(&self) -> (&str, u16) {
+        let usual = if self.0.scheme_str() == Some("https") { 443 } else { 80 };
+        (self.0.host().unwrap_or_default(), self.0.port_u16().unwrap_or(usual))
     }
 
     /// The scheme and the host.

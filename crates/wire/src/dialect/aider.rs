@@ -41,6 +41,7 @@ const HARNESS_OPENINGS: [&str; 20] = [
     "# Fix any errors below",
 ];
 
+#[derive(Clone)]
 pub(super) struct Aider;
 
 impl Dialect for Aider {

@@ -23,7 +23,7 @@ const HARNESS_OPENINGS: [&str; 8] = [
     "CRITICAL: Respond with TEXT ONLY",
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct ClaudeCode {
     /// A slash command or a skill just ran, so the next text is the body of its file.
     expansion_follows: bool,

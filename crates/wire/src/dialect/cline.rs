@@ -6,6 +6,7 @@ use super::{
     inside,
 };
 
+#[derive(Clone)]
 pub(super) struct Cline;
 
 impl Dialect for Cline {

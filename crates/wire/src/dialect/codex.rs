@@ -15,6 +15,7 @@ use crate::{
 const SUMMARY: &str = "Another language model started to solve";
 const HARNESS_OPENINGS: [&str; 4] = ["# AGENTS.md instructions", "<skill>", "<image", "</image>"];
 
+#[derive(Clone)]
 pub(super) struct Codex;
 
 impl Dialect for Codex {

@@ -20,6 +20,7 @@ const HARNESS_OPENINGS: [&str; 6] = [
     "Here is a summary of changes in the user's editor context",
 ];
 
+#[derive(Clone)]
 pub(super) struct GeminiCli;
 
 impl Dialect for GeminiCli {
@@ -75,6 +76,5 @@ pub(super) fn typed(text: &str, own_openings: &[&str]) -> Typed {
 }
 
 fn opens_main_thread(request: &Evidence<'_>) -> bool {
-    let first = request.transcript.messages.first().and_then(|message| message.texts().next());
-    first.is_some_and(|text| text.starts_with(MAIN_THREAD))
+    request.transcript.head.texts.first().is_some_and(|text| text.starts_with(MAIN_THREAD))
 }

@@ -23,11 +23,14 @@ pub(crate) use qwen_code::MAIN_THREAD as QWEN_MAIN_THREAD;
 use crate::{
     json::Object,
     rules::{Agent, Evidence},
-    transcript::Role,
+    transcript::{Role, Transcript},
 };
 
 /// Gemini CLI and Qwen Code put the files that the user names after this.
 pub(crate) const ATTACHED_FILES: &str = "--- Content from referenced files ---";
+
+/// A summary is known by the messages around it, but only among this many at the start.
+pub(crate) const OPENING_MESSAGES: usize = 4;
 
 /// The agent's own ids.
 #[derive(Default)]
@@ -40,7 +43,7 @@ pub(crate) struct Lineage {
 
 /// Where a piece of text stands.
 pub(crate) struct Spot<'a> {
-    /// The first text of each message.
+    /// The first text of each of the opening messages.
     pub openings: &'a [&'a str],
     pub index: usize,
     pub role: Role,
@@ -74,7 +77,7 @@ pub(crate) struct Flattened<'a> {
 }
 
 /// One request of one agent. The methods that take `&mut self` are called in the history's order.
-pub(crate) trait Dialect {
+pub(crate) trait Dialect: Copied + Send + Sync {
     fn name(&self) -> &'static str;
 
     fn lineage(&self, _request: &Evidence<'_>) -> Lineage {
@@ -84,7 +87,7 @@ pub(crate) trait Dialect {
     /// If `text` is the agent's summary: that, without what a flattened history leaves off it.
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str>;
 
-    fn summary_in_system<'t>(&self, _system: &'t [String]) -> Option<&'t str> {
+    fn summary_in_system<'t>(&self, _transcript: &'t Transcript<'_>) -> Option<&'t str> {
         None
     }
 
@@ -117,6 +120,22 @@ pub(crate) trait Dialect {
     /// Whether a later compaction may need to know what this turn shows.
     fn leaves_witnesses(&self, _request: &Evidence<'_>) -> bool {
         true
+    }
+}
+
+pub(crate) trait Copied {
+    fn copied(&self) -> Box<dyn Dialect>;
+}
+
+impl<T: Dialect + Clone + 'static> Copied for T {
+    fn copied(&self) -> Box<dyn Dialect> {
+        Box::new(self.clone())
+    }
+}
+
+impl Clone for Box<dyn Dialect> {
+    fn clone(&self) -> Self {
+        (**self).copied()
     }
 }
 

@@ -21,6 +21,7 @@ const HARNESS_OPENINGS: [&str; 7] = [
     "[Attached ",
 ];
 
+#[derive(Clone)]
 pub(super) struct OpenCode;
 
 impl Dialect for OpenCode {

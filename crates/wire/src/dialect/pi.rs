@@ -10,6 +10,7 @@ use crate::rules::Evidence;
 const SUMMARY: &str = "The conversation history before this point was compacted";
 const HARNESS_OPENINGS: [&str; 3] = [SUMMARY, "The following is a summary of a branch", "Ran `"];
 
+#[derive(Clone)]
 pub(super) struct Pi;
 
 impl Dialect for Pi {

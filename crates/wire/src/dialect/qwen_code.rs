@@ -14,6 +14,7 @@ const HARNESS_OPENINGS: [&str; 4] = [
     "[SUGGESTION MODE",
 ];
 
+#[derive(Clone)]
 pub(super) struct QwenCode;
 
 impl Dialect for QwenCode {

@@ -7,7 +7,7 @@ use super::{
     Dialect, Flattened, Spot, Typed,
     flat::{BRACKETED, Pieces, Speaker},
 };
-use crate::rules::Evidence;
+use crate::{rules::Evidence, transcript::Transcript};
 
 const PLAIN_LABELS: &[(&str, Speaker)] = &[
     ("User:", Speaker::User),
@@ -22,6 +22,7 @@ const PLAIN_LABELS: &[(&str, Speaker)] = &[
     ("tool:", Speaker::Output),
 ];
 
+#[derive(Clone)]
 pub(super) struct Unknown;
 
 impl Dialect for Unknown {
@@ -34,8 +35,8 @@ impl Dialect for Unknown {
         (spot.is_early && !spot.has_summary && Block::seems_to_be_in(text)).then_some(text)
     }
 
-    fn summary_in_system<'t>(&self, system: &'t [String]) -> Option<&'t str> {
-        system.iter().map(String::as_str).rfind(|text| Block::seems_to_be_in(text))
+    fn summary_in_system<'t>(&self, transcript: &'t Transcript<'_>) -> Option<&'t str> {
+        transcript.instructions().rfind(|text| Block::seems_to_be_in(text))
     }
 
     fn typed(&mut self, text: &str) -> Typed {

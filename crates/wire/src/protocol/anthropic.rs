@@ -16,10 +16,6 @@ const COMPACTION_FIELDS: [&str; 3] = ["content", "signature", "encrypted_content
 pub(super) struct Messages;
 
 impl Format for Messages {
-    fn history<'a>(&self, request: &Object<'a>) -> Option<Vec<Json<'a>>> {
-        request.get("messages")?.list()
-    }
-
     fn system<'a>(&self, request: &Object<'a>) -> Option<Json<'a>> {
         request.get("system")
     }

@@ -13,10 +13,6 @@ use crate::{
 pub(super) struct Chat;
 
 impl Format for Chat {
-    fn history<'a>(&self, request: &Object<'a>) -> Option<Vec<Json<'a>>> {
-        request.get("messages")?.list()
-    }
-
     fn system<'a>(&self, _: &Object<'a>) -> Option<Json<'a>> {
         None
     }

@@ -21,8 +21,12 @@ impl Format for Gemini {
             .unwrap_or(document)
     }
 
-    fn history<'a>(&self, request: &Object<'a>) -> Option<Vec<Json<'a>>> {
-        request.get("contents")?.list()
+    fn envelope_key(&self) -> Option<&'static str> {
+        Some("request")
+    }
+
+    fn history_key(&self) -> &'static str {
+        "contents"
     }
 
     fn system<'a>(&self, request: &Object<'a>) -> Option<Json<'a>> {

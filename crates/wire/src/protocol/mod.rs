@@ -25,7 +25,7 @@ use crate::{
     transcript::{Message, Part, Role},
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 pub enum Protocol {
     #[serde(rename = "anthropic")]
     Anthropic,
@@ -42,7 +42,16 @@ pub(crate) trait Format {
     fn unwrap<'a>(&self, document: Object<'a>) -> Object<'a> {
         document
     }
-    fn history<'a>(&self, request: &Object<'a>) -> Option<Vec<Json<'a>>>;
+    /// The member that holds the request, where an envelope may be around it.
+    fn envelope_key(&self) -> Option<&'static str> {
+        None
+    }
+    fn history_key(&self) -> &'static str {
+        "messages"
+    }
+    fn history<'a>(&self, request: &Object<'a>) -> Option<Vec<Json<'a>>> {
+        request.get(self.history_key())?.list()
+    }
     /// Instructions that stand outside the history.
     fn system<'a>(&self, request: &Object<'a>) -> Option<Json<'a>>;
     fn message<'a>(&self, message: &Object<'a>) -> Message<'a>;

@@ -22,12 +22,13 @@ const REPEATS: [&str; 4] = [
 pub(super) struct Responses;
 
 impl Format for Responses {
+    fn history_key(&self) -> &'static str {
+        "input"
+    }
+
     fn history<'a>(&self, request: &Object<'a>) -> Option<Vec<Json<'a>>> {
         // A bare string, or nothing beside a stored prompt, is valid and has no history.
-        request
-            .get("input")
-            .filter(|input| !input.raw().starts_with('"'))
-            .map_or(Some(Vec::new()), Json::list)
+        request.get("input").filter(|input| !input.is_string()).map_or(Some(Vec::new()), Json::list)
     }
 
     fn system<'a>(&self, request: &Object<'a>) -> Option<Json<'a>> {

@@ -121,7 +121,7 @@ impl<'a> Evidence<'a> {
         let mut evidence = Self {
             request,
             transcript,
-            has_tools: !transcript.request.list("tools").is_empty(),
+            has_tools: transcript.request.get("tools").is_some_and(Json::has_items),
             metadata: String::new(),
         };
         // On a WebSocket, the header is that of the first request.
@@ -142,7 +142,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn system_says(&self, phrase: &str) -> bool {
-        self.transcript.system.iter().any(|text| {
+        self.transcript.instructions().any(|text| {
             let text = text.trim_start();
             let opening = &text[..text.floor_char_boundary(MAX_OPENING_BYTES)];
             opening.lines().next().is_some_and(|line| line.contains(phrase))
@@ -152,16 +152,15 @@ impl<'a> Evidence<'a> {
     fn shows(&self, signal: &Signal, agent: Agent) -> bool {
         let Transcript { request: body, messages, .. } = self.transcript;
         let prompt = || self.transcript.prompt().unwrap_or_default();
+        let sent = |name| self.request.headers.get(name).map_or(&[][..], |sent| sent.as_bytes());
         match *signal {
             Signal::Not(signal) => !self.shows(signal, agent),
             Signal::From(expected) => agent == expected,
             Signal::DeclaredSession => self.request.declared.session.is_some(),
             Signal::DeclaredCompaction => self.request.declared.compaction,
-            Signal::Header(name) => self.header(name).is_some(),
-            Signal::HeaderIs(name, value) => self.header(name).as_deref() == Some(value),
-            Signal::UserAgent(name) => {
-                self.header("user-agent").is_some_and(|sent| sent.starts_with(name))
-            }
+            Signal::Header(name) => !sent(name).is_empty(),
+            Signal::HeaderIs(name, value) => sent(name) == value.as_bytes(),
+            Signal::UserAgent(name) => sent("user-agent").starts_with(name.as_bytes()),
             Signal::Metadata(key) => self.metadata(key).is_some(),
             Signal::MetadataIs(key, value) => self.metadata(key).as_deref() == Some(value),
             Signal::CompactPath => self.request.endpoint.compacts,
@@ -178,12 +177,13 @@ impl<'a> Evidence<'a> {
                 edits.any(|edit| edit.text("type").starts_with("compact"))
             }
             Signal::NoTools => !self.has_tools,
+            Signal::Tool(name) if !body.get("tools").is_some_and(|all| all.mentions(name)) => false,
             Signal::Tool(name) => body.objects("tools").any(|tool| {
                 let declared =
                     tool.objects("functionDeclarations").chain([tool.object("function")]);
                 declared.chain([tool]).any(|tool| tool.text("name") == name)
             }),
-            Signal::OneMessage => messages.len() == 1,
+            Signal::OneMessage => self.transcript.skipped() + messages.len() == 1,
             Signal::System(phrase) => self.system_says(phrase),
             Signal::Prompt => self.transcript.prompt().is_some(),
             Signal::PromptOpens(phrase) => prompt().starts_with(phrase),

@@ -34,7 +34,7 @@ impl Window {
         }
         let matters = |(index, said): &(usize, &Said)| {
             let is_replied_to = self.said.get(index + 1).is_some_and(Said::is_human);
-            !said.is_hearsay && (is_replied_to || !matches!(said.event, Event::Assistant(_)))
+            !said.is_hearsay && (is_replied_to || !matches!(said.event(), Event::Assistant(_)))
         };
         let mut witnesses =
             self.of_each(self.said.iter().enumerate().filter(matters).map(|(_, said)| said));
@@ -86,7 +86,7 @@ impl Window {
                     }
                     *nth += 1;
                 }
-                confirmed.events.push(said.event.clone());
+                confirmed.events.push(said.event().clone());
                 covered = said.span.end;
                 if said.is_human() {
                     break;

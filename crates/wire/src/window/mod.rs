@@ -3,12 +3,21 @@
 mod hearsay;
 mod read;
 
-use std::{ops::Range, sync::OnceLock};
+use std::{
+    hash::{BuildHasher, Hash},
+    ops::Range,
+    sync::{Arc, LazyLock, OnceLock},
+};
 
 use capsule::{Digest, Event, Hasher};
+use foldhash::quality::RandomState;
 pub use hearsay::Confirmed;
+pub(crate) use read::Reader;
 
-#[derive(Debug, Default)]
+/// What a summary, a call or a thing said takes of memory, besides its text.
+const ITEM_BYTES: usize = 192;
+
+#[derive(Debug, Clone, Default)]
 pub struct Window {
     /// Each text where the agent keeps its summary, which is the only place where a block counts.
     /// There is usually one; a user can paste another.
@@ -18,28 +27,43 @@ pub struct Window {
     pub(crate) is_flattened: bool,
     said: Vec<Said>,
     leaves_witnesses: bool,
+    /// The ways in which what was said has been silenced or doubted.
+    manner: [bool; 3],
+    bytes: usize,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Summary {
     /// One for each call that went into it.
-    pub pieces: Vec<String>,
+    pub pieces: Arc<[String]>,
+    /// One of them seems to hold a block, whoever signed it.
+    pub has_block: bool,
     /// Names the window that it opens.
     pub(crate) id: Digest,
-    /// The indexes of its message and part.
-    pub(crate) at: (usize, usize),
+    /// The index of its message.
+    pub(crate) line: usize,
+    /// The offset of the closing quote of its text.
+    pub(crate) text_end: Option<usize>,
     /// It comes after an exchange between the human and the model.
     pub(crate) is_pasted: bool,
     /// How much was said before it.
     pub after: usize,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Said {
-    event: Event,
+    words: Arc<Words>,
     /// Its message or, in a flattened history, the run of labelled pieces that it would cover.
     span: Range<usize>,
     is_hearsay: bool,
+    /// The print of this and all that was said before.
+    trail: u64,
+}
+
+/// Shared by every request that repeats them.
+#[derive(Debug)]
+struct Words {
+    event: Event,
     digest: OnceLock<Digest>,
 }
 
@@ -58,31 +82,53 @@ impl Window {
         self.said.iter().skip(skip).filter(|said| said.is_human()).count()
     }
 
-    /// Changes whenever the source would.
-    pub fn digest(&self) -> Digest {
-        let said = self.said.iter().filter(|said| !matches!(said.event, Event::Assistant(_)));
-        Digest(
-            said.fold(Hasher::new("carryover/events/1"), |hasher, said| {
-                hasher.part(said.digest().0.0)
-            })
-            .finish(),
-        )
+    /// Changes whenever the source or the witnesses would. It holds within one process.
+    pub fn print(&self) -> u64 {
+        let last = self.said.iter().rfind(|said| !matches!(said.event(), Event::Assistant(_)));
+        print((last.map(|said| said.trail), self.manner, self.summaries_print()))
+    }
+
+    /// The same for the summaries, and where they stand.
+    pub fn summaries_print(&self) -> u64 {
+        self.summaries.iter().fold(0, |all, summary| print((all, summary.id, summary.after)))
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn leaves_witnesses(&self) -> bool {
+        self.leaves_witnesses
+    }
+
+    fn hear(&mut self, event: Event, span: Range<usize>, is_hearsay: bool) {
+        let trail = print((self.said.last().map(|said| said.trail), &event));
+        self.bytes += event.bytes() + ITEM_BYTES;
+        let words = Arc::new(Words { event, digest: OnceLock::new() });
+        self.said.push(Said { words, span, is_hearsay, trail });
     }
 }
 
+/// A quick hash, with a secret seed.
+fn print(value: impl Hash) -> u64 {
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+    HASHER.hash_one(value)
+}
+
 impl Said {
-    fn new(event: Event, span: Range<usize>, is_hearsay: bool) -> Self {
-        Self { event, span, is_hearsay, digest: OnceLock::new() }
+    fn event(&self) -> &Event {
+        &self.words.event
     }
 
     fn is_human(&self) -> bool {
-        matches!(self.event, Event::Human(_))
+        matches!(self.event(), Event::Human(_))
     }
 
     fn digest(&self) -> Digest {
-        *self.digest.get_or_init(|| {
+        *self.words.digest.get_or_init(|| {
             let hasher = Hasher::new("carryover/event/1");
-            let hasher = match &self.event {
+            let hasher = match self.event() {
                 Event::Human(text) => hasher.part("human").words(text),
                 Event::Assistant(text) => hasher.part("assistant").words(text),
                 Event::Answer { question, answer } => {

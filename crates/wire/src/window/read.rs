@@ -1,15 +1,19 @@
 //! Reads a history into a [`Window`], from its messages or from the text that it was flattened to.
 
-use std::collections::HashMap;
+use std::{
+    ops::{ControlFlow, Range},
+    sync::Arc,
+};
 
-use capsule::{Digest, Event, Hasher};
+use capsule::{Block, Digest, Event, Hasher};
+use foldhash::HashMap;
 
-use super::{Said, Summary, Window};
+use super::{ITEM_BYTES, Said, Summary, Window, print};
 use crate::{
     Kind,
-    dialect::{Dialect, Flattened, Spot, ToolUse, Typed, flat::Speaker},
-    rules::{Evidence, Recognised},
-    transcript::{Part, Role, output},
+    dialect::{self, Dialect, Flattened, OPENING_MESSAGES, Spot, ToolUse, Typed, flat::Speaker},
+    rules::{Agent, Evidence, Recognised},
+    transcript::{Message, Part, Role, Transcript, output},
 };
 
 /// How many lines that look like a speaker's label one message of the human's may hold.
@@ -17,101 +21,130 @@ const MAX_QUOTED_LABELS: usize = 8;
 /// The most text of one history that is read again in search of such messages.
 const MAX_QUOTING_BYTES: usize = 16 * 1024 * 1024;
 
-impl Window {
-    pub(crate) fn read(
-        dialect: &mut dyn Dialect,
-        evidence: &Evidence<'_>,
-        found: &Recognised,
-    ) -> Self {
-        let asks = matches!(found.kind, Kind::Compaction | Kind::Draft);
-        let prompt = evidence.transcript.prompt().filter(|_| asks);
-        let is_alone = matches!(&evidence.transcript.messages[..], [only] if only.parts.len() == 1);
-        let mut window = Self::default();
-        match prompt.and_then(|prompt| dialect.flattened(prompt, is_alone)) {
-            Some(flattened) => window.read_flattened(dialect, flattened),
-            None => window.read_messages(dialect, evidence, prompt.is_some()),
+/// A window part of the way through its history.
+#[derive(Clone)]
+pub(crate) struct Reader {
+    dialect: Box<dyn Dialect>,
+    window: Window,
+    /// The name and input of each call that has no result yet, by its id.
+    calls: HashMap<String, Arc<(String, String)>>,
+    /// The print of the summary in the instructions, if one was there.
+    opened_with: Option<u64>,
+    /// Every message so far was in the user's role.
+    is_early: bool,
+}
+
+impl Reader {
+    pub fn new(agent: Agent, transcript: &Transcript<'_>) -> Self {
+        let (dialect, mut window) = (dialect::of(agent), Window::default());
+        let summary = dialect.summary_in_system(transcript);
+        summary.inspect(|text| window.add_summary(&*dialect, text, 0, None));
+        let opened_with = summary.map(print);
+        Self { dialect, window, calls: HashMap::default(), opened_with, is_early: true }
+    }
+
+    /// Whether it would have started in the same way on this transcript.
+    pub fn opened_as(&self, transcript: &Transcript<'_>) -> bool {
+        self.dialect.summary_in_system(transcript).map(print) == self.opened_with
+    }
+
+    pub fn bytes(&self) -> usize {
+        let calls = self.calls.iter().map(|(id, call)| id.len() + call.0.len() + call.1.len());
+        self.window.bytes + calls.map(|bytes| bytes + ITEM_BYTES).sum::<usize>()
+    }
+
+    /// With `asks`, the last part of the transcript is the request for a summary.
+    pub fn read(&mut self, transcript: &Transcript<'_>, range: Range<usize>, asks: bool) {
+        let (messages, skipped) = (&transcript.messages, transcript.skipped());
+        let openings: Vec<_> = match skipped {
+            0 => messages.iter().take(OPENING_MESSAGES).map(opening).collect(),
+            _ => Vec::new(),
+        };
+        for at in range {
+            let message = &messages[at];
+            let parts = message.parts.len() - usize::from(asks && at + 1 == messages.len());
+            let mut is_attachment = false;
+            for part in &message.parts[..parts] {
+                let spot = Spot {
+                    openings: &openings,
+                    is_early: self.is_early && self.window.opaque.is_none(),
+                    index: skipped + at,
+                    role: message.role,
+                    has_summary: !self.window.summaries.is_empty(),
+                };
+                if !(is_attachment && matches!(part, Part::Text(..))) {
+                    is_attachment |= self.read_part(part, &spot, transcript.history).is_break();
+                }
+            }
+            self.is_early &= message.role == Role::User;
         }
+    }
+
+    /// Breaks where the message's attachments begin.
+    fn read_part(&mut self, part: &Part<'_>, spot: &Spot<'_>, history: &[u8]) -> ControlFlow<()> {
+        let (dialect, window, index) = (&mut *self.dialect, &mut self.window, spot.index);
+        let mut events = Vec::new();
+        match (spot.role, part) {
+            (_, Part::Text(text, _)) if let Some(summary) = dialect.summary(spot, text.trim()) => {
+                window.add_summary(dialect, summary, index, part.text_end(history));
+            }
+            (Role::User, Part::Text(text, _)) => match dialect.typed(text.trim()) {
+                Typed::Event(event) => events.push(event),
+                Typed::Harness => {}
+                Typed::Attachments => return ControlFlow::Break(()),
+                Typed::EndOfExamples => window.said.clear(),
+            },
+            (Role::Assistant, Part::Text(text, _)) => events = dialect.assistant_text(text),
+            (Role::Assistant, Part::Call { id, name, input }) => {
+                self.calls.insert(id.clone(), Arc::new((name.clone(), input.clone())));
+            }
+            (_, Part::Result { id, content, is_error })
+                if let Some(call) = self.calls.remove(id) =>
+            {
+                let (name, input, result) = (&call.0, &call.1, &|| output(*content));
+                events = dialect.tool_use(&ToolUse { name, input, result, is_error: *is_error });
+            }
+            (_, Part::Opaque(id)) => window.opaque = Some((index, *id)),
+            _ => {}
+        }
+        events.into_iter().for_each(|event| window.hear(event, index..index + 1, false));
+        ControlFlow::Continue(())
+    }
+
+    /// Reads the history inside a compaction's prompt, and says whether it was there.
+    pub fn read_flattened(&mut self, transcript: &Transcript<'_>, prompt: &str) -> bool {
+        let is_alone = matches!(&transcript.messages[..], [only] if only.parts.len() == 1);
+        let Some(flattened) = self.dialect.flattened(prompt, is_alone) else { return false };
+        self.window = Window::default();
+        self.window.read_flattened(&mut *self.dialect, flattened);
+        true
+    }
+
+    pub fn finish(self, evidence: &Evidence<'_>, found: &Recognised) -> (Window, Box<dyn Dialect>) {
+        let Self { dialect, mut window, .. } = self;
         if found.is_subagent {
             window.silence_humans();
         }
         let is_turn = matches!(found.kind, Kind::Turn | Kind::MayCompact);
         window.leaves_witnesses = is_turn && dialect.leaves_witnesses(evidence);
+        let asks = matches!(found.kind, Kind::Compaction | Kind::Draft);
         let doubts_all = asks && dialect.may_be_subagent(evidence);
         // A subagent opens with its parent's prompt, and a fork with a message of the human's.
         let doubts_first = evidence.request.declared.parent.is_some();
-        for said in window.said.iter_mut().filter(|said| said.is_human()) {
-            said.is_hearsay |= doubts_all || (doubts_first && said.span.start == 0);
+        let is_doubted = |said: &&mut Said| doubts_all || (doubts_first && said.span.start == 0);
+        for said in window.said.iter_mut().take_while(is_doubted) {
+            said.is_hearsay |= said.is_human();
         }
-        window
+        window.manner = [found.is_subagent, doubts_all, doubts_first];
+        (window, dialect)
     }
+}
 
-    fn read_messages(&mut self, dialect: &mut dyn Dialect, evidence: &Evidence<'_>, asks: bool) {
-        let messages = &evidence.transcript.messages;
-        if let Some(text) = dialect.summary_in_system(&evidence.transcript.system) {
-            self.add_summary(dialect, text, (0, 0));
-        }
-        let openings: Vec<_> =
-            messages.iter().map(|message| message.texts().next().unwrap_or_default()).collect();
-        let early = messages.iter().take_while(|message| message.role == Role::User).count();
-        let mut calls = HashMap::new();
-        for (index, message) in messages.iter().enumerate() {
-            let parts = message.parts.len() - usize::from(asks && index + 1 == messages.len());
-            let mut is_attachment = false;
-            for (part_index, part) in message.parts[..parts].iter().enumerate() {
-                let spot = Spot {
-                    openings: &openings,
-                    is_early: index <= early && self.opaque.is_none(),
-                    index,
-                    role: message.role,
-                    has_summary: !self.summaries.is_empty(),
-                };
-                let events = match (message.role, part) {
-                    (_, Part::Text(..)) if is_attachment => continue,
-                    (_, Part::Text(text, _))
-                        if let Some(summary) = dialect.summary(&spot, text.trim()) =>
-                    {
-                        self.add_summary(dialect, summary, (index, part_index));
-                        continue;
-                    }
-                    (Role::User, Part::Text(text, _)) => match dialect.typed(text.trim()) {
-                        Typed::Event(event) => vec![event],
-                        Typed::Harness => continue,
-                        Typed::Attachments => {
-                            is_attachment = true;
-                            continue;
-                        }
-                        Typed::EndOfExamples => {
-                            self.said.clear();
-                            continue;
-                        }
-                    },
-                    (Role::Assistant, Part::Text(text, _)) => dialect.assistant_text(text),
-                    (Role::Assistant, Part::Call { id, name, input }) => {
-                        calls.insert(id, (name, input));
-                        continue;
-                    }
-                    (_, Part::Result { id, content, is_error })
-                        if let Some((name, input)) = calls.remove(id) =>
-                    {
-                        dialect.tool_use(&ToolUse {
-                            name,
-                            input,
-                            result: &|| output(*content),
-                            is_error: *is_error,
-                        })
-                    }
-                    (_, Part::Opaque(id)) => {
-                        self.opaque = Some((index, *id));
-                        continue;
-                    }
-                    _ => continue,
-                };
-                let said = |event| Said::new(event, index..index + 1, false);
-                self.said.extend(events.into_iter().map(said));
-            }
-        }
-    }
+fn opening<'a>(message: &'a Message<'_>) -> &'a str {
+    message.texts().next().unwrap_or_default()
+}
 
+impl Window {
     fn read_flattened(
         &mut self,
         dialect: &mut dyn Dialect,
@@ -119,13 +152,12 @@ impl Window {
     ) {
         self.is_flattened = true;
         if let Some(summary) = summary {
-            self.add_summary(dialect, summary, (0, 0));
+            self.add_summary(dialect, summary, 0, None);
         }
         let mut quoting_bytes = 0;
         for index in 0..pieces.len() {
             let mut hear = |events: Vec<Event>, end| {
-                let said = |event| Said::new(event, index..end, true);
-                self.said.extend(events.into_iter().map(said));
+                events.into_iter().for_each(|event| self.hear(event, index..end, true));
             };
             let text = pieces.text(index..index + 1);
             let next = (index + 1 < pieces.len()).then(|| pieces.speaker(index + 1));
@@ -162,15 +194,24 @@ impl Window {
         }
     }
 
-    fn add_summary(&mut self, dialect: &dyn Dialect, text: &str, at: (usize, usize)) {
-        let pieces = match dialect.summary_joint() {
+    fn add_summary(
+        &mut self,
+        dialect: &dyn Dialect,
+        text: &str,
+        line: usize,
+        text_end: Option<usize>,
+    ) {
+        let pieces: Arc<[String]> = match dialect.summary_joint() {
             Some(joint) => text.split(joint).map(str::to_owned).collect(),
-            None => vec![text.to_owned()],
+            None => [text.to_owned()].into(),
         };
         let mut since_human = self.said.iter().skip_while(|said| !said.is_human());
         let is_pasted = !self.summaries.is_empty() || since_human.any(|said| !said.is_human());
         let id = Digest(Hasher::new("carryover/window/1").words(&pieces.join("\n")).finish());
-        self.summaries.push(Summary { pieces, id, at, is_pasted, after: self.said.len() });
+        let has_block = pieces.iter().any(|piece| Block::seems_to_be_in(piece));
+        let after = self.said.len();
+        self.bytes += text.len() + ITEM_BYTES;
+        self.summaries.push(Summary { pieces, has_block, id, line, text_end, is_pasted, after });
     }
 
     /// A model wrote a subagent's prompt.

@@ -1,31 +1,11 @@
-//! From a request to its boundary's capsule, and from there into the store.
+//! From a window to its boundary's capsule, and from there into the store.
 
-use std::sync::Arc;
-
-use capsule::{
-    Block, Boundary, BranchBinding, Capsule, Digest, Entry, Source, Version, local::review,
-};
+use capsule::{Boundary, Capsule, Digest, Source, Version, local::review};
 use contracts::Job;
 use runtime::telemetry;
-use wire::{Confirmed, SeamKind, Summary};
 
-use super::{Outage, Preview, Stage, compute, pins::Chosen, witnesses};
-use crate::metrics::{BASES, GATE, HEARSAY, SENTENCES, UNINSPECTED};
-
-/// The most summaries side by side that one base is joined from.
-const MAX_JOINED: usize = 64;
-
-/// A window as far as it has come.
-pub(super) struct Opening {
-    /// As its blocks or its pin tell it, oldest first.
-    pub base: Vec<Capsule>,
-    pub source: Source,
-    /// The summary has a block, but not one signed for this owner with a secret that we hold.
-    has_bad_block: bool,
-    /// Whether the human typed anything after the previous summary.
-    has_news: bool,
-    unconfirmed: usize,
-}
+use super::{Outage, Preview, Stage, compute, opening::Opening};
+use crate::metrics::{BASES, GATE, SENTENCES};
 
 /// A window at its boundary.
 pub(super) struct Closing {
@@ -36,37 +16,6 @@ pub(super) struct Closing {
 }
 
 impl Opening {
-    pub async fn of(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) -> Self {
-        let (seen, preview) = (witnesses::confirm(preview).await, preview.clone());
-        compute(move || {
-            let (window, seam) = (&preview.reading.window, preview.reading.outline.seam.as_ref());
-            let after_seam = |covers: usize| match seam {
-                Some(seam) if seam.kind != SeamKind::Summary => window.said_in(seam.line + covers),
-                _ => window.summaries.first().map_or(0, |summary| summary.after),
-            };
-            let pin = chosen.as_ref().map(|chosen| &chosen.pin).filter(|pin| !pin.base.is_empty());
-            let found = pin
-                .map(|pin| (pin.base.clone(), after_seam(pin.covers)))
-                .or_else(|| carried(&preview));
-            let has_news =
-                window.humans_after(found.as_ref().map_or(after_seam(0), |(_, start)| *start)) > 0;
-            // Without a base, nothing says that what the agent kept from before was ever read.
-            let (base, start) = found.unwrap_or_default();
-            let mut pieces = window.summaries.iter().flat_map(|summary| &summary.pieces);
-            let has_bad_block = base.is_empty() && pieces.any(|piece| Block::seems_to_be_in(piece));
-            let Confirmed { events, left_out: unconfirmed, .. } = window.confirm(start, &seen);
-            let revision = base.iter().map(Capsule::source_high_watermark).sum();
-            let source = Source::new(revision, events, &preview.policy().redactor);
-            Self { base, source, has_bad_block, has_news, unconfirmed }
-        })
-        .await
-    }
-
-    pub fn noted(base: Vec<Capsule>, source: Source) -> Self {
-        let has_news = source.entries.iter().any(|entry| matches!(entry, Entry::Message { .. }));
-        Self { base, source, has_bad_block: false, has_news, unconfirmed: 0 }
-    }
-
     /// A branch that nobody names gets its binding from its first boundary, and keeps it.
     pub async fn close(self, preview: &Preview, history: Digest) -> Closing {
         self.report();
@@ -86,47 +35,6 @@ impl Opening {
         })
         .await
     }
-
-    fn report(&self) {
-        if self.source.unread > 0 {
-            UNINSPECTED.count("window_too_large");
-            tracing::warn!(
-                messages = self.source.unread,
-                "left the largest messages of a window unread"
-            );
-        }
-        if self.unconfirmed > 0 {
-            HEARSAY.add("left_out", self.unconfirmed as u64);
-            tracing::info!(
-                messages = self.unconfirmed,
-                "left out text that no turn showed to be the user's"
-            );
-        }
-    }
-}
-
-/// The newest summary with this branch's block or, in a fork, the one that it started with. One
-/// that the user pasted later displaces neither. Also returns how much was said before it.
-fn carried(preview: &Preview) -> Option<(Vec<Capsule>, usize)> {
-    let signed =
-        preview.reading.window.summaries.iter().map(|summary| (summary, blocks(preview, summary)));
-    let is_of = |blocks: &[Block<'_>], binding: Option<BranchBinding>| {
-        blocks.first().map(|block| block.name().boundary.branch_binding) == binding
-    };
-    let signed = signed.filter(|(_, blocks)| !blocks.is_empty());
-    let (summary, blocks) =
-        signed.reduce(|best, next| if is_of(&next.1, preview.binding) { next } else { best })?;
-    // Nothing forgets or erases a fact yet, so there are no tombstones to respect.
-    Some((blocks.iter().map(|block| block.read_back(|_| false)).collect(), summary.after))
-}
-
-/// One for each piece, from the last that has taken in those before it.
-fn blocks<'a>(preview: &Preview, summary: &'a Summary) -> Vec<Block<'a>> {
-    let find = |piece: &'a String| Block::find(piece, preview.owner(), &preview.continuity().keys);
-    let mut blocks: Vec<_> = summary.pieces.iter().filter_map(find).collect();
-    blocks.drain(..blocks.iter().rposition(Block::voids_ancestors).unwrap_or(0));
-    blocks.truncate(MAX_JOINED);
-    blocks
 }
 
 impl Closing {
@@ -233,8 +141,8 @@ fn for_model(source: &Source, max_tokens: usize) -> Option<(Source, usize)> {
 }
 
 fn count_sentences(excerpt: &Source, left_out: usize) {
-    SENTENCES.add("model", excerpt.messages().map(|(_, sentences)| sentences.len() as u64).sum());
-    SENTENCES.add("local_only", left_out as u64);
+    SENTENCES.add("model", excerpt.messages().map(|(_, sentences)| sentences.len() as f64).sum());
+    SENTENCES.add("local_only", left_out as f64);
     if left_out > 0 {
         tracing::warn!(
             sentences = left_out,

@@ -2,12 +2,13 @@
 //! agent and the provider get each other's bytes.
 //!
 //! `preview` reads a request, `pins` gives it the block that its summary lacks, and `notes` leaves
-//! what a later request may need of it. If it is a compaction, `closing` works out its capsule,
-//! `opened` commits that, and `release` hands the block to the agent.
+//! what a later request may need of it. `opening` finds a window's base and source. For a compaction,
+//! `closing` works out its capsule, `opened` commits that, and `release` hands the block to the agent.
 
 mod closing;
 mod notes;
 mod opened;
+mod opening;
 mod pins;
 mod preview;
 mod recent;
@@ -17,25 +18,35 @@ mod witnesses;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
     time::Duration,
 };
 
 use capsule::Keyring;
+use contracts::Job;
 use futures_util::FutureExt;
 use queue::Queue;
 use runtime::{
     config::{Config, Secret},
+    live::Live,
     server::Tasks,
 };
 use store::Store;
+use tokio::{runtime::Handle, sync::Semaphore};
+use wire::Memory;
 
 use self::preview::Preview;
 pub(crate) use self::{preview::Watched, release::Release, reply::Watch};
-use crate::metrics::FAIL_OPEN;
+use crate::{
+    metrics::{FAIL_OPEN, PUBLICATIONS, UNINSPECTED},
+    room::Room,
+};
 
 /// Turns leave their notes beside their replies, so an agent that is very quick can get ahead of
 /// them. What is missing is looked for once more, after this long.
 const SECOND_LOOK: Duration = Duration::from_millis(100);
+/// Writes that may wait for the store at once. Past it, a turn leaves nothing.
+const MAX_WRITES: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -57,14 +68,34 @@ enum Outage {
 
 pub struct Continuity {
     store: Store,
-    /// `None` while the model tier is off.
+    /// `None` in a fleet that has no NATS, and so no model tier.
     queue: Option<Queue>,
-    keys: Keyring,
+    settings: Live<Settings>,
+    pub(crate) room: Room,
+    memory: Memory,
     pins: pins::Pins,
     notes: notes::Notes,
     witnesses: witnesses::Witnesses,
     tasks: Tasks,
+    /// For work beside a reply, which on a forwarding thread would hold that reply up.
+    background: Handle,
+    writes: Arc<Semaphore>,
     probe: Box<dyn Fn(Stage) + Send + Sync>,
+}
+
+struct Settings {
+    secret: Secret,
+    keys: Keyring,
+    pins_with_thinking: bool,
+}
+
+impl Settings {
+    fn new(config: &Config, secret: &Secret) -> Self {
+        let keys =
+            Keyring::new(secret.reveal(), config.previous_secrets.iter().map(Secret::reveal));
+        let pins_with_thinking = config.continuity.pin_with_thinking;
+        Self { secret: secret.clone(), keys, pins_with_thinking }
+    }
 }
 
 impl Continuity {
@@ -80,13 +111,45 @@ impl Continuity {
         Self {
             store,
             queue,
-            keys: Keyring::new(secret.reveal(), config.previous_secrets.iter().map(Secret::reveal)),
-            pins: pins::Pins::new(retention, config.continuity.pin_with_thinking),
+            settings: Live::new(Settings::new(config, secret)),
+            room: Room::new((config.gateway.inspection_mib as usize) << 20),
+            memory: Memory::new(retention),
+            pins: pins::Pins::new(retention),
             notes: notes::Notes::new(retention),
             witnesses: witnesses::Witnesses::new(retention),
             tasks,
+            background: Handle::current(),
+            writes: Arc::new(Semaphore::new(MAX_WRITES)),
             probe: Box::new(drop),
         }
+    }
+
+    /// Where `config` has no secret, the one in use stays.
+    pub(crate) fn reload(&self, config: &Config) {
+        let old = self.settings.get();
+        self.settings.set(Settings::new(config, config.secret.as_ref().unwrap_or(&old.secret)));
+    }
+
+    /// Writes to the store without holding up the turn.
+    fn beside_reply(&self, write: impl Future<Output = ()> + Send + 'static) {
+        let Ok(slot) = self.writes.clone().try_acquire_owned() else {
+            return UNINSPECTED.count("too_busy");
+        };
+        self.tasks.spawn_on(&self.background, async move {
+            write.await;
+            drop(slot);
+        });
+    }
+
+    async fn publish(&self, job: &Job) -> Result<(), queue::Error> {
+        let Some(queue) = &self.queue else { return Ok(()) };
+        let published = queue.publish_job(job).await;
+        PUBLICATIONS.count(match published {
+            Ok(()) => "stored",
+            Err(queue::Error::Full) => "full",
+            Err(_) => "failed",
+        });
+        published
     }
 
     /// Calls `probe` inside the guard whenever a stage is entered, which is how faults are injected.

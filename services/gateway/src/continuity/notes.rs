@@ -9,21 +9,24 @@ use std::{
 };
 
 use capsule::{Boundary, BranchBinding, Digest, Hasher, Version};
-use runtime::server::Tasks;
 use store::{Note, Standing};
-use tokio::sync::{Mutex, Semaphore};
-use wire::{Kind, Reading, Shape};
+use tokio::sync::Mutex;
+use wire::{Kind, Reading, Shape, Shelf};
 
-use super::{Preview, Stage, closing::Opening, pins::Chosen, recent::Recent};
-use crate::metrics::UNINSPECTED;
+use super::{
+    Preview, Stage,
+    opening::{Drafted, Opening},
+    pins::Chosen,
+    recent::Recent,
+};
 
 const MAX_BRANCHES: usize = 16_384;
-/// Writes that may wait for the store at once. Past it, a turn leaves nothing.
-const MAX_WRITES: usize = 1024;
+const MAX_DRAFT_BYTES: usize = 16 * 1024 * 1024;
+const MAX_DRAFT_AGE: Duration = Duration::from_hours(1);
 
 pub(super) struct Notes {
     branches: Recent<BranchBinding, Branch>,
-    room: Arc<Semaphore>,
+    drafts: Shelf<BranchBinding, Drafted>,
 }
 
 /// A branch as this replica last saw it.
@@ -39,31 +42,37 @@ struct Branch {
 #[derive(Default)]
 struct Written {
     serial: u64,
-    /// The window, the digest of its events and its length, unless the write failed.
-    what: Option<(Option<Digest>, Digest, usize, Instant)>,
+    /// The window, the print of its events and its length, unless the write failed.
+    what: Option<(Option<Digest>, u64, usize, Instant)>,
+}
+
+impl Written {
+    /// Whether the store's note needs no change for this turn, which then counts as written.
+    fn stands_for(&mut self, preview: &Preview, branch: &Branch) -> bool {
+        let Reading { outline, window, .. } = &preview.reading;
+        // After a rewind, another replica may hold the turns that are gone.
+        let is_same = self.what.is_some_and(|(old_window, old_print, old_messages, at)| {
+            (old_window, old_print) == (outline.window, window.print())
+                && old_messages <= branch.shape.messages
+                && at.elapsed() < preview.continuity().notes.branches.renewal()
+        });
+        let is_overtaken = branch.serial < self.serial;
+        self.serial = self.serial.max(branch.serial);
+        is_same || is_overtaken
+    }
 }
 
 impl Notes {
     pub fn new(retention: Duration) -> Self {
         Self {
             branches: Recent::new(MAX_BRANCHES, retention),
-            room: Arc::new(Semaphore::new(MAX_WRITES)),
+            drafts: Shelf::new(MAX_DRAFT_BYTES, retention.min(MAX_DRAFT_AGE)),
         }
     }
 
     /// Newer than the note's, which is not written for a turn that only grew.
     pub fn shape(&self, binding: BranchBinding) -> Option<Shape> {
         self.branches.get(&binding).map(|branch| branch.shape)
-    }
-
-    pub fn spawn(&self, tasks: &Tasks, write: impl Future<Output = ()> + Send + 'static) {
-        let Ok(room) = self.room.clone().try_acquire_owned() else {
-            return UNINSPECTED.count("too_busy");
-        };
-        tasks.spawn(async move {
-            write.await;
-            drop(room);
-        });
     }
 
     fn next_turn(&self, binding: BranchBinding, turn: Option<&Reading>) -> Branch {
@@ -91,8 +100,11 @@ pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
         return;
     }
     let branch = continuity.notes.next_turn(binding, Some(reading));
+    if branch.written.try_lock().is_ok_and(|mut written| written.stands_for(preview, &branch)) {
+        return;
+    }
     let preview = preview.clone();
-    continuity.notes.spawn(&continuity.tasks, async move {
+    continuity.beside_reply(async move {
         let write = write(&preview, binding, branch, chosen);
         if let Some(Err(error)) = preview.continuity().guard_async(Stage::Preview, write).await {
             Stage::Preview.failed(&error);
@@ -107,25 +119,21 @@ async fn write(
     chosen: Option<Arc<Chosen>>,
 ) -> Result<(), store::Error> {
     let (continuity, reading) = (preview.continuity(), &preview.reading);
-    let Branch { shape, serial, written, .. } = branch;
-    let mut written = written.lock().await;
-    let (window, events, messages) =
-        (reading.outline.window, reading.window.digest(), shape.messages);
-    // After a rewind, another replica may hold the turns that are gone.
-    let stands = written.what.is_some_and(|(old_window, old_events, old_messages, at)| {
-        (old_window, old_events) == (window, events)
-            && old_messages <= messages
-            && at.elapsed() < continuity.notes.branches.renewal()
-    });
-    if serial < written.serial || stands {
+    let mut written = branch.written.lock().await;
+    if written.stands_for(preview, &branch) {
         return Ok(());
     }
-    *written = Written { serial, what: None };
-    let Opening { base, source, .. } = Opening::of(preview, chosen).await;
+    written.what = None;
+    let (window, shape, drafts) =
+        (reading.outline.window, branch.shape.clone(), &continuity.notes.drafts);
+    let (Opening { base, source, .. }, drafted) =
+        Opening::going_on(preview, chosen, drafts.take(&binding)).await;
+    let bytes = drafted.bytes();
+    drafts.put(binding, drafted, bytes);
     let note =
         Note { schema_version: Version, window, shape, standing: Standing::Open { base, source } };
     continuity.store.put(preview.owner(), &[id(binding)], &note).await?;
-    written.what = Some((window, events, messages, Instant::now()));
+    written.what = Some((window, reading.window.print(), branch.shape.messages, Instant::now()));
     Ok(())
 }
 
@@ -134,6 +142,7 @@ pub(super) async fn close(preview: &Preview, boundary: Boundary) -> Result<(), s
     let (continuity, outline) = (preview.continuity(), &preview.reading.outline);
     let Some(binding) = preview.binding else { return Ok(()) };
     let Branch { shape, serial, written, .. } = continuity.notes.next_turn(binding, None);
+    drop(continuity.notes.drafts.take(&binding));
     let mut written = written.lock().await;
     *written = Written { serial, what: None };
     let note = Note {

@@ -5,7 +5,7 @@
 use std::{sync::Arc, time::Duration};
 
 use capsule::{Boundary, Capsule, Digest, Version};
-use runtime::telemetry;
+use runtime::telemetry::{self, SPANS, TRACEPARENT};
 use store::{Link, Store};
 use tokio::{
     sync::watch,
@@ -17,16 +17,19 @@ use wire::Print;
 
 use super::{
     Outage, Preview, Stage,
-    closing::{Closing, Opening},
+    closing::Closing,
     notes,
+    opening::Opening,
     pins::{self, Chosen},
 };
-use crate::metrics::{BARRIERS, BLOCKS, UNINSPECTED};
+use crate::metrics::{BARRIER_WAIT, BARRIERS, BLOCKS, BOUNDARIES, UNINSPECTED};
 
 const POLL_FOR_JOB: Duration = Duration::from_millis(20);
 /// A capsule is worked out while the provider thinks, and is nearly always done first. One that is
 /// not gets as long as the barrier, but at least this, since there is no block without it.
 const MIN_WAIT_FOR_CAPSULE: Duration = Duration::from_secs(2);
+/// Between tries to link a summary to its boundary, through an outage of the store.
+const PAUSES_FOR_LINK_MS: [u64; 8] = [250, 1000, 2000, 4000, 8000, 15_000, 30_000, 60_000];
 
 /// A compaction's capsule, which is being worked out from its request alone.
 pub(super) struct Pending {
@@ -57,9 +60,30 @@ pub(super) struct Opened {
     span: Span,
 }
 
+/// The time for which a reply is held back.
+struct Held {
+    since: Instant,
+    barrier: Instant,
+    _span: Span,
+}
+
+impl Held {
+    fn from_now(opened: &Opened) -> Self {
+        let (since, span) =
+            (Instant::now(), tracing::info_span!(target: SPANS, parent: &opened.span, "barrier"));
+        Self { since, barrier: since + opened.preview.barrier_left(), _span: span }
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        BARRIER_WAIT.observe(self.since.elapsed());
+    }
+}
+
 impl Pending {
     pub fn start(preview: Arc<Preview>, chosen: Option<Arc<Chosen>>) -> Self {
-        let span = span(&preview);
+        let span = span(&preview, Of::Compaction);
         let work = async move {
             let history = preview.reading.history?;
             let close = async {
@@ -74,18 +98,31 @@ impl Pending {
     }
 }
 
-pub(super) fn span(preview: &Preview) -> Span {
+pub(super) enum Of {
+    Compaction,
+    Pin,
+}
+
+/// A part of the agent's trace, if it sent one.
+pub(super) fn span(preview: &Preview, of: Of) -> Span {
     let (dialect, empty) = (preview.reading.dialect, tracing::field::Empty);
-    let span = tracing::info_span!("compaction", dialect, branch = empty, trace_id = empty);
+    let tenant = preview.owner().tenant.as_str();
+    let span = match of {
+        Of::Compaction => {
+            tracing::info_span!("compaction", tenant, dialect, branch = empty, trace_id = empty)
+        }
+        Of::Pin => tracing::info_span!("pin", tenant, dialect, trace_id = empty),
+    };
     telemetry::join_trace(
         &span,
-        preview.watched.headers.get("traceparent").and_then(|value| value.to_str().ok()),
+        preview.watched.headers.get(TRACEPARENT).and_then(|value| value.to_str().ok()),
     );
     span
 }
 
 impl Opened {
     pub fn start(preview: Arc<Preview>, Pending { closing, span }: Pending) -> Self {
+        BOUNDARIES.count(preview.rule());
         let (sender, progress) =
             watch::channel(Progress { capsule: None, phase: Phase::Committing });
         let opened = Self { preview: preview.clone(), progress, span: span.clone() };
@@ -110,9 +147,10 @@ impl Opened {
 
     /// The block of the boundary's newest revision, once its work is done or at the barrier.
     pub async fn block(&mut self) -> Option<String> {
-        let barrier = Instant::now() + self.preview.policy().barrier;
-        self.has_capsule().await.then_some(())?;
-        let refined = timeout_at(barrier, self.refined()).await;
+        let held = Held::from_now(self);
+        self.has_capsule(held.barrier).await.then_some(())?;
+        let refined = timeout_at(held.barrier, self.refined()).await;
+        drop(held);
         let expired = refined.is_err();
         BARRIERS.count(if expired { "expired" } else { "in_time" });
         let refined = refined
@@ -121,10 +159,10 @@ impl Opened {
         let Progress { capsule, phase } = &*self.progress.borrow();
         let capsule =
             refined.as_ref().or(capsule.as_ref()).filter(|_| *phase != Phase::Panicked)?;
-        let (owner, keys) = (self.preview.owner(), &self.preview.continuity().keys);
+        let (owner, settings) = (self.preview.owner(), self.preview.continuity().settings.get());
         let block = match *phase == Phase::AwaitsJob && expired {
-            true => Some(capsule.block_even_if_empty(owner, keys)),
-            false => capsule.block(owner, keys),
+            true => Some(capsule.block_even_if_empty(owner, &settings.keys)),
+            false => capsule.block(owner, &settings.keys),
         };
         self.span.in_scope(|| log_carried(capsule, "block"));
         BLOCKS.count(if block.is_some() { "written" } else { "empty" });
@@ -146,9 +184,9 @@ impl Opened {
             link.await;
             drop(sender);
         });
-        let barrier = Instant::now() + self.preview.policy().barrier;
-        if self.has_capsule().await {
-            let _ = timeout_at(barrier, linked).await;
+        let held = Held::from_now(self);
+        if self.has_capsule(held.barrier).await {
+            let _ = timeout_at(held.barrier, linked).await;
         }
     }
 
@@ -161,35 +199,46 @@ impl Opened {
         else {
             return;
         };
-        let (store, owner, boundary) =
-            (&self.preview.continuity().store, self.preview.owner(), capsule.boundary());
-        let link = Link {
-            schema_version: Version,
-            boundary,
-            is_declared: self.preview.binding.is_some(),
-            print,
-        };
+        let (continuity, owner) = (self.preview.continuity().clone(), self.preview.owner().clone());
+        let (boundary, is_declared) = (capsule.boundary(), self.preview.binding.is_some());
+        let link = Link { schema_version: Version, boundary, is_declared, print };
+        let store = &continuity.store;
         let written = async {
             // The store may be back, and nothing may point at a boundary that it lacks.
             if phase == Phase::Failed {
-                store.create(owner, &capsule, None).await?;
+                store.create(&owner, &capsule, None).await?;
             }
             tokio::try_join!(
-                store.put(owner, id.as_slice(), &link),
+                store.put(&owner, id.as_slice(), &link),
                 notes::close(&self.preview, boundary)
             )
         };
-        if let Err(error) = written.await {
-            self.span.in_scope(|| Stage::Release.failed(&error));
-        }
+        let Err(error) = written.await else { return };
+        self.span.in_scope(|| Stage::Release.failed(&error));
+        let (store, stopping) = (store.clone(), continuity.tasks.stopping.clone());
+        // Until the store has it, this is the only copy of what an opaque summary stands for.
+        let again = async move {
+            for pause in PAUSES_FOR_LINK_MS.map(Duration::from_millis) {
+                stopping.run_until_cancelled(tokio::time::sleep(pause)).await;
+                let created = store.create(&owner, &capsule, None).await.is_ok();
+                let is_linked = created && store.put(&owner, id.as_slice(), &link).await.is_ok();
+                if is_linked || stopping.is_cancelled() {
+                    break;
+                }
+            }
+        };
+        continuity.beside_reply(again);
     }
 
-    async fn has_capsule(&mut self) -> bool {
-        let patience = self.preview.policy().barrier.max(MIN_WAIT_FOR_CAPSULE);
-        let known = self
-            .progress
-            .wait_for(|progress| progress.capsule.is_some() || progress.phase == Phase::Panicked);
-        let in_time = tokio::time::timeout(patience, known).await.is_ok();
+    /// Past `barrier`, it waits for the processor alone, and no longer for the store.
+    async fn has_capsule(&mut self, barrier: Instant) -> bool {
+        let last = barrier.max(Instant::now() + MIN_WAIT_FOR_CAPSULE);
+        let is_known =
+            |progress: &Progress| progress.capsule.is_some() || progress.phase == Phase::Panicked;
+        if timeout_at(barrier, self.progress.wait_for(is_known)).await.is_err() {
+            self.preview.overdue.cancel();
+        }
+        let in_time = timeout_at(last, self.progress.wait_for(is_known)).await.is_ok();
         if !in_time {
             UNINSPECTED.count("too_slow");
             tracing::warn!("could not read a compaction in time, so its summary gets no block");
@@ -225,13 +274,9 @@ async fn commit(
     offer(&closing.capsule);
     Span::current()
         .record("branch", tracing::field::display(closing.capsule.boundary().branch_binding));
-    let (Some(job), Some(queue)) =
-        (closing.commit(preview, offer).await?, &preview.continuity().queue)
-    else {
-        return Ok(Phase::Done);
-    };
+    let Some(job) = closing.commit(preview, offer).await? else { return Ok(Phase::Done) };
     progress.send_modify(|progress| progress.phase = Phase::Publishing);
-    queue.publish_job(&job).await?;
+    preview.continuity().publish(&job).await?;
     Ok(Phase::AwaitsJob)
 }
 

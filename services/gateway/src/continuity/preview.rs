@@ -1,12 +1,17 @@
 //! Stage 1: reads a request, and gives it its window's pin.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use capsule::{BranchBinding, Label, Owner};
-use http::HeaderMap;
+use http::{HeaderMap, header::CONTENT_ENCODING};
 use runtime::config::Policy;
-use wire::{Endpoint, Insertion, Kind, Reading, Whole};
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+use wire::{Endpoint, Insertion, Kind, Reading, Unread, Whole};
 
 use super::{
     Continuity, Release, Stage, Watch, compute, notes,
@@ -15,10 +20,12 @@ use super::{
 };
 use crate::{
     body,
-    metrics::{PINS, REQUESTS, RULES, UNINSPECTED},
+    metrics::{BARRIER_WAIT, PINS, REQUESTS, RULES, UNINSPECTED},
     tenants::Caller,
 };
 
+/// What a forwarding thread reads itself, in a millisecond or two. More goes to another thread.
+const MAX_BYTES_AT_ONCE: usize = 256 * 1024;
 const MIN_PATIENCE: Duration = Duration::from_millis(400);
 const MAX_PATIENCE: Duration = Duration::from_millis(800);
 
@@ -37,17 +44,22 @@ pub(super) struct Preview {
     pub reading: Reading,
     /// Where the branch is declared.
     pub binding: Option<BranchBinding>,
+    read_at: Instant,
+    /// How long the request was held back for its pin.
+    waited: OnceLock<Duration>,
+    /// The reply is being held back, and the barrier has passed.
+    pub overdue: CancellationToken,
 }
 
 impl Watched {
-    /// The body with its pin and without its encoding, if it has a pin.
-    pub async fn request(self: Arc<Self>, body: Bytes) -> (Option<Bytes>, Option<Watch>) {
+    /// The body without its encoding, in pieces around its pin, if it has a pin.
+    pub async fn request(self: Arc<Self>, body: &Bytes) -> (Option<[Bytes; 3]>, Option<Watch>) {
         let work = async {
-            let (preview, decoded) = self.clone().read(body, false).await?;
+            let (preview, decoded) = self.read(body, false).await?;
             let (chosen, release) = preview.prepare().await;
             let pinned =
                 chosen.and_then(|chosen| Some(pinned(&decoded, preview.insertion(&chosen)?.0)));
-            Some((pinned, release.map(Watch)))
+            Some((pinned, release.map(|release| Watch(release.into()))))
         };
         self.continuity.guard_async(Stage::Preview, work).await.flatten().unwrap_or_default()
     }
@@ -55,39 +67,56 @@ impl Watched {
     /// The same for one message of a socket.
     pub async fn message(
         self: Arc<Self>,
-        message: &[u8],
+        message: &Bytes,
         whole: &mut Whole,
     ) -> (Option<Bytes>, Option<Release>) {
         let work = async {
             let body = std::mem::take(&mut whole.body).into();
-            let (preview, _) = self.clone().read(body, whole.is_whole).await?;
+            let (preview, _) = self.read(&body, whole.is_whole).await?;
             let (chosen, release) = preview.prepare().await;
             let insertion = chosen.and_then(|chosen| {
                 let (insertion, block) = preview.insertion(&chosen)?;
                 whole.narrow(insertion, preview.reading.outline.window?, block)
             });
-            Some((insertion.map(|insertion| pinned(message, insertion)), release))
+            Some((insertion.map(|pin| pinned(message, pin).concat().into()), release))
         };
         self.continuity.guard_async(Stage::Preview, work).await.flatten().unwrap_or_default()
     }
 
-    async fn read(self: Arc<Self>, body: Bytes, is_whole: bool) -> Option<(Arc<Preview>, Bytes)> {
-        compute(move || {
-            let Self { endpoint, headers, caller, .. } = &*self;
-            let body = body::decode(headers, &body)?;
-            let request = wire::Request {
-                endpoint: *endpoint,
-                headers,
-                declared: &caller.declared,
-                body: &body,
-                is_whole,
-            };
-            let reading = request.read().inspect_err(|_| UNINSPECTED.count("unreadable")).ok()?;
-            count(&reading);
-            let binding = reading.branch.as_ref().map(|ids| caller.owner.bind(ids));
-            Some((Arc::new(Preview { watched: self, reading, binding }), body))
-        })
-        .await
+    async fn read(self: &Arc<Self>, body: &Bytes, is_whole: bool) -> Option<(Arc<Preview>, Bytes)> {
+        let at_once = match self.headers.contains_key(CONTENT_ENCODING) {
+            true => Err(Unread::TooLong),
+            false => self.read_new(body, is_whole, MAX_BYTES_AT_ONCE),
+        };
+        let (reading, body) = match at_once {
+            Err(Unread::TooLong) => {
+                let (this, body) = (self.clone(), body.clone());
+                let read = move || {
+                    let body = body::decode(&this.headers, &body, &this.continuity.room)?;
+                    Some((this.read_new(&body, is_whole, usize::MAX), body))
+                };
+                compute(read).await?
+            }
+            reading => (reading, body.clone()),
+        };
+        let reading = reading.inspect_err(|_| UNINSPECTED.count("unreadable")).ok()?;
+        count(&reading);
+        let preview = Preview {
+            binding: reading.branch.as_ref().map(|ids| self.caller.owner.bind(ids)),
+            watched: self.clone(),
+            reading,
+            read_at: Instant::now(),
+            waited: OnceLock::new(),
+            overdue: CancellationToken::new(),
+        };
+        Some((Arc::new(preview), body))
+    }
+
+    fn read_new(&self, body: &[u8], is_whole: bool, most: usize) -> Result<Reading, Unread> {
+        let Self { endpoint, headers, caller, continuity, .. } = self;
+        let declared = &caller.declared;
+        let request = wire::Request { endpoint: *endpoint, headers, declared, body, is_whole };
+        request.read_new(&continuity.memory, &caller.owner, most)
     }
 }
 
@@ -111,9 +140,31 @@ impl Preview {
         model.parse().ok().filter(|_| is_listed)
     }
 
-    /// How long a compaction waits for the store to say what its request alone cannot.
-    pub fn patience(&self) -> Duration {
-        self.policy().barrier.clamp(MIN_PATIENCE, MAX_PATIENCE)
+    /// Waits for the store to say what a compaction's request alone cannot, but not for long.
+    pub async fn patiently<T>(&self, answer: impl Future<Output = T>) -> Option<T> {
+        let overdue = async {
+            self.overdue.cancelled().await;
+            sleep_until(self.read_at + MIN_PATIENCE).await;
+        };
+        tokio::select! {
+            answer = answer => Some(answer),
+            () = sleep(self.policy().barrier.clamp(MIN_PATIENCE, MAX_PATIENCE)) => None,
+            () = overdue => None,
+        }
+    }
+
+    /// A request and its reply share one barrier.
+    pub fn barrier_left(&self) -> Duration {
+        self.policy().barrier.saturating_sub(self.waited.get().copied().unwrap_or_default())
+    }
+
+    pub fn waited_for_pin(&self) {
+        BARRIER_WAIT.observe(*self.waited.get_or_init(|| self.read_at.elapsed()));
+    }
+
+    /// The rule that found it to be a compaction.
+    pub fn rule(&self) -> &'static str {
+        self.reading.rules.last().copied().unwrap_or_default()
     }
 
     /// Finds the pin, leaves the notes, and says what must watch the reply.
@@ -137,9 +188,9 @@ impl Preview {
     }
 }
 
-fn pinned(body: &[u8], insertion: Insertion) -> Bytes {
+fn pinned(body: &Bytes, Insertion { at, text }: Insertion) -> [Bytes; 3] {
     PINS.count("inserted");
-    wire::insert(body, vec![insertion]).into()
+    [body.slice(..at), text.into(), body.slice(at..)]
 }
 
 fn count(reading: &Reading) {

@@ -13,7 +13,7 @@ use super::{
     opened::{Opened, Pending},
     pins::Chosen,
 };
-use crate::{body::MAX_INSPECTED_BYTES, metrics::UNINSPECTED};
+use crate::{body::MAX_INSPECTED_BYTES, metrics::UNINSPECTED, room::Share};
 
 /// A reply holds one opaque summary, perhaps in two copies.
 const MAX_OPAQUE: usize = 4;
@@ -24,6 +24,10 @@ pub(crate) struct Release {
     /// Each with whether it is a ping.
     held: Vec<(Frame, bool)>,
     seen_bytes: usize,
+    /// Of those, the ones before the first that is held.
+    passed_bytes: usize,
+    /// For the reading, and what has been kept of the reply.
+    share: Share,
     is_over: bool,
 }
 
@@ -54,6 +58,8 @@ impl Release {
         {
             return None;
         }
+        let mut share = preview.continuity().room.share();
+        share.resize(reading.bytes()).then_some(())?;
         let compacts = matches!(kind, Kind::Compaction | Kind::Draft | Kind::Opaque);
         let pending = compacts.then(|| Pending::start(preview.clone(), chosen.clone()));
         let boundary = Boundary {
@@ -66,7 +72,15 @@ impl Release {
             linked: Vec::new(),
         };
         let watcher = Watcher::new(preview.watched.endpoint.protocol);
-        Some(Self { boundary, watcher, held: Vec::new(), seen_bytes: 0, is_over: false })
+        Some(Self {
+            boundary,
+            watcher,
+            held: Vec::new(),
+            seen_bytes: 0,
+            passed_bytes: 0,
+            share,
+            is_over: false,
+        })
     }
 
     pub(super) fn preview(&self) -> &Preview {
@@ -76,6 +90,13 @@ impl Release {
     /// Nothing is held, and every later frame would pass.
     pub fn is_over(&self) -> bool {
         self.is_over
+    }
+
+    /// Whether there is room for what it keeps, and `pending_bytes` more.
+    pub fn fits_with(&mut self, pending_bytes: usize) -> bool {
+        let held = self.held.first().map_or(0, |_| self.seen_bytes - self.passed_bytes);
+        let kept = self.preview().reading.bytes() + self.watcher.text.len() + held;
+        self.share.resize(kept + pending_bytes)
     }
 
     /// Takes the next frame, and returns those to forward now.
@@ -88,7 +109,10 @@ impl Release {
                 UNINSPECTED.count("too_large");
                 None
             }
-            false => continuity.guard(Stage::Release, || self.see(&frame)),
+            false => self
+                .fits_with(0)
+                .then(|| continuity.guard(Stage::Release, || self.see(&frame)))
+                .flatten(),
         };
         let was_holding = !self.held.is_empty();
         self.held.push((frame, step == Some(Step::Ping)));
@@ -119,6 +143,7 @@ impl Release {
 
     /// Gives up whatever is held, as it came.
     pub fn held(&mut self) -> Vec<Bytes> {
+        self.passed_bytes = self.seen_bytes;
         self.held.drain(..).map(|(frame, _)| frame.bytes).collect()
     }
 

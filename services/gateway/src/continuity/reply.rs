@@ -21,7 +21,7 @@ use crate::{
 const MAX_PING_DELAY: Duration = Duration::from_millis(100);
 
 /// A request on its way to the provider, whose reply matters.
-pub(crate) struct Watch(pub(super) Release);
+pub(crate) struct Watch(pub(super) Box<Release>);
 
 impl Watch {
     pub async fn reply(self, reply: Response) -> Response {
@@ -36,18 +36,19 @@ impl Watch {
         // Some backends send a stream with no content type.
         let is_stream = content_type.contains("event-stream")
             || (self.0.preview().reading.streamed && !content_type.contains("json"));
-        if is_stream { streamed(self.0, reply).await } else { whole(self.0, reply).await }
+        if is_stream { streamed(*self.0, reply).await } else { whole(*self.0, reply).await }
     }
 }
 
 async fn whole(mut release: Release, reply: Response) -> Response {
     let (mut head, body) = reply.into_parts();
-    let original = match body::hold(body).await {
+    let continuity = release.preview().continuity().clone();
+    let original = match body::hold(body, &continuity.room, Duration::MAX).await {
         Ok(original) => original,
         Err(streaming) => return Response::from_parts(head, streaming),
     };
-    let continuity = release.preview().continuity().clone();
-    let edit = async { release.whole(&body::decode(&head.headers, &original)?).await };
+    let edit =
+        async { release.whole(&body::decode(&head.headers, &original, &continuity.room)?).await };
     let Some(Some(edited)) = continuity.guard_async(Stage::Release, edit).await else {
         return Response::from_parts(head, original.into());
     };
@@ -96,6 +97,9 @@ fn relay(
             }
             if frames.pending_bytes() > MAX_INSPECTED_BYTES {
                 UNINSPECTED.count("too_large");
+                break;
+            }
+            if !release.fits_with(frames.pending_bytes()) {
                 break;
             }
         }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    hash::Hash,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -12,41 +13,59 @@ use store::Witness;
 use super::{Preview, SECOND_LOOK, Stage, recent::Recent};
 
 const MAX_REMEMBERED: usize = 65_536;
+const MAX_WINDOWS: usize = 16_384;
 
 /// Each with the time at which it was last sent to the store, unless that failed.
-pub(super) struct Witnesses(Recent<(Owner, Digest), Option<Instant>>);
+pub(super) struct Witnesses {
+    known: Recent<(Owner, Digest), Option<Instant>>,
+    /// The same for the prints of whole windows, so that a turn with nothing new hashes nothing.
+    windows: Recent<(Owner, u64), Option<Instant>>,
+}
 
 impl Witnesses {
     pub fn new(retention: Duration) -> Self {
-        Self(Recent::new(MAX_REMEMBERED, retention))
+        Self {
+            known: Recent::new(MAX_REMEMBERED, retention),
+            windows: Recent::new(MAX_WINDOWS, retention),
+        }
     }
 }
 
 /// Whether or not the provider accepts the turn: one that is refused as too long is compacted next.
 pub(super) fn leave(preview: &Arc<Preview>) {
-    let Witnesses(known) = &preview.continuity().witnesses;
-    let mut new = preview.reading.window.witnesses();
-    new.retain(|id| {
-        let mut is_new = false;
-        known.update((preview.owner().clone(), *id), |sent| {
-            let recent = sent.flatten().filter(|sent| sent.elapsed() < known.renewal());
-            is_new = recent.is_none();
-            recent.or(Some(Instant::now()))
-        });
-        is_new
-    });
+    let (Witnesses { known, windows }, window) =
+        (&preview.continuity().witnesses, &preview.reading.window);
+    let print = window.leaves_witnesses().then(|| window.print());
+    let Some(print) = print.filter(|print| is_due(windows, (preview.owner().clone(), *print)))
+    else {
+        return;
+    };
+    let mut new = window.witnesses();
+    new.retain(|id| is_due(known, (preview.owner().clone(), *id)));
     if new.is_empty() {
         return;
     }
     let (continuity, owner) = (preview.continuity().clone(), preview.owner().clone());
-    preview.continuity().notes.spawn(&preview.continuity().tasks, async move {
+    preview.continuity().beside_reply(async move {
         if let Err(error) = continuity.store.put(&owner, &new, &Witness::default()).await {
             Stage::Preview.failed(&error);
+            continuity.witnesses.windows.update((owner.clone(), print), |_| None);
             for id in new {
-                continuity.witnesses.0.update((owner.clone(), id), |_| None);
+                continuity.witnesses.known.update((owner.clone(), id), |_| None);
             }
         }
     });
+}
+
+/// Whether it must go to the store, in which case it is taken to have gone now.
+fn is_due<K: Hash + Eq>(sent: &Recent<K, Option<Instant>>, key: K) -> bool {
+    let mut is_due = false;
+    sent.update(key, |at| {
+        let recent = at.flatten().filter(|at| at.elapsed() < sent.renewal());
+        is_due = recent.is_none();
+        recent.or_else(|| Some(Instant::now()))
+    });
+    is_due
 }
 
 /// Those of the request's doubts that this replica, or any other, has seen.
@@ -57,7 +76,7 @@ pub(super) async fn confirm(preview: &Preview) -> HashSet<Digest> {
     if doubts.is_empty() {
         return HashSet::new();
     }
-    let is_known = |id: &&Digest| continuity.witnesses.0.get(&(owner.clone(), **id)).is_some();
+    let is_known = |id: &&Digest| continuity.witnesses.known.get(&(owner.clone(), **id)).is_some();
     let mut seen: HashSet<_> = doubts.iter().filter(is_known).copied().collect();
     let lookup = async {
         for pause in [Duration::ZERO, SECOND_LOOK] {
@@ -71,10 +90,7 @@ pub(super) async fn confirm(preview: &Preview) -> HashSet<Digest> {
         }
         Ok(())
     };
-    if let Err(error) = tokio::time::timeout(preview.patience(), lookup)
-        .await
-        .unwrap_or(Err(store::Error::TimedOut))
-    {
+    if let Err(error) = preview.patiently(lookup).await.unwrap_or(Err(store::Error::TimedOut)) {
         Stage::Preview.failed(&error);
     }
     seen

@@ -6,13 +6,17 @@ use axum::{
         Path, State,
         rejection::{JsonRejection, PathRejection},
     },
-    http::StatusCode,
+    http::{HeaderMap, StatusCode},
     response::IntoResponse,
 };
 use capsule::Hex;
 use contracts::{Admit, DedupeKey};
-use runtime::admin::Caller;
+use runtime::{
+    admin::Caller,
+    telemetry::{self, SPANS, TRACEPARENT},
+};
 use serde_json::{json, value::RawValue};
+use tracing::Instrument;
 
 use super::{Answer, Refusal};
 use crate::{Correction, Error, Ledger, Month, Posted, Reason, Resolution, Settlement};
@@ -28,9 +32,16 @@ async fn finish<T: Send + 'static>(
     Ok(tokio::spawn(change).await.map_err(panicked)??)
 }
 
-pub(super) async fn admit(ledger: State<Ledger>, request: Sent<Admit>) -> Answer {
+pub(super) async fn admit(
+    ledger: State<Ledger>,
+    headers: HeaderMap,
+    request: Sent<Admit>,
+) -> Answer {
     let Json(request) = request?;
-    Ok(Json(finish(async move { ledger.admit(&request).await }).await?).into_response())
+    let span = tracing::info_span!(target: SPANS, "admit", otel.kind = "server");
+    telemetry::join_trace(&span, headers.get(TRACEPARENT).and_then(|value| value.to_str().ok()));
+    let admit = async move { ledger.admit(&request).await };
+    Ok(Json(finish(admit.instrument(span)).await?).into_response())
 }
 
 /// The body is one leg or a list of them.

@@ -4,7 +4,7 @@ use contracts::{ALegId, BLegId};
 use serde::Serialize;
 
 use super::{Books, Entry, LegKey, LegRow, State, Terms};
-use crate::{Error, sql::Sql};
+use crate::{Error, metrics, sql::Sql};
 
 #[derive(Serialize)]
 struct New<'a> {
@@ -42,7 +42,9 @@ impl Books {
         }
         self.spend.write(&mut self.database, self.dialect).await?;
         self.reviews.write(&mut self.database, self.dialect).await?;
-        Ok(self.database.commit().await?)
+        self.database.commit().await?;
+        metrics::booked(&self.entries);
+        Ok(())
     }
 
     fn leg_statements(&self) -> Result<Vec<Sql>, Error> {

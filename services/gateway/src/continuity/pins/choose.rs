@@ -1,21 +1,26 @@
 //! Decides a window's pin in the store: what it carries, and where it goes.
 
-use std::sync::{Arc, Weak};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use capsule::{Boundary, BranchBinding, Capsule, Version};
 use store::{Link, Note, Pin, Standing};
 use tokio::time::Instant;
 use wire::{Kind, Outline, SeamKind};
 
-use super::{Slot, is_withheld, link_id, pin_id};
+use super::{Slot, is_withheld, link_id, patience, pin_id};
 use crate::{
-    continuity::{Outage, Preview, SECOND_LOOK, closing::Opening, notes, opened},
-    metrics::PINS,
+    continuity::{Outage, Preview, SECOND_LOOK, notes, opened, opening::Opening},
+    metrics::{BOUNDARIES, PINS},
 };
 
 /// Each rewind past the pin adds a place, and the oldest then goes.
 const MAX_PLACES: usize = 16;
 const MAX_CAS_TRIES: usize = 4;
+/// The part of a request's wait that is kept for the store, once a job has had the rest.
+const TIME_TO_SETTLE: Duration = Duration::from_millis(250);
 
 /// What a window is known to have come from.
 enum Origin {
@@ -63,7 +68,7 @@ pub(super) async fn settle(
             return Ok(stored);
         }
         if store.replace(owner, slot.id, stored.as_ref(), &pin).await? {
-            outcome.inspect(|outcome| PINS.count(outcome));
+            outcome.inspect(|outcome| count(outcome));
             if let Some(unplaced) = unplaced.filter(|_| request.strong_count() == 0) {
                 store.replace(owner, slot.id, Some(&pin), &unplaced).await?;
                 continue;
@@ -89,7 +94,8 @@ pub(super) async fn choose(
     preview: &Arc<Preview>,
     slot: Slot,
 ) -> Result<Option<(Pin, &'static str)>, Outage> {
-    let deadline = Instant::now() + preview.policy().barrier;
+    let for_job = preview.policy().barrier.min(patience(preview) - TIME_TO_SETTLE);
+    let deadline = Instant::now() + for_job;
     let mut found = origin(preview, slot).await?;
     if found.is_none() && slot.kind != SeamKind::Unmarked {
         tokio::time::sleep(SECOND_LOOK).await;
@@ -111,6 +117,7 @@ pub(super) async fn choose(
             (base, covers)
         }
         Some((Origin::Unseen(opening), covers)) => {
+            BOUNDARIES.count("seen-afterwards");
             let closing = opening.close(preview, slot.window).await;
             let mut capsule = closing.capsule.clone();
             job = closing.commit(preview, |better| capsule = better.clone()).await?;
@@ -118,9 +125,8 @@ pub(super) async fn choose(
         }
     };
     let joined = Capsule::join(&base, preview.policy().budget);
-    let block = joined
-        .as_ref()
-        .and_then(|joined| joined.block(preview.owner(), &preview.continuity().keys));
+    let settings = preview.continuity().settings.get();
+    let block = joined.as_ref().and_then(|joined| joined.block(preview.owner(), &settings.keys));
     let outcome = report(joined.as_ref(), block.is_some(), is_withheld(preview));
     let block = block.filter(|_| !is_withheld(preview));
     Ok(Some((
@@ -129,12 +135,16 @@ pub(super) async fn choose(
     )))
 }
 
+fn count(outcome: &'static str) {
+    PINS.count(outcome);
+    if outcome == "lost" {
+        tracing::warn!("a summary has no block, and the store has nothing from before it");
+    }
+}
+
 fn report(capsule: Option<&Capsule>, has_block: bool, is_withheld: bool) -> &'static str {
     match capsule {
-        None => {
-            tracing::warn!("a summary has no block, and the store has nothing from before it");
-            "lost"
-        }
+        None => "lost",
         Some(_) if !has_block => "empty",
         Some(_) if is_withheld => {
             tracing::warn!(
@@ -222,7 +232,7 @@ async fn linked(
         false => slot.kind == SeamKind::Summary,
     };
     let mut boundaries = Vec::new();
-    for piece in &seam.pieces {
+    for piece in seam.pieces() {
         let ids: Vec<_> = piece.longest().map(link_id).collect();
         let links = store.get::<Link>(owner, &ids).await?.into_iter().flatten().filter(is_ours);
         // A summary may repeat the whole of an older one.

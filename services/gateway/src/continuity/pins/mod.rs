@@ -18,18 +18,21 @@ use store::Pin;
 use tracing::Instrument;
 use wire::{Mark, SeamKind};
 
-use super::{Outage, Preview, Stage, opened, recent::Recent};
+use super::{
+    Outage, Preview, Stage,
+    opened::{self, Of},
+    recent::Recent,
+};
 use crate::metrics::PINS;
 
 const MAX_REMEMBERED: usize = 16_384;
-/// How long a request waits for the store, besides any wait for a job.
+/// How long a request waits for the store, where the barrier is shorter.
 const WAIT_FOR_STORE: Duration = Duration::from_millis(500);
 /// The same where nothing says that the request is at a boundary, or the store has just failed.
 const GLANCE: Duration = Duration::from_millis(200);
 
 pub(super) struct Pins {
     known: Recent<(Owner, Digest), Known>,
-    with_thinking: bool,
 }
 
 /// A window's pin, as this replica has it.
@@ -58,8 +61,8 @@ pub(super) enum Found {
 }
 
 impl Pins {
-    pub fn new(retention: Duration, with_thinking: bool) -> Self {
-        Self { known: Recent::new(MAX_REMEMBERED, retention), with_thinking }
+    pub fn new(retention: Duration) -> Self {
+        Self { known: Recent::new(MAX_REMEMBERED, retention) }
     }
 }
 
@@ -98,7 +101,7 @@ pub(super) async fn find(preview: &Arc<Preview>) -> Found {
     let (pins, outline) = (&preview.continuity().pins, &preview.reading.outline);
     let key = (preview.owner().clone(), slot.id);
     let is_unmarked = slot.kind == SeamKind::Unmarked;
-    let (patience, held) = match pins.known.get(&key) {
+    let (longest, held) = match pins.known.get(&key) {
         Some(Known::Nothing) => return Found::Nothing,
         Some(Known::Pin(chosen)) if choose::lacks_place(&chosen.pin, outline) => {
             (WAIT_FOR_STORE, Some(chosen))
@@ -124,14 +127,15 @@ pub(super) async fn find(preview: &Arc<Preview>) -> Found {
                 return Found::Nothing;
             }
             let shrank = earlier.is_some_and(|earlier| outline.shrank_from(&earlier).is_some());
-            (if shrank { preview.policy().barrier + WAIT_FOR_STORE } else { GLANCE }, None)
+            (if shrank { patience(preview) } else { GLANCE }, None)
         }
-        None => (preview.policy().barrier + WAIT_FOR_STORE, None),
+        None => (patience(preview), None),
     };
     let waiting = Arc::new(());
     let lookup = look_up(preview, slot, held, Arc::downgrade(&waiting));
-    let in_time = tokio::time::timeout(patience, lookup).await.is_ok();
+    let in_time = tokio::time::timeout(longest, lookup).await.is_ok();
     drop(waiting);
+    preview.waited_for_pin();
     let settled = |known| match known {
         Some(known @ (Known::Pin(_) | Known::Nothing)) => known,
         known if in_time => known.unwrap_or(Known::Failed),
@@ -142,6 +146,10 @@ pub(super) async fn find(preview: &Arc<Preview>) -> Found {
         Known::Nothing => Found::Nothing,
         Known::Failed | Known::Hung => {
             PINS.count("unavailable");
+            if !is_unmarked {
+                let span = opened::span(preview, Of::Pin);
+                tracing::info!(parent: &span, "a request goes without its pin, since the store did not answer");
+            }
             Found::Unknown
         }
     }
@@ -167,7 +175,7 @@ pub(super) async fn base(
             pin => Ok::<_, Outage>(pin),
         }
     };
-    let found = tokio::time::timeout(preview.patience(), again).await.ok()?;
+    let found = preview.patiently(again).await?;
     found.map_err(|outage| Stage::Preview.failed(&outage)).ok()?.map(Chosen::new)
 }
 
@@ -178,7 +186,7 @@ fn look_up(
     held: Option<Arc<Chosen>>,
     request: Weak<()>,
 ) -> tokio::task::JoinHandle<()> {
-    let (span, preview) = (opened::span(preview), preview.clone());
+    let (span, preview) = (opened::span(preview, Of::Pin), preview.clone());
     let work = async move {
         let continuity = preview.continuity();
         let settled = choose::settle(&preview, slot, held.as_ref().map(|held| &held.pin), request);
@@ -202,8 +210,13 @@ fn look_up(
     tokio::spawn(work.instrument(span))
 }
 
+/// How long a replica's first request of a window waits for its pin.
+fn patience(preview: &Preview) -> Duration {
+    preview.policy().barrier.max(WAIT_FOR_STORE)
+}
+
 fn is_withheld(preview: &Preview) -> bool {
-    preview.reading.outline.binds_prefix && !preview.continuity().pins.with_thinking
+    preview.reading.outline.binds_prefix && !preview.continuity().settings.get().pins_with_thinking
 }
 
 impl Chosen {
@@ -224,10 +237,10 @@ impl Chosen {
         let continuity = preview.continuity().clone();
         preview.continuity().tasks.spawn(async move {
             let publish = async {
-                if let Some((job, queue)) = self.pin.job.as_ref().zip(continuity.queue.as_ref())
+                if let Some(job) = &self.pin.job
                     && continuity.store.awaits_job(job.boundary).await?
                 {
-                    queue.publish_job(job).await?;
+                    continuity.publish(job).await?;
                 }
                 self.owes_job.store(false, Ordering::Relaxed);
                 Ok::<_, Outage>(())

@@ -1,0 +1,88 @@
+//! One work-queue stream for each topic, and one consumer for each of its lanes.
+
+use std::time::Duration;
+
+use async_nats::jetstream::{
+    Context,
+    consumer::{PullConsumer, pull},
+    stream::{self, DiscardPolicy, RetentionPolicy, Stream},
+};
+
+use super::nats;
+use crate::{Error, Lane, Topic};
+
+const MAX_MESSAGE_BYTES: i32 = 64 * 1024;
+/// Messages in hand or waiting for a retry, over all consumers of a lane.
+const MAX_ACK_PENDING: i64 = 20_000;
+/// The consumer of a tenant that has gone outlasts its last job by a day.
+const UNUSED_LANE: Duration = Duration::from_hours(48);
+
+pub(super) fn name(topic: Topic) -> String {
+    format!("CARRYOVER_{}", topic.name().to_uppercase())
+}
+
+pub(super) fn subject(topic: Topic, lane: &Lane) -> String {
+    format!("carryover.{}", lane.in_topic(topic))
+}
+
+pub(super) fn lanes_subject(topic: Topic) -> String {
+    format!("{}.*", subject(topic, &Lane::MAIN))
+}
+
+/// A stream that exists keeps its replicas and the operator's limits.
+pub(super) async fn stream(
+    context: &Context,
+    topic: Topic,
+    replicas: u32,
+) -> Result<Stream, Error> {
+    let without_lanes = stream::Config {
+        name: name(topic),
+        subjects: vec![subject(topic, &Lane::MAIN)],
+        retention: RetentionPolicy::WorkQueue,
+        discard: DiscardPolicy::New,
+        max_messages: topic.max_in_lane(),
+        max_age: topic.max_age(),
+        max_message_size: MAX_MESSAGE_BYTES,
+        num_replicas: replicas as usize,
+        ..Default::default()
+    };
+    let wanted = with_lanes(topic, &without_lanes).unwrap_or(without_lanes);
+    let stream = context.get_or_create_stream(wanted).await.map_err(nats)?;
+    if let Some(upgraded) = with_lanes(topic, &stream.cached_info().config) {
+        context.update_stream(upgraded).await.map_err(nats)?;
+    }
+    Ok(stream)
+}
+
+/// `None` if it needs no change. No limit is lowered, since that would drop messages.
+fn with_lanes(topic: Topic, config: &stream::Config) -> Option<stream::Config> {
+    let lanes = lanes_subject(topic);
+    let has_lanes = config.subjects.iter().any(|known| *known == lanes || known.ends_with('>'));
+    let mut config = (topic == Topic::Jobs && !has_lanes).then(|| config.clone())?;
+    config.subjects.push(lanes);
+    if (config.max_messages, config.discard) == (topic.max_in_lane(), DiscardPolicy::New) {
+        config.max_messages_per_subject = topic.max_in_lane();
+        config.discard_new_per_subject = true;
+        config.max_messages = topic.max_messages();
+    }
+    Some(config)
+}
+
+/// It has no `max_deliver`: a message past that would stay in the stream and take up room,
+/// so handlers count deliveries themselves.
+pub(super) async fn consumer(
+    stream: &Stream,
+    topic: Topic,
+    lane: &Lane,
+    lease: Duration,
+) -> Result<PullConsumer, Error> {
+    let config = pull::Config {
+        durable_name: Some(lane.in_topic(topic).replace('.', "-")),
+        filter_subject: if topic == Topic::Jobs { subject(topic, lane) } else { String::new() },
+        ack_wait: lease,
+        max_ack_pending: MAX_ACK_PENDING,
+        inactive_threshold: if *lane == Lane::MAIN { Duration::ZERO } else { UNUSED_LANE },
+        ..Default::default()
+    };
+    stream.create_consumer(config).await.map_err(nats)
+}

@@ -1,0 +1,126 @@
+//! Lets a request be read from where an earlier one left off.
+//!
+//! An agent resends its whole history on every turn. A bookmark holds the reader's progress at some
+//! message, and is found by the hash of every byte of the history before that. So it needs no
+//! session id, and a history that was edited or rewound finds none and is read from its start.
+
+use std::{hash::BuildHasher, sync::Arc, time::Duration};
+
+use capsule::Owner;
+use foldhash::quality::RandomState;
+
+use crate::{Protocol, Shelf, json, progress::Progress};
+
+const MAX_BOOKMARK_BYTES: usize = 48 * 1024 * 1024;
+const MAX_MEASURE_BYTES: usize = 4 * 1024 * 1024;
+const MAX_AGE: Duration = Duration::from_hours(1);
+/// A history is hashed in blocks, and a bookmark is kept under the last whole one before it.
+const BLOCK_BYTES: usize = 1024;
+/// A member beside the history, such as the tools, is looked up by this much of its start.
+const MEMBER_KEY_BYTES: usize = 512;
+
+/// What one process remembers of the requests that it has read.
+pub struct Memory {
+    /// Its seed is secret, so nobody can aim at another history's hash.
+    hasher: RandomState,
+    bookmarks: Shelf<u64, Arc<Bookmark>>,
+    /// The length and hash of each large member.
+    measures: Shelf<u64, (usize, u64)>,
+}
+
+pub(crate) struct Bookmark {
+    owner: Owner,
+    /// Of the next message, from the start of the history.
+    pub offset: usize,
+    /// Of the bytes between the last whole block and `offset`.
+    hash: u64,
+    pub progress: Progress,
+}
+
+/// One request's use of the memory.
+pub(crate) struct Recall<'a> {
+    memory: &'a Memory,
+    owner: &'a Owner,
+    /// Element `n` is the hash of the owner, the protocol and the history's first `n` blocks.
+    chain: Vec<u64>,
+    found_under: Option<u64>,
+}
+
+impl Memory {
+    /// Nothing is kept for much longer than `retention`.
+    pub fn new(retention: Duration) -> Self {
+        Self {
+            hasher: RandomState::default(),
+            bookmarks: Shelf::new(MAX_BOOKMARK_BYTES, retention.min(MAX_AGE)),
+            measures: Shelf::new(MAX_MEASURE_BYTES, Duration::MAX),
+        }
+    }
+
+    pub(crate) fn recall<'a>(&'a self, owner: &'a Owner, protocol: Protocol) -> Recall<'a> {
+        let chain = vec![self.hasher.hash_one((owner, protocol))];
+        Recall { memory: self, owner, chain, found_under: None }
+    }
+}
+
+impl Recall<'_> {
+    /// The furthest bookmark in the history that `bytes` opens with.
+    pub fn bookmark(&mut self, bytes: &[u8]) -> Option<Arc<Bookmark>> {
+        let Memory { hasher, bookmarks, .. } = self.memory;
+        self.chain.truncate(1);
+        let hashes = bytes.chunks_exact(BLOCK_BYTES).scan(self.chain[0], |hash, block| {
+            *hash = hasher.hash_one((*hash, block));
+            Some(*hash)
+        });
+        self.chain.reserve(bytes.len() / BLOCK_BYTES);
+        self.chain.extend(hashes);
+        let (key, bookmark) = bookmarks.first_of(self.chain[1..].iter().rev().copied())?;
+        self.found_under = Some(key);
+        let holds = self.rest_hash(bytes, bookmark.offset) == Some(bookmark.hash);
+        (holds && bookmark.owner == *self.owner).then_some(bookmark)
+    }
+
+    /// Whether a bookmark can be left at `offset`.
+    pub fn reaches(&self, offset: usize) -> bool {
+        (1..self.chain.len()).contains(&(offset / BLOCK_BYTES))
+    }
+
+    /// Leaves a bookmark in the history that was last looked in, in place of the one found there.
+    pub fn leave(&self, history: &[u8], offset: usize, progress: Progress) {
+        let (Some(key), Some(hash)) =
+            (self.chain.get(offset / BLOCK_BYTES), self.rest_hash(history, offset))
+        else {
+            return;
+        };
+        let (bookmarks, bytes) = (&self.memory.bookmarks, progress.bytes());
+        drop(self.found_under.and_then(|old| bookmarks.take(&old)));
+        let bookmark = Bookmark { owner: self.owner.clone(), offset, hash, progress };
+        bookmarks.put(*key, Arc::new(bookmark), bytes);
+    }
+
+    /// The length of the value that `bytes` opens with, and how much of it had to be scanned,
+    /// which is at most `most`.
+    pub fn measure(&self, bytes: &[u8], most: usize) -> Option<(usize, usize)> {
+        let Memory { hasher, measures, .. } = self.memory;
+        let scan = |most: usize| json::value_length(&bytes[..bytes.len().min(most)]);
+        if let Some(length) = scan(MEMBER_KEY_BYTES).filter(|length| *length < MEMBER_KEY_BYTES) {
+            return Some((length, length));
+        }
+        let key = hasher.hash_one((self.chain[0], bytes.get(..MEMBER_KEY_BYTES)?));
+        let hash = |length: usize| Some(hasher.hash_one(bytes.get(..length)?));
+        if let Some((_, (length, known))) = measures.first_of([key].into_iter())
+            && hash(length) == Some(known)
+        {
+            return Some((length, 0));
+        }
+        // A number that reaches the limit may go on.
+        let length = scan(most).filter(|length| *length < most)?;
+        if b"\"[{".contains(&bytes[0]) {
+            measures.put(key, (length, hash(length)?), 0);
+        }
+        Some((length, length))
+    }
+
+    fn rest_hash(&self, history: &[u8], offset: usize) -> Option<u64> {
+        Some(self.memory.hasher.hash_one(history.get(offset - offset % BLOCK_BYTES..offset)?))
+    }
+}

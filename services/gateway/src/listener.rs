@@ -1,0 +1,152 @@
+//! Serves agents' connections.
+//!
+//! Each forwarding thread has a runtime and a pool of upstream connections of its own, so a
+//! request never passes between threads. Waking another thread costs more than reading a turn.
+
+use std::{
+    convert::Infallible,
+    io,
+    pin::{Pin, pin},
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use axum::body::{Body, HttpBody};
+use bytes::Bytes;
+use hyper::{
+    body::{Frame, SizeHint},
+    server::conn::http1,
+    service::service_fn,
+};
+use hyper_util::rt::TokioIo;
+use runtime::{
+    client::{self, Client},
+    live::Live,
+    paced::{Flow, Paced},
+    server::Tasks,
+};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    runtime::{Builder, Handle},
+};
+
+use crate::{metrics::OPEN_REQUESTS, proxy::Proxy};
+
+/// Each open stream keeps one. A smaller one takes more system calls for each request's body.
+const READ_BUFFER_BYTES: u64 = 16 * 1024;
+/// Such as for a lack of files, which only the end of other connections cures.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+pub(crate) fn serve(
+    listener: TcpListener,
+    threads: usize,
+    proxy: Live<Proxy>,
+    tasks: &Tasks,
+) -> io::Result<()> {
+    let threads: Vec<_> =
+        (0..threads).map(|_| start_thread(tasks.clone())).collect::<Result<_, _>>()?;
+    let running = tasks.clone();
+    let accept = async move {
+        for (thread, client) in threads.iter().cycle() {
+            match listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
+                Ok(stream) => {
+                    let served = converse(stream, client.clone(), proxy.clone(), running.clone());
+                    running.spawn_on(thread, served);
+                }
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(PAUSE_AFTER_ERROR).await;
+                }
+            }
+        }
+    };
+    let stopping = tasks.stopping.clone();
+    tasks.spawn(async move {
+        stopping.run_until_cancelled(accept).await;
+    });
+    Ok(())
+}
+
+fn start_thread(tasks: Tasks) -> io::Result<(Handle, Client)> {
+    let (sender, started) = std::sync::mpsc::sync_channel(1);
+    std::thread::Builder::new().name("forward".into()).spawn(move || {
+        match Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => {
+                let _ = sender.send(Ok(runtime.handle().clone()));
+                runtime.block_on(tasks.ended());
+            }
+            Err(error) => drop(sender.send(Err(error))),
+        }
+    })?;
+    Ok((started.recv().map_err(io::Error::other)??, client::new()))
+}
+
+/// At shutdown, it ends once the reply in hand has.
+async fn converse(stream: std::net::TcpStream, client: Client, proxy: Live<Proxy>, tasks: Tasks) {
+    let Ok(stream) = stream.set_nodelay(true).and(TcpStream::from_std(stream)) else { return };
+    let stream = Paced::new(stream, READ_BUFFER_BYTES);
+    let flow = stream.flow();
+    let service = service_fn(move |request: http::Request<hyper::body::Incoming>| {
+        let (proxy, client, open) = (proxy.get(), client.clone(), Open::new());
+        let flow = flow.clone();
+        // Boxed, so that a stream that stays open does not keep the room that this took.
+        Box::pin(async move {
+            let reply = proxy.handle(&client, request.map(Body::new)).await;
+            Ok::<_, Infallible>(reply.map(|body| Reply { body, flow, _open: open }))
+        })
+    });
+    let connection = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
+    let mut connection = pin!(connection.with_upgrades());
+    // A token of its own has a lock of its own, which every poll takes.
+    if tasks.stopping.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}
+
+struct Open;
+
+impl Open {
+    fn new() -> Self {
+        OPEN_REQUESTS.add("", 1.0);
+        Self
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        OPEN_REQUESTS.add("", -1.0);
+    }
+}
+
+/// Takes no more from the provider while the agent has yet to take what it was sent.
+struct Reply {
+    body: Body,
+    flow: Flow,
+    _open: Open,
+}
+
+impl HttpBody for Reply {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        if self.flow.is_blocked() {
+            Poll::Pending
+        } else {
+            Pin::new(&mut self.body).poll_frame(context)
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

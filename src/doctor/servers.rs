@@ -1,0 +1,252 @@
+//! The checks of a fleet's servers. One whose URL is missing has been reported as configuration.
+
+use std::{fmt::Display, time::Duration};
+
+use extractor::Admitter;
+use runtime::{config::Config, sql};
+use store::{Backend, Guard};
+
+use super::Check;
+use crate::fleet;
+
+const TIMEOUT: Duration = Duration::from_secs(12);
+const MIN_REDIS: [u32; 2] = [6, 2];
+const MIN_NATS: [u32; 2] = [2, 9];
+const MIN_POSTGRES: [u32; 2] = [14, 0];
+
+pub(super) async fn in_time<T, E: Display>(
+    ask: impl Future<Output = Result<T, E>>,
+) -> Result<T, String> {
+    let answer =
+        tokio::time::timeout(TIMEOUT, ask).await.map_err(|_| "it did not answer in time")?;
+    answer.map_err(|error| error.to_string())
+}
+
+pub(super) async fn redis(config: &Config) -> Vec<Check> {
+    const REDIS: &str = "Redis";
+    let redis = match store::Redis::new(&config.redis, Duration::from_secs(1)) {
+        _ if config.redis.url.is_none() => return Vec::new(),
+        Ok(redis) => redis,
+        Err(invalid) => return vec![Check::faulty(REDIS, "cannot be used", &invalid.to_string())],
+    };
+    let nodes = match in_time(redis.nodes()).await {
+        Ok(nodes) => nodes,
+        Err(cause) if config.redis.cluster && cause.contains("cluster support disabled") => {
+            return vec![Check::faulty(REDIS, "it is no cluster", "set redis.cluster = false")];
+        }
+        Err(cause) => {
+            return vec![unreached(REDIS, &cause, "redis.url", "rediss://", "redis.ca_file")];
+        }
+    };
+    let oldest = nodes.iter().map(|node| &node.version).min_by_key(|version| numbers(version));
+    let mut checks = Vec::from_iter(oldest.map(|oldest| version(REDIS, oldest, MIN_REDIS)));
+    if !config.redis.cluster && nodes.iter().any(|node| node.is_in_cluster) {
+        checks.push(Check::faulty(REDIS, "it is a node of a cluster", "set redis.cluster = true"));
+    } else {
+        // The guard cannot hold, so the script runs and writes nothing.
+        let (key, guard) = ("carryover:1:{doctor}", Guard { field: "absent", holds: Some("") });
+        let tried = async {
+            tokio::try_join!(redis.read(key, &["absent"]), redis.write_if(key, guard, &[]))
+        };
+        if let Err(cause) = in_time(tried).await {
+            let fix = "use a primary, as a user with `~carryover:* +@hash +@scripting +@transaction +pexpire +info`";
+            checks.push(Check::faulty(REDIS, cause, fix));
+        }
+    }
+    let fix = "set `maxmemory-policy noeviction`, on every node and in its configuration file";
+    checks.push(match nodes.iter().find(|node| node.eviction_policy != "noeviction") {
+        None => Check::fine(REDIS, "maxmemory-policy is noeviction"),
+        Some(node) if node.eviction_policy.is_empty() => {
+            Check::doubtful(REDIS, "it does not tell its maxmemory-policy", fix)
+        }
+        Some(node) => {
+            let found = format!(
+                "maxmemory-policy is {}, which evicts live pins and jobs",
+                node.eviction_policy
+            );
+            Check::faulty(REDIS, found, fix)
+        }
+    });
+    if !nodes.iter().all(|node| node.has_append_only_file) {
+        let found = "it keeps no append-only file, so a restart loses recent pins and jobs";
+        checks.push(Check::doubtful(REDIS, found, "set `appendonly yes`, or give it a replica"));
+    }
+    checks
+}
+
+pub(super) async fn nats(config: &Config) -> Vec<Check> {
+    const NATS: &str = "NATS";
+    let nats = match queue::Nats::new(&config.nats) {
+        _ if config.nats.url.is_none() => return Vec::new(),
+        Ok(nats) => nats,
+        Err(invalid) => return vec![Check::faulty(NATS, "cannot be used", &invalid.to_string())],
+    };
+    let server = match in_time(nats.describe()).await {
+        Ok(server) => server,
+        Err(cause) => return vec![unreached(NATS, &cause, "nats.url", "tls://", "nats.ca_file")],
+    };
+    let (mut checks, wanted) =
+        (vec![version(NATS, &server.version, MIN_NATS)], config.nats.replicas);
+    if let Some(fault) = &server.jetstream_fault {
+        let fix = "start it with `--jetstream`, enable that for this account, and bring up most of any cluster";
+        checks.push(Check::faulty(NATS, format!("JetStream does not answer: {fault}"), fix));
+    }
+    if wanted > 1 && !server.is_in_cluster {
+        let found = format!("nats.replicas is {wanted}, and it is no cluster");
+        checks.push(Check::faulty(NATS, found, "set nats.replicas = 1"));
+    } else if wanted == 1 && server.is_in_cluster && server.streams.len() < 2 {
+        let found = "it is a cluster, and new streams would have one copy";
+        checks.push(Check::doubtful(NATS, found, "set nats.replicas = 3"));
+    }
+    for stream in server.streams {
+        let (name, copies) = (&stream.name, stream.replicas);
+        let found = format!("{name}: messages {}, replicas {copies}", stream.messages);
+        checks.push(if !stream.is_work_queue {
+            let found = format!("{name} is not a work queue that discards new messages");
+            Check::faulty(NATS, found, "once it is empty, delete it; Carryover creates it again")
+        } else if server.is_in_cluster && copies < wanted.max(2) as usize {
+            Check::doubtful(
+                NATS,
+                found,
+                &format!("run `nats stream edit {name} --replicas {}`", wanted.max(3)),
+            )
+        } else {
+            Check::fine(NATS, found)
+        });
+    }
+    checks
+}
+
+pub(super) async fn postgres(config: &Config) -> Vec<Check> {
+    const POSTGRES: &str = "PostgreSQL";
+    let Some(url) = &config.ledger.database_url else { return Vec::new() };
+    let url = match fleet::postgres_url(url) {
+        Ok(url) => url,
+        Err(invalid) => {
+            return vec![Check::faulty(POSTGRES, "cannot be used", &invalid.to_string())];
+        }
+    };
+    let described = match sql::postgres_outage(url).await {
+        Some(outage) => Err(outage),
+        None => in_time(ledger::describe_database(url)).await,
+    };
+    let database = match described {
+        Ok(database) => database,
+        Err(cause) if cause.contains("database") && cause.contains("does not exist") => {
+            return vec![Check::faulty(POSTGRES, cause, "create it, owned by the ledger's role")];
+        }
+        Err(cause) => {
+            let key = "ledger.database_url";
+            return vec![unreached(
+                POSTGRES,
+                &cause,
+                key,
+                "sslmode=verify-full",
+                "its sslrootcert",
+            )];
+        }
+    };
+    let mut checks = vec![version(POSTGRES, &database.version, MIN_POSTGRES)];
+    if database.is_read_only {
+        checks.push(Check::faulty(
+            POSTGRES,
+            "it is read-only",
+            "point ledger.database_url at the primary",
+        ));
+    } else if !database.may_create {
+        let fix = "run `ALTER DATABASE NAME OWNER TO ROLE`, or grant it CREATE on the schema";
+        checks.push(Check::faulty(POSTGRES, "the ledger's role cannot create tables", fix));
+    }
+    if !database.is_durable {
+        let found = "a crash can lose settlements that were acknowledged";
+        checks.push(Check::doubtful(POSTGRES, found, "set fsync and synchronous_commit to on"));
+    }
+    if database.needs_upgrade {
+        let fix = "back it up; this release's `carryover ledger` migrates it when it starts";
+        checks.push(Check::doubtful(POSTGRES, "its tables are of an older release", fix));
+    }
+    checks
+}
+
+pub(super) async fn ledger(config: &Config) -> Vec<Check> {
+    const LEDGER: &str = "ledger";
+    if config.ledger.url.is_none() {
+        return Vec::new();
+    }
+    let (ledger, routes) = (fleet::ledger_client(config), &config.extractor.routes);
+    let Some(first) = routes.first() else { return Vec::new() };
+    if let Err(cause) = in_time(ledger.lists(&first.model)).await {
+        let fix = match ["401", "403"].iter().any(|status| cause.contains(&format!(": {status} ")))
+        {
+            true => {
+                "set ledger.api_key to a key whose hash is in the ledger's admin.keys with role = \"worker\""
+            }
+            false => "start `carryover ledger`, and set ledger.url to its admin listener",
+        };
+        return vec![Check::faulty(LEDGER, cause, fix)];
+    }
+    let mut checks = vec![Check::fine(LEDGER, "it answers the workers")];
+    for (_, name) in routes.iter().flat_map(|route| route.listed_names()) {
+        if ledger.lists(&name).await.is_ok_and(|is_listed| !is_listed) {
+            let fix = "add one with `carryover prices import` or `carryover prices set`";
+            checks.push(Check::faulty(LEDGER, format!("no price is in effect for {name}"), fix));
+        }
+    }
+    checks
+}
+
+fn unreached(server: &str, cause: &str, key: &str, tls: &str, authority: &str) -> Check {
+    let cause =
+        cause.strip_prefix(server).map_or(cause, |rest| rest.trim_start_matches([':', ' ']));
+    let says = |words: &[&str]| words.iter().any(|word| cause.to_lowercase().contains(word));
+    let fix = if says(&["alert", "client certificate"]) {
+        "give it a client certificate and key that it trusts".to_owned()
+    } else if says(&["certificate"]) {
+        format!("name its authority's PEM file in {authority}, and the certificate's host in {key}")
+    } else if says(&["auth", "password", "wrongpass", "noperm", "role "]) {
+        format!("check the credentials in {key}, and what that user may do")
+    } else if says(&["refused", "lookup", "unreachable"]) {
+        format!("start it, and check the host and port in {key}")
+    } else {
+        format!(
+            "check the host and port in {key}, the firewall, and that it has {tls} only if the server uses TLS"
+        )
+    };
+    Check::faulty(server, cause, &fix)
+}
+
+fn version(server: &str, found: &str, [major, minor]: [u32; 2]) -> Check {
+    match numbers(found) >= vec![major, minor] {
+        true => Check::fine(server, format!("version {found}")),
+        false => Check::faulty(
+            server,
+            format!("version {found}"),
+            &format!("upgrade it to {major}.{minor} or later"),
+        ),
+    }
+}
+
+fn numbers(version: &str) -> Vec<u32> {
+    let numbers =
+        version.split(|c: char| !c.is_ascii_digit()).map(|part| part.parse().unwrap_or(0));
+    numbers.chain([0]).take(2).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::doctor::Verdict;
+
+    #[test]
+    fn versions_compare_as_numbers() {
+        for (found, is_enough) in
+            [("2.10.27", true), ("2.9.0", true), ("2.8.4", false), ("3", true), ("", false)]
+        {
+            assert_eq!(
+                version("NATS", found, MIN_NATS).verdict == Verdict::Fine,
+                is_enough,
+                "{found}"
+            );
+        }
+    }
+}

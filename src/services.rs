@@ -1,0 +1,118 @@
+//! The services of one process, in either deployment: their listeners, and how a configuration is
+//! put in force.
+
+use std::net::SocketAddr;
+
+use anyhow::Context;
+use axum::Router;
+use extractor::Worker;
+use gateway::Gateway;
+use ledger::Ledger;
+use runtime::{
+    admin,
+    config::{Config, Invalid},
+    live::Live,
+    server::{Tasks, listen},
+};
+
+use crate::data_dir::DataDir;
+
+type MakeWorker = Box<dyn FnMut(&Config) -> Result<Worker, Invalid> + Send + Sync>;
+
+pub struct Services {
+    tasks: Tasks,
+    admin: Live<Router>,
+    pub gateway: Option<Gateway>,
+    pub make_worker: Option<MakeWorker>,
+    pub ledger: Option<Ledger>,
+    /// Where `up` tells `carryover run` of its gateway.
+    pub announces: Option<(DataDir, SocketAddr)>,
+    /// Takes jobs while the model tier is on.
+    worker: Option<(Live<Worker>, Tasks)>,
+}
+
+/// A configuration that has been found good.
+pub struct Prepared(Option<Worker>);
+
+impl Services {
+    /// With none yet, and so not ready.
+    pub fn new(config: &Config, tasks: &Tasks) -> Self {
+        let (tasks, admin) = (tasks.clone(), Live::new(admin::router(config, None)));
+        let (gateway, make_worker, ledger, announces, worker) = (None, None, None, None, None);
+        Self { tasks, admin, gateway, make_worker, ledger, announces, worker }
+    }
+
+    pub async fn open_gateway(
+        &mut self,
+        config: &Config,
+        gateway: Gateway,
+    ) -> anyhow::Result<SocketAddr> {
+        let (listener, address) = listen("gateway.listen", config.gateway.listen).await?;
+        self.gateway
+            .insert(gateway)
+            .serve(listener)
+            .context("cannot start the gateway's threads")?;
+        tracing::info!(%address, "listening for agents");
+        Ok(address)
+    }
+
+    pub async fn open_admin(&self, config: &Config) -> Result<SocketAddr, Invalid> {
+        let (listener, address) = listen("admin.listen", config.admin.listen).await?;
+        self.tasks.serve(listener, admin::serving(self.admin.clone()));
+        tracing::info!(%address, "listening for admin requests");
+        Ok(address)
+    }
+
+    /// Opens the admin listener last, so that a process that answers a probe is ready. One that
+    /// cannot listen takes no job.
+    pub async fn finish_starting(
+        &mut self,
+        config: &Config,
+        prepared: Prepared,
+    ) -> anyhow::Result<SocketAddr> {
+        self.set_api(config);
+        let address = self.open_admin(config).await?;
+        self.apply(config, prepared)?;
+        Ok(address)
+    }
+
+    pub async fn prepare(&mut self, config: &Config) -> Result<Prepared, Invalid> {
+        let make = self.make_worker.as_mut().filter(|_| config.extractor.enabled);
+        let worker = make.map(|make| make(config)).transpose()?;
+        if let Some(worker) = &worker {
+            worker.check_prices().await?;
+        }
+        Ok(Prepared(worker))
+    }
+
+    /// All of it or, with an error, none.
+    pub fn apply(&mut self, config: &Config, Prepared(worker): Prepared) -> anyhow::Result<()> {
+        let gateway = self.gateway.as_ref().map(|gateway| gateway.prepare(config)).transpose()?;
+        if let Some((data_dir, address)) = &self.announces {
+            data_dir.announce(*address, config).context("cannot write in data_dir")?;
+        }
+        gateway.into_iter().for_each(|apply| apply());
+        self.set_api(config);
+        self.worker = match (self.worker.take(), worker) {
+            (Some((live, tasks)), Some(worker)) => {
+                live.set(worker);
+                Some((live, tasks))
+            }
+            (None, Some(worker)) => {
+                let (live, tasks) = (Live::new(worker), self.tasks.part());
+                Worker::spawn(live.clone(), &tasks);
+                Some((live, tasks))
+            }
+            (running, None) => {
+                running.inspect(|(_, tasks)| tasks.stopping.cancel());
+                None
+            }
+        };
+        Ok(())
+    }
+
+    fn set_api(&self, config: &Config) {
+        let ledger = self.ledger.as_ref().map(|ledger| ledger::router(&ledger.with_config(config)));
+        self.admin.set(admin::router(config, Some(ledger.unwrap_or_default())));
+    }
+}
