@@ -34,8 +34,11 @@ start_postgres() {
   [ "$(id -u)" -ne 0 ] || chown -R 65534:65534 "$folder"
   "${as_nobody[@]}" env -C / "$postgres_bin/initdb" --no-sync --encoding UTF8 --username carryover \
     --auth scram-sha-256 --pwfile "$folder/password" "$folder/data" >>"$scratch/logs/postgres"
+  # Before it listens, since a waiting ledger stops if it finds no database.
+  "${as_nobody[@]}" env -C / "$postgres_bin/postgres" --single -D "$folder/data" postgres \
+    <<<"CREATE DATABASE carryover" >>"$scratch/logs/postgres" 2>&1
   start postgres "${as_nobody[@]}" env -C / "$postgres_bin/postgres" -D "$folder/data" -k "" -h 127.0.0.1 "${@:3}"
-  await "PostgreSQL starts" env PGPASSWORD="$2" "$postgres_bin/createdb" -h 127.0.0.1 -U carryover carryover
+  await "PostgreSQL starts" "$postgres_bin/pg_isready" -h 127.0.0.1 -U carryover
 }
 
 status_of() {
