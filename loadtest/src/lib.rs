@@ -1,1 +1,9 @@
+//! The benchmarks and the chaos run. Each starts real servers and real Carryover processes on
+//! loopback, and scripts only the provider and the agents.
 
+pub mod chaos;
+mod fleet;
+mod meter;
+pub mod speed;
+pub mod streams;
+pub mod workers;

@@ -1,1 +1,58 @@
-fn main(){}
+//! Runs one of the load tests. `scripts/loadtest` installs what it needs, and builds it.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{Parser, Subcommand};
+use loadtest::{chaos, speed, streams, workers};
+
+/// Measures a `carryover` binary on loopback. A figure that misses its target is marked MISSED.
+#[derive(Parser)]
+struct Arguments {
+    carryover: PathBuf,
+    #[command(subcommand)]
+    run: Run,
+}
+
+#[derive(Subcommand)]
+enum Run {
+    /// Compare no proxy, nginx, LiteLLM and Carryover on growing sessions
+    Speed(speed::Options),
+    /// Hold many event streams open, and then stop reading them
+    Streams {
+        #[arg(long, default_value_t = 5000)]
+        streams: usize,
+    },
+    /// Compare four workers with one, and a quiet tenant with a flood
+    Workers,
+    /// Keep sessions going through faults, and audit what happened
+    Chaos {
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+        /// At least this many
+        #[arg(long, default_value_t = 200)]
+        faults: usize,
+        /// At least this many
+        #[arg(long, default_value_t = 10_000)]
+        compactions: usize,
+    },
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let Arguments { carryover, run } = Arguments::parse();
+    let carryover = carryover.canonicalize()?;
+    runtime::server::allow_many_files();
+    match run {
+        Run::Speed(options) => speed::run(&carryover, &options).await,
+        Run::Streams { streams } => streams::run(&carryover, streams).await,
+        Run::Workers => workers::run(&carryover).await,
+        Run::Chaos { seed, faults, compactions } => {
+            let allowance = Some(Duration::from_millis(500));
+            let plan = chaos::Plan { seed, faults, compactions, agents: 32, allowance };
+            let audit = chaos::run(&carryover, &plan).await?;
+            println!("{audit}");
+            anyhow::ensure!(audit.violations.is_empty(), "the audit found violations");
+            Ok(())
+        }
+    }
+}

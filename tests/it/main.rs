@@ -11,6 +11,7 @@ mod extraction;
 mod flattened;
 mod fleet;
 mod formats;
+mod operations;
 mod pins;
 mod proxy;
 mod quality;

@@ -32,8 +32,9 @@ pub async fn postgres_outage(url: &str) -> Option<String> {
     }
 }
 
-/// Whether it may pass by itself. PostgreSQL's classes 08, 53 and 57 are a lost connection, a lack
-/// of resources, and a server that is starting or stopping.
+/// Whether it may pass by itself. PostgreSQL's classes 08, 3D, 53 and 57 are a lost connection, a
+/// database that has yet to be created, a lack of resources, and a server that is starting or
+/// stopping.
 pub fn is_outage(error: &sqlx::Error) -> bool {
     match error {
         // rustls reports a certificate that does not hold as invalid data.
@@ -44,7 +45,7 @@ pub fn is_outage(error: &sqlx::Error) -> bool {
         sqlx::Error::PoolTimedOut => true,
         sqlx::Error::Database(error) => error
             .code()
-            .is_some_and(|code| ["08", "53", "57"].iter().any(|class| code.starts_with(class))),
+            .is_some_and(|code| ["08", "3D", "53", "57"].iter().any(|class| code.starts_with(class))),
         sqlx::Error::Migrate(error) => {
             matches!(&**error, MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) if is_outage(error))
         }

@@ -113,6 +113,11 @@ impl Session {
         let reply = send(self.compaction(base_url)).await?;
         ensure!(reply.status.is_success(), "the compaction got {}", reply.status);
         let summary = reply.text().replace("<summary>", "").replace("</summary>", "");
+        self.resume_from(&summary);
+        Ok(summary)
+    }
+
+    pub fn resume_from(&mut self, summary: &str) {
         let (opening, kept) = match self.agent {
             Agent::ClaudeCode => {
                 ("This session is being continued from an earlier one.", Vec::new())
@@ -123,7 +128,6 @@ impl Session {
         };
         self.history = kept;
         self.history.push(json!({ "role": "user", "content": format!("{opening}\n{summary}") }));
-        Ok(summary)
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod ledger;
 mod queue;
-mod store;
+pub mod store;
 
 use sqlx::AnyPool;
 use tempfile::TempDir;

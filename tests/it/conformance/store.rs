@@ -32,13 +32,13 @@ async fn embedded(pool: AnyPool) -> Store {
     Store::new(store::Sqlite::open(pool, RETENTION).await.unwrap())
 }
 
-fn window(branch: &str, typed: &str) -> (Capsule, Source) {
+pub fn window(branch: &str, typed: &str) -> (Capsule, Source) {
     let source = Source::new(0, vec![Event::Human(typed.into())], &capsule::Redactor::default());
     let boundary = Boundary::new(Owner::local().bind(&[branch.into()]), None, Digest(Hex([0; 32])));
     (Capsule::open(boundary, None, &source, BUDGET), source)
 }
 
-fn refined(capsule: &Capsule, text: &str) -> Capsule {
+pub fn refined(capsule: &Capsule, text: &str) -> Capsule {
     let evidence = Evidence { origin: Origin::Typed, position: Position { window: 1, ordinal: 9 } };
     capsule.refine(&[Fact::new(Kind::Decision, text, evidence)], BUDGET).unwrap()
 }

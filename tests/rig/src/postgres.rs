@@ -63,7 +63,13 @@ impl Postgres {
         children.map(drop).context("pgrep is not installed; scripts/test installs it")
     }
 
-    /// Starts it again after a `KILL`.
+    /// Has it end its connections and shut down.
+    pub fn stop(&self) -> anyhow::Result<()> {
+        let file = fs::read_to_string(self.folder.join("data/postmaster.pid"))?;
+        signal("INT", file.lines().next().unwrap_or_default()).map(drop)
+    }
+
+    /// Starts it again, once it has ended.
     pub fn restart(&mut self) -> anyhow::Result<()> {
         self.shell.send_line()?;
         self.wait_until_ready()
@@ -82,7 +88,11 @@ impl Postgres {
     /// Creates it, and returns its URL.
     pub fn database(&self, name: &str) -> anyhow::Result<String> {
         self.run("createdb", &[name])?;
-        Ok(format!("postgres://carryover@127.0.0.1:{}/{name}", self.port))
+        Ok(self.url(name))
+    }
+
+    pub fn url(&self, database: &str) -> String {
+        format!("postgres://carryover@127.0.0.1:{}/{database}", self.port)
     }
 
     /// Runs one of PostgreSQL's own clients, and returns what it prints.

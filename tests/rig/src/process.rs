@@ -54,7 +54,12 @@ impl Process {
     /// Sends SIGTERM, and says whether it then ended well.
     pub fn stop(&mut self) -> anyhow::Result<bool> {
         self.signal("TERM")?;
-        Ok(self.child.wait()?.success())
+        Ok(self.ends_well())
+    }
+
+    /// Waits for its end.
+    pub fn ends_well(&mut self) -> bool {
+        self.child.wait().is_ok_and(|status| status.success())
     }
 
     pub(crate) fn send_line(&mut self) -> anyhow::Result<()> {

@@ -9,9 +9,9 @@ use std::time::Duration;
 use async_nats::{
     Client,
     jetstream::{
-        self, AckKind, Context, Message,
+        self, AckKind, Context, ErrorCode, Message,
         consumer::PullConsumer,
-        context::PublishErrorKind,
+        context::{GetStreamErrorKind, PublishErrorKind},
         message::PublishMessage,
         stream::{DiscardPolicy, RetentionPolicy, Stream},
     },
@@ -77,14 +77,17 @@ impl Nats {
     pub async fn describe(&self) -> Result<NatsServer, Error> {
         let client = self.connect(false).await?;
         let (server, context) = (client.server_info(), jetstream::new(client));
-        let jetstream_fault = context.query_account().await.err().map(|error| error.to_string());
-        let mut streams = Vec::new();
-        for name in [Topic::Jobs, Topic::Legs]
-            .map(streams::name)
-            .into_iter()
-            .filter(|_| jetstream_fault.is_none())
-        {
-            let Ok(stream) = context.get_stream(&name).await else { continue };
+        let (mut streams, mut jetstream_fault) = (Vec::new(), None);
+        for name in [Topic::Jobs, Topic::Legs].map(streams::name) {
+            let stream = match context.get_stream(&name).await {
+                Ok(stream) => stream,
+                Err(error) => {
+                    let is_absent = matches!(error.kind(), GetStreamErrorKind::JetStream(error)
+                        if error.error_code() == ErrorCode::STREAM_NOT_FOUND);
+                    jetstream_fault = jetstream_fault.or((!is_absent).then(|| error.to_string()));
+                    continue;
+                }
+            };
             let (config, messages) =
                 (&stream.cached_info().config, stream.cached_info().state.messages);
             let is_work_queue = (config.retention, config.discard)

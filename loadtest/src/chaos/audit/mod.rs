@@ -1,0 +1,124 @@
+//! Compares what the agents saw, what the provider saw and what the ledger's database holds.
+
+mod money;
+mod rules;
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use super::{
+    BARRIER, Plan,
+    agents::{Exchange, Manner, Story},
+    cluster::Cluster,
+    faults::{Fault, Harm, Part},
+    provider::Log,
+};
+use crate::meter::percentile;
+
+const MAX_SHOWN: usize = 20;
+
+pub(super) struct Evidence<'a> {
+    pub plan: &'a Plan,
+    pub sessions: Vec<Story>,
+    pub faults: Vec<Fault>,
+    pub seen: Log,
+    pub cluster: &'a Cluster,
+}
+
+#[derive(Default)]
+pub struct Audit {
+    /// What happened how often.
+    pub counts: BTreeMap<String, usize>,
+    pub violations: Vec<String>,
+}
+
+pub(super) async fn audit(evidence: &Evidence<'_>) -> anyhow::Result<Audit> {
+    let mut audit = Audit::default();
+    audit.add("faults", evidence.faults.len());
+    for fault in &evidence.faults {
+        audit.add(&format!("faults: {:?} {:?}", fault.part, fault.harm).to_lowercase(), 1);
+    }
+    audit.requests(evidence);
+    audit.rules(evidence).await;
+    audit.money(evidence)?;
+    Ok(audit)
+}
+
+impl Audit {
+    fn add(&mut self, what: &str, count: usize) {
+        *self.counts.entry(what.into()).or_default() += count;
+    }
+
+    fn require(&mut self, holds: bool, violation: impl FnOnce() -> String) {
+        self.violations.extend((!holds).then(violation));
+    }
+
+    fn requests(&mut self, Evidence { plan, sessions, faults, seen, cluster }: &Evidence<'_>) {
+        self.require(seen.refusals.is_empty(), || {
+            format!("the provider refused requests: {:?}", seen.refusals)
+        });
+        for service in &cluster.deployment.services {
+            self.require(!service.process.log().contains("panicked"), || {
+                "a service panicked".into()
+            });
+        }
+        let suffered = |request: &Exchange, harm| {
+            let is_its_own = |fault: &&Fault| {
+                (fault.part, fault.harm, fault.index) == (Part::Gateway, harm, request.gateway)
+            };
+            faults
+                .iter()
+                .filter(is_its_own)
+                .any(|fault| fault.overlaps(request.started, request.ended))
+        };
+        let (mut at_boundaries, mut ordinary) = (Vec::new(), Vec::new());
+        for (story, window) in sessions
+            .iter()
+            .flat_map(|story| story.windows.iter().map(move |window| (story, window)))
+        {
+            let is_pinned = matches!(story.manner, Manner::Opaque | Manner::Cuts);
+            for request in &window.requests {
+                self.add("requests", 1);
+                if let Some(failure) = &request.failure {
+                    self.add("requests: failed on a killed gateway", 1);
+                    self.require(suffered(request, Harm::Kill), || {
+                        format!("a request of {} failed: {failure}", window.rule)
+                    });
+                    continue;
+                }
+                self.add("compactions", request.is_compaction.into());
+                self.add("compactions: pinned", (request.is_compaction && is_pinned).into());
+                if suffered(request, Harm::Pause) {
+                    self.add("requests: held on a paused gateway", 1);
+                    continue;
+                }
+                let (took, may_wait) =
+                    (request.ended - request.started, request.is_compaction || is_pinned);
+                if may_wait { &mut at_boundaries } else { &mut ordinary }.push(took);
+                let most = plan
+                    .allowance
+                    .map(|allowance| allowance + if may_wait { BARRIER } else { Duration::ZERO });
+                self.require(most.is_none_or(|most| took <= most), || {
+                    format!("a request of {} took {took:?}", window.rule)
+                });
+            }
+        }
+        for (name, times) in
+            [("compaction or pinned turn", at_boundaries), ("other turn", ordinary)]
+        {
+            self.add(&format!("wait, ms: longest {name}"), percentile(&times, 100) as usize);
+            self.add(&format!("wait, ms: p99 {name}"), percentile(&times, 99) as usize);
+        }
+    }
+}
+
+impl fmt::Display for Audit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f)?;
+        self.counts.iter().try_for_each(|(what, count)| writeln!(f, "{count:>8}  {what}"))?;
+        write!(f, "{:>8}  violations", self.violations.len())?;
+        self.violations
+            .iter()
+            .take(MAX_SHOWN)
+            .try_for_each(|violation| write!(f, "\n- {violation}"))
+    }
+}

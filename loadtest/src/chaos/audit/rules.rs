@@ -1,0 +1,140 @@
+//! What was carried: no revision goes back, no rule is lost without a count, and none strays.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::{Audit, Evidence};
+use crate::chaos::{
+    agents::{Manner, Story, Window, markers},
+    cluster::GATEWAYS,
+    provider::Log,
+};
+
+/// A gateway logs each where it counts it, with the request's trace.
+const LOST: &str = "the store has nothing from before it";
+const UNAVAILABLE: &str = "goes without its pin";
+
+/// The traces of the requests for which a gateway counted a pin as lost, or as unavailable.
+struct Counted {
+    lost: HashSet<String>,
+    unavailable: HashSet<String>,
+}
+
+impl Audit {
+    pub(super) async fn rules(&mut self, Evidence { sessions, seen, cluster, .. }: &Evidence<'_>) {
+        let gateways = GATEWAYS.map(|index| &cluster.deployment.services[index]);
+        let logs = gateways.map(|gateway| gateway.process.log()).concat();
+        let traces = |words| {
+            let lines = logs.lines().filter(|line| line.contains(words));
+            lines
+                .filter_map(|line| Some(line.split_once("trace_id=")?.1.get(..32)?.to_owned()))
+                .collect::<HashSet<_>>()
+        };
+        let counted = Counted { lost: traces(LOST), unavailable: traces(UNAVAILABLE) };
+        let mut in_metrics = cluster.lost_pins_of_the_dead;
+        for gateway in gateways {
+            in_metrics += gateway.count("pins", "lost").await;
+        }
+        self.add("pins lost: in the gateways' logs", logs.matches(LOST).count());
+        self.add("pins lost: in their metrics, as last read", in_metrics as usize);
+        for story in sessions {
+            self.strays(story, seen);
+            match story.manner {
+                Manner::Thinking | Manner::Keeps => self.blocks(story),
+                Manner::Opaque | Manner::Cuts => self.pins(story, seen, &counted),
+            }
+        }
+    }
+
+    fn strays(&mut self, story: &Story, seen: &Log) {
+        for window in &story.windows {
+            let sent = window
+                .requests
+                .iter()
+                .filter_map(|request| seen.blocks.get(&request.trace))
+                .flatten();
+            let stray = sent
+                .chain(&window.block)
+                .flat_map(|block| markers(block))
+                .find(|marker| !marker.starts_with(&story.name));
+            self.require(stray.is_none(), || format!("{} was given {stray:?}", window.rule));
+        }
+    }
+
+    /// Each block has every rule so far, and all that the one before it had.
+    fn blocks(&mut self, story: &Story) {
+        let mut earlier: Option<&String> = None;
+        for window in story.windows.iter().filter(|window| window.is_closed()) {
+            let Some(block) = &window.block else {
+                return self
+                    .require(false, || format!("the summary of {} has no block", window.rule));
+            };
+            self.add("blocks checked", 1);
+            self.add(
+                "blocks checked: with the model's fact in time",
+                block.contains(&format!("{}x", window.rule)).into(),
+            );
+            self.follows(earlier.replace(block), block, window);
+        }
+    }
+
+    /// Each request of a window has one pin, which follows the last window's, or its loss is counted.
+    fn pins(&mut self, story: &Story, seen: &Log, counted: &Counted) {
+        let mut earlier: Option<&String> = None;
+        for (before, window) in story.windows.iter().zip(story.windows.iter().skip(1)) {
+            let is_lost =
+                window.requests.iter().any(|request| counted.lost.contains(&request.trace));
+            let (mut pins, mut last) = (BTreeSet::new(), None);
+            for request in window.requests.iter().filter(|request| request.failure.is_none()) {
+                let blocks = seen.blocks.get(&request.trace).map_or(&[][..], Vec::as_slice);
+                let is_unavailable = counted.unavailable.contains(&request.trace);
+                self.require(blocks.len() <= 1, || {
+                    format!("a request of {} had {} blocks", window.rule, blocks.len())
+                });
+                self.require(!blocks.is_empty() || is_lost || is_unavailable, || {
+                    format!("{} went without its pin, uncounted", window.rule)
+                });
+                self.add("pinned requests", 1);
+                self.add(
+                    "pinned requests: without it, while the store was down",
+                    (blocks.is_empty() && is_unavailable).into(),
+                );
+                pins.extend(blocks);
+                last = blocks.first();
+            }
+            self.add("pins lost: windows, as the provider saw them", is_lost.into());
+            self.add("pins that changed within their window", (pins.len() > 1).into());
+            for pin in pins {
+                self.follows(earlier, pin, before);
+            }
+            // A compaction that went without its pin has been counted, and starts afresh.
+            earlier = last;
+        }
+    }
+
+    /// `block` closed `window`.
+    fn follows(&mut self, earlier: Option<&String>, block: &str, window: &Window) {
+        let has: BTreeSet<_> = markers(block).collect();
+        let rules = earlier
+            .iter()
+            .flat_map(|earlier| markers(earlier))
+            .filter(|marker| !marker.ends_with('x'));
+        let missing: Vec<_> =
+            rules.chain([&window.rule[..]]).filter(|rule| !has.contains(rule)).collect();
+        self.require(missing.is_empty(), || format!("after {}, {missing:?} is lost", window.rule));
+        let [before, after] =
+            [earlier.map(String::as_str), Some(block)].map(|block| block.and_then(revision));
+        self.require(after.is_some() && before < after, || {
+            format!("after {}, revision {before:?} became {after:?}", window.rule)
+        });
+    }
+}
+
+impl Window {
+    fn is_closed(&self) -> bool {
+        self.requests.last().is_some_and(|last| last.is_compaction && last.failure.is_none())
+    }
+}
+
+fn revision(block: &str) -> Option<u32> {
+    block.split_once("ref=\"")?.1.split('.').nth(2)?.parse().ok()
+}

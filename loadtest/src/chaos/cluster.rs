@@ -1,0 +1,166 @@
+//! The fleet under test: two gateways, three workers and two ledgers, on three NATS nodes, Redis
+//! and PostgreSQL.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::Context;
+use async_nats::jetstream::{
+    self,
+    stream::{Config, DiscardPolicy, RetentionPolicy},
+};
+use rig::{Deployment, Postgres, Server, eventually, route};
+use runtime::server::Tasks;
+
+use super::{BARRIER, balancer, provider::EXTRACTION};
+use crate::fleet;
+
+/// The indexes of the deployment's services.
+pub const GATEWAYS: [usize; 2] = [0, 1];
+pub const LEDGERS: [usize; 2] = [2, 3];
+pub const WORKERS: [usize; 3] = [4, 5, 6];
+
+const JOBS: &str = "CARRYOVER_JOBS";
+/// An operator's limit, low enough to reach.
+const QUEUE_LIMIT: i64 = 1500;
+/// No tenant's lane has capitals, so no worker takes these.
+const FILLER: &str = "carryover.jobs.FILLER";
+const MAX_SETTLING: Duration = Duration::from_mins(10);
+
+pub struct Cluster {
+    pub deployment: Deployment,
+    pub nats: Vec<Server>,
+    pub redis: Server,
+    pub postgres: Postgres,
+    pub database_url: String,
+    /// What the gateways that have since ended had counted as `pins{lost}`.
+    pub lost_pins_of_the_dead: u64,
+    jetstream: jetstream::Context,
+    tasks: Tasks,
+}
+
+impl Cluster {
+    pub async fn start(binary: &Path, provider: &str) -> anyhow::Result<Self> {
+        let (nats, postgres) = (Server::nats_cluster()?, Postgres::start("")?);
+        let (redis, database_url) =
+            (Server::redis_with(&["--appendonly", "yes", "--port"])?, postgres.database("ledger")?);
+        let urls: Vec<_> = nats.iter().map(|node| node.url.clone()).collect();
+        let options = async_nats::ConnectOptions::new().ping_interval(Duration::from_millis(500));
+        let mut jetstream = jetstream::new(options.connect(&urls).await?);
+        jetstream.set_timeout(Duration::from_secs(2));
+        let jobs = Config {
+            name: JOBS.into(),
+            subjects: vec!["carryover.jobs".into(), "carryover.jobs.*".into()],
+            retention: RetentionPolicy::WorkQueue,
+            discard: DiscardPolicy::New,
+            max_messages: QUEUE_LIMIT,
+            num_replicas: 3,
+            ..Config::default()
+        };
+        eventually("a leader of NATS", async || jetstream.create_stream(jobs.clone()).await.ok())
+            .await?;
+        let routes = ["first", "second"]
+            .map(|name| route(name, "openai-chat", &format!("{provider}{EXTRACTION}")));
+        let settings = format!(
+            "nats = {{ url = '{}', replicas = 3 }}\nredis.url = '{}'\nledger.database_url = '{database_url}'\n\
+             continuity.barrier = '{BARRIER:?}'\nbilling = {{ markup_percent = '10', charges = 'winner_only' }}\n\
+             extractor.enabled = true\nextractor.timeout = '2s'\nextractor.lease = '2s'\nextractor.max_deliveries = 5\n{}",
+            urls.join(","),
+            redis.url,
+            routes.concat()
+        );
+        let (mut deployment, tasks) = (fleet::idle(binary, provider, &settings)?, Tasks::default());
+        for name in ["gateway", "gateway", "ledger", "ledger"] {
+            deployment.add(name)?;
+        }
+        let ledgers = LEDGERS.map(|index| deployment.services[index].admin.clone());
+        deployment.set("LEDGER__URL", &balancer::start(&ledgers, &tasks).await?);
+        for _ in WORKERS {
+            deployment.add("extractor")?;
+        }
+        Ok(Self {
+            deployment,
+            nats,
+            redis,
+            postgres,
+            database_url,
+            lost_pins_of_the_dead: 0,
+            jetstream,
+            tasks,
+        })
+    }
+
+    pub fn gateway_urls(&self) -> [String; 2] {
+        GATEWAYS.map(|index| self.deployment.services[index].url.clone())
+    }
+
+    /// Publishes until the queue refuses.
+    pub async fn fill_queue(&self) -> anyhow::Result<()> {
+        let publish = async |_| self.jetstream.publish(FILLER, "{}".into()).await?.await;
+        let is_full = async || {
+            let acks = futures_util::future::join_all((0..250).map(publish)).await;
+            acks.iter()
+                .any(|ack| {
+                    ack.as_ref().is_err_and(|error| error.to_string().contains("maximum messages"))
+                })
+                .then_some(())
+        };
+        eventually("a full queue", is_full).await
+    }
+
+    pub async fn empty_queue(&self) -> anyhow::Result<()> {
+        let purge =
+            async || self.jetstream.get_stream(JOBS).await.ok()?.purge().filter(FILLER).await.ok();
+        eventually("the filler's end", purge).await.map(drop)
+    }
+
+    /// Waits until every node has all of both streams, as an operator would before the next node.
+    pub async fn nats_is_whole(&self) -> anyhow::Result<()> {
+        for name in [JOBS, "CARRYOVER_LEGS"] {
+            let is_whole = async || {
+                let cluster =
+                    self.jetstream.get_stream(name).await.ok()?.cached_info().cluster.clone()?;
+                (cluster.leader.is_some() && cluster.replicas.iter().all(|peer| peer.current))
+                    .then_some(())
+            };
+            eventually(&format!("the replicas of {name}"), is_whole).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until both queues are empty and no leg is open.
+    pub async fn settle(&self) -> anyhow::Result<()> {
+        let mut left = String::new();
+        let wait = async {
+            loop {
+                self.empty_queue().await?;
+                let mut counts = Vec::new();
+                for name in [JOBS, "CARRYOVER_LEGS"] {
+                    counts.push(
+                        self.jetstream
+                            .get_stream(name)
+                            .await
+                            .ok()
+                            .map(|stream| stream.cached_info().state.messages),
+                    );
+                }
+                let open =
+                    fleet::query(&self.database_url, "SELECT 1 FROM legs WHERE outcome IS NULL")?
+                        .len();
+                left = format!("jobs and records {counts:?}, open legs {open}");
+                if counts == [Some(0); 2] && open == 0 {
+                    return Ok(());
+                }
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        };
+        tokio::time::timeout(MAX_SETTLING, wait)
+            .await
+            .with_context(|| format!("the fleet did not come to rest: {left}"))?
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.tasks.stopping.cancel();
+    }
+}

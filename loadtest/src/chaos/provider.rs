@@ -1,0 +1,120 @@
+//! The strict provider, with a log of its own. As an extraction model it is sometimes slow, wrong or
+//! down.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use axum::{
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use fastrand::Rng;
+use rig::{Strict, blocks, strings};
+use scripted::{Provider, Reply, Say, Seen, story};
+use serde_json::Value;
+
+use super::{agents::UNDERSTOOD, lock};
+
+/// Where the routes are, so that an attempt is known even if its body was cut off.
+pub const EXTRACTION: &str = "/extraction";
+
+#[derive(Default)]
+pub struct Log {
+    /// The blocks in each of the agents' requests, by its trace.
+    pub blocks: HashMap<String, Vec<String>>,
+    pub attempts: Vec<Attempt>,
+    pub refusals: Vec<&'static str>,
+}
+
+pub struct Attempt {
+    pub leg: String,
+    pub at: Instant,
+    /// The words of its prompt that name a session.
+    pub markers: Vec<String>,
+    /// The tokens that it was billed for, in and out.
+    pub usage: Option<(u32, u32)>,
+}
+
+pub struct Model {
+    pub provider: Provider,
+    strict: Strict,
+    log: Arc<Mutex<Log>>,
+}
+
+impl Model {
+    pub async fn start(seed: u64) -> anyhow::Result<Self> {
+        let (strict, log, rng) =
+            (Strict::default(), Arc::<Mutex<Log>>::default(), Mutex::new(Rng::with_seed(seed)));
+        let shared = (strict.clone(), log.clone());
+        let provider = Provider::start(move |request: Seen| {
+            let ((strict, log), rng) = (shared.clone(), lock(&rng).fork());
+            async move {
+                match request.target.starts_with(EXTRACTION) {
+                    true => extract(&request, &log, rng).await,
+                    false => converse(&request, &log, &strict, rng),
+                }
+            }
+        });
+        Ok(Self { provider: provider.await?, strict, log })
+    }
+
+    pub fn forget_bodies(&self) {
+        self.provider.forget();
+        self.strict.forget_contexts();
+    }
+
+    pub fn log(&self) -> Log {
+        Log { refusals: self.strict.refusals(), ..std::mem::take(&mut lock(&self.log)) }
+    }
+}
+
+fn header(request: &Seen, name: &str) -> String {
+    request.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().into()
+}
+
+fn converse(request: &Seen, log: &Mutex<Log>, strict: &Strict, mut rng: Rng) -> Response {
+    let (body, trace) = (request.json(), header(request, "traceparent"));
+    let found = blocks(&strings(&body)).into_iter().map(str::to_owned).collect();
+    lock(log).blocks.insert(trace.split('-').nth(1).unwrap_or_default().into(), found);
+    let reply = match story::reply(request) {
+        Reply { say: Say::Text(text), .. } if text == story::SUMMARY => Reply::text(format!(
+            "<summary>An orders service is under way, at step {}.</summary>",
+            rng.u64(..)
+        )),
+        reply => reply,
+    };
+    strict.answer(request, reply, body["thinking"].is_object())
+}
+
+async fn extract(request: &Seen, log: &Mutex<Log>, mut rng: Rng) -> Response {
+    let body = request.json();
+    let input = body["messages"][1]["content"].as_str().unwrap_or_default();
+    let messages = serde_json::from_str::<Value>(input).unwrap_or_default()["messages"].take();
+    let claims = strings(&messages)
+        .lines()
+        .filter(|line| line.contains(UNDERSTOOD))
+        .map(story::claim)
+        .collect::<Vec<_>>();
+    let (reply, takes_ms) = match rng.u8(..100) {
+        ..4 => (None, 5),
+        4..8 => (Some(Reply::text("I would rather not.")), 20),
+        8..10 => (Some(story::answer(claims)), rng.u64(500..2500)),
+        _ => (Some(story::answer(claims)), rng.u64(10..60)),
+    };
+    let reply = reply.map(|reply| Reply {
+        input_tokens: rng.u32(500..3000),
+        output_tokens: rng.u32(10..300),
+        ..reply
+    });
+    lock(log).attempts.push(Attempt {
+        leg: header(request, "x-client-request-id"),
+        at: Instant::now(),
+        markers: super::agents::markers(input).map(str::to_owned).collect(),
+        usage: reply.as_ref().map(|reply| (reply.input_tokens, reply.output_tokens)),
+    });
+    tokio::time::sleep(Duration::from_millis(takes_ms)).await;
+    reply.map_or_else(|| StatusCode::SERVICE_UNAVAILABLE.into_response(), |reply| reply.to(request))
+}

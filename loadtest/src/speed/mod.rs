@@ -1,0 +1,311 @@
+//! Compares no proxy, nginx, LiteLLM and Carryover on the same growing sessions.
+//!
+//! The targets take turns in short rounds, so that a change in the machine's speed falls on all.
+
+mod drive;
+mod plot;
+mod provider;
+pub(crate) mod proxies;
+mod report;
+pub(crate) mod session;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
+
+use anyhow::ensure;
+use rig::Server;
+use runtime::{client, client::Client, server::Tasks};
+
+use self::{
+    drive::{Pace, Sent, drive},
+    provider::Provider,
+    session::{Agent, Session, TYPED_EVERY},
+};
+use crate::{
+    fleet,
+    meter::{Cpu, megabytes},
+};
+
+const ROUNDS: usize = 4;
+const AT_ONCE: usize = 16;
+/// What is written beside the last reply of a round is a part of that round.
+const AFTERMATH: Duration = Duration::from_millis(50);
+/// LiteLLM gets fewer sessions, at a rate that it can keep up with.
+const SLOW_SESSIONS: usize = 6;
+const SLOW_RATE: f64 = 4.0;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// LiteLLM's program; without it, LiteLLM is left out
+    #[arg(long, value_name = "FILE")]
+    litellm: Option<PathBuf>,
+    /// Draw CPU per request in this SVG file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    /// Run only the cases whose names have this in them, such as "400 kB"
+    #[arg(long, value_name = "TEXT", default_value = "")]
+    only: String,
+    /// Multiply each rate by this
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0)]
+    load: f64,
+}
+
+struct Size {
+    name: &'static str,
+    bytes: usize,
+    turn_bytes: usize,
+    sessions: usize,
+    turns_per_round: usize,
+    rate: f64,
+}
+
+const SIZES: [Size; 3] = [
+    Size {
+        name: "4 kB",
+        bytes: 4000,
+        turn_bytes: 400,
+        sessions: 200,
+        turns_per_round: 3,
+        rate: 400.0,
+    },
+    Size {
+        name: "40 kB",
+        bytes: 40_000,
+        turn_bytes: 1600,
+        sessions: 100,
+        turns_per_round: 3,
+        rate: 300.0,
+    },
+    Size {
+        name: "400 kB",
+        bytes: 400_000,
+        turn_bytes: 4000,
+        sessions: 30,
+        turns_per_round: 9,
+        rate: 200.0,
+    },
+];
+
+struct Mix {
+    name: &'static str,
+    agent: Agent,
+    typed_every: usize,
+    /// The most that it may cost, in times nginx's CPU.
+    target: Option<f64>,
+}
+
+const MIXES: [Mix; 5] = [
+    Mix {
+        name: "Claude Code",
+        agent: Agent::ClaudeCode,
+        typed_every: TYPED_EVERY,
+        target: Some(2.0),
+    },
+    Mix { name: "OpenCode", agent: Agent::OpenCode, typed_every: TYPED_EVERY, target: Some(2.0) },
+    Mix {
+        name: "no session id",
+        agent: Agent::QwenCode,
+        typed_every: TYPED_EVERY,
+        target: Some(4.0),
+    },
+    Mix { name: "pinned", agent: Agent::Pinned, typed_every: TYPED_EVERY, target: Some(4.0) },
+    Mix { name: "every turn typed", agent: Agent::ClaudeCode, typed_every: 1, target: None },
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Through {
+    Nothing,
+    Nginx,
+    LiteLlm,
+    Carryover,
+}
+
+struct Target {
+    through: Through,
+    url: String,
+    process: Option<u32>,
+}
+
+#[derive(Default)]
+struct Measured {
+    sent: Sent,
+    cpu: Duration,
+    redis_cpu: Duration,
+    /// For each session's first request, where that is already of full size.
+    first_sight: Option<Duration>,
+    per_second: f64,
+}
+
+struct Case {
+    size: &'static Size,
+    mix: &'static Mix,
+    measured: Vec<(Through, Measured)>,
+}
+
+struct Bench {
+    client: Client,
+    provider: Provider,
+    targets: Vec<Target>,
+    gateway: String,
+    redis: u32,
+    load: f64,
+    seeds: std::ops::RangeFrom<u64>,
+}
+
+pub async fn run(binary: &Path, options: &Options) -> anyhow::Result<()> {
+    let (provider, redis) = (provider::start(&Tasks::default()).await?, Server::redis()?);
+    let mut fleet = fleet::idle(binary, &provider.url, &format!("redis.url = '{}'", redis.url))?;
+    let (gateway, nginx) = (fleet.add("gateway")?, proxies::nginx(&provider.url)?);
+    let litellm = options
+        .litellm
+        .as_ref()
+        .map(|program| proxies::litellm(program, &provider.url))
+        .transpose()?;
+    let target = |through, url: &str, process| Target { through, url: url.into(), process };
+    let mut targets = vec![
+        target(Through::Nothing, &provider.url, None),
+        target(Through::Nginx, &nginx.url, Some(nginx.process.id())),
+        target(Through::Carryover, &gateway.url, Some(gateway.process.id())),
+    ];
+    targets.extend(
+        litellm.iter().map(|proxy| target(Through::LiteLlm, &proxy.url, Some(proxy.process.id()))),
+    );
+    let (client, redis) = (client::new(), (redis.process.id(), redis));
+    let mut bench = Bench {
+        client,
+        provider,
+        targets,
+        gateway: gateway.url.clone(),
+        redis: redis.0,
+        load: options.load, seeds: 1..,
+    };
+    let mut cases = Vec::new();
+    for (size, mix) in SIZES.iter().flat_map(|size| MIXES.iter().map(move |mix| (size, mix))) {
+        let name = format!("{}, {}", size.name, mix.name);
+        if name.contains(&options.only) {
+            eprintln!("measuring {name}");
+            cases.push(Case { size, mix, measured: bench.measure(size, mix).await? });
+        }
+    }
+    for (name, value) in [
+        ("fail_open", "preview"),
+        ("uninspected", "unreadable"),
+        ("uninspected", "no_room"),
+        ("uninspected", "too_busy"),
+    ] {
+        ensure!(
+            gateway.count(name, value).await == 0,
+            "the gateway left work undone: {name} {value}"
+        );
+    }
+    let peak = |target: &Target| Some((target.through, megabytes(target.process?, "VmHWM").ok()?));
+    print!(
+        "{}",
+        report::tables(&cases, &bench.targets.iter().filter_map(peak).collect::<Vec<_>>())?
+    );
+    if let Some(file) = &options.plot {
+        std::fs::write(file, plot::svg(&report::bars(&cases))?)?;
+    }
+    Ok(())
+}
+
+impl Bench {
+    async fn measure(
+        &mut self,
+        size: &Size,
+        mix: &Mix,
+    ) -> anyhow::Result<Vec<(Through, Measured)>> {
+        let (paced, unpaced) = (self.sessions(size, mix).await?, self.sessions(size, mix).await?);
+        let is_main = mix.name == MIXES[0].name;
+        let mut runs = Vec::new();
+        for target in
+            self.targets.iter().filter(|target| is_main || target.through != Through::LiteLlm)
+        {
+            let is_slow = target.through == Through::LiteLlm;
+            let most = if is_slow { SLOW_SESSIONS } else { size.sessions };
+            let (mut sessions, mut first) = (paced[..most].to_vec(), Measured::default());
+            // A small session is measured from its very start. A large one is met in mid-course.
+            if size.bytes > SIZES[0].bytes || is_slow {
+                self.round(target, &mut sessions, (1, Pace::Closed(1)), &mut first).await?;
+            }
+            let first_sight = (!first.cpu.is_zero()).then(|| first.cpu / most as u32);
+            let pace = Pace::Open(if is_slow { SLOW_RATE } else { size.rate * self.load });
+            runs.push((target, sessions, pace, Measured { first_sight, ..Measured::default() }));
+        }
+        for _ in 0..ROUNDS {
+            for (target, sessions, pace, measured) in &mut runs {
+                let (received, sent) =
+                    (self.provider.received_bytes.load(Relaxed), measured.sent.bytes);
+                self.round(target, sessions, (size.turns_per_round, *pace), measured).await?;
+                let added = (self.provider.received_bytes.load(Relaxed) - received)
+                    .saturating_sub(measured.sent.bytes - sent);
+                let pins = mix.agent == Agent::Pinned && target.through == Through::Carryover;
+                ensure!(
+                    !pins || added > 200 * size.sessions * size.turns_per_round,
+                    "the requests gained no pin"
+                );
+            }
+        }
+        for (target, sessions, _, measured) in runs.iter_mut().filter(|_| is_main) {
+            let (mut sessions, mut sent) = (unpaced[..sessions.len()].to_vec(), Sent::default());
+            drive(
+                &self.client,
+                &target.url,
+                &mut sessions,
+                (1, Pace::Closed(AT_ONCE)),
+                &mut Sent::default(),
+            )
+            .await?;
+            let (turns, started) = (size.turns_per_round * ROUNDS, Instant::now());
+            drive(
+                &self.client,
+                &target.url,
+                &mut sessions,
+                (turns, Pace::Closed(AT_ONCE)),
+                &mut sent,
+            )
+            .await?;
+            measured.per_second = sent.first_bytes.len() as f64 / started.elapsed().as_secs_f64();
+        }
+        Ok(runs.into_iter().map(|(target, .., measured)| (target.through, measured)).collect())
+    }
+
+    /// Each as long as makes its requests of that size on average.
+    async fn sessions(&mut self, size: &Size, mix: &Mix) -> anyhow::Result<Vec<Session>> {
+        let mut sessions = Vec::new();
+        // Typed turns are smaller, since they have no tool's output.
+        let growth = size.turn_bytes * size.turns_per_round * ROUNDS
+            / if mix.typed_every == 1 { 2 } else { 1 };
+        for seed in self.seeds.by_ref().take(size.sessions) {
+            let mut session = Session::new(mix.agent, seed, size.bytes, size.turn_bytes);
+            if size.bytes > SIZES[0].bytes || mix.agent == Agent::Pinned {
+                session.compact(&self.gateway).await?;
+            }
+            session.grow_to(size.bytes - growth * 3 / 5);
+            session.typed_every = mix.typed_every;
+            sessions.push(session);
+        }
+        Ok(sessions)
+    }
+
+    async fn round(
+        &self,
+        target: &Target,
+        sessions: &mut Vec<Session>,
+        turns: (usize, Pace),
+        measured: &mut Measured,
+    ) -> anyhow::Result<()> {
+        let used = || anyhow::Ok((target.process.map(Cpu::of).transpose()?, Cpu::of(self.redis)?));
+        let before = used()?;
+        drive(&self.client, &target.url, sessions, turns, &mut measured.sent).await?;
+        tokio::time::sleep(AFTERMATH).await;
+        let after = used()?;
+        measured.cpu +=
+            after.0.zip(before.0).map_or(Duration::ZERO, |(after, before)| after.since(&before));
+        measured.redis_cpu += after.1.since(&before.1);
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! The bounds on what a gateway holds.
+
+use std::{
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use axum::{
+    body::{Body, Bytes},
+    response::IntoResponse,
+};
+use futures_util::{StreamExt, stream};
+use rig::{Kind, eventually};
+use scripted::{
+    send,
+    story::{self, RULE},
+};
+
+use super::{START, open_stream};
+use crate::stage::{Gate, Stage, session};
+
+async fn holds(stage: &Stage, bytes: usize) {
+    let line = format!("carryover_inspection_bytes {bytes}\n");
+    eventually(&line, async || stage.gateway().metrics().await.contains(&line).then_some(())).await.unwrap();
+}
+
+#[tokio::test]
+async fn past_the_room_for_inspection_requests_stream_through_and_are_counted() {
+    let stage = Stage::new(Kind::Embedded, "gateway.inspection_mib = 1", story::provide).await;
+    let mut large = session("s");
+    large.tool("Read", serde_json::json!({}), &"x".repeat(600_000));
+
+    let ((head, body), gate) = (large.turn(stage.url()), Gate::closed());
+    let (length, held) = (body.len(), gate.clone());
+    let late = stream::once(async move {
+        held.pass().await;
+        Ok::<_, Infallible>(body)
+    });
+    let uploading = tokio::spawn(send((head.header("content-length", length), Body::from_stream(late))));
+    holds(&stage, length).await;
+
+    let (head, body) = large.compaction(stage.url());
+    let zipped = zstd::encode_all(&body[..], 1).unwrap();
+    let pieces = body.chunks(50_000).map(|piece| Ok::<_, Infallible>(piece.to_vec())).collect::<Vec<_>>();
+    for (number, (head, sent, expected)) in (1..).zip([
+        (head, body.clone().into(), &body),
+        (large.compaction(stage.url()).0, Body::from_stream(stream::iter(pieces)), &body),
+        (large.compaction(stage.url()).0.header("content-encoding", "zstd"), zipped.clone().into(), &zipped),
+    ]) {
+        assert!(!send((head, sent)).await.unwrap().text().contains(RULE));
+        assert!(stage.provider.seen().last().unwrap().body == *expected);
+        assert_eq!(stage.gateway().count("uninspected", "no_room").await, number);
+    }
+    assert!(stage.compact(&mut session("small")).await.contains(RULE));
+
+    gate.open();
+    assert_eq!(uploading.await.unwrap().unwrap().text(), "Done.");
+    holds(&stage, 0).await;
+    assert!(stage.compact(&mut large).await.contains(RULE));
+    holds(&stage, 0).await;
+}
+
+#[tokio::test]
+async fn an_agent_that_does_not_read_stops_its_provider_and_misses_nothing() {
+    const EVENTS: usize = 4000;
+    let (event, offered) = (Bytes::from(START.repeat(1000)), Arc::new(AtomicUsize::new(0)));
+    let (whole, counted) = (event.len() * EVENTS, offered.clone());
+    let stage = Stage::new(Kind::Embedded, "", move |_| {
+        let counted = counted.clone();
+        let events = stream::repeat(event.clone()).take(EVENTS).inspect(move |event| {
+            counted.fetch_add(event.len(), Relaxed);
+        });
+        async { Body::from_stream(events.map(Ok::<_, Infallible>)).into_response() }
+    })
+    .await;
+    let stream = open_stream(session("s").turn(stage.url())).await;
+    let is_still = async || {
+        let before = offered.load(Relaxed);
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        (offered.load(Relaxed) == before).then_some(before)
+    };
+    // The system's buffers take some megabytes.
+    assert!(eventually("the provider to block", is_still).await.unwrap() < whole / 2);
+    holds(&stage, 0).await;
+    assert!(stage.gateway().metrics().await.contains("carryover_open_requests 1\n"));
+    let read = stream.fold(0, async |read, chunk| read + chunk.unwrap().len()).await;
+    assert!((whole - 500_000..whole).contains(&read), "all but the first chunk, and not {read}");
+}
+
+#[tokio::test]
+async fn headers_larger_than_the_buffers_pass_both_ways() {
+    let stage = Stage::new(Kind::Embedded, "", async |request| request.headers["x-large"].as_bytes().len().to_string().into_response()).await;
+    let (head, body) = session("s").turn(stage.url());
+    assert_eq!(send((head.header("x-large", "x".repeat(60_000)), body)).await.unwrap().body, "60000");
+    let stage = Stage::new(Kind::Embedded, "", async |_| [("x-large", "x".repeat(60_000))].into_response()).await;
+    assert_eq!(send(session("s").turn(stage.url())).await.unwrap().headers["x-large"].len(), 60_000);
+}
