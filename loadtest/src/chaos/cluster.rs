@@ -1,7 +1,7 @@
 //! The fleet under test: two gateways, three workers and two ledgers, on three NATS nodes, Redis
 //! and PostgreSQL.
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, process::Command, time::Duration};
 
 use anyhow::Context;
 use async_nats::jetstream::{
@@ -91,6 +91,12 @@ impl Cluster {
 
     pub fn gateway_urls(&self) -> [String; 2] {
         GATEWAYS.map(|index| self.deployment.services[index].url.clone())
+    }
+
+    pub fn redis_bytes(&self) -> anyhow::Result<usize> {
+        let info = rig::run(Command::new(rig::find("redis-cli")?).args(["-u", &self.redis.url, "INFO"]))?;
+        let used = info.lines().find_map(|line| line.strip_prefix("used_memory:"));
+        Ok(used.context("Redis did not say what it uses")?.parse()?)
     }
 
     /// Publishes until the queue refuses.
