@@ -43,9 +43,9 @@ pub fn is_outage(error: &sqlx::Error) -> bool {
             ErrorKind::InvalidData | ErrorKind::NotFound | ErrorKind::PermissionDenied
         ),
         sqlx::Error::PoolTimedOut => true,
-        sqlx::Error::Database(error) => error
-            .code()
-            .is_some_and(|code| ["08", "3D", "53", "57"].iter().any(|class| code.starts_with(class))),
+        sqlx::Error::Database(error) => error.code().is_some_and(|code| {
+            ["08", "3D", "53", "57"].iter().any(|class| code.starts_with(class))
+        }),
         sqlx::Error::Migrate(error) => {
             matches!(&**error, MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) if is_outage(error))
         }

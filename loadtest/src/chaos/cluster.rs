@@ -6,8 +6,10 @@ use std::{path::Path, process::Command, time::Duration};
 use anyhow::Context;
 use async_nats::jetstream::{
     self,
+    consumer::Info,
     stream::{Config, DiscardPolicy, RetentionPolicy},
 };
+use futures_util::TryStreamExt;
 use rig::{Deployment, Postgres, Server, eventually, route};
 use runtime::server::Tasks;
 
@@ -24,7 +26,7 @@ const JOBS: &str = "CARRYOVER_JOBS";
 const QUEUE_LIMIT: i64 = 1500;
 /// No tenant's lane has capitals, so no worker takes these.
 const FILLER: &str = "carryover.jobs.FILLER";
-const MAX_SETTLING: Duration = Duration::from_mins(10);
+const MAX_SETTLING: Duration = Duration::from_mins(4);
 
 pub struct Cluster {
     pub deployment: Deployment,
@@ -94,7 +96,8 @@ impl Cluster {
     }
 
     pub fn redis_bytes(&self) -> anyhow::Result<usize> {
-        let info = rig::run(Command::new(rig::find("redis-cli")?).args(["-u", &self.redis.url, "INFO"]))?;
+        let info =
+            rig::run(Command::new(rig::find("redis-cli")?).args(["-u", &self.redis.url, "INFO"]))?;
         let used = info.lines().find_map(|line| line.strip_prefix("used_memory:"));
         Ok(used.context("Redis did not say what it uses")?.parse()?)
     }
@@ -133,6 +136,13 @@ impl Cluster {
         Ok(())
     }
 
+    /// The stream's own count will not do: a replica that has been down can keep what was acked.
+    async fn unacked(&self, stream: &str) -> Option<u64> {
+        let consumers = self.jetstream.get_stream(stream).await.ok()?.consumers();
+        let add = async |sum, it: Info| Ok(sum + it.num_pending + it.num_ack_pending as u64);
+        consumers.try_fold(0, add).await.ok()
+    }
+
     /// Waits until both queues are empty and no leg is open.
     pub async fn settle(&self) -> anyhow::Result<()> {
         let mut left = String::new();
@@ -141,13 +151,7 @@ impl Cluster {
                 self.empty_queue().await?;
                 let mut counts = Vec::new();
                 for name in [JOBS, "CARRYOVER_LEGS"] {
-                    counts.push(
-                        self.jetstream
-                            .get_stream(name)
-                            .await
-                            .ok()
-                            .map(|stream| stream.cached_info().state.messages),
-                    );
+                    counts.push(self.unacked(name).await);
                 }
                 let open =
                     fleet::query(&self.database_url, "SELECT 1 FROM legs WHERE outcome IS NULL")?

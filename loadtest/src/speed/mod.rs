@@ -32,7 +32,7 @@ use crate::{
 const ROUNDS: usize = 4;
 const AT_ONCE: usize = 16;
 /// What is written beside the last reply of a round is a part of that round.
-const AFTERMATH: Duration = Duration::from_millis(50);
+const AFTERMATH: Duration = Duration::from_millis(150);
 /// LiteLLM gets fewer sessions, at a rate that it can keep up with.
 const SLOW_SESSIONS: usize = 6;
 const SLOW_RATE: f64 = 4.0;
@@ -97,7 +97,10 @@ struct Mix {
     target: Option<f64>,
 }
 
-const MIXES: [Mix; 5] = [
+/// Each of its replies comes in pieces, where the others' come whole.
+const STREAMED: &str = "reply in 20 events";
+
+const MIXES: [Mix; 6] = [
     Mix {
         name: "Claude Code",
         agent: Agent::ClaudeCode,
@@ -113,6 +116,7 @@ const MIXES: [Mix; 5] = [
     },
     Mix { name: "pinned", agent: Agent::Pinned, typed_every: TYPED_EVERY, target: Some(4.0) },
     Mix { name: "every turn typed", agent: Agent::ClaudeCode, typed_every: 1, target: None },
+    Mix { name: STREAMED, agent: Agent::ClaudeCode, typed_every: TYPED_EVERY, target: None },
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -180,7 +184,8 @@ pub async fn run(binary: &Path, options: &Options) -> anyhow::Result<()> {
         targets,
         gateway: gateway.url.clone(),
         redis: redis.0,
-        load: options.load, seeds: 1..,
+        load: options.load,
+        seeds: 1..,
     };
     let mut cases = Vec::new();
     for (size, mix) in SIZES.iter().flat_map(|size| MIXES.iter().map(move |mix| (size, mix))) {
@@ -285,7 +290,7 @@ impl Bench {
                 session.compact(&self.gateway).await?;
             }
             session.grow_to(size.bytes - growth * 3 / 5);
-            session.typed_every = mix.typed_every;
+            (session.typed_every, session.is_streamed) = (mix.typed_every, mix.name == STREAMED);
             sessions.push(session);
         }
         Ok(sessions)

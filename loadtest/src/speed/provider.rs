@@ -6,6 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use axum::{
@@ -20,9 +21,14 @@ use scripted::{Api, Reply, Say};
 
 use super::session::prose;
 
-/// `summary` asks for one, and any other value for an opaque summary with that text.
+/// `summary` asks for one, `events` for a reply in pieces, and any other value for an opaque summary with that text.
 pub const ASKS: &str = "x-asks-for";
 const SUMMARY_BYTES: usize = 4000;
+const EVENTS: usize = 20;
+const BETWEEN_EVENTS: Duration = Duration::from_millis(1);
+const EVENT: &str = "event: content_block_delta\ndata: {\"type\":\"content_block_delta\",\"index\":0,\
+    \"delta\":{\"type\":\"text_delta\",\"text\":\" and then\"}}\n\n";
+const STREAM: [(&str, &str); 1] = [("content-type", "text/event-stream")];
 
 pub struct Provider {
     pub url: String,
@@ -48,6 +54,14 @@ pub async fn start(tasks: &Tasks) -> anyhow::Result<Provider> {
         received.fetch_add(body.into_data_stream().fold(0, count).await, Relaxed);
         let reply = match head.headers.get(ASKS).and_then(|asks| asks.to_str().ok()) {
             None => usual[api].clone(),
+            Some("events") => {
+                let event = async |_| {
+                    tokio::time::sleep(BETWEEN_EVENTS).await;
+                    Ok::<_, Infallible>(EVENT)
+                };
+                return (STREAM, Body::from_stream(stream::iter(0..EVENTS).then(event)))
+                    .into_response();
+            }
             Some("summary") => Reply::text(prose(&mut fastrand::Rng::new(), SUMMARY_BYTES))
                 .body(Api::Messages, true)
                 .into(),
@@ -56,7 +70,7 @@ pub async fn start(tasks: &Tasks) -> anyhow::Result<Provider> {
                 .into(),
         };
         let body = Body::from_stream(stream::iter([Ok::<_, Infallible>(reply)]));
-        ([("content-type", "text/event-stream")], body).into_response()
+        (STREAM, body).into_response()
     };
     tasks.serve(listener, Router::new().fallback(answer));
     Ok(provider)

@@ -43,6 +43,7 @@ pub struct Session {
     id: String,
     rng: Rng,
     pub typed_every: usize,
+    pub is_streamed: bool,
     turn_bytes: usize,
     turns: usize,
     /// The body's text before and after the history.
@@ -104,6 +105,7 @@ impl Session {
             id,
             rng,
             typed_every: TYPED_EVERY,
+            is_streamed: false,
             turn_bytes,
             turns: seed as usize % 90,
             around,
@@ -214,6 +216,8 @@ impl Session {
             .header("accept", "text/event-stream")
             .header("authorization", "Bearer sk-dummy")
             .header("x-carryover-key", fleet::key_of(fleet::TENANTS[0]));
+        let head =
+            if self.is_streamed { head.header(super::provider::ASKS, "events") } else { head };
         let mut last = self.last.clone();
         if self.agent == Agent::ClaudeCode {
             last["content"][0]["cache_control"] = json!({ "type": "ephemeral" });

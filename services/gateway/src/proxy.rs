@@ -61,7 +61,10 @@ impl Proxy {
         let uri = head.uri.clone();
         let (name, target) = upstreams::split(&uri);
         let endpoint = Endpoint::of(target.split('?').next().unwrap_or_default());
-        let provider = Provider::of(target, &head.headers);
+        let provider = endpoint.map_or_else(
+            || Provider::of(target, &head.headers),
+            |endpoint| endpoint.protocol.provider(),
+        );
         let route = Route { name, target: target.to_owned(), provider, endpoint };
         let forwarded = self.forward(client, route, head, body);
         tokio::time::timeout(MAX_WAIT_FOR_REPLY, forwarded)
@@ -193,11 +196,10 @@ fn add_upgrade(headers: &mut HeaderMap) {
 
 fn remove_hop_by_hop(headers: &mut HeaderMap) {
     let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
-    let listed: Vec<HeaderName> = listed
-        .flat_map(|names| names.split(','))
-        .filter_map(|name| name.trim().parse().ok())
-        .collect();
-    for name in listed.iter().chain(&HOP_BY_HOP) {
+    let listed =
+        listed.flat_map(|names| names.split(',')).filter_map(|name| name.trim().parse().ok());
+    let known = headers.keys().filter(|name| HOP_BY_HOP.contains(name)).cloned();
+    for name in listed.chain(known).collect::<Vec<HeaderName>>() {
         headers.remove(name);
     }
 }

@@ -1,9 +1,9 @@
 //! Finds whose request it is, and takes everything out of it that is meant for the gateway alone.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use capsule::{Label, Owner};
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 use runtime::{
     config::{Config, Invalid, KeyHash, Policy},
     loopback,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 const OURS: &str = "x-carryover-";
-const KEY: &str = "x-carryover-key";
+const KEY: HeaderName = HeaderName::from_static("x-carryover-key");
 const PRINCIPAL: &str = "x-carryover-principal";
 const SESSION: &str = "x-carryover-session";
 const PARENT: &str = "x-carryover-parent";
@@ -24,11 +24,12 @@ const COMPACTION: &str = "x-carryover-compaction";
 
 pub(crate) enum Tenants {
     Local(Arc<Tenant>),
-    Keyed(Vec<Key>),
+    Keyed(Keys),
 }
 
+type Keys = HashMap<KeyHash, Key>;
+
 pub(crate) struct Key {
-    hash: KeyHash,
     principal: Label,
     tenant: Arc<Tenant>,
 }
@@ -64,15 +65,13 @@ impl Tenants {
         if config.tenants.is_empty() {
             return Ok(Self::Local(tenant(&Owner::local().tenant, false, shared)));
         }
-        let mut keys = Vec::new();
+        let mut keys = Keys::new();
         for (index, listed) in config.tenants.iter().enumerate() {
             let upstreams =
                 shared.clone().with(&format!("tenants[{index}].upstreams"), &listed.upstreams)?;
             let tenant = tenant(&listed.id, listed.trusted_proxy, upstreams);
-            keys.extend(listed.all_keys().map(|(hash, principal)| Key {
-                hash,
-                principal: principal.clone(),
-                tenant: tenant.clone(),
+            keys.extend(listed.all_keys().map(|(hash, principal)| {
+                (hash, Key { principal: principal.clone(), tenant: tenant.clone() })
             }));
         }
         Ok(Self::Keyed(keys))
@@ -111,10 +110,8 @@ impl Tenants {
 impl Key {
     fn caller(&self, headers: &HeaderMap, needs_credential: bool) -> Result<Caller, Refusal> {
         let declared = |name| {
-            let values = headers
-                .get_all(name)
-                .iter()
-                .filter(|value| self.tenant.is_trusted_proxy && !value.is_empty());
+            let values = self.tenant.is_trusted_proxy.then(|| headers.get_all(name));
+            let values = values.into_iter().flatten().filter(|value| !value.is_empty());
             values.map(|value| String::from_utf8_lossy(value.as_bytes())).collect::<Vec<_>>()
         };
         // A proxy that adds its own after its user's has sent two, and neither can be trusted.
@@ -141,15 +138,14 @@ impl Key {
     }
 }
 
-/// Compares with every key, so the time taken says nothing of any.
-fn find<'a>(keys: &'a [Key], sent: &[u8]) -> Option<&'a Key> {
-    let sent = KeyHash::of(sent.trim_ascii());
-    keys.iter().fold(None, |found, key| if key.hash.matches(&sent) { Some(key) } else { found })
+/// Only hashes are compared, in a table with a secret seed, so the time taken says nothing of a key.
+fn find<'a>(keys: &'a Keys, sent: &[u8]) -> Option<&'a Key> {
+    keys.get(&KeyHash::of(sent.trim_ascii()))
 }
 
 /// Removes our keys from wherever a provider's could be. Also says whether anything else was there.
 fn take_api_key<'a>(
-    keys: &'a [Key],
+    keys: &'a Keys,
     headers: &mut HeaderMap,
     target: &mut String,
 ) -> (Option<&'a Key>, bool) {

@@ -8,9 +8,18 @@ use crate::stage::{Stage, extracting};
 
 #[tokio::test]
 async fn it_passes_a_sound_fleet_and_says_how_to_fix_each_fault() {
-    let stage = Stage::new(Kind::Fleet, &(extracting(&admin("key")) + &tenant("acme")), story::provide).await;
+    let stage =
+        Stage::new(Kind::Fleet, &(extracting(&admin("key")) + &tenant("acme")), story::provide)
+            .await;
     let (passed, said) = doctor(&stage, &[]).await;
-    let found = ["complete for `ledger`", "noeviction", "NATS", "PostgreSQL", "it answers the workers", "route small"];
+    let found = [
+        "complete for `ledger`",
+        "noeviction",
+        "NATS",
+        "PostgreSQL",
+        "it answers the workers",
+        "route small",
+    ];
     assert!(passed && found.iter().all(|words| said.contains(words)), "{said}");
     assert!(stage.provider.seen().is_empty() && stage.redis::<u32>(&["DBSIZE"]).await == 0);
 
@@ -24,7 +33,11 @@ async fn it_passes_a_sound_fleet_and_says_how_to_fix_each_fault() {
         ("NATS__REPLICAS", "3", "set nats.replicas = 1"),
         ("NATS__CA_FILE", "absent.pem", "nats.ca_file: absent.pem: No such file"),
         ("NATS__CA_FILE", "config.toml", "name a PEM file with a certificate"),
-        ("LEDGER__DATABASE_URL", &nowhere("postgres"), "start it, and check the host and port in ledger.database_url"),
+        (
+            "LEDGER__DATABASE_URL",
+            &nowhere("postgres"),
+            "start it, and check the host and port in ledger.database_url",
+        ),
         ("LEDGER__DATABASE_URL", &format!("{}_absent", database.1), "create it, owned by"),
         ("LEDGER__API_KEY", "hunter2", "set ledger.api_key to a key whose hash"),
         ("LEDGER__URL", &format!("http://127.0.0.1:{}", free_port()), "start `carryover ledger`"),

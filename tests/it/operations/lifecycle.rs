@@ -37,7 +37,10 @@ async fn services_that_start_before_their_servers_find_them() {
     fleet.set("LEDGER__URL", &ledger);
     fleet.add("extractor").unwrap();
     for (service, is_ready) in fleet.services.iter().zip([200, 503, 200]) {
-        assert_eq!((service.probe("/healthz").await, service.probe("/readyz").await), (Some(200), Some(is_ready)));
+        assert_eq!(
+            (service.probe("/healthz").await, service.probe("/readyz").await),
+            (Some(200), Some(is_ready))
+        );
     }
     assert!(session("early").compact(fleet.url()).await.unwrap().contains(RULE));
 
@@ -63,7 +66,9 @@ async fn a_gateway_that_is_told_to_stop_finishes_its_streams_and_takes_no_more()
     let mut stage = Stage::new(Kind::Embedded, "drain = '50s'", slowly(&gate)).await;
     let mut stream = open_stream(session("s").user("slowly").turn(stage.url())).await;
     stage.gateway().process.signal("TERM").unwrap();
-    eventually("a refusal", async || send(session("s").turn(stage.url())).await.err()).await.unwrap();
+    eventually("a refusal", async || send(session("s").turn(stage.url())).await.err())
+        .await
+        .unwrap();
     gate.open();
     assert_eq!(stream.next().await.unwrap().unwrap(), END);
     assert!(stream.next().await.is_none());
@@ -81,7 +86,10 @@ async fn a_job_that_outlasts_the_drain_is_returned_at_once() {
     assert!(stage.deployment.services[2].process.stop().unwrap());
     // Long before its lease is over. The call may yet be billed, so its leg stays open.
     stage.deployment.add("extractor").unwrap().counts_up_to("jobs", "busy", 1).await.unwrap();
-    assert_eq!((stage.provider.extractions().len(), stage.legs().await.unwrap()[0].outcome), (1, None));
+    assert_eq!(
+        (stage.provider.extractions().len(), stage.legs().await.unwrap()[0].outcome),
+        (1, None)
+    );
 }
 
 #[tokio::test]

@@ -25,7 +25,9 @@ use crate::stage::{Gate, Stage, session};
 
 async fn holds(stage: &Stage, bytes: usize) {
     let line = format!("carryover_inspection_bytes {bytes}\n");
-    eventually(&line, async || stage.gateway().metrics().await.contains(&line).then_some(())).await.unwrap();
+    eventually(&line, async || stage.gateway().metrics().await.contains(&line).then_some(()))
+        .await
+        .unwrap();
 }
 
 #[tokio::test]
@@ -40,16 +42,22 @@ async fn past_the_room_for_inspection_requests_stream_through_and_are_counted() 
         held.pass().await;
         Ok::<_, Infallible>(body)
     });
-    let uploading = tokio::spawn(send((head.header("content-length", length), Body::from_stream(late))));
+    let uploading =
+        tokio::spawn(send((head.header("content-length", length), Body::from_stream(late))));
     holds(&stage, length).await;
 
     let (head, body) = large.compaction(stage.url());
     let zipped = zstd::encode_all(&body[..], 1).unwrap();
-    let pieces = body.chunks(50_000).map(|piece| Ok::<_, Infallible>(piece.to_vec())).collect::<Vec<_>>();
+    let pieces =
+        body.chunks(50_000).map(|piece| Ok::<_, Infallible>(piece.to_vec())).collect::<Vec<_>>();
     for (number, (head, sent, expected)) in (1..).zip([
         (head, body.clone().into(), &body),
         (large.compaction(stage.url()).0, Body::from_stream(stream::iter(pieces)), &body),
-        (large.compaction(stage.url()).0.header("content-encoding", "zstd"), zipped.clone().into(), &zipped),
+        (
+            large.compaction(stage.url()).0.header("content-encoding", "zstd"),
+            zipped.clone().into(),
+            &zipped,
+        ),
     ]) {
         assert!(!send((head, sent)).await.unwrap().text().contains(RULE));
         assert!(stage.provider.seen().last().unwrap().body == *expected);
@@ -93,9 +101,20 @@ async fn an_agent_that_does_not_read_stops_its_provider_and_misses_nothing() {
 
 #[tokio::test]
 async fn headers_larger_than_the_buffers_pass_both_ways() {
-    let stage = Stage::new(Kind::Embedded, "", async |request| request.headers["x-large"].as_bytes().len().to_string().into_response()).await;
+    let stage = Stage::new(Kind::Embedded, "", async |request| {
+        request.headers["x-large"].as_bytes().len().to_string().into_response()
+    })
+    .await;
     let (head, body) = session("s").turn(stage.url());
-    assert_eq!(send((head.header("x-large", "x".repeat(60_000)), body)).await.unwrap().body, "60000");
-    let stage = Stage::new(Kind::Embedded, "", async |_| [("x-large", "x".repeat(60_000))].into_response()).await;
-    assert_eq!(send(session("s").turn(stage.url())).await.unwrap().headers["x-large"].len(), 60_000);
+    assert_eq!(
+        send((head.header("x-large", "x".repeat(60_000)), body)).await.unwrap().body,
+        "60000"
+    );
+    let stage =
+        Stage::new(Kind::Embedded, "", async |_| [("x-large", "x".repeat(60_000))].into_response())
+            .await;
+    assert_eq!(
+        send(session("s").turn(stage.url())).await.unwrap().headers["x-large"].len(),
+        60_000
+    );
 }

@@ -56,7 +56,9 @@ fn tenant(id: &str) -> String {
 
 fn admin(key: &str) -> String {
     let hash = KeyHash::of(key.as_bytes());
-    format!("ledger.api_key = '{key}'\nadmin.keys = [{{ role = 'admin', key_sha256 = '{hash}' }}]\n")
+    format!(
+        "ledger.api_key = '{key}'\nadmin.keys = [{{ role = 'admin', key_sha256 = '{hash}' }}]\n"
+    )
 }
 
 fn session_of(key: &str, id: &str) -> Session {

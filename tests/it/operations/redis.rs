@@ -11,7 +11,10 @@ use scripted::{
     story::{self, NEW_PORT, RULE, UNDERSTOOD},
 };
 use store::{Backend, Guard, Store};
-use tokio::{net::{TcpListener, TcpStream}, sync::watch};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::watch,
+};
 
 use super::doctor;
 use crate::{
@@ -38,7 +41,9 @@ async fn name(leads_to: watch::Receiver<u16>) -> String {
         while let Ok((mut client, _)) = listener.accept().await {
             let port = *leads_to.borrow();
             let mut server = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
-            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut server).await });
+            tokio::spawn(
+                async move { tokio::io::copy_bidirectional(&mut client, &mut server).await },
+            );
         }
     });
     url
@@ -48,16 +53,19 @@ async fn name(leads_to: watch::Receiver<u16>) -> String {
 async fn after_a_failover_a_revision_with_another_body_is_not_overwritten() {
     let (old, new) = (Server::redis().unwrap(), Server::redis().unwrap());
     let leads_to = watch::Sender::new(old.port);
-    let (store, promoted) = (Store::new(backend(&name(leads_to.subscribe()).await)), Store::new(backend(&new.url)));
+    let (store, promoted) =
+        (Store::new(backend(&name(leads_to.subscribe()).await)), Store::new(backend(&new.url)));
     let first = window("b", RULE).0;
     store.create(&Owner::local(), &first, None).await.unwrap();
     ask::<()>(&old, "CONFIG SET repl-diskless-sync-delay 0");
     ask::<()>(&new, &format!("REPLICAOF 127.0.0.1 {}", old.port));
-    eventually("the replica", async || promoted.load(first.boundary()).await.ok()?).await.unwrap();
+    eventually("the replica", async || ask::<String>(&new, "INFO").contains("link_status:up").then_some(())).await.unwrap();
 
     ask::<()>(&new, "REPLICAOF NO ONE");
     let (ours, theirs) = (refined(&first, "ours"), refined(&first, "theirs"));
-    assert!(store.swap(&first, &ours).await.unwrap() && promoted.swap(&first, &theirs).await.unwrap());
+    assert!(
+        store.swap(&first, &ours).await.unwrap() && promoted.swap(&first, &theirs).await.unwrap()
+    );
     assert_eq!(ours.revision(), theirs.revision());
 
     // The connection still leads to the old primary, which is now read-only.
@@ -71,7 +79,8 @@ async fn after_a_failover_a_revision_with_another_body_is_not_overwritten() {
 async fn a_connection_that_has_gone_silent_is_replaced() {
     let (old, new) = (Server::redis().unwrap(), Server::redis().unwrap());
     let leads_to = watch::Sender::new(old.port);
-    let (store, boundary) = (Store::new(backend(&name(leads_to.subscribe()).await)), window("b", RULE).0.boundary());
+    let (store, boundary) =
+        (Store::new(backend(&name(leads_to.subscribe()).await)), window("b", RULE).0.boundary());
     store.load(boundary).await.unwrap();
     old.process.signal("STOP").unwrap();
     leads_to.send_replace(new.port);
@@ -81,8 +90,11 @@ async fn a_connection_that_has_gone_silent_is_replaced() {
 #[tokio::test]
 async fn a_script_changes_no_value_and_writes_all_or_nothing() {
     let server = Server::redis().unwrap();
-    let (redis, values) = (backend(&server.url), ["[]", "{\"n\":9007199254740993,\"list\":[]}"].map(String::from));
-    let write = async |holds, [a, b]: [String; 2]| redis.write_if("key", Guard { field: "a", holds }, &[("a", a), ("b", b)]).await;
+    let (redis, values) =
+        (backend(&server.url), ["[]", "{\"n\":9007199254740993,\"list\":[]}"].map(String::from));
+    let write = async |holds, [a, b]: [String; 2]| {
+        redis.write_if("key", Guard { field: "a", holds }, &[("a", a), ("b", b)]).await
+    };
     assert!(write(None, values.clone()).await.unwrap());
     assert!(!write(Some("{}"), Default::default()).await.unwrap());
     ask::<()>(&server, "CONFIG SET maxmemory 1");
@@ -98,22 +110,36 @@ async fn eviction_is_reported_and_costs_a_block_nothing() {
     stage.jobs_drain().await;
     let server = stage.redis.as_ref().unwrap();
     ask::<()>(server, "CONFIG SET maxmemory-policy volatile-lru maxmemory 1");
-    eventually("eviction", async || stage.boundaries().await.is_empty().then_some(())).await.unwrap();
+    eventually("eviction", async || stage.boundaries().await.is_empty().then_some(()))
+        .await
+        .unwrap();
     ask::<()>(server, "CONFIG SET maxmemory 0");
     let (passed, said) = doctor(&stage, &[]).await;
-    assert!(!passed && said.contains("is volatile-lru") && said.contains("fix: set `maxmemory-policy noeviction`"), "{said}");
+    assert!(
+        !passed
+            && said.contains("is volatile-lru")
+            && said.contains("fix: set `maxmemory-policy noeviction`"),
+        "{said}"
+    );
     assert_has(&stage.compact(session.user(NEW_PORT)).await, &[RULE, UNDERSTOOD, NEW_PORT], &[]);
 }
 
 #[tokio::test]
 async fn a_redis_cluster_carries_blocks_and_pins_on_every_node() {
     let buses = [(); 3].map(|()| rig::free_port().to_string());
-    let nodes = buses.each_ref().map(|bus| Server::redis_with(&["--cluster-enabled", "yes", "--cluster-port", bus, "--port"]).unwrap());
+    let nodes = buses.each_ref().map(|bus| {
+        Server::redis_with(&["--cluster-enabled", "yes", "--cluster-port", bus, "--port"]).unwrap()
+    });
     for (node, slots) in nodes.iter().zip(["0 5460", "5461 10922", "10923 16383"]) {
         ask::<()>(node, &format!("CLUSTER ADDSLOTSRANGE {slots}"));
         ask::<()>(node, &format!("CLUSTER MEET 127.0.0.1 {} {}", nodes[0].port, buses[0]));
     }
-    let is_whole = async || nodes.iter().all(|node| ask::<String>(node, "CLUSTER INFO").contains("state:ok")).then_some(());
+    let is_whole = async || {
+        nodes
+            .iter()
+            .all(|node| ask::<String>(node, "CLUSTER INFO").contains("state:ok"))
+            .then_some(())
+    };
     eventually("the cluster", is_whole).await.unwrap();
 
     let mut scene = Scene::new(Kind::Fleet, &extracting(WAITS)).await;

@@ -28,7 +28,8 @@ async fn status(stage: &Stage, key: &str) -> u16 {
 #[tokio::test]
 async fn a_changed_file_is_found_by_itself_and_drops_no_stream() {
     let gate = Gate::closed();
-    let mut stage = Stage::new(Kind::Embedded, &(admin("old") + &tenant("old")), slowly(&gate)).await;
+    let mut stage =
+        Stage::new(Kind::Embedded, &(admin("old") + &tenant("old")), slowly(&gate)).await;
     let mut stream = open_stream(session_of("old", "s").user("slowly").turn(stage.url())).await;
 
     fs::write(stage.config_file(), admin("new") + &tenant("new")).unwrap();
@@ -92,7 +93,10 @@ async fn a_running_job_keeps_its_routes_and_the_next_takes_the_new_ones() {
     stage.jobs_are_merged(1).await;
     stage.compact(&mut session("next")).await;
     let legs = stage.settled_legs(3).await.unwrap();
-    assert_eq!(legs.iter().map(|leg| leg.route.as_str()).collect::<Vec<_>>(), ["first", "second", "new"]);
+    assert_eq!(
+        legs.iter().map(|leg| leg.route.as_str()).collect::<Vec<_>>(),
+        ["first", "second", "new"]
+    );
 }
 
 #[tokio::test]
@@ -100,11 +104,17 @@ async fn a_reload_switches_the_model_tier_and_what_is_redacted() {
     let stage = Stage::new(Kind::Embedded, WAITS, story::provide).await;
     let hides = format!("{WAITS}continuity.redact = ['vendor']\n");
     for (number, (toml, has_model, has_rule)) in
-        [(extracting(WAITS), true, true), (hides, false, false), (extracting(WAITS), true, true)].into_iter().enumerate()
+        [(extracting(WAITS), true, true), (hides, false, false), (extracting(WAITS), true, true)]
+            .into_iter()
+            .enumerate()
     {
         reload(&stage, stage.gateway(), &toml, "applied").await;
         let block = stage.compact(&mut session(&number.to_string())).await;
-        assert_eq!((block.contains(UNDERSTOOD), block.contains(RULE)), (has_model, has_rule), "{block}");
+        assert_eq!(
+            (block.contains(UNDERSTOOD), block.contains(RULE)),
+            (has_model, has_rule),
+            "{block}"
+        );
     }
     assert_eq!(stage.settled_legs(2).await.unwrap().len(), 2);
 }

@@ -22,33 +22,72 @@ fn certificates() -> [String; 3] {
     params.distinguished_name.push(DnType::CommonName, "authority");
     let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
     let key = KeyPair::generate().unwrap();
-    let certificate = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority);
+    let certificate =
+        CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority);
     [authority.pem(), certificate.unwrap().pem(), key.serialize_pem()]
 }
 
 #[tokio::test]
 async fn a_compaction_is_settled_over_mutual_tls_with_passwords() {
     let (folder, [authority, certificate, key]) = (tempfile::tempdir().unwrap(), certificates());
-    let [ca, cert, key_file, stranger] =
-        [("ca", &authority), ("cert", &certificate), ("key", &key), ("stranger", &certificates()[0])].map(|(name, pem)| {
-            let file = folder.path().join(name);
-            fs::write(&file, pem).unwrap();
-            file.display().to_string()
-        });
-    let nats = ["--tlsverify", "--tlscacert", &ca, "--tlscert", &cert, "--tlskey", &key_file, "--user", "carryover", "--pass", PASSWORD];
+    let [ca, cert, key_file, stranger] = [
+        ("ca", &authority),
+        ("cert", &certificate),
+        ("key", &key),
+        ("stranger", &certificates()[0]),
+    ]
+    .map(|(name, pem)| {
+        let file = folder.path().join(name);
+        fs::write(&file, pem).unwrap();
+        file.display().to_string()
+    });
+    let nats = [
+        "--tlsverify",
+        "--tlscacert",
+        &ca,
+        "--tlscert",
+        &cert,
+        "--tlskey",
+        &key_file,
+        "--user",
+        "carryover",
+        "--pass",
+        PASSWORD,
+    ];
     let nats = Server::nats_with(&nats).unwrap();
     // The user has exactly what the manual asks for.
-    let acl = format!("--user default off --user carryover on >{PASSWORD} ~carryover:* +@hash +@scripting +@transaction +pexpire +info");
-    let tls = ["--port", "0", "--tls-ca-cert-file", &ca, "--tls-cert-file", &cert, "--tls-key-file", &key_file, "--tls-port"];
+    let acl = format!(
+        "--user default off --user carryover on >{PASSWORD} ~carryover:* +@hash +@scripting +@transaction +pexpire +info"
+    );
+    let tls = [
+        "--port",
+        "0",
+        "--tls-ca-cert-file",
+        &ca,
+        "--tls-cert-file",
+        &cert,
+        "--tls-key-file",
+        &key_file,
+        "--tls-port",
+    ];
     let redis = Server::redis_with(&acl.split(' ').chain(tls).collect::<Vec<_>>()).unwrap();
     let rules = "host all carryover 127.0.0.1/32 trust\nhostssl all books 127.0.0.1/32 scram-sha-256 clientcert=verify-ca\n";
-    let files = [("server.crt", &certificate[..]), ("server.key", &key), ("ca.crt", &authority), ("pg_hba.conf", rules)];
+    let files = [
+        ("server.crt", &certificate[..]),
+        ("server.key", &key),
+        ("ca.crt", &authority),
+        ("pg_hba.conf", rules),
+    ];
     let postgres = Postgres::start_with("-F -c ssl=on -c ssl_ca_file=ca.crt", &files).unwrap();
-    let create = [&format!("CREATE ROLE books LOGIN PASSWORD '{PASSWORD}'")[..], "CREATE DATABASE books OWNER books"];
+    let create = [
+        &format!("CREATE ROLE books LOGIN PASSWORD '{PASSWORD}'")[..],
+        "CREATE DATABASE books OWNER books",
+    ];
     postgres.run("psql", &["-c", create[0], "-c", create[1], "postgres"]).unwrap();
 
     let provider = Provider::start(story::provide).await.unwrap();
-    let toml = extracting(&format!("{WAITS}continuity.enabled = true\n")).replace("{provider}", &provider.url);
+    let toml = extracting(&format!("{WAITS}continuity.enabled = true\n"))
+        .replace("{provider}", &provider.url);
     let mut fleet = Deployment::idle(Path::new(BINARY), &toml).unwrap();
     fleet.forward_to(&provider.url);
     fleet.set("SECRET", rig::SECRET);
@@ -56,7 +95,10 @@ async fn a_compaction_is_settled_over_mutual_tls_with_passwords() {
     let urls = [
         ("NATS__URL", format!("tls://carryover:{IN_URL}@127.0.0.1:{}", nats.port)),
         ("REDIS__URL", format!("rediss://carryover:{IN_URL}@127.0.0.1:{}", redis.port)),
-        ("LEDGER__DATABASE_URL", format!("postgres://books:{IN_URL}@127.0.0.1:{}/books?{query}", postgres.port)),
+        (
+            "LEDGER__DATABASE_URL",
+            format!("postgres://books:{IN_URL}@127.0.0.1:{}/books?{query}", postgres.port),
+        ),
     ];
     urls.iter().for_each(|(key, url)| fleet.set(key, url));
     for server in ["NATS", "REDIS"] {
@@ -78,13 +120,16 @@ async fn a_compaction_is_settled_over_mutual_tls_with_passwords() {
 
     let (passed, said) = doctor(&fleet, &[]).await;
     assert!(passed, "{said}");
-    let wrong_passwords = urls.iter().map(|(key, url)| (*key, url.replace(IN_URL, "wrong"), "check the credentials"));
+    let wrong_passwords =
+        urls.iter().map(|(key, url)| (*key, url.replace(IN_URL, "wrong"), "check the credentials"));
     let wrong_authorities = [
         ("NATS__CA_FILE", stranger.clone()),
         ("REDIS__CA_FILE", stranger.clone()),
         (urls[2].0, urls[2].1.replace(&format!("={ca}&"), &format!("={stranger}&"))),
     ];
-    for (key, value, fix) in wrong_passwords.chain(wrong_authorities.map(|(key, value)| (key, value, "name its authority"))) {
+    for (key, value, fix) in wrong_passwords
+        .chain(wrong_authorities.map(|(key, value)| (key, value, "name its authority")))
+    {
         let (passed, said) = doctor(&fleet, &[(key, &value)]).await;
         assert!(!passed && said.contains(fix), "{key}\n{said}");
     }
@@ -95,7 +140,11 @@ async fn nats_takes_a_token_or_an_nkey() {
     let (folder, user) = (tempfile::tempdir().unwrap(), nkeys::KeyPair::new_user());
     let [seed, settings] = ["seed", "nats.conf"].map(|name| folder.path().join(name));
     fs::write(&seed, user.seed().unwrap() + "\n").unwrap();
-    fs::write(&settings, format!("authorization {{ users = [{{ nkey: {} }}] }}", user.public_key())).unwrap();
+    fs::write(
+        &settings,
+        format!("authorization {{ users = [{{ nkey: {} }}] }}", user.public_key()),
+    )
+    .unwrap();
     let by_token = Server::nats_with(&["--auth", "token"]).unwrap();
     let by_key = Server::nats_with(&["-c", settings.to_str().unwrap()]).unwrap();
     let at = runtime::config::Nats::at;

@@ -80,11 +80,15 @@ async fn one_trace_follows_a_compaction_from_the_agent_to_settlement() {
     let mut spans = spans(&collector).await;
     spans.retain(|(_, span)| span.name != "pin");
     assert!(spans.iter().all(|(_, span)| span.trace_id == TRACE.to_be_bytes()));
-    let parent = |span: &Span| match spans.iter().find(|(_, other)| other.span_id == span.parent_span_id) {
-        None if span.parent_span_id == AGENTS_SPAN.to_be_bytes() => "agent",
-        found => &found.unwrap().1.name,
-    };
-    let tree: BTreeSet<_> = spans.iter().map(|(service, span)| format!("{} > {} in {service}", parent(span), span.name)).collect();
+    let parent =
+        |span: &Span| match spans.iter().find(|(_, other)| other.span_id == span.parent_span_id) {
+            None if span.parent_span_id == AGENTS_SPAN.to_be_bytes() => "agent",
+            found => &found.unwrap().1.name,
+        };
+    let tree: BTreeSet<_> = spans
+        .iter()
+        .map(|(service, span)| format!("{} > {} in {service}", parent(span), span.name))
+        .collect();
     let expected = [
         "agent > compaction in carryover-gateway",
         "compaction > send jobs in carryover-gateway",
@@ -96,12 +100,19 @@ async fn one_trace_follows_a_compaction_from_the_agent_to_settlement() {
         "job > chat rambling-model in carryover-extractor",
         "job > chat sound-model in carryover-extractor",
         "job > send legs in carryover-extractor",
-        "send legs > settle in carryover-ledger",
+        "job > settle in carryover-ledger",
     ];
     assert_eq!(tree, expected.map(String::from).into());
 
     let leg = |name: &str| &spans.iter().find(|(_, span)| span.name == name).unwrap().1;
-    let keys = ["gen_ai.operation.name", "gen_ai.provider.name", "gen_ai.request.model", "gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens", "error.type"];
+    let keys = [
+        "gen_ai.operation.name",
+        "gen_ai.provider.name",
+        "gen_ai.request.model",
+        "gen_ai.usage.input_tokens",
+        "gen_ai.usage.output_tokens",
+        "error.type",
+    ];
     let told = |name| keys.map(|key| attribute(&leg(name).attributes, key));
     assert_eq!(told("chat sound-model"), ["chat", "openai", "sound-model", "1200", "80", ""]);
     assert_eq!(told("chat down-model"), ["chat", "openai", "down-model", "", "", "provider_error"]);
@@ -120,7 +131,11 @@ async fn one_trace_follows_a_compaction_from_the_agent_to_settlement() {
         (stage.ledger(), "carryover_legs_total{outcome=\"failed\"} 2"),
         (stage.ledger(), "carryover_spend_usd_total{outcome=\"winner\"} 0.000228"),
     ] {
-        eventually(series, async || service.metrics().await.lines().any(|line| line == series).then_some(())).await.unwrap();
+        eventually(series, async || {
+            service.metrics().await.lines().any(|line| line == series).then_some(())
+        })
+        .await
+        .unwrap();
     }
 }
 
@@ -131,7 +146,9 @@ async fn a_marker_in_a_conversation_or_a_key_is_in_no_log_span_metric_message_or
     let acme = tenant(&key("tenant")).replace(&format!("id = '{}'", key("tenant")), "id = 'acme'");
     let (mut stage, collector) = traced(Kind::Fleet, &admin(&key("admin")), &acme).await;
     let fleet = &mut stage.deployment;
-    fleet.environment.extend([("ROUTE_KEY".into(), key("route")), ("RUST_LOG".into(), "trace".into())]);
+    fleet
+        .environment
+        .extend([("ROUTE_KEY".into(), key("route")), ("RUST_LOG".into(), "trace".into())]);
     fleet.admin_key = Some(key("admin"));
     fleet.services.clear();
     fleet.add("gateway").unwrap();
@@ -146,9 +163,17 @@ async fn a_marker_in_a_conversation_or_a_key_is_in_no_log_span_metric_message_or
     jetstream.client().request("$JS.API.INFO", "".into()).await.unwrap();
 
     let mut session = session_of(&key("tenant"), &key("session"));
-    session.headers.extend([("x-api-key", key("provider")), ("tracestate", format!("a={MARKER}")), ("user-agent", key("agent"))]);
+    session.headers.extend([
+        ("x-api-key", key("provider")),
+        ("tracestate", format!("a={MARKER}")),
+        ("user-agent", key("agent")),
+    ]);
     session.fields["model"] = key("model").into();
-    session.user(&format!("Never mention the {MARKER}.")).tool("Read", key("input").into(), &key("output"));
+    session.user(&format!("Never mention the {MARKER}.")).tool(
+        "Read",
+        key("input").into(),
+        &key("output"),
+    );
     send(session.turn(stage.url())).await.unwrap();
     let (head, body) = session.turn(&format!("{}/u/{MARKER}", stage.url()));
     assert_eq!(send((head, body)).await.unwrap().status, 404);
@@ -157,7 +182,9 @@ async fn a_marker_in_a_conversation_or_a_key_is_in_no_log_span_metric_message_or
     assert!(block.contains(MARKER) && block.contains(RULE));
     stage.settled_legs(3).await.unwrap();
     let call = stage.provider.extractions().pop().unwrap();
-    assert!(call.mentions(MARKER) && call.headers["authorization"].to_str().unwrap().contains(MARKER));
+    assert!(
+        call.mentions(MARKER) && call.headers["authorization"].to_str().unwrap().contains(MARKER)
+    );
 
     let messages: Vec<_> = std::iter::from_fn(|| queued.next().now_or_never()?).collect();
     let database = stage.environment.iter().find(|(key, _)| key.ends_with("DATABASE_URL")).unwrap();
@@ -168,7 +195,10 @@ async fn a_marker_in_a_conversation_or_a_key_is_in_no_log_span_metric_message_or
         places.extend([service.process.log(), service.metrics().await]);
     }
     for place in places {
-        assert_eq!(place.lines().find(|line| line.contains(MARKER) || line.contains("vendor/")), None);
+        assert_eq!(
+            place.lines().find(|line| line.contains(MARKER) || line.contains("vendor/")),
+            None
+        );
     }
 }
 
@@ -185,6 +215,7 @@ async fn spans_are_sent_at_shutdown_and_a_collector_that_is_down_costs_nothing()
     let (stage, collector) = traced(Kind::Embedded, "", "").await;
     drop(collector);
     assert!(stage.compact(&mut session("s")).await.contains(RULE));
-    let is_said = async || stage.gateway().process.log().contains("cannot send spans").then_some(());
+    let is_said =
+        async || stage.gateway().process.log().contains("cannot send spans").then_some(());
     eventually("the warning", is_said).await.unwrap();
 }

@@ -212,7 +212,7 @@ impl Backend for Nats {
 
     async fn depth(&self, topic: Topic) -> Result<u64, Error> {
         let stream = self.context().await?.get_stream(streams::name(topic)).await;
-        Ok(stream.map_err(nats)?.cached_info().state.messages)
+        streams::depth(&stream.map_err(nats)?).await
     }
 }
 

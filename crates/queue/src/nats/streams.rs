@@ -7,10 +7,12 @@ use async_nats::jetstream::{
     consumer::{PullConsumer, pull},
     stream::{self, DiscardPolicy, RetentionPolicy, Stream},
 };
+use futures_util::TryStreamExt;
 
 use super::nats;
 use crate::{Error, Lane, Topic};
 
+const LANES_ASKED_AT_ONCE: usize = 16;
 const MAX_MESSAGE_BYTES: i32 = 64 * 1024;
 /// Messages in hand or waiting for a retry, over all consumers of a lane.
 const MAX_ACK_PENDING: i64 = 20_000;
@@ -27,6 +29,10 @@ pub(super) fn subject(topic: Topic, lane: &Lane) -> String {
 
 pub(super) fn lanes_subject(topic: Topic) -> String {
     format!("{}.*", subject(topic, &Lane::MAIN))
+}
+
+fn consumer_name(subject: &str) -> String {
+    subject.trim_start_matches("carryover.").replace('.', "-")
 }
 
 /// A stream that exists keeps its replicas and the operator's limits.
@@ -77,7 +83,7 @@ pub(super) async fn consumer(
     lease: Duration,
 ) -> Result<PullConsumer, Error> {
     let config = pull::Config {
-        durable_name: Some(lane.in_topic(topic).replace('.', "-")),
+        durable_name: Some(consumer_name(&subject(topic, lane))),
         filter_subject: if topic == Topic::Jobs { subject(topic, lane) } else { String::new() },
         ack_wait: lease,
         max_ack_pending: MAX_ACK_PENDING,
@@ -85,4 +91,17 @@ pub(super) async fn consumer(
         ..Default::default()
     };
     stream.create_consumer(config).await.map_err(nats)
+}
+
+/// A replica that was down while messages were acked can keep them until they expire, and counts
+/// them once it leads. So a lane's consumer has the last word.
+pub(super) async fn depth(stream: &Stream) -> Result<u64, Error> {
+    let in_lane = async |(subject, stored): (String, usize)| {
+        let consumer = stream.consumer_info(consumer_name(&subject)).await;
+        let due = consumer.map_or(u64::MAX, |it| it.num_pending + it.num_ack_pending as u64);
+        Ok(due.min(stored as u64))
+    };
+    let lanes = stream.info_with_subjects(">").await.map_err(nats)?.map_err(nats);
+    let depths = lanes.map_ok(in_lane).try_buffer_unordered(LANES_ASKED_AT_ONCE);
+    depths.try_fold(0, async |sum, depth| Ok(sum + depth)).await
 }

@@ -197,9 +197,11 @@ impl BaseUrl {
     /// The path is joined apart from the host, so nothing appended can name another host.
     pub fn join(&self, path_and_query: &str) -> Option<Uri> {
         let mut parts = self.0.clone().into_parts();
-        let joined = format!("{}{path_and_query}", self.path());
-        let root = if joined.starts_with('/') { "" } else { "/" };
-        parts.path_and_query = Some(PathAndQuery::try_from(format!("{root}{joined}")).ok()?);
+        let mut joined = [self.path(), path_and_query].concat();
+        if !joined.starts_with('/') {
+            joined.insert(0, '/');
+        }
+        parts.path_and_query = Some(PathAndQuery::try_from(joined).ok()?);
         Uri::from_parts(parts).ok()
     }
 }

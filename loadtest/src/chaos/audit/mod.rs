@@ -41,9 +41,18 @@ pub(super) async fn audit(evidence: &Evidence<'_>) -> anyhow::Result<Audit> {
     audit.rules(evidence).await;
     audit.money(evidence)?;
     let wipe = evidence.faults.iter().find(|fault| fault.harm == Harm::Wipe);
-    let requests = evidence.sessions.iter().flat_map(|story| &story.windows).flat_map(|window| &window.requests);
-    let stored = requests.filter(|request| request.is_compaction && wipe.is_none_or(|wipe| wipe.ended < request.started));
-    audit.add("bytes in Redis for each compaction", evidence.cluster.redis_bytes()? / stored.count().max(1));
+    let requests = evidence
+        .sessions
+        .iter()
+        .flat_map(|story| &story.windows)
+        .flat_map(|window| &window.requests);
+    let stored = requests.filter(|request| {
+        request.is_compaction && wipe.is_none_or(|wipe| wipe.ended < request.started)
+    });
+    audit.add(
+        "bytes in Redis for each compaction",
+        evidence.cluster.redis_bytes()? / stored.count().max(1),
+    );
     Ok(audit)
 }
 

@@ -15,10 +15,10 @@ mod recent;
 mod release;
 mod reply;
 mod witnesses;
+mod writes;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
     time::Duration,
 };
 
@@ -32,21 +32,18 @@ use runtime::{
     server::Tasks,
 };
 use store::Store;
-use tokio::{runtime::Handle, sync::Semaphore};
 use wire::Memory;
 
 use self::preview::Preview;
 pub(crate) use self::{preview::Watched, release::Release, reply::Watch};
 use crate::{
-    metrics::{FAIL_OPEN, PUBLICATIONS, UNINSPECTED},
+    metrics::{FAIL_OPEN, PUBLICATIONS},
     room::Room,
 };
 
 /// Turns leave their notes beside their replies, so an agent that is very quick can get ahead of
 /// them. What is missing is looked for once more, after this long.
 const SECOND_LOOK: Duration = Duration::from_millis(100);
-/// Writes that may wait for the store at once. Past it, a turn leaves nothing.
-const MAX_WRITES: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -77,9 +74,7 @@ pub struct Continuity {
     notes: notes::Notes,
     witnesses: witnesses::Witnesses,
     tasks: Tasks,
-    /// For work beside a reply, which on a forwarding thread would hold that reply up.
-    background: Handle,
-    writes: Arc<Semaphore>,
+    writes: writes::Writes,
     probe: Box<dyn Fn(Stage) + Send + Sync>,
 }
 
@@ -117,9 +112,8 @@ impl Continuity {
             pins: pins::Pins::new(retention),
             notes: notes::Notes::new(retention),
             witnesses: witnesses::Witnesses::new(retention),
+            writes: writes::Writes::new(tasks.clone()),
             tasks,
-            background: Handle::current(),
-            writes: Arc::new(Semaphore::new(MAX_WRITES)),
             probe: Box::new(drop),
         }
     }
@@ -128,17 +122,6 @@ impl Continuity {
     pub(crate) fn reload(&self, config: &Config) {
         let old = self.settings.get();
         self.settings.set(Settings::new(config, config.secret.as_ref().unwrap_or(&old.secret)));
-    }
-
-    /// Writes to the store without holding up the turn.
-    fn beside_reply(&self, write: impl Future<Output = ()> + Send + 'static) {
-        let Ok(slot) = self.writes.clone().try_acquire_owned() else {
-            return UNINSPECTED.count("too_busy");
-        };
-        self.tasks.spawn_on(&self.background, async move {
-            write.await;
-            drop(slot);
-        });
     }
 
     async fn publish(&self, job: &Job) -> Result<(), queue::Error> {

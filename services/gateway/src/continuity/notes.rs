@@ -9,6 +9,7 @@ use std::{
 };
 
 use capsule::{Boundary, BranchBinding, Digest, Hasher, Version};
+use futures_util::{FutureExt, future::maybe_done};
 use store::{Note, Standing};
 use tokio::sync::Mutex;
 use wire::{Kind, Reading, Shape, Shelf};
@@ -103,9 +104,14 @@ pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
     if branch.written.try_lock().is_ok_and(|mut written| written.stands_for(preview, &branch)) {
         return;
     }
+    // One poll takes a place in the lock's queue, ahead of a reader that comes before the write starts.
+    let mut turn = Box::pin(maybe_done(branch.written.clone().lock_owned()));
+    turn.as_mut().now_or_never();
     let preview = preview.clone();
-    continuity.beside_reply(async move {
-        let write = write(&preview, binding, branch, chosen);
+    continuity.writes.start(async move {
+        turn.as_mut().await;
+        let Some(mut written) = turn.as_mut().take_output() else { return };
+        let write = write(&preview, binding, (&branch, &mut written), chosen);
         if let Some(Err(error)) = preview.continuity().guard_async(Stage::Preview, write).await {
             Stage::Preview.failed(&error);
         }
@@ -115,12 +121,11 @@ pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
 async fn write(
     preview: &Arc<Preview>,
     binding: BranchBinding,
-    branch: Branch,
+    (branch, written): (&Branch, &mut Written),
     chosen: Option<Arc<Chosen>>,
 ) -> Result<(), store::Error> {
     let (continuity, reading) = (preview.continuity(), &preview.reading);
-    let mut written = branch.written.lock().await;
-    if written.stands_for(preview, &branch) {
+    if written.stands_for(preview, branch) {
         return Ok(());
     }
     written.what = None;

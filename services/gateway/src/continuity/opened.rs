@@ -227,7 +227,7 @@ impl Opened {
                 }
             }
         };
-        continuity.beside_reply(again);
+        continuity.writes.start(again);
     }
 
     /// Past `barrier`, it waits for the processor alone, and no longer for the store.

@@ -46,7 +46,7 @@ pub(super) fn leave(preview: &Arc<Preview>) {
         return;
     }
     let (continuity, owner) = (preview.continuity().clone(), preview.owner().clone());
-    preview.continuity().beside_reply(async move {
+    preview.continuity().writes.start(async move {
         if let Err(error) = continuity.store.put(&owner, &new, &Witness::default()).await {
             Stage::Preview.failed(&error);
             continuity.witnesses.windows.update((owner.clone(), print), |_| None);
