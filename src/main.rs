@@ -102,9 +102,6 @@ enum KeyAction {
     },
 }
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[tokio::main]
 async fn main() -> ExitCode {
     match act(Arguments::parse()).await {

@@ -1,6 +1,6 @@
 //! Identifiers, parsed once so that no later layer has to check a string.
 
-use std::{borrow::Cow, fmt, str::FromStr};
+use std::{borrow::Cow, fmt, str::FromStr, sync::Arc};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -133,9 +133,9 @@ impl Hasher {
 #[derive(
     Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
-#[serde(try_from = "String")]
+#[serde(try_from = "String", into = "String")]
 #[schemars(extend("minLength" = 1, "maxLength" = Label::MAX_CHARS))]
-pub struct Label(String);
+pub struct Label(Arc<str>);
 
 #[derive(Debug, thiserror::Error)]
 #[error("expected 1 to {} characters, none of them a control character", Label::MAX_CHARS)]
@@ -154,7 +154,17 @@ impl TryFrom<String> for Label {
 
     fn try_from(text: String) -> Result<Self, NotALabel> {
         let fits = (1..=Self::MAX_CHARS).contains(&text.chars().count());
-        if fits && !text.contains(char::is_control) { Ok(Self(text)) } else { Err(NotALabel) }
+        if fits && !text.contains(char::is_control) {
+            Ok(Self(text.into()))
+        } else {
+            Err(NotALabel)
+        }
+    }
+}
+
+impl From<Label> for String {
+    fn from(label: Label) -> Self {
+        label.as_str().into()
     }
 }
 

@@ -99,7 +99,10 @@ pub(crate) fn redact(text: &str) -> String {
     });
     let mut text = Cow::Borrowed(text);
     for pattern in PATTERNS.iter() {
-        if let Cow::Owned(changed) = pattern.replace_all(&text, replacement) {
+        // Most text matches nothing, and asking that first allocates nothing.
+        if pattern.is_match(&text)
+            && let Cow::Owned(changed) = pattern.replace_all(&text, replacement)
+        {
             text = Cow::Owned(changed);
         }
     }
@@ -115,7 +118,7 @@ pub(crate) fn redact_reply(question: &str, reply: &str) -> String {
         )
     });
     static WORD: LazyLock<Regex> = LazyLock::new(|| compile(r"(?P<likely>(?u:\S{5,}[^\s.,;]))"));
-    if ASKS_FOR_ONE.is_match(question.trim()) && reply.split_whitespace().count() == 1 {
+    if reply.split_whitespace().take(2).count() == 1 && ASKS_FOR_ONE.is_match(question.trim()) {
         return REDACTED.into();
     }
     let reply = redact(reply);

@@ -28,7 +28,6 @@ const KEEPALIVE: Duration = Duration::from_secs(30);
 /// Shorter than providers' own, so that a request seldom meets a connection that is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_IDLE_PER_HOST: usize = 256;
-const READ_BUFFER_BYTES: u64 = 8 * 1024;
 
 pub type Client = legacy::Client<Connector, Body>;
 type Stream = Paced<TokioIo<MaybeHttpsStream<TokioIo<TcpStream>>>>;
@@ -88,9 +87,7 @@ impl Service<Uri> for Connector {
 
     fn call(&mut self, url: Uri) -> Self::Future {
         let connecting = self.0.call(url);
-        Box::pin(async {
-            Ok(TokioIo::new(Paced::new(TokioIo::new(connecting.await?), READ_BUFFER_BYTES)))
-        })
+        Box::pin(async { Ok(TokioIo::new(Paced::to_provider(TokioIo::new(connecting.await?)))) })
     }
 }
 

@@ -11,19 +11,32 @@ use std::{
         Arc,
         atomic::{AtomicU8, Ordering::Relaxed},
     },
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
 };
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf, Take};
+use bytes::{Buf, BytesMut};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use tokio_util::io::poll_read_buf;
+
+/// One less than hyper's first buffer, which therefore never grows.
+const PIECE_BYTES: usize = 8 * 1024 - 1;
+/// What one system call takes of a large request. It is held only until hyper has had it.
+const BULK_BYTES: usize = 15 * PIECE_BYTES;
 
 const FLOWING: u8 = 0;
 const BLOCKED: u8 = 1;
 const AWAITED: u8 = 2;
 
 pub struct Paced<T> {
-    inner: Take<T>,
-    buffer_bytes: u64,
+    inner: T,
     flow: Flow,
+    /// It reads ahead and gathers its writes. A provider must be read no faster than its agent reads.
+    is_agents: bool,
+    ahead: BytesMut,
+    /// The last read suggests that much more is waiting.
+    is_in_bulk: bool,
+    /// How much was offered when a write was last put off.
+    put_off_bytes: usize,
 }
 
 /// Whether the peer has taken all that was written.
@@ -37,10 +50,14 @@ impl Flow {
     }
 }
 
-impl<T: AsyncRead> Paced<T> {
-    /// `buffer_bytes` is a power of two, from hyper's first size of 8 KiB.
-    pub fn new(inner: T, buffer_bytes: u64) -> Self {
-        Self { inner: inner.take(0), buffer_bytes, flow: Flow::default() }
+impl<T> Paced<T> {
+    pub fn to_provider(inner: T) -> Self {
+        let (flow, ahead) = Default::default();
+        Self { inner, flow, is_agents: false, ahead, is_in_bulk: false, put_off_bytes: 0 }
+    }
+
+    pub fn to_agent(inner: T) -> Self {
+        Self { is_agents: true, ..Self::to_provider(inner) }
     }
 
     pub fn flow(&self) -> Flow {
@@ -48,7 +65,16 @@ impl<T: AsyncRead> Paced<T> {
     }
 
     pub(crate) fn inner(&self) -> &T {
-        self.inner.get_ref()
+        &self.inner
+    }
+
+    /// hyper hands a body on one piece at a time, and each write is a system call and a packet. So a
+    /// short write is put off, while the thread's other tasks run, for as long as that makes it grow.
+    fn puts_off(&mut self, bytes: usize) -> bool {
+        let is_short = bytes < PIECE_BYTES && self.flow.0.load(Relaxed) == FLOWING;
+        let puts_off = self.is_agents && is_short && bytes > self.put_off_bytes;
+        self.put_off_bytes = if puts_off { bytes } else { 0 };
+        puts_off
     }
 
     fn noted<R>(&self, written: Poll<R>) -> Poll<R> {
@@ -65,19 +91,35 @@ impl<T: AsyncRead + Unpin> AsyncRead for Paced<T> {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let short = self.buffer_bytes - 1;
-        self.inner.set_limit(short);
-        Pin::new(&mut self.inner).poll_read(context, buffer)
+        let Self { inner, is_agents, ahead, is_in_bulk, .. } = &mut *self;
+        let (room, before) = (buffer.remaining().min(PIECE_BYTES), buffer.filled().len());
+        if ahead.is_empty() && !std::mem::take(is_in_bulk) {
+            ready!(Pin::new(&mut inner.take(room as u64)).poll_read(context, buffer))?;
+            *is_in_bulk = *is_agents && buffer.filled().len() - before == room;
+            return Poll::Ready(Ok(()));
+        }
+        if ahead.is_empty() {
+            let mut bulk = BytesMut::with_capacity(BULK_BYTES);
+            *is_in_bulk = ready!(poll_read_buf(Pin::new(inner), context, &mut bulk))? >= BULK_BYTES;
+            *ahead = bulk;
+        }
+        let length = ahead.len().min(room);
+        buffer.put_slice(&ahead[..length]);
+        ahead.advance(length);
+        if ahead.is_empty() {
+            *ahead = BytesMut::new();
+        }
+        Poll::Ready(Ok(()))
     }
 }
 
-impl<T: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Paced<T> {
+impl<T: AsyncWrite + Unpin> AsyncWrite for Paced<T> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(self.inner.get_mut()).poll_write(context, bytes);
+        let written = Pin::new(&mut self.inner).poll_write(context, bytes);
         self.noted(written)
     }
 
@@ -86,7 +128,11 @@ impl<T: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Paced<T> {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(self.inner.get_mut()).poll_write_vectored(context, slices);
+        if self.puts_off(slices.iter().map(|slice| slice.len()).sum()) {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let written = Pin::new(&mut self.inner).poll_write_vectored(context, slices);
         self.noted(written)
     }
 
@@ -99,10 +145,44 @@ impl<T: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Paced<T> {
         if self.flow.0.load(Relaxed) != FLOWING && self.flow.0.swap(FLOWING, Relaxed) == AWAITED {
             context.waker().wake_by_ref();
         }
-        Pin::new(self.inner.get_mut()).poll_flush(context)
+        Pin::new(&mut self.inner).poll_flush(context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(self.inner.get_mut()).poll_shutdown(context)
+        Pin::new(&mut self.inner).poll_shutdown(context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncWriteExt, duplex};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn bytes_pass_whole_and_in_short_pieces_however_they_come() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        for _ in 0..50 {
+            let sent: Vec<_> = (0..rng.usize(..BULK_BYTES * 3)).map(|_| rng.u8(..)).collect();
+            let (mut far, near) = duplex(rng.usize(100..BULK_BYTES * 2));
+            let (mut paced, mut read) = (Paced::to_agent(near), Vec::<u8>::new());
+            let write = async {
+                far.write_all(&sent).await.unwrap();
+                drop(far);
+            };
+            let read_all = async {
+                loop {
+                    let mut piece = vec![0; rng.usize(1..PIECE_BYTES * 3)];
+                    let length = paced.read(&mut piece).await.unwrap();
+                    assert!(length <= PIECE_BYTES);
+                    read.extend(&piece[..length]);
+                    if length == 0 {
+                        break;
+                    }
+                }
+            };
+            tokio::join!(write, read_all);
+            assert!(read == sent && paced.ahead.capacity() == 0);
+        }
     }
 }

@@ -56,6 +56,10 @@ impl Memory {
         }
     }
 
+    pub fn expire(&self) {
+        self.bookmarks.expire();
+    }
+
     pub(crate) fn recall<'a>(&'a self, owner: &'a Owner, protocol: Protocol) -> Recall<'a> {
         let chain = vec![self.hasher.hash_one((owner, protocol))];
         Recall { memory: self, owner, chain, found_under: None }

@@ -131,7 +131,7 @@ impl Outline {
     ) -> Self {
         let (request, transcript) = (evidence.request, evidence.transcript);
         let protocol = request.endpoint.protocol;
-        let thinking = transcript.request.object("thinking").text("type");
+        let thinking = transcript.request.object("thinking").word("type");
         let thinks = !matches!(&thinking[..], "" | "disabled");
         let has_thought = thinking.is_empty() && lines.iter().any(|line| line.has_thought);
         if !is_declared && window.opaque.is_none() && window.summaries.is_empty() {

@@ -44,6 +44,15 @@ impl<K: Hash + Eq, V> Shelf<K, V> {
         let (mut stock, now) = (self.stock(), entry.put_at);
         stock.bytes += entry.bytes;
         stock.bytes -= stock.entries.insert(key, entry).map_or(0, |old| old.bytes);
+        self.trim(&mut stock, now);
+    }
+
+    /// Drops what is too old, which otherwise goes only when something is put.
+    pub fn expire(&self) {
+        self.trim(&mut self.stock(), Instant::now());
+    }
+
+    fn trim(&self, stock: &mut Stock<K, V>, now: Instant) {
         while let Some((_, oldest)) = stock.entries.front()
             && (stock.bytes > self.max_bytes || now - oldest.put_at > self.max_age)
         {
@@ -84,5 +93,14 @@ mod tests {
             shelf.put(key, (), bytes);
         }
         assert_eq!((1..=5).filter(|key| shelf.take(key).is_some()).collect::<Vec<_>>(), [1, 3, 4]);
+    }
+
+    #[test]
+    fn what_is_too_old_goes_without_anything_new() {
+        let shelf = Shelf::new(10_000, Duration::from_millis(1));
+        shelf.put(1, (), 0);
+        std::thread::sleep(Duration::from_millis(2));
+        shelf.expire();
+        assert_eq!(shelf.take(&1), None);
     }
 }

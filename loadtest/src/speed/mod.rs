@@ -22,7 +22,7 @@ use runtime::{client, client::Client, server::Tasks};
 use self::{
     drive::{Pace, Sent, drive},
     provider::Provider,
-    session::{Agent, Session, TYPED_EVERY},
+    session::{Agent, Habit, Session},
 };
 use crate::{
     fleet,
@@ -92,31 +92,23 @@ const SIZES: [Size; 3] = [
 struct Mix {
     name: &'static str,
     agent: Agent,
-    typed_every: usize,
+    habit: Habit,
     /// The most that it may cost, in times nginx's CPU.
     target: Option<f64>,
 }
 
-/// Each of its replies comes in pieces, where the others' come whole.
-const STREAMED: &str = "reply in 20 events";
+const fn mix(name: &'static str, agent: Agent, habit: Habit, target: Option<f64>) -> Mix {
+    Mix { name, agent, habit, target }
+}
 
-const MIXES: [Mix; 6] = [
-    Mix {
-        name: "Claude Code",
-        agent: Agent::ClaudeCode,
-        typed_every: TYPED_EVERY,
-        target: Some(2.0),
-    },
-    Mix { name: "OpenCode", agent: Agent::OpenCode, typed_every: TYPED_EVERY, target: Some(2.0) },
-    Mix {
-        name: "no session id",
-        agent: Agent::QwenCode,
-        typed_every: TYPED_EVERY,
-        target: Some(4.0),
-    },
-    Mix { name: "pinned", agent: Agent::Pinned, typed_every: TYPED_EVERY, target: Some(4.0) },
-    Mix { name: "every turn typed", agent: Agent::ClaudeCode, typed_every: 1, target: None },
-    Mix { name: STREAMED, agent: Agent::ClaudeCode, typed_every: TYPED_EVERY, target: None },
+const MIXES: [Mix; 7] = [
+    mix("Claude Code", Agent::ClaudeCode, Habit::Usual, Some(2.0)),
+    mix("OpenCode", Agent::OpenCode, Habit::Usual, Some(2.0)),
+    mix("no session id", Agent::QwenCode, Habit::Usual, Some(4.0)),
+    mix("pinned", Agent::Pinned, Habit::Usual, Some(4.0)),
+    mix("pinned and in zstd", Agent::Pinned, Habit::Compresses, None),
+    mix("every turn typed", Agent::ClaudeCode, Habit::OnlyTalks, None),
+    mix("reply in 20 events", Agent::ClaudeCode, Habit::HearsEvents, None),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -187,6 +179,7 @@ pub async fn run(binary: &Path, options: &Options) -> anyhow::Result<()> {
         load: options.load,
         seeds: 1..,
     };
+    bench.warm_up().await?;
     let mut cases = Vec::new();
     for (size, mix) in SIZES.iter().flat_map(|size| MIXES.iter().map(move |mix| (size, mix))) {
         let name = format!("{}, {}", size.name, mix.name);
@@ -278,19 +271,34 @@ impl Bench {
         Ok(runs.into_iter().map(|(target, .., measured)| (target.through, measured)).collect())
     }
 
+    /// Keeps what a process does only once, such as connecting, out of the first case.
+    async fn warm_up(&mut self) -> anyhow::Result<()> {
+        let sessions = self.sessions(&SIZES[0], &MIXES[0]).await?;
+        for target in self.targets.iter().filter(|target| target.through != Through::LiteLlm) {
+            self.round(
+                target,
+                &mut sessions.clone(),
+                (6, Pace::Closed(4)),
+                &mut Measured::default(),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
     /// Each as long as makes its requests of that size on average.
     async fn sessions(&mut self, size: &Size, mix: &Mix) -> anyhow::Result<Vec<Session>> {
         let mut sessions = Vec::new();
         // Typed turns are smaller, since they have no tool's output.
         let growth = size.turn_bytes * size.turns_per_round * ROUNDS
-            / if mix.typed_every == 1 { 2 } else { 1 };
+            / if mix.habit == Habit::OnlyTalks { 2 } else { 1 };
         for seed in self.seeds.by_ref().take(size.sessions) {
             let mut session = Session::new(mix.agent, seed, size.bytes, size.turn_bytes);
             if size.bytes > SIZES[0].bytes || mix.agent == Agent::Pinned {
                 session.compact(&self.gateway).await?;
             }
             session.grow_to(size.bytes - growth * 3 / 5);
-            (session.typed_every, session.is_streamed) = (mix.typed_every, mix.name == STREAMED);
+            session.habit = mix.habit;
             sessions.push(session);
         }
         Ok(sessions)

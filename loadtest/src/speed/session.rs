@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::fleet;
 
-pub const TYPED_EVERY: usize = 6;
+const TYPED_EVERY: usize = 6;
 const PLAN_EVERY: usize = 15;
 /// The shares of a session that are its instructions and its tools.
 const INSTRUCTIONS: usize = 20;
@@ -37,13 +37,21 @@ pub enum Agent {
     Pinned,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Habit {
+    /// Sends plain bodies, and gets each reply in one piece.
+    Usual,
+    Compresses,
+    OnlyTalks,
+    HearsEvents,
+}
+
 #[derive(Clone)]
 pub struct Session {
     agent: Agent,
     id: String,
     rng: Rng,
-    pub typed_every: usize,
-    pub is_streamed: bool,
+    pub habit: Habit,
     turn_bytes: usize,
     turns: usize,
     /// The body's text before and after the history.
@@ -104,8 +112,7 @@ impl Session {
             agent,
             id,
             rng,
-            typed_every: TYPED_EVERY,
-            is_streamed: false,
+            habit: Habit::Usual,
             turn_bytes,
             turns: seed as usize % 90,
             around,
@@ -159,7 +166,7 @@ impl Session {
             self.rng.usize(self.turn_bytes / 2..self.turn_bytes * 3 / 2),
             format!("call_{:016x}", self.rng.u64(..)),
         );
-        if self.turns.is_multiple_of(self.typed_every) {
+        if self.habit == Habit::OnlyTalks || self.turns.is_multiple_of(TYPED_EVERY) {
             let (reply, typed) =
                 (prose(&mut self.rng, size / 3), prose(&mut self.rng, (size / 4).min(200)));
             self.push(self.said("assistant", &reply));
@@ -203,7 +210,7 @@ impl Session {
         self.push(result);
     }
 
-    pub fn request(&self, url: &str) -> (Builder, String) {
+    pub fn request(&self, url: &str) -> (Builder, Vec<u8>) {
         let (path, name, value) = match self.agent {
             Agent::ClaudeCode => ("/v1/messages", "x-claude-code-session-id", &self.id[..]),
             Agent::OpenCode => ("/v1/chat/completions", "x-opencode-session-id", &self.id[..]),
@@ -216,18 +223,23 @@ impl Session {
             .header("accept", "text/event-stream")
             .header("authorization", "Bearer sk-dummy")
             .header("x-carryover-key", fleet::key_of(fleet::TENANTS[0]));
-        let head =
-            if self.is_streamed { head.header(super::provider::ASKS, "events") } else { head };
+        let head = if self.habit == Habit::HearsEvents {
+            head.header(super::provider::ASKS, "events")
+        } else {
+            head
+        };
         let mut last = self.last.clone();
         if self.agent == Agent::ClaudeCode {
             last["content"][0]["cache_control"] = json!({ "type": "ephemeral" });
         }
-        (
-            head,
-            [&self.around[0], &self.history, &last.to_string(), &self.around[1]]
-                .map(String::as_str)
-                .concat(),
-        )
+        let body = [&self.around[0], &self.history, &last.to_string(), &self.around[1]]
+            .map(String::as_bytes)
+            .concat();
+        if self.habit != Habit::Compresses {
+            return (head, body);
+        }
+        let packed = zstd::bulk::compress(&body, 1).expect("any bytes can be compressed");
+        (head.header("content-encoding", "zstd"), packed)
     }
 
     fn said(&self, role: &str, text: &str) -> Value {

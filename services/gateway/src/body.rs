@@ -30,7 +30,9 @@ pub(crate) async fn hold(body: Body, room: &Room, patience: Duration) -> Result<
         UNINSPECTED.count("too_large");
         return Err(body);
     }
-    if !share.resize(declared) {
+    // Room is taken only as bytes come, so an upload that stalls holds no more than it has sent.
+    if declared > room.free_bytes() {
+        UNINSPECTED.count("no_room");
         return Err(body);
     }
     let (mut held, mut rest) = (Vec::with_capacity(declared), body.into_data_stream());
@@ -40,7 +42,7 @@ pub(crate) async fn hold(body: Body, room: &Room, patience: Duration) -> Result<
             match &next {
                 Err(_) => UNINSPECTED.count("cut_off"),
                 Ok(_) if length > MAX_INSPECTED_BYTES => UNINSPECTED.count("too_large"),
-                Ok(chunk) if share.resize(length.max(declared)) => {
+                Ok(chunk) if share.resize(length) => {
                     held.extend_from_slice(chunk);
                     continue;
                 }

@@ -56,12 +56,20 @@ impl Gateway {
     }
 
     pub fn serve(&self, listener: TcpListener) -> io::Result<()> {
-        listener::serve(listener, self.threads, self.proxy.clone(), &self.proxy.get().tasks)
+        let proxy = self.proxy.get();
+        let continuity = proxy.continuity.clone();
+        proxy.tasks.spawn(async move { continuity.keep_expiring().await });
+        listener::serve(listener, self.threads, self.proxy.clone(), &proxy.tasks)
     }
 
     /// Returns what puts `config` in force. A request that is under way keeps its tenant's settings.
     pub fn prepare<'a>(&'a self, config: &'a Config) -> Result<impl FnOnce() + 'a, Invalid> {
         let (old, tenants) = (self.proxy.get(), Tenants::new(config)?);
+        if config.extractor.enabled && !old.continuity.has_queue() {
+            let fix =
+                "the gateway started without a usable one; restart it to turn the model tier on";
+            return Err(Invalid::new("nats.url", fix));
+        }
         Ok(move || {
             let (tasks, launched) = (old.tasks.clone(), old.launched.clone());
             old.continuity.reload(config);

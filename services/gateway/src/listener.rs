@@ -32,8 +32,6 @@ use tokio::{
 
 use crate::{metrics::OPEN_REQUESTS, proxy::Proxy};
 
-/// Each open stream keeps one. A smaller one takes more system calls for each request's body.
-const READ_BUFFER_BYTES: u64 = 16 * 1024;
 /// Such as for a lack of files, which only the end of other connections cures.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
@@ -85,7 +83,7 @@ fn start_thread(tasks: Tasks) -> io::Result<(Handle, Client)> {
 /// At shutdown, it ends once the reply in hand has.
 async fn converse(stream: std::net::TcpStream, client: Client, proxy: Live<Proxy>, tasks: Tasks) {
     let Ok(stream) = stream.set_nodelay(true).and(TcpStream::from_std(stream)) else { return };
-    let stream = Paced::new(stream, READ_BUFFER_BYTES);
+    let stream = Paced::to_agent(stream);
     let flow = stream.flow();
     let service = service_fn(move |request: http::Request<hyper::body::Incoming>| {
         let (proxy, client, open) = (proxy.get(), client.clone(), Open::new());

@@ -13,7 +13,7 @@ use axum::{
     body::{Body, Bytes},
     response::IntoResponse,
 };
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use rig::{Kind, eventually};
 use scripted::{
     send,
@@ -38,13 +38,12 @@ async fn past_the_room_for_inspection_requests_stream_through_and_are_counted() 
 
     let ((head, body), gate) = (large.turn(stage.url()), Gate::closed());
     let (length, held) = (body.len(), gate.clone());
-    let late = stream::once(async move {
-        held.pass().await;
-        Ok::<_, Infallible>(body)
-    });
+    let (early, late) = (body[..500_000].to_vec(), body[500_000..].to_vec());
+    let late = stream::once(async move { held.pass().map(|()| late).await });
+    let late = stream::iter([early]).chain(late).map(Ok::<_, Infallible>);
     let uploading =
         tokio::spawn(send((head.header("content-length", length), Body::from_stream(late))));
-    holds(&stage, length).await;
+    holds(&stage, 500_000).await;
 
     let (head, body) = large.compaction(stage.url());
     let zipped = zstd::encode_all(&body[..], 1).unwrap();

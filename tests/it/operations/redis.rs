@@ -59,7 +59,11 @@ async fn after_a_failover_a_revision_with_another_body_is_not_overwritten() {
     store.create(&Owner::local(), &first, None).await.unwrap();
     ask::<()>(&old, "CONFIG SET repl-diskless-sync-delay 0");
     ask::<()>(&new, &format!("REPLICAOF 127.0.0.1 {}", old.port));
-    eventually("the replica", async || ask::<String>(&new, "INFO").contains("link_status:up").then_some(())).await.unwrap();
+    eventually("the replica", async || {
+        ask::<String>(&new, "INFO").contains("link_status:up").then_some(())
+    })
+    .await
+    .unwrap();
 
     ask::<()>(&new, "REPLICAOF NO ONE");
     let (ours, theirs) = (refined(&first, "ours"), refined(&first, "theirs"));

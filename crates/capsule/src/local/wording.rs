@@ -44,10 +44,11 @@ impl Tie {
 
     /// The assistant's text, unable to pass for a verdict of the user's.
     pub(crate) fn defuse(text: &str) -> String {
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let defuse = |text: String, tie: Self| {
             text.replace(tie.words().trim(), &tie.words().trim().replace(':', ","))
         };
-        Self::ALL.into_iter().fold(text.split_whitespace().collect::<Vec<_>>().join(" "), defuse)
+        if text.contains(':') { Self::ALL.into_iter().fold(text, defuse) } else { text }
     }
 
     pub fn split(text: &str) -> Option<(&str, Self, &str)> {

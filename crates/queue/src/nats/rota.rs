@@ -21,6 +21,8 @@ pub(super) const NOTICES: &str = "carryover.notices";
 /// A consumer on another server of the cluster may hear of a job a moment after the worker does.
 const SECOND_LOOK: Duration = Duration::from_millis(25);
 const ASK_TIMEOUT: Duration = Duration::from_secs(2);
+/// A lane that fails is left alone for a second, and twice as long each time up to this.
+const MAX_REST: Duration = Duration::from_secs(30);
 
 pub(super) struct Rota {
     stream: Stream,
@@ -29,6 +31,8 @@ pub(super) struct Rota {
     consumers: HashMap<Lane, PullConsumer>,
     /// The lanes to ask, in order.
     turns: LinkedHashMap<Lane, Turn>,
+    /// When each lane that has failed last did, and how long it rests.
+    resting: HashMap<Lane, (Instant, Duration)>,
     next_census: Instant,
 }
 
@@ -43,7 +47,8 @@ impl Rota {
         // Without a filter, the consumer of a stream from before lanes would shut the others out.
         let main = streams::consumer(&stream, Topic::Jobs, &Lane::MAIN, lease).await?;
         let (consumers, turns) = (HashMap::from([(Lane::MAIN, main)]), LinkedHashMap::new());
-        Ok(Self { stream, lease, notices, consumers, turns, next_census: Instant::now() })
+        let (resting, next_census) = (HashMap::new(), Instant::now());
+        Ok(Self { stream, lease, notices, consumers, turns, resting, next_census })
     }
 
     /// Waits for one until the next census.
@@ -94,7 +99,9 @@ impl Rota {
 
     fn note(&mut self, subject: &[u8], is_noticed: bool) {
         let lane = str::from_utf8(subject).ok().and_then(|text| text.strip_prefix("carryover."));
-        if let Some(lane) = lane.and_then(|lane| Lane::named_in(Topic::Jobs, lane)) {
+        if let Some(lane) = lane.and_then(|lane| Lane::named_in(Topic::Jobs, lane))
+            && self.resting.get(&lane).is_none_or(|(since, rest)| since.elapsed() >= *rest)
+        {
             let not_before = Instant::now();
             let is_noticed =
                 is_noticed || self.turns.get(&lane).is_some_and(|turn| turn.is_noticed);
@@ -103,23 +110,36 @@ impl Rota {
         }
     }
 
-    /// A lane that fails holds up no other. Its consumer is made again, should NATS have lost it.
+    /// A lane that fails rests, so as not to hold the others up. Its consumer is made again, should NATS have lost it.
     async fn ask(&mut self, lane: &Lane) -> Option<Message> {
         let known = self.consumers.remove(lane);
         let fetch = async {
             let consumer = match known {
                 Some(consumer) => consumer,
-                None => streams::consumer(&self.stream, Topic::Jobs, lane, self.lease).await?,
+                None => {
+                    // An older worker may have taken the filter off again.
+                    if self.resting.contains_key(lane) {
+                        streams::consumer(&self.stream, Topic::Jobs, &Lane::MAIN, self.lease)
+                            .await?;
+                    }
+                    streams::consumer(&self.stream, Topic::Jobs, lane, self.lease).await?
+                }
             };
             let mut messages = consumer.fetch().max_messages(1).messages().await.map_err(nats)?;
             Ok((messages.try_next().await.map_err(nats)?, consumer))
         };
         let fetched = timeout(ASK_TIMEOUT, fetch).await.unwrap_or(Err(Error::TimedOut));
-        let lane_name = lane.in_topic(Topic::Jobs);
-        let (message, consumer) = fetched
-            .map_err(|error| tracing::warn!(%error, lane = lane_name, "cannot read a lane"))
-            .ok()?;
-        self.consumers.insert(lane.clone(), consumer);
-        message
+        let rest = self.resting.remove(lane).map_or(POLL, |(_, rest)| MAX_REST.min(rest * 2));
+        match fetched {
+            Ok((message, consumer)) => {
+                self.consumers.insert(lane.clone(), consumer);
+                message
+            }
+            Err(error) => {
+                tracing::warn!(%error, lane = lane.in_topic(Topic::Jobs), "cannot read a lane");
+                self.resting.insert(lane.clone(), (Instant::now(), rest));
+                None
+            }
+        }
     }
 }

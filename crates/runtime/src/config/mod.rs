@@ -35,7 +35,8 @@ pub struct Config {
     pub secret: Option<Secret>,
     /// Earlier secrets, whose blocks still verify.
     pub previous_secrets: Vec<Secret>,
-    /// How long a process has after SIGTERM to finish its streams and jobs. The default is "25s".
+    /// How long a process has after SIGTERM to finish its streams and jobs. The default is "25s"
+    /// or, with the model tier, `extractor.timeout` and 5 s if that is longer.
     pub drain: Option<Span>,
     pub gateway: Gateway,
     pub admin: Admin,
@@ -239,7 +240,10 @@ impl Route {
 
 impl Config {
     pub fn drain(&self) -> Duration {
-        self.drain.map_or(Duration::from_secs(25), |drain| drain.0)
+        let call = if self.extractor.enabled { self.extractor.timeout.0 } else { Duration::ZERO };
+        let enough = call.saturating_add(Duration::from_secs(5));
+        let default = enough.clamp(Duration::from_secs(25), Duration::from_hours(1));
+        self.drain.map_or(default, |drain| drain.0)
     }
 
     /// Whether `/v1` answers without a key. Without tenants, listeners are on loopback.

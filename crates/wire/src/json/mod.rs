@@ -8,16 +8,25 @@ use std::{borrow::Cow, fmt, ops::Range};
 pub(crate) use scan::value_length;
 use serde::{Deserializer, de};
 
+/// A message, or a part of one, seldom has more.
+const USUAL_MEMBERS: usize = 5;
+
 /// A body that is not what its protocol describes. It says no more, since bodies are private.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the body is not JSON of the expected shape")]
 pub struct Unreadable;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Default, Clone, Copy)]
 pub(crate) struct Json<'a>(&'a [u8]);
 
 #[derive(Debug, Default, Clone)]
-pub(crate) struct Object<'a>(Vec<(Cow<'a, [u8]>, Json<'a>)>);
+pub(crate) struct Object<'a> {
+    /// These need no allocation. One that is not there has no value.
+    first: [Member<'a>; USUAL_MEMBERS],
+    rest: Vec<Member<'a>>,
+}
+
+type Member<'a> = (Cow<'a, [u8]>, Json<'a>);
 
 impl<'a> Json<'a> {
     pub fn bytes(self) -> &'a [u8] {
@@ -113,28 +122,46 @@ impl<'a> Object<'a> {
         mut measure: impl FnMut(&[u8], &'a [u8]) -> Option<usize>,
     ) -> Option<(Self, usize)> {
         bytes.starts_with(b"{").then_some(())?;
-        let mut members = Vec::with_capacity(8);
+        let mut object = Self::default();
+        let mut places = object.first.iter_mut();
         let length = scan::members(bytes, 1, b'}', |at| {
             let key_end = (bytes.get(at)? == &b'"').then(|| scan::string_end(bytes, at))??;
             let (key, colon) = (unescaped(&bytes[at..key_end])?, scan::after_space(bytes, key_end));
             let start =
                 (bytes.get(colon)? == &b':').then(|| scan::after_space(bytes, colon + 1))?;
             let end = start + measure(&key, &bytes[start..])?;
-            members.push((key, Json(&bytes[start..end])));
+            let member = (key, Json(&bytes[start..end]));
+            match places.next() {
+                Some(place) => *place = member,
+                None => object.rest.push(member),
+            }
             Some(end)
         })?;
-        Some((Self(members), length))
+        Some((object, length))
+    }
+
+    fn members(&self) -> impl DoubleEndedIterator<Item = &Member<'a>> {
+        self.first.iter().filter(|(_, value)| !value.0.is_empty()).chain(&self.rest)
     }
 
     /// A member, unless it is absent or null.
     pub fn get(&self, key: &str) -> Option<Json<'a>> {
-        let (_, value) = self.0.iter().rfind(|(name, _)| **name == *key.as_bytes())?;
+        let (_, value) = self.members().rfind(|(name, _)| **name == *key.as_bytes())?;
         (value.0 != b"null").then_some(*value)
     }
 
     /// A string member, or the empty string.
     pub fn text(&self, key: &str) -> String {
         self.get(key).and_then(Json::text).unwrap_or_default()
+    }
+
+    /// The same for one that is only compared, such as a role or a type.
+    pub fn word(&self, key: &str) -> Cow<'a, str> {
+        let sent = self.get(key).filter(|value| value.is_string());
+        match sent.and_then(|sent| unescaped(sent.0)).unwrap_or_default() {
+            Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+            Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+        }
     }
 
     pub fn is_true(&self, key: &str) -> bool {
@@ -251,7 +278,7 @@ mod tests {
         match (json.text(), json.list(), json.object()) {
             (Some(text), ..) => text.into(),
             (_, Some(items), _) => items.into_iter().map(rebuilt).collect(),
-            (.., Some(object)) => object.0.iter().map(|(k, v)| (key(k), rebuilt(*v))).collect(),
+            (.., Some(object)) => object.members().map(|(k, v)| (key(k), rebuilt(*v))).collect(),
             _ => json.raw().parse().unwrap(),
         }
     }

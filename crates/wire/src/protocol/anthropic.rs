@@ -25,11 +25,11 @@ impl Format for Messages {
             Some(text) => vec![text],
             None => message.objects("content").filter_map(|block| part(&block)).collect(),
         };
-        Message { role: Role::named(&message.text("role")), parts }
+        Message { role: Role::named(&message.word("role")), parts }
     }
 
     fn last_text<'a>(&self, reply: &Object<'a>) -> Option<Json<'a>> {
-        reply.objects("content").rfind(|block| block.text("type") == "text")?.get("text")
+        reply.objects("content").rfind(|block| block.word("type") == "text")?.get("text")
     }
 
     fn output<'a>(&self, reply: &Object<'a>) -> Vec<Part<'a>> {
@@ -37,10 +37,10 @@ impl Format for Messages {
     }
 
     fn opaque(&self, event: &Object<'_>, pieces: &mut Option<[String; 3]>) -> Option<Digest> {
-        let piece = match &event.text("type")[..] {
+        let piece = match &event.word("type")[..] {
             "content_block_start" => {
                 let block = event.object("content_block");
-                *pieces = (block.text("type") == "compaction").then(Default::default);
+                *pieces = (block.word("type") == "compaction").then(Default::default);
                 block
             }
             "content_block_delta" => event.object("delta"),
@@ -54,7 +54,7 @@ impl Format for Messages {
     }
 
     fn signal<'a>(&self, event: &Object<'a>) -> (Signal, Option<Json<'a>>) {
-        match &event.text("type")[..] {
+        match &event.word("type")[..] {
             "ping" => (Signal::Quiet, None),
             "content_block_start" => (Signal::Begin, event.object("content_block").get("text")),
             "content_block_delta" => (Signal::Delta, event.object("delta").get("text")),
@@ -99,7 +99,7 @@ impl Format for Messages {
 }
 
 fn part<'a>(block: &Object<'a>) -> Option<Part<'a>> {
-    match &block.text("type")[..] {
+    match &block.word("type")[..] {
         "text" => Part::text(block.get("text")?),
         "thinking" | "redacted_thinking" => Some(Part::Signed),
         "compaction" => {

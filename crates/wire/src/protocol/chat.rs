@@ -18,7 +18,7 @@ impl Format for Chat {
     }
 
     fn message<'a>(&self, message: &Object<'a>) -> Message<'a> {
-        let (role, content) = (Role::named(&message.text("role")), message.get("content"));
+        let (role, content) = (Role::named(&message.word("role")), message.get("content"));
         if role == Role::Tool {
             let id = message.text("tool_call_id");
             return Message { role, parts: vec![Part::Result { id, content, is_error: false }] };

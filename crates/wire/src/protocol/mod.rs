@@ -153,6 +153,6 @@ fn last_opaque(parts: Vec<Part<'_>>) -> Option<Digest> {
 /// Whether a reply, or one event of a stream, reports an error.
 pub(crate) fn is_error(reply: &Object<'_>) -> bool {
     reply.get("error").is_some()
-        || matches!(&reply.text("type")[..], "error" | "response.failed")
+        || matches!(&reply.word("type")[..], "error" | "response.failed")
         || reply.text("status") == "failed"
 }

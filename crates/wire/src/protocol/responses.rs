@@ -37,10 +37,10 @@ impl Format for Responses {
 
     fn message<'a>(&self, item: &Object<'a>) -> Message<'a> {
         let call = |input| Part::Call { id: item.text("call_id"), name: item.text("name"), input };
-        let (role, parts) = match &item.text("type")[..] {
+        let (role, parts) = match &item.word("type")[..] {
             "message" | "" => {
                 let parts = texts(item.get("content")).into_iter().filter_map(Part::text);
-                (Role::named(&item.text("role")), parts.collect())
+                (Role::named(&item.word("role")), parts.collect())
             }
             "function_call" => (Role::Assistant, vec![call(item.text("arguments"))]),
             "custom_tool_call" => (Role::Assistant, vec![call(item.text("input"))]),
@@ -74,7 +74,7 @@ impl Format for Responses {
 
     /// Clients differ in which copy they keep, and the two need not be encrypted alike.
     fn opaque(&self, event: &Object<'_>, _: &mut Option<[String; 3]>) -> Option<Digest> {
-        match &event.text("type")[..] {
+        match &event.word("type")[..] {
             "response.output_item.done" => last_opaque(self.message(&event.object("item")).parts),
             "response.completed" => last_opaque(self.output(&event.object("response"))),
             _ => None,
@@ -87,8 +87,8 @@ impl Format for Responses {
 
     fn signal<'a>(&self, event: &Object<'a>) -> (Signal, Option<Json<'a>>) {
         let output_text =
-            |part: Object<'a>| part.get("text").filter(|_| part.text("type") == "output_text");
-        match &event.text("type")[..] {
+            |part: Object<'a>| part.get("text").filter(|_| part.word("type") == "output_text");
+        match &event.word("type")[..] {
             // Such as a notice of rate limits, which may come before a refusal.
             kind if !kind.starts_with("response.") => (Signal::Quiet, None),
             "response.output_item.added" | "response.content_part.added" => (Signal::Begin, None),
@@ -104,7 +104,7 @@ impl Format for Responses {
     fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
         let last_text = |kind: &&str| {
             let events = held.events.iter().enumerate().rev();
-            let mut events = events.filter(|(_, event)| event.text("type") == *kind);
+            let mut events = events.filter(|(_, event)| event.word("type") == *kind);
             events.find_map(|(at, event)| Some(Edit::Extend(at, self.signal(event).1?)))
         };
         let mut edits: Vec<_> = REPEATS.iter().filter_map(last_text).collect();
@@ -142,5 +142,5 @@ impl Format for Responses {
 }
 
 fn message_text<'a>(item: &Object<'a>) -> Option<Json<'a>> {
-    item.objects("content").rfind(|part| part.text("type") == "output_text")?.get("text")
+    item.objects("content").rfind(|part| part.word("type") == "output_text")?.get("text")
 }

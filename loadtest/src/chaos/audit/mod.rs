@@ -89,7 +89,7 @@ impl Audit {
             .flat_map(|story| story.windows.iter().map(move |window| (story, window)))
         {
             let is_pinned = matches!(story.manner, Manner::Opaque | Manner::Cuts);
-            for request in &window.requests {
+            for (nth, request) in window.requests.iter().enumerate() {
                 self.add("requests", 1);
                 if let Some(failure) = &request.failure {
                     self.add("requests: failed on a killed gateway", 1);
@@ -104,8 +104,17 @@ impl Audit {
                     self.add("requests: held on a paused gateway", 1);
                     continue;
                 }
+                // Of a pinned window's turns, only a replica's first is at the boundary.
+                let is_known = window.requests[..nth].iter().any(|earlier| {
+                    earlier.gateway == request.gateway
+                        && !faults.iter().any(|fault| {
+                            (fault.part, fault.index) == (Part::Gateway, request.gateway)
+                                && fault.overlaps(earlier.started, request.started)
+                        })
+                });
+                let needs_pin = is_pinned && !is_known && window.rule != story.windows[0].rule;
                 let (took, may_wait) =
-                    (request.ended - request.started, request.is_compaction || is_pinned);
+                    (request.ended - request.started, request.is_compaction || needs_pin);
                 if may_wait { &mut at_boundaries } else { &mut ordinary }.push(took);
                 let most = plan
                     .allowance
@@ -115,9 +124,7 @@ impl Audit {
                 });
             }
         }
-        for (name, times) in
-            [("compaction or pinned turn", at_boundaries), ("other turn", ordinary)]
-        {
+        for (name, times) in [("request at a boundary", at_boundaries), ("other turn", ordinary)] {
             self.add(&format!("wait, ms: longest {name}"), percentile(&times, 100) as usize);
             self.add(&format!("wait, ms: p99 {name}"), percentile(&times, 99) as usize);
         }

@@ -15,8 +15,10 @@ use crate::{
 
 /// The routes' prices, in billionths of a dollar for each token in and out.
 const PRICES: (u64, u64) = (150, 600);
-/// The longest that a worker can have a record in hand: a call, and its tries to report.
-const IN_HAND: Duration = Duration::from_secs(30);
+/// The longest that a worker has a record in hand while its servers are up: a call, and a report.
+const IN_HAND: Duration = Duration::from_secs(3);
+/// The same where a report is held up, by Redis or NATS or because the worker is paused.
+const IN_HAND_IN_OUTAGE: Duration = Duration::from_secs(15);
 
 const LEGS: &str = "SELECT b_leg_id, call_id, calls.tenant, legs.outcome, coalesce(failure, ''),
         (legs.cost::numeric * 1e9)::bigint, count(journal.entry), coalesce(sum(journal.legs), 0),
@@ -80,7 +82,13 @@ impl Audit {
                 let mut deaths = faults
                     .iter()
                     .filter(|fault| (fault.part, fault.harm) == (Part::Worker, Harm::Kill));
-                let died = deaths.any(|fault| fault.overlaps(attempt.at, attempt.at + IN_HAND));
+                let is_held_up = faults.iter().any(|fault| {
+                    (matches!(fault.part, Part::Redis | Part::Nats)
+                        || (fault.part, fault.harm) == (Part::Worker, Harm::Pause))
+                        && fault.overlaps(attempt.at, attempt.at + IN_HAND)
+                });
+                let until = attempt.at + if is_held_up { IN_HAND_IN_OUTAGE } else { IN_HAND };
+                let died = deaths.any(|fault| fault.overlaps(attempt.at, until));
                 self.add("legs: unknown, whose worker was killed in the call", 1);
                 self.require(died, || {
                     format!("the record of the leg {} was lost, though no worker died", attempt.leg)
@@ -89,7 +97,7 @@ impl Audit {
             // A window's own markers are the last in its prompt.
             if let Some(window) = attempt.markers.last().filter(|_| leg.outcome == "winner") {
                 let twice = calls_by_window.insert(window, leg.call);
-                self.add("windows that won twice, as two calls", twice.is_some().into());
+                self.require(twice.is_none(), || format!("{window} won twice, as two calls"));
             }
         }
         for (id, leg) in legs {

@@ -1,17 +1,23 @@
 //! What was carried: no revision goes back, no rule is lost without a count, and none strays.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    time::Duration,
+};
 
 use super::{Audit, Evidence};
 use crate::chaos::{
     agents::{Manner, Story, Window, markers},
     cluster::GATEWAYS,
+    faults::{Fault, Harm, Part},
     provider::Log,
 };
 
 /// A gateway logs each where it counts it, with the request's trace.
 const LOST: &str = "the store has nothing from before it";
 const UNAVAILABLE: &str = "goes without its pin";
+/// For Redis to load its file, once it listens again.
+const RECOVERY: Duration = Duration::from_secs(1);
 
 /// The traces of the requests for which a gateway counted a pin as lost, or as unavailable.
 struct Counted {
@@ -20,7 +26,8 @@ struct Counted {
 }
 
 impl Audit {
-    pub(super) async fn rules(&mut self, Evidence { sessions, seen, cluster, .. }: &Evidence<'_>) {
+    pub(super) async fn rules(&mut self, evidence: &Evidence<'_>) {
+        let Evidence { sessions, seen, cluster, .. } = evidence;
         let gateways = GATEWAYS.map(|index| &cluster.deployment.services[index]);
         let logs = gateways.map(|gateway| gateway.process.log()).concat();
         let traces = |words| {
@@ -34,13 +41,16 @@ impl Audit {
         for gateway in gateways {
             in_metrics += gateway.count("pins", "lost").await;
         }
-        self.add("pins lost: in the gateways' logs", logs.matches(LOST).count());
-        self.add("pins lost: in their metrics, as last read", in_metrics as usize);
+        let in_logs = logs.matches(LOST).count();
+        self.add("pins lost: in the gateways' metrics", in_metrics as usize);
+        self.require(in_logs == in_metrics as usize, || {
+            format!("{in_logs} pins were lost, and {in_metrics} counted")
+        });
         for story in sessions {
             self.strays(story, seen);
             match story.manner {
                 Manner::Thinking | Manner::Keeps => self.blocks(story),
-                Manner::Opaque | Manner::Cuts => self.pins(story, seen, &counted),
+                Manner::Opaque | Manner::Cuts => self.pins(story, evidence, &counted),
             }
         }
     }
@@ -78,15 +88,34 @@ impl Audit {
     }
 
     /// Each request of a window has one pin, which follows the last window's, or its loss is counted.
-    fn pins(&mut self, story: &Story, seen: &Log, counted: &Counted) {
+    fn pins(
+        &mut self,
+        story: &Story,
+        Evidence { seen, faults, .. }: &Evidence<'_>,
+        counted: &Counted,
+    ) {
         let mut earlier: Option<&String> = None;
         for (before, window) in story.windows.iter().zip(story.windows.iter().skip(1)) {
             let is_lost =
                 window.requests.iter().any(|request| counted.lost.contains(&request.trace));
+            let Some((compaction, end)) = before.requests.last().zip(window.requests.last()) else {
+                continue;
+            };
+            let met = |is_it: fn(&Fault) -> bool| {
+                faults.iter().any(|fault| {
+                    is_it(fault) && fault.overlaps(compaction.started - RECOVERY, end.ended)
+                })
+            };
+            let store_failed = met(|fault| fault.part == Part::Redis);
+            self.require(!is_lost || store_failed, || {
+                format!("{} lost its pin while Redis was well", window.rule)
+            });
             let (mut pins, mut last) = (BTreeSet::new(), None);
             for request in window.requests.iter().filter(|request| request.failure.is_none()) {
                 let blocks = seen.blocks.get(&request.trace).map_or(&[][..], Vec::as_slice);
-                let is_unavailable = counted.unavailable.contains(&request.trace);
+                let is_unavailable = counted.unavailable.contains(&request.trace)
+                    && (store_failed
+                        || met(|fault| (fault.part, fault.harm) == (Part::Gateway, Harm::Pause)));
                 self.require(blocks.len() <= 1, || {
                     format!("a request of {} had {} blocks", window.rule, blocks.len())
                 });
@@ -103,6 +132,9 @@ impl Audit {
             }
             self.add("pins lost: windows, as the provider saw them", is_lost.into());
             self.add("pins that changed within their window", (pins.len() > 1).into());
+            self.require(pins.len() <= 1 || met(|fault| fault.harm == Harm::Wipe), || {
+                format!("the pin of {} changed", window.rule)
+            });
             for pin in pins {
                 self.follows(earlier, pin, before);
             }
@@ -114,10 +146,7 @@ impl Audit {
     /// `block` closed `window`.
     fn follows(&mut self, earlier: Option<&String>, block: &str, window: &Window) {
         let has: BTreeSet<_> = markers(block).collect();
-        let rules = earlier
-            .iter()
-            .flat_map(|earlier| markers(earlier))
-            .filter(|marker| !marker.ends_with('x'));
+        let rules = earlier.iter().flat_map(|earlier| markers(earlier));
         let missing: Vec<_> =
             rules.chain([&window.rule[..]]).filter(|rule| !has.contains(rule)).collect();
         self.require(missing.is_empty(), || format!("after {}, {missing:?} is lost", window.rule));

@@ -32,6 +32,7 @@ use runtime::{
     server::Tasks,
 };
 use store::Store;
+use tokio::time::sleep;
 use wire::Memory;
 
 use self::preview::Preview;
@@ -44,6 +45,7 @@ use crate::{
 /// Turns leave their notes beside their replies, so an agent that is very quick can get ahead of
 /// them. What is missing is looked for once more, after this long.
 const SECOND_LOOK: Duration = Duration::from_millis(100);
+const EXPIRE_EVERY: Duration = Duration::from_mins(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -122,6 +124,19 @@ impl Continuity {
     pub(crate) fn reload(&self, config: &Config) {
         let old = self.settings.get();
         self.settings.set(Settings::new(config, config.secret.as_ref().unwrap_or(&old.secret)));
+    }
+
+    /// Keeps conversation text from outliving its time in a replica that has gone quiet.
+    pub(crate) async fn keep_expiring(&self) {
+        while self.tasks.stopping.run_until_cancelled(sleep(EXPIRE_EVERY)).await.is_some() {
+            self.memory.expire();
+            self.notes.expire();
+            self.pins.expire();
+        }
+    }
+
+    pub(crate) fn has_queue(&self) -> bool {
+        self.queue.is_some()
     }
 
     async fn publish(&self, job: &Job) -> Result<(), queue::Error> {

@@ -71,6 +71,10 @@ impl Notes {
         }
     }
 
+    pub fn expire(&self) {
+        self.drafts.expire();
+    }
+
     /// Newer than the note's, which is not written for a turn that only grew.
     pub fn shape(&self, binding: BranchBinding) -> Option<Shape> {
         self.branches.get(&binding).map(|branch| branch.shape)
@@ -104,6 +108,10 @@ pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
     if branch.written.try_lock().is_ok_and(|mut written| written.stands_for(preview, &branch)) {
         return;
     }
+    let mut share = continuity.room.share();
+    if !share.resize(reading.bytes()) {
+        return;
+    }
     // One poll takes a place in the lock's queue, ahead of a reader that comes before the write starts.
     let mut turn = Box::pin(maybe_done(branch.written.clone().lock_owned()));
     turn.as_mut().now_or_never();
@@ -115,6 +123,7 @@ pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
         if let Some(Err(error)) = preview.continuity().guard_async(Stage::Preview, write).await {
             Stage::Preview.failed(&error);
         }
+        drop(share);
     });
 }
 

@@ -200,6 +200,7 @@ impl Opened {
             return;
         };
         let (continuity, owner) = (self.preview.continuity().clone(), self.preview.owner().clone());
+        let link_is_only_copy = print.longest().is_none();
         let (boundary, is_declared) = (capsule.boundary(), self.preview.binding.is_some());
         let link = Link { schema_version: Version, boundary, is_declared, print };
         let store = &continuity.store;
@@ -227,7 +228,7 @@ impl Opened {
                 }
             }
         };
-        continuity.writes.start(again);
+        continuity.writes.retry(link_is_only_copy, again);
     }
 
     /// Past `barrier`, it waits for the processor alone, and no longer for the store.

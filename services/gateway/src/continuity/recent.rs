@@ -41,6 +41,10 @@ impl<K: Hash + Eq, V: Clone> Recent<K, V> {
         value
     }
 
+    pub fn expire(&self) {
+        drop(self.unexpired());
+    }
+
     fn unexpired(&self) -> MutexGuard<'_, LruCache<K, (Instant, V)>> {
         let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
         while entries.iter().next().is_some_and(|(_, (used, _))| used.elapsed() > self.retention) {

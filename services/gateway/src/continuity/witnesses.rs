@@ -3,14 +3,17 @@
 use std::{
     collections::HashSet,
     hash::Hash,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
 use capsule::{Digest, Owner};
 use store::Witness;
 
-use super::{Preview, SECOND_LOOK, Stage, recent::Recent};
+use super::{Continuity, Preview, SECOND_LOOK, Stage, recent::Recent};
 
 const MAX_REMEMBERED: usize = 65_536;
 const MAX_WINDOWS: usize = 16_384;
@@ -19,7 +22,9 @@ const MAX_WINDOWS: usize = 16_384;
 pub(super) struct Witnesses {
     known: Recent<(Owner, Digest), Option<Instant>>,
     /// The same for the prints of whole windows, so that a turn with nothing new hashes nothing.
-    windows: Recent<(Owner, u64), Option<Instant>>,
+    windows: Recent<(Owner, u64, u64), Option<Instant>>,
+    /// A part of a window's key, since any window may rely on a write that has failed.
+    failures: AtomicU64,
 }
 
 impl Witnesses {
@@ -27,34 +32,54 @@ impl Witnesses {
         Self {
             known: Recent::new(MAX_REMEMBERED, retention),
             windows: Recent::new(MAX_WINDOWS, retention),
+            failures: AtomicU64::new(0),
         }
+    }
+}
+
+/// Witnesses that count as sent. Dropped with any left, it makes them due again.
+struct Unsent {
+    continuity: Arc<Continuity>,
+    owner: Owner,
+    ids: Vec<Digest>,
+}
+
+impl Drop for Unsent {
+    fn drop(&mut self) {
+        let Witnesses { known, failures, .. } = &self.continuity.witnesses;
+        for id in &self.ids {
+            known.update((self.owner.clone(), *id), |_| None);
+        }
+        failures.fetch_add(u64::from(!self.ids.is_empty()), Relaxed);
     }
 }
 
 /// Whether or not the provider accepts the turn: one that is refused as too long is compacted next.
 pub(super) fn leave(preview: &Arc<Preview>) {
-    let (Witnesses { known, windows }, window) =
-        (&preview.continuity().witnesses, &preview.reading.window);
-    let print = window.leaves_witnesses().then(|| window.print());
-    let Some(print) = print.filter(|print| is_due(windows, (preview.owner().clone(), *print)))
-    else {
-        return;
-    };
-    let mut new = window.witnesses();
-    new.retain(|id| is_due(known, (preview.owner().clone(), *id)));
-    if new.is_empty() {
+    let (continuity, owner, window) =
+        (preview.continuity(), preview.owner(), &preview.reading.window);
+    let Witnesses { known, windows, failures } = &continuity.witnesses;
+    if !window.leaves_witnesses()
+        || !is_due(windows, (owner.clone(), window.print(), failures.load(Relaxed)))
+    {
         return;
     }
-    let (continuity, owner) = (preview.continuity().clone(), preview.owner().clone());
-    preview.continuity().writes.start(async move {
-        if let Err(error) = continuity.store.put(&owner, &new, &Witness::default()).await {
-            Stage::Preview.failed(&error);
-            continuity.witnesses.windows.update((owner.clone(), print), |_| None);
-            for id in new {
-                continuity.witnesses.known.update((owner.clone(), id), |_| None);
-            }
+    let mut ids = window.witnesses();
+    ids.retain(|id| is_due(known, (owner.clone(), *id)));
+    if ids.is_empty() {
+        return;
+    }
+    let unsent = Unsent { continuity: continuity.clone(), owner: owner.clone(), ids };
+    continuity.writes.start(unsent.send());
+}
+
+impl Unsent {
+    async fn send(mut self) {
+        match self.continuity.store.put(&self.owner, &self.ids, &Witness::default()).await {
+            Ok(()) => self.ids.clear(),
+            Err(error) => Stage::Preview.failed(&error),
         }
-    });
+    }
 }
 
 /// Whether it must go to the store, in which case it is taken to have gone now.

@@ -64,6 +64,10 @@ impl Pins {
     pub fn new(retention: Duration) -> Self {
         Self { known: Recent::new(MAX_REMEMBERED, retention) }
     }
+
+    pub fn expire(&self) {
+        self.known.expire();
+    }
 }
 
 /// A window, and the key of its pin.
