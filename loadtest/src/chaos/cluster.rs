@@ -1,9 +1,13 @@
 //! The fleet under test: two gateways, three workers and two ledgers, on three NATS nodes, Redis
 //! and PostgreSQL.
 
-use std::{path::Path, process::Command, time::Duration};
+use std::{
+    path::Path,
+    process::Command,
+    time::{Duration, Instant},
+};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use async_nats::jetstream::{
     self,
     consumer::Info,
@@ -12,6 +16,7 @@ use async_nats::jetstream::{
 use futures_util::TryStreamExt;
 use rig::{Deployment, Postgres, Server, eventually, route};
 use runtime::server::Tasks;
+use tokio::task::block_in_place;
 
 use super::{BARRIER, balancer, provider::EXTRACTION};
 use crate::fleet;
@@ -22,10 +27,13 @@ pub const LEDGERS: [usize; 2] = [2, 3];
 pub const WORKERS: [usize; 3] = [4, 5, 6];
 
 const JOBS: &str = "CARRYOVER_JOBS";
+const LEGS: &str = "CARRYOVER_LEGS";
 /// An operator's limit, low enough to reach.
 const QUEUE_LIMIT: i64 = 1500;
 /// No tenant's lane has capitals, so no worker takes these.
 const FILLER: &str = "carryover.jobs.FILLER";
+const CATCHING_UP: Duration = Duration::from_secs(20);
+const MAX_NUDGES: usize = 4;
 const MAX_SETTLING: Duration = Duration::from_mins(4);
 
 pub struct Cluster {
@@ -36,6 +44,7 @@ pub struct Cluster {
     pub database_url: String,
     /// What the gateways that have since ended had counted as `pins{lost}`.
     pub lost_pins_of_the_dead: u64,
+    pub nudged_nats_nodes: usize,
     jetstream: jetstream::Context,
     tasks: Tasks,
 }
@@ -86,6 +95,7 @@ impl Cluster {
             postgres,
             database_url,
             lost_pins_of_the_dead: 0,
+            nudged_nats_nodes: 0,
             jetstream,
             tasks,
         })
@@ -122,18 +132,41 @@ impl Cluster {
         eventually("the filler's end", purge).await.map(drop)
     }
 
-    /// Waits until every node has all of both streams, as an operator would before the next node.
-    pub async fn nats_is_whole(&self) -> anyhow::Result<()> {
-        for name in [JOBS, "CARRYOVER_LEGS"] {
-            let is_whole = async || {
-                let cluster =
-                    self.jetstream.get_stream(name).await.ok()?.cached_info().cluster.clone()?;
-                (cluster.leader.is_some() && cluster.replicas.iter().all(|peer| peer.current))
-                    .then_some(())
-            };
-            eventually(&format!("the replicas of {name}"), is_whole).await?;
+    /// Waits until every node has all of both streams, as an operator would before the next node,
+    /// and restarts one that does not catch up by itself.
+    pub async fn nats_is_whole(&mut self) -> anyhow::Result<()> {
+        for _ in 0..MAX_NUDGES {
+            let (started, mut behind) = (Instant::now(), Vec::new());
+            while started.elapsed() < CATCHING_UP {
+                behind = [self.behind_in(JOBS).await, self.behind_in(LEGS).await].concat();
+                if behind.is_empty() {
+                    return Ok(());
+                }
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            eprintln!("\nrestarting NATS nodes that stay behind: {behind:?}");
+            self.nudged_nats_nodes += behind.len();
+            for node in behind {
+                block_in_place(|| {
+                    self.nats[node].process.stop().and_then(|_| self.nats[node].restart())
+                })?;
+            }
         }
-        Ok(())
+        let logs: Vec<_> = self.nats.iter().map(|node| node.process.log()).collect();
+        bail!("NATS did not recover:\n{}", logs.join("\n"))
+    }
+
+    /// Without a leader, that is all of them.
+    async fn behind_in(&self, stream: &str) -> Vec<usize> {
+        let stream = self.jetstream.get_stream(stream).await.ok();
+        let cluster = stream.and_then(|stream| stream.cached_info().cluster.clone());
+        let cluster = cluster.filter(|cluster| cluster.leader.is_some());
+        let is_behind = |node: &usize| {
+            let mut peers = cluster.iter().flat_map(|cluster| &cluster.replicas);
+            cluster.is_none()
+                || peers.any(|peer| !peer.current && peer.name == format!("node-{node}"))
+        };
+        (0..self.nats.len()).filter(is_behind).collect()
     }
 
     /// The stream's own count will not do: a replica that has been down can keep what was acked.
@@ -150,7 +183,7 @@ impl Cluster {
             loop {
                 self.empty_queue().await?;
                 let mut counts = Vec::new();
-                for name in [JOBS, "CARRYOVER_LEGS"] {
+                for name in [JOBS, LEGS] {
                     counts.push(self.unacked(name).await);
                 }
                 let open =

@@ -120,7 +120,8 @@ async fn one_trace_follows_a_compaction_from_the_agent_to_settlement() {
 
     for (service, series) in [
         (stage.gateway(), "carryover_boundaries_total{rule=\"claude-code.compaction/1\"} 1"),
-        (stage.gateway(), "carryover_barrier_wait_seconds_bucket{le=\"+Inf\"} 1"),
+        // The first turn, which is in mid-conversation, also looked for a pin.
+        (stage.gateway(), "carryover_barrier_wait_seconds_bucket{le=\"+Inf\"} 2"),
         (stage.gateway(), "carryover_publications_total{result=\"stored\"} 1"),
         (stage.gateway(), "carryover_blocks_total{outcome=\"written\"} 1"),
         (stage.gateway(), "carryover_pins_total{outcome=\"lost\"} 0"),
