@@ -5,6 +5,7 @@
 //! also limits the size of headers. So reads are kept short here, and a blocked write is told.
 
 use std::{
+    cell::Cell,
     io::{self, IoSlice},
     pin::Pin,
     sync::{
@@ -14,7 +15,6 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio_util::io::poll_read_buf;
 
@@ -22,6 +22,13 @@ use tokio_util::io::poll_read_buf;
 const PIECE_BYTES: usize = 8 * 1024 - 1;
 /// What one system call takes of a large request. It is held only until hyper has had it.
 const BULK_BYTES: usize = 15 * PIECE_BYTES;
+/// A stream whose agent does not read holds two of these.
+const PROVIDERS_PIECE_BYTES: usize = 4000;
+
+thread_local! {
+    /// Freed, its used pages would go to open streams, which leave most of their buffers untouched.
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 const FLOWING: u8 = 0;
 const BLOCKED: u8 = 1;
@@ -32,7 +39,9 @@ pub struct Paced<T> {
     flow: Flow,
     /// It reads ahead and gathers its writes. A provider must be read no faster than its agent reads.
     is_agents: bool,
-    ahead: BytesMut,
+    ahead: Vec<u8>,
+    /// How much of that has been handed on.
+    handed_bytes: usize,
     /// The last read suggests that much more is waiting.
     is_in_bulk: bool,
     /// How much was offered when a write was last put off.
@@ -52,8 +61,16 @@ impl Flow {
 
 impl<T> Paced<T> {
     pub fn to_provider(inner: T) -> Self {
-        let (flow, ahead) = Default::default();
-        Self { inner, flow, is_agents: false, ahead, is_in_bulk: false, put_off_bytes: 0 }
+        let (flow, ahead, handed_bytes) = Default::default();
+        Self {
+            inner,
+            flow,
+            is_agents: false,
+            ahead,
+            handed_bytes,
+            is_in_bulk: false,
+            put_off_bytes: 0,
+        }
     }
 
     pub fn to_agent(inner: T) -> Self {
@@ -91,25 +108,30 @@ impl<T: AsyncRead + Unpin> AsyncRead for Paced<T> {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let Self { inner, is_agents, ahead, is_in_bulk, .. } = &mut *self;
-        let (room, before) = (buffer.remaining().min(PIECE_BYTES), buffer.filled().len());
+        let Self { inner, is_agents, ahead, handed_bytes, is_in_bulk, .. } = &mut *self;
+        let most = if *is_agents { PIECE_BYTES } else { PROVIDERS_PIECE_BYTES };
+        let (room, before) = (buffer.remaining().min(most), buffer.filled().len());
         if ahead.is_empty() && !std::mem::take(is_in_bulk) {
             ready!(Pin::new(&mut inner.take(room as u64)).poll_read(context, buffer))?;
             *is_in_bulk = *is_agents && buffer.filled().len() - before == room;
             return Poll::Ready(Ok(()));
         }
+        let mut read = Poll::Ready(Ok(0));
         if ahead.is_empty() {
-            let mut bulk = BytesMut::with_capacity(BULK_BYTES);
-            *is_in_bulk = ready!(poll_read_buf(Pin::new(inner), context, &mut bulk))? >= BULK_BYTES;
-            *ahead = bulk;
+            *ahead = SPARE.take();
+            ahead.reserve(BULK_BYTES);
+            read = poll_read_buf(Pin::new(inner), context, ahead);
+            *is_in_bulk = ahead.len() >= BULK_BYTES;
         }
-        let length = ahead.len().min(room);
-        buffer.put_slice(&ahead[..length]);
-        ahead.advance(length);
-        if ahead.is_empty() {
-            *ahead = BytesMut::new();
+        let rest = &ahead[*handed_bytes..];
+        buffer.put_slice(&rest[..rest.len().min(room)]);
+        *handed_bytes += rest.len().min(room);
+        if *handed_bytes == ahead.len() {
+            ahead.clear();
+            SPARE.set(std::mem::take(ahead));
+            *handed_bytes = 0;
         }
-        Poll::Ready(Ok(()))
+        read.map_ok(drop)
     }
 }
 

@@ -11,8 +11,6 @@ use foldhash::quality::RandomState;
 
 use crate::{Protocol, Shelf, json, progress::Progress};
 
-const MAX_BOOKMARK_BYTES: usize = 48 * 1024 * 1024;
-const MAX_MEASURE_BYTES: usize = 4 * 1024 * 1024;
 const MAX_AGE: Duration = Duration::from_hours(1);
 /// A history is hashed in blocks, and a bookmark is kept under the last whole one before it.
 const BLOCK_BYTES: usize = 1024;
@@ -48,11 +46,11 @@ pub(crate) struct Recall<'a> {
 
 impl Memory {
     /// Nothing is kept for much longer than `retention`.
-    pub fn new(retention: Duration) -> Self {
+    pub fn new(max_bytes: usize, retention: Duration) -> Self {
         Self {
             hasher: RandomState::default(),
-            bookmarks: Shelf::new(MAX_BOOKMARK_BYTES, retention.min(MAX_AGE)),
-            measures: Shelf::new(MAX_MEASURE_BYTES, Duration::MAX),
+            bookmarks: Shelf::new(max_bytes / 16 * 15, retention.min(MAX_AGE)),
+            measures: Shelf::new(max_bytes / 16, Duration::MAX),
         }
     }
 

@@ -224,7 +224,7 @@ fn reading_only_what_is_new_gives_what_reading_it_all_gives() {
         chat().system("Act as an expert coder").user("I switched to a new code base."),
         chat().user("Hello"),
     ];
-    let (memory, owner) = (Memory::new(Duration::MAX), Owner::local());
+    let (memory, owner) = (Memory::new(1 << 24, Duration::MAX), Owner::local());
     for (seed, start) in (0..120).zip(windows().iter().chain(&others).cycle()) {
         let rng = &mut Rng::with_seed(seed);
         let mut sample = start.clone().tool("read", json!({}), &"x".repeat(rng.usize(..2000)));
@@ -261,7 +261,7 @@ fn reading_only_what_is_new_gives_what_reading_it_all_gives() {
 fn a_turn_is_read_within_what_is_new_but_only_for_its_own_owner() {
     let stranger = Owner { principal: "stranger".parse().unwrap(), ..Owner::local() };
     for start in windows() {
-        let (memory, file) = (Memory::new(Duration::MAX), "x".repeat(3000));
+        let (memory, file) = (Memory::new(1 << 24, Duration::MAX), "x".repeat(3000));
         let mut sample = start.field("z_tools", json!([file.repeat(10)]));
         sample = (0..20).fold(sample, |sample, _| sample.tool("read", json!({}), &file));
         for turn in 0..5 {

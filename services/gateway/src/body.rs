@@ -35,7 +35,7 @@ pub(crate) async fn hold(body: Body, room: &Room, patience: Duration) -> Result<
         UNINSPECTED.count("no_room");
         return Err(body);
     }
-    let (mut held, mut rest) = (Vec::with_capacity(declared), body.into_data_stream());
+    let (mut held, mut rest) = (room.buffer(declared), body.into_data_stream());
     let read = async {
         while let Some(next) = rest.next().await {
             let length = held.len() + next.as_ref().map_or(0, Bytes::len);

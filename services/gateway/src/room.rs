@@ -1,17 +1,29 @@
 //! The memory that inspection may take, over all requests. What finds none goes on uninspected.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    ops::RangeInclusive,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use bytes::Bytes;
 
 use crate::metrics::{INSPECTION_BYTES, UNINSPECTED};
 
-/// The bytes that are free.
+/// Buffers of these sizes are used again. Freed, their used pages would go to open streams, which
+/// leave most of their own buffers untouched.
+const SPARE_BYTES: RangeInclusive<usize> = 32 * 1024..=1024 * 1024;
+const MAX_SPARES: usize = 16;
+
 #[derive(Clone)]
-pub(crate) struct Room(Arc<AtomicUsize>);
+pub(crate) struct Room(Arc<Space>);
+
+struct Space {
+    free_bytes: AtomicUsize,
+    spares: Mutex<Vec<Vec<u8>>>,
+}
 
 /// A part of the room, until it is dropped.
 pub(crate) struct Share {
@@ -21,7 +33,7 @@ pub(crate) struct Share {
 
 impl Room {
     pub fn new(bytes: usize) -> Self {
-        Self(Arc::new(bytes.into()))
+        Self(Arc::new(Space { free_bytes: bytes.into(), spares: Mutex::default() }))
     }
 
     pub fn share(&self) -> Share {
@@ -29,7 +41,32 @@ impl Room {
     }
 
     pub fn free_bytes(&self) -> usize {
-        self.0.load(Relaxed)
+        self.0.free_bytes.load(Relaxed)
+    }
+
+    /// An empty one with room for `bytes`, for [`Share::around`].
+    pub fn buffer(&self, bytes: usize) -> Vec<u8> {
+        if !SPARE_BYTES.contains(&bytes) {
+            return Vec::with_capacity(bytes);
+        }
+        let (size, mut spares) = (bytes.next_power_of_two(), self.spares());
+        let at = spares.iter().rposition(|spare| spare.capacity() == size);
+        at.map_or_else(|| Vec::with_capacity(size), |at| spares.remove(at))
+    }
+
+    fn give_back(&self, mut buffer: Vec<u8>) {
+        if SPARE_BYTES.contains(&buffer.capacity()) && buffer.capacity().is_power_of_two() {
+            buffer.clear();
+            let mut spares = self.spares();
+            if spares.len() == MAX_SPARES {
+                spares.remove(0);
+            }
+            spares.push(buffer);
+        }
+    }
+
+    fn spares(&self) -> MutexGuard<'_, Vec<Vec<u8>>> {
+        self.0.spares.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -41,7 +78,7 @@ impl Share {
             return true;
         }
         let change = |free: usize| (free + self.bytes).checked_sub(bytes);
-        if self.room.0.fetch_update(Relaxed, Relaxed, change).is_err() {
+        if self.room.0.free_bytes.fetch_update(Relaxed, Relaxed, change).is_err() {
             UNINSPECTED.count("no_room");
             return false;
         }
@@ -54,7 +91,13 @@ impl Share {
     pub fn around(self, bytes: Vec<u8>) -> Bytes {
         struct Held {
             bytes: Vec<u8>,
-            _share: Share,
+            share: Share,
+        }
+
+        impl Drop for Held {
+            fn drop(&mut self) {
+                self.share.room.give_back(std::mem::take(&mut self.bytes));
+            }
         }
 
         impl AsRef<[u8]> for Held {
@@ -63,7 +106,7 @@ impl Share {
             }
         }
 
-        Bytes::from_owner(Held { bytes, _share: self })
+        Bytes::from_owner(Held { bytes, share: self })
     }
 }
 

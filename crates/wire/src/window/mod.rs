@@ -103,6 +103,15 @@ impl Window {
     }
 
     fn hear(&mut self, event: Event, span: Range<usize>, is_hearsay: bool) {
+        // Only the assistant's last words are ever replied to, and most of a window is its others.
+        let is_assistants = |event: &Event| !is_hearsay && matches!(event, Event::Assistant(_));
+        let is_summarised = self.summaries.last().is_some_and(|last| last.after >= self.said.len());
+        if is_assistants(&event)
+            && !is_summarised
+            && let Some(earlier) = self.said.pop_if(|last| is_assistants(last.event()))
+        {
+            self.bytes -= earlier.event().bytes() + ITEM_BYTES;
+        }
         let trail = print((self.said.last().map(|said| said.trail), &event));
         self.bytes += event.bytes() + ITEM_BYTES;
         let words = Arc::new(Words { event, digest: OnceLock::new() });

@@ -105,14 +105,16 @@ impl Continuity {
     ) -> Self {
         capsule::local::warm_up();
         let retention = config.continuity.retention.0;
+        let room_bytes = (config.gateway.inspection_mib as usize) << 20;
         Self {
             store,
             queue,
             settings: Live::new(Settings::new(config, secret)),
-            room: Room::new((config.gateway.inspection_mib as usize) << 20),
-            memory: Memory::new(retention),
+            room: Room::new(room_bytes),
+            // What saves work takes a quarter as much again.
+            memory: Memory::new(room_bytes / 16 * 3, retention),
             pins: pins::Pins::new(retention),
-            notes: notes::Notes::new(retention),
+            notes: notes::Notes::new(room_bytes / 16, retention),
             witnesses: witnesses::Witnesses::new(retention),
             writes: writes::Writes::new(tasks.clone()),
             tasks,

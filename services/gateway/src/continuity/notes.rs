@@ -22,7 +22,6 @@ use super::{
 };
 
 const MAX_BRANCHES: usize = 16_384;
-const MAX_DRAFT_BYTES: usize = 16 * 1024 * 1024;
 const MAX_DRAFT_AGE: Duration = Duration::from_hours(1);
 
 pub(super) struct Notes {
@@ -64,10 +63,10 @@ impl Written {
 }
 
 impl Notes {
-    pub fn new(retention: Duration) -> Self {
+    pub fn new(max_draft_bytes: usize, retention: Duration) -> Self {
         Self {
             branches: Recent::new(MAX_BRANCHES, retention),
-            drafts: Shelf::new(MAX_DRAFT_BYTES, retention.min(MAX_DRAFT_AGE)),
+            drafts: Shelf::new(max_draft_bytes, retention.min(MAX_DRAFT_AGE)),
         }
     }
 

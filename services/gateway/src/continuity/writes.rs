@@ -16,9 +16,10 @@ use crate::metrics::UNINSPECTED;
 
 /// Well within another replica's `SECOND_LOOK`.
 const GATHERED_FOR: Duration = Duration::from_millis(50);
-/// A replica is busy from this many writes in one period, to the end of the next.
+/// This many writes in one period make a replica busy.
 const BUSY_FROM: u32 = 32;
 const PERIOD: Duration = Duration::from_secs(1);
+const STAYS_BUSY: Duration = Duration::from_secs(10);
 /// Writes that may wait for the store at once. Past it, a turn leaves nothing.
 const MAX_WRITES: usize = 1024;
 /// Writes that go on trying through an outage, and how many of those are kept for an only copy.
@@ -37,13 +38,15 @@ pub(super) struct Writes {
 struct Gathered {
     writes: Vec<BoxFuture<'static, ()>>,
     period_ends: Instant,
-    /// The writes of the last period, and of this one.
-    counts: [u32; 2],
+    in_period: u32,
+    busy_until: Instant,
 }
 
 impl Writes {
     pub fn new(tasks: Tasks) -> Self {
-        let gathered = Gathered { writes: Vec::new(), period_ends: Instant::now(), counts: [0; 2] };
+        let now = Instant::now();
+        let gathered =
+            Gathered { writes: Vec::new(), period_ends: now, in_period: 0, busy_until: now };
         let (slots, gathered) = (Semaphore::new(MAX_WRITES).into(), Mutex::new(gathered).into());
         let retries = Semaphore::new(MAX_RETRIES).into();
         Self { tasks, background: Handle::current(), slots, retries, gathered }
@@ -82,11 +85,13 @@ impl Gathered {
     fn is_busy_with_one_more(&mut self) -> bool {
         let now = Instant::now();
         if self.period_ends <= now {
-            let last = if now < self.period_ends + PERIOD { self.counts[1] } else { 0 };
-            (self.period_ends, self.counts) = (now + PERIOD, [last, 0]);
+            (self.period_ends, self.in_period) = (now + PERIOD, 0);
         }
-        self.counts[1] += 1;
-        self.counts.iter().any(|count| *count >= BUSY_FROM)
+        self.in_period += 1;
+        if self.in_period >= BUSY_FROM {
+            self.busy_until = now + STAYS_BUSY;
+        }
+        now < self.busy_until
     }
 }
 
@@ -102,7 +107,7 @@ mod tests {
     async fn only_a_busy_replica_gathers_and_a_stop_waits_for_what_it_has() {
         let (tasks, delays) = (Tasks::default(), Arc::new(Mutex::new(Vec::new())));
         let writes = Writes::new(tasks.clone());
-        for (count, pause) in [(BUSY_FROM + 2, PERIOD * 3), (BUSY_FROM, Duration::ZERO)] {
+        for (count, pause) in [(BUSY_FROM + 2, STAYS_BUSY), (BUSY_FROM, Duration::ZERO)] {
             for _ in 0..count {
                 let (delays, given) = (delays.clone(), Instant::now());
                 writes.start(async move { delays.lock().unwrap().push(given.elapsed()) });
