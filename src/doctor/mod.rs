@@ -194,7 +194,10 @@ async fn hosts(config: &Config, proxies: bool, extracts: bool) -> Vec<Check> {
 
 async fn reach(subject: String, url: &BaseUrl, if_not: Verdict) -> Check {
     let origin = url.origin();
-    let connect = async { client::reach(url.join("/").ok_or("the URL is too long")?).await };
+    let connect = async {
+        let connected = client::connect(url.join("/").ok_or("the URL is too long")?).await;
+        connected.map(drop).map_err(|error| client::cause(&*error))
+    };
     match servers::in_time(connect).await {
         Ok(()) => Check::fine(&subject, format!("{origin} takes connections")),
         Err(cause) => {

@@ -6,7 +6,6 @@ pub mod config;
 pub mod live;
 pub mod loopback;
 pub mod metrics;
-pub mod paced;
 pub mod server;
 pub mod sql;
 pub mod telemetry;

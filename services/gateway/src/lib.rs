@@ -5,9 +5,11 @@
 
 mod body;
 mod continuity;
+mod exchange;
 mod launched;
 mod listener;
 mod metrics;
+mod paced;
 mod proxy;
 mod refusal;
 mod room;

@@ -7,7 +7,7 @@ use std::{
     convert::Infallible,
     io,
     pin::{Pin, pin},
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
@@ -19,18 +19,18 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
-use runtime::{
-    client::{self, Client},
-    live::Live,
-    paced::{Flow, Paced},
-    server::Tasks,
-};
+use runtime::{live::Live, server::Tasks};
 use tokio::{
     net::{TcpListener, TcpStream},
     runtime::{Builder, Handle},
 };
 
-use crate::{metrics::OPEN_REQUESTS, proxy::Proxy};
+use crate::{
+    exchange::Pool,
+    metrics::OPEN_REQUESTS,
+    paced::{Flow, Paced},
+    proxy::Proxy,
+};
 
 /// Such as for a lack of files, which only the end of other connections cures.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
@@ -45,10 +45,10 @@ pub(crate) fn serve(
         (0..threads).map(|_| start_thread(tasks.clone())).collect::<Result<_, _>>()?;
     let running = tasks.clone();
     let accept = async move {
-        for (thread, client) in threads.iter().cycle() {
+        for (thread, pool) in threads.iter().cycle() {
             match listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
                 Ok(stream) => {
-                    let served = converse(stream, client.clone(), proxy.clone(), running.clone());
+                    let served = converse(stream, pool.clone(), proxy.clone(), running.clone());
                     running.spawn_on(thread, served);
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -66,7 +66,7 @@ pub(crate) fn serve(
     Ok(())
 }
 
-fn start_thread(tasks: Tasks) -> io::Result<(Handle, Client)> {
+fn start_thread(tasks: Tasks) -> io::Result<(Handle, Pool)> {
     let (sender, started) = std::sync::mpsc::sync_channel(1);
     std::thread::Builder::new().name("forward".into()).spawn(move || {
         match Builder::new_current_thread().enable_all().build() {
@@ -77,21 +77,23 @@ fn start_thread(tasks: Tasks) -> io::Result<(Handle, Client)> {
             Err(error) => drop(sender.send(Err(error))),
         }
     })?;
-    Ok((started.recv().map_err(io::Error::other)??, client::new()))
+    let (thread, pool) = (started.recv().map_err(io::Error::other)??, Pool::default());
+    thread.spawn(pool.clone().keep_closing_unused());
+    Ok((thread, pool))
 }
 
 /// At shutdown, it ends once the reply in hand has.
-async fn converse(stream: std::net::TcpStream, client: Client, proxy: Live<Proxy>, tasks: Tasks) {
+async fn converse(stream: std::net::TcpStream, pool: Pool, proxy: Live<Proxy>, tasks: Tasks) {
     let Ok(stream) = stream.set_nodelay(true).and(TcpStream::from_std(stream)) else { return };
-    let stream = Paced::to_agent(stream);
-    let flow = stream.flow();
+    let flow = Flow::default();
+    let stream = Paced::new(stream, flow.clone());
     let service = service_fn(move |request: http::Request<hyper::body::Incoming>| {
-        let (proxy, client, open) = (proxy.get(), client.clone(), Open::new());
+        let (proxy, pool, open) = (proxy.get(), pool.clone(), Open::new());
         let flow = flow.clone();
         // Boxed, so that a stream that stays open does not keep the room that this took.
         Box::pin(async move {
-            let reply = proxy.handle(&client, request.map(Body::new)).await;
-            Ok::<_, Infallible>(reply.map(|body| Reply { body, flow, _open: open }))
+            let reply = proxy.handle(&pool, request.map(Body::new)).await;
+            Ok::<_, Infallible>(reply.map(|body| Reply { body, flow, failure: None, _open: open }))
         })
     });
     let connection = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
@@ -122,6 +124,8 @@ impl Drop for Open {
 struct Reply {
     body: Body,
     flow: Flow,
+    /// Told of it, hyper would drop what it has yet to write.
+    failure: Option<axum::Error>,
     _open: Open,
 }
 
@@ -134,14 +138,26 @@ impl HttpBody for Reply {
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
         if self.flow.is_blocked() {
-            Poll::Pending
-        } else {
-            Pin::new(&mut self.body).poll_frame(context)
+            return Poll::Pending;
+        }
+        if let Some(failure) = self.failure.take() {
+            return Poll::Ready(Some(Err(failure)));
+        }
+        match ready!(Pin::new(&mut self.body).poll_frame(context)).transpose() {
+            Ok(frame) => {
+                self.flow.queue(frame.as_ref().and_then(Frame::data_ref).map_or(0, Bytes::len));
+                Poll::Ready(frame.map(Ok))
+            }
+            Err(failure) => {
+                self.flow.block();
+                self.failure = Some(failure);
+                Poll::Pending
+            }
         }
     }
 
     fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
+        self.failure.is_none() && self.body.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {

@@ -9,15 +9,13 @@ use http::{
     HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Version, header, request::Parts,
 };
 use hyper::upgrade::OnUpgrade;
-use runtime::{
-    client::{self, Client},
-    server::Tasks,
-};
+use runtime::{client, server::Tasks};
 use wire::{Endpoint, Provider};
 
 use crate::{
     Continuity, Launched, body,
     continuity::{Watch, Watched},
+    exchange::{self, Pool},
     refusal::Refusal,
     socket,
     tenants::Tenants,
@@ -56,7 +54,7 @@ struct Route<'a> {
 }
 
 impl Proxy {
-    pub async fn handle(&self, client: &Client, request: Request) -> Response {
+    pub async fn handle(&self, pool: &Pool, request: Request) -> Response {
         let (head, body) = request.into_parts();
         let uri = head.uri.clone();
         let (name, target) = upstreams::split(&uri);
@@ -66,7 +64,7 @@ impl Proxy {
             |endpoint| endpoint.protocol.provider(),
         );
         let route = Route { name, target: target.to_owned(), provider, endpoint };
-        let forwarded = self.forward(client, route, head, body);
+        let forwarded = self.forward(pool, route, head, body);
         tokio::time::timeout(MAX_WAIT_FOR_REPLY, forwarded)
             .await
             .unwrap_or(Err(Refusal::TimedOut))
@@ -75,7 +73,7 @@ impl Proxy {
 
     async fn forward(
         &self,
-        client: &Client,
+        pool: &Pool,
         route: Route<'_>,
         mut head: Parts,
         body: Body,
@@ -117,7 +115,7 @@ impl Proxy {
             model_in_path: Endpoint::model_in(head.uri.path()).map(str::to_owned),
         });
         if let Some(agent) = upgrade {
-            return Box::pin(self.open_socket(client, &upstream, head, agent, watched)).await;
+            return Box::pin(self.open_socket(&upstream, head, agent, watched)).await;
         }
         let (body, watch) = match watched {
             Some(watched) => {
@@ -128,7 +126,7 @@ impl Proxy {
             }
             None => (body, None),
         };
-        let reply = send(client, &upstream, head, body).await?;
+        let reply = received(&upstream, exchange::send(pool, head, body).await)?;
         Ok(match watch {
             Some(watch) => Box::pin(watch.reply(reply)).await,
             None => reply,
@@ -138,7 +136,6 @@ impl Proxy {
     /// The handshake is the agent's own with the provider, so a refusal arrives as it was sent.
     async fn open_socket(
         &self,
-        client: &Client,
         upstream: &Upstream,
         mut head: Parts,
         agent: OnUpgrade,
@@ -149,7 +146,9 @@ impl Proxy {
             // Compression is an offer, and without it the messages can be read.
             head.headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
         }
-        let mut reply = send(client, upstream, head, Body::empty()).await?;
+        let reply = client::new().request(Request::from_parts(head, Body::empty())).await;
+        let reply = reply.map(|reply| reply.map(Body::new)).map_err(Into::into);
+        let mut reply = received(upstream, reply)?;
         if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
             add_upgrade(reply.headers_mut());
             self.tasks.spawn(socket::relay(
@@ -163,18 +162,14 @@ impl Proxy {
     }
 }
 
-async fn send(
-    client: &Client,
+fn received(
     upstream: &Upstream,
-    head: Parts,
-    body: Body,
+    reply: Result<Response, client::Failure>,
 ) -> Result<Response, Refusal> {
-    let reply = client.request(Request::from_parts(head, body)).await;
-    let reply = reply.map_err(|error| Refusal::Unreachable {
+    let mut reply = reply.map_err(|error| Refusal::Unreachable {
         upstream: upstream.name.clone(),
-        cause: client::cause(&error),
+        cause: client::cause(&*error),
     })?;
-    let mut reply = reply.map(Body::new);
     *reply.version_mut() = Version::HTTP_11;
     remove_hop_by_hop(reply.headers_mut());
     Ok(reply)

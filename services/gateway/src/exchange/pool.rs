@@ -1,0 +1,97 @@
+//! One forwarding thread's idle connections to providers.
+
+use std::{
+    pin::Pin,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    task::{Context, Waker},
+};
+
+use http::{
+    Uri,
+    uri::{Authority, Scheme},
+};
+use runtime::client::{self, IDLE_TIMEOUT, Stream};
+use tokio::{
+    io::{AsyncRead, ReadBuf, ReadHalf, WriteHalf, split},
+    time::{Instant, sleep},
+};
+
+use super::Failure;
+
+const MAX_IDLE: usize = 512;
+
+pub(super) type Reader = ReadHalf<Stream>;
+pub(super) type Writer = WriteHalf<Stream>;
+
+pub(super) struct Connection {
+    pub reader: Reader,
+    pub writer: Writer,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Origin(Option<Scheme>, Option<Authority>);
+
+struct Idle {
+    origin: Origin,
+    connection: Connection,
+    since: Instant,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Pool(Arc<Mutex<Vec<Idle>>>);
+
+impl Origin {
+    pub fn of(url: &Uri) -> Self {
+        Self(url.scheme().cloned(), url.authority().cloned())
+    }
+}
+
+impl Connection {
+    pub async fn open(url: Uri) -> Result<Self, Failure> {
+        let (reader, writer) = split(client::connect(url).await?);
+        Ok(Self { reader, writer })
+    }
+}
+
+impl Idle {
+    /// A provider that has closed it, or has said anything since its last reply, is done with it.
+    fn is_usable(&mut self) -> bool {
+        let (reader, context) =
+            (Pin::new(&mut self.connection.reader), &mut Context::from_waker(Waker::noop()));
+        self.since.elapsed() < IDLE_TIMEOUT
+            && reader.poll_read(context, &mut ReadBuf::new(&mut [0])).is_pending()
+    }
+}
+
+impl Pool {
+    /// The one that was used last, so that those which a burst opened run out.
+    pub(super) fn take(&self, origin: &Origin) -> Option<Connection> {
+        let mut all = self.idle();
+        while let Some(at) = all.iter().rposition(|idle| idle.origin == *origin) {
+            let mut idle = all.remove(at);
+            if idle.is_usable() {
+                return Some(idle.connection);
+            }
+        }
+        None
+    }
+
+    pub(super) fn put(&self, origin: Origin, connection: Connection) {
+        let mut all = self.idle();
+        if all.len() == MAX_IDLE {
+            all.remove(0);
+        }
+        all.push(Idle { origin, connection, since: Instant::now() });
+    }
+
+    pub async fn keep_closing_unused(self) {
+        loop {
+            sleep(IDLE_TIMEOUT / 2).await;
+            self.idle().retain_mut(Idle::is_usable);
+        }
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
