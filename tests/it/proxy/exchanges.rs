@@ -6,7 +6,7 @@ use axum::{
     body::{Body, Bytes},
     http::{Request, Response},
 };
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, future::join_all, stream};
 use rig::{Kind, PATIENCE};
 use scripted::{send, story};
 use tokio::{
@@ -80,6 +80,10 @@ impl Provider {
         self.0.write_all(text.as_bytes()).await.unwrap();
     }
 
+    async fn is_hung_up_on(&mut self) {
+        assert_eq!(timeout(PATIENCE, self.0.read(&mut [0])).await.unwrap().unwrap(), 0);
+    }
+
     async fn answer(&mut self, reply: &str) {
         self.read_to("\r\n\r\n").await;
         self.say(reply).await;
@@ -94,7 +98,7 @@ async fn every_framing_arrives_whole_however_it_is_split_and_keeps_its_connectio
         provider.answer(WHOLE).await;
         provider
     });
-    let chunks = "3;x=y\r\n012\r\n7\r\n3456789\r\n0\r\n";
+    let chunks = "3;request=0123456789abcdef\r\n012\r\n7\r\n3456789\r\n0\r\n";
     let interim = "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nlink: </a>\r\n\r\n";
     let framings = [
         (WHOLE.to_owned(), 200, "0123456789"),
@@ -146,8 +150,7 @@ async fn a_connection_that_the_provider_is_done_with_is_not_used_again() {
         });
         assert_eq!(got, (200, "0123456789".into(), true), "{reply}");
         if reply != WHOLE {
-            let next = timeout(PATIENCE, provider.0.read(&mut [0])).await.unwrap();
-            assert_eq!(next.unwrap(), 0, "{reply}");
+            provider.is_hung_up_on().await;
         }
     }
 }
@@ -160,7 +163,8 @@ async fn a_reply_that_breaks_off_arrives_as_far_as_it_came_and_is_never_taken_fo
         (WHOLE[..WHOLE.len() - 7].to_owned(), 200, "012"),
         (format!("{CHUNKED}3\r\n012\r\n"), 200, "012"),
         (format!("{CHUNKED}9\r\n012"), 200, "012"),
-        (format!("{CHUNKED}no size\r\n"), 200, ""),
+        (format!("{CHUNKED}3\r\n012\r\nno size\r\n"), 200, "012"),
+        (CHUNKED.replace("1.1", "1.0"), 502, "HTTP/1.0"),
         (String::new(), 502, "closed before"),
         ("HTTP/1.1 200 OK\r\ncontent-le".into(), 502, "closed before"),
         ("SSH-2.0\r\n\r\n".into(), 502, "`raw`"),
@@ -186,33 +190,52 @@ async fn a_providers_own_reason_is_passed_on() {
 }
 
 #[tokio::test]
-async fn an_upload_goes_on_after_its_reply_has_begun() {
-    let (line, gate) = (Line::new().await, Gate::closed());
-    let held = gate.clone();
-    let late = stream::once(async move {
-        held.pass().await;
-        "late"
-    });
-    let body = Body::from_stream(stream::iter(["early"]).chain(late).map(Ok::<_, Infallible>));
-    let agent = async {
-        let reply = line.request("PUT", body).await;
-        gate.open();
-        read(reply).await
-    };
-    let (got, ()) = join!(agent, async {
-        let mut provider = line.accept().await;
-        let address = line.listener.local_addr().unwrap();
-        assert_eq!(
-            provider.read_to("early\r\n").await,
-            format!(
-                "PUT /v1/files HTTP/1.1\r\nhost: {address}\r\ntransfer-encoding: chunked\r\n\r\n5\r\nearly\r\n"
-            )
-        );
-        provider.say(CHUNKED).await;
-        assert_eq!(provider.read_to("0\r\n\r\n").await, "4\r\nlate\r\n0\r\n\r\n");
-        provider.say("2\r\nok\r\n0\r\n\r\n").await;
-    });
-    assert_eq!(got, (200, "ok".into(), true));
+async fn an_upload_that_its_reply_overtakes_goes_on_to_its_end_or_its_failure() {
+    const END: &str = "2\r\nok\r\n0\r\n\r\n";
+    for (early, late, breaks) in [("", END, false), (END, "", false), ("", "", true)] {
+        let (line, gate) = (Line::new().await, Gate::closed());
+        let held = gate.clone();
+        let body = Body::from_stream(stream::once(async move {
+            held.pass().await;
+            if breaks { Err("the agent has gone") } else { Ok("body") }
+        }));
+        let agent = async {
+            let reply = line.request("PUT", body).await;
+            gate.open();
+            read(reply).await
+        };
+        let (got, ()) = join!(agent, async {
+            let (mut provider, host) = (line.accept().await, line.listener.local_addr().unwrap());
+            assert_eq!(
+                provider.read_to("\r\n\r\n").await,
+                format!(
+                    "PUT /v1/files HTTP/1.1\r\nhost: {host}\r\ntransfer-encoding: chunked\r\n\r\n"
+                )
+            );
+            provider.say(&format!("{CHUNKED}{early}")).await;
+            if breaks {
+                return provider.is_hung_up_on().await;
+            }
+            assert_eq!(provider.read_to("0\r\n\r\n").await, "4\r\nbody\r\n0\r\n\r\n");
+            provider.say(late).await;
+        });
+        assert_eq!(got, (200, if breaks { "" } else { "ok" }.into(), !breaks));
+    }
+}
+
+#[tokio::test]
+async fn hundreds_of_connections_that_close_at_once_fail_no_request() {
+    let line = Line::new().await;
+    for count in [200, 1] {
+        let (got, ()) = join!(join_all((0..count).map(|_| line.get())), async {
+            let mut providers = Vec::new();
+            for _ in 0..count {
+                providers.push(line.accept().await);
+            }
+            join_all(providers.iter_mut().map(|provider| provider.answer(WHOLE))).await;
+        });
+        assert!(got.iter().all(|got| *got == (200, "0123456789".into(), true)));
+    }
 }
 
 #[tokio::test]

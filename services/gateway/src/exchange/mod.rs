@@ -32,12 +32,12 @@ pub(crate) async fn send(pool: &Pool, head: Parts, body: Body) -> Result<Respons
         (Box::pin(upload::write(writer, head, body)), pin!(reply::read_head(reader, method)));
     let (answer, upload) = match select(uploading, answering).await {
         Either::Left((writer, answering)) => {
-            let upload = writer?.map_or(Upload::Broken, |writer| Upload::Done(writer, origin));
+            let upload = writer?.map_or(Upload::Spent, |writer| Upload::Done(writer, origin));
             (answering.await?, upload)
         }
         Either::Right((answer, uploading)) => {
             let answer = answer?;
-            (answer, Upload::Overtaken { _task: AbortOnDropHandle::new(tokio::spawn(uploading)) })
+            (answer, Upload::Overtaken(AbortOnDropHandle::new(tokio::spawn(uploading))))
         }
     };
     Ok(answer.into_reply(upload, pool))

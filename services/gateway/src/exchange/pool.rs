@@ -1,18 +1,16 @@
 //! One forwarding thread's idle connections to providers.
 
-use std::{
-    pin::Pin,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    task::{Context, Waker},
-};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use futures_util::FutureExt;
 use http::{
     Uri,
     uri::{Authority, Scheme},
 };
 use runtime::client::{self, IDLE_TIMEOUT, Stream};
 use tokio::{
-    io::{AsyncRead, ReadBuf, ReadHalf, WriteHalf, split},
+    io::{AsyncReadExt, ReadHalf, WriteHalf, split},
+    task::coop::unconstrained,
     time::{Instant, sleep},
 };
 
@@ -56,10 +54,9 @@ impl Connection {
 impl Idle {
     /// A provider that has closed it, or has said anything since its last reply, is done with it.
     fn is_usable(&mut self) -> bool {
-        let (reader, context) =
-            (Pin::new(&mut self.connection.reader), &mut Context::from_waker(Waker::noop()));
-        self.since.elapsed() < IDLE_TIMEOUT
-            && reader.poll_read(context, &mut ReadBuf::new(&mut [0])).is_pending()
+        // A task that has used up its turn would be told to wait, whatever had come.
+        let next = unconstrained(self.connection.reader.read_u8());
+        self.since.elapsed() < IDLE_TIMEOUT && next.now_or_never().is_none()
     }
 }
 

@@ -13,8 +13,9 @@ use axum::{
     response::Response,
 };
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::{
-    Method, Request,
+    Method, Request, Version,
     header::{CONTENT_LENGTH, TRANSFER_ENCODING},
 };
 use hyper::{
@@ -45,11 +46,10 @@ const CUT_OFF: &str = "connection closed before message completed";
 /// How the request stood when its reply began.
 pub(super) enum Upload {
     Done(Writer, Origin),
-    Broken,
-    /// It goes on for as long as the reply does.
-    Overtaken {
-        _task: AbortOnDropHandle<Result<Option<Writer>, Failure>>,
-    },
+    /// Its connection cannot be used again.
+    Spent,
+    /// It goes on, unless the reply is dropped or closes the connection.
+    Overtaken(AbortOnDropHandle<Result<Option<Writer>, Failure>>),
 }
 
 pub(super) struct Answer {
@@ -78,6 +78,10 @@ pub(super) async fn read_head(reader: Reader, method: Method) -> Result<Answer, 
     loop {
         let (used, head) = parser.try_response(&input.unparsed, false)?;
         if let Some(mut head) = head {
+            if head.version() == Version::HTTP_10 && head.headers().contains_key(TRANSFER_ENCODING)
+            {
+                return Err("an HTTP/1.0 reply cannot have a transfer encoding".into());
+            }
             if let Some(reason) = own_reason(&input.unparsed, &head) {
                 head.extensions_mut().insert(reason);
             }
@@ -118,7 +122,8 @@ impl Answer {
             head.headers_mut().remove(CONTENT_LENGTH);
         }
         let must_close = match rest {
-            RecvResponseResult::RecvBody(parser) => {
+            RecvResponseResult::RecvBody(mut parser) => {
+                parser.stop_on_chunk_boundary(true);
                 let body = Incoming(Some(Unended { parser, input, upload, pool: pool.clone() }));
                 return head.map(|()| Body::new(body));
             }
@@ -145,6 +150,16 @@ impl Input {
         Poll::Ready(Ok(!piece.filled().is_empty()))
     }
 
+    /// Of the chunk that starts at `start`. The parser takes only very short ones.
+    fn drop_extensions(&mut self, start: usize) {
+        let rest = &self.unparsed[start..];
+        if let Some(end) = rest.iter().position(|&byte| byte == b'\r')
+            && let Some(at) = rest[..end].iter().position(|&byte| byte == b';')
+        {
+            self.unparsed.drain(start + at..start + end);
+        }
+    }
+
     fn consume(&mut self, bytes: usize) {
         if bytes > 0 {
             self.unparsed = self.unparsed[bytes..].to_vec();
@@ -152,8 +167,12 @@ impl Input {
     }
 
     fn give_back(self, upload: Upload, pool: &Pool) {
-        if let (Upload::Done(writer, origin), []) = (upload, &self.unparsed[..]) {
-            pool.put(origin, Connection { reader: self.reader, writer });
+        match upload {
+            Upload::Done(writer, origin) if self.unparsed.is_empty() => {
+                pool.put(origin, Connection { reader: self.reader, writer });
+            }
+            Upload::Overtaken(task) => drop(task.detach()),
+            Upload::Done(..) | Upload::Spent => {}
         }
     }
 }
@@ -177,14 +196,35 @@ impl Unended {
         }
     }
 
+    /// As much as has come. A fault is told only once what came before it has been taken.
+    fn parse(&mut self) -> Result<Vec<u8>, Failure> {
+        let (mut data, mut used, mut made) = (vec![0; self.input.unparsed.len()], 0, 0);
+        loop {
+            if self.parser.is_on_chunk_boundary() {
+                self.input.drop_extensions(used);
+            }
+            match self.parser.read(&self.input.unparsed[used..], &mut data[made..]) {
+                Err(error) if made == 0 => return Err(error.into()),
+                Ok((0, _)) | Err(_) => break,
+                Ok(more) => (used, made) = (used + more.0, made + more.1),
+            }
+        }
+        self.input.consume(used);
+        data.truncate(made);
+        Ok(data)
+    }
+
     /// Empty at the end.
     fn poll_data(&mut self, context: &mut Context<'_>) -> Poll<Result<Vec<u8>, Failure>> {
+        if let Upload::Overtaken(task) = &mut self.upload
+            && let Poll::Ready(ended) = task.poll_unpin(context)
+        {
+            self.upload = Upload::Spent;
+            ended??;
+        }
         loop {
-            let mut data = vec![0; self.input.unparsed.len()];
-            let (used, made) = self.parser.read(&self.input.unparsed, &mut data)?;
-            self.input.consume(used);
-            data.truncate(made);
-            if made > 0 || self.is_whole() {
+            let data = self.parse()?;
+            if !data.is_empty() || self.is_whole() {
                 return Poll::Ready(Ok(data));
             }
             if !ready!(self.input.poll_more(context))? {

@@ -4,7 +4,7 @@ use std::io::{self, IoSlice};
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use http::{
     HeaderValue,
     header::{CONTENT_LENGTH, TRANSFER_ENCODING},
@@ -28,12 +28,14 @@ pub(super) async fn write(
     let mut owed_bytes = declare_length(&mut head, &body)?;
     let mut before = encode(head);
     let mut batches = body.into_data_stream().ready_chunks(MAX_PIECES_AT_ONCE);
-    while let Some(batch) = batches.next().await {
+    // The head does not wait for a body that has yet to come.
+    let mut next = batches.next().now_or_never().unwrap_or(Some(Vec::new()));
+    while let Some(batch) = next {
         let mut pieces = batch.into_iter().collect::<Result<Vec<_>, _>>()?;
         let bytes = pieces.iter().map(Bytes::len).sum::<usize>() as u64;
         match &mut owed_bytes {
             Some(owed) => *owed = owed.checked_sub(bytes).ok_or(WRONG_LENGTH)?,
-            None if bytes == 0 => continue,
+            None if bytes == 0 => {}
             None => {
                 before.extend(format!("{bytes:x}\r\n").bytes());
                 pieces.push(Bytes::from_static(b"\r\n"));
@@ -42,6 +44,7 @@ pub(super) async fn write(
         if write_out(&mut writer, &mut before, &pieces).await.is_err() {
             return Ok(None);
         }
+        next = batches.next().await;
     }
     match owed_bytes {
         Some(0) => {}
