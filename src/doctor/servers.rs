@@ -12,6 +12,7 @@ use crate::fleet;
 const TIMEOUT: Duration = Duration::from_secs(12);
 const MIN_REDIS: [u32; 2] = [6, 2];
 const MIN_NATS: [u32; 2] = [2, 9];
+const MIN_NATS_IN_CLUSTER: [u32; 2] = [2, 10];
 const MIN_POSTGRES: [u32; 2] = [14, 0];
 
 pub(super) async fn in_time<T, E: Display>(
@@ -97,6 +98,10 @@ pub(super) async fn nats(config: &Config) -> Vec<Check> {
     } else if wanted == 1 && server.is_in_cluster && server.streams.len() < 2 {
         let found = "it is a cluster, and new streams would have one copy";
         checks.push(Check::doubtful(NATS, found, "set nats.replicas = 3"));
+    }
+    if server.is_in_cluster && numbers(&server.version) < MIN_NATS_IN_CLUSTER.to_vec() {
+        let found = "in a cluster of this version, a node that was down can stall a tenant's jobs";
+        checks.push(Check::doubtful(NATS, found, "upgrade it to 2.10 or later"));
     }
     for stream in server.streams {
         let (name, copies) = (&stream.name, stream.replicas);

@@ -15,14 +15,17 @@ use crate::chaos::{
 
 /// A gateway logs each where it counts it, with the request's trace.
 const LOST: &str = "the store has nothing from before it";
+const UNSTORED: &str = "continuity failed";
 const UNAVAILABLE: &str = "goes without its pin";
 /// For Redis to load its file, once it listens again.
 const RECOVERY: Duration = Duration::from_secs(1);
 
-/// The traces of the requests for which a gateway counted a pin as lost, or as unavailable.
+/// The traces of the requests for which a gateway counted a pin as lost or as unavailable, or a
+/// write as failed.
 struct Counted {
     lost: HashSet<String>,
     unavailable: HashSet<String>,
+    unstored: HashSet<String>,
 }
 
 impl Audit {
@@ -36,7 +39,11 @@ impl Audit {
                 .filter_map(|line| Some(line.split_once("trace_id=")?.1.get(..32)?.to_owned()))
                 .collect::<HashSet<_>>()
         };
-        let counted = Counted { lost: traces(LOST), unavailable: traces(UNAVAILABLE) };
+        let counted = Counted {
+            lost: traces(LOST),
+            unavailable: traces(UNAVAILABLE),
+            unstored: traces(UNSTORED),
+        };
         let mut in_metrics = cluster.lost_pins_of_the_dead;
         for gateway in gateways {
             in_metrics += gateway.count("pins", "lost").await;
@@ -135,25 +142,40 @@ impl Audit {
             self.require(pins.len() <= 1 || met(|fault| fault.harm == Harm::Wipe), || {
                 format!("the pin of {} changed", window.rule)
             });
+            let is_unstored = store_failed && counted.unstored.contains(&compaction.trace);
             for pin in pins {
-                self.follows(earlier, pin, before);
+                if is_unstored && !markers(pin).any(|marker| marker == before.rule) {
+                    self.add("pins from before an outage that their compaction was counted in", 1);
+                    self.keeps(earlier, pin, before);
+                } else {
+                    self.follows(earlier, pin, before);
+                }
             }
             // A compaction that went without its pin has been counted, and starts afresh.
             earlier = last;
         }
     }
 
-    /// `block` closed `window`.
-    fn follows(&mut self, earlier: Option<&String>, block: &str, window: &Window) {
+    fn keeps(&mut self, earlier: Option<&String>, block: &str, window: &Window) {
         let has: BTreeSet<_> = markers(block).collect();
         let rules = earlier.iter().flat_map(|earlier| markers(earlier));
-        let missing: Vec<_> =
-            rules.chain([&window.rule[..]]).filter(|rule| !has.contains(rule)).collect();
+        let missing: Vec<_> = rules.filter(|rule| !has.contains(rule)).collect();
         self.require(missing.is_empty(), || format!("after {}, {missing:?} is lost", window.rule));
         let [before, after] =
             [earlier.map(String::as_str), Some(block)].map(|block| block.and_then(revision));
-        self.require(after.is_some() && before < after, || {
+        self.require(after.is_some() && before <= after, || {
             format!("after {}, revision {before:?} became {after:?}", window.rule)
+        });
+    }
+
+    /// `block` closed `window`.
+    fn follows(&mut self, earlier: Option<&String>, block: &str, window: &Window) {
+        self.keeps(earlier, block, window);
+        self.require(markers(block).any(|marker| marker == window.rule), || {
+            format!("{} is not in the block that closed its window", window.rule)
+        });
+        self.require(earlier.and_then(|earlier| revision(earlier)) != revision(block), || {
+            format!("the revision after {} is the one before it", window.rule)
         });
     }
 }

@@ -14,6 +14,7 @@ mod preview;
 mod recent;
 mod release;
 mod reply;
+mod retries;
 mod witnesses;
 mod writes;
 
@@ -42,8 +43,8 @@ use crate::{
     room::Room,
 };
 
-/// Turns leave their notes beside their replies, so an agent that is very quick can get ahead of
-/// them. What is missing is looked for once more, after this long.
+/// Notes and links are written beside their replies, or once an outage ends, so an agent that is
+/// very quick can get ahead of them. What is missing is looked for once more, after this long.
 const SECOND_LOOK: Duration = Duration::from_millis(100);
 const EXPIRE_EVERY: Duration = Duration::from_mins(1);
 
@@ -77,6 +78,7 @@ pub struct Continuity {
     witnesses: witnesses::Witnesses,
     tasks: Tasks,
     writes: writes::Writes,
+    retries: retries::Retries,
     probe: Box<dyn Fn(Stage) + Send + Sync>,
 }
 
@@ -117,6 +119,7 @@ impl Continuity {
             notes: notes::Notes::new(room_bytes / 16, retention),
             witnesses: witnesses::Witnesses::new(retention),
             writes: writes::Writes::new(tasks.clone()),
+            retries: retries::Retries::new(tasks.clone()),
             tasks,
             probe: Box::new(drop),
         }

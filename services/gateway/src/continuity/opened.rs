@@ -28,8 +28,6 @@ const POLL_FOR_JOB: Duration = Duration::from_millis(20);
 /// A capsule is worked out while the provider thinks, and is nearly always done first. One that is
 /// not gets as long as the barrier, but at least this, since there is no block without it.
 const MIN_WAIT_FOR_CAPSULE: Duration = Duration::from_secs(2);
-/// Between tries to link a summary to its boundary, through an outage of the store.
-const PAUSES_FOR_LINK_MS: [u64; 8] = [250, 1000, 2000, 4000, 8000, 15_000, 30_000, 60_000];
 
 /// A compaction's capsule, which is being worked out from its request alone.
 pub(super) struct Pending {
@@ -216,19 +214,16 @@ impl Opened {
         };
         let Err(error) = written.await else { return };
         self.span.in_scope(|| Stage::Release.failed(&error));
-        let (store, stopping) = (store.clone(), continuity.tasks.stopping.clone());
         // Until the store has it, this is the only copy of what an opaque summary stands for.
-        let again = async move {
-            for pause in PAUSES_FOR_LINK_MS.map(Duration::from_millis) {
-                stopping.run_until_cancelled(tokio::time::sleep(pause)).await;
-                let created = store.create(&owner, &capsule, None).await.is_ok();
-                let is_linked = created && store.put(&owner, id.as_slice(), &link).await.is_ok();
-                if is_linked || stopping.is_cancelled() {
-                    break;
-                }
+        let unwritten = Arc::new((store.clone(), owner, capsule, link));
+        continuity.retries.start(link_is_only_copy, move || {
+            let unwritten = unwritten.clone();
+            async move {
+                let (store, owner, capsule, link) = &*unwritten;
+                store.create(owner, capsule, None).await.is_ok()
+                    && store.put(owner, id.as_slice(), link).await.is_ok()
             }
-        };
-        continuity.writes.retry(link_is_only_copy, again);
+        });
     }
 
     /// Past `barrier`, it waits for the processor alone, and no longer for the store.

@@ -22,16 +22,12 @@ const PERIOD: Duration = Duration::from_secs(1);
 const STAYS_BUSY: Duration = Duration::from_secs(10);
 /// Writes that may wait for the store at once. Past it, a turn leaves nothing.
 const MAX_WRITES: usize = 1024;
-/// Writes that go on trying through an outage, and how many of those are kept for an only copy.
-const MAX_RETRIES: usize = 4096;
-const FOR_ONLY_COPIES: usize = 3072;
 
 pub(super) struct Writes {
     tasks: Tasks,
     /// On a forwarding thread, a write would hold replies up.
     background: Handle,
     slots: Arc<Semaphore>,
-    retries: Arc<Semaphore>,
     gathered: Arc<Mutex<Gathered>>,
 }
 
@@ -48,16 +44,7 @@ impl Writes {
         let gathered =
             Gathered { writes: Vec::new(), period_ends: now, in_period: 0, busy_until: now };
         let (slots, gathered) = (Semaphore::new(MAX_WRITES).into(), Mutex::new(gathered).into());
-        let retries = Semaphore::new(MAX_RETRIES).into();
-        Self { tasks, background: Handle::current(), slots, retries, gathered }
-    }
-
-    pub fn retry(&self, is_only_copy: bool, write: impl Future<Output = ()> + Send + 'static) {
-        let may = is_only_copy || self.retries.available_permits() > FOR_ONLY_COPIES;
-        match self.retries.clone().try_acquire_owned().ok().filter(|_| may) {
-            Some(slot) => self.tasks.spawn_on(&self.background, write.map(|()| drop(slot))),
-            None => UNINSPECTED.count("too_busy"),
-        }
+        Self { tasks, background: Handle::current(), slots, gathered }
     }
 
     pub fn start(&self, write: impl Future<Output = ()> + Send + 'static) {
@@ -118,20 +105,5 @@ mod tests {
         let at_once = [Duration::ZERO; BUSY_FROM as usize - 1];
         let expected = [&at_once[..], &[GATHERED_FOR; 3], &at_once, &[GATHERED_FOR]];
         assert_eq!(*delays.lock().unwrap(), expected.concat());
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn retries_crowd_out_neither_a_turns_write_nor_an_only_copy() {
-        let (writes, ran) = (Writes::new(Tasks::default()), Arc::new(Mutex::new(Vec::new())));
-        (0..MAX_RETRIES).for_each(|_| writes.retry(false, std::future::pending()));
-        let note = |name| {
-            let ran = ran.clone();
-            async move { ran.lock().unwrap().push(name) }
-        };
-        writes.retry(false, note("another"));
-        writes.retry(true, note("only copy"));
-        writes.start(note("turn"));
-        tokio::time::sleep(PERIOD).await;
-        assert_eq!(*ran.lock().unwrap(), ["only copy", "turn"]);
     }
 }

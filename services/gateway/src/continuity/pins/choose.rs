@@ -96,10 +96,11 @@ pub(super) async fn choose(
 ) -> Result<Option<(Pin, &'static str)>, Outage> {
     let for_job = preview.policy().barrier.min(patience(preview) - TIME_TO_SETTLE);
     let deadline = Instant::now() + for_job;
-    let mut found = origin(preview, slot).await?;
-    if found.is_none() && slot.kind != SeamKind::Unmarked {
+    let may_be_linked = slot.kind != SeamKind::Unmarked;
+    let mut found = origin(preview, slot, !may_be_linked).await?;
+    if found.is_none() && may_be_linked {
         tokio::time::sleep(SECOND_LOOK).await;
-        found = origin(preview, slot).await?;
+        found = origin(preview, slot, true).await?;
     }
     let (store, mut job) = (&preview.continuity().store, None);
     let (base, covers) = match found {
@@ -160,8 +161,13 @@ fn report(capsule: Option<&Capsule>, has_block: bool, is_withheld: bool) -> &'st
     }
 }
 
-/// Also returns how many of the window's first messages stand for what came before.
-async fn origin(preview: &Preview, slot: Slot) -> Result<Option<(Origin, usize)>, Outage> {
+/// Also returns how many of the window's first messages stand for what came before. A note is the
+/// last resort, since it may be from before an outage.
+async fn origin(
+    preview: &Preview,
+    slot: Slot,
+    by_note: bool,
+) -> Result<Option<(Origin, usize)>, Outage> {
     let parent = preview.reading.parent.as_ref().map(|ids| preview.owner().bind(ids));
     let (inherited, linked, note) = tokio::try_join!(
         inherited(preview, slot, parent),
@@ -179,7 +185,7 @@ async fn origin(preview: &Preview, slot: Slot) -> Result<Option<(Origin, usize)>
         return Ok(Some((Origin::Seen(linked), usize::from(slot.kind == SeamKind::Unmarked))));
     }
     let covers = if slot.kind == SeamKind::Unmarked { shrunk } else { Some(0) };
-    Ok(note.zip(covers).map(|(note, covers)| match note.standing {
+    Ok(note.filter(|_| by_note).zip(covers).map(|(note, covers)| match note.standing {
         Standing::Closed(boundary) => (Origin::Seen(vec![boundary]), covers),
         Standing::Open { base, source } => (Origin::Unseen(Opening::noted(base, source)), covers),
     }))
