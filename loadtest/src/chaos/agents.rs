@@ -19,6 +19,9 @@ use crate::fleet::{self, TENANTS};
 pub const UNDERSTOOD: &str = "sent back the last invoice";
 const MARKER: &str = "zq";
 const WINDOWS: usize = 8;
+/// Now and then an agent rests after a compaction, so that a whole fault falls before its next turn.
+const RESTS_EVERY: usize = 20;
+const REST: Duration = Duration::from_secs(7);
 /// Far longer than any fault, so only a request that hangs reaches it.
 const GIVE_UP: Duration = Duration::from_secs(60);
 
@@ -156,6 +159,9 @@ pub async fn work(
                 break;
             }
             compactions.fetch_add(1, Relaxed);
+            if rng.usize(..RESTS_EVERY) == 0 {
+                tokio::time::sleep(REST).await;
+            }
         }
         stories.push(story);
     }
