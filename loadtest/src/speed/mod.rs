@@ -30,6 +30,9 @@ use crate::{
 };
 
 const ROUNDS: usize = 4;
+/// A ratio varies by a quarter from run to run, so a case with a close target counts by its median.
+const RUNS_IF_CLOSE: usize = 5;
+const CLOSE_TARGET: Option<f64> = Some(2.0);
 const AT_ONCE: usize = 16;
 /// What is written beside the last reply of a round is a part of that round.
 const AFTERMATH: Duration = Duration::from_millis(150);
@@ -102,8 +105,8 @@ const fn mix(name: &'static str, agent: Agent, habit: Habit, target: Option<f64>
 }
 
 const MIXES: [Mix; 7] = [
-    mix("Claude Code", Agent::ClaudeCode, Habit::Usual, Some(2.0)),
-    mix("OpenCode", Agent::OpenCode, Habit::Usual, Some(2.0)),
+    mix("Claude Code", Agent::ClaudeCode, Habit::Usual, CLOSE_TARGET),
+    mix("OpenCode", Agent::OpenCode, Habit::Usual, CLOSE_TARGET),
     mix("no session id", Agent::QwenCode, Habit::Usual, Some(4.0)),
     mix("pinned", Agent::Pinned, Habit::Usual, Some(4.0)),
     mix("pinned and in zstd", Agent::Pinned, Habit::Compresses, None),
@@ -139,6 +142,8 @@ struct Case {
     size: &'static Size,
     mix: &'static Mix,
     measured: Vec<(Through, Measured)>,
+    /// The lowest and highest ratio, if this is the median of several runs.
+    range: Option<(f64, f64)>,
 }
 
 struct Bench {
@@ -185,7 +190,7 @@ pub async fn run(binary: &Path, options: &Options) -> anyhow::Result<()> {
         let name = format!("{}, {}", size.name, mix.name);
         if name.contains(&options.only) {
             eprintln!("measuring {name}");
-            cases.push(Case { size, mix, measured: bench.measure(size, mix).await? });
+            cases.push(bench.median(size, mix).await?);
         }
     }
     for (name, value) in [
@@ -211,16 +216,33 @@ pub async fn run(binary: &Path, options: &Options) -> anyhow::Result<()> {
 }
 
 impl Bench {
+    async fn median(&mut self, size: &'static Size, mix: &'static Mix) -> anyhow::Result<Case> {
+        let (mut runs, mut slow) = (Vec::new(), Vec::new());
+        for run in 0..if mix.target == CLOSE_TARGET { RUNS_IF_CLOSE } else { 1 } {
+            let mut measured = self.measure(size, mix, run == 0).await?;
+            slow.extend(measured.extract_if(.., |(through, _)| *through == Through::LiteLlm));
+            runs.push(Case { size, mix, measured, range: None });
+        }
+        runs.sort_by(|one, other| one.ratio().total_cmp(&other.ratio()));
+        let range = (runs.len() > 1).then(|| (runs[0].ratio(), runs[runs.len() - 1].ratio()));
+        let mut median = Case { range, ..runs.swap_remove(runs.len() / 2) };
+        median.measured.extend(slow);
+        Ok(median)
+    }
+
     async fn measure(
         &mut self,
         size: &Size,
         mix: &Mix,
+        is_first: bool,
     ) -> anyhow::Result<Vec<(Through, Measured)>> {
         let (paced, unpaced) = (self.sessions(size, mix).await?, self.sessions(size, mix).await?);
         let is_main = mix.name == MIXES[0].name;
         let mut runs = Vec::new();
-        for target in
-            self.targets.iter().filter(|target| is_main || target.through != Through::LiteLlm)
+        for target in self
+            .targets
+            .iter()
+            .filter(|target| (is_main && is_first) || target.through != Through::LiteLlm)
         {
             let is_slow = target.through == Through::LiteLlm;
             let most = if is_slow { SLOW_SESSIONS } else { size.sessions };

@@ -22,6 +22,10 @@ impl Case {
         &found.expect("every case has these three").1
     }
 
+    pub(super) fn ratio(&self) -> f64 {
+        self.of(Through::Carryover).cpu_ms() / self.of(Through::Nginx).cpu_ms()
+    }
+
     fn is_main(&self) -> bool {
         self.mix.name == MIXES[0].name
     }
@@ -39,14 +43,15 @@ impl Measured {
 
 pub(super) fn tables(cases: &[Case], peaks: &[(Through, f64)]) -> Result<String, std::fmt::Error> {
     let mut text = String::from(
-        "| Size | Sessions | Mean kB | nginx, ms | Carryover, ms | Ratio | Target | Redis, ms | First sight, ms |\n\
-         |---|---|--:|--:|--:|--:|---|--:|--:|\n",
+        "| Size | Sessions | Mean kB | nginx, ms | Carryover, ms | Ratio | Range | Target | Redis, ms | First sight, ms |\n\
+         |---|---|--:|--:|--:|--:|---|---|--:|--:|\n",
     );
-    for case @ Case { size, mix, .. } in cases {
+    for case @ Case { size, mix, range, .. } in cases {
         let (nginx, ours) = (case.of(Through::Nginx).cpu_ms(), case.of(Through::Carryover));
         let (cpu, kb) =
             (ours.cpu_ms(), ours.sent.bytes as f64 / 1e3 / ours.sent.first_bytes.len() as f64);
-        let (ratio, redis) = (cpu / nginx, ours.each_ms(ours.redis_cpu));
+        let (ratio, redis) = (case.ratio(), ours.each_ms(ours.redis_cpu));
+        let range = range.map(|(low, high)| format!("{low:.2}–{high:.2}")).unwrap_or_default();
         let target = mix
             .target
             .map(|most| format!("{most}, {}", verdict(ratio <= most)))
@@ -57,7 +62,7 @@ pub(super) fn tables(cases: &[Case], peaks: &[(Through, f64)]) -> Result<String,
             .unwrap_or_default();
         writeln!(
             text,
-            "| {} | {} | {kb:.1} | {nginx:.3} | {cpu:.3} | {ratio:.2} | {target} | {redis:.3} | {first} |",
+            "| {} | {} | {kb:.1} | {nginx:.3} | {cpu:.3} | {ratio:.2} | {range} | {target} | {redis:.3} | {first} |",
             size.name, mix.name
         )?;
     }
