@@ -19,7 +19,7 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
-use runtime::{live::Live, server::Tasks};
+use runtime::{client, live::Live, server::Tasks};
 use tokio::{
     net::{TcpListener, TcpStream},
     runtime::{Builder, Handle},
@@ -149,6 +149,7 @@ impl HttpBody for Reply {
                 Poll::Ready(frame.map(Ok))
             }
             Err(failure) => {
+                tracing::warn!(cause = client::cause(&failure), "a provider's reply broke off");
                 self.flow.block();
                 self.failure = Some(failure);
                 Poll::Pending

@@ -120,7 +120,11 @@ impl Replay {
             }
         }
         let metrics = self.deployment.gateway().metrics().await;
-        ensure!(!metrics.contains("uninspected") && !metrics.contains("fail_open"), "{metrics}");
+        let faults = ["carryover_uninspected", "carryover_fail_open"];
+        let fault = metrics
+            .lines()
+            .find(|line| faults.iter().any(|name| line.starts_with(name)) && !line.ends_with(" 0"));
+        ensure!(fault.is_none(), "the gateway counted {fault:?}");
         let pinned = self.deployment.gateway().count("pins", "inserted").await;
         let shown = if std::env::var_os("SHOW_BLOCKS").is_some() {
             format!("\n{last}\n")
