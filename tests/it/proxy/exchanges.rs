@@ -25,7 +25,7 @@ const CHUNKED: &str = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n";
 struct Line {
     listener: TcpListener,
     url: String,
-    _stage: Stage,
+    stage: Stage,
 }
 
 struct Provider(BufReader<TcpStream>);
@@ -36,7 +36,7 @@ impl Line {
         let address = listener.local_addr().unwrap();
         let toml = format!("gateway.threads = 1\nupstreams.raw = 'http://{address}'");
         let stage = Stage::new(Kind::Embedded, &toml, story::provide).await;
-        Self { listener, url: format!("{}/u/raw/v1/files", stage.url()), _stage: stage }
+        Self { listener, url: format!("{}/u/raw/v1/files", stage.url()), stage }
     }
 
     async fn accept(&self) -> Provider {
@@ -177,6 +177,7 @@ async fn a_reply_that_breaks_off_arrives_as_far_as_it_came_and_is_never_taken_fo
         });
         assert!(got.0 == status && got.1.contains(text) && got.2 == (status == 502), "{got:?}");
     }
+    assert_eq!(line.stage.gateway().process.log().matches("reply broke off").count(), 4);
 }
 
 #[tokio::test]
