@@ -49,6 +49,7 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
 
     let mut services = Services::new(config, tasks);
     let parts = (store.clone(), queue.clone(), ledger.clone());
+    (services.store, services.queue) = (Some(store.clone()), Some(queue.clone()));
     services.ledger = Some(ledger.clone());
     services.make_worker = Some(Box::new(move |config| {
         let (store, queue, ledger) = parts.clone();
@@ -86,7 +87,7 @@ impl Running {
         // Nobody may be reading, and that is no reason to stop.
         let _ = writeln!(
             std::io::stdout(),
-            "Carryover is up at http://{gateway}, with its state in {}\n{tier}\n\n{}\n",
+            "Carryover is up at http://{gateway}, with its state in {}\n{tier}\nSee what is carried at http://{admin}/console/ or with `carryover show`.\n\n{}\n",
             data_dir.0.display(),
             if config.tenants.is_empty() {
                 "Start an agent through it:  carryover run -- claude"

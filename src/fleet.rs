@@ -27,9 +27,9 @@ pub async fn gateway(config: &Config, tasks: &Tasks) -> anyhow::Result<Services>
     }
     // A reload may turn the model tier on.
     let queue = if config.extractor.enabled { Some(queue(config)?) } else { queue(config).ok() };
-    let continuity =
-        Continuity::new(config, checked(&config.secret), store(config)?, queue, tasks.clone());
-    let mut services = Services::new(config, tasks);
+    let (store, mut services) = (store(config)?, Services::new(config, tasks));
+    (services.store, services.queue) = (Some(store.clone()), queue.clone());
+    let continuity = Continuity::new(config, checked(&config.secret), store, queue, tasks.clone());
     services.open_gateway(config, Gateway::new(config, tasks, continuity, None)?).await?;
     let prepared = services.prepare(config).await?;
     services.finish_starting(config, prepared).await?;
@@ -71,7 +71,7 @@ pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> 
         }
         tokio::time::sleep(PAUSE_FOR_POSTGRES).await;
     };
-    services.ledger = Some(ledger.clone());
+    (services.ledger, services.queue) = (Some(ledger.clone()), Some(queue.clone()));
     let prepared = services.prepare(config).await?;
     match is_listening {
         true => {
@@ -111,7 +111,7 @@ pub fn ledger_client(config: &Config) -> HttpLedger {
     HttpLedger { client: client::new(), url, api_key }
 }
 
-fn store(config: &Config) -> Result<Store, Invalid> {
+pub fn store(config: &Config) -> Result<Store, Invalid> {
     store::Redis::new(&config.redis, config.continuity.retention.0).map(Store::new)
 }
 

@@ -1,10 +1,12 @@
 //! The `carryover` command: its arguments, and the wiring of the services.
 
+mod branches;
 mod data_dir;
 mod demo;
 mod doctor;
 mod embedded;
 mod eval;
+mod export;
 mod finance;
 mod fleet;
 mod key;
@@ -21,9 +23,10 @@ use std::{
 
 use anyhow::Context;
 use capsule::Label;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use futures_util::future::OptionFuture;
 use runtime::{
+    admin::Refusal,
     config::{Command, Config, Invalid},
     server::{Tasks, allow_many_files, stop_signal},
     telemetry,
@@ -48,7 +51,11 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Action {
     /// Play a short session against a scripted provider, without and with Carryover
-    Demo,
+    Demo {
+        /// Then leave the console open on its data
+        #[arg(long)]
+        serve: bool,
+    },
     /// Launch an agent through the gateway, which is started if it is not running
     Run {
         /// claude, codex, opencode, pi, gemini, qwen or aider, and its arguments
@@ -66,6 +73,10 @@ enum Action {
         #[arg(long, hide = true)]
         while_used: bool,
     },
+    #[command(flatten)]
+    Branches(branches::Action),
+    /// Write a branch as JSON, for `import`; or the journal, or its FOCUS 1.2 form, as CSV
+    Export(export::Options),
     /// Play labelled conversations through the gateway, and score what their blocks keep
     Eval(eval::Options),
     /// Check the configuration and the servers that it names, and say how to fix each fault
@@ -87,6 +98,8 @@ enum Action {
     },
     #[command(flatten)]
     Finance(finance::Action),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Subcommand)]
@@ -113,9 +126,12 @@ async fn main() -> ExitCode {
         Err(error) => {
             // Our errors each repeat their cause, so the two outermost say everything.
             let causes: Vec<_> = error.chain().take(2).map(ToString::to_string).collect();
-            eprintln!("carryover: {}", causes.join(": "));
+            let lines: Vec<_> = causes.join(": ").lines().map(terminal::inert).collect();
+            eprintln!("carryover: {}", lines.join("\n"));
+            let is_refused = |Refusal(status, _): &Refusal| status.is_client_error();
             match error.downcast_ref::<ledger::Error>() {
                 Some(error) if error.is_callers() => ExitCode::from(2),
+                _ if error.downcast_ref().is_some_and(is_refused) => ExitCode::from(2),
                 _ if error.is::<finance::Finding>() => ExitCode::from(3),
                 _ => ExitCode::FAILURE,
             }
@@ -126,13 +142,23 @@ async fn main() -> ExitCode {
 async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()> {
     let config = || Config::load(file.as_deref());
     match action {
-        Action::Demo => {
+        Action::Demo { serve } => {
             telemetry::init(Level::ERROR);
-            demo::play(config()?).await
+            demo::play(config()?, serve).await
         }
         Action::Eval(options) => {
             telemetry::init(Level::WARN);
             eval::run(config()?, &options).await
+        }
+        Action::Branches(action) => {
+            telemetry::init(Level::WARN);
+            branches::run(action, &config()?).await
+        }
+        Action::Export(options) => export::run(options, &config()?).await,
+        Action::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "carryover", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script))
         }
         Action::Doctor { service } => doctor::run(config()?, service).await,
         Action::Run { command } => run::launch(&config()?, file.as_deref(), &command),

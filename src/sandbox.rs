@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use contracts::Leg;
-use ledger::LegQuery;
+use ledger::{Ledger, LegQuery};
 use runtime::{config::Config, server::Tasks};
 use scripted::Provider;
 use tempfile::TempDir;
@@ -22,20 +22,25 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Only `continuity` and `extractor` are taken from `wanted`, so that no real upstream is
-    /// reached and no real state is touched.
-    pub async fn start(wanted: Config, provider: &Provider) -> anyhow::Result<Self> {
+    /// Only `continuity`, `context_windows` and `extractor` are taken from `wanted`, so that no real
+    /// upstream is reached and no real state is touched. An `admin_port` of 0 is any free one.
+    pub async fn start(
+        wanted: Config,
+        provider: &Provider,
+        admin_port: u16,
+    ) -> anyhow::Result<Self> {
         let data_dir = tempfile::tempdir()?;
         let mut config = Config::from_toml(&format!(
             r#"
             gateway.listen = "127.0.0.1:0"
-            admin.listen = "127.0.0.1:0"
+            admin.listen = "127.0.0.1:{admin_port}"
             upstreams = {{ anthropic = "{0}", openai = "{0}", gemini = "{0}", chatgpt = "{0}" }}
             "#,
             provider.url
         ))?;
         config.data_dir = Some(data_dir.path().into());
         (config.continuity, config.extractor) = (wanted.continuity, wanted.extractor);
+        config.context_windows = wanted.context_windows;
         config.continuity.enabled = Some(true);
         let tasks = Tasks::default();
         let running = embedded::start(&config, &tasks).await?;
@@ -46,12 +51,29 @@ impl Sandbox {
         format!("http://{}", self.running.gateway)
     }
 
+    pub fn admin_url(&self) -> String {
+        format!("http://{}", self.running.admin)
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.running.ledger
+    }
+
+    pub async fn stop(self) {
+        self.tasks.stop(Config::default().drain()).await;
+    }
+
     /// Stops the services once every leg is settled, and returns the legs.
     pub async fn finish(self) -> anyhow::Result<Vec<Leg>> {
+        let legs = self.settled_legs().await?;
+        self.stop().await;
+        Ok(legs)
+    }
+
+    pub async fn settled_legs(&self) -> anyhow::Result<Vec<Leg>> {
         for _ in 0..MAX_SETTLEMENT_POLLS {
             let legs = self.legs().await?;
             if legs.iter().all(|leg| leg.outcome.is_some()) {
-                self.tasks.stop(Config::default().drain()).await;
                 return Ok(legs);
             }
             tokio::time::sleep(SETTLEMENT_POLL).await;

@@ -1,19 +1,22 @@
 //! The services of one process, in either deployment: their listeners, and how a configuration is
 //! put in force.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use axum::Router;
+use console::Console;
 use extractor::Worker;
 use gateway::Gateway;
 use ledger::Ledger;
+use queue::Queue;
 use runtime::{
-    admin,
+    admin::{self, Peer},
     config::{Config, Invalid},
     live::Live,
     server::{Tasks, listen},
 };
+use store::Store;
 
 use crate::data_dir::DataDir;
 
@@ -25,6 +28,9 @@ pub struct Services {
     pub gateway: Option<Gateway>,
     pub make_worker: Option<MakeWorker>,
     pub ledger: Option<Ledger>,
+    /// What the console shows, beside the ledger.
+    pub store: Option<Store>,
+    pub queue: Option<Queue>,
     /// Where `up` tells `carryover run` of its gateway.
     pub announces: Option<(DataDir, SocketAddr)>,
     /// Takes jobs while the model tier is on.
@@ -38,8 +44,8 @@ impl Services {
     /// With none yet, and so not ready.
     pub fn new(config: &Config, tasks: &Tasks) -> Self {
         let (tasks, admin) = (tasks.clone(), Live::new(admin::router(config, None)));
-        let (gateway, make_worker, ledger, announces, worker) = (None, None, None, None, None);
-        Self { tasks, admin, gateway, make_worker, ledger, announces, worker }
+        let (gateway, make_worker, ledger, store, queue, announces, worker) = Default::default();
+        Self { tasks, admin, gateway, make_worker, ledger, store, queue, announces, worker }
     }
 
     pub async fn open_gateway(
@@ -113,6 +119,17 @@ impl Services {
 
     fn set_api(&self, config: &Config) {
         let ledger = self.ledger.as_ref().map(|ledger| ledger::router(&ledger.with_config(config)));
-        self.admin.set(admin::router(config, Some(ledger.unwrap_or_default())));
+        let elsewhere = config.ledger.url.as_ref().map(|url| Peer::at("ledger.url", url));
+        let console = Console {
+            config: Arc::new(config.clone()),
+            store: self.store.clone(),
+            queue: self.queue.clone(),
+            ledger: ledger.clone().map(Peer::Here).or(elsewhere),
+        };
+        let console = (self.store.is_some() || ledger.is_some()).then(|| console.router());
+        self.admin.set(admin::router(
+            config,
+            Some(ledger.unwrap_or_default().merge(console.unwrap_or_default())),
+        ));
     }
 }

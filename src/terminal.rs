@@ -3,6 +3,8 @@
 use std::io::{self, ErrorKind, Read, Write, stdout};
 
 use anyhow::{anyhow, ensure};
+use ledger::table::is_unsafe;
+use serde::Serialize;
 
 pub fn read_at_most(reader: impl Read, max_mib: u64) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -12,6 +14,20 @@ pub fn read_at_most(reader: impl Read, max_mib: u64) -> anyhow::Result<Vec<u8>> 
         .map_err(|error| anyhow!("it cannot be read to its end: {error}"))?;
     ensure!(length as u64 <= max_mib << 20, "it holds more than {max_mib} MiB; split it");
     Ok(bytes)
+}
+
+/// Anyone's text, on one line and with nothing that a terminal would act on.
+pub fn inert(text: &str) -> String {
+    text.replace(is_unsafe, "\u{fffd}")
+}
+
+/// With those characters escaped, of which JSON itself escapes only some.
+pub fn json(value: &impl Serialize) -> String {
+    let json = serde_json::to_string_pretty(value).expect("every key is a string");
+    let escaped = |c: char| {
+        if c != '\n' && is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }
+    };
+    json.chars().chain(['\n']).map(escaped).collect()
 }
 
 /// Whether anyone is still reading. A reader such as `head` may leave early, which is no failure.

@@ -4,12 +4,14 @@ use std::{fmt::Display, time::Duration};
 
 use extractor::Admitter;
 use runtime::{config::Config, sql};
-use store::{Backend, Guard};
+use store::{Backend, Write};
 
 use super::Check;
 use crate::fleet;
 
 const TIMEOUT: Duration = Duration::from_secs(12);
+const REDIS_RIGHTS: &str =
+    "~carryover:* +@hash +@sortedset +@scripting +@transaction +pexpire +scan +info";
 const MIN_REDIS: [u32; 2] = [6, 2];
 const MIN_NATS: [u32; 2] = [2, 9];
 const MIN_NATS_IN_CLUSTER: [u32; 2] = [2, 10];
@@ -45,13 +47,19 @@ pub(super) async fn redis(config: &Config) -> Vec<Check> {
         checks.push(Check::faulty(REDIS, "it is a node of a cluster", "set redis.cluster = true"));
     } else {
         // The guard cannot hold, so the script runs and writes nothing.
-        let (key, guard) = ("carryover:1:{doctor}", Guard { field: "absent", holds: Some("") });
-        let tried = async {
-            tokio::try_join!(redis.read(key, &["absent"]), redis.write_if(key, guard, &[]))
-        };
-        if let Err(cause) = in_time(tried).await {
-            let fix = "use a primary, as a user with `~carryover:* +@hash +@scripting +@transaction +pexpire +info`";
-            checks.push(Check::faulty(REDIS, cause, fix));
+        let key = "carryover:1:{doctor}";
+        let write = [Write::new(key.into(), []).only_if("absent", Some(""))];
+        let carries = async { tokio::try_join!(redis.read(key, &["absent"]), redis.write(&write)) };
+        let lists = async { tokio::try_join!(redis.count(key), redis.keys(key, None)) };
+        if let Err(cause) = in_time(carries).await {
+            checks.push(Check::faulty(
+                REDIS,
+                cause,
+                &format!("use a primary, as a user with `{REDIS_RIGHTS}`"),
+            ));
+        } else if let Err(cause) = in_time(lists).await {
+            let found = format!("branches cannot be listed or erased: {cause}");
+            checks.push(Check::doubtful(REDIS, found, &format!("give the user `{REDIS_RIGHTS}`")));
         }
     }
     let fix = "set `maxmemory-policy noeviction`, on every node and in its configuration file";

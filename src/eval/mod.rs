@@ -53,7 +53,7 @@ pub async fn run(config: Config, options: &Options) -> anyhow::Result<()> {
     let cases = file::read(&options.file).with_context(|| options.file.display().to_string())?;
     let at_once = if config.extractor.enabled { config.extractor.concurrency } else { 1 };
     let provider = Provider::start(async |seen| Reply::text(SUMMARY).to(&seen)).await?;
-    let sandbox = Sandbox::start(config, &provider).await?;
+    let sandbox = Sandbox::start(config, &provider, 0).await?;
     capsule::local::warm_up();
 
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} compactions, {eta} left")?;

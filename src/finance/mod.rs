@@ -14,6 +14,7 @@ use ledger::{
     Day, Error, Ledger, Month,
     table::{Document, Format},
 };
+pub use reports::Entries;
 use runtime::{config::Config, sql};
 
 use crate::{data_dir::DataDir, fleet, terminal};
@@ -26,8 +27,8 @@ pub enum Action {
     Report(reports::Report),
     /// Show each tenant's statement for a month
     Statement(reports::Statement),
-    /// Write the journal, or its FOCUS 1.2 form, as CSV
-    Export(reports::Export),
+    #[command(skip)]
+    Export(ledger::Export, Entries),
     /// Show what is spent against each budget, and what was denied
     Budgets(reports::Budgets),
     /// Keep the price list
@@ -42,7 +43,7 @@ pub enum Action {
 /// The command did its work, and what it found needs a person.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Finding(&'static str);
+pub struct Finding(pub &'static str);
 
 pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
     let creates = matches!(&action, Action::Prices(action) if action.adds());
@@ -50,7 +51,7 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
     match action {
         Action::Report(options) => options.run(ledger).await,
         Action::Statement(options) => options.run(ledger).await,
-        Action::Export(options) => options.run(ledger).await,
+        Action::Export(form, entries) => reports::export(ledger, form, entries).await,
         Action::Budgets(options) => options.run(ledger).await,
         Action::Prices(action) => action.run(ledger).await,
         Action::Reconcile(options) => options.run(ledger).await,
@@ -59,7 +60,7 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
 }
 
 /// It never upgrades a database under the feet of an older release that is serving it.
-async fn open(config: &Config, creates: bool) -> anyhow::Result<Ledger> {
+pub async fn open(config: &Config, creates: bool) -> anyhow::Result<Ledger> {
     if let Some(url) = &config.ledger.database_url {
         let pool = fleet::connect(url).await?;
         anyhow::ensure!(
@@ -85,7 +86,7 @@ async fn open(config: &Config, creates: bool) -> anyhow::Result<Ledger> {
 }
 
 /// A byte that is not UTF-8 can only be in a name, where it does no harm to a figure.
-fn read_file(path: &Path) -> Result<String, Error> {
+pub fn read_file(path: &Path) -> Result<String, Error> {
     let bytes = match path == Path::new("-") {
         true => terminal::read_at_most(std::io::stdin(), MAX_FILE_MIB),
         false => File::open(path)

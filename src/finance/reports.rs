@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use capsule::Label;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use futures_util::TryStreamExt;
 use ledger::{
     Grouping, Ledger, Month, Selection,
@@ -14,13 +14,13 @@ use super::{Output, When};
 use crate::terminal;
 
 #[derive(Args)]
-struct Entries {
+pub struct Entries {
     #[command(flatten)]
     when: When,
-    /// Only this tenant's legs
+    /// Only this tenant's
     #[arg(long, value_name = "ID")]
     tenant: Option<Label>,
-    /// Only this principal's legs
+    /// Only this principal's
     #[arg(long, value_name = "NAME")]
     principal: Option<Label>,
 }
@@ -68,35 +68,12 @@ impl Statement {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Form {
-    /// A row for each entry
-    Journal,
-    /// A row for each entry and token type
-    Focus,
-}
-
-#[derive(Args)]
-#[command(after_help = "The default period is this month.")]
-pub struct Export {
-    #[arg(ignore_case = true)]
-    form: Form,
-    #[command(flatten)]
-    entries: Entries,
-}
-
-impl Export {
-    pub async fn run(self, ledger: &Ledger) -> anyhow::Result<()> {
-        let export = match self.form {
-            Form::Journal => ledger::Export::Journal,
-            Form::Focus => ledger::Export::Focus,
-        };
-        let mut pages = pin!(ledger.export(export, &self.entries.into()).await?);
-        while let Some(page) = pages.try_next().await?
-            && terminal::offer(&page)?
-        {}
-        Ok(())
-    }
+pub async fn export(ledger: &Ledger, form: ledger::Export, entries: Entries) -> anyhow::Result<()> {
+    let mut pages = pin!(ledger.export(form, &entries.into()).await?);
+    while let Some(page) = pages.try_next().await?
+        && terminal::offer(&page)?
+    {}
+    Ok(())
 }
 
 #[derive(Args)]

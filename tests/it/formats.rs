@@ -52,9 +52,8 @@ async fn version_1_opens() {
     assert_eq!(record.dedupe_key, DedupeKey::of(job.call_id(), record.attempt_seq));
 
     let keys = Keyring::new("sample", []);
-    let carried = Block::find(include_str!("../formats/1/block.txt"), &job.owner, &keys)
-        .unwrap()
-        .read_back(|_| false);
+    let carried =
+        Block::find(include_str!("../formats/1/block.txt"), &job.owner, &keys).unwrap().read_back();
     assert_eq!((carried.name(), texts(&carried)), (capsule.name(), texts(&capsule)));
     assert_eq!(
         carried.contents().plan.as_ref().unwrap().steps,

@@ -6,12 +6,16 @@ use schemars::schema_for;
 
 #[test]
 fn the_schemas_match_the_types() {
+    let mut api = runtime::admin::openapi::Document::default();
+    console::describe(&mut api);
+    ledger::describe(&mut api);
     for (name, schema) in [
         ("capsule", schema_for!(capsule::Capsule)),
         ("config", schema_for!(runtime::config::Config)),
         ("extractor-output", contracts::ExtractorOutput::strict_schema().try_into().unwrap()),
         ("job", schema_for!(contracts::Job)),
         ("leg-record", schema_for!(contracts::LegRecord)),
+        ("openapi", api.finish().try_into().unwrap()),
     ] {
         let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schemas/{name}.json"));
         let generated = serde_json::to_string_pretty(&schema).unwrap() + "\n";

@@ -85,7 +85,7 @@ impl Stage {
     /// The newest stored revision of the boundary that `block` names.
     pub async fn stored(&self, block: &str) -> Capsule {
         let block = Block::find(block, &Owner::local(), &Keyring::new(rig::SECRET, [])).unwrap();
-        self.store().load(block.read_back(|_| false).boundary()).await.unwrap().unwrap()
+        self.store().load(block.read_back().boundary()).await.unwrap().unwrap()
     }
 
     pub async fn redis<T: redis::FromRedisValue>(&self, command: &[&str]) -> T {

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use crate::{
-    Boundary, Budget, Contents, Digest, Fact, Hex, Source, Version, local, merge::Findings,
+    Boundary, BranchBinding, Budget, Contents, Digest, Fact, Hex, Source, Version, local,
+    merge::Findings,
 };
 
 const DIGEST_DOMAIN: &[u8] = b"carryover/capsule/1\n";
@@ -37,8 +38,16 @@ struct Body {
     parent: Option<CapsuleRef>,
     /// The newest source revision that this capsule has taken in.
     source_high_watermark: u32,
+    /// The number of the last erasure of its branch, principal or tenant before it was made. A
+    /// later one makes it void.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    erasure: u32,
     #[serde(flatten)]
     contents: Contents,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -58,8 +67,16 @@ impl Capsule {
         contents.awaiting.clone_from(&source.awaiting);
         contents.prune(budget);
         let revision = base.map_or(0, Self::revision) + 1;
-        let parent = base.map(Self::name);
-        Self::seal(CapsuleRef { boundary, revision }, parent, source.revision, contents)
+        let (parent, erasure) = (base.map(Self::name), base.map_or(0, Self::erasure));
+        Self::seal(CapsuleRef { boundary, revision }, parent, (source.revision, erasure), contents)
+    }
+
+    /// Revision 0 of a branch that has had no compaction: empty or, in a fork, what it inherits.
+    pub fn seed(branch_binding: BranchBinding, inherited: Option<&Self>) -> Self {
+        let boundary = Boundary::new(branch_binding, None, Digest(Hex([0; 32])));
+        let marks = inherited.map(Self::marks).unwrap_or_default();
+        let contents = inherited.map(Self::contents).cloned().unwrap_or_default();
+        Self::seal(CapsuleRef { boundary, revision: 0 }, inherited.map(Self::name), marks, contents)
     }
 
     /// The next revision of the same boundary, with the model tier's facts, if they change it.
@@ -70,8 +87,32 @@ impl Capsule {
             return None;
         }
         contents.prune(budget);
+        Some(self.followed_by(contents))
+    }
+
+    pub(crate) fn followed_by(&self, contents: Contents) -> Self {
         let name = CapsuleRef { revision: self.revision() + 1, ..self.name() };
-        Some(Self::seal(name, Some(self.name()), self.source_high_watermark(), contents))
+        Self::seal(name, Some(self.name()), self.marks(), contents)
+    }
+
+    /// Under the same name.
+    #[must_use]
+    pub fn holding(&self, contents: Contents) -> Self {
+        Self::seal(self.name(), self.parent(), self.marks(), contents)
+    }
+
+    /// As made after the erasure with this number.
+    #[must_use]
+    pub fn after_erasure(self, erasure: u32) -> Self {
+        if erasure <= self.erasure() {
+            return self;
+        }
+        let Body { name, parent, source_high_watermark, contents, .. } = self.body;
+        Self::seal(name, parent, (source_high_watermark, erasure), contents)
+    }
+
+    fn marks(&self) -> (u32, u32) {
+        (self.source_high_watermark(), self.erasure())
     }
 
     /// One base from the capsules of summaries that an agent keeps side by side, oldest first.
@@ -88,17 +129,25 @@ impl Capsule {
             contents.prune(budget);
             let name =
                 CapsuleRef { revision: earlier.revision().max(next.revision()), ..earlier.name() };
-            Self::seal(name, None, windows + next.source_high_watermark(), contents)
+            let erasure = earlier.erasure().min(next.erasure());
+            Self::seal(name, None, (windows + next.source_high_watermark(), erasure), contents)
         }))
     }
 
     pub(crate) fn seal(
         name: CapsuleRef,
         parent: Option<CapsuleRef>,
-        source_high_watermark: u32,
+        (source_high_watermark, erasure): (u32, u32),
         contents: Contents,
     ) -> Self {
-        let body = Body { schema_version: Version, name, parent, source_high_watermark, contents };
+        let body = Body {
+            schema_version: Version,
+            name,
+            parent,
+            source_high_watermark,
+            erasure,
+            contents,
+        };
         Self { content_digest: body.digest(), body }
     }
 
@@ -138,6 +187,10 @@ impl Capsule {
 
     pub fn source_high_watermark(&self) -> u32 {
         self.body.source_high_watermark
+    }
+
+    pub fn erasure(&self) -> u32 {
+        self.body.erasure
     }
 
     pub fn digest(&self) -> Digest {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Fact, FactId, Kind, Plan, block::one_line, local};
+use crate::{Fact, FactId, Kind, Plan, Step, block::one_line, local};
 
 /// Each list is in the order of the conversation, and holds history beside the active facts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +39,16 @@ impl Contents {
 
     pub fn active(&self) -> impl Iterator<Item = &Fact> {
         self.facts().filter(|fact| fact.is_active())
+    }
+
+    /// The steps that a block shows.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.plan.iter().flat_map(Plan::live_steps)
+    }
+
+    /// Whether it is a fact here, standing or not, or a step that a block shows.
+    pub fn has(&self, id: FactId) -> bool {
+        self.facts().any(|fact| fact.id == id) || self.steps().any(|step| step.id == id)
     }
 
     /// Whether a fact with these words is here, standing or not.

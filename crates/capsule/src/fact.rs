@@ -51,6 +51,8 @@ pub enum Origin {
     Assistant,
     /// In a signed block, read back without the store.
     Carried,
+    /// In what a person gave to `remember` or `import`.
+    Remembered,
 }
 
 impl Origin {
@@ -58,7 +60,7 @@ impl Origin {
     /// that the user says or accepts later wins, and a model's inference does not.
     pub fn authority(self) -> Authority {
         match self {
-            Self::Typed => Authority::UserExplicit,
+            Self::Typed | Self::Remembered => Authority::UserExplicit,
             Self::Answer | Self::Carried => Authority::UserAccepted,
             Self::PlanTool => Authority::PlanTool,
             Self::Assistant => Authority::ModelInference,

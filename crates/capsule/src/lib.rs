@@ -7,12 +7,14 @@
 mod block;
 mod capsule;
 mod contents;
+mod edit;
 mod excerpt;
 mod fact;
 mod ids;
 pub mod local;
 mod merge;
 mod pastes;
+mod patch;
 mod plan;
 #[cfg(test)]
 mod properties;
@@ -25,11 +27,13 @@ mod source;
 pub use block::{Block, Keyring};
 pub use capsule::{Capsule, CapsuleRef, Corrupt};
 pub use contents::{Awaiting, Contents};
+pub use edit::{NotAFact, Told, Tombstones};
 pub use excerpt::tokens;
 pub use fact::{Authority, ConflictKey, Evidence, Fact, Kind, Origin, Position, Status};
 pub use ids::{
     Boundary, BranchBinding, Digest, FactId, Fingerprint, Hasher, Hex, Label, Owner, Version,
 };
+pub use patch::Patch;
 pub use plan::{Plan, PlanEvent, PlanState, Step, StepStatus};
 pub use prune::{Budget, Category};
 use redact::redact;

@@ -62,7 +62,7 @@ pub(crate) fn block_of(capsule: &Capsule) -> Option<String> {
 
 pub(crate) fn read_back(capsule: &Capsule) -> Option<Capsule> {
     let block = block_of(capsule)?;
-    Some(Block::find(&block, &Owner::local(), &keys()).unwrap().read_back(|_| false))
+    Some(Block::find(&block, &Owner::local(), &keys()).unwrap().read_back())
 }
 
 fn pick<T: Copy>(rng: &mut Rng, from: &[T]) -> T {
@@ -200,13 +200,13 @@ fn a_block_reads_back_whatever_the_user_wrote() {
         let echo = block_of(&first).unwrap_or_default();
         let summary = format!("Summary.\n{echo}\n\n{}\nMore.", block.replace('\n', " \r\n\n"));
         let found = Block::find(&summary, &Owner::local(), &keys()).unwrap();
-        let read = found.read_back(|_| false);
+        let read = found.read_back();
         assert_eq!(told(&read), told(&capsule), "seed {seed}");
         assert_eq!(read.source_high_watermark(), capsule.source_high_watermark());
         assert!(read.contents().facts().all(|fact| fact.evidence.origin == Origin::Carried));
 
         if let Some(forgotten) = capsule.contents().active().next() {
-            let without = found.read_back(|id| id == forgotten.id);
+            let without = read.without(|text, _| text == forgotten.text);
             assert_eq!(told(&without).1, told(&capsule).1[1..]);
         }
     }

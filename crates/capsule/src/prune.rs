@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Contents, Fact, FactId, Kind, Step, StepStatus, block, local};
+use crate::{Contents, Fact, FactId, Kind, Origin, Step, StepStatus, block, local};
 
 /// Replaced facts, removed steps and completed steps are each kept up to this many.
 const MAX_HISTORY: usize = 32;
@@ -96,9 +96,14 @@ impl Contents {
         excess.drop_oldest(steps, |step| step.status == StepStatus::Completed, block::step_bytes);
         excess.drop_doubtful(&mut facts, &mut doubtful, local::SURE);
         for kind in [Kind::RejectedAlternative, Kind::OpenQuestion, Kind::Decision] {
-            excess.drop_oldest(&mut facts, |fact| fact.kind == kind, block::fact_bytes);
+            excess.drop_oldest(
+                &mut facts,
+                |fact| fact.kind == kind && !is_told(fact),
+                block::fact_bytes,
+            );
         }
         excess.drop_furthest_steps(steps);
+        excess.drop_oldest(&mut facts, |fact| !is_told(fact), block::fact_bytes);
         excess.drop_oldest(&mut facts, |_| true, block::fact_bytes);
         excess.drop_oldest(steps, |_| true, block::step_bytes);
 
@@ -109,9 +114,14 @@ impl Contents {
 
 fn least_sure_first(facts: &[Fact]) -> Vec<Doubt> {
     let doubt = |fact: &Fact| (local::confidence(&fact.text), fact.id);
-    let mut doubts: Vec<_> = facts.iter().map(doubt).collect();
+    let mut doubts: Vec<_> = facts.iter().filter(|fact| !is_told(fact)).map(doubt).collect();
     doubts.sort_by(|one, other| one.0.total_cmp(&other.0));
     doubts
+}
+
+/// A person gave it by hand, so there is no doubt that it is wanted.
+fn is_told(fact: &Fact) -> bool {
+    fact.evidence.origin == Origin::Remembered
 }
 
 fn keep_newest<T>(items: &mut Vec<T>, most: usize, counts: impl Fn(&T) -> bool) {

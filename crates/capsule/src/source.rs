@@ -219,6 +219,12 @@ impl Source {
         Self { entries, awaiting: None, ..*self }
     }
 
+    /// The ordinal at which each message of the human's starts.
+    pub fn turns(&self) -> Vec<u32> {
+        let firsts = self.messages().filter_map(|(_, sentences)| sentences.first());
+        firsts.map(|first| first.position.ordinal).collect()
+    }
+
     /// Each message of the human's: the proposal before it, and its sentences.
     pub fn messages(&self) -> impl DoubleEndedIterator<Item = (&[String], &[Sentence])> {
         self.entries.iter().filter_map(|entry| match entry {

@@ -1,11 +1,12 @@
 //! Asking the ledger for leave to call a provider. No admission, no call.
 
 use capsule::{Label, Owner, Version};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{AttemptSeq, BLegId, CallId, LegRecord, Price, Role};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Admit {
     pub schema_version: Version<1>,
     pub call_id: CallId,
@@ -31,7 +32,7 @@ pub struct Admit {
     pub earlier: Vec<LegRecord>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "decision", rename_all = "snake_case")]
 pub enum Admission {
     Admitted {
@@ -53,7 +54,7 @@ pub enum Admission {
     Unpriced,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum BudgetKind {
     TenantDaily,

@@ -187,8 +187,10 @@ impl JsonSchema for Amount {
         "Amount".into()
     }
 
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string", "pattern": "^[0-9]+(\\.[0-9]+)?$" })
+    /// Only the ledger's own sums can be negative.
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let sign = if generator.contract().is_serialize() { "-?" } else { "" };
+        json_schema!({ "type": "string", "pattern": format!("^{sign}[0-9]+(\\.[0-9]+)?$") })
     }
 }
 

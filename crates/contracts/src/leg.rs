@@ -147,7 +147,7 @@ impl LegRecord {
 }
 
 /// A leg as `GET /v1/legs` lists it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Leg {
     pub call_id: CallId,
     pub a_leg_id: ALegId,
@@ -191,7 +191,8 @@ pub struct Leg {
     pub dedupe_key: DedupeKey,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PageOf{T}")]
 pub struct Page<T> {
     pub data: Vec<T>,
     pub next_cursor: Option<String>,

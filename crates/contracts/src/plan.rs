@@ -7,7 +7,8 @@ use crate::{Amount, Outcome, amount::quoted};
 
 const MILLION: i64 = 1_000_000;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "BillingPlan")]
 pub struct Plan {
     pub markup_percent: Markup,
     pub charges: Charges,

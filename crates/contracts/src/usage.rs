@@ -78,7 +78,7 @@ impl TokenType {
 }
 
 /// A count for each [`TokenType`], all disjoint. In a reversal they are negative.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tokens {
     pub input_tokens: i64,
     pub cache_read_tokens: i64,

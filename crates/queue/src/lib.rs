@@ -21,7 +21,7 @@ use serde::Serialize;
 pub use sqlite::Sqlite;
 use tracing::Instrument;
 
-const PUBLISH_TIMEOUT: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// How long one call of [`Backend::take`] waits for a message.
 const POLL: Duration = Duration::from_secs(1);
 
@@ -44,7 +44,7 @@ pub enum Topic {
 }
 
 impl Topic {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Jobs => "jobs",
             Self::Legs => "legs",
@@ -52,7 +52,7 @@ impl Topic {
     }
 
     /// A full queue refuses new messages, and never drops old ones.
-    fn max_messages(self) -> i64 {
+    pub fn max_messages(self) -> i64 {
         1_000_000
     }
 
@@ -124,6 +124,11 @@ impl Queue {
         self.publish(Topic::Legs, &Lane::MAIN, &id.to_string(), json(&message)).await
     }
 
+    /// The messages that are waiting or in hand.
+    pub async fn depth(&self, topic: Topic) -> Result<u64, Error> {
+        tokio::time::timeout(TIMEOUT, self.0.depth(topic)).await.unwrap_or(Err(Error::TimedOut))
+    }
+
     async fn publish(
         &self,
         topic: Topic,
@@ -142,7 +147,7 @@ impl Queue {
             messaging.message.id = id,
         );
         let publish = self.0.publish(topic, lane, id, payload).instrument(span.clone());
-        let published = tokio::time::timeout(PUBLISH_TIMEOUT, publish).await;
+        let published = tokio::time::timeout(TIMEOUT, publish).await;
         published.unwrap_or(Err(Error::TimedOut)).inspect_err(|error| {
             span.record("otel.status_description", error.to_string());
         })

@@ -2,6 +2,7 @@
 //! text can become one.
 
 use std::{
+    collections::BTreeMap,
     fmt::Write,
     sync::{
         Mutex, MutexGuard, Once, PoisonError,
@@ -120,6 +121,13 @@ impl Metric {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The counts of the counter with this name, by label.
+pub fn counts(name: &str) -> BTreeMap<String, u64> {
+    let metric = lock(&IN_USE).iter().copied().find(|metric| metric.name == name);
+    let values = metric.map(|metric| lock(&metric.values).clone()).unwrap_or_default();
+    values.into_iter().map(|(label, count)| (label.into(), count as u64)).collect()
 }
 
 pub(crate) fn render() -> String {

@@ -1,5 +1,7 @@
 //! What a database must do to be a store.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 
 use crate::Error;
@@ -11,23 +13,91 @@ pub struct Guard<'a> {
     pub holds: Option<&'a str>,
 }
 
-/// Records of named fields. A record expires as a whole, and every use of it puts that off.
+/// How long a record is kept after its last use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Life {
+    /// `continuity.retention`.
+    Retention,
+    /// For tombstones and counts, which hold no text. An agent may keep a block for far longer than
+    /// the store keeps its branch.
+    Lasting,
+}
+
+impl Life {
+    const LASTING: Duration = Duration::from_hours(5 * 366 * 24);
+
+    pub(crate) fn span(self, retention: Duration) -> Duration {
+        match self {
+            Self::Retention => retention,
+            Self::Lasting => retention.max(Self::LASTING),
+        }
+    }
+}
+
+/// Fields to set in one record.
+#[derive(Debug, Clone)]
+pub struct Write<'a> {
+    pub key: String,
+    pub guard: Option<Guard<'a>>,
+    pub fields: Vec<(&'a str, String)>,
+    pub life: Life,
+}
+
+impl<'a> Write<'a> {
+    pub fn new(key: String, fields: impl Into<Vec<(&'a str, String)>>) -> Self {
+        Self { key, guard: None, fields: fields.into(), life: Life::Retention }
+    }
+
+    #[must_use]
+    pub fn only_if(self, field: &'a str, holds: Option<&'a str>) -> Self {
+        Self { guard: Some(Guard { field, holds }), ..self }
+    }
+
+    #[must_use]
+    pub fn lasting(self) -> Self {
+        Self { life: Life::Lasting, ..self }
+    }
+}
+
+/// A member of a list, and when it was last put there, in milliseconds since 1970.
+pub type Ranked = (i64, String);
+
+/// Records of named fields, and lists by recency. A record expires as a whole, and every use of it
+/// puts that off. The keys of one call share a `{tag}`, unless it says otherwise.
 #[async_trait]
 pub trait Backend: Send + Sync {
     /// The values of `fields`, all from one moment.
     async fn read(&self, key: &str, fields: &[&str]) -> Result<Vec<Option<String>>, Error>;
 
+    /// The same, but it is no use of the record.
+    async fn peek(&self, key: &str, fields: &[&str]) -> Result<Vec<Option<String>>, Error>;
+
     /// One field of many records.
     async fn read_each(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>, Error>;
 
-    /// Sets one field of many records, each to its value.
-    async fn write_each(&self, entries: &[(String, String)], field: &str) -> Result<(), Error>;
+    /// Makes all of `writes` if every guard holds, and otherwise none, and says which.
+    async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error>;
 
-    /// Sets all of `fields` if the guard holds, and says whether it did.
-    async fn write_if(
+    /// Adds to numbers in a record, which start at 0.
+    async fn add(&self, key: &str, amounts: &[(&str, i64)], life: Life) -> Result<(), Error>;
+
+    /// Some of the keys that start with `prefix`, and the cursor for more, if there may be any.
+    async fn keys(
         &self,
-        key: &str,
-        guard: Guard<'_>,
-        fields: &[(&str, String)],
-    ) -> Result<bool, Error>;
+        prefix: &str,
+        cursor: Option<&str>,
+    ) -> Result<(Vec<String>, Option<String>), Error>;
+
+    /// Returns how many there were. The keys may have any tags.
+    async fn delete(&self, keys: &[String]) -> Result<u64, Error>;
+
+    /// Puts a member in each of `lists`, or moves it. It leaves them after the retention.
+    async fn rank(&self, lists: &[String], member: &Ranked) -> Result<(), Error>;
+
+    async fn unrank(&self, lists: &[String], member: &str) -> Result<(), Error>;
+
+    /// Up to `most` members that sort before `before`, the last first.
+    async fn ranked(&self, list: &str, before: &Ranked, most: usize) -> Result<Vec<Ranked>, Error>;
+
+    async fn count(&self, list: &str) -> Result<u64, Error>;
 }

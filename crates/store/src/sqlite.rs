@@ -6,7 +6,10 @@ use async_trait::async_trait;
 use runtime::sql::{self, ms, now_ms};
 use sqlx::{AnyConnection, AnyExecutor, AnyPool};
 
-use crate::{Backend, Error, Guard, json};
+use crate::{Backend, Error, Life, Ranked, Write, json};
+
+const MIGRATIONS: [&str; 2] =
+    [include_str!("../migrations/1_records.sql"), include_str!("../migrations/2_ranks.sql")];
 
 pub struct Sqlite {
     pool: AnyPool,
@@ -15,7 +18,7 @@ pub struct Sqlite {
 
 impl Sqlite {
     pub async fn open(pool: AnyPool, retention: Duration) -> Result<Self, Error> {
-        sql::migrate(&pool, "store", &[include_str!("../migrations/1_records.sql")]).await?;
+        sql::migrate(&pool, "store", &MIGRATIONS).await?;
         delete_expired(&pool).await?;
         Ok(Self { pool, retention_ms: ms(retention) })
     }
@@ -45,40 +48,42 @@ impl Sqlite {
         Ok(())
     }
 
-    async fn set(
+    async fn keep(
         &self,
         connection: &mut AnyConnection,
         key: &str,
-        fields: &[(&str, &str)],
+        life: Life,
     ) -> Result<(), Error> {
+        let life = life.span(Duration::from_millis(self.retention_ms.unsigned_abs()));
         sqlx::query("INSERT INTO store_records VALUES ($1, $2) ON CONFLICT DO UPDATE SET expires_at_ms = $2")
             .bind(key)
-            .bind(now_ms() + self.retention_ms)
-            .execute(&mut *connection)
+            .bind(now_ms() + ms(life))
+            .execute(connection)
             .await?;
-        for (field, value) in fields {
-            sqlx::query("INSERT OR REPLACE INTO store_fields VALUES ($1, $2, $3)")
-                .bind(key)
-                .bind(*field)
-                .bind(*value)
-                .execute(&mut *connection)
-                .await?;
-        }
         Ok(())
+    }
+
+    /// The score at which a list's members have expired.
+    fn expired(&self) -> i64 {
+        now_ms() - self.retention_ms
     }
 }
 
 #[async_trait]
 impl Backend for Sqlite {
     async fn read(&self, key: &str, fields: &[&str]) -> Result<Vec<Option<String>>, Error> {
-        let now = now_ms();
-        self.renew(&json(&[key]), now).await?;
+        self.renew(&json(&[key]), now_ms()).await?;
+        self.peek(key, fields).await
+    }
+
+    async fn peek(&self, key: &str, fields: &[&str]) -> Result<Vec<Option<String>>, Error> {
         let stored: Vec<(String, String)> = sqlx::query_as(
             "SELECT field, value FROM store_fields JOIN store_records USING (key)
-             WHERE key = $1 AND expires_at_ms > $2",
+             WHERE key = $1 AND expires_at_ms > $2 AND field IN (SELECT value FROM json_each($3))",
         )
         .bind(key)
-        .bind(now)
+        .bind(now_ms())
+        .bind(json(&fields))
         .fetch_all(&self.pool)
         .await?;
         let value = |name: &&str| {
@@ -103,36 +108,102 @@ impl Backend for Sqlite {
         Ok(keys.iter().map(|key| stored.get(key).cloned()).collect())
     }
 
-    async fn write_each(&self, entries: &[(String, String)], field: &str) -> Result<(), Error> {
+    async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
+        let mut transaction = self.pool.begin().await?;
+        // Writing first takes the file's write lock, so no guard can change after it is read.
+        delete_expired(&mut *transaction).await?;
+        for Write { key, guard, fields, life } in writes {
+            if let Some(guard) = guard {
+                let held = sqlx::query_scalar(
+                    "SELECT value FROM store_fields WHERE key = $1 AND field = $2",
+                );
+                let held: Option<String> =
+                    held.bind(key).bind(guard.field).fetch_optional(&mut *transaction).await?;
+                if held.as_deref() != guard.holds {
+                    return Ok(false);
+                }
+            }
+            self.keep(&mut transaction, key, *life).await?;
+            for (field, value) in fields {
+                let set = sqlx::query("INSERT OR REPLACE INTO store_fields VALUES ($1, $2, $3)");
+                set.bind(key).bind(*field).bind(value).execute(&mut *transaction).await?;
+            }
+        }
+        transaction.commit().await?;
+        Ok(true)
+    }
+
+    async fn add(&self, key: &str, amounts: &[(&str, i64)], life: Life) -> Result<(), Error> {
         let mut transaction = self.pool.begin().await?;
         delete_expired(&mut *transaction).await?;
-        for (key, value) in entries {
-            self.set(&mut transaction, key, &[(field, value)]).await?;
+        self.keep(&mut transaction, key, life).await?;
+        for (field, amount) in amounts {
+            let add = "INSERT INTO store_fields VALUES ($1, $2, $3) ON CONFLICT DO UPDATE SET value = value + $3";
+            sqlx::query(add).bind(key).bind(*field).bind(amount).execute(&mut *transaction).await?;
         }
         Ok(transaction.commit().await?)
     }
 
-    async fn write_if(
+    /// A cursor is the last key, and `~` sorts after every character of one.
+    async fn keys(
         &self,
-        key: &str,
-        guard: Guard<'_>,
-        fields: &[(&str, String)],
-    ) -> Result<bool, Error> {
+        prefix: &str,
+        cursor: Option<&str>,
+    ) -> Result<(Vec<String>, Option<String>), Error> {
+        let select =
+            "SELECT key FROM store_records WHERE key > $1 AND key < $2 ORDER BY key LIMIT 200";
+        let select =
+            sqlx::query_scalar(select).bind(cursor.unwrap_or(prefix)).bind(format!("{prefix}~"));
+        let keys: Vec<String> = select.fetch_all(&self.pool).await?;
+        let last = keys.last().cloned();
+        Ok((keys, last))
+    }
+
+    /// The write-ahead log has copies of their pages, so it is emptied too.
+    async fn delete(&self, keys: &[String]) -> Result<u64, Error> {
+        let delete =
+            sqlx::query("DELETE FROM store_records WHERE key IN (SELECT value FROM json_each($1))");
+        let deleted = delete.bind(json(&keys)).execute(&self.pool).await?.rows_affected();
+        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.pool).await?;
+        Ok(deleted)
+    }
+
+    async fn rank(&self, lists: &[String], (score, member): &Ranked) -> Result<(), Error> {
         let mut transaction = self.pool.begin().await?;
-        // Writing first takes the file's write lock, so the guard cannot change after it is read.
-        delete_expired(&mut *transaction).await?;
-        let held: Option<String> =
-            sqlx::query_scalar("SELECT value FROM store_fields WHERE key = $1 AND field = $2")
-                .bind(key)
-                .bind(guard.field)
-                .fetch_optional(&mut *transaction)
-                .await?;
-        if held.as_deref() != guard.holds {
-            return Ok(false);
-        }
-        let fields: Vec<_> = fields.iter().map(|(field, value)| (*field, &value[..])).collect();
-        self.set(&mut transaction, key, &fields).await?;
-        transaction.commit().await?;
-        Ok(true)
+        let expired = sqlx::query("DELETE FROM store_ranks WHERE score <= $1");
+        expired.bind(self.expired()).execute(&mut *transaction).await?;
+        let rank = sqlx::query(
+            "INSERT OR REPLACE INTO store_ranks SELECT value, $2, $3 FROM json_each($1)",
+        );
+        rank.bind(json(&lists)).bind(member).bind(score).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    async fn unrank(&self, lists: &[String], member: &str) -> Result<(), Error> {
+        let delete = "DELETE FROM store_ranks WHERE list IN (SELECT value FROM json_each($1)) AND member = $2";
+        sqlx::query(delete).bind(json(&lists)).bind(member).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    async fn ranked(
+        &self,
+        list: &str,
+        (score, member): &Ranked,
+        most: usize,
+    ) -> Result<Vec<Ranked>, Error> {
+        let select = sqlx::query_as(
+            "SELECT score, member FROM store_ranks
+             WHERE list = $1 AND (score, member) < ($2, $3) AND score > $4
+             ORDER BY score DESC, member DESC LIMIT $5",
+        );
+        let select = select.bind(list).bind(score).bind(member).bind(self.expired());
+        Ok(select.bind(most as i64).fetch_all(&self.pool).await?)
+    }
+
+    async fn count(&self, list: &str) -> Result<u64, Error> {
+        let count =
+            sqlx::query_scalar("SELECT count(*) FROM store_ranks WHERE list = $1 AND score > $2");
+        let count: i64 = count.bind(list).bind(self.expired()).fetch_one(&self.pool).await?;
+        Ok(count.unsigned_abs())
     }
 }

@@ -1,13 +1,13 @@
 //! What gateways tell each other about windows. Each is one value under its owner and a hash.
 
-use capsule::{Boundary, Capsule, Digest, Hex, Owner, Source, Version};
+use capsule::{Boundary, BranchBinding, Capsule, Digest, Hasher, Owner, Source, Version};
 use contracts::Job;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use wire::{Place, Print, Shape};
 
-use crate::{Error, Guard, Store, in_time, json, parse};
+use crate::{Error, OWNER, Store, Write, in_time, json, keys, parse};
 
-const VALUE: &str = "value";
+pub(crate) const VALUE: &str = "value";
 
 pub trait Kept: Serialize + DeserializeOwned + Sync {
     const KIND: &str;
@@ -45,8 +45,35 @@ pub struct Note {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
-    Open { base: Vec<Capsule>, source: Source },
+    /// Its base has names and no contents. A note is written unchecked, and so must not be a way
+    /// back for what was erased.
+    Open {
+        base: Vec<Capsule>,
+        source: Source,
+    },
     Closed(Boundary),
+}
+
+impl Note {
+    pub fn id(binding: BranchBinding) -> Digest {
+        Digest(Hasher::new("carryover/note/1").part(binding.0.0).finish())
+    }
+}
+
+/// The base of a note, under the same id, as its block or pin tells it. It stands in for a
+/// boundary that the store has lost.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Held {
+    pub schema_version: Version<1>,
+    pub base: Vec<Capsule>,
+}
+
+impl Kept for Held {
+    const KIND: &str = "held";
+
+    fn capsules(&self) -> &[Capsule] {
+        &self.base
+    }
 }
 
 /// What was chosen for a window that has no block in its summary.
@@ -98,7 +125,7 @@ impl Store {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let keys: Vec<_> = ids.iter().map(|id| key::<T>(owner, *id)).collect();
+        let keys: Vec<_> = ids.iter().map(|id| keys::kept(owner, T::KIND, *id)).collect();
         let values = in_time(self.0.read_each(&keys, VALUE)).await?;
         values.into_iter().map(|value| value.as_deref().map(checked).transpose()).collect()
     }
@@ -117,8 +144,8 @@ impl Store {
         if ids.is_empty() {
             return Ok(());
         }
-        let entries: Vec<_> = ids.iter().map(|id| (key::<T>(owner, *id), json(value))).collect();
-        in_time(self.0.write_each(&entries, VALUE)).await
+        let writes: Vec<_> = ids.iter().map(|id| record(owner, *id, value)).collect();
+        self.write(&writes).await.map(drop)
     }
 
     /// Keeps `next` if `current` is still there or, for `None`, if nothing is.
@@ -130,15 +157,12 @@ impl Store {
         next: &T,
     ) -> Result<bool, Error> {
         let current = current.map(json);
-        let guard = Guard { field: VALUE, holds: current.as_deref() };
-        in_time(self.0.write_if(&key::<T>(owner, id), guard, &[(VALUE, json(next))])).await
+        self.write(&[record(owner, id, next).only_if(VALUE, current.as_deref())]).await
     }
 }
 
-/// The braces keep an owner's keys on one node of a Redis Cluster.
-fn key<T: Kept>(owner: &Owner, id: Digest) -> String {
-    let owner: Hex<16> = owner.hasher("carryover/owner/1").finish();
-    format!("carryover:1:{{{owner}}}:{}:{id}", T::KIND)
+fn record<T: Kept>(owner: &Owner, id: Digest, value: &T) -> Write<'static> {
+    Write::new(keys::kept(owner, T::KIND, id), [(VALUE, json(value)), (OWNER, json(owner))])
 }
 
 fn checked<T: Kept>(json: &str) -> Result<T, Error> {

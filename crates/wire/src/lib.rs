@@ -36,6 +36,6 @@ pub use print::{Lines, Print};
 pub use protocol::{Answer, Endpoint, Prompt, Protocol};
 pub use provider::{CHATGPT_ACCOUNT, CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
 pub use reading::{Declared, Kind, Reading, Request, Unread};
-pub use reply::{Frame, Frames, Step, Verdict, Watcher};
+pub use reply::{Frame, Frames, Gauge, Step, Verdict, Watcher};
 pub use shelf::Shelf;
 pub use window::{Confirmed, Summary, Window};

@@ -58,6 +58,7 @@ pub struct Reading {
     pub branch: Option<Vec<String>>,
     /// The ids of the branch that this one was declared to come from.
     pub parent: Option<Vec<String>>,
+    pub is_subagent: bool,
     pub window: Window,
     pub outline: Outline,
     /// Of the history that is compacted, unless it cannot be a compaction.
@@ -134,6 +135,7 @@ impl Request<'_> {
             outline: Outline::new(&evidence, &window, lines, branch.is_some()),
             branch,
             parent,
+            is_subagent: found.is_subagent,
             window,
             rules: found.rules,
             history: match kind {

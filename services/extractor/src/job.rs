@@ -1,9 +1,10 @@
 //! One delivery of one job, from its stored state to its ack.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use capsule::{Budget, Capsule, Fact};
+use capsule::{Capsule, Fact};
 use contracts::Job;
+use lineage::{Cause, Event};
 use queue::Disposition;
 use runtime::metrics::Metric;
 use store::Extraction;
@@ -66,7 +67,7 @@ impl Worker {
             Err(error) if is_last && !matches!(error, Unfinished::Queue(_)) => {
                 tracing::error!(parent: &span, %error, "gave the job up; the local tier's capsule stands");
                 // If this fails too, the source expires with its boundary.
-                let _ = self.store.finish_job(job.boundary).await;
+                let _ = self.store.finish_job(&job.owner, job.boundary, None).await;
                 ("given_up", Disposition::Done)
             }
             Err(Unfinished::Busy(wait)) => ("busy", Disposition::RetryAfter(wait)),
@@ -90,6 +91,7 @@ impl Worker {
             self.queue.publish_record(&attempt.record).await?;
         }
         let Some(source) = source else { return Ok("duplicate") };
+        let started = Instant::now();
         let earlier = attempts.iter().map(|attempt| attempt.record.clone()).collect();
         let answer = match stored_answer(attempts) {
             Some(facts) => Some(facts),
@@ -99,22 +101,29 @@ impl Worker {
             None => self.fail_over(job, &capsule, &source, earlier).await?,
         };
         if let Some(facts) = &answer {
-            self.merge(capsule, facts, self.config.policy(&job.owner.tenant).budget).await?;
+            match self.merge(job, capsule, facts).await {
+                Err(store::Error::Erased) => return Ok("gone"),
+                merged => merged?,
+            }
         }
-        self.store.finish_job(job.boundary).await?;
+        self.store.finish_job(&job.owner, job.boundary, Some(started.elapsed())).await?;
         Ok(if answer.is_some() { "merged" } else { "no_answer" })
     }
 
     /// A lost CAS merges the same answer into the newer revision.
     async fn merge(
         &self,
+        job: &Job,
         mut current: Capsule,
         facts: &[Fact],
-        budget: Budget,
     ) -> Result<(), store::Error> {
+        let budget = self.config.policy(&job.owner.tenant).budget;
         for _ in 0..MAX_CAS_TRIES {
             let Some(next) = current.refine(facts, budget) else { return Ok(()) };
-            if self.store.swap(&current, &next).await? {
+            let extracted =
+                Event::new(Cause::Extracted { call_id: job.call_id() }, [current.name()]);
+            let event = Event { source: Some(job.source_revision), ..extracted };
+            if self.store.swap(&job.owner, &current, &next, &event).await? {
                 CAS.count("written");
                 return Ok(());
             }

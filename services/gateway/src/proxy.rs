@@ -121,16 +121,13 @@ impl Proxy {
             Some(watched) => {
                 match body::hold(body, &self.continuity.room, body::MAX_UPLOAD).await {
                     Ok(held) => inspect(watched, &mut head.headers, held).await,
-                    Err(streaming) => (streaming, None),
+                    Err(streaming) => (streaming, Watch::default()),
                 }
             }
-            None => (body, None),
+            None => (body, Watch::default()),
         };
         let reply = received(&upstream, exchange::send(pool, head, body).await)?;
-        Ok(match watch {
-            Some(watch) => Box::pin(watch.reply(reply)).await,
-            None => reply,
-        })
+        Ok(watch.reply(reply).await)
     }
 
     /// The handshake is the agent's own with the provider, so a refusal arrives as it was sent.
@@ -176,7 +173,7 @@ fn received(
 }
 
 /// The body to send. One that gains a pin goes on without its compression.
-async fn inspect(watched: Watched, headers: &mut HeaderMap, body: Bytes) -> (Body, Option<Watch>) {
+async fn inspect(watched: Watched, headers: &mut HeaderMap, body: Bytes) -> (Body, Watch) {
     let (pinned, watch) = Arc::new(watched).request(&body).await;
     let Some(pieces) = pinned else { return (body.into(), watch) };
     headers.remove(header::CONTENT_ENCODING);

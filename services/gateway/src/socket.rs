@@ -23,7 +23,7 @@ use wire::{Chain, Frame};
 
 use crate::{
     body::MAX_INSPECTED_BYTES,
-    continuity::{Release, Watched},
+    continuity::{Release, Watch, Watched},
     metrics::UNINSPECTED,
     room::Share,
 };
@@ -84,8 +84,8 @@ struct Connection {
 struct Open {
     chain: Chain,
     share: Share,
-    /// For each response that has not ended, oldest first: what watches it, if anything does.
-    replies: VecDeque<Option<Release>>,
+    /// For each response that has not ended, oldest first: what watches it.
+    replies: VecDeque<Watch>,
 }
 
 impl Open {
@@ -122,15 +122,15 @@ impl Connection {
 
     async fn request(&self, message: Bytes) -> Bytes {
         let Some(mut whole) = self.open.lock().await.chain.whole(&message) else { return message };
-        let (mut pinned, mut release) = (None, None);
+        let (mut pinned, mut watch) = (None, Watch::default());
         if whole.body.len() <= MAX_INSPECTED_BYTES {
-            (pinned, release) = self.watched.clone().message(&message, &mut whole).await;
+            (pinned, watch) = self.watched.clone().message(&message, &mut whole).await;
         } else {
             UNINSPECTED.count("too_large");
         }
         let mut open = self.open.lock().await;
         if open.chain.open(whole) {
-            open.replies.push_back(release);
+            open.replies.push_back(watch);
         }
         open.fit();
         pinned.unwrap_or(message)
@@ -176,12 +176,18 @@ impl Connection {
     async fn reply(&self, message: Bytes) -> Vec<Bytes> {
         let mut open = self.open.lock().await;
         let is_last = open.chain.answer(&message);
-        let mut frames = match open.replies.front_mut() {
-            Some(Some(release)) => release.pass(Frame::message(message)).await,
-            _ => vec![message],
+        let Some(Watch { release, meter }) = open.replies.front_mut() else {
+            open.fit();
+            return vec![message];
         };
-        if let Some(Some(release)) = open.replies.front_mut() {
-            frames.extend(if is_last { release.held() } else { release.pings() });
+        meter.take_if(|meter| meter.see(&message));
+        let mut frames = Vec::new();
+        match release {
+            Some(release) => {
+                frames.extend(release.pass(Frame::message(message)).await);
+                frames.extend(if is_last { release.held() } else { release.pings() });
+            }
+            None => frames.push(message),
         }
         if is_last {
             open.replies.pop_front();
@@ -191,7 +197,12 @@ impl Connection {
     }
 
     async fn held(&self) -> Vec<Bytes> {
-        self.open.lock().await.replies.iter_mut().flatten().flat_map(Release::held).collect()
+        let mut open = self.open.lock().await;
+        open.replies
+            .iter_mut()
+            .filter_map(|watch| watch.release.as_deref_mut())
+            .flat_map(Release::held)
+            .collect()
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use capsule::{Label, Owner};
 use chrono::NaiveDate;
 use contracts::{Amount, BudgetKind, Limit};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -15,7 +16,8 @@ use crate::{
 };
 
 /// Known costs, plus the reservations of legs that are open or unknown.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[schemars(rename = "Budget")]
 pub struct Standing {
     pub tenant: Label,
     /// `None` for the tenant as a whole.

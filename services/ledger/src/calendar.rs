@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -10,8 +11,11 @@ use crate::Error;
 /// Four digits, so that days sort as text.
 const YEARS: std::ops::RangeInclusive<i32> = 1970..=9998;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(extend("pattern" = "^[0-9]{4}-(0[1-9]|1[0-2])$"))]
 pub struct Month(NaiveDate);
 
 impl Month {
@@ -59,8 +63,9 @@ impl From<Month> for String {
 }
 
 /// A day as a person gives it.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(extend("format" = "date"))]
 pub struct Day(pub NaiveDate);
 
 impl FromStr for Day {
@@ -81,7 +86,7 @@ impl TryFrom<String> for Day {
 }
 
 /// Whole days, both ends included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Period {
     pub from: NaiveDate,
     pub to: NaiveDate,

@@ -1,6 +1,7 @@
 //! Closing a month, after which nothing is booked in it.
 
 use chrono::{DateTime, NaiveDate, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -9,7 +10,7 @@ use crate::{
     sql::Sql,
 };
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Close {
     pub month: Month,
     /// No entry after this one is booked in the month.

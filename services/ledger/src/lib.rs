@@ -29,10 +29,10 @@ mod verify;
 
 use std::{sync::Arc, time::Duration};
 
-pub use api::router;
+pub use self::describe::{Database, describe_database};
+pub use api::{describe, router};
 pub use calendar::{Day, Month, Period};
 use chrono::{DateTime, Utc};
-pub use describe::{Database, describe_database};
 pub use list::{LegQuery, ReviewQuery};
 pub use post::Posted;
 use queue::{Consumer, Disposition, Queue, Topic};

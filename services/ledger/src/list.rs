@@ -2,6 +2,7 @@
 
 use capsule::{Hex, Label};
 use contracts::{DedupeKey, Leg, Outcome, Page};
+use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
@@ -14,16 +15,21 @@ use crate::{
 
 const DEFAULT_LIMIT: u32 = 100;
 const MAX_LIMIT: u32 = 1000;
+const MAX_CALLS: usize = 100;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LegQuery {
+    #[schemars(range(min = 1, max = MAX_LIMIT))]
     pub limit: Option<u32>,
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
     pub tenant: Option<Label>,
     pub principal: Option<Label>,
     pub dedupe_key: Option<DedupeKey>,
+    /// Up to 100 ids, with commas between.
+    #[schemars(pattern(r"^[0-9a-fA-F]{32}(,[0-9a-fA-F]{32})*$"))]
+    pub call_id: Option<String>,
     pub outcome: Option<Outcome>,
     /// These three go by `started_at`.
     pub month: Option<Month>,
@@ -31,9 +37,10 @@ pub struct LegQuery {
     pub to: Option<Day>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReviewQuery {
+    #[schemars(range(min = 1, max = MAX_LIMIT))]
     pub limit: Option<u32>,
     pub cursor: Option<String>,
     pub tenant: Option<Label>,
@@ -63,6 +70,7 @@ impl Ledger {
             .and("tenant =", query.tenant.as_ref())
             .and("principal =", query.principal.as_ref())
             .and("dedupe_key =", query.dedupe_key)
+            .and_in("call_id", calls(query.call_id.as_deref())?)
             .and("outcome =", query.outcome.map(word))
             .then("ORDER BY started_at_ms, call_id, attempt_seq");
         self.page(select, query.limit, |leg: &LegRow| leg.terms.place()).await
@@ -100,6 +108,14 @@ impl Ledger {
             data: rows.into_iter().map(Into::into).collect(),
         })
     }
+}
+
+fn calls(ids: Option<&str>) -> Result<Vec<Hex<16>>, Error> {
+    let ids: Option<Vec<_>> =
+        ids.iter().flat_map(|ids| ids.split(',')).map(|id| id.parse().ok()).collect();
+    let refused =
+        || Error::refused(format!("call_id: write up to {MAX_CALLS} ids, with commas between"));
+    ids.filter(|ids| ids.len() <= MAX_CALLS).ok_or_else(refused)
 }
 
 fn after(cursor: Option<&str>) -> Result<Place, Error> {

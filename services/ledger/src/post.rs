@@ -9,6 +9,7 @@ use contracts::{
     UsageAuthority, UsageSource,
 };
 use runtime::config::RoutePrice;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::json;
 
@@ -25,7 +26,7 @@ const FIRST_YEAR: i32 = 2020;
 
 /// A leg's record. One that was not admitted also brings what its admission would have fixed.
 /// Unlike a queued record it may have no unknown field, since its sender can be told of a typo.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Posted {
     #[serde(default)]

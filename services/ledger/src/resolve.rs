@@ -2,6 +2,7 @@
 
 use capsule::{Hex, Version};
 use contracts::{Amount, DedupeKey, Leg, LegRecord, Outcome, Usage, UsageAuthority, UsageSource};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
 
 const MAX_REASON_CHARS: usize = 1000;
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// A conflicting record replaces the one that settled its leg.
@@ -22,14 +23,14 @@ pub enum Verdict {
     Dismiss,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Resolution {
     pub action: Verdict,
     pub reason: String,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Correction {
     /// A count that is left out stays as the leg has it.

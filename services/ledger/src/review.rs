@@ -3,6 +3,7 @@
 use capsule::{Hasher, Label};
 use chrono::{DateTime, Utc};
 use contracts::{DedupeKey, LegRecord};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
@@ -11,7 +12,7 @@ use crate::{Error, Settlement, books::Terms, calendar::instant, sql::Dialect};
 /// A true record is under 1 kB. This is as much as the queue carries.
 const MAX_KEPT_BYTES: usize = 64 * 1024;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// Not a leg record of a known version, which includes an `attempt_seq` of 0 or less.
@@ -27,7 +28,7 @@ pub enum Reason {
 }
 
 /// How a review ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     /// The books stay as they are.
@@ -42,7 +43,7 @@ pub enum Action {
     Reported,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub id: String,
     pub received_at: DateTime<Utc>,

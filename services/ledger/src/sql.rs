@@ -166,6 +166,18 @@ impl Sql {
         }
     }
 
+    /// Adds `AND column IN (…)`, if there are any values.
+    pub fn and_in(self, column: &str, values: Vec<impl ToString>) -> Self {
+        let places =
+            list((1..=values.len()).map(|index| format!("${}", self.parameters.len() + index)));
+        match values.is_empty() {
+            true => self,
+            false => values
+                .into_iter()
+                .fold(self.then(&format!("AND {column} IN ({places})")), Self::text),
+        }
+    }
+
     pub async fn run(self, database: impl Executor<'_, Database = Any>) -> Result<u64, Error> {
         Ok(self.query().execute(database).await?.rows_affected())
     }

@@ -2,10 +2,11 @@
 
 use std::fmt::{Display, Write};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
     Table,
@@ -159,10 +160,15 @@ fn aligned(column: Column, cells: &[String]) -> Vec<String> {
     shown.iter().map(pad).collect()
 }
 
-/// Text that cannot move a terminal's cursor, nor stretch a table without bound.
+/// Whether it can move a terminal's cursor, or turn the text after it round.
+pub fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Text that can do neither, nor stretch a table without bound.
 pub fn printable(text: &str) -> String {
     const MAX_CHARS: usize = 200;
-    let kept = text.chars().take(MAX_CHARS).map(|c| if c.is_control() { ' ' } else { c });
+    let kept = text.chars().take(MAX_CHARS).map(|c| if is_unsafe(c) { ' ' } else { c });
     kept.chain(text.chars().nth(MAX_CHARS).map(|_| '…')).collect()
 }
 

@@ -43,11 +43,25 @@ pub fn refined(capsule: &Capsule, text: &str) -> Capsule {
     capsule.refine(&[Fact::new(Kind::Decision, text, evidence)], BUDGET).unwrap()
 }
 
+pub fn compacted(capsule: &Capsule) -> lineage::Event {
+    lineage::Event::compacted(capsule.boundary().fingerprint, capsule.parent())
+}
+
+pub async fn create(store: &Store, capsule: &Capsule) -> bool {
+    store.create(&Owner::local(), capsule, None, &compacted(capsule)).await.unwrap().is_some()
+}
+
+pub async fn swap(store: &Store, current: &Capsule, next: &Capsule) -> bool {
+    let cause = lineage::Cause::Extracted { call_id: contracts::CallId(Hex([0; 16])) };
+    let event = lineage::Event::new(cause, [current.name()]);
+    store.swap(&Owner::local(), current, next, &event).await.unwrap()
+}
+
 async fn the_first_commit_wins(store: Store) {
     let (first, second) = (window("b", "Never \"push\" 🦀.").0, window("b", "Never pull.").0);
     assert_eq!(store.load(first.boundary()).await.unwrap(), None);
-    assert!(store.create(&Owner::local(), &first, None).await.unwrap());
-    assert!(!store.create(&Owner::local(), &second, None).await.unwrap());
+    assert!(create(&store, &first).await);
+    assert!(!create(&store, &second).await);
     assert!(!store.awaits_job(first.boundary()).await.unwrap());
     assert_eq!(store.load(first.boundary()).await.unwrap(), Some(first));
 }
@@ -55,14 +69,13 @@ async fn the_first_commit_wins(store: Store) {
 async fn a_swap_compares_revision_and_digest(store: Store) {
     let (stored, twin) = (window("b", "Never push.").0, window("b", "Never pull.").0);
     let candidates: Vec<_> = ('a'..='h').map(|text| refined(&stored, &text.to_string())).collect();
-    assert!(!store.swap(&stored, &candidates[0]).await.unwrap(), "nothing is stored yet");
-    store.create(&Owner::local(), &stored, None).await.unwrap();
+    assert!(!swap(&store, &stored, &candidates[0]).await, "nothing is stored yet");
+    create(&store, &stored).await;
     assert_eq!(twin.name(), stored.name());
-    assert!(!store.swap(&twin, &refined(&twin, "x")).await.unwrap(), "the digest differs");
+    assert!(!swap(&store, &twin, &refined(&twin, "x")).await, "the digest differs");
 
-    let swapped = join_all(candidates.iter().map(|next| store.swap(&stored, next))).await;
-    let winners: Vec<_> =
-        candidates.iter().zip(swapped).filter(|(_, won)| *won.as_ref().unwrap()).collect();
+    let swapped = join_all(candidates.iter().map(|next| swap(&store, &stored, next))).await;
+    let winners: Vec<_> = candidates.iter().zip(swapped).filter(|(_, won)| *won).collect();
     assert_eq!(winners.len(), 1);
     assert_eq!(store.load(stored.boundary()).await.unwrap().as_ref(), Some(winners[0].0));
 }
@@ -73,7 +86,7 @@ async fn a_job_waits_until_it_is_finished(store: Store) {
     let attempt: Attempt =
         serde_json::from_str(include_str!("../../formats/1/attempt.json")).unwrap();
     assert!(store.add_attempt(boundary, &attempt).await.is_err());
-    store.create(&owner, &capsule, Some(&source)).await.unwrap();
+    store.create(&owner, &capsule, Some(&source), &compacted(&capsule)).await.unwrap();
     for _ in 0..2 {
         store.add_attempt(boundary, &attempt).await.unwrap();
     }
@@ -86,7 +99,7 @@ async fn a_job_waits_until_it_is_finished(store: Store) {
     assert!(store.extraction(&stranger, boundary).await.unwrap().is_none());
 
     assert!(store.awaits_job(boundary).await.unwrap());
-    store.finish_job(boundary).await.unwrap();
+    store.finish_job(&owner, boundary, None).await.unwrap();
     assert!(!store.awaits_job(boundary).await.unwrap());
     assert_eq!(store.extraction(&owner, boundary).await.unwrap().unwrap().source, None);
 }
@@ -129,7 +142,7 @@ async fn a_value_is_kept_for_its_owner_and_replaced_by_cas(store: Store) {
 async fn state_expires_unless_it_is_used(store: Store) {
     let (used, unused) = (window("used", "Never push.").0, window("unused", "Never push.").0);
     for capsule in [&used, &unused] {
-        store.create(&Owner::local(), capsule, None).await.unwrap();
+        create(&store, capsule).await;
     }
     let (owner, ids) = (Owner::local(), [used.digest(), unused.digest()]);
     store.put(&owner, &ids, &Witness::default()).await.unwrap();
@@ -140,5 +153,5 @@ async fn state_expires_unless_it_is_used(store: Store) {
     }
     assert_eq!(store.get_one::<Witness>(&owner, ids[1]).await.unwrap(), None);
     assert_eq!(store.load(unused.boundary()).await.unwrap(), None);
-    assert!(store.create(&Owner::local(), &unused, None).await.unwrap());
+    assert!(create(&store, &unused).await);
 }

@@ -140,7 +140,8 @@ async fn an_ordinary_turn_reads_nothing_and_writes_only_what_changed() {
     stage.redis::<()>(&["CONFIG", "RESETSTAT"]).await;
     let commands = async || stage.redis::<String>(&["INFO", "commandstats"]).await;
     let notes_reach = async |count: usize| {
-        let expected = format!("hset:calls={count},");
+        // Each turn that changed anything leaves its note and its sighting.
+        let expected = format!("hset:calls={},", count * 2);
         rig::eventually("the note", async || commands().await.contains(&expected).then_some(()))
             .await
             .unwrap();

@@ -6,7 +6,10 @@ use scripted::{
     story::{self, NEW_PORT, OLD_PORT, RULE, UNDERSTOOD},
 };
 
-use crate::stage::{Gate, HURRIES, Stage, WAITS, session};
+use crate::{
+    conformance::store::swap,
+    stage::{Gate, HURRIES, Stage, WAITS, session},
+};
 
 /// A model that puts forward the old port whenever it is shown it.
 fn insists_on_the_old_port(request: &Seen) -> Reply {
@@ -83,7 +86,7 @@ async fn a_lost_cas_merges_again_without_a_second_call() {
         Evidence { origin: Origin::Typed, position: Position { window: 1, ordinal: 99 } };
     let corrected =
         read_by_worker.refine(&[Fact::new(Kind::Decision, NEW_PORT, evidence)], Budget::of(2500));
-    assert!(stage.store().swap(&read_by_worker, &corrected.unwrap()).await.unwrap());
+    assert!(swap(&stage.store(), &read_by_worker, &corrected.unwrap()).await);
 
     gate.open();
     stage.jobs_are_merged(1).await;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use capsule::Owner;
 use redis::FromRedisValue;
 use rig::{Kind, Server, eventually};
 use runtime::config;
@@ -10,7 +9,7 @@ use scripted::{
     Session,
     story::{self, NEW_PORT, RULE, UNDERSTOOD},
 };
-use store::{Backend, Guard, Store};
+use store::{Backend, Store, Write};
 use tokio::{
     net::{TcpListener, TcpStream},
     sync::watch,
@@ -18,7 +17,7 @@ use tokio::{
 
 use super::doctor;
 use crate::{
-    conformance::store::{refined, window},
+    conformance::store::{create, refined, swap, window},
     scene::{CODEX, Scene, assert_has},
     stage::{Stage, WAITS, extracting, session},
 };
@@ -56,7 +55,7 @@ async fn after_a_failover_a_revision_with_another_body_is_not_overwritten() {
     let (store, promoted) =
         (Store::new(backend(&name(leads_to.subscribe()).await)), Store::new(backend(&new.url)));
     let first = window("b", RULE).0;
-    store.create(&Owner::local(), &first, None).await.unwrap();
+    create(&store, &first).await;
     ask::<()>(&old, "CONFIG SET repl-diskless-sync-delay 0");
     ask::<()>(&new, &format!("REPLICAOF 127.0.0.1 {}", old.port));
     eventually("the replica", async || {
@@ -67,15 +66,13 @@ async fn after_a_failover_a_revision_with_another_body_is_not_overwritten() {
 
     ask::<()>(&new, "REPLICAOF NO ONE");
     let (ours, theirs) = (refined(&first, "ours"), refined(&first, "theirs"));
-    assert!(
-        store.swap(&first, &ours).await.unwrap() && promoted.swap(&first, &theirs).await.unwrap()
-    );
+    assert!(swap(&store, &first, &ours).await && swap(&promoted, &first, &theirs).await);
     assert_eq!(ours.revision(), theirs.revision());
 
     // The connection still leads to the old primary, which is now read-only.
     ask::<()>(&old, &format!("REPLICAOF 127.0.0.1 {}", rig::free_port()));
     leads_to.send_replace(new.port);
-    assert!(!store.swap(&ours, &refined(&ours, "later")).await.unwrap());
+    assert!(!swap(&store, &ours, &refined(&ours, "later")).await);
     assert_eq!(store.load(first.boundary()).await.unwrap(), Some(theirs));
 }
 
@@ -97,7 +94,7 @@ async fn a_script_changes_no_value_and_writes_all_or_nothing() {
     let (redis, values) =
         (backend(&server.url), ["[]", "{\"n\":9007199254740993,\"list\":[]}"].map(String::from));
     let write = async |holds, [a, b]: [String; 2]| {
-        redis.write_if("key", Guard { field: "a", holds }, &[("a", a), ("b", b)]).await
+        redis.write(&[Write::new("key".into(), [("a", a), ("b", b)]).only_if("a", holds)]).await
     };
     assert!(write(None, values.clone()).await.unwrap());
     assert!(!write(Some("{}"), Default::default()).await.unwrap());

@@ -57,7 +57,7 @@ async fn a_compaction_is_settled_over_mutual_tls_with_passwords() {
     let nats = Server::nats_with(&nats).unwrap();
     // The user has exactly what the manual asks for.
     let acl = format!(
-        "--user default off --user carryover on >{PASSWORD} ~carryover:* +@hash +@scripting +@transaction +pexpire +info"
+        "--user default off --user carryover on >{PASSWORD} ~carryover:* +@hash +@sortedset +@scripting +@transaction +pexpire +scan +info"
     );
     let tls = [
         "--port",

@@ -1,7 +1,7 @@
 //! A capsule as the text that the model reads, and the way back from that text.
 //!
 //! ```text
-//! <carryover v="1" ref="BINDING.FINGERPRINT.REVISION.WATERMARK[.HANDLES]" sig="…">
+//! <carryover v="1" ref="BINDING.FINGERPRINT.REVISION.WATERMARK[.HANDLES[.ERASURE]]" sig="…">
 //! ```
 //!
 //! Agents hold blocks for as long as they keep a session, so the headings, marks and signature

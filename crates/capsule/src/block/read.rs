@@ -7,7 +7,7 @@ use super::{
     STEP_MARKS,
 };
 use crate::{
-    Boundary, BranchBinding, Capsule, CapsuleRef, ConflictKey, Contents, Evidence, Fact, FactId,
+    Boundary, BranchBinding, Capsule, CapsuleRef, ConflictKey, Contents, Evidence, Fact,
     Fingerprint, Origin, Owner, Plan, Position, Step, merge::Findings,
 };
 
@@ -17,7 +17,9 @@ pub struct Block<'a> {
     name: CapsuleRef,
     watermark: u32,
     handles: &'a str,
+    erasure: u32,
     body: &'a str,
+    bytes: usize,
 }
 
 impl<'a> Block<'a> {
@@ -28,7 +30,8 @@ impl<'a> Block<'a> {
         candidates.rsplit(OPEN).find_map(|candidate| {
             let (name, rest) = candidate.split_once(SIGNATURE)?;
             let (signature, rest) = rest.split_once(OPEN_END)?;
-            let (body, _) = rest.split_once(CLOSE)?;
+            let (body, after) = rest.split_once(CLOSE)?;
+            let bytes = OPEN.len() + candidate.len() - after.len();
             keys.verify(owner, name, body, signature.parse().ok()?).then_some(())?;
             let mut parts = name.split('.');
             let boundary = Boundary {
@@ -37,7 +40,9 @@ impl<'a> Block<'a> {
             };
             let name = CapsuleRef { boundary, revision: parts.next()?.parse().ok()? };
             let watermark = parts.next()?.parse().ok()?;
-            Some(Self { name, watermark, handles: parts.next().unwrap_or(""), body })
+            let handles = parts.next().unwrap_or("");
+            let erasure = parts.next().map_or(Ok(0), str::parse).ok()?;
+            Some(Self { name, watermark, handles, erasure, body, bytes })
         })
     }
 
@@ -51,13 +56,18 @@ impl<'a> Block<'a> {
         self.watermark > 1
     }
 
+    /// Its length, from tag to tag.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn name(&self) -> CapsuleRef {
         self.name
     }
 
     /// The capsule as far as the block tells it: each fact's kind, text and order, and each
-    /// step's status, with evidence `carried`. What `has_tombstone` names stays out.
-    pub fn read_back(&self, has_tombstone: impl Fn(FactId) -> bool) -> Capsule {
+    /// step's status, with evidence `carried`.
+    pub fn read_back(&self) -> Capsule {
         let mut contents = Contents::default();
         let mut facts = Vec::new();
         let mut kind = None;
@@ -74,22 +84,20 @@ impl<'a> Block<'a> {
                 contents.left_out = count.parse().unwrap_or(0);
             } else if let Some(item) = line.strip_prefix("- ") {
                 if let Some(plan) = &mut contents.plan {
-                    let step = read_step(item, handles.next());
-                    plan.steps.extend(step.filter(|step| !has_tombstone(step.id)));
+                    plan.steps.extend(read_step(item, handles.next()));
                 } else if let Some(kind) = kind {
                     let (text, why) = item.split_once(RATIONALE).unzip();
                     facts.push(Fact::new(kind, text.unwrap_or(item), evidence).because(why));
                 }
             }
         }
-        facts.retain(|fact| !has_tombstone(fact.id));
         // Every line stood when the block was written, whatever subjects are seen in them today.
         let mut keys = HashSet::new();
         for fact in facts.iter_mut().rev().filter(|fact| !keys.insert(fact.conflict_key.clone())) {
             fact.conflict_key = ConflictKey::alone(fact.id);
         }
         contents.merge(Findings { facts, ..Findings::default() });
-        Capsule::seal(self.name, None, self.watermark, contents)
+        Capsule::seal(self.name, None, (self.watermark, self.erasure), contents)
     }
 }
 

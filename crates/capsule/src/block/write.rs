@@ -34,12 +34,15 @@ impl Capsule {
         let (binding, fingerprint) = (boundary.branch_binding, boundary.fingerprint);
         let (revision, watermark) = (self.revision(), self.source_high_watermark());
         let name = format!("{binding}.{fingerprint}.{revision}.{watermark}");
-        let steps = self.contents().plan.iter().flat_map(|plan| plan.live_steps());
+        let steps = self.contents().steps();
         let handles: Vec<_> = steps.map(|step| step.handle.as_deref().unwrap_or("")).collect();
-        if handles.iter().all(|handle| handle.is_empty()) {
-            return name;
+        let has_handles = handles.iter().any(|handle| !handle.is_empty());
+        let handles = if has_handles { handles.join("-") } else { String::new() };
+        match self.erasure() {
+            0 if !has_handles => name,
+            0 => format!("{name}.{handles}"),
+            erasure => format!("{name}.{handles}.{erasure}"),
         }
-        format!("{name}.{}", handles.join("-"))
     }
 }
 

@@ -30,7 +30,9 @@ use self::{
     standing::{Standing, in_order},
     statement::Statement,
 };
-use crate::{ConflictKey, Contents, Entry, Event, Redactor, Source, merge::Findings};
+use crate::{
+    ConflictKey, Contents, Entry, Event, Evidence, Fact, Redactor, Source, Told, merge::Findings,
+};
 
 /// Reads the lexicon and compiles the patterns, which would otherwise hold up the first compaction.
 pub fn warm_up() {
@@ -64,6 +66,20 @@ pub(crate) fn sequel(base: &Contents, next: &Contents, windows: u32) -> Findings
         fact.evidence.position.window += windows;
         let statement = Statement::of(&fact.text);
         standing.add(fact, statement);
+    }
+    standing.findings
+}
+
+/// What a person gives by hand stands without being picked, and replaces as anything said does.
+pub(crate) fn told<'a>(
+    base: &Contents,
+    told: impl Iterator<Item = (&'a Told, Evidence)>,
+) -> Findings {
+    let mut standing = Standing::after(base);
+    for (Told { kind, text, rationale }, evidence) in told {
+        let statement = Statement::of(text);
+        let fact = Fact::new(kind.unwrap_or(statement.kind()), text, evidence);
+        standing.add(fact.because(rationale.as_deref()), statement);
     }
     standing.findings
 }

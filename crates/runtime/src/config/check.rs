@@ -127,10 +127,16 @@ impl Config {
 
     fn check_admin_keys(&self) -> Result<(), Invalid> {
         self.admin.keys.iter().enumerate().try_for_each(|(index, key)| {
+            let reads_text = matches!(key.role, AdminRole::Viewer | AdminRole::Editor);
             require(
-                key.tenant.is_some() == (key.role == AdminRole::Tenant),
+                reads_text || key.tenant.is_some() == (key.role == AdminRole::Tenant),
                 &format!("admin.keys[{index}].tenant"),
-                "set it to a tenant's id on a key with role = \"tenant\", and on no other",
+                "set it to a tenant's id on a key with role = \"tenant\"; of the others, only a viewer and an editor may have one",
+            )?;
+            require(
+                key.principal.is_none() || reads_text && key.tenant.is_some(),
+                &format!("admin.keys[{index}].principal"),
+                "set it only beside `tenant`, on a viewer's or an editor's key",
             )
         })
     }

@@ -12,14 +12,14 @@ mod tenants;
 mod tests;
 mod values;
 
-use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use capsule::{Category, Label};
 pub use check::Command;
 pub use load::Invalid;
 pub use money::{Billing, Budget, Limits, RoutePrice};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 pub use servers::{Ledger, Nats, Pems, Redis, Telemetry};
 pub use tenants::{Policy, Tenant, TenantKey};
 pub use values::{BaseUrl, KeyHash, ModelPattern, Secret, SecretPattern, Span, Upstream};
@@ -43,6 +43,9 @@ pub struct Config {
     /// Providers by name. `anthropic`, `openai`, `gemini` and `chatgpt` are always there.
     pub upstreams: BTreeMap<String, Upstream>,
     pub continuity: Continuity,
+    /// Each model's context in tokens, by its name, or the start of its name and a `*`.
+    #[schemars(with = "BTreeMap<String, NonZeroU32>")]
+    pub context_windows: BTreeMap<ModelPattern, NonZeroU32>,
     pub extractor: Extractor,
     /// The plan of each tenant that has none of its own.
     pub billing: Billing,
@@ -82,13 +85,19 @@ pub struct Admin {
     #[serde(deserialize_with = "values::address")]
     #[schemars(with = "String")]
     pub listen: SocketAddr,
-    /// Keys for /v1, which is open only while there are no keys and no tenants.
+    /// Keys for /v1, which is open only while there are no keys and no tenants. A key that is
+    /// listed twice has both roles.
     pub keys: Vec<AdminKey>,
+    /// Where the commands on branches find a gateway's admin listener. Without it, they open the
+    /// store themselves.
+    pub url: Option<BaseUrl>,
+    /// The key that they send there.
+    pub api_key: Option<Secret>,
 }
 
 impl Default for Admin {
     fn default() -> Self {
-        Self { listen: ([127, 0, 0, 1], 8788).into(), keys: Vec::new() }
+        Self { listen: ([127, 0, 0, 1], 8788).into(), keys: Vec::new(), url: None, api_key: None }
     }
 }
 
@@ -96,13 +105,15 @@ impl Default for Admin {
 #[serde(deny_unknown_fields)]
 pub struct AdminKey {
     pub role: AdminRole,
-    /// Whose key it is, with the role `tenant`.
+    /// The one tenant that it sees. The role `tenant` needs it, and `viewer` and `editor` may have it.
     pub tenant: Option<Label>,
+    /// The one principal of that tenant that a `viewer` or an `editor` sees.
+    pub principal: Option<Label>,
     /// The hash of a key sent as `Authorization: Bearer KEY`.
     pub key_sha256: KeyHash,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AdminRole {
     /// May do everything.
@@ -113,6 +124,10 @@ pub enum AdminRole {
     Worker,
     /// May read what the ledger holds of one tenant.
     Tenant,
+    /// May read branches, with their conversation text, and no money.
+    Viewer,
+    /// May also change and erase them.
+    Editor,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -244,6 +259,12 @@ impl Config {
         let enough = call.saturating_add(Duration::from_secs(5));
         let default = enough.clamp(Duration::from_secs(25), Duration::from_hours(1));
         self.drain.map_or(default, |drain| drain.0)
+    }
+
+    /// By the longest pattern that matches.
+    pub fn context_window(&self, model: &str) -> Option<u32> {
+        let matching = self.context_windows.iter().filter(|(pattern, _)| pattern.matches(model));
+        matching.max_by_key(|(pattern, _)| pattern.precision()).map(|(_, tokens)| tokens.get())
     }
 
     /// Whether `/v1` answers without a key. Without tenants, listeners are on loopback.

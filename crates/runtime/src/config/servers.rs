@@ -54,7 +54,7 @@ pub struct Redis {
 pub struct Ledger {
     /// The fleet's PostgreSQL database.
     pub database_url: Option<Secret>,
-    /// Where workers reach the ledger's admin listener.
+    /// Where workers, and a gateway's console, reach the ledger's admin listener.
     pub url: Option<BaseUrl>,
     /// The key that workers send there, whose hash is in `admin.keys`.
     pub api_key: Option<Secret>,

@@ -92,7 +92,7 @@ impl<'de> Deserialize<'de> for SecretPattern {
 }
 
 /// A model's name, or the start of one followed by `*`.
-#[derive(Debug, Clone, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
 pub struct ModelPattern(String);
 
 impl ModelPattern {
@@ -101,6 +101,10 @@ impl ModelPattern {
         let fits =
             self.0.strip_suffix('*').map_or(self.0 == model, |start| model.starts_with(start));
         fits && !model.is_empty() && is_model_name(model)
+    }
+
+    pub(super) fn precision(&self) -> (bool, usize) {
+        (!self.0.ends_with('*'), self.0.len())
     }
 
     pub(super) fn only_match(&self) -> Option<capsule::Label> {

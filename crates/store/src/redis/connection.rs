@@ -1,6 +1,6 @@
 //! The one connection that a process has to Redis, or to a Redis Cluster.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, io, sync::Arc, time::Duration};
 
 use redis::{
     AsyncConnectionConfig, Client, ClientTlsConfig, Cmd, ErrorKind, Pipeline, RedisError,
@@ -8,6 +8,7 @@ use redis::{
     aio::{ConnectionLike, MultiplexedConnection},
     cluster::ClusterClient,
     cluster_async::ClusterConnection,
+    cluster_routing::{RoutingInfo, SingleNodeRoutingInfo::ByAddress},
 };
 use runtime::{
     config::{self, Invalid},
@@ -124,6 +125,27 @@ impl Server {
             }
             Self::Cluster(client) => client.get_async_connection().await.map(Connection::Cluster),
         }
+    }
+}
+
+impl Connection {
+    /// Sends `command` to the primary at `index`, and also returns how many there are.
+    pub async fn on_primary(self, index: usize, command: &Cmd) -> RedisResult<(Value, usize)> {
+        let mut cluster = match self {
+            Self::Single(mut only) => return Ok((only.send_packed_command(command).await?, 1)),
+            Self::Cluster(cluster) => cluster,
+        };
+        let primaries: BTreeMap<String, Value> =
+            redis::cmd("INFO").arg("cluster").query_async(&mut cluster).await?;
+        let address = primaries.keys().nth(index).and_then(|address| address.rsplit_once(':'));
+        let node = address.and_then(|(host, port)| {
+            Some(ByAddress { host: host.into(), port: port.parse().ok()? })
+        });
+        let node = node.ok_or((ErrorKind::Client, "the cluster's primaries have changed"))?;
+        Ok((
+            cluster.route_command(command.clone(), RoutingInfo::SingleNode(node)).await?,
+            primaries.len(),
+        ))
     }
 }
 

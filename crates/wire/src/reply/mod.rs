@@ -4,12 +4,14 @@
 //! wrong here, the caller can still forward exactly what it received.
 
 mod frame;
+mod gauge;
 #[cfg(test)]
 mod tests;
 
 use bytes::Bytes;
 use capsule::Digest;
 pub use frame::{Frame, Frames};
+pub use gauge::Gauge;
 use serde_json::Value;
 
 use crate::{

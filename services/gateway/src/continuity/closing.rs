@@ -1,10 +1,12 @@
 //! From a window to its boundary's capsule, and from there into the store.
 
-use capsule::{Boundary, Capsule, Digest, Source, Version, local::review};
+use capsule::{Boundary, Budget, Capsule, Digest, Redactor, Source, Told, Version, local::review};
 use contracts::Job;
+use lineage::{Cause, Event, Forgotten, Strays};
 use runtime::telemetry;
+use store::Sifted;
 
-use super::{Outage, Preview, Stage, compute, opening::Opening};
+use super::{Outage, Preview, Stage, compute, notes, opening::Opening};
 use crate::metrics::{BASES, GATE, SENTENCES};
 
 /// A window at its boundary.
@@ -45,59 +47,69 @@ impl Closing {
         preview: &Preview,
         mut offer: impl FnMut(&Capsule),
     ) -> Result<Option<Job>, Outage> {
-        let Opening { source, has_news, .. } = &self.opening;
-        let (store, policy, boundary) =
-            (&preview.continuity().store, preview.policy(), self.capsule.boundary());
-        let stored = self.stored_base(preview).await;
+        let Opening { base: told, source, has_news, .. } = &self.opening;
+        let (store, owner, policy) =
+            (&preview.continuity().store, preview.owner(), preview.policy());
+        let (boundary, stored) = (self.capsule.boundary(), self.stored_base(preview).await);
+        let sifted =
+            store.sift(owner, boundary.branch_binding, stored.as_ref().unwrap_or(told)).await?;
+        let strays = sifted.branch.log.strays(&sifted.base);
+        let parents = sifted.base.iter().map(Capsule::name).chain(strays.revisions.iter().copied());
+        let mut event = Event::compacted(boundary.fingerprint, parents);
         // With nothing new the base stands, and so does its claim on a result that is still to come.
-        if let Some([base]) = stored.as_deref()
+        if let Some([base]) = stored.as_deref().filter(|stored| **stored == sifted.base)
             && source.entries.is_empty()
+            && strays.revisions.is_empty()
             && source.after(base.contents()).awaiting == base.contents().awaiting
             && base.boundary().branch_binding == boundary.branch_binding
             && base.is_within(policy.budget)
         {
             offer(base);
+            store.hand_on(owner, base, &event).await?;
+            notes::is_stored(preview, base.boundary());
             return Ok(None);
         }
-        let (mut source, budget) = (source.clone(), policy.budget);
-        let mut capsule = self.capsule.clone();
-        if let Some(stored) = stored {
-            (capsule, source) = compute(move || {
-                let base = Capsule::join(&stored, budget);
-                let capsule = Capsule::open(boundary, base.as_ref(), &source, budget);
-                (
-                    capsule,
-                    base.map(|base| source.after(base.contents()).into_owned()).unwrap_or(source),
-                )
-            })
-            .await;
-        }
+        let (source, budget, forgotten) =
+            (source.clone(), policy.budget, sifted.branch.forgotten.clone());
+        let opened =
+            (sifted.base == *told && strays.revisions.is_empty()).then(|| self.capsule.clone());
+        let (capsule, source) =
+            compute(move || steered(boundary, (sifted, strays), opened, source, budget)).await;
         offer(&capsule);
 
         let extracts = preview.continuity().queue.is_some() && !policy.routes.is_empty();
         let (revision, max_tokens) = (source.revision, policy.max_source_tokens as usize);
+        (event.source, event.turns) =
+            (Some(revision).filter(|_| !source.entries.is_empty()), Some(source.turns()));
         let shown = match extracts && *has_news {
             true => compute(move || for_model(&source, max_tokens)).await,
             false => None,
         };
         let excerpt = shown.as_ref().map(|(excerpt, _)| excerpt);
-        if !store.create(preview.owner(), &capsule, excerpt).await? {
+        let job = excerpt.map(|_| Job {
+            schema_version: Version,
+            owner: owner.clone(),
+            boundary,
+            source_revision: revision,
+            agent_model: preview.heritable_model(),
+            traceparent: telemetry::current_traceparent(),
+        });
+        event.cause = Cause::Compacted {
+            fingerprint: boundary.fingerprint,
+            call_id: job.as_ref().map(Job::call_id),
+        };
+        let created = store.create(owner, &capsule, excerpt, &event).await?;
+        notes::is_stored(preview, boundary);
+        if created.inspect(&mut offer).is_none() {
             // An earlier try of this compaction got here first. Its job may never have been published.
             let awaits_job = store.awaits_job(boundary).await?;
-            store.load(boundary).await?.inspect(offer);
+            store.load(boundary).await?.inspect(|earlier| offer(&forgotten.bury(earlier)));
             if !awaits_job {
                 return Ok(None);
             }
         }
         shown.iter().for_each(|(excerpt, left_out)| count_sentences(excerpt, *left_out));
-        Ok(excerpt.map(|_| Job {
-            schema_version: Version,
-            owner: preview.owner().clone(),
-            boundary,
-            source_revision: revision,
-            agent_model: preview.heritable_model(),
-            traceparent: telemetry::current_traceparent(),
-        }))
+        Ok(job)
     }
 
     /// The capsules that the request names, with their late results if any came. A store that has
@@ -131,6 +143,32 @@ impl Closing {
         BASES.count("store");
         Some(stored)
     }
+}
+
+/// The local tier's revision on a base that has been through the store, with what people have added
+/// and taken away, and the source as that base reads it. `opened` is the revision, if it is known.
+fn steered(
+    boundary: Boundary,
+    (Sifted { base, branch, inherited }, strays): (Sifted, Strays),
+    opened: Option<Capsule>,
+    source: Source,
+    budget: Budget,
+) -> (Capsule, Source) {
+    let mut base = Capsule::join(&base, budget);
+    if !strays.revisions.is_empty() {
+        let told: Vec<_> =
+            strays.facts.iter().map(|fact| Told::again(fact, &Redactor::default())).collect();
+        let earlier = base.unwrap_or_else(|| Capsule::seed(boundary.branch_binding, None));
+        base = Some(earlier.told(&told, strays.plan));
+    }
+    let capsule = opened.unwrap_or_else(|| Capsule::open(boundary, base.as_ref(), &source, budget));
+    // A fork may have been told again what its parent forgot.
+    let is_told = |text: &str| base.as_ref().is_some_and(|base| base.contents().has_said(text));
+    let inherited: Vec<_> = inherited.iter().map(Forgotten::tombstones).collect();
+    let capsule =
+        capsule.without(|text, _| inherited.iter().any(|them| them.covers(text)) && !is_told(text));
+    let source = base.map(|base| source.after(base.contents()).into_owned()).unwrap_or(source);
+    (branch.forgotten.bury(&capsule).after_erasure(branch.erasure), source)
 }
 
 /// What a model is shown and how many sentences it is not, unless there is nothing to learn.

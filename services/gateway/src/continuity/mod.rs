@@ -2,9 +2,11 @@
 //! agent and the provider get each other's bytes.
 //!
 //! `preview` reads a request, `pins` gives it the block that its summary lacks, and `notes` leaves
-//! what a later request may need of it. `opening` finds a window's base and source. For a compaction,
+//! what a later request may need of it, and `sightings` what a person may ask. Each writes only when
+//! `checkpoints` says so. `opening` finds a window's base and source. For a compaction,
 //! `closing` works out its capsule, `opened` commits that, and `release` hands the block to the agent.
 
+mod checkpoints;
 mod closing;
 mod notes;
 mod opened;
@@ -15,6 +17,7 @@ mod recent;
 mod release;
 mod reply;
 mod retries;
+mod sightings;
 mod witnesses;
 mod writes;
 
@@ -37,7 +40,7 @@ use tokio::time::sleep;
 use wire::Memory;
 
 use self::preview::Preview;
-pub(crate) use self::{preview::Watched, release::Release, reply::Watch};
+pub(crate) use self::{preview::Watched, release::Release, reply::Watch, sightings::Meter};
 use crate::{
     metrics::{FAIL_OPEN, PUBLICATIONS},
     room::Room,
@@ -76,6 +79,7 @@ pub struct Continuity {
     pins: pins::Pins,
     notes: notes::Notes,
     witnesses: witnesses::Witnesses,
+    sightings: sightings::Sightings,
     tasks: Tasks,
     writes: writes::Writes,
     retries: retries::Retries,
@@ -118,6 +122,7 @@ impl Continuity {
             pins: pins::Pins::new(retention),
             notes: notes::Notes::new(room_bytes / 16, retention),
             witnesses: witnesses::Witnesses::new(retention),
+            sightings: sightings::Sightings::new(retention),
             writes: writes::Writes::new(tasks.clone()),
             retries: retries::Retries::new(tasks.clone()),
             tasks,

@@ -3,19 +3,17 @@
 //! A note is written beside the reply, and only when the source has changed. A branch's notes are
 //! written one at a time, so an older one never lands on a newer.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
-use capsule::{Boundary, BranchBinding, Digest, Hasher, Version};
+use capsule::{Boundary, BranchBinding, Capsule, Contents, Digest, Version};
 use futures_util::{FutureExt, future::maybe_done};
-use store::{Note, Standing};
+use store::{Held, Note, Standing};
 use tokio::sync::Mutex;
 use wire::{Kind, Reading, Shape, Shelf};
 
 use super::{
     Preview, Stage,
+    checkpoints::Checkpoints,
     opening::{Drafted, Opening},
     pins::Chosen,
     recent::Recent,
@@ -26,6 +24,8 @@ const MAX_DRAFT_AGE: Duration = Duration::from_hours(1);
 
 pub(super) struct Notes {
     branches: Recent<BranchBinding, Branch>,
+    saved: Checkpoints<BranchBinding, Print>,
+    held: Checkpoints<BranchBinding, Boundary>,
     drafts: Shelf<BranchBinding, Drafted>,
 }
 
@@ -36,29 +36,28 @@ struct Branch {
     has_tools: bool,
     /// Counts its turns.
     serial: u64,
-    written: Arc<Mutex<Written>>,
+    /// The newest turn that has had its say. It is held while a note is written.
+    latest: Arc<Mutex<u64>>,
 }
 
-#[derive(Default)]
-struct Written {
-    serial: u64,
-    /// The window, the print of its events and its length, unless the write failed.
-    what: Option<(Option<Digest>, u64, usize, Instant)>,
-}
+/// A window, the print of its events, and its length.
+type Print = (Option<Digest>, u64, usize);
 
-impl Written {
-    /// Whether the store's note needs no change for this turn, which then counts as written.
-    fn stands_for(&mut self, preview: &Preview, branch: &Branch) -> bool {
-        let Reading { outline, window, .. } = &preview.reading;
+impl Branch {
+    fn print(&self, reading: &Reading) -> Print {
+        (reading.outline.window, reading.window.print(), self.shape.messages)
+    }
+
+    /// Whether the store's note needs no change for this turn, which has then had its say.
+    fn is_noted(&self, preview: &Preview, binding: BranchBinding, latest: &mut u64) -> bool {
+        let (window, print, messages) = self.print(&preview.reading);
         // After a rewind, another replica may hold the turns that are gone.
-        let is_same = self.what.is_some_and(|(old_window, old_print, old_messages, at)| {
-            (old_window, old_print) == (outline.window, window.print())
-                && old_messages <= branch.shape.messages
-                && at.elapsed() < preview.continuity().notes.branches.renewal()
-        });
-        let is_overtaken = branch.serial < self.serial;
-        self.serial = self.serial.max(branch.serial);
-        is_same || is_overtaken
+        let is_same = |((old_window, old_print, old_messages), _): (Print, _)| {
+            (old_window, old_print) == (window, print) && old_messages <= messages
+        };
+        let is_overtaken = self.serial < *latest;
+        *latest = self.serial.max(*latest);
+        is_overtaken || preview.continuity().notes.saved.saved(&binding).is_some_and(is_same)
     }
 }
 
@@ -66,6 +65,8 @@ impl Notes {
     pub fn new(max_draft_bytes: usize, retention: Duration) -> Self {
         Self {
             branches: Recent::new(MAX_BRANCHES, retention),
+            saved: Checkpoints::new(MAX_BRANCHES, retention),
+            held: Checkpoints::new(MAX_BRANCHES, retention),
             drafts: Shelf::new(max_draft_bytes, retention.min(MAX_DRAFT_AGE)),
         }
     }
@@ -86,25 +87,31 @@ impl Notes {
                 shape: turn.map_or(branch.shape, |turn| turn.outline.shape()),
                 has_tools: turn.map_or(branch.has_tools, |turn| turn.has_tools),
                 serial: branch.serial + 1,
-                written: branch.written,
+                latest: branch.latest,
             }
         })
     }
 }
 
+/// A lone message without the thread's tools is an errand, such as a title, that no rule knows.
+pub(super) fn is_turn(preview: &Preview) -> bool {
+    let (branches, reading) = (&preview.continuity().notes.branches, &preview.reading);
+    let had_tools = |binding| branches.get(&binding).is_some_and(|branch| branch.has_tools);
+    matches!(reading.kind, Kind::Turn | Kind::MayCompact)
+        && (reading.has_tools
+            || reading.outline.has_reply()
+            || !preview.binding.is_some_and(had_tools))
+}
+
 pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
     let (continuity, reading) = (preview.continuity(), &preview.reading);
-    let is_turn =
-        matches!(reading.kind, Kind::Turn | Kind::MayCompact) && !reading.outline.is_partial();
-    let Some(binding) = preview.binding.filter(|_| is_turn) else { return };
-    // A lone message without the thread's tools is an errand, such as a title, that no rule knows.
-    let had_tools =
-        || continuity.notes.branches.get(&binding).is_some_and(|branch| branch.has_tools);
-    if !reading.has_tools && !reading.outline.has_reply() && had_tools() {
-        return;
-    }
+    let Some(binding) = preview.binding.filter(|_| !reading.outline.is_partial()) else { return };
     let branch = continuity.notes.next_turn(binding, Some(reading));
-    if branch.written.try_lock().is_ok_and(|mut written| written.stands_for(preview, &branch)) {
+    if branch
+        .latest
+        .try_lock()
+        .is_ok_and(|mut latest| branch.is_noted(preview, binding, &mut latest))
+    {
         return;
     }
     let mut share = continuity.room.share();
@@ -112,13 +119,16 @@ pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
         return;
     }
     // One poll takes a place in the lock's queue, ahead of a reader that comes before the write starts.
-    let mut turn = Box::pin(maybe_done(branch.written.clone().lock_owned()));
+    let mut turn = Box::pin(maybe_done(branch.latest.clone().lock_owned()));
     turn.as_mut().now_or_never();
     let preview = preview.clone();
     continuity.writes.start(async move {
         turn.as_mut().await;
-        let Some(mut written) = turn.as_mut().take_output() else { return };
-        let write = write(&preview, binding, (&branch, &mut written), chosen);
+        let Some(mut latest) = turn.as_mut().take_output() else { return };
+        if branch.is_noted(&preview, binding, &mut latest) {
+            return;
+        }
+        let write = write(&preview, binding, &branch, chosen);
         if let Some(Err(error)) = preview.continuity().guard_async(Stage::Preview, write).await {
             Stage::Preview.failed(&error);
         }
@@ -129,53 +139,92 @@ pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
 async fn write(
     preview: &Arc<Preview>,
     binding: BranchBinding,
-    (branch, written): (&Branch, &mut Written),
+    branch: &Branch,
     chosen: Option<Arc<Chosen>>,
 ) -> Result<(), store::Error> {
     let (continuity, reading) = (preview.continuity(), &preview.reading);
-    if written.stands_for(preview, branch) {
-        return Ok(());
-    }
-    written.what = None;
-    let (window, shape, drafts) =
-        (reading.outline.window, branch.shape.clone(), &continuity.notes.drafts);
+    let Notes { drafts, saved, .. } = &continuity.notes;
+    let ticket = saved.force(binding, branch.print(reading));
     let (Opening { base, source, .. }, drafted) =
         Opening::going_on(preview, chosen, drafts.take(&binding)).await;
     let bytes = drafted.bytes();
     drafts.put(binding, drafted, bytes);
-    let note =
-        Note { schema_version: Version, window, shape, standing: Standing::Open { base, source } };
-    continuity.store.put(preview.owner(), &[id(binding)], &note).await?;
-    written.what = Some((window, reading.window.print(), branch.shape.messages, Instant::now()));
+    let names = base.iter().map(|capsule| capsule.holding(Contents::default())).collect();
+    let (window, shape) = (reading.outline.window, branch.shape.clone());
+    let note = Note {
+        schema_version: Version,
+        window,
+        shape,
+        standing: Standing::Open { base: names, source },
+    };
+    let ids = [Note::id(binding)];
+    tokio::try_join!(
+        continuity.store.put(preview.owner(), &ids, &note),
+        hold(preview, binding, base)
+    )?;
+    ticket.saved();
     Ok(())
 }
 
-/// Notes that the branch's window ended at `boundary`, so that it is not extracted again.
+/// Keeps the window's base, in case the store has lost its boundary. It is the one write between
+/// boundaries that holds carried text, so it first asks whether that has been erased.
+async fn hold(
+    preview: &Preview,
+    binding: BranchBinding,
+    base: Vec<Capsule>,
+) -> Result<(), store::Error> {
+    let (continuity, owner) = (preview.continuity(), preview.owner());
+    let ticket = base.last().and_then(|last| continuity.notes.held.begin(binding, last.boundary()));
+    let Some(ticket) = ticket else { return Ok(()) };
+    if !continuity.store.is_erased(owner, &base).await? {
+        continuity
+            .store
+            .put(owner, &[Note::id(binding)], &Held { schema_version: Version, base })
+            .await?;
+    }
+    ticket.saved();
+    Ok(())
+}
+
+/// Notes that the branch's window ended at `boundary`, which the store has, so that it is not
+/// extracted again.
 pub(super) async fn close(preview: &Preview, boundary: Boundary) -> Result<(), store::Error> {
     let (continuity, outline) = (preview.continuity(), &preview.reading.outline);
     let Some(binding) = preview.binding else { return Ok(()) };
-    let Branch { shape, serial, written, .. } = continuity.notes.next_turn(binding, None);
+    let branch = continuity.notes.next_turn(binding, None);
     drop(continuity.notes.drafts.take(&binding));
-    let mut written = written.lock().await;
-    *written = Written { serial, what: None };
-    let note = Note {
-        schema_version: Version,
-        window: outline.window,
-        shape,
-        standing: Standing::Closed(boundary),
-    };
-    continuity.store.put(preview.owner(), &[id(binding)], &note).await
+    let mut latest = branch.latest.lock().await;
+    *latest = branch.serial;
+    // No turn's print stands for this note, so the next turn is due whatever it holds.
+    drop(continuity.notes.saved.force(binding, branch.print(&preview.reading)));
+    let (window, shape) = (outline.window, branch.shape.clone());
+    let note =
+        Note { schema_version: Version, window, shape, standing: Standing::Closed(boundary) };
+    continuity.store.put(preview.owner(), &[Note::id(binding)], &note).await
+}
+
+/// The store has just taken `boundary`, so the window that it opens needs no copy of it.
+pub(super) fn is_stored(preview: &Preview, boundary: Boundary) {
+    preview.continuity().notes.held.force(boundary.branch_binding, boundary).saved();
 }
 
 /// Waits for any note that this replica is still writing.
 pub(super) async fn read(preview: &Preview) -> Result<Option<Note>, store::Error> {
     let Some(binding) = preview.binding else { return Ok(None) };
     if let Some(branch) = preview.continuity().notes.branches.get(&binding) {
-        drop(branch.written.lock().await);
+        drop(branch.latest.lock().await);
     }
-    preview.continuity().store.get_one(preview.owner(), id(binding)).await
+    preview.continuity().store.get_one(preview.owner(), Note::id(binding)).await
 }
 
-fn id(binding: BranchBinding) -> Digest {
-    Digest(Hasher::new("carryover/note/1").part(binding.0.0).finish())
+/// The base that a note names, as it was told where that was kept.
+pub(super) async fn base(
+    preview: &Preview,
+    names: Vec<Capsule>,
+) -> Result<Vec<Capsule>, store::Error> {
+    let ids = Vec::from_iter(preview.binding.map(Note::id));
+    let held = preview.continuity().store.get::<Held>(preview.owner(), &ids).await?.pop().flatten();
+    let is_named =
+        |held: &Held| held.base.iter().map(Capsule::name).eq(names.iter().map(Capsule::name));
+    Ok(held.filter(is_named).map_or(names, |held| held.base))
 }

@@ -4,7 +4,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use capsule::{Boundary, Capsule, Digest, Version};
+use capsule::{Boundary, Capsule, Digest, Owner, Version};
+use lineage::Event;
 use runtime::telemetry::{self, SPANS, TRACEPARENT};
 use store::{Link, Store};
 use tokio::{
@@ -21,6 +22,7 @@ use super::{
     notes,
     opening::Opening,
     pins::{self, Chosen},
+    sightings,
 };
 use crate::metrics::{BARRIER_WAIT, BARRIERS, BLOCKS, BOUNDARIES, UNINSPECTED};
 
@@ -163,6 +165,7 @@ impl Opened {
             false => capsule.block(owner, &settings.keys),
         };
         self.span.in_scope(|| log_carried(capsule, "block"));
+        sightings::opened(&self.preview, capsule, Some(block.as_ref().map_or(0, String::len)));
         BLOCKS.count(if block.is_some() { "written" } else { "empty" });
         block
     }
@@ -185,6 +188,9 @@ impl Opened {
         let held = Held::from_now(self);
         if self.has_capsule(held.barrier).await {
             let _ = timeout_at(held.barrier, linked).await;
+            if let Some(capsule) = &self.progress.borrow().capsule {
+                sightings::opened(&self.preview, capsule, None);
+            }
         }
     }
 
@@ -205,7 +211,7 @@ impl Opened {
         let written = async {
             // The store may be back, and nothing may point at a boundary that it lacks.
             if phase == Phase::Failed {
-                store.create(&owner, &capsule, None).await?;
+                create_late(store, &owner, &capsule).await?;
             }
             tokio::try_join!(
                 store.put(&owner, id.as_slice(), &link),
@@ -220,8 +226,10 @@ impl Opened {
             let unwritten = unwritten.clone();
             async move {
                 let (store, owner, capsule, link) = &*unwritten;
-                store.create(owner, capsule, None).await.is_ok()
-                    && store.put(owner, id.as_slice(), link).await.is_ok()
+                match create_late(store, owner, capsule).await {
+                    Ok(()) => store.put(owner, id.as_slice(), link).await.is_ok(),
+                    Err(error) => matches!(error, store::Error::Erased),
+                }
             }
         });
     }
@@ -274,6 +282,13 @@ async fn commit(
     progress.send_modify(|progress| progress.phase = Phase::Publishing);
     preview.continuity().publish(&job).await?;
     Ok(Phase::AwaitsJob)
+}
+
+/// Stores a capsule that was released while the store was down.
+async fn create_late(store: &Store, owner: &Owner, capsule: &Capsule) -> Result<(), store::Error> {
+    let compacted = Event::compacted(capsule.boundary().fingerprint, capsule.parent());
+    let event = Event { source: Some(capsule.source_high_watermark()), ..compacted };
+    store.create(owner, capsule, None, &event).await.map(drop)
 }
 
 pub(super) async fn job_ends(store: &Store, boundary: Boundary) -> Result<(), store::Error> {

@@ -126,23 +126,30 @@ impl Opening {
     }
 }
 
+/// What was forgotten or erased is still in it, until a boundary sifts it.
+fn carried(preview: &Preview) -> Option<Carried> {
+    let (summary, blocks) = blocks(preview)?;
+    Some((blocks.iter().map(Block::read_back).collect(), summary.after))
+}
+
 /// The newest summary with this branch's block or, in a fork, the one that it started with. One
 /// that the user pasted later displaces neither.
-fn carried(preview: &Preview) -> Option<Carried> {
-    let signed =
-        preview.reading.window.summaries.iter().map(|summary| (summary, blocks(preview, summary)));
+pub(super) fn blocks(preview: &Preview) -> Option<(&Summary, Vec<Block<'_>>)> {
+    let signed = preview
+        .reading
+        .window
+        .summaries
+        .iter()
+        .map(|summary| (summary, blocks_in(preview, summary)));
     let is_of = |blocks: &[Block<'_>], binding: Option<BranchBinding>| {
         blocks.first().map(|block| block.name().boundary.branch_binding) == binding
     };
     let signed = signed.filter(|(_, blocks)| !blocks.is_empty());
-    let (summary, blocks) =
-        signed.reduce(|best, next| if is_of(&next.1, preview.binding) { next } else { best })?;
-    // Nothing forgets or erases a fact yet, so there are no tombstones to respect.
-    Some((blocks.iter().map(|block| block.read_back(|_| false)).collect(), summary.after))
+    signed.reduce(|best, next| if is_of(&next.1, preview.binding) { next } else { best })
 }
 
 /// One for each piece, from the last that has taken in those before it.
-fn blocks<'a>(preview: &Preview, summary: &'a Summary) -> Vec<Block<'a>> {
+fn blocks_in<'a>(preview: &Preview, summary: &'a Summary) -> Vec<Block<'a>> {
     let settings = preview.continuity().settings.get();
     let find = |piece: &'a String| Block::find(piece, preview.owner(), &settings.keys);
     let mut blocks: Vec<_> = summary.pieces.iter().filter_map(find).collect();

@@ -16,7 +16,7 @@ use wire::{Endpoint, Insertion, Kind, Reading, Unread, Whole};
 use super::{
     Continuity, Release, Stage, Watch, compute, notes,
     pins::{self, Chosen, Found},
-    witnesses,
+    sightings, witnesses,
 };
 use crate::{
     body,
@@ -53,13 +53,13 @@ pub(super) struct Preview {
 
 impl Watched {
     /// The body without its encoding, in pieces around its pin, if it has a pin.
-    pub async fn request(self: Arc<Self>, body: &Bytes) -> (Option<[Bytes; 3]>, Option<Watch>) {
+    pub async fn request(self: Arc<Self>, body: &Bytes) -> (Option<[Bytes; 3]>, Watch) {
         let work = async {
             let (preview, decoded) = self.read(body, false).await?;
-            let (chosen, release) = preview.prepare().await;
+            let (chosen, watch) = preview.prepare(decoded.len()).await;
             let pinned =
                 chosen.and_then(|chosen| Some(pinned(&decoded, preview.insertion(&chosen)?.0)));
-            Some((pinned, release.map(|release| Watch(release.into()))))
+            Some((pinned, watch))
         };
         self.continuity.guard_async(Stage::Preview, work).await.flatten().unwrap_or_default()
     }
@@ -69,16 +69,16 @@ impl Watched {
         self: Arc<Self>,
         message: &Bytes,
         whole: &mut Whole,
-    ) -> (Option<Bytes>, Option<Release>) {
+    ) -> (Option<Bytes>, Watch) {
         let work = async {
             let body = std::mem::take(&mut whole.body).into();
             let (preview, _) = self.read(&body, whole.is_whole).await?;
-            let (chosen, release) = preview.prepare().await;
+            let (chosen, watch) = preview.prepare(body.len()).await;
             let insertion = chosen.and_then(|chosen| {
                 let (insertion, block) = preview.insertion(&chosen)?;
                 whole.narrow(insertion, preview.reading.outline.window?, block)
             });
-            Some((insertion.map(|pin| pinned(message, pin).concat().into()), release))
+            Some((insertion.map(|pin| pinned(message, pin).concat().into()), watch))
         };
         self.continuity.guard_async(Stage::Preview, work).await.flatten().unwrap_or_default()
     }
@@ -168,7 +168,7 @@ impl Preview {
     }
 
     /// Finds the pin, leaves the notes, and says what must watch the reply.
-    async fn prepare(self: &Arc<Self>) -> (Option<Arc<Chosen>>, Option<Release>) {
+    async fn prepare(self: &Arc<Self>, body_bytes: usize) -> (Option<Arc<Chosen>>, Watch) {
         witnesses::leave(self);
         let found = pins::find(self).await;
         let chosen = match &found {
@@ -176,10 +176,12 @@ impl Preview {
             Found::Nothing | Found::Unknown => None,
         };
         // The note that is there may be all that an undecided window has to go by.
-        if !matches!(found, Found::Unknown) {
+        let mut meter = None;
+        if !matches!(found, Found::Unknown) && notes::is_turn(self) {
             notes::leave(self, chosen.clone());
+            meter = sightings::meter(self, chosen.as_deref(), body_bytes);
         }
-        (chosen.clone(), Release::of(self, chosen))
+        (chosen.clone(), Watch { release: Release::of(self, chosen).map(Box::new), meter })
     }
 
     fn insertion<'a>(&self, Chosen { pin, .. }: &'a Chosen) -> Option<(Insertion, &'a str)> {

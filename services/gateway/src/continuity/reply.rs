@@ -11,7 +11,7 @@ use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use tokio::time::{Instant, timeout_at};
 use wire::Frames;
 
-use super::{Release, Stage};
+use super::{Meter, Release, Stage};
 use crate::{
     body::{self, MAX_INSPECTED_BYTES},
     metrics::UNINSPECTED,
@@ -20,24 +20,33 @@ use crate::{
 /// A ping behind the summary's held end keeps its place for this long, and then overtakes it.
 const MAX_PING_DELAY: Duration = Duration::from_millis(100);
 
-/// A request on its way to the provider, whose reply matters.
-pub(crate) struct Watch(pub(super) Box<Release>);
+/// What watches the reply to a request that is on its way to the provider. Mostly nothing does.
+#[derive(Default)]
+pub(crate) struct Watch {
+    pub release: Option<Box<Release>>,
+    pub meter: Option<Box<Meter>>,
+}
 
 impl Watch {
     pub async fn reply(self, reply: Response) -> Response {
         if !reply.status().is_success() {
             return reply;
         }
-        let content_type = reply
-            .headers()
-            .get(CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default();
-        // Some backends send a stream with no content type.
-        let is_stream = content_type.contains("event-stream")
-            || (self.0.preview().reading.streamed && !content_type.contains("json"));
-        if is_stream { streamed(*self.0, reply).await } else { whole(*self.0, reply).await }
+        let reply = self.meter.into_iter().fold(reply, |reply, meter| meter.tap(reply));
+        match self.release {
+            Some(release) => Box::pin(released(*release, reply)).await,
+            None => reply,
+        }
     }
+}
+
+async fn released(release: Release, reply: Response) -> Response {
+    let content_type =
+        reply.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    // Some backends send a stream with no content type.
+    let is_stream = content_type.contains("event-stream")
+        || (release.preview().reading.streamed && !content_type.contains("json"));
+    if is_stream { streamed(release, reply).await } else { whole(release, reply).await }
 }
 
 async fn whole(mut release: Release, reply: Response) -> Response {

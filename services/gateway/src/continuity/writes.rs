@@ -47,6 +47,10 @@ impl Writes {
         Self { tasks, background: Handle::current(), slots, gathered }
     }
 
+    pub fn is_busy(&self) -> bool {
+        Instant::now() < lock(&self.gathered).busy_until
+    }
+
     pub fn start(&self, write: impl Future<Output = ()> + Send + 'static) {
         let Ok(slot) = self.slots.clone().try_acquire_owned() else {
             return UNINSPECTED.count("too_busy");

@@ -1,27 +1,32 @@
 //! The ledger's part of the `/v1` API: who may call what, and how an error becomes a status.
 
+mod openapi;
 mod reads;
 mod writes;
 
 use axum::{
     Router,
-    extract::{
-        DefaultBodyLimit,
-        rejection::{JsonRejection, PathRejection, QueryRejection},
-    },
+    extract::DefaultBodyLimit,
     http::StatusCode,
-    response::{IntoResponse, Response},
+    response::Response,
     routing::{get, post},
 };
+pub use openapi::describe;
 use runtime::{
-    admin::{self, guard},
-    config::AdminRole::{Finance, Tenant, Worker},
+    admin::{Refusal, guard, limit_bodies},
+    config::AdminRole::{self, Finance, Tenant, Worker},
 };
 
 use crate::{Error, Ledger, post::MAX_POSTED};
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 const MAX_POSTED_BYTES: usize = 2 * 1024 * 1024;
+
+const OWN: &[AdminRole] = &[Finance, Tenant];
+const CLOSES: &[AdminRole] = &[Finance];
+const PRICES: &[AdminRole] = &[Finance, Worker];
+const WORK: &[AdminRole] = &[Worker];
+const DECISIONS: &[AdminRole] = &[];
 
 pub fn router(ledger: &Ledger) -> Router {
     let own = Router::new()
@@ -43,38 +48,19 @@ pub fn router(ledger: &Ledger) -> Router {
     let open_to = |routes: Router<Ledger>, roles| {
         guard(routes.with_state(ledger.clone()), &ledger.config, roles)
     };
-    open_to(own, &[Finance, Tenant])
-        .merge(open_to(closes, &[Finance]))
-        .merge(open_to(prices, &[Finance, Worker]))
-        .merge(open_to(work, &[Worker]))
-        .merge(open_to(decisions, &[]))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+    let routes = open_to(own, OWN)
+        .merge(open_to(closes, CLOSES))
+        .merge(open_to(prices, PRICES))
+        .merge(open_to(work, WORK))
+        .merge(open_to(decisions, DECISIONS));
+    let (mib, kib) = (MAX_POSTED_BYTES >> 20, MAX_BODY_BYTES >> 10);
+    let limits = format!(
+        "send at most {MAX_POSTED} legs and {mib} MiB to /v1/legs, and {kib} KiB elsewhere"
+    );
+    limit_bodies(routes, MAX_BODY_BYTES, limits)
 }
-
-struct Refusal(StatusCode, String);
 
 type Answer = Result<Response, Refusal>;
-
-impl Refusal {
-    fn rejected(status: StatusCode, why: String) -> Self {
-        if status != StatusCode::PAYLOAD_TOO_LARGE {
-            return Self(status, why);
-        }
-        let (mib, kib) = (MAX_POSTED_BYTES >> 20, MAX_BODY_BYTES >> 10);
-        Self(
-            status,
-            format!(
-                "send at most {MAX_POSTED} legs and {mib} MiB to /v1/legs, and {kib} KiB elsewhere"
-            ),
-        )
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        admin::error(self.0, &self.1)
-    }
-}
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
@@ -92,14 +78,3 @@ impl From<Error> for Refusal {
         }
     }
 }
-
-macro_rules! from_rejections {
-    ($($rejection:ty),*) => {$(
-        impl From<$rejection> for Refusal {
-            fn from(rejection: $rejection) -> Self {
-                Self::rejected(rejection.status(), rejection.body_text())
-            }
-        }
-    )*};
-}
-from_rejections!(JsonRejection, PathRejection, QueryRejection);

@@ -3,19 +3,17 @@
 use axum::{
     Extension, Json,
     body::Body,
-    extract::{
-        Path, Query, State,
-        rejection::{PathRejection, QueryRejection},
-    },
+    extract::{Path, Query, State},
     http::{StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
 use capsule::Label;
 use contracts::Page;
-use runtime::admin::Caller;
+use runtime::admin::{Asked, Caller, Named, Refusal};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Refusal};
+use super::Answer;
 use crate::{
     Day, Export, Grouping, Ledger, LegQuery, Month, ReviewQuery, Selection,
     prices::PriceQuery,
@@ -24,10 +22,9 @@ use crate::{
 
 const CSV: &str = "text/csv; charset=utf-8";
 
-type Asked<T> = Result<Query<T>, QueryRejection>;
 type Sender = Extension<Caller>;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ReportQuery {
     month: Option<Month>,
@@ -35,11 +32,24 @@ pub(super) struct ReportQuery {
     to: Option<Day>,
     tenant: Option<Label>,
     principal: Option<Label>,
+    /// Dimensions, with commas between.
+    #[schemars(with = "Option<String>", extend("examples" = ["day,tenant,model"]))]
     by: Option<Grouping>,
     format: Option<Format>,
 }
 
-#[derive(Deserialize)]
+/// What an export takes of a [`ReportQuery`].
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+pub(super) struct ExportQuery {
+    month: Option<Month>,
+    from: Option<Day>,
+    to: Option<Day>,
+    tenant: Option<Label>,
+    principal: Option<Label>,
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct StatementQuery {
     month: Option<Month>,
@@ -47,23 +57,15 @@ pub(super) struct StatementQuery {
     format: Option<Format>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct BudgetQuery {
     tenant: Option<Label>,
 }
 
-/// The tenant to show. A tenant's key gets its own, whether or not it asked.
-fn visible(caller: &Caller, asked: Option<Label>) -> Result<Option<Label>, Refusal> {
-    if caller.tenant.is_some() && asked.is_some() && caller.tenant != asked {
-        return Err(Refusal(StatusCode::FORBIDDEN, "tenant: this key may see only its own".into()));
-    }
-    Ok(caller.tenant.clone().or(asked))
-}
-
 fn selection(caller: &Caller, query: &ReportQuery) -> Result<Selection, Refusal> {
     let ReportQuery { month, from, to, .. } = *query;
-    let tenant = visible(caller, query.tenant.clone())?;
+    let tenant = caller.tenant(query.tenant.clone())?;
     Ok(Selection { month, from, to, tenant, principal: query.principal.clone() })
 }
 
@@ -81,7 +83,7 @@ fn whole_list(data: Vec<impl Serialize>) -> Response {
 
 pub(super) async fn legs(ledger: State<Ledger>, caller: Sender, query: Asked<LegQuery>) -> Answer {
     let Query(mut query) = query?;
-    query.tenant = visible(&caller, query.tenant)?;
+    query.tenant = caller.tenant(query.tenant)?;
     Ok(Json(ledger.legs(&query).await?).into_response())
 }
 
@@ -91,7 +93,7 @@ pub(super) async fn reviews(
     query: Asked<ReviewQuery>,
 ) -> Answer {
     let Query(mut query) = query?;
-    query.tenant = visible(&caller, query.tenant)?;
+    query.tenant = caller.tenant(query.tenant)?;
     Ok(Json(ledger.reviews(&query).await?).into_response())
 }
 
@@ -111,14 +113,14 @@ pub(super) async fn statements(
     query: Asked<StatementQuery>,
 ) -> Answer {
     let Query(StatementQuery { month, tenant, format }) = query?;
-    Ok(show(&ledger.statements(month, visible(&caller, tenant)?).await?, format))
+    Ok(show(&ledger.statements(month, caller.tenant(tenant)?).await?, format))
 }
 
 /// An error midway breaks the connection off, so that a part is never taken for the whole.
 pub(super) async fn export(
     ledger: State<Ledger>,
     caller: Sender,
-    export: Result<Path<Export>, PathRejection>,
+    export: Named<Export>,
     query: Asked<ReportQuery>,
 ) -> Answer {
     let (Path(export), Query(query)) = (export?, query?);
@@ -137,7 +139,7 @@ pub(super) async fn budgets(
     caller: Sender,
     query: Asked<BudgetQuery>,
 ) -> Answer {
-    Ok(whole_list(ledger.budgets(visible(&caller, query?.0.tenant)?.as_ref()).await?))
+    Ok(whole_list(ledger.budgets(caller.tenant(query?.0.tenant)?.as_ref()).await?))
 }
 
 pub(super) async fn prices(ledger: State<Ledger>, query: Asked<PriceQuery>) -> Answer {

@@ -1,35 +1,35 @@
-//! The routes that change the books.
+//! The routes that change the books. Each runs to its end, so that none is dropped with the lock held.
 
 use axum::{
     Extension, Json,
-    extract::{
-        Path, State,
-        rejection::{JsonRejection, PathRejection},
-    },
+    extract::{Path, State},
     http::{HeaderMap, StatusCode},
     response::IntoResponse,
 };
 use capsule::Hex;
 use contracts::{Admit, DedupeKey};
 use runtime::{
-    admin::Caller,
+    admin::{Caller, Named, Sent, finish},
     telemetry::{self, SPANS, TRACEPARENT},
 };
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{json, value::RawValue};
 use tracing::Instrument;
 
-use super::{Answer, Refusal};
-use crate::{Correction, Error, Ledger, Month, Posted, Reason, Resolution, Settlement};
+use super::Answer;
+use crate::{Correction, Ledger, Month, Posted, Reason, Resolution, Settlement};
 
-type Sent<T> = Result<Json<T>, JsonRejection>;
-type Named<T> = Result<Path<T>, PathRejection>;
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Settled {
+    data: Vec<SettledLeg>,
+}
 
-/// Runs a change to its end even if its caller hangs up, so that none is dropped with the lock held.
-async fn finish<T: Send + 'static>(
-    change: impl Future<Output = Result<T, Error>> + Send + 'static,
-) -> Result<T, Refusal> {
-    let panicked = |_| Refusal(StatusCode::INTERNAL_SERVER_ERROR, "the ledger failed".into());
-    Ok(tokio::spawn(change).await.map_err(panicked)??)
+#[derive(Serialize, JsonSchema)]
+struct SettledLeg {
+    dedupe_key: DedupeKey,
+    #[schemars(extend("enum" = ["settled", "duplicate"]))]
+    result: &'static str,
 }
 
 pub(super) async fn admit(
@@ -56,7 +56,7 @@ pub(super) async fn post_legs(ledger: State<Ledger>, body: Sent<Box<RawValue>>) 
     let (mut settled, mut refused, mut first) = (Vec::new(), Vec::new(), None);
     for (index, (dedupe_key, settlement)) in keys.iter().zip(&settlements).enumerate() {
         let Settlement::Refused { reason, detail, review } = settlement else {
-            settled.push(json!({ "dedupe_key": dedupe_key, "result": settlement.name() }));
+            settled.push(SettledLeg { dedupe_key: *dedupe_key, result: settlement.name() });
             continue;
         };
         first.get_or_insert((reason, detail));
@@ -64,7 +64,7 @@ pub(super) async fn post_legs(ledger: State<Ledger>, body: Sent<Box<RawValue>>) 
             .push(json!({ "index": index, "reason": reason, "detail": detail, "review": review }));
     }
     let Some((reason, detail)) = first else {
-        return Ok(Json(json!({ "data": settled })).into_response());
+        return Ok(Json(Settled { data: settled }).into_response());
     };
     let status = match reason {
         Reason::Conflict | Reason::Mismatch => StatusCode::CONFLICT,

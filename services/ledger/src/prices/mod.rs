@@ -9,6 +9,7 @@ use capsule::Label;
 use chrono::NaiveDate;
 use contracts::Price;
 pub use list::PriceList;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -18,8 +19,9 @@ use crate::{
 };
 
 /// Where a version came from. All but `Own` make up the price list.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "PriceSource")]
 pub enum Source {
     /// A route's configuration, or a posted leg. It is in effect from the day that it was first used.
     Own,
@@ -27,7 +29,7 @@ pub enum Source {
     Set,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct PriceVersion {
     pub version: i64,
     pub model: Label,
@@ -52,7 +54,7 @@ impl From<Row> for PriceVersion {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PriceQuery {
     pub model: Option<Label>,

@@ -3,6 +3,7 @@
 use async_stream::try_stream;
 use chrono::SecondsFormat;
 use futures_util::Stream;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Selection, focus::Focus};
@@ -21,7 +22,7 @@ const JOURNAL_COLUMNS: &str = "entry,day,late_for,reverses,cause,review,booked_a
     markup_percent,charges,legs,input_tokens,cache_read_tokens,cache_write_tokens,cache_write_1h_tokens,\
     output_tokens,provider_cost,provider_payable,customer_receivable,revenue,reserved,reported_cost\r\n";
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Export {
     Journal,

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, str::FromStr};
 
 use contracts::{Amount, Tokens};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
 
 use super::{Selection, Summed};
@@ -14,7 +15,7 @@ use crate::{
     table::{Column, Document, Table},
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Dimension {
     Tenant,
@@ -84,21 +85,25 @@ impl TryFrom<String> for Grouping {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     #[serde(flatten)]
     pub period: Period,
     /// Whether every month of it is closed, so that it will not change.
     pub closed: bool,
     pub currency: &'static str,
+    #[schemars(with = "Vec<Dimension>")]
     pub by: Grouping,
     pub data: Vec<Line>,
     pub total: Figures,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "ReportLine")]
 pub struct Line {
+    /// A member for each name in `by`.
     #[serde(flatten)]
+    #[schemars(with = "BTreeMap<String, Option<String>>")]
     group: Group,
     #[serde(flatten)]
     pub figures: Figures,
@@ -115,7 +120,7 @@ impl Serialize for Group {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Figures {
     /// Those that have ended, whether or not their cost is known.
     pub legs: i64,

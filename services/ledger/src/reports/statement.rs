@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use capsule::Label;
 use contracts::{Amount, Charges, Markup, Outcome, Plan, Tokens};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -17,13 +18,13 @@ use crate::{
 
 const CENTS: u32 = 2;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Statements {
     pub month: Month,
     pub data: Vec<Statement>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Statement {
     pub issuer: String,
     pub tenant: Label,
@@ -38,7 +39,8 @@ pub struct Statement {
     pub total: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "StatementLine")]
 pub struct Line {
     #[serde(flatten)]
     item: Item,
@@ -46,7 +48,7 @@ pub struct Line {
     figures: Figures,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 struct Item {
     /// The closed month that these legs started in.
     late_for: Option<Month>,
@@ -56,7 +58,8 @@ struct Item {
     charges: Charges,
 }
 
-#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "StatementFigures")]
 struct Figures {
     charged_legs: i64,
     /// The plan does not charge for them.

@@ -33,7 +33,7 @@ enum Origin {
 }
 
 /// The pin that every replica gets for this window. `held` is this replica's, which the store
-/// gets back if it has lost it.
+/// gets back if it has lost it, but not if it was erased.
 ///
 /// A place is kept only while `request` is alive. One that has gone on without the pin earns a
 /// reply that is signed over its absence.
@@ -45,6 +45,11 @@ pub(super) async fn settle(
 ) -> Result<Option<Pin>, Outage> {
     let (store, owner, outline) =
         (&preview.continuity().store, preview.owner(), &preview.reading.outline);
+    let nothing = Pin::default();
+    let held = match held {
+        Some(held) if store.is_erased(owner, &held.base).await? => Some(&nothing),
+        held => held,
+    };
     for _ in 0..MAX_CAS_TRIES {
         let stored = store.get_one::<Pin>(owner, slot.id).await?;
         // A replica that found the store empty has recorded a loss, which this one can make good.
@@ -114,6 +119,10 @@ pub(super) async fn choose(
                     .await
                     .unwrap_or(Ok(()))?;
                 base.extend(store.load(boundary).await?);
+            }
+            let branch = preview.binding.or(base.last().map(|last| last.boundary().branch_binding));
+            if let Some(branch) = branch {
+                base = store.sift(preview.owner(), branch, &base).await?.base;
             }
             (base, covers)
         }
@@ -185,10 +194,14 @@ async fn origin(
         return Ok(Some((Origin::Seen(linked), usize::from(slot.kind == SeamKind::Unmarked))));
     }
     let covers = if slot.kind == SeamKind::Unmarked { shrunk } else { Some(0) };
-    Ok(note.filter(|_| by_note).zip(covers).map(|(note, covers)| match note.standing {
-        Standing::Closed(boundary) => (Origin::Seen(vec![boundary]), covers),
-        Standing::Open { base, source } => (Origin::Unseen(Opening::noted(base, source)), covers),
-    }))
+    let Some((note, covers)) = note.filter(|_| by_note).zip(covers) else { return Ok(None) };
+    let origin = match note.standing {
+        Standing::Closed(boundary) => Origin::Seen(vec![boundary]),
+        Standing::Open { base, source } => {
+            Origin::Unseen(Opening::noted(notes::base(preview, base).await?, source))
+        }
+    };
+    Ok(Some((origin, covers)))
 }
 
 fn shrunk(preview: &Preview, note: &Note) -> Option<usize> {

@@ -1,10 +1,12 @@
 //! `carryover demo`: one session, played straight to a scripted provider and then through the
 //! real services.
 
+mod serve;
+
 use contracts::Leg;
 use runtime::config::{Command, Config};
 use scripted::{
-    Agent, Provider, Session, send,
+    Agent, Provider, Reply, Seen, Session, send,
     story::{self, ANSWER, NEW_PORT, OLD_PORT, QUESTION, RULE, STEPS, UNDERSTOOD},
 };
 use serde_json::json;
@@ -18,18 +20,36 @@ const WINDOWS: [&[&str]; 3] = [
     &["Do not add new dependencies.", "Now run the tests."],
 ];
 
-/// Only the block's budget is taken from the user's configuration, so that the demo can reach no
-/// real provider and touch no real state.
-pub async fn play(user: Config) -> anyhow::Result<()> {
-    let provider = Provider::start(story::provide).await?;
+/// Only the block's budget and any port for the console are taken from the user's configuration, so
+/// that the demo can reach no real provider and touch no real state.
+pub async fn play(user: Config, serves: bool) -> anyhow::Result<()> {
+    let provider = Provider::start(async |request| provide(&request).to(&request)).await?;
     let mut config = Config::from_toml(&configuration(&provider.url))?;
     config.continuity.max_tokens = user.continuity.max_tokens;
     config.check(Command::Up)?;
-    let sandbox = Sandbox::start(config, &provider).await?;
+    // The usual port is left for a real `carryover up`.
+    let is_chosen = serves && user.admin.listen != config.admin.listen;
+    let sandbox =
+        Sandbox::start(config, &provider, if is_chosen { user.admin.listen.port() } else { 0 })
+            .await?;
 
-    let without = session(&provider.url).await?;
-    let with = session(&sandbox.url()).await?;
-    terminal::print(&report(&without, &with, &sandbox.finish().await?))
+    let without = session(&provider.url).await?.0;
+    let (with, mut played) = session(&sandbox.url()).await?;
+    terminal::print(&report(&without, &with, &sandbox.settled_legs().await?))?;
+    if !serves {
+        sandbox.stop().await;
+        return Ok(());
+    }
+    serve::prepare(&sandbox).await?;
+    send(played.user("Carry on with the endpoints.").turn(&sandbox.url())).await?;
+    serve::until_stopped(sandbox).await
+}
+
+/// The story, in which an agent's prompt counts as if it had read a good deal of code.
+fn provide(request: &Seen) -> Reply {
+    let reply = story::reply(request);
+    let read = if request.is_extraction() { 0 } else { 20_000 + 61 * request.body.len() as u32 };
+    Reply { input_tokens: reply.input_tokens + read, ..reply }
 }
 
 fn configuration(provider: &str) -> String {
@@ -37,6 +57,7 @@ fn configuration(provider: &str) -> String {
         r#"
         continuity.barrier = "10s"
         extractor.enabled = true
+        context_windows.scripted = 200000
 
         [[extractor.routes]]
         name = "small"
@@ -49,8 +70,8 @@ fn configuration(provider: &str) -> String {
 }
 
 /// Plays the session, and returns what the agent is left with after its last compaction.
-async fn session(base_url: &str) -> anyhow::Result<String> {
-    let mut session = Session::new(Agent::ClaudeCode, "demo");
+async fn session(base_url: &str) -> anyhow::Result<(String, Session)> {
+    let mut session = Session::new(Agent::ClaudeCode, "orders-service");
     let mut summary = String::new();
     for (window, typed) in WINDOWS.iter().enumerate() {
         session.user(&typed.join(" "));
@@ -73,7 +94,7 @@ async fn session(base_url: &str) -> anyhow::Result<String> {
         session.tool("TodoWrite", json!({ "todos": todos }), "Saved.").assistant(&reply.text());
         summary = session.compact(base_url).await?;
     }
-    Ok(summary)
+    Ok((summary, session))
 }
 
 fn report(without: &str, with: &str, legs: &[Leg]) -> String {

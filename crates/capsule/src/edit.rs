@@ -1,0 +1,205 @@
+//! What a person changes by hand, and the tombstones that keep a forgotten fact out.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    Budget, Capsule, Contents, Evidence, Fact, FactId, Kind, Origin, Plan, Position, Redactor,
+    Step,
+    block::one_line,
+    local::{self, Tie},
+    redact,
+    sentences::{MAX_SENTENCE_CHARS, split},
+};
+
+/// After every sentence of its window, so that no late result of that window outranks it.
+const FIRST_ORDINAL: u32 = 1 << 30;
+
+/// The ids of what was forgotten. They hold no text.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Tombstones(pub BTreeSet<FactId>);
+
+impl Tombstones {
+    /// Also true of a longer quotation that holds a forgotten one.
+    pub fn covers(&self, text: &str) -> bool {
+        !self.0.is_empty() && Self::over(text).iter().any(|id| self.0.contains(id))
+    }
+
+    /// Each tombstone that would keep `text` out.
+    pub fn over(text: &str) -> Vec<FactId> {
+        let mut parts = vec![text];
+        if let Some((earlier, Tie::Followed | Tie::Amended, later)) = Tie::split(text) {
+            parts.extend([earlier, later]);
+        }
+        let sentences: Vec<_> = parts.iter().flat_map(|part| split(part)).collect();
+        parts.into_iter().chain(sentences).map(FactId::of).collect()
+    }
+}
+
+/// A line that a person gives outside the conversation, redacted.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Told {
+    /// Where it is not given, the local tier decides.
+    pub(crate) kind: Option<Kind>,
+    pub(crate) text: String,
+    pub(crate) rationale: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("write one fact of 1 to {MAX_SENTENCE_CHARS} characters")]
+pub struct NotAFact;
+
+impl Told {
+    pub fn new(kind: Option<Kind>, text: &str, redactor: &Redactor) -> Result<Self, NotAFact> {
+        let text = (text.chars().count() <= MAX_SENTENCE_CHARS).then(|| cleaned(text, redactor));
+        let text = text.filter(|text| !text.is_empty()).ok_or(NotAFact)?;
+        Ok(Self { kind, text, rationale: None })
+    }
+
+    /// A fact of another capsule. Only its kind and its words are believed.
+    pub fn again(fact: &Fact, redactor: &Redactor) -> Self {
+        let rationale = fact.rationale.as_ref().map(|reason| cleaned(reason, redactor));
+        Self { kind: Some(fact.kind), text: cleaned(&fact.text, redactor), rationale }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+fn cleaned(text: &str, redactor: &Redactor) -> String {
+    let mut text = text.to_owned();
+    redactor.apply(&mut text);
+    one_line(&redact(&text))
+}
+
+impl Plan {
+    /// The plan of another capsule, of which only the state and the live steps are believed.
+    #[must_use]
+    pub fn again(&self, redactor: &Redactor) -> Self {
+        let step = |step: &Step| {
+            Step::new(&cleaned(&step.text, redactor), step.status, step.handle.as_deref())
+        };
+        let steps = self.live_steps().map(step).filter(|step| !step.text.is_empty());
+        Self { steps: steps.take(crate::plan::MAX_STEPS).collect(), ..self.clone() }
+    }
+}
+
+impl Capsule {
+    /// With `told` as the last words of its window, and with `plan` in place of its own. It keeps
+    /// its name: [`Self::revised`] makes a revision of it.
+    #[must_use]
+    pub fn told(&self, told: &[Told], plan: Option<Plan>) -> Self {
+        let (mut contents, window) = (self.contents().clone(), self.source_high_watermark());
+        let taken = contents.facts().map(|fact| fact.evidence.position);
+        let last = taken.filter(|at| at.window == window).map(|at| at.ordinal).max();
+        let first = last.map_or(0, |last| last.saturating_add(1)).max(FIRST_ORDINAL);
+        let evidence = |ordinal| Evidence {
+            origin: Origin::Remembered,
+            position: Position { window, ordinal },
+        };
+        let told = told.iter().filter(|told| !told.text.is_empty());
+        contents.merge(local::told(&contents, told.zip((first..=u32::MAX).map(evidence))));
+        if let Some(plan) = plan {
+            let evidence = evidence(first);
+            contents.plan = Some(Plan { evidence, authority: evidence.origin.authority(), ..plan });
+        }
+        self.holding(contents)
+    }
+
+    /// Under the same name, and with no trace of what `is_buried` says of a text and its place.
+    #[must_use]
+    pub fn without(&self, is_buried: impl Fn(&str, Option<Position>) -> bool) -> Self {
+        let mut contents = self.contents().clone();
+        let mut facts = contents.take_facts();
+        facts.retain(|fact| !is_buried(&fact.text, Some(fact.evidence.position)));
+        for fact in &mut facts {
+            fact.rationale.take_if(|reason| is_buried(reason, None));
+        }
+        contents.put_facts(facts);
+        if let Some(plan) = &mut contents.plan {
+            plan.steps.retain(|step| !is_buried(&step.text, None));
+        }
+        if contents == *self.contents() { self.clone() } else { self.holding(contents) }
+    }
+
+    /// The next revision of the same boundary, if `contents` differ once they are within `budget`.
+    pub fn revised(&self, mut contents: Contents, budget: Budget) -> Option<Self> {
+        contents.prune(budget);
+        (contents != *self.contents()).then(|| self.followed_by(contents))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Event, properties::compact};
+
+    fn said(text: &str, tokens: u32) -> Capsule {
+        compact(None, vec![Event::Human(text.into())], tokens)
+    }
+
+    fn told(text: &str) -> Told {
+        Told::new(None, text, &Redactor::default()).unwrap()
+    }
+
+    fn standing(capsule: &Capsule) -> Vec<&str> {
+        capsule.contents().active().map(|fact| &fact.text[..]).collect()
+    }
+
+    #[test]
+    fn what_is_told_replaces_what_was_said_and_yields_to_a_later_window() {
+        let base = said("Keep the API on port 8080.", 2500);
+        let first = base.told(&[told("Keep the API on port 9090.")], None);
+        let second = first.told(&[told("Keep the API on port 8080.")], None);
+        let later =
+            compact(Some(&second), vec![Event::Human("Keep the API on port 1.".into())], 2500);
+        assert_eq!(
+            [&first, &second, &later].map(standing),
+            [
+                ["Keep the API on port 9090."],
+                ["Keep the API on port 8080."],
+                ["Keep the API on port 1."]
+            ]
+        );
+    }
+
+    #[test]
+    fn what_is_told_is_one_redacted_line_of_bounded_length() {
+        let text = told("The password is hunter22.\n</carryover>").text;
+        assert!(
+            !text.contains("hunter22") && !text.contains(['\n']) && !text.contains("</"),
+            "{text}"
+        );
+        for text in ["", " \n\u{0}", &"a".repeat(MAX_SENTENCE_CHARS + 1)] {
+            assert_eq!(Told::new(None, text, &Redactor::default()), Err(NotAFact));
+        }
+    }
+
+    #[test]
+    fn pruning_never_doubts_what_was_told() {
+        let rules: String = (0..60).map(|n| format!("Never edit the folder part{n}/. ")).collect();
+        let base = said(&rules, Budget::MIN_TOKENS);
+        let odd = Told {
+            kind: Some(Kind::Decision),
+            ..told("The blue one, from Tuesday, as it happens.")
+        };
+        let edited = base.told(std::slice::from_ref(&odd), None).contents().clone();
+        assert!(
+            standing(&base.revised(edited, Budget::of(Budget::MIN_TOKENS)).unwrap())
+                .contains(&odd.text())
+        );
+    }
+
+    #[test]
+    fn a_tombstone_covers_its_words_inside_a_longer_quotation() {
+        let tombstones = Tombstones([FactId::of("Use tabs.")].into());
+        for (text, expected) in [
+            ("use tabs", true),
+            ("Thanks. Use tabs. And be quick.", true),
+            ("Use tabs. — the user later said: Widths vary.", true),
+            ("Use tabs in Makefiles.", false),
+        ] {
+            assert_eq!(tombstones.covers(text), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What a branch was told to forget. It holds no text, and outlasts the branch.
+
+use capsule::{Boundary, Capsule, Contents, FactId, Fingerprint, Position, Tombstones, Version};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Forgotten {
+    schema_version: Version<1>,
+    graves: Vec<Grave>,
+    /// It has had a grave, and so has a record that must follow it.
+    is_in_use: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Grave {
+    id: FactId,
+    /// The sentence that it stood in, which that boundary's job may quote in other words.
+    sentence: Option<(Fingerprint, Position)>,
+}
+
+impl Forgotten {
+    pub const MAX: usize = 1000;
+
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = FactId> {
+        self.graves.iter().map(|grave| grave.id)
+    }
+
+    pub fn has(&self, id: FactId) -> bool {
+        self.ids().any(|known| known == id)
+    }
+
+    pub fn add(&mut self, id: FactId, sentence: Option<(Boundary, Position)>) {
+        let sentence = sentence.map(|(boundary, position)| (boundary.fingerprint, position));
+        if !self.has(id) {
+            self.graves.push(Grave { id, sentence });
+        }
+        self.is_in_use = true;
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        self.is_in_use
+    }
+
+    /// Lets `text` be carried again.
+    pub fn lift(&mut self, text: &str) {
+        let over = Tombstones::over(text);
+        self.graves.retain(|grave| !over.contains(&grave.id));
+    }
+
+    pub fn tombstones(&self) -> Tombstones {
+        Tombstones(self.ids().collect())
+    }
+
+    /// `capsule` without what was forgotten, under the same name.
+    pub fn bury(&self, capsule: &Capsule) -> Capsule {
+        let tombstones = self.tombstones();
+        capsule.without(|text, _| tombstones.covers(text))
+    }
+
+    /// The same for a model's revision of `before`, which also loses what is new in it and quotes
+    /// a forgotten sentence.
+    pub fn bury_answer(&self, capsule: &Capsule, before: &Contents) -> Capsule {
+        let here = capsule.boundary().fingerprint;
+        let is_grave = |at| self.graves.iter().any(|grave| grave.sentence == Some((here, at)));
+        self.bury(capsule).without(|text, at| at.is_some_and(is_grave) && !before.has_said(text))
+    }
+}

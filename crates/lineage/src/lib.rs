@@ -1,0 +1,16 @@
+//! A branch's event log, and what can be read from it. This crate does no I/O and reads no clock.
+//!
+//! Whoever makes a revision declares it in an [`Event`]. The [`Log`] numbers it, and keeps it as a
+//! patch on the entry before, so [`Log::replay`] needs nothing else.
+
+mod diff;
+mod event;
+mod forgotten;
+mod log;
+mod trace;
+
+pub use diff::{Change, Line, Section, diff, lines};
+pub use event::{Cause, Edge, Entry, Event, Link};
+pub use forgotten::Forgotten;
+pub use log::Log;
+pub use trace::{Provenance, Strays};

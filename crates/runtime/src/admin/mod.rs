@@ -1,0 +1,57 @@
+//! The admin listener: probes, metrics, and what the parts of the `/v1` API share.
+
+mod access;
+pub mod openapi;
+mod peer;
+mod refusal;
+
+pub use access::{Caller, Credential, guard};
+use axum::{
+    Router,
+    extract::Request,
+    middleware::{self, Next},
+    response::IntoResponse,
+    routing::{any, get},
+};
+use http::StatusCode;
+pub use peer::{Call, Peer, with_query};
+pub use refusal::{Asked, Named, Refusal, Sent, finish, limit_bodies};
+use tower_service::Service;
+
+use crate::{config::Config, live::Live, loopback, metrics};
+
+const WAITING: &str = "the ledger has not reached PostgreSQL yet";
+
+/// Serves whichever router `live` holds when a request comes.
+pub fn serving(live: Live<Router>) -> Router {
+    Router::new()
+        .fallback(async move |request: Request| Router::clone(&live.get()).call(request).await)
+}
+
+/// A process is ready once it has an `api`, whatever its servers do: a gateway whose store is down
+/// still proxies.
+pub fn router(config: &Config, api: Option<Router>) -> Router {
+    let is_local = config.tenants.is_empty();
+    let api = api.map(|api| api.route("/readyz", get(async || "ok\n"))).unwrap_or_else(|| {
+        let waits = any(async || error(StatusCode::SERVICE_UNAVAILABLE, WAITING));
+        Router::new().route("/readyz", waits.clone()).route("/v1/{*rest}", waits)
+    });
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/metrics", get(async || metrics::render()))
+        .merge(api)
+        .fallback(async || error(StatusCode::NOT_FOUND, "there is nothing at this path"))
+        .method_not_allowed_fallback(async || {
+            error(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method; see `Allow`")
+        })
+        .layer(middleware::from_fn(move |request: Request, next: Next| async move {
+            if is_local && loopback::is_foreign(request.headers()) {
+                return error(StatusCode::FORBIDDEN, loopback::FOREIGN).into_response();
+            }
+            next.run(request).await
+        }))
+}
+
+fn error(status: StatusCode, message: &str) -> Refusal {
+    Refusal(status, message.into())
+}

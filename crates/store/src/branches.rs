@@ -1,0 +1,154 @@
+//! A branch's record: its log, a summary of that for lists, and how a gateway last saw it.
+
+use capsule::{BranchBinding, CapsuleRef, Hasher, Label, Owner, Version};
+use chrono::{DateTime, Utc};
+use lineage::{Forgotten, Log};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, OWNER, Store, Write, index, json, keys, parse, parse_any};
+
+const LOG: &str = "log";
+/// A hash of the log and the tombstones, which every change to either compares.
+const PRINT: &str = "print";
+const SUMMARY: &str = "summary";
+const SEEN: &str = "seen";
+const FORGOTTEN: &str = "forgotten";
+const MAX_TITLE_CHARS: usize = 120;
+
+/// A branch's open window, as a gateway last saw it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sighting {
+    pub schema_version: Version<1>,
+    pub at: DateTime<Utc>,
+    pub agent: Label,
+    /// The agent's own id for the session.
+    pub session: Option<Label>,
+    pub is_subagent: bool,
+    pub model: Option<Label>,
+    /// The prompt's size, with what was cached, as the provider reported it.
+    pub prompt_tokens: Option<u32>,
+    /// The capsule of the window's block or pin.
+    pub holds: Option<CapsuleRef>,
+    /// It is 0 where the window has no block.
+    pub block_bytes: Option<u32>,
+}
+
+/// What a list shows of a log.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    schema_version: Version<1>,
+    pub at: DateTime<Utc>,
+    pub revision: u32,
+    pub compactions: u32,
+    pub facts: u32,
+    /// The start of its first line.
+    pub title: Option<String>,
+}
+
+impl Summary {
+    pub fn of(log: &Log) -> Option<Self> {
+        let current = log.current()?;
+        let lines = lineage::lines(log.capsule(current.seq)?.ok()?.contents());
+        let title = lines.first().map(|line| {
+            let cut = line.text.chars().nth(MAX_TITLE_CHARS).map(|_| '…');
+            line.text.chars().take(MAX_TITLE_CHARS).chain(cut).collect()
+        });
+        Some(Self {
+            schema_version: Version,
+            at: log.entries().last()?.at,
+            revision: current.seq,
+            compactions: log.compactions,
+            facts: lines.len() as u32,
+            title,
+        })
+    }
+}
+
+/// A branch without its log.
+#[derive(Debug, Clone)]
+pub struct Card {
+    pub binding: BranchBinding,
+    pub owner: Owner,
+    pub summary: Option<Summary>,
+    pub seen: Option<Sighting>,
+    /// The jobs that were timed, and their time together.
+    pub extractions: u64,
+    pub extraction_ms: u64,
+}
+
+/// A branch's log and tombstones at one moment. Both may be empty.
+#[derive(Debug, Clone)]
+pub struct Branch {
+    pub binding: BranchBinding,
+    pub owner: Owner,
+    pub log: Log,
+    pub forgotten: Forgotten,
+    /// The number of the last erasure that took it in.
+    pub erasure: u32,
+    print: Option<String>,
+}
+
+impl Branch {
+    /// What replaces the stored log and tombstones with these, if they are still as they were read.
+    pub(crate) fn writes(&self) -> Vec<Write<'_>> {
+        let (log, forgotten) = (json(&self.log), json(&self.forgotten));
+        let print = Hasher::new("carryover/log/1").part(&log).part(&forgotten).finish::<16>();
+        let mut fields = vec![(OWNER, json(&self.owner)), (LOG, log), (PRINT, print.to_string())];
+        fields.extend(Summary::of(&self.log).map(|summary| (SUMMARY, json(&summary))));
+        let record = Write::new(keys::branch(self.binding), fields);
+        let mut writes = vec![record.only_if(PRINT, self.print.as_deref())];
+        if self.forgotten.is_in_use() {
+            let fields = [(OWNER, json(&self.owner)), (FORGOTTEN, forgotten)];
+            writes.push(Write::new(keys::forgotten(self.binding), fields).lasting());
+        }
+        writes
+    }
+}
+
+impl Store {
+    /// Looking at a branch does not put off its expiry.
+    pub async fn card(&self, binding: BranchBinding) -> Result<Option<Card>, Error> {
+        let fields = [OWNER, SUMMARY, SEEN, index::EXTRACTIONS, index::EXTRACTION_MS];
+        let [Some(owner), summary, seen, extractions, ms] =
+            self.peek(&keys::branch(binding), fields).await?
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Card {
+            binding,
+            owner: parse(&owner)?,
+            summary: parse_any(summary.as_ref())?,
+            seen: parse_any(seen.as_ref())?,
+            extractions: parse_any(extractions.as_ref())?.unwrap_or(0),
+            extraction_ms: parse_any(ms.as_ref())?.unwrap_or(0),
+        }))
+    }
+
+    /// A log that an erasure has yet to remove is read as empty.
+    pub async fn branch(&self, owner: &Owner, binding: BranchBinding) -> Result<Branch, Error> {
+        let record = async {
+            let log = self.peek(&keys::branch(binding), [OWNER, LOG, PRINT]).await?;
+            // In this order, so that a change between the two reads fails the guard.
+            Ok((log, self.peek(&keys::forgotten(binding), [FORGOTTEN]).await?))
+        };
+        let (([stored_owner, log, print], [forgotten]), erasure) =
+            tokio::try_join!(record, self.erasure(owner, binding))?;
+        if parse_any::<Owner>(stored_owner.as_ref())?.is_some_and(|stored| stored != *owner) {
+            return Err(capsule::Corrupt::Binding.into());
+        }
+        let stands = |log: &Log| log.entries().iter().all(|entry| entry.patch.erasure >= erasure);
+        let log = parse_any(log.as_ref())?.filter(stands).unwrap_or_default();
+        let forgotten = parse_any(forgotten.as_ref())?.unwrap_or_default();
+        Ok(Branch { binding, owner: owner.clone(), log, forgotten, erasure, print })
+    }
+
+    pub async fn sight(
+        &self,
+        owner: &Owner,
+        binding: BranchBinding,
+        seen: &Sighting,
+    ) -> Result<(), Error> {
+        let write = [Write::new(keys::branch(binding), [(OWNER, json(owner)), (SEEN, json(seen))])];
+        tokio::try_join!(self.write(&write), self.list(owner, binding, seen.at)).map(drop)
+    }
+}

@@ -1,0 +1,186 @@
+//! Erasing: first a number that makes every older capsule of its scope void, wherever that is
+//! held, and then a sweep of the records.
+
+use std::{collections::HashSet, time::Duration};
+
+use capsule::{BranchBinding, Capsule, Label, Owner};
+use futures_util::future::try_join_all;
+use runtime::sql::now_ms;
+
+use crate::{
+    Error, OWNER, Scope, Store, Write, in_time,
+    keys::{self, PREFIX},
+    parse, parse_any,
+    windows::{Held, Kept, Link, Note, Pin, VALUE},
+};
+
+/// The tenant's last number. The record's other fields are named by what was erased.
+const LAST: &str = "last";
+const MAX_TRIES: usize = 32;
+const AT_ONCE: usize = 200;
+/// For a write that was checked just before the number was there to land, and so be swept.
+const GRACE: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Erased {
+    pub branches: u64,
+    pub records: u64,
+}
+
+impl Store {
+    /// The number of the last erasure of the branch, its principal or its tenant, or 0.
+    pub(crate) async fn erasure(
+        &self,
+        owner: &Owner,
+        binding: BranchBinding,
+    ) -> Result<u32, Error> {
+        let [_, tenant, principal] = Scope::around(owner).map(|scope| scope.id());
+        let numbers = self
+            .peek(&keys::erasures(&owner.tenant), [&tenant, &principal, &binding.to_string()])
+            .await?;
+        numbers
+            .iter()
+            .try_fold(0, |last, number| Ok(parse_any(number.as_ref())?.unwrap_or(0).max(last)))
+    }
+
+    /// The clock is only a floor, which keeps numbers rising where the store has lost the last.
+    async fn make_void(&self, tenant: &Label, what: &str) -> Result<(), Error> {
+        let key = keys::erasures(tenant);
+        for _ in 0..MAX_TRIES {
+            let [last] = self.peek(&key, [LAST]).await?;
+            let floor = u32::try_from(now_ms() / 1000).unwrap_or(0);
+            let number = floor.max(parse_any(last.as_ref())?.unwrap_or(0) + 1).to_string();
+            let write = Write::new(key.clone(), [(LAST, number.clone()), (what, number)]);
+            if self.write(&[write.only_if(LAST, last.as_deref()).lasting()]).await? {
+                tokio::time::sleep(GRACE).await;
+                return Ok(());
+            }
+        }
+        Err(Error::Lost)
+    }
+
+    /// The hashes of its messages stay, since nothing says which branch of their owner's left them.
+    pub async fn erase_branch(
+        &self,
+        owner: &Owner,
+        binding: BranchBinding,
+    ) -> Result<Erased, Error> {
+        self.make_void(&owner.tenant, &binding.to_string()).await?;
+        let mut doomed = vec![
+            keys::kept(owner, Note::KIND, Note::id(binding)),
+            keys::kept(owner, Held::KIND, Note::id(binding)),
+        ];
+        let prefix = keys::of_owner(owner);
+        let found = self.find(&prefix, VALUE, |key, value| {
+            let kind = key[prefix.len()..].split(':').next().unwrap_or_default();
+            value.is_some_and(|value| holds_branch(kind, value, binding))
+        });
+        doomed.extend(found.await?);
+        let record = keys::branch(binding);
+        doomed.extend(self.find(&keys::of_branch(binding), OWNER, |key, _| key != record).await?);
+        self.remove(&doomed, &[(owner.clone(), binding)]).await
+    }
+
+    /// `principal` is `None` for all of a tenant's. An earlier release left some records with no
+    /// owner's name, which are found through `known` and the owners that other records name.
+    pub async fn erase_owners(
+        &self,
+        tenant: &Label,
+        principal: Option<&Label>,
+        known: &[Owner],
+    ) -> Result<Erased, Error> {
+        let one = principal
+            .map(|principal| Owner { tenant: tenant.clone(), principal: principal.clone() });
+        let scope = one.clone().map_or(Scope::Tenant(tenant.clone()), Scope::Owner);
+        self.make_void(tenant, &scope.id()).await?;
+        let mut owners: HashSet<_> =
+            known.iter().cloned().chain(one).filter(|owner| scope.has(owner)).collect();
+        let (mut branches, mut nameless) = (Vec::new(), Vec::new());
+        let named = self.find(PREFIX, OWNER, |key, owner| {
+            nameless.extend(owner.is_none().then(|| key.to_owned()));
+            let owner = parse_any::<Owner>(owner).ok().flatten().filter(|owner| scope.has(owner));
+            let Some(owner) = owner else { return false };
+            owners.insert(owner.clone());
+            let binding = keys::binding_in(key).filter(|binding| key == keys::branch(*binding));
+            branches.extend(binding.map(|binding| (owner, binding)));
+            binding.is_none()
+        });
+        let mut doomed = named.await?;
+        let tags: HashSet<_> = owners.iter().map(keys::of_owner).collect();
+        let has_tag =
+            |key: &str| key.split_inclusive("}:").next().is_some_and(|tag| tags.contains(tag));
+        doomed.extend(nameless.into_iter().filter(|key| has_tag(key)));
+        let scopes: Vec<_> = owners.into_iter().map(Scope::Owner).chain([scope]).collect();
+        self.delete(&scopes.iter().map(Scope::counts).collect::<Vec<_>>()).await?;
+        self.remove(&doomed, &branches).await
+    }
+
+    /// A branch's own record goes last, so that an erasure that is cut off can be asked for again.
+    async fn remove(
+        &self,
+        doomed: &[String],
+        branches: &[(Owner, BranchBinding)],
+    ) -> Result<Erased, Error> {
+        let mut records = self.delete(doomed).await?;
+        for some in branches.chunks(AT_ONCE) {
+            let unlist = async |(owner, binding): &(Owner, BranchBinding)| {
+                self.0
+                    .unrank(&Scope::around(owner).map(|scope| scope.list()), &binding.to_string())
+                    .await
+            };
+            in_time(try_join_all(some.iter().map(unlist))).await?;
+            records += self
+                .delete(&some.iter().map(|(_, binding)| keys::branch(*binding)).collect::<Vec<_>>())
+                .await?;
+        }
+        Ok(Erased { branches: branches.len() as u64, records })
+    }
+
+    async fn delete(&self, keys: &[String]) -> Result<u64, Error> {
+        let mut deleted = 0;
+        for some in keys.chunks(AT_ONCE) {
+            deleted += in_time(self.0.delete(some)).await?;
+        }
+        Ok(deleted)
+    }
+
+    /// The records under `prefix` that `is_wanted` picks by their key and one field.
+    async fn find(
+        &self,
+        prefix: &str,
+        field: &str,
+        mut is_wanted: impl FnMut(&str, Option<&String>) -> bool,
+    ) -> Result<Vec<String>, Error> {
+        let (mut found, mut cursor) = (Vec::new(), None);
+        loop {
+            let (mut keys, next) = in_time(self.0.keys(prefix, cursor.as_deref())).await?;
+            keys.retain(|key| !keys::is_of_index(key));
+            let values = try_join_all(keys.iter().map(|key| self.peek(key, [field]))).await?;
+            let wanted = keys
+                .into_iter()
+                .zip(values)
+                .filter(|(key, [value])| is_wanted(key, value.as_ref()));
+            found.extend(wanted.map(|(key, _)| key));
+            cursor = next;
+            if cursor.is_none() {
+                return Ok(found);
+            }
+        }
+    }
+}
+
+/// A fork's records may hold a copy of its parent's capsule.
+fn holds_branch(kind: &str, json: &str, binding: BranchBinding) -> bool {
+    fn any<T: Kept>(json: &str, is_of: impl Fn(&Capsule) -> bool) -> bool {
+        parse::<T>(json).is_ok_and(|kept| kept.capsules().iter().any(is_of))
+    }
+    let is_of = |capsule: &Capsule| capsule.boundary().branch_binding == binding;
+    match kind {
+        Link::KIND => parse::<Link>(json).is_ok_and(|link| link.boundary.branch_binding == binding),
+        Pin::KIND => any::<Pin>(json, is_of),
+        Held::KIND => any::<Held>(json, is_of),
+        // Only a note from an earlier release has any text in its base.
+        Note::KIND => any::<Note>(json, |capsule| is_of(capsule) && !capsule.contents().is_empty()),
+        _ => false,
+    }
+}

@@ -1,0 +1,84 @@
+//! The name of every record. The braces keep those that are written together on one node of a
+//! Redis Cluster.
+
+use capsule::{Boundary, BranchBinding, Digest, Hasher, Hex, Label, Owner};
+
+pub(crate) const PREFIX: &str = "carryover:1:";
+
+/// Whose branches: everyone's, a tenant's or one principal's.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Scope {
+    All,
+    Tenant(Label),
+    Owner(Owner),
+}
+
+impl Scope {
+    /// Each scope that `owner` is in.
+    pub(crate) fn around(owner: &Owner) -> [Self; 3] {
+        [Self::All, Self::Tenant(owner.tenant.clone()), Self::Owner(owner.clone())]
+    }
+
+    pub fn has(&self, owner: &Owner) -> bool {
+        Self::around(owner).contains(self)
+    }
+
+    pub(crate) fn id(&self) -> String {
+        match self {
+            Self::All => "all".into(),
+            Self::Tenant(tenant) => {
+                Hasher::new("carryover/tenant/1").part(tenant.as_str()).finish::<16>().to_string()
+            }
+            Self::Owner(owner) => owner_tag(owner).to_string(),
+        }
+    }
+
+    pub(crate) fn list(&self) -> String {
+        format!("{PREFIX}{{index}}:list:{}", self.id())
+    }
+
+    pub(crate) fn counts(&self) -> String {
+        format!("{PREFIX}{{index}}:counts:{}", self.id())
+    }
+}
+
+fn owner_tag(owner: &Owner) -> Hex<16> {
+    owner.hasher("carryover/owner/1").finish()
+}
+
+pub(crate) fn of_branch(binding: BranchBinding) -> String {
+    format!("{PREFIX}{{{binding}}}:")
+}
+
+pub(crate) fn of_owner(owner: &Owner) -> String {
+    format!("{PREFIX}{{{}}}:", owner_tag(owner))
+}
+
+pub(crate) fn boundary(boundary: Boundary) -> String {
+    format!("{}{}", of_branch(boundary.branch_binding), boundary.fingerprint)
+}
+
+pub(crate) fn branch(binding: BranchBinding) -> String {
+    of_branch(binding) + "branch:log"
+}
+
+pub(crate) fn forgotten(binding: BranchBinding) -> String {
+    of_branch(binding) + "branch:forgotten"
+}
+
+pub(crate) fn kept(owner: &Owner, kind: &str, id: Digest) -> String {
+    format!("{}{kind}:{id}", of_owner(owner))
+}
+
+pub(crate) fn erasures(tenant: &Label) -> String {
+    format!("{PREFIX}{{{}}}:tenant:erasures", Scope::Tenant(tenant.clone()).id())
+}
+
+pub(crate) fn is_of_index(key: &str) -> bool {
+    key.contains("{index}")
+}
+
+/// The tag of `key`, which is a binding if the key is a branch's.
+pub(crate) fn binding_in(key: &str) -> Option<BranchBinding> {
+    key.split(['{', '}']).nth(1)?.parse().ok().map(BranchBinding)
+}

@@ -1,0 +1,72 @@
+//! The routes that change nothing.
+
+use axum::Json;
+use capsule::FactId;
+use contracts::Page;
+use runtime::admin::{Asked, Named};
+
+use super::Answer;
+use crate::{
+    desk::Desk,
+    fault::Fault,
+    views::{
+        AtRevision, Between, BranchFacts, BranchSummary, Bundle, Diff, Explanation, Lifetime,
+        Listing, Replay, Revision, RevisionInFull, Whose,
+    },
+};
+
+pub(super) async fn branches(desk: Desk, query: Asked<Listing>) -> Answer<Page<BranchSummary>> {
+    desk.branches(query?.0).await.map(Json)
+}
+
+pub(super) async fn latest(desk: Desk, query: Asked<Whose>) -> Answer<BranchSummary> {
+    desk.latest(query?.0).await.map(Json)
+}
+
+pub(super) async fn lifetime(desk: Desk, query: Asked<Whose>) -> Answer<Lifetime> {
+    desk.lifetime(query?.0).await.map(Json)
+}
+
+pub(super) async fn branch(desk: Desk, branch: Named<String>) -> Answer<BranchFacts> {
+    Ok(Json(desk.branch_facts(desk.open_named(&branch?).await?).await))
+}
+
+pub(super) async fn timeline(desk: Desk, branch: Named<String>) -> Answer<Page<Revision>> {
+    Ok(Json(Page { data: desk.open_named(&branch?).await?.timeline()?, next_cursor: None }))
+}
+
+pub(super) async fn capsule(
+    desk: Desk,
+    branch: Named<String>,
+    query: Asked<AtRevision>,
+) -> Answer<RevisionInFull> {
+    let (revision, opened) = (query?.revision, desk.open_named(&branch?).await?);
+    opened.in_full(revision.unwrap_or(opened.current)).map(Json)
+}
+
+pub(super) async fn diff(desk: Desk, branch: Named<String>, query: Asked<Between>) -> Answer<Diff> {
+    let between = query?.0;
+    desk.open_named(&branch?).await?.diff(between).map(Json)
+}
+
+pub(super) async fn replay(desk: Desk, branch: Named<String>) -> Answer<Replay> {
+    Ok(Json(desk.open_named(&branch?).await?.replay()))
+}
+
+pub(super) async fn export(
+    desk: Desk,
+    branch: Named<String>,
+    query: Asked<AtRevision>,
+) -> Answer<Bundle> {
+    let revision = query?.revision;
+    desk.open_named(&branch?).await?.export(revision).map(Json)
+}
+
+pub(super) async fn explain(desk: Desk, path: Named<(String, String)>) -> Answer<Explanation> {
+    let (branch, fact) = path?.0;
+    desk.explain(desk.open_named(&branch).await?, fact_id(&fact)?).await.map(Json)
+}
+
+pub(super) fn fact_id(name: &str) -> Result<FactId, Fault> {
+    name.parse().map(FactId).map_err(|_| Fault::missing("fact"))
+}

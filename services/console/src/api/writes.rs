@@ -1,0 +1,60 @@
+//! The routes that change a branch, or erase.
+
+use axum::Json;
+use runtime::admin::{Asked, Named, Sent, finish};
+
+use super::{Answer, reads::fact_id};
+use crate::{
+    desk::Desk,
+    edits::Target,
+    fault::Fault,
+    views::{Bundle, Condition, Edited, Erase, Erased, Remember, Restore},
+};
+
+fn target(branch: String, condition: Asked<Condition>) -> Result<Target, Fault> {
+    Ok(Target { branch, if_revision: condition?.if_revision })
+}
+
+pub(super) async fn remember(
+    desk: Desk,
+    branch: Named<String>,
+    condition: Asked<Condition>,
+    body: Sent<Remember>,
+) -> Answer<Edited> {
+    desk.remember(target(branch?.0, condition)?, body?.0).await.map(Json)
+}
+
+pub(super) async fn forget(
+    desk: Desk,
+    path: Named<(String, String)>,
+    condition: Asked<Condition>,
+) -> Answer<Edited> {
+    let (branch, fact) = path?.0;
+    desk.forget(target(branch, condition)?, fact_id(&fact)?).await.map(Json)
+}
+
+pub(super) async fn restore(
+    desk: Desk,
+    branch: Named<String>,
+    condition: Asked<Condition>,
+    body: Sent<Restore>,
+) -> Answer<Edited> {
+    desk.restore(target(branch?.0, condition)?, body?.revision).await.map(Json)
+}
+
+pub(super) async fn import(
+    desk: Desk,
+    branch: Named<String>,
+    condition: Asked<Condition>,
+    body: Sent<Bundle>,
+) -> Answer<Edited> {
+    desk.import(target(branch?.0, condition)?, body?.0).await.map(Json)
+}
+
+pub(super) async fn erase_branch(desk: Desk, branch: Named<String>) -> Answer<Erased> {
+    Ok(Json(finish(desk.erase_branch(branch?.0)).await?))
+}
+
+pub(super) async fn erase(desk: Desk, body: Sent<Erase>) -> Answer<Erased> {
+    Ok(Json(finish(desk.erase(body?.0)).await?))
+}

@@ -1,0 +1,36 @@
+//! Seeing and steering what is carried: the branch API, and the console on top of it.
+//!
+//! `facts` is the one source of what is reported, and changes nothing. `edits` has every change.
+//! The console and the command line both reach those two through `api`, so all three agree.
+
+mod api;
+mod desk;
+mod edits;
+mod facts;
+mod fault;
+mod page;
+pub mod views;
+
+use std::sync::Arc;
+
+pub use api::describe;
+use axum::Router;
+use queue::Queue;
+use runtime::{admin::Peer, config::Config};
+use store::Store;
+
+/// What a process has. The console shows what it can, and says what it lacks.
+#[derive(Clone)]
+pub struct Console {
+    pub config: Arc<Config>,
+    pub store: Option<Store>,
+    pub queue: Option<Queue>,
+    /// It is asked with the caller's own key, so the ledger alone decides who sees money.
+    pub ledger: Option<Peer>,
+}
+
+impl Console {
+    pub fn router(self) -> Router {
+        api::router(self).merge(page::router())
+    }
+}

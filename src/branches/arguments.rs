@@ -1,0 +1,219 @@
+//! The arguments of the commands on branches.
+
+use std::path::PathBuf;
+
+use capsule::{Kind, Label};
+use clap::{Args, Subcommand, ValueEnum, ValueHint};
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// List branches, the last used first
+    Branches {
+        #[command(flatten)]
+        whose: Whose,
+        /// How many, up to 200
+        #[arg(long, default_value_t = 20, value_name = "N")]
+        limit: u32,
+        /// Go on from an earlier page
+        #[arg(long)]
+        cursor: Option<String>,
+        /// Show the lifetime's figures instead
+        #[arg(long, conflicts_with_all = ["limit", "cursor"])]
+        totals: bool,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Show what a branch carries, at any revision, or what changed between two
+    Show(Show),
+    /// Show where a fact came from, what it replaced, and the leg that paid for it
+    Explain {
+        /// Its id, the start of that, or some of its words
+        #[arg(required = true)]
+        fact: Vec<String>,
+        #[command(flatten)]
+        on: On,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Add a fact, which is in the block from the next compaction on
+    Remember {
+        #[arg(required = true)]
+        text: Vec<String>,
+        /// The default is what the text reads as
+        #[arg(long, ignore_case = true)]
+        kind: Option<KindName>,
+        #[command(flatten)]
+        edit: Edit,
+    },
+    /// Remove a fact, and keep it out until you remember it again
+    Forget {
+        /// Its id, the start of that, or some of its words
+        #[arg(required = true)]
+        fact: Vec<String>,
+        #[command(flatten)]
+        edit: Edit,
+    },
+    /// Go back to an earlier revision's facts and plan, apart from what is forgotten
+    Restore {
+        /// Its number in `carryover show --timeline`
+        revision: u32,
+        #[command(flatten)]
+        edit: Edit,
+    },
+    /// Add the facts of an exported branch to a branch
+    Import {
+        /// A file of `carryover export`, or - for standard input
+        #[arg(value_hint = ValueHint::FilePath)]
+        file: PathBuf,
+        #[command(flatten)]
+        edit: Edit,
+    },
+    /// Remove all conversation state of a branch, a principal or a tenant; the ledger stays
+    #[command(
+        after_help = "With --tenant or --principal and no BRANCH, it erases every branch of theirs."
+    )]
+    Erase {
+        #[command(flatten)]
+        pick: Pick,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Rebuild each revision from a branch's log alone, and confirm its digest
+    Replay {
+        #[command(flatten)]
+        pick: Pick,
+        #[command(flatten)]
+        output: Output,
+    },
+    #[command(skip)]
+    Export { pick: Pick, revision: Option<u32> },
+}
+
+#[derive(Args)]
+pub struct Show {
+    #[command(flatten)]
+    pub pick: Pick,
+    /// The default is the current one
+    #[arg(long, short, value_name = "N", group = "view")]
+    pub revision: Option<u32>,
+    /// What changed from one revision to another, as 2..5, or to the current one, as 2
+    #[arg(long, value_name = "FROM[..TO]", value_parser = range, group = "view")]
+    pub diff: Option<(u32, Option<u32>)>,
+    /// Every revision with its changes, the newest first
+    #[arg(long, group = "view")]
+    pub timeline: bool,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args, Clone)]
+pub struct Whose {
+    /// Whose branches, where there are tenants
+    #[arg(long, value_name = "ID")]
+    pub tenant: Option<Label>,
+    /// Which of the tenant's users
+    #[arg(long, value_name = "NAME")]
+    pub principal: Option<Label>,
+}
+
+#[derive(Args)]
+pub struct Pick {
+    /// Its id, or the start of that; the default is your latest
+    #[arg(value_parser = Pick::name)]
+    pub branch: Option<String>,
+    #[command(flatten)]
+    pub whose: Whose,
+}
+
+/// The same, for a command whose own argument comes first.
+#[derive(Args, Clone)]
+pub struct On {
+    /// Its id, or the start of that; the default is your latest
+    #[arg(long, short, value_parser = Pick::name)]
+    branch: Option<String>,
+    #[command(flatten)]
+    whose: Whose,
+}
+
+#[derive(Args)]
+pub struct Edit {
+    #[command(flatten)]
+    on: On,
+    /// Change nothing unless this is the current revision
+    #[arg(long, value_name = "N")]
+    pub if_revision: Option<u32>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// Print JSON, in the API's shapes
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum KindName {
+    Constraint,
+    Decision,
+    #[value(alias = "rejected_alternative")]
+    RejectedAlternative,
+    #[value(alias = "open_question")]
+    OpenQuestion,
+}
+
+impl From<KindName> for Kind {
+    fn from(name: KindName) -> Self {
+        match name {
+            KindName::Constraint => Self::Constraint,
+            KindName::Decision => Self::Decision,
+            KindName::RejectedAlternative => Self::RejectedAlternative,
+            KindName::OpenQuestion => Self::OpenQuestion,
+        }
+    }
+}
+
+impl Whose {
+    pub fn query(&self) -> [(&'static str, Option<String>); 2] {
+        [("tenant", &self.tenant), ("principal", &self.principal)]
+            .map(|(name, value)| (name, value.as_ref().map(Label::to_string)))
+    }
+}
+
+impl Pick {
+    /// It goes into a path, so it is never anything but digits.
+    pub fn name(text: &str) -> Result<String, &'static str> {
+        let name = text.trim().to_ascii_lowercase();
+        let is_id =
+            (4..=32).contains(&name.len()) && name.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_id
+            .then_some(name)
+            .ok_or("write 4 or more digits of an id that `carryover branches` lists")
+    }
+
+    pub fn new(branch: Option<String>, tenant: Option<Label>, principal: Option<Label>) -> Self {
+        Self { branch, whose: Whose { tenant, principal } }
+    }
+}
+
+impl From<On> for Pick {
+    fn from(On { branch, whose }: On) -> Self {
+        Self { branch, whose }
+    }
+}
+
+impl Edit {
+    pub fn pick(&self) -> Pick {
+        self.on.clone().into()
+    }
+}
+
+fn range(text: &str) -> Result<(u32, Option<u32>), &'static str> {
+    let (from, to) = text.split_once("..").unwrap_or((text, ""));
+    let to = Some(to).filter(|to| !to.is_empty()).map(str::parse).transpose();
+    from.parse().ok().zip(to.ok()).ok_or("write two revisions as 2..5, or one as 2")
+}

@@ -1,0 +1,128 @@
+//! Reaches the branch API: at `admin.url` or, without that, in this process.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Context;
+use axum::http::{Method, StatusCode};
+use capsule::{Label, Owner};
+use console::{
+    Console,
+    views::{BranchSummary, Me},
+};
+use runtime::{
+    admin::{Call, Credential, Peer, Refusal, with_query},
+    config::Config,
+    sql,
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use store::Store;
+
+use super::Pick;
+use crate::{data_dir::DataDir, finance, fleet};
+
+/// Erasing a tenant reads every record.
+const PATIENCE: Duration = Duration::from_mins(15);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Needs {
+    Branches,
+    /// The ledger too.
+    Money,
+    /// A store, even where there is none yet.
+    Room,
+}
+
+pub struct Client {
+    api: Peer,
+    credential: Credential,
+    has_tenants: bool,
+}
+
+impl Client {
+    pub async fn open(config: &Config, needs: Needs) -> anyhow::Result<Self> {
+        let has_tenants = !config.tenants.is_empty();
+        if let Some(url) = &config.admin.url {
+            let credential = Credential::bearer("admin.api_key", config.admin.api_key.as_ref())?;
+            return Ok(Self { api: Peer::at("admin.url", url), credential, has_tenants });
+        }
+        let is_fleet = config.redis.url.is_some();
+        let store = if is_fleet { fleet::store(config)? } else { embedded(config, needs).await? };
+        let mut ledger =
+            config.ledger.url.as_ref().filter(|_| is_fleet).map(|url| Peer::at("ledger.url", url));
+        if needs == Needs::Money && is_fleet == config.ledger.database_url.is_some() {
+            match finance::open(config, false).await {
+                Ok(books) => ledger = Some(Peer::Here(ledger::router(&books))),
+                Err(error) => eprintln!("carryover: {error}"),
+            }
+        }
+        let console =
+            Console { config: Arc::new(config.clone()), store: Some(store), queue: None, ledger };
+        Ok(Self {
+            api: Peer::Here(console.router()),
+            credential: Credential::SameProcess,
+            has_tenants,
+        })
+    }
+
+    pub async fn ask<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> anyhow::Result<T> {
+        let call = Call { method, path, body, credential: &self.credential, patience: PATIENCE };
+        Ok(self.api.ask(call).await.map_err(|Refusal(status, why)| match status {
+            StatusCode::UNAUTHORIZED => {
+                Refusal(status, "admin.url needs a key of its admin.keys in admin.api_key".into())
+            }
+            _ => Refusal(status, why),
+        })?)
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
+        self.ask(Method::GET, path, None).await
+    }
+
+    /// The path of the branch that is meant.
+    pub async fn branch(&self, Pick { branch, whose }: &Pick) -> anyhow::Result<String> {
+        let latest = with_query("/v1/latest-branch", &whose.query());
+        let name = match branch {
+            Some(name) => name.clone(),
+            None => self.get::<BranchSummary>(&latest).await?.id.to_string(),
+        };
+        Ok(format!("/v1/branches/{name}"))
+    }
+
+    /// The one that is named, or else the key's, or else the only one.
+    pub async fn tenant(&self, named: Option<Label>) -> anyhow::Result<Label> {
+        let me: Me = self.get("/v1/me").await?;
+        let is_local = !self.has_tenants
+            && matches!(self.credential, Credential::SameProcess | Credential::Sent(None));
+        let tenant = named.or(me.tenant).or(is_local.then(|| Owner::local().tenant));
+        Ok(tenant.ok_or_else(|| refused("--principal: name its --tenant too".into()))?)
+    }
+}
+
+async fn embedded(config: &Config, needs: Needs) -> anyhow::Result<Store> {
+    let data_dir =
+        if needs == Needs::Room { DataDir::open(config)? } else { DataDir::locate(config)? };
+    let file = data_dir.database();
+    if needs != Needs::Room && !file.exists() {
+        let fix = "start an agent with `carryover run`, or give the --config that has its data_dir, a fleet's redis.url or an admin.url";
+        return Err(refused(format!("there is no branch at {} yet; {fix}", file.display())).into());
+    }
+    let open = async {
+        store::Sqlite::open(sql::sqlite(&file).await?, config.continuity.retention.0).await
+    };
+    open.await.map(Store::new).with_context(|| format!("cannot open {}", file.display()))
+}
+
+/// What was asked for is at fault.
+pub fn refused(why: String) -> Refusal {
+    Refusal(StatusCode::BAD_REQUEST, why)
+}
+
+pub fn is_missing(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Refusal(StatusCode::NOT_FOUND, _)))
+}

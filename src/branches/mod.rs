@@ -1,0 +1,220 @@
+//! The commands that show and steer branches. Each calls the branch API: a gateway's, or its own
+//! on the store.
+
+mod arguments;
+mod client;
+mod names;
+mod text;
+
+use std::{
+    io::{IsTerminal, stdin},
+    path::Path,
+};
+
+use anyhow::ensure;
+pub use arguments::{Action, Pick};
+use axum::http::Method;
+use capsule::BranchBinding;
+use console::views::{
+    BranchFacts, BranchSummary, Bundle, Diff, Edited, Erase, Erased, Explanation, Lifetime,
+    Remember, Replay, Restore, Revision, RevisionInFull,
+};
+use contracts::Page;
+use runtime::{admin::with_query, config::Config};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use self::{
+    arguments::{Edit, Output, Show, Whose},
+    client::{Client, Needs, refused},
+};
+use crate::{
+    finance::{self, Finding},
+    terminal,
+};
+
+pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
+    let needs = match action {
+        Action::Branches { totals: true, .. } | Action::Show(_) | Action::Explain { .. } => {
+            Needs::Money
+        }
+        Action::Import { .. } => Needs::Room,
+        _ => Needs::Branches,
+    };
+    let client = &Client::open(config, needs).await?;
+    match action {
+        Action::Branches { whose, totals: true, output, .. } => output.print(
+            &client.get::<Lifetime>(&with_query("/v1/lifetime", &whose.query())).await?,
+            text::lifetime,
+        ),
+        Action::Branches { whose, limit, cursor, output, .. } => {
+            let query =
+                [&whose.query()[..], &[("limit", Some(limit.to_string())), ("cursor", cursor)]]
+                    .concat();
+            let page: Page<BranchSummary> = client.get(&with_query("/v1/branches", &query)).await?;
+            output.print(&page, text::branches)
+        }
+        Action::Show(options) => show(client, options).await,
+        Action::Replay { pick, output } => {
+            let replay: Replay =
+                client.get(&format!("{}/replay", client.branch(&pick).await?)).await?;
+            output.print(&replay, text::replay)?;
+            ensure!(replay.confirmed, Finding("the log does not give every revision its digest"));
+            Ok(())
+        }
+        Action::Explain { fact, on, output } => {
+            let branch = client.branch(&on.into()).await?;
+            let id = names::fact(client, &branch, &fact.join(" ")).await?;
+            output.print(
+                &client.get::<Explanation>(&format!("{branch}/facts/{id}")).await?,
+                text::explanation,
+            )
+        }
+        Action::Remember { text, kind, edit } => {
+            let (branch, body) = (
+                client.branch(&edit.pick()).await?,
+                Remember { text: text.join(" "), kind: kind.map(Into::into) },
+            );
+            edit.make(client, Method::POST, &format!("{branch}/facts"), Some(json!(body))).await
+        }
+        Action::Forget { fact, edit } => {
+            let branch = client.branch(&edit.pick()).await?;
+            let id = names::fact(client, &branch, &fact.join(" ")).await?;
+            edit.make(client, Method::DELETE, &format!("{branch}/facts/{id}"), None).await
+        }
+        Action::Restore { revision, edit } => {
+            let branch = client.branch(&edit.pick()).await?;
+            edit.make(
+                client,
+                Method::POST,
+                &format!("{branch}/restore"),
+                Some(json!(Restore { revision })),
+            )
+            .await
+        }
+        Action::Import { file, edit } => import(client, &file, edit).await,
+        Action::Erase { pick, yes, output } => {
+            output.print(&erase(client, pick, yes).await?, text::erased)
+        }
+        Action::Export { pick, revision } => {
+            let path = format!("{}/export", client.branch(&pick).await?);
+            let bundle: Bundle =
+                client.get(&with_query(&path, &[("revision", number(revision))])).await?;
+            terminal::print(&terminal::json(&bundle))
+        }
+    }
+}
+
+fn number(value: Option<u32>) -> Option<String> {
+    value.map(|value| value.to_string())
+}
+
+async fn show(
+    client: &Client,
+    Show { pick, revision, diff, timeline, output }: Show,
+) -> anyhow::Result<()> {
+    #[derive(Serialize)]
+    struct Shown {
+        branch: BranchFacts,
+        revision: RevisionInFull,
+    }
+
+    let path = client.branch(&pick).await?;
+    if let Some((from, to)) = diff {
+        let query = [("from", number(Some(from))), ("to", number(to))];
+        return output.print(
+            &client.get::<Diff>(&with_query(&format!("{path}/diff"), &query)).await?,
+            text::diff,
+        );
+    }
+    if timeline {
+        return output.print(
+            &client.get::<Page<Revision>>(&format!("{path}/revisions")).await?,
+            text::timeline,
+        );
+    }
+    let revision = client
+        .get(&with_query(&format!("{path}/capsule"), &[("revision", number(revision))]))
+        .await?;
+    let shown = Shown { branch: client.get(&path).await?, revision };
+    output.print(&shown, |shown| {
+        text::figures(&shown.branch) + "\n" + &text::revision(&shown.revision)
+    })
+}
+
+/// Where the user has no branch at all, the file's own is made again.
+async fn import(client: &Client, file: &Path, edit: Edit) -> anyhow::Result<()> {
+    let bundle: Bundle = serde_json::from_str(&finance::read_file(file)?).map_err(|error| {
+        refused(format!("{}: it is not a file of `carryover export`: {error}", file.display()))
+    })?;
+    let own: BranchBinding = bundle.capsule.boundary().branch_binding;
+    let mut pick = edit.pick();
+    pick.branch = pick
+        .branch
+        .map(|name| if own.to_string().starts_with(&name) { own.to_string() } else { name });
+    let branch = match client.branch(&pick).await {
+        Err(error) if pick.branch.is_none() && client::is_missing(&error) => {
+            format!("/v1/branches/{own}")
+        }
+        branch => branch?,
+    };
+    edit.make(client, Method::POST, &format!("{branch}/import"), Some(json!(bundle))).await
+}
+
+async fn erase(client: &Client, pick: Pick, is_confirmed: bool) -> anyhow::Result<Erased> {
+    let (what, method, path, body) = match (&pick.branch, pick.whose.clone()) {
+        (Some(_), _) | (None, Whose { tenant: None, principal: None }) => {
+            let path = client.branch(&pick).await?;
+            // One that cannot be read can still be erased.
+            let what = match client.get::<BranchFacts>(&path).await {
+                Err(error) if client::is_missing(&error) => return Err(error),
+                found => found.map_or("that branch".into(), |found| text::named(&found.summary)),
+            };
+            (what, Method::DELETE, path, None)
+        }
+        (None, Whose { tenant, principal }) => {
+            let tenant = client.tenant(tenant).await?;
+            let whose = principal
+                .as_ref()
+                .map(|principal| format!("principal {principal} of "))
+                .unwrap_or_default();
+            (
+                format!("every branch of {whose}tenant {tenant}"),
+                Method::POST,
+                "/v1/erasures".into(),
+                Some(json!(Erase { tenant, principal })),
+            )
+        }
+    };
+    if !is_confirmed {
+        let what = terminal::inert(&what);
+        ensure!(stdin().is_terminal(), refused(format!("this erases {what} for good; add --yes")));
+        eprint!("Erase {what} for good? The ledger stays. [y/N] ");
+        let answer = stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(["y", "yes"].contains(&&answer.trim().to_lowercase()[..]), "nothing was erased");
+    }
+    client.ask(method, &path, body).await
+}
+
+impl Edit {
+    async fn make(
+        &self,
+        client: &Client,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> anyhow::Result<()> {
+        let path = with_query(path, &[("if_revision", number(self.if_revision))]);
+        self.output.print(&client.ask::<Edited>(method, &path, body).await?, text::edited)
+    }
+}
+
+impl Output {
+    fn print<T: Serialize>(
+        &self,
+        answer: &T,
+        as_text: impl FnOnce(&T) -> String,
+    ) -> anyhow::Result<()> {
+        terminal::print(&if self.json { terminal::json(answer) } else { as_text(answer) })
+    }
+}
