@@ -125,7 +125,8 @@ networkPolicy:
   # Who may connect, as NetworkPolicy peers. An empty list is nobody.
   from:
     agents: anywhere # the gateway's proxy port; `anywhere`, or a list
-    finance: [] # the ledger's API, beside the workers
+    finance: [] # the ledger's API, beside the workers and gateways
+    console: [] # the gateways' admin port, with the branch API and the console
     monitoring: # every admin port
       - namespaceSelector:
           matchLabels: { kubernetes.io/metadata.name: monitoring }

@@ -1,6 +1,7 @@
 //! The benchmarks and the chaos run. Each starts real servers and real Carryover processes on
 //! loopback, and scripts only the provider and the agents.
 
+pub mod branches;
 pub mod chaos;
 mod fleet;
 mod meter;

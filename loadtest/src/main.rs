@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, Subcommand};
-use loadtest::{chaos, speed, streams, workers};
+use loadtest::{branches, chaos, speed, streams, workers};
 
 /// Measures a `carryover` binary on loopback. A figure that misses its target is marked MISSED.
 #[derive(Parser)]
@@ -24,6 +24,11 @@ enum Run {
     },
     /// Compare four workers with one, and a quiet tenant with a flood
     Workers,
+    /// Compare listing 1,000 branches with listing many
+    Branches {
+        #[arg(long, default_value_t = 100_000)]
+        branches: usize,
+    },
     /// Keep sessions going through faults, and audit what happened
     Chaos {
         #[arg(long, default_value_t = 1)]
@@ -45,6 +50,7 @@ async fn main() -> anyhow::Result<()> {
     match run {
         Run::Speed(options) => speed::run(&carryover, &options).await,
         Run::Streams { streams } => streams::run(&carryover, streams).await,
+        Run::Branches { branches } => branches::run(&carryover, branches).await,
         Run::Workers => workers::run(&carryover).await,
         Run::Chaos { seed, faults, compactions } => {
             let allowance = Some(Duration::from_millis(500));

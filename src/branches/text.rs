@@ -318,10 +318,9 @@ pub fn explanation(fact: &Explanation) -> String {
         Origin::Carried => "read back from a signed block",
         Origin::Remembered => "given by hand",
     };
-    let turn = fact
-        .turn
-        .zip(fact.compaction)
-        .map(|(turn, window)| format!("the user's message {turn} before compaction {window}"));
+    let turn = fact.turn.zip(fact.compaction).map(|(turn, window)| {
+        format!("message {turn} of the window that compaction {window} closed")
+    });
     let came = fact.revision.zip(fact.cause).map(|(revision, by)| {
         format!("revision {revision} of branch {}, by {}", short(fact.branch), cause(by))
     });

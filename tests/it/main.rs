@@ -20,4 +20,5 @@ mod scene;
 mod schemas;
 mod sessions;
 mod stage;
+mod steering;
 mod tenants;

@@ -96,6 +96,15 @@ impl Stage {
             .unwrap()
     }
 
+    /// The store of either deployment.
+    pub async fn any_store(&self) -> Store {
+        if self.redis.is_some() {
+            return self.store();
+        }
+        let pool = runtime::sql::sqlite(&self.data_dir().join("carryover.db")).await.unwrap();
+        Store::new(store::Sqlite::open(pool, Duration::from_hours(1)).await.unwrap())
+    }
+
     /// The keys of the boundaries' records.
     pub async fn boundaries(&self) -> Vec<String> {
         let mut keys: Vec<String> = self.redis(&["KEYS", "*"]).await;

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A tenant whose own key is its id, with `keys` for named principals.
-fn tenant(id: &str, settings: &str, keys: &[(&str, &str)]) -> String {
+pub fn tenant(id: &str, settings: &str, keys: &[(&str, &str)]) -> String {
     let hash = |key: &str| KeyHash::of(key.as_bytes());
     let keys = keys.iter().map(|(key, principal)| {
         format!("[[tenants.keys]]\nkey_sha256 = '{}'\nprincipal = '{principal}'\n", hash(key))
@@ -29,7 +29,7 @@ fn tenant(id: &str, settings: &str, keys: &[(&str, &str)]) -> String {
     )
 }
 
-fn with(session: &Session, headers: &[(&'static str, &str)]) -> Session {
+pub fn with(session: &Session, headers: &[(&'static str, &str)]) -> Session {
     Session {
         headers: headers.iter().map(|&(name, value)| (name, value.into())).collect(),
         ..session.clone()

@@ -88,6 +88,7 @@ pub enum Edge {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 pub struct Link {
     pub capsule: CapsuleRef,
     /// Its number in this branch's log, if it was there.

@@ -30,11 +30,20 @@ fn evidence(contents: &Contents, id: FactId) -> Option<Option<Evidence>> {
     fact.or_else(|| contents.steps().any(|step| step.id == id).then_some(None))
 }
 
+fn is_by_hand(evidence: Option<Evidence>) -> bool {
+    evidence.is_some_and(|evidence| evidence.origin == Origin::Remembered)
+}
+
 impl Log {
     /// `None` if revision `seq` does not have it.
     pub fn provenance(&self, seq: u32, id: FactId) -> Option<Provenance<'_>> {
         let (mut entry, found) = (self.entry(seq)?, evidence(&self.contents(seq), id)?);
-        let has_it = |parent: &&Entry| evidence(&self.contents(parent.seq), id) == Some(found);
+        // What was given by hand gets a new place when a compaction picks it up as a stray.
+        let by_hand = is_by_hand(found);
+        let has_it = |parent: &&Entry| {
+            evidence(&self.contents(parent.seq), id)
+                .is_some_and(|its| its == found || by_hand && is_by_hand(its))
+        };
         while let Some(parent) = self.ancestry(entry).find(has_it) {
             entry = parent;
         }
@@ -52,7 +61,6 @@ impl Log {
         });
         let position = found.map(|evidence| evidence.position);
         let said_here = position.zip(window).filter(|(at, (source, _))| at.window == *source);
-        let by_hand = found.is_some_and(|found| found.origin == Origin::Remembered);
         let turn = said_here.filter(|_| !by_hand).and_then(|(at, (_, turns))| {
             Some(turns?.partition_point(|first| *first <= at.ordinal).max(1) as u32)
         });

@@ -5,7 +5,7 @@
 {{- $config := (first .).Values.config -}}
 {{- $extracts := $config.extractor.enabled -}}
 {{- $uses := get (dict
-  "gateway" (dict "providers" true "redis" true "nats" $extracts)
+  "gateway" (dict "providers" true "redis" true "nats" $extracts "ledger" $extracts)
   "extractor" (dict "providers" $extracts "redis" $extracts "nats" $extracts "ledger" $extracts)
   "ledger" (dict "nats" true "postgres" true)
 ) (last .) -}}
@@ -78,7 +78,7 @@
 {{- if $uses.redis }}{{ $_ := set $references "CARRYOVER_REDIS__URL" $secrets.redisUrl }}{{ end -}}
 {{- if $uses.nats }}{{ $_ := set $references "CARRYOVER_NATS__URL" $secrets.natsUrl }}{{ end -}}
 {{- if $uses.postgres }}{{ $_ := set $references "CARRYOVER_LEDGER__DATABASE_URL" $secrets.databaseUrl }}{{ end -}}
-{{- if $uses.ledger }}{{ $_ := set $references "CARRYOVER_LEDGER__API_KEY" $secrets.workerKey }}{{ end -}}
+{{- if and $uses.ledger (eq (last .) "extractor") }}{{ $_ := set $references "CARRYOVER_LEDGER__API_KEY" $secrets.workerKey }}{{ end -}}
 {{- if $uses.telemetry -}}
   {{- range $header, $reference := $secrets.telemetryHeaders -}}
     {{- $_ := set $references (print "CARRYOVER_TELEMETRY__HEADERS__" (upper $header)) $reference -}}

@@ -24,6 +24,7 @@ so an empty list makes no rule.
 {{- $from := .Values.networkPolicy.from }}
 {{- $tcp := list "TCP" }}
 {{- $workers := dict "podSelector" (dict "matchLabels" (include "carryover.selector" (list . "extractor") | fromYaml)) }}
+{{- $gateways := dict "podSelector" (dict "matchLabels" (include "carryover.selector" (list . "gateway") | fromYaml)) }}
 {{- $ledgers := dict "podSelector" (dict "matchLabels" (include "carryover.selector" (list . "ledger") | fromYaml)) }}
 {{- range $service := include "carryover.services" . | fromJsonArray }}
 {{- $this := list $ $service }}
@@ -52,8 +53,9 @@ spec:
     {{- include "carryover.networkRule" (list "from" $from.monitoring (list $own.adminPort) $tcp) }}
     {{- if eq $service "gateway" }}
     {{- include "carryover.networkRule" (list "from" $from.agents (list $own.port) $tcp) }}
+    {{- include "carryover.networkRule" (list "from" ($from.console | default list) (list $own.adminPort) $tcp) }}
     {{- else if eq $service "ledger" }}
-    {{- include "carryover.networkRule" (list "from" (prepend $from.finance $workers) (list $own.adminPort) $tcp) }}
+    {{- include "carryover.networkRule" (list "from" (concat (list $workers $gateways) $from.finance) (list $own.adminPort) $tcp) }}
     {{- end }}
   egress:
     {{- range $name, $to := $.Values.networkPolicy.to }}

@@ -88,7 +88,7 @@ function figures({ window, extraction, compactions, revision, facts, unavailable
     h(
       "span",
       {},
-      h("meter", { value: share, "aria-label": "Share of the context" }),
+      h("progress", { role: "meter", value: share, "aria-label": "Share of the context" }),
       `of ${number(context)} tokens`,
     );
   return tiles(

@@ -1,7 +1,6 @@
 // Stacked bars by day. The pointer or the arrow keys choose a day to read out.
 
 import { h, svg } from "./dom.js";
-import { usd } from "./format.js";
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [560, 230, 62, 18, 16, 24];
 const LABELS = 5;
@@ -42,6 +41,9 @@ export function chart(title, days) {
   const [low, high, slot] = [Math.min(...marks), Math.max(...marks), (WIDTH - LEFT - RIGHT) / days.length];
   /** @param {number} value */
   const y = (value) => TOP + ((high - value) / (high - low)) * (HEIGHT - TOP - BOTTOM);
+  const places = Math.min(Math.max(0, -Math.floor(Math.log10((high - low) / (marks.length - 1)) + 0.01)), 12);
+  /** @type {Intl.NumberFormatOptions} */
+  const money = { style: "currency", currency: "USD", minimumFractionDigits: places && Math.max(places, 2) };
   const grid = marks.flatMap((mark) => [
     svg("line", {
       x1: LEFT,
@@ -50,7 +52,7 @@ export function chart(title, days) {
       y2: y(mark),
       class: mark === 0 ? "axis" : "grid",
     }),
-    svg("text", { x: LEFT - 8, y: y(mark) + 4, "text-anchor": "end" }, usd(mark)),
+    svg("text", { x: LEFT - 8, y: y(mark) + 4, "text-anchor": "end" }, mark.toLocaleString("en", money)),
   ]);
   const hint = "Point at a day, or use the arrow keys.";
   const readout = h("p", { class: "readout muted", "aria-live": "polite" }, hint);

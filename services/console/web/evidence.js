@@ -83,7 +83,7 @@ function show(branch, fact) {
       "Turn",
       isSaid &&
         (fact.turn
-          ? `The user's message ${fact.turn} before compaction ${fact.compaction}`
+          ? `Message ${fact.turn} of the window that compaction ${fact.compaction} closed`
           : lacking("turn")),
     ],
     [

@@ -3,12 +3,12 @@
 /** @import { Api } from "./types" */
 /** @import { View } from "./main.js" */
 import { get } from "./api.js";
-import { card, h, heading, messageOf, table } from "./dom.js";
+import { card, h, heading, messageOf, tile, tiles } from "./dom.js";
 import { count, number } from "./format.js";
 
 const EVERY_MS = 5000;
-/** The share of its capacity from which a queue is said to be filling up. */
-const FILLING = 0.01;
+/** A queue that has not shrunk in this many readings is said not to drain. */
+const STUCK_AFTER = 18;
 /** @type {Record<string, [string, string, string] | undefined>} */
 const TOPICS = {
   jobs: [
@@ -22,44 +22,55 @@ const TOPICS = {
     "Check that the ledger reaches its database.",
   ],
 };
-/** @type {["publications" | "barriers", string, string][]} */
+/** @type {["publications" | "barriers", string, string, string][]} */
 const COUNTS = [
-  ["publications", "stored", "Jobs that the queue took"],
-  ["publications", "full", "Jobs that a full queue refused"],
-  ["publications", "failed", "Jobs that did not reach the queue"],
-  ["barriers", "in_time", "Summaries whose work ended in time"],
-  ["barriers", "expired", "Summaries that went on at the barrier"],
+  ["publications", "stored", "Jobs queued", "for the model tier"],
+  ["publications", "full", "Jobs refused", "by a full queue"],
+  ["publications", "failed", "Jobs lost", "on the way to the queue"],
+  ["barriers", "in_time", "Summaries in time", "with all their work done"],
+  ["barriers", "expired", "Summaries at the barrier", "without the model's facts"],
 ];
 
 /** @param {View} view */
 export async function queuesPage({ left }) {
-  const live = h("div", {}, ...health(await get("queues")));
+  /** Each queue's readings since it last shrank or was empty. @type {Map<string, number[]>} */
+  const readings = new Map();
+  const read = async () => health(await get("queues"), readings);
+  const live = h("div", {}, await read());
   /** @param {unknown} error */
-  const failed = (error) => [h("p", { class: "card bad", role: "alert" }, messageOf(error))];
+  const failed = (error) => h("p", { class: "card bad", role: "alert" }, messageOf(error));
   const again = async () => {
     if (left.aborted) return;
-    live.replaceChildren(...(await get("queues").then(health, failed)));
+    live.replaceChildren(await read().catch(failed));
     setTimeout(again, EVERY_MS);
   };
   setTimeout(again, EVERY_MS);
   return [heading("Queues", "The model tier's work in hand, read every five seconds."), live];
 }
 
-/** @param {Api["Queues"]} queues */
-function health(queues) {
+/** @param {Api["Queues"]} queues @param {Map<string, number[]>} readings */
+function health(queues, readings) {
   const off =
     !queues.model_tier && h("p", { class: "card" }, "The model tier is off, so this process queues no job.");
-  const rows = COUNTS.flatMap(([group, name, label]) => {
+  const counts = COUNTS.flatMap(([group, name, label, note]) => {
     const counted = queues[group][name];
-    return counted === undefined ? [] : [[label, number(counted)]];
+    return counted === undefined ? [] : [tile(label, number(counted), { note })];
   });
-  const own = rows.length > 0 && card("This gateway, since it started", table(["What", "#Count"], rows));
-  const cards = queues.data.map((one) => queue(one, queues.unavailable[one.topic]));
-  return [h("div", { class: "stack" }, off, h("div", { class: "columns" }, ...cards), own)];
+  const cards = queues.data.map((one) => {
+    const earlier = readings.get(one.topic) ?? [];
+    const since =
+      one.messages && one.messages >= (earlier.at(-1) ?? 0)
+        ? [...earlier, one.messages].slice(-STUCK_AFTER)
+        : [];
+    readings.set(one.topic, since);
+    return queue(one, since.length === STUCK_AFTER, queues.unavailable[one.topic]);
+  });
+  const own = counts.length > 0 ? [h("h2", {}, "This gateway, since it started"), tiles(...counts)] : [];
+  return h("div", { class: "stack" }, off, h("div", { class: "columns" }, ...cards), ...own);
 }
 
-/** @param {Api["QueueFacts"]} facts @param {string | undefined} why */
-function queue({ topic, messages, capacity }, why) {
+/** @param {Api["QueueFacts"]} facts @param {boolean} isStuck @param {string | undefined} why */
+function queue({ topic, messages, capacity }, isStuck, why) {
   const [title, meaning, fix] = TOPICS[topic] ?? [topic, "", ""];
   if (messages === null)
     return card(
@@ -67,21 +78,15 @@ function queue({ topic, messages, capacity }, why) {
       h("p", { class: "figure unavailable" }, "unavailable"),
       h("p", { class: "muted" }, messageOf(why)),
     );
-  const isFilling = messages >= capacity * FILLING;
-  const state = isFilling ? "filling up" : messages > 0 ? "has work" : "drained";
+  const [state, tone] = isStuck
+    ? ["not draining", "waiting"]
+    : messages > 0
+      ? ["has work", "in_progress"]
+      : ["drained", "completed"];
   return card(
     title,
-    h(
-      "p",
-      { class: "figure" },
-      count(messages, "message"),
-      h(
-        "span",
-        { class: `badge ${isFilling ? "waiting" : messages > 0 ? "in_progress" : "completed"}` },
-        state,
-      ),
-    ),
-    h("meter", { value: messages, max: capacity, "aria-label": "Share of its capacity" }),
-    h("p", { class: "muted" }, `${meaning} There is room for ${number(capacity)}. `, isFilling && fix),
+    h("p", { class: "figure" }, count(messages, "message"), h("span", { class: `badge ${tone}` }, state)),
+    h("p", { class: "muted" }, `${meaning} It holds up to ${number(capacity)}.`),
+    isStuck && h("p", { role: "alert" }, fix),
   );
 }

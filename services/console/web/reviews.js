@@ -59,11 +59,16 @@ function row({
   const next = resolution
     ? h("p", {}, "Resolved by ", said(resolved_by ?? ""), ": ", said(resolution_reason ?? ""))
     : h(
-        "p",
+        "div",
         {},
-        "To end it: ",
-        h("code", {}, `carryover ledger ${command}`),
-        reason === "conflict" && ", or --accept to book this record instead.",
+        h(
+          "p",
+          {},
+          "An admin ends it with this command",
+          reason === "conflict" && ", or books this record with --accept",
+          ":",
+        ),
+        h("pre", {}, `carryover ledger ${command}`),
       );
   return [
     h("strong", { class: "name" }, words(reason)),

@@ -88,6 +88,7 @@ export async function spendPage({ me, query }) {
       ),
     ];
   const { total } = tenants;
+  const wasted = sum(total.failed_cost, total.invalid_cost, total.stale_cost);
   const figures = tiles(
     tile("Cost", costText([total]), {
       note: Number(total.estimated_cost) !== 0 && `${usd(total.estimated_cost)} of it estimated`,
@@ -98,7 +99,7 @@ export async function spendPage({ me, query }) {
       why: "no leg has a known cost",
     }),
     tile("Legs", number(total.legs + total.open_legs), {
-      note: `${usd(sum(total.failed_cost, total.invalid_cost, total.stale_cost))} bought nothing`,
+      note: wasted !== "0" && `${usd(wasted)} went on failed, invalid or stale ones`,
     }),
     tile("Legs of unknown cost", number(unknownOf([total])), {
       note:

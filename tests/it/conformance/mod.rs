@@ -1,5 +1,6 @@
 //! One suite for both sides of each storage trait: the fleet's server, and SQLite.
 
+mod history;
 mod ledger;
 mod queue;
 pub mod store;

@@ -7,14 +7,16 @@ use capsule::{
 use futures_util::future::join_all;
 use rig::Server;
 use sqlx::AnyPool;
-use store::{Attempt, Pin, Store, Witness};
+use store::{Attempt, Pin, Scope, Store, Witness};
 
 super::on_both_sides!(
     the_first_commit_wins,
     a_swap_compares_revision_and_digest,
     a_job_waits_until_it_is_finished,
     a_value_is_kept_for_its_owner_and_replaced_by_cas,
-    state_expires_unless_it_is_used
+    state_expires_unless_it_is_used,
+    a_revision_and_its_entry_are_written_together_or_not_at_all,
+    a_list_is_paged_through_ties_and_kept_to_its_scope
 );
 
 const BUDGET: Budget = Budget::of(2500);
@@ -154,4 +156,56 @@ async fn state_expires_unless_it_is_used(store: Store) {
     assert_eq!(store.get_one::<Witness>(&owner, ids[1]).await.unwrap(), None);
     assert_eq!(store.load(unused.boundary()).await.unwrap(), None);
     assert!(create(&store, &unused).await);
+    let counts = store.counts(&Scope::All).await.unwrap();
+    assert_eq!((counts.branches, counts.compactions), (1, 3), "lists expire, and counts last");
+}
+
+async fn a_revision_and_its_entry_are_written_together_or_not_at_all(store: Store) {
+    let (owner, first) = (Owner::local(), window("b", "Never push.").0);
+    let binding = first.boundary().branch_binding;
+    let source = window("b", "Never pull.").1;
+    let siblings = (1..=8).map(|byte| Boundary::new(binding, None, Digest(Hex([byte; 32]))));
+    let siblings: Vec<_> = siblings.map(|at| Capsule::open(at, None, &source, BUDGET)).collect();
+    create(&store, &first).await;
+    let stale = store.branch(&owner, binding).await.unwrap();
+    assert_eq!(join_all(siblings.iter().map(|one| create(&store, one))).await, [true; 8]);
+
+    // Its boundary is as it was read, but its log is not.
+    let edited =
+        store.edit(stale, Some(&first), &refined(&first, "x"), lineage::Cause::Remembered).await;
+    assert!(!edited.unwrap());
+    assert_eq!(store.load(first.boundary()).await.unwrap().as_ref(), Some(&first));
+    // And the other way round.
+    let fresh = store.branch(&owner, binding).await.unwrap();
+    let edited = store.edit(fresh, None, &refined(&first, "x"), lineage::Cause::Remembered).await;
+    assert!(!edited.unwrap());
+    let log = store.branch(&owner, binding).await.unwrap().log;
+    assert_eq!(
+        log.entries().iter().map(|entry| entry.seq).collect::<Vec<_>>(),
+        Vec::from_iter(1..=9)
+    );
+}
+
+async fn a_list_is_paged_through_ties_and_kept_to_its_scope(store: Store) {
+    let owner = |name: &str| Owner { principal: name.parse().unwrap(), ..Owner::local() };
+    // Ahead of the clock, so that none expires.
+    let (later, mut listed) = (chrono::Utc::now() + chrono::Days::new(1), Vec::new());
+    for index in 0..40 {
+        let (whose, at) =
+            (owner(["a", "b"][index % 2]), later + Duration::from_millis(index as u64 / 10));
+        let binding = whose.bind(&[index.to_string()]);
+        store.list(&whose, binding, at).await.unwrap();
+        listed.push(((at.timestamp_millis(), binding), whose));
+    }
+    listed.sort_by_key(|(place, _)| std::cmp::Reverse(*place));
+    for scope in [Scope::All, Scope::Owner(owner("a")), Scope::Tenant("other".parse().unwrap())] {
+        let mut walked = Vec::new();
+        while let page @ [_, ..] =
+            &store.recent(&scope, walked.last().copied(), 3).await.unwrap()[..]
+        {
+            walked.extend_from_slice(page);
+        }
+        let expected = listed.iter().filter(|(_, whose)| scope.has(whose)).map(|(place, _)| *place);
+        assert_eq!(walked, expected.collect::<Vec<_>>());
+    }
 }

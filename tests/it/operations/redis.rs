@@ -163,5 +163,11 @@ async fn a_redis_cluster_carries_blocks_and_pins_on_every_node() {
         assert_has(&scene.turn(session.user("Go on.")).await, &[RULE, UNDERSTOOD], &[]);
     }
     assert!(nodes.iter().all(|node| ask::<u32>(node, "DBSIZE") > 0));
+    let is_seen =
+        async || (scene.json(&["show"])["branch"]["window"]["tokens"] == 1200).then_some(());
+    eventually("the last turn's sighting", is_seen).await.unwrap();
+    assert_eq!(scene.json(&["erase", "--tenant", "local", "--yes"])["branches"], 8);
+    let left = nodes.iter().flat_map(|node| ask::<Vec<String>>(node, "KEYS *"));
+    assert_eq!(left.count(), 2, "the erasure's number, and the counts over all tenants");
     assert!(!scene.gateway().process.log().contains("continuity failed"));
 }

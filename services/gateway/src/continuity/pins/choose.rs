@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use capsule::{Boundary, BranchBinding, Capsule, Version};
+use capsule::{Boundary, BranchBinding, Capsule, Contents, Version};
 use store::{Link, Note, Pin, Standing};
 use tokio::time::Instant;
 use wire::{Kind, Outline, SeamKind};
@@ -45,11 +45,14 @@ pub(super) async fn settle(
 ) -> Result<Option<Pin>, Outage> {
     let (store, owner, outline) =
         (&preview.continuity().store, preview.owner(), &preview.reading.outline);
-    let nothing = Pin::default();
-    let held = match held {
-        Some(held) if store.is_erased(owner, &held.base).await? => Some(&nothing),
-        held => held,
+    let erased = match held {
+        Some(held) if store.is_erased(owner, &held.base).await? => {
+            let base = held.base.iter().map(|capsule| capsule.holding(Contents::default()));
+            Some(Pin { base: base.collect(), covers: held.covers, ..Pin::default() })
+        }
+        _ => None,
     };
+    let held = erased.as_ref().or(held);
     for _ in 0..MAX_CAS_TRIES {
         let stored = store.get_one::<Pin>(owner, slot.id).await?;
         // A replica that found the store empty has recorded a loss, which this one can make good.
@@ -110,7 +113,12 @@ pub(super) async fn choose(
     let (store, mut job) = (&preview.continuity().store, None);
     let (base, covers) = match found {
         None if slot.kind == SeamKind::Unmarked => return Ok(None),
-        None => (Vec::new(), 0),
+        None => {
+            // With no base at all, the messages that an agent keeps from before would be read again.
+            let void =
+                vec![Capsule::seed(preview.binding.unwrap_or(preview.owner().bind(&[])), None)];
+            (if store.is_erased(preview.owner(), &void).await? { void } else { Vec::new() }, 0)
+        }
         Some((Origin::Inherited(pin), _)) => return Ok(Some((pin, "inherited"))),
         Some((Origin::Seen(boundaries), covers)) => {
             let mut base = Vec::new();

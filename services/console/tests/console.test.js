@@ -1,0 +1,267 @@
+// The console in real Chromium, against the real binary.
+
+import assert from "node:assert/strict";
+import { after, before, describe, test } from "node:test";
+import { browser, compact, demo, post, up } from "./stage.js";
+
+/** @import { Browser, Page } from "playwright-core" */
+
+const MARKUP = "<img src=x onerror=alert(1)><b id=planted>bold";
+
+/** @type {Browser} */
+let chromium;
+before(async () => (chromium = await browser()));
+after(() => chromium.close());
+
+/**
+ * A page that fails its test if it throws, breaks its policy, opens an alert or asks another origin.
+ * @param {import("node:test").TestContext} context
+ * @param {string} admin
+ * @param {{ key?: string, colorScheme?: "light" | "dark" }} options
+ */
+async function open(context, admin, { key, colorScheme } = {}) {
+  const page = await chromium.newPage({ colorScheme });
+  /** @type {string[]} */
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("dialog", (dialog) => faults.push(dialog.message()));
+  page.on(
+    "console",
+    (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()),
+  );
+  page.on("request", (request) => request.url().startsWith(admin) || faults.push(request.url()));
+  context.after(() => page.close().then(() => assert.deepEqual(faults, [])));
+  await page.goto(admin);
+  if (key) await signIn(page, key);
+  return page;
+}
+
+/** @param {Page} page @param {string} key */
+async function signIn(page, key) {
+  await page.getByLabel("A key of").fill(key);
+  await page.keyboard.press("Enter");
+}
+
+/** @param {Page} page @param {string | RegExp} text */
+function sees(page, text) {
+  return page.getByText(text).first().waitFor();
+}
+
+/** @param {Page} page @param {string} name */
+function go(page, name) {
+  return page.getByRole("link", { name, exact: true }).click();
+}
+
+/** Presses Tab until the focus is on `name`, and then Enter. @param {Page} page @param {string} name */
+async function tabTo(page, name, key = "Enter") {
+  for (let presses = 0; presses < 80; presses++) {
+    await page.keyboard.press("Tab");
+    const focused = await page.evaluate(
+      () => document.activeElement.ariaLabel ?? document.activeElement.textContent,
+    );
+    if (focused === name) return page.keyboard.press(key);
+  }
+  assert.fail(`the keyboard does not reach ${name}`);
+}
+
+describe("on the demo's data", () => {
+  /** @type {Awaited<ReturnType<typeof demo>>} */
+  let served;
+  before(async () => (served = await demo()));
+  after(() => served.stop());
+
+  test("a branch is read, explained and edited by keyboard alone", async (context) => {
+    const page = await open(context, served.admin);
+    await sees(page, "orders-service");
+    await tabTo(page, "orders-service");
+    const carried = page.getByRole("region", { name: "Carried now" });
+    const second = page.locator(".timeline > li", {
+      has: page.getByRole("heading", { name: "Compaction 2", exact: true }),
+    });
+    await carried.waitFor();
+    assert.deepEqual(await second.locator(".removed bdi").allTextContents(), ["Keep the API on port 8080."]);
+
+    await tabTo(page, "A fact to remember", "Home");
+    await page.keyboard.type("Always lint.\n");
+    await carried.getByText("Always lint.").waitFor();
+    await tabTo(page, "Evidence: Our buyers sent back the last invoice because it was not in German.");
+    assert.match(
+      await page.getByRole("dialog").innerText(),
+      /Message 1 of the window that compaction 2 closed[^]*\$0\.000228/,
+    );
+    await page.keyboard.press("Escape");
+    await tabTo(page, "Forget: Write the endpoints");
+    await tabTo(page, "Forget");
+    await sees(page, "Saved as revision 6");
+    await tabTo(page, "Restore revision 1");
+    await tabTo(page, "Restore");
+    await carried.getByText("Keep the API on port 8080.").waitFor();
+    assert.doesNotMatch(await carried.innerText(), /Always lint|Write the endpoints/);
+  });
+
+  test("an edit of a page that is out of date saves nothing, and keeps the draft", async (context) => {
+    const page = await open(context, served.admin);
+    await go(page, "docs-site");
+    await page.getByLabel("A fact to remember").fill("Never push.");
+    await post(
+      `${served.admin}/v1/branches/${page.url().split("/").at(-1)}/facts`,
+      {},
+      { text: "Always lint." },
+    );
+    await page.keyboard.press("Enter");
+    await sees(page, "nothing was saved");
+    await sees(page, "Always lint.");
+    assert.equal(await page.getByLabel("A fact to remember").inputValue(), "Never push.");
+    assert.equal(await page.getByText("Never push.").count(), 0);
+  });
+
+  test("the charts agree with the ledger, and each day can be read out", async (context) => {
+    const page = await open(context, served.admin);
+    await go(page, "Spend");
+    const today = new Date().toISOString().slice(0, 10);
+    for (const by of ["tenant", "model"]) {
+      const { data } = await (
+        await fetch(`${served.admin}/v1/report?from=2020-01-01&to=${today}&by=${by}`)
+      ).json();
+      const card = page.getByRole("region", { name: `By ${by}` });
+      await card.getByRole("img").press("End");
+      const shown = await card
+        .locator("tbody [title]")
+        .evaluateAll((cells) => cells.map((cell) => cell.title));
+      assert.deepEqual(shown.sort(), data.map((line) => `${line.cost} USD`).sort());
+      assert.equal(await card.locator("svg g").count(), 30);
+      assert.match(await card.locator(".readout").innerText(), /: \$0\.0016/);
+    }
+    await go(page, "Reviews");
+    await sees(page, "A different record has settled this leg");
+    await go(page, "Queues");
+    assert.equal(await page.getByRole("region", { name: "Jobs" }).locator(".badge").innerText(), "drained");
+  });
+
+  test("it follows the system's theme, keeps a chosen one, and fits a phone", async (context) => {
+    const page = await open(context, served.admin, { colorScheme: "dark" });
+    const isDark = () =>
+      page.evaluate(() => getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128);
+    assert.equal(await isDark(), true);
+    await page.getByLabel("Theme").selectOption("light");
+    await page.reload();
+    assert.equal(await isDark(), false);
+    await page.setViewportSize({ width: 360, height: 700 });
+    for (const [name, text] of [
+      ["orders-service", "Timeline"],
+      ["Spend", "By model"],
+      ["Reviews", "Conflict"],
+    ]) {
+      await go(page, name);
+      await sees(page, text);
+      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, name);
+    }
+  });
+});
+
+describe("with keys", () => {
+  /** @type {Awaited<ReturnType<typeof up>>} */
+  let served;
+  before(async () => (served = await up(["admin", "viewer", "finance"])));
+  after(() => served.stop());
+
+  test("it asks for a key, and says when there is nothing yet", async (context) => {
+    const page = await open(context, served.admin, { key: "wrong" });
+    await sees(page, "That key is not known");
+    await signIn(page, "admin");
+    await sees(page, "No branches yet");
+    for (const [name, text] of [
+      ["Spend", "Nothing was spent"],
+      ["Reviews", "Nothing to review"],
+      ["Queues", "The model tier is off"],
+    ]) {
+      await go(page, name);
+      await sees(page, text);
+    }
+    await page.goto(`${served.admin}/console/#/branches/0123abcd`);
+    await sees(page, "There is no such branch");
+    await page.getByRole("button", { name: "Sign out" }).click();
+    await page.getByLabel("A key of").waitFor();
+  });
+
+  test("planted markup stays text on every page", async (context) => {
+    const id = "1".repeat(32);
+    const leg = {
+      call_id: id,
+      b_leg_id: id,
+      attempt_seq: 1,
+      outcome: "unknown",
+      usage: {},
+      source: "unavailable",
+      authority: "unavailable",
+      tenant: MARKUP,
+      principal: MARKUP,
+      route: MARKUP,
+      model: MARKUP,
+      provider_account: MARKUP,
+      role: "compaction_summarizer",
+      started_at: new Date(),
+      price: { input: "1", output: "1" },
+      max_input_tokens: 1000,
+      max_output_tokens: 1000,
+    };
+    for (const body of [leg, { ...leg, model: "other" }])
+      await post(`${served.admin}/v1/legs`, { authorization: "Bearer admin" }, body);
+    await compact(served.gateway, MARKUP, `Never edit ${MARKUP} files.`);
+    const page = await open(context, served.admin, { key: "admin" });
+    /** @param {number} times */
+    const isText = async (times) => {
+      await page
+        .getByText(MARKUP)
+        .nth(times - 1)
+        .waitFor({ state: "attached" });
+      assert.equal(await page.locator("#planted, img[src=x], script:not([src='main.js'])").count(), 0);
+    };
+    await isText(2);
+    await go(page, MARKUP);
+    await page.getByLabel("A fact to remember").fill(`"><script>alert(2)</script>${MARKUP}`);
+    await page.keyboard.press("Enter");
+    await isText(5);
+    await page
+      .getByRole("button", { name: `Evidence: Never edit ${MARKUP}` })
+      .first()
+      .click();
+    await isText(6);
+    await page.keyboard.press("Escape");
+    await go(page, "Spend");
+    await page.getByRole("img", { name: "Cost by day and tenant" }).press("End");
+    await isText(3);
+    assert.match(await page.locator(".tile").first().innerText(), /unavailable/, "an unknown cost is not 0");
+    await go(page, "Reviews");
+    await sees(page, "Mismatch");
+    await isText(2);
+  });
+
+  test("text and money are rights apart", async (context) => {
+    await compact(served.gateway, "rights", "Never push.");
+    const viewer = await open(context, served.admin, { key: "viewer" });
+    await sees(viewer, "this key may not read money");
+    await go(viewer, "rights");
+    await sees(viewer, "the provider has reported no count");
+    assert.equal(await viewer.getByRole("button", { name: /Forget|Remember|Restore/ }).count(), 0);
+    await go(viewer, "Spend");
+    await sees(viewer, "This key may not see this");
+
+    const finance = await open(context, served.admin, { key: "finance" });
+    await finance.getByRole("heading", { name: "Spend" }).waitFor();
+    await go(finance, "Branches");
+    await sees(finance, "This key may not see this");
+  });
+
+  test("a long list is paged, and a server that has gone is said to have", async (context) => {
+    for (let index = 0; index < 60; index++) await compact(served.gateway, `paged-${index}`, "Never push.");
+    const page = await open(context, served.admin, { key: "admin" });
+    await sees(page, "paged-58");
+    assert.equal(await page.locator("tbody tr").count(), 50);
+    await page.getByRole("button", { name: "Show more" }).click();
+    await sees(page, "paged-0");
+    await served.stop();
+    await go(page, "Queues");
+    await sees(page, "Carryover does not answer");
+  });
+});

@@ -1,0 +1,264 @@
+//! `remember`, `forget`, `restore`, `export` and `import`, as the next block shows them.
+
+use rig::Kind;
+use scripted::{
+    Agent, Reply, Seen, Session,
+    story::{self, NEW_PORT, OLD_PORT, RULE, UNDERSTOOD},
+};
+use serde_json::{Value, json};
+
+use super::texts;
+use crate::{
+    scene::{CODEX, Scene, assert_has},
+    stage::{Gate, HURRIES, Stage, WAITS, extracting, session},
+};
+
+/// The local tier would never pick it.
+const TOLD: &str = "The blue one, from Tuesday.";
+
+#[tokio::test]
+async fn an_edit_is_in_the_block_from_the_next_boundary_on() {
+    for kind in [Kind::Embedded, Kind::Fleet] {
+        let stage = Stage::new(kind, WAITS, story::provide).await;
+        stage.compact(&mut session("earlier")).await;
+        let mut session = session("s");
+        stage.compact(&mut session).await;
+        stage.text(&["remember", TOLD]);
+        stage.text(&["forget", "VENDOR"]);
+        assert_has(&stage.compact(&mut session).await, &[TOLD, OLD_PORT], &[RULE]);
+        assert_has(
+            &stage.compact(session.user(RULE).user(NEW_PORT)).await,
+            &[TOLD, NEW_PORT],
+            &[RULE],
+        );
+
+        stage.text(&["restore", "1"]);
+        assert_has(
+            &stage.compact(session.user("Go on.")).await,
+            &[OLD_PORT],
+            &[RULE, TOLD, NEW_PORT],
+        );
+        assert!(stage.text(&["explain", "vendor"]).contains("forgotten"));
+        stage.text(&["remember", RULE]);
+        assert_has(&stage.compact(session.user("Go on.")).await, &[RULE], &[]);
+
+        let changes = stage.json(&["show", "--diff", "1..3"])["changes"].clone();
+        let changes: Vec<_> = changes
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|one| [&one["change"], &one["line"]["text"]])
+            .collect();
+        assert_eq!(json!(changes), json!([["removed", RULE], ["added", TOLD]]));
+        assert_eq!(stage.json(&["replay"])["confirmed"], true);
+        let earlier = stage.json(&["branches"])["data"][1]["id"].as_str().unwrap()[..8].to_owned();
+        assert_eq!(
+            texts(&stage.json(&["show", &earlier])),
+            [RULE, OLD_PORT],
+            "another branch is untouched"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_edit_holds_before_the_first_compaction_and_through_a_rewind() {
+    let stage = Stage::new(Kind::Embedded, WAITS, story::provide).await;
+    stage.compact(&mut session("earlier")).await;
+    let mut session = session("s");
+    stage.sighted("", &mut session).await;
+    assert_eq!(stage.json(&["remember", TOLD, "--kind", "constraint"])["revision"], 1);
+    let mut rewound = session.clone();
+    assert_has(&stage.compact(&mut session).await, &[TOLD, RULE], &[]);
+    assert_eq!(stage.json(&["explain", "tuesday"])["cause"]["type"], "remembered");
+
+    stage.text(&["remember", "Always lint."]);
+    stage.text(&["forget", RULE]);
+    assert_has(&stage.compact(&mut rewound.clone()).await, &[TOLD], &[RULE]);
+    assert_has(
+        &stage.compact(rewound.user("Another way.")).await,
+        &[TOLD, "Always lint."],
+        &[RULE],
+    );
+    let lifted = stage.compact(rewound.user("Forget what I said about lint.")).await;
+    assert_has(&lifted, &[TOLD], &["Always lint."]);
+    assert_has(&stage.compact(rewound.user("Go on.")).await, &[TOLD], &["Always lint."]);
+}
+
+#[tokio::test]
+async fn a_running_job_does_not_bring_back_what_was_forgotten() {
+    const CHOSEN: &str = "Go with the second one";
+    let insists = |request: &Seen| -> Reply {
+        let quotes = [RULE, &format!("{OLD_PORT} {UNDERSTOOD}"), CHOSEN].map(story::claim);
+        if request.is_extraction() { story::answer(quotes) } else { story::reply(request) }
+    };
+    let gate = Gate::closed();
+    let stage = Stage::fleet(HURRIES, gate.holding(Seen::is_extraction, insists)).await;
+    let mut session = session("s");
+    session
+        .assistant("Where shall files go?\n1. Local disk\n2. S3 with presigned URLs")
+        .user(CHOSEN);
+    assert_has(&stage.compact(&mut session).await, &[RULE, CHOSEN], &[]);
+    stage.model_is_called(1).await;
+    for fact in ["vendor", "presigned"] {
+        stage.text(&["forget", fact]);
+    }
+    gate.open();
+    stage.jobs_are_merged(1).await;
+    assert_eq!(texts(&stage.json(&["show"])), [OLD_PORT, UNDERSTOOD]);
+    assert_has(&stage.compact(&mut session).await, &[UNDERSTOOD], &[RULE, CHOSEN]);
+}
+
+#[tokio::test]
+async fn a_held_block_does_not_bring_back_what_was_forgotten() {
+    let stage = Stage::new(Kind::Fleet, WAITS, story::provide).await;
+    let mut session = session("s");
+    session.tool(
+        "TodoWrite",
+        json!({ "todos": [{ "content": "Drop the table", "status": "pending" }] }),
+        "Saved.",
+    );
+    stage.compact(&mut session).await;
+    for fact in ["vendor", "drop the table"] {
+        stage.text(&["forget", fact]);
+    }
+    // All but the tombstones has expired.
+    for key in stage.redis::<Vec<String>>(&["KEYS", "*"]).await {
+        if stage.redis::<u64>(&["TTL", &key]).await <= 30 * 24 * 3600 {
+            stage.redis::<()>(&["DEL", &key]).await;
+        }
+    }
+    let mut fork = Session { id: "fork".into(), ..session.clone() };
+    for session in [&mut session, &mut fork] {
+        assert_has(
+            &stage.compact(session.user("Go on.")).await,
+            &[OLD_PORT],
+            &[RULE, "Drop the table"],
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_fork_shows_what_it_inherits_and_is_edited_apart_from_its_parent() {
+    let stage = Stage::new(Kind::Embedded, &extracting(WAITS), story::provide).await;
+    let mut parent = session("parent");
+    stage.compact(&mut parent).await;
+    let (mut fork, origin) = (
+        Session { id: "fork".into(), ..parent.clone() },
+        stage.json(&["show"])["branch"]["id"].clone(),
+    );
+    stage.sighted("", fork.user("Try another way.")).await;
+    assert_eq!(texts(&stage.json(&["show"])), [RULE, OLD_PORT, UNDERSTOOD]);
+    stage.text(&["forget", "vendor"]);
+    stage.text(&["remember", TOLD]);
+    assert_has(&stage.compact(&mut fork).await, &[TOLD, OLD_PORT], &[RULE]);
+
+    let leg = stage.settled_legs(1).await.unwrap().remove(0);
+    let why = stage.json(&["explain", "german"]);
+    assert_eq!(
+        [&why["branch"], &why["turn"], &why["leg"]["dedupe_key"]],
+        [&origin, &json!(1), &json!(leg.dedupe_key)]
+    );
+    assert!(
+        stage.text(&["replay"]).contains(&format!("reuses branch {:.8}", origin.as_str().unwrap()))
+    );
+    assert_has(&stage.compact(parent.user("Go on.")).await, &[RULE], &[TOLD]);
+}
+
+#[tokio::test]
+async fn an_edit_leaves_a_pinned_window_alone_and_is_in_the_next_pin() {
+    let scene = Scene::new(Kind::Embedded, WAITS).await;
+    let mut session = Session::new(CODEX, "s");
+    scene.compact_opaquely(0, session.user(RULE).user(OLD_PORT), 0).await;
+    let pinned = scene.turn(session.user("Go on.")).await;
+    scene.text(&["forget", "vendor"]);
+    scene.text(&["remember", TOLD]);
+    assert_eq!(scene.turn(session.user("Go on.")).await, pinned);
+    scene.compact_opaquely(0, &mut session, 0).await;
+    assert_has(&scene.turn(session.user("Go on.")).await, &[TOLD, OLD_PORT], &[RULE]);
+}
+
+#[tokio::test]
+async fn an_export_is_imported_into_another_session_or_onto_a_new_machine() {
+    let (old, new) = (
+        Stage::new(Kind::Embedded, WAITS, story::provide).await,
+        Stage::new(Kind::Fleet, WAITS, story::provide).await,
+    );
+    let mut planned = session("s");
+    old.compact(planned.tool(
+        "TodoWrite",
+        json!({ "todos": [{ "content": "Ship it", "status": "pending" }] }),
+        "Saved.",
+    ))
+    .await;
+    old.text(&["forget", "8080"]);
+    let (exported, file) =
+        (old.text(&["export"]), old.data_dir().join("branch.json").display().to_string());
+    assert!(
+        !exported.contains("8080") && !old.text(&["export", "--revision", "1"]).contains("8080")
+    );
+
+    std::fs::write(&file, exported.replace("Never", "Always")).unwrap();
+    let (code, refusal) = new.run(&["import", &file]);
+    assert!(code == 2 && refusal.contains("does not match its digest"), "{refusal}");
+    std::fs::write(&file, format!("\u{feff}{}", exported.replace('\n', "\r\n"))).unwrap();
+    new.text(&["import", &file]);
+    assert_eq!(new.json(&["import", &file])["is_new"], false);
+    assert_has(&new.compact(&mut planned).await, &[RULE, "Ship it"], &[OLD_PORT]);
+
+    let mut other = Session::new(Agent::ClaudeCode, "other");
+    new.sighted("", other.user("Always lint.")).await;
+    new.text(&["import", &file]);
+    assert_has(&new.compact(&mut other).await, &[RULE, "Always lint.", "Ship it"], &[]);
+}
+
+#[tokio::test]
+async fn a_lost_cas_is_a_409_and_unconditional_edits_all_land() {
+    let stage = Stage::new(Kind::Fleet, WAITS, story::provide).await;
+    stage.compact(&mut session("s")).await;
+    let branch = stage.json(&["show"])["branch"]["id"].as_str().unwrap().to_owned();
+    for (query, expected) in [("?if_revision=1", [200, 409, 409, 409, 409, 409]), ("", [200; 6])] {
+        let route = format!("POST branches/{branch}/facts{query}");
+        let edits = (0..6).map(|n| {
+            stage.api(
+                "",
+                &route,
+                json!({ "text": format!("Never edit part{n}x{}/.", query.len()) }),
+            )
+        });
+        let mut statuses: Vec<_> = futures_util::future::join_all(edits)
+            .await
+            .iter()
+            .map(|(status, _)| status.as_u16())
+            .collect();
+        statuses.sort_unstable();
+        assert_eq!(statuses, expected);
+    }
+    assert_eq!(texts(&stage.json(&["show"])).len(), 2 + 1 + 6);
+    assert_eq!(stage.run(&["forget", "vendor", "--if-revision", "1"]).0, 2);
+    for text in [json!(""), json!("a".repeat(601)), Value::Null] {
+        assert_eq!(
+            stage
+                .api("", &format!("POST branches/{branch}/facts"), json!({ "text": text }))
+                .await
+                .0,
+            422
+        );
+    }
+}
+
+#[tokio::test]
+async fn replay_finds_a_log_that_was_changed() {
+    let stage = Stage::new(Kind::Fleet, WAITS, story::provide).await;
+    stage.compact(&mut session("s")).await;
+    stage.text(&["remember", TOLD]);
+    let key = stage.redis::<Vec<String>>(&["KEYS", "*:branch:log"]).await.remove(0);
+    let log: String = stage.redis(&["HGET", &key, "log"]).await;
+    stage.redis::<()>(&["HSET", &key, "log", &log.replace("blue", "red")]).await;
+    let (code, replayed) = stage.run(&["replay"]);
+    assert!(
+        code == 3 && replayed.contains("2 revisions") && replayed.matches("DIFFERS").count() == 1,
+        "{replayed}"
+    );
+    assert_eq!(stage.run(&["show"]).0, 2);
+    stage.text(&["erase", "--yes"]);
+}
