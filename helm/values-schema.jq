@@ -93,7 +93,7 @@ def destination($least_ports):
   ingress: table({ enabled: flag, className: text, host: text, tlsSecret: text, annotations: map_of(text) }),
   networkPolicy: table({
     enabled: flag,
-    from: table({ agents: ref("peersOrAnywhere"), finance: ref("peers"), monitoring: ref("peers") }),
+    from: table({ agents: ref("peersOrAnywhere"), finance: ref("peers"), console: ref("peers"), monitoring: ref("peers") }),
     to: table({
       dns: destination(1),
       redis: destination(1),

@@ -21,6 +21,8 @@ const PRINCIPALS: usize = 20;
 const ROUNDS: usize = 101;
 const RETENTION: Duration = Duration::from_hours(24);
 
+type Route = fn(&Filled) -> String;
+
 struct Filled {
     deployment: Deployment,
     /// That of the page before the last.
@@ -38,12 +40,12 @@ pub async fn run(carryover: &Path, many: usize) -> anyhow::Result<()> {
         for count in [FEW, many] {
             sizes.push(fill(Deployment::start(kind, carryover, &provider, "")?, count).await?);
         }
-        let requests: [(&str, &dyn Fn(&Filled) -> String); 5] = [
-            ("The first page of 50", &|_| "branches".into()),
-            ("The last page", &|filled| format!("branches?cursor={}", filled.deepest)),
-            ("One tenant's first page", &|_| "branches?tenant=t3".into()),
-            ("One branch", &|filled| format!("branches/{}", filled.newest)),
-            ("One branch, by the start of its id", &|filled| {
+        let requests: [(&str, Route); 5] = [
+            ("The first page of 50", |_| "branches".into()),
+            ("The last page", |filled| format!("branches?cursor={}", filled.deepest)),
+            ("One tenant's first page", |_| "branches?tenant=t3".into()),
+            ("One branch", |filled| format!("branches/{}", filled.newest)),
+            ("One branch, by the start of its id", |filled| {
                 format!("branches/{:.10}", filled.newest)
             }),
         ];

@@ -16,7 +16,7 @@ pub use arguments::{Action, Pick};
 use axum::http::Method;
 use capsule::BranchBinding;
 use console::views::{
-    BranchFacts, BranchSummary, Bundle, Diff, Edited, Erase, Erased, Explanation, Lifetime,
+    BranchFacts, BranchSummary, Bundle, Diff, Edited, Erase, Erased, Explanation, Forget, Lifetime,
     Remember, Replay, Restore, Revision, RevisionInFull,
 };
 use contracts::Page;
@@ -75,22 +75,16 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
                 client.branch(&edit.pick()).await?,
                 Remember { text: text.join(" "), kind: kind.map(Into::into) },
             );
-            edit.make(client, Method::POST, &format!("{branch}/facts"), Some(json!(body))).await
+            edit.make(client, &format!("{branch}/remember"), json!(body)).await
         }
         Action::Forget { fact, edit } => {
             let branch = client.branch(&edit.pick()).await?;
             let id = names::fact(client, &branch, &fact.join(" ")).await?;
-            edit.make(client, Method::DELETE, &format!("{branch}/facts/{id}"), None).await
+            edit.make(client, &format!("{branch}/forget"), json!(Forget { fact: id })).await
         }
         Action::Restore { revision, edit } => {
             let branch = client.branch(&edit.pick()).await?;
-            edit.make(
-                client,
-                Method::POST,
-                &format!("{branch}/restore"),
-                Some(json!(Restore { revision })),
-            )
-            .await
+            edit.make(client, &format!("{branch}/restore"), json!(Restore { revision })).await
         }
         Action::Import { file, edit } => import(client, &file, edit).await,
         Action::Erase { pick, yes, output } => {
@@ -158,7 +152,7 @@ async fn import(client: &Client, file: &Path, edit: Edit) -> anyhow::Result<()> 
         }
         branch => branch?,
     };
-    edit.make(client, Method::POST, &format!("{branch}/import"), Some(json!(bundle))).await
+    edit.make(client, &format!("{branch}/import"), json!(bundle)).await
 }
 
 async fn erase(client: &Client, pick: Pick, is_confirmed: bool) -> anyhow::Result<Erased> {
@@ -197,15 +191,10 @@ async fn erase(client: &Client, pick: Pick, is_confirmed: bool) -> anyhow::Resul
 }
 
 impl Edit {
-    async fn make(
-        &self,
-        client: &Client,
-        method: Method,
-        path: &str,
-        body: Option<Value>,
-    ) -> anyhow::Result<()> {
+    async fn make(&self, client: &Client, path: &str, body: Value) -> anyhow::Result<()> {
         let path = with_query(path, &[("if_revision", number(self.if_revision))]);
-        self.output.print(&client.ask::<Edited>(method, &path, body).await?, text::edited)
+        self.output
+            .print(&client.ask::<Edited>(Method::POST, &path, Some(body)).await?, text::edited)
     }
 }
 

@@ -45,6 +45,7 @@ networkPolicy:
   from:
     monitoring: []
     finance: [{ ipBlock: { cidr: 192.0.2.0/24 } }]
+    console: [{ ipBlock: { cidr: 192.0.2.0/24 } }]
 monitoring:
   serviceMonitor: { labels: { release: prometheus } }
   rules: { labels: { release: prometheus }, disabled: [CarryoverPinsLost] }

@@ -8,7 +8,7 @@ use ledger::{Ledger, LegQuery};
 use rig::Kind;
 use runtime::config::Config;
 use scripted::{
-    send,
+    Agent, Session, send,
     story::{self, NEW_PORT, RULE},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -84,6 +84,47 @@ async fn version_1_opens() {
         (legs[0].dedupe_key, legs[0].cost.as_deref()),
         (record.dedupe_key, Some("0.000228"))
     );
+}
+
+#[tokio::test]
+async fn version_1_of_a_branchs_log_and_tombstones_opens() {
+    let stage =
+        Stage::new(Kind::Embedded, &format!("{WAITS}secret = 'sample'\n"), story::provide).await;
+    let pool = runtime::sql::sqlite(&stage.data_dir().join("carryover.db")).await.unwrap();
+    sqlx::raw_sql(include_str!("../formats/2/store.sql")).execute(&pool).await.unwrap();
+    let (shown, replayed) = (stage.json(&["show"]), stage.json(&["replay"]));
+    let causes: Vec<_> =
+        replayed["data"].as_array().unwrap().iter().map(|one| &one["cause"]["type"]).collect();
+    assert_eq!(
+        json!(causes),
+        json!([
+            "started",
+            "remembered",
+            "compacted",
+            "extracted",
+            "forgotten",
+            "compacted",
+            "restored",
+            "imported"
+        ])
+    );
+    assert_eq!(
+        json!([shown["branch"]["window"]["tokens"], stage.json(&["branches"])["data"][0]["facts"]]),
+        json!([1200, 5])
+    );
+    let export: console::views::Bundle = whole(include_str!("../formats/1/export.json"));
+    assert_eq!(stage.json(&["export"]), json!(export));
+
+    // The first block is from before the branch was erased, and the second from after.
+    for (block, carries) in [
+        (include_str!("../formats/1/block.txt"), false),
+        (include_str!("../formats/1/block-after-erasure.txt"), true),
+    ] {
+        let mut session = Session::new(Agent::ClaudeCode, "s");
+        session.resume_from(block);
+        let block = stage.compact(session.user("Never push.")).await;
+        assert!(block.contains(RULE) == carries && !block.contains("8080"), "{block}");
+    }
 }
 
 #[tokio::test]

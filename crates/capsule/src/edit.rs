@@ -61,6 +61,12 @@ impl Told {
         Self { kind: Some(fact.kind), text: cleaned(&fact.text, redactor), rationale }
     }
 
+    /// Whether telling it again would change nothing.
+    pub fn is_kept_as(&self, fact: &Fact) -> bool {
+        (&fact.text, fact.evidence.origin) == (&self.text, Origin::Remembered)
+            && self.kind.is_none_or(|kind| kind == fact.kind)
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }

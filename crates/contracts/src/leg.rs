@@ -5,7 +5,7 @@ use std::{num::NonZeroU32, ops::RangeInclusive};
 use capsule::{Hasher, Label, Version, hex_id};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{ALegId, Amount, CallId, Plan, Price, Usage, UsageAuthority, UsageSource};
 
@@ -80,12 +80,23 @@ pub struct LegRecord {
     /// The HTTP status of the provider's reply, if one came.
     pub provider_status: Option<u16>,
     pub provider_request_id: Option<Label>,
+    #[serde(deserialize_with = "named_counts")]
     pub usage: Usage,
     pub source: UsageSource,
     pub authority: UsageAuthority,
     /// What the provider said that the call cost, in USD. It is kept beside our own figure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reported_cost: Option<Amount>,
+}
+
+/// By itself, serde would also read a list, as the counts in the order of their fields.
+fn named_counts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Usage, D::Error> {
+    #[derive(Deserialize)]
+    struct Named {
+        #[serde(flatten)]
+        usage: Usage,
+    }
+    Named::deserialize(deserializer).map(|named| named.usage)
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -5,7 +5,7 @@
 {{- $config := (first .).Values.config -}}
 {{- $extracts := $config.extractor.enabled -}}
 {{- $uses := get (dict
-  "gateway" (dict "providers" true "redis" true "nats" $extracts "ledger" $extracts)
+  "gateway" (dict "providers" true "redis" true "nats" $extracts "ledger" (first .).Values.ledger.deploy)
   "extractor" (dict "providers" $extracts "redis" $extracts "nats" $extracts "ledger" $extracts)
   "ledger" (dict "nats" true "postgres" true)
 ) (last .) -}}

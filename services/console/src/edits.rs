@@ -34,6 +34,9 @@ impl Desk {
             .map_err(|why| Fault::unfit(format!("text: {why}")))?;
         self.edit(card, target.if_revision, Cause::Remembered, |opened, base| {
             opened.branch.forgotten.lift(told.text());
+            if base.contents().active().any(|fact| told.is_kept_as(fact)) {
+                return Ok(base.contents().clone());
+            }
             let wanted = base.told(std::slice::from_ref(&told), None).contents().clone();
             let kept = base.revised(wanted.clone(), policy.budget);
             if wanted.has_said(told.text()) && !kept.as_ref().unwrap_or(base).contents().has_said(told.text()) {

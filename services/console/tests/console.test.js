@@ -104,7 +104,7 @@ describe("on the demo's data", () => {
     await go(page, "docs-site");
     await page.getByLabel("A fact to remember").fill("Never push.");
     await post(
-      `${served.admin}/v1/branches/${page.url().split("/").at(-1)}/facts`,
+      `${served.admin}/v1/branches/${page.url().split("/").at(-1)}/remember`,
       {},
       { text: "Always lint." },
     );

@@ -8,7 +8,7 @@ import { lineText, whyButton } from "./evidence.js";
 import { ago, extractionTiles, number, short, words } from "./format.js";
 import { timeline } from "./timeline.js";
 
-/** @typedef {(method: string, path: string, body?: object) => Promise<boolean>} Edit */
+/** @typedef {(path: string, body: object) => Promise<boolean>} Edit */
 
 const KINDS = ["constraint", "decision", "rejected_alternative", "open_question"];
 
@@ -50,13 +50,13 @@ export async function branchPage({ me, id, reload }) {
  */
 function editor({ branch, revision }, reload) {
   let isBusy = false;
-  return async (method, path, body) => {
+  return async (path, body) => {
     if (isBusy) return false;
     isBusy = true;
     try {
       /** @type {Api["Edited"]} */
-      const edited = await call(method, `branches/${branch}/${path}`, { if_revision: revision }, body);
-      await reload(path === "facts" ? "fact" : "carried");
+      const edited = await call("POST", `branches/${branch}/${path}`, { if_revision: revision }, body);
+      await reload(path === "remember" ? "fact" : "carried");
       notify(
         edited.is_new
           ? `Saved as revision ${edited.revision}. The agent's block follows at its next compaction.`
@@ -65,7 +65,7 @@ function editor({ branch, revision }, reload) {
       return true;
     } catch (error) {
       const isStale = error instanceof Refusal && error.status === 409;
-      if (isStale) await reload(path === "facts" ? "fact" : "carried");
+      if (isStale) await reload(path === "remember" ? "fact" : "carried");
       notify(
         isStale
           ? "The branch changed meanwhile, so nothing was saved. This is how it stands now."
@@ -144,7 +144,7 @@ function item(branch, line, edit) {
       "It stays out of this branch, even if it is said again, until you remember it.",
     );
     if (await confirmed("Forget this?", "Forget", h("blockquote", {}, lineText(line)), warning))
-      await edit?.("DELETE", `facts/${line.id}`);
+      await edit?.("forget", { fact: line.id });
   };
   return h(
     "li",
@@ -172,7 +172,7 @@ function remember(edit) {
     ...KINDS.map((name) => h("option", { value: name }, words(name))),
   );
   const submit = async () => {
-    const isSaved = await edit("POST", "facts", { text: text.value, kind: kind.value || null });
+    const isSaved = await edit("remember", { text: text.value, kind: kind.value || null });
     // The page may have been drawn again.
     if (!isSaved)
       /** @type {HTMLInputElement} */ (document.getElementById("fact") ?? text).value = text.value;

@@ -28,7 +28,7 @@ function entry(branch, { revision, is_current, at, cause, compaction, edges, cha
   const restore = async () => {
     const effect = h("p", {}, "Its facts and plan become a new revision. What is forgotten stays out.");
     if (await confirmed(`Restore revision ${revision}?`, "Restore", effect))
-      await edit?.("POST", "restore", { revision });
+      await edit?.("restore", { revision });
   };
   const fork = edges.flatMap((edge) => (edge.type === "reuses" ? [edge.capsule.branch_binding] : []))[0];
   const isAside = compared_with !== null && compared_with !== revision - 1;

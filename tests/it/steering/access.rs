@@ -51,10 +51,10 @@ async fn another_owners_branch_is_answered_exactly_as_one_that_does_not_exist() 
     let routes = [
         ("GET", String::new(), Value::Null),
         ("GET", format!("/facts/{fact}"), Value::Null),
-        ("POST", "/facts".into(), json!({ "text": "Always lint." })),
+        ("POST", "/remember".into(), json!({ "text": "Always lint." })),
         ("POST", "/restore".into(), json!({ "revision": 1 })),
         ("POST", "/import".into(), bundle.clone()),
-        ("DELETE", format!("/facts/{fact}"), Value::Null),
+        ("POST", "/forget".into(), json!({ "fact": fact })),
         ("DELETE", String::new(), Value::Null),
     ];
     let reads = ["/revisions", "/capsule", "/diff?from=1", "/replay", "/export"]

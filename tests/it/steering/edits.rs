@@ -24,6 +24,7 @@ async fn an_edit_is_in_the_block_from_the_next_boundary_on() {
         let mut session = session("s");
         stage.compact(&mut session).await;
         stage.text(&["remember", TOLD]);
+        assert_eq!(stage.json(&["remember", TOLD])["is_new"], false);
         stage.text(&["forget", "VENDOR"]);
         assert_has(&stage.compact(&mut session).await, &[TOLD, OLD_PORT], &[RULE]);
         assert_has(
@@ -217,7 +218,7 @@ async fn a_lost_cas_is_a_409_and_unconditional_edits_all_land() {
     stage.compact(&mut session("s")).await;
     let branch = stage.json(&["show"])["branch"]["id"].as_str().unwrap().to_owned();
     for (query, expected) in [("?if_revision=1", [200, 409, 409, 409, 409, 409]), ("", [200; 6])] {
-        let route = format!("POST branches/{branch}/facts{query}");
+        let route = format!("POST branches/{branch}/remember{query}");
         let edits = (0..6).map(|n| {
             stage.api(
                 "",
@@ -238,7 +239,7 @@ async fn a_lost_cas_is_a_409_and_unconditional_edits_all_land() {
     for text in [json!(""), json!("a".repeat(601)), Value::Null] {
         assert_eq!(
             stage
-                .api("", &format!("POST branches/{branch}/facts"), json!({ "text": text }))
+                .api("", &format!("POST branches/{branch}/remember"), json!({ "text": text }))
                 .await
                 .0,
             422

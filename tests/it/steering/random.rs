@@ -65,13 +65,13 @@ impl Thread {
                     let text = line["text"].as_str().unwrap();
                     self.remembered.remove(text);
                     self.forgotten.insert(text.into());
-                    (format!("DELETE {branch}/facts/{}", line["id"].as_str().unwrap()), Value::Null)
+                    (format!("POST {branch}/forget"), json!({ "fact": line["id"] }))
                 }
                 None => {
                     let text = format!("Always lint area{}/.", rng.u8(..6));
                     self.forgotten.remove(&text);
                     self.remembered.insert(text.clone());
-                    (format!("POST {branch}/facts"), json!({ "text": text }))
+                    (format!("POST {branch}/remember"), json!({ "text": text }))
                 }
             };
         assert_eq!(stage.api("", &route, body).await.0, 200);

@@ -91,7 +91,7 @@ impl Document {
                 "description": "`carryover up` serves all of it. In a fleet, a gateway's admin listener serves the tags `branches` and `status`, and the ledger's serves `ledger` and `status`. It needs no key while there are no tenants and no admin keys.",
             },
             "servers": [{ "url": "http://127.0.0.1:8788" }],
-            "security": [{ "key": [] }],
+            "security": [{ "key": [] }, {}],
             "paths": self.paths,
             "components": {
                 "securitySchemes": { "key": { "type": "http", "scheme": "bearer" } },

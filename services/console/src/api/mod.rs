@@ -43,8 +43,8 @@ pub(crate) fn router(console: Console) -> Router {
         .route("/v1/branches/{branch}/facts/{fact}", get(reads::explain));
     let writes = Router::new()
         .route("/v1/branches/{branch}", delete(writes::erase_branch))
-        .route("/v1/branches/{branch}/facts", post(writes::remember))
-        .route("/v1/branches/{branch}/facts/{fact}", delete(writes::forget))
+        .route("/v1/branches/{branch}/remember", post(writes::remember))
+        .route("/v1/branches/{branch}/forget", post(writes::forget))
         .route("/v1/branches/{branch}/restore", post(writes::restore))
         .route(
             "/v1/branches/{branch}/import",

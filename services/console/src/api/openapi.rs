@@ -81,12 +81,12 @@ pub fn describe(api: &mut Document) {
     on_branch(api, ("GET", "/facts/{fact}"), "explain", "Where a fact came from")
         .path::<FactId>("fact")
         .answers::<Explanation>();
-    on_branch(api, ("POST", "/facts"), "remember", "Add a fact")
+    on_branch(api, ("POST", "/remember"), "remember", "Add a fact")
         .query::<Condition>()
         .body::<Remember>()
         .answers::<Edited>();
-    on_branch(api, ("DELETE", "/facts/{fact}"), "forget", "Remove a fact, and keep it out")
-        .path::<FactId>("fact")
+    on_branch(api, ("POST", "/forget"), "forget", "Remove a fact, and keep it out")
+        .body::<Forget>()
         .query::<Condition>()
         .answers::<Edited>();
     on_branch(

@@ -64,9 +64,6 @@ pub(super) async fn export(
 
 pub(super) async fn explain(desk: Desk, path: Named<(String, String)>) -> Answer<Explanation> {
     let (branch, fact) = path?.0;
-    desk.explain(desk.open_named(&branch).await?, fact_id(&fact)?).await.map(Json)
-}
-
-pub(super) fn fact_id(name: &str) -> Result<FactId, Fault> {
-    name.parse().map(FactId).map_err(|_| Fault::missing("fact"))
+    let fact = fact.parse().map(FactId).map_err(|_| Fault::missing("fact"))?;
+    desk.explain(desk.open_named(&branch).await?, fact).await.map(Json)
 }

@@ -3,12 +3,12 @@
 use axum::Json;
 use runtime::admin::{Asked, Named, Sent, finish};
 
-use super::{Answer, reads::fact_id};
+use super::Answer;
 use crate::{
     desk::Desk,
     edits::Target,
     fault::Fault,
-    views::{Bundle, Condition, Edited, Erase, Erased, Remember, Restore},
+    views::{Bundle, Condition, Edited, Erase, Erased, Forget, Remember, Restore},
 };
 
 fn target(branch: String, condition: Asked<Condition>) -> Result<Target, Fault> {
@@ -26,11 +26,11 @@ pub(super) async fn remember(
 
 pub(super) async fn forget(
     desk: Desk,
-    path: Named<(String, String)>,
+    branch: Named<String>,
     condition: Asked<Condition>,
+    body: Sent<Forget>,
 ) -> Answer<Edited> {
-    let (branch, fact) = path?.0;
-    desk.forget(target(branch, condition)?, fact_id(&fact)?).await.map(Json)
+    desk.forget(target(branch?.0, condition)?, body?.fact).await.map(Json)
 }
 
 pub(super) async fn restore(

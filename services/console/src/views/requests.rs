@@ -1,6 +1,6 @@
 //! Queries and bodies.
 
-use capsule::{Kind, Label};
+use capsule::{FactId, Kind, Label};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -55,6 +55,12 @@ pub struct Remember {
     pub text: String,
     /// The default is what the text reads as.
     pub kind: Option<Kind>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Forget {
+    pub fact: FactId,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
