@@ -1,5 +1,7 @@
 //! `carryover export`, which writes a branch or the books.
 
+use std::convert::Infallible;
+
 use clap::Args;
 use ledger::Selection;
 use runtime::config::Config;
@@ -32,14 +34,12 @@ enum What {
     Books(ledger::Export),
 }
 
-fn what(text: &str) -> Result<What, String> {
-    match &text.to_lowercase()[..] {
-        "journal" => Ok(What::Books(ledger::Export::Journal)),
-        "focus" => Ok(What::Books(ledger::Export::Focus)),
-        name => Pick::name(name)
-            .map(What::Branch)
-            .map_err(|fix| format!("{fix}, or `journal` or `focus`")),
-    }
+fn what(text: &str) -> Result<What, Infallible> {
+    Ok(match &text.to_lowercase()[..] {
+        "journal" => What::Books(ledger::Export::Journal),
+        "focus" => What::Books(ledger::Export::Focus),
+        _ => What::Branch(text.into()),
+    })
 }
 
 pub async fn run(

@@ -60,7 +60,7 @@ pub enum Action {
         #[command(flatten)]
         edit: Edit,
     },
-    /// Add the facts of an exported branch to a branch
+    /// Add an exported branch's facts to a branch, apart from any that contradict it
     Import {
         /// A file of `carryover export`, or - for standard input
         #[arg(value_hint = ValueHint::FilePath)]
@@ -121,8 +121,7 @@ pub struct Whose {
 
 #[derive(Args)]
 pub struct Pick {
-    /// Its id, or the start of that; the default is your latest
-    #[arg(value_parser = Pick::name)]
+    /// The start of its id, or of the agent's session id; the default is your latest
     pub branch: Option<String>,
     #[command(flatten)]
     pub whose: Whose,
@@ -131,8 +130,8 @@ pub struct Pick {
 /// The same, for a command whose own argument comes first.
 #[derive(Args, Clone)]
 pub struct On {
-    /// Its id, or the start of that; the default is your latest
-    #[arg(long, short, value_parser = Pick::name)]
+    /// The start of its id, or of the agent's session id; the default is your latest
+    #[arg(long, short)]
     branch: Option<String>,
     #[command(flatten)]
     whose: Whose,
@@ -178,6 +177,15 @@ impl From<KindName> for Kind {
 }
 
 impl Whose {
+    pub fn is_anyone(&self) -> bool {
+        self.tenant.is_none() && self.principal.is_none()
+    }
+
+    pub fn has(&self, tenant: &Label, principal: &Label) -> bool {
+        self.tenant.as_ref().is_none_or(|named| named == tenant)
+            && self.principal.as_ref().is_none_or(|named| named == principal)
+    }
+
     pub fn query(&self) -> [(&'static str, Option<String>); 2] {
         [("tenant", &self.tenant), ("principal", &self.principal)]
             .map(|(name, value)| (name, value.as_ref().map(Label::to_string)))
@@ -185,16 +193,6 @@ impl Whose {
 }
 
 impl Pick {
-    /// It goes into a path, so it is never anything but digits.
-    pub fn name(text: &str) -> Result<String, &'static str> {
-        let name = text.trim().to_ascii_lowercase();
-        let is_id =
-            (4..=32).contains(&name.len()) && name.bytes().all(|digit| digit.is_ascii_hexdigit());
-        is_id
-            .then_some(name)
-            .ok_or("write 4 or more digits of an id that `carryover branches` lists")
-    }
-
     pub fn new(branch: Option<String>, tenant: Option<Label>, principal: Option<Label>) -> Self {
         Self { branch, whose: Whose { tenant, principal } }
     }

@@ -5,12 +5,9 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Context;
 use axum::http::{Method, StatusCode};
 use capsule::{Label, Owner};
-use console::{
-    Console,
-    views::{BranchSummary, Me},
-};
+use console::{Console, views::Me};
 use runtime::{
-    admin::{Call, Credential, Peer, Refusal, with_query},
+    admin::{self, Call, Credential, Peer, Refusal},
     config::Config,
     sql,
 };
@@ -18,7 +15,6 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use store::Store;
 
-use super::Pick;
 use crate::{data_dir::DataDir, finance, fleet};
 
 /// Erasing a tenant reads every record.
@@ -74,7 +70,10 @@ impl Client {
         let call = Call { method, path, body, credential: &self.credential, patience: PATIENCE };
         Ok(self.api.ask(call).await.map_err(|Refusal(status, why)| match status {
             StatusCode::UNAUTHORIZED => {
-                Refusal(status, "admin.url needs a key of its admin.keys in admin.api_key".into())
+                Refusal(status, "admin.api_key is not set, or admin.url does not know it".into())
+            }
+            StatusCode::NOT_FOUND if why == admin::NO_ROUTE => {
+                refused("admin.url: write a gateway's admin listener with no path, as http://127.0.0.1:8788".into())
             }
             _ => Refusal(status, why),
         })?)
@@ -82,16 +81,6 @@ impl Client {
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
         self.ask(Method::GET, path, None).await
-    }
-
-    /// The path of the branch that is meant.
-    pub async fn branch(&self, Pick { branch, whose }: &Pick) -> anyhow::Result<String> {
-        let latest = with_query("/v1/latest-branch", &whose.query());
-        let name = match branch {
-            Some(name) => name.clone(),
-            None => self.get::<BranchSummary>(&latest).await?.id.to_string(),
-        };
-        Ok(format!("/v1/branches/{name}"))
     }
 
     /// The one that is named, or else the key's, or else the only one.

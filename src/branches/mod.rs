@@ -14,7 +14,6 @@ use std::{
 use anyhow::ensure;
 pub use arguments::{Action, Pick};
 use axum::http::Method;
-use capsule::BranchBinding;
 use console::views::{
     BranchFacts, BranchSummary, Bundle, Diff, Edited, Erase, Erased, Explanation, Forget, Lifetime,
     Remember, Replay, Restore, Revision, RevisionInFull,
@@ -52,18 +51,18 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
                 [&whose.query()[..], &[("limit", Some(limit.to_string())), ("cursor", cursor)]]
                     .concat();
             let page: Page<BranchSummary> = client.get(&with_query("/v1/branches", &query)).await?;
-            output.print(&page, text::branches)
+            output.print(&page, |page| text::branches(page, whose.is_anyone()))
         }
         Action::Show(options) => show(client, options).await,
         Action::Replay { pick, output } => {
             let replay: Replay =
-                client.get(&format!("{}/replay", client.branch(&pick).await?)).await?;
+                client.get(&format!("{}/replay", names::branch(client, &pick).await?)).await?;
             output.print(&replay, text::replay)?;
             ensure!(replay.confirmed, Finding("the log does not give every revision its digest"));
             Ok(())
         }
         Action::Explain { fact, on, output } => {
-            let branch = client.branch(&on.into()).await?;
+            let branch = names::branch(client, &on.into()).await?;
             let id = names::fact(client, &branch, &fact.join(" ")).await?;
             output.print(
                 &client.get::<Explanation>(&format!("{branch}/facts/{id}")).await?,
@@ -72,26 +71,27 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
         }
         Action::Remember { text, kind, edit } => {
             let (branch, body) = (
-                client.branch(&edit.pick()).await?,
+                names::branch(client, &edit.pick()).await?,
                 Remember { text: text.join(" "), kind: kind.map(Into::into) },
             );
             edit.make(client, &format!("{branch}/remember"), json!(body)).await
         }
         Action::Forget { fact, edit } => {
-            let branch = client.branch(&edit.pick()).await?;
+            let branch = names::branch(client, &edit.pick()).await?;
             let id = names::fact(client, &branch, &fact.join(" ")).await?;
             edit.make(client, &format!("{branch}/forget"), json!(Forget { fact: id })).await
         }
         Action::Restore { revision, edit } => {
-            let branch = client.branch(&edit.pick()).await?;
+            let branch = names::branch(client, &edit.pick()).await?;
             edit.make(client, &format!("{branch}/restore"), json!(Restore { revision })).await
         }
         Action::Import { file, edit } => import(client, &file, edit).await,
         Action::Erase { pick, yes, output } => {
-            output.print(&erase(client, pick, yes).await?, text::erased)
+            let (what, erased) = erase(client, pick, yes).await?;
+            output.print(&erased, |erased| text::erased(&what, erased))
         }
         Action::Export { pick, revision } => {
-            let path = format!("{}/export", client.branch(&pick).await?);
+            let path = format!("{}/export", names::branch(client, &pick).await?);
             let bundle: Bundle =
                 client.get(&with_query(&path, &[("revision", number(revision))])).await?;
             terminal::print(&terminal::json(&bundle))
@@ -113,7 +113,7 @@ async fn show(
         revision: RevisionInFull,
     }
 
-    let path = client.branch(&pick).await?;
+    let path = names::branch(client, &pick).await?;
     if let Some((from, to)) = diff {
         let query = [("from", number(Some(from))), ("to", number(to))];
         return output.print(
@@ -141,29 +141,30 @@ async fn import(client: &Client, file: &Path, edit: Edit) -> anyhow::Result<()> 
     let bundle: Bundle = serde_json::from_str(&finance::read_file(file)?).map_err(|error| {
         refused(format!("{}: it is not a file of `carryover export`: {error}", file.display()))
     })?;
-    let own: BranchBinding = bundle.capsule.boundary().branch_binding;
-    let mut pick = edit.pick();
-    pick.branch = pick
-        .branch
-        .map(|name| if own.to_string().starts_with(&name) { own.to_string() } else { name });
-    let branch = match client.branch(&pick).await {
-        Err(error) if pick.branch.is_none() && client::is_missing(&error) => {
-            format!("/v1/branches/{own}")
-        }
+    let (own, pick) = (bundle.capsule.boundary().branch_binding.to_string(), edit.pick());
+    let may_be_own = pick.whose.has(&bundle.owner.tenant, &bundle.owner.principal)
+        && pick.branch.as_ref().is_none_or(|name| own.starts_with(name));
+    let branch = match names::branch(client, &pick).await {
+        Err(error) if may_be_own && client::is_missing(&error) => format!("/v1/branches/{own}"),
         branch => branch?,
     };
-    edit.make(client, &format!("{branch}/import"), json!(bundle)).await
+    edit.make(client, &format!("{branch}/import"), json!(bundle)).await.map_err(|error| {
+        let fix = "there is no branch to import into; start a session, or use a key with no tenant to make the file's own again";
+        if client::is_missing(&error) { refused(fix.into()).into() } else { error }
+    })
 }
 
-async fn erase(client: &Client, pick: Pick, is_confirmed: bool) -> anyhow::Result<Erased> {
+/// Also says what was erased.
+async fn erase(
+    client: &Client,
+    pick: Pick,
+    is_confirmed: bool,
+) -> anyhow::Result<(String, Erased)> {
     let (what, method, path, body) = match (&pick.branch, pick.whose.clone()) {
         (Some(_), _) | (None, Whose { tenant: None, principal: None }) => {
-            let path = client.branch(&pick).await?;
-            // One that cannot be read can still be erased.
-            let what = match client.get::<BranchFacts>(&path).await {
-                Err(error) if client::is_missing(&error) => return Err(error),
-                found => found.map_or("that branch".into(), |found| text::named(&found.summary)),
-            };
+            let path = names::branch(client, &pick).await?;
+            let found = client.get::<BranchFacts>(&path).await;
+            let what = found.map_or("that branch".into(), |found| text::named(&found.summary));
             (what, Method::DELETE, path, None)
         }
         (None, Whose { tenant, principal }) => {
@@ -180,14 +181,14 @@ async fn erase(client: &Client, pick: Pick, is_confirmed: bool) -> anyhow::Resul
             )
         }
     };
+    let what = terminal::inert(&what);
     if !is_confirmed {
-        let what = terminal::inert(&what);
         ensure!(stdin().is_terminal(), refused(format!("this erases {what} for good; add --yes")));
         eprint!("Erase {what} for good? The ledger stays. [y/N] ");
         let answer = stdin().lines().next().transpose()?.unwrap_or_default();
         ensure!(["y", "yes"].contains(&&answer.trim().to_lowercase()[..]), "nothing was erased");
     }
-    client.ask(method, &path, body).await
+    Ok((what, client.ask(method, &path, body).await?))
 }
 
 impl Edit {

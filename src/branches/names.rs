@@ -1,18 +1,71 @@
-//! Finds the fact that a person means by the start of its id, or by some of its words.
+//! Finds the branch and the fact that a person means.
 
+use axum::http::StatusCode;
 use capsule::FactId;
-use console::views::{Line, Revision, RevisionInFull};
+use console::views::{BranchFacts, BranchSummary, Line, Revision, RevisionInFull};
 use contracts::Page;
+use runtime::admin::{Refusal, with_query};
 
 use super::{
-    client::{Client, refused},
+    Pick,
+    client::{Client, is_missing, refused},
     text,
 };
 
 const MIN_DIGITS: usize = 4;
 const MAX_LISTED: usize = 10;
+/// A session's id is looked for among this many of the latest branches.
+const MAX_SESSIONS: u32 = console::views::MAX_LIMIT;
 
-/// What stands is tried first, then what the capsule has replaced, and then what has left it.
+/// The path of the branch: the one with this id or session or, with no name, the latest.
+pub async fn branch(client: &Client, Pick { branch, whose }: &Pick) -> anyhow::Result<String> {
+    let Some(name) = branch.as_ref().map(|name| name.trim().to_lowercase()) else {
+        let latest: BranchSummary =
+            client.get(&with_query("/v1/latest-branch", &whose.query())).await?;
+        return Ok(format!("/v1/branches/{}", latest.id));
+    };
+    // Only digits ever go into the path.
+    if !name.is_empty() && name.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        let path = format!("/v1/branches/{name}");
+        match client.get::<BranchFacts>(&path).await {
+            Ok(found) if whose.has(&found.summary.tenant, &found.summary.principal) => {
+                return Ok(path);
+            }
+            // One that cannot be read is there all the same, to be replayed or erased.
+            Err(error) if !is_missing(&error) && whose.is_anyone() => return Ok(path),
+            Err(error) if !is_missing(&error) => return Err(error),
+            _ => {}
+        }
+    }
+    let query = [&whose.query()[..], &[("limit", Some(MAX_SESSIONS.to_string()))]].concat();
+    let mut found =
+        client.get::<Page<BranchSummary>>(&with_query("/v1/branches", &query)).await?.data;
+    let session =
+        |branch: &BranchSummary| branch.session.as_ref().map(|id| id.as_str().to_lowercase());
+    let has_exact = found.iter().any(|branch| session(branch).as_ref() == Some(&name));
+    let is_meant =
+        |id: String| id == name || !has_exact && name.len() >= MIN_DIGITS && id.starts_with(&name);
+    found.retain(|branch| {
+        session(branch).is_some_and(is_meant) && (has_exact || !branch.is_subagent)
+    });
+    match &found[..] {
+        [] => Err(Refusal(
+            StatusCode::NOT_FOUND,
+            format!("there is no branch {name:?}; `carryover branches` lists them"),
+        )
+        .into()),
+        [only] => Ok(format!("/v1/branches/{}", only.id)),
+        several => Err(ambiguous("branches", several.iter().map(text::named))),
+    }
+}
+
+fn ambiguous(things: &str, matches: impl ExactSizeIterator<Item = String>) -> anyhow::Error {
+    let count = matches.len();
+    let listed: String = matches.take(MAX_LISTED).map(|one| format!("\n  {one}")).collect();
+    refused(format!("{count} {things} match; name one by its id:{listed}")).into()
+}
+
+/// By the start of its id, or some of its words. What stands is tried first, then what the capsule has replaced, and then what has left it.
 pub async fn fact(client: &Client, branch: &str, name: &str) -> anyhow::Result<FactId> {
     if let Ok(id) = name.trim().parse() {
         return Ok(FactId(id));
@@ -34,36 +87,31 @@ pub async fn fact(client: &Client, branch: &str, name: &str) -> anyhow::Result<F
 
 /// `None` if nothing matches.
 fn only(mut lines: Vec<Line>, name: &str) -> Option<anyhow::Result<FactId>> {
-    let plain = |text: &str| {
-        text.split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-            .trim_end_matches(['.', '!'])
-            .to_lowercase()
-    };
-    let name = Some(plain(name)).filter(|name| !name.is_empty())?;
+    let (asked, digits) =
+        (Some(words(name)).filter(|words| !words.is_empty())?, name.trim().to_lowercase());
     lines.sort_by_key(|line| line.id);
     lines.dedup_by_key(|line| line.id);
     let is_exact = |line: &Line| {
-        plain(&line.text) == name
-            || name.len() >= MIN_DIGITS && line.id.to_string().starts_with(&name)
+        words(&line.text) == asked
+            || digits.len() >= MIN_DIGITS && line.id.to_string().starts_with(&digits)
     };
+    // Some scripts have no spaces between their words.
+    let is_in = |word: &String, said: &[String]| {
+        said.iter().any(|said| said == word || !word.is_ascii() && said.contains(word))
+    };
+    let has_all = |line: &Line| asked.iter().all(|word| is_in(word, &words(&line.text)));
     let has_exact = lines.iter().any(is_exact);
-    lines.retain(|line| if has_exact { is_exact(line) } else { plain(&line.text).contains(&name) });
+    lines.retain(|line| if has_exact { is_exact(line) } else { has_all(line) });
     match &lines[..] {
         [] => None,
         [line] => Some(Ok(line.id)),
-        several => {
-            let listed: String = several
-                .iter()
-                .take(MAX_LISTED)
-                .map(|line| format!("\n  {}", text::line(line)))
-                .collect();
-            Some(Err(refused(format!(
-                "{} facts match; name one by its id:{listed}",
-                several.len()
-            ))
-            .into()))
-        }
+        several => Some(Err(ambiguous("facts", several.iter().map(text::line)))),
     }
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
 }

@@ -102,7 +102,7 @@ impl Stage {
             return self.store();
         }
         let pool = runtime::sql::sqlite(&self.data_dir().join("carryover.db")).await.unwrap();
-        Store::new(store::Sqlite::open(pool, Duration::from_hours(1)).await.unwrap())
+        crate::conformance::store::on_sqlite(pool, Duration::from_hours(1)).await
     }
 
     /// The keys of the boundaries' records.

@@ -151,11 +151,17 @@ impl Capsule {
         Self { content_digest: body.digest(), body }
     }
 
-    /// False if the budget has been tightened since it was made.
-    pub fn is_within(&self, budget: Budget) -> bool {
+    /// Pruned, under the same name.
+    #[must_use]
+    pub fn within(&self, budget: Budget) -> Self {
         let mut pruned = self.contents().clone();
         pruned.prune(budget);
-        pruned == *self.contents()
+        self.holding(pruned)
+    }
+
+    /// False if the budget has been tightened since it was made.
+    pub fn is_within(&self, budget: Budget) -> bool {
+        self.within(budget) == *self
     }
 
     /// Checks a capsule that was loaded from the place of `boundary`.

@@ -78,6 +78,12 @@ fn cleaned(text: &str, redactor: &Redactor) -> String {
     one_line(&redact(&text))
 }
 
+fn next_ordinal(contents: &Contents, window: u32) -> u32 {
+    let taken = contents.facts().map(|fact| fact.evidence.position);
+    let last = taken.filter(|at| at.window == window).map(|at| at.ordinal).max();
+    last.map_or(0, |last| last.saturating_add(1)).max(FIRST_ORDINAL)
+}
+
 impl Plan {
     /// The plan of another capsule, of which only the state and the live steps are believed.
     #[must_use]
@@ -96,9 +102,7 @@ impl Capsule {
     #[must_use]
     pub fn told(&self, told: &[Told], plan: Option<Plan>) -> Self {
         let (mut contents, window) = (self.contents().clone(), self.source_high_watermark());
-        let taken = contents.facts().map(|fact| fact.evidence.position);
-        let last = taken.filter(|at| at.window == window).map(|at| at.ordinal).max();
-        let first = last.map_or(0, |last| last.saturating_add(1)).max(FIRST_ORDINAL);
+        let first = next_ordinal(&contents, window);
         let evidence = |ordinal| Evidence {
             origin: Origin::Remembered,
             position: Position { window, ordinal },
@@ -110,6 +114,23 @@ impl Capsule {
             contents.plan = Some(Plan { evidence, authority: evidence.origin.authority(), ..plan });
         }
         self.holding(contents)
+    }
+
+    /// `earlier` as contents of this window. After a rewind they may be from later ones, and would
+    /// outrank what the user says next. What awaits a reply belongs to the window, and stays.
+    pub fn restoring(&self, earlier: &Contents) -> Contents {
+        let (mut contents, window) = (earlier.clone(), self.source_high_watermark());
+        let mut facts = contents.take_facts();
+        facts.sort_by_key(|fact| fact.evidence.position);
+        let of_plan = contents.plan.iter_mut().map(|plan| &mut plan.evidence.position);
+        let positions = facts.iter_mut().map(|fact| &mut fact.evidence.position).chain(of_plan);
+        for (position, ordinal) in
+            positions.filter(|at| at.window > window).zip(next_ordinal(earlier, window)..=u32::MAX)
+        {
+            *position = Position { window, ordinal };
+        }
+        contents.put_facts(facts);
+        Contents { awaiting: self.contents().awaiting.clone(), ..contents }
     }
 
     /// Under the same name, and with no trace of what `is_buried` says of a text and its place.

@@ -7,10 +7,12 @@ mod diff;
 mod event;
 mod forgotten;
 mod log;
-mod trace;
+mod provenance;
+mod strays;
 
 pub use diff::{Change, Line, Section, diff, lines};
 pub use event::{Cause, Edge, Entry, Event, Link};
 pub use forgotten::Forgotten;
 pub use log::Log;
-pub use trace::{Provenance, Strays};
+pub use provenance::Provenance;
+pub use strays::Strays;

@@ -75,6 +75,9 @@ pub trait Backend: Send + Sync {
     /// One field of many records.
     async fn read_each(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>, Error>;
 
+    /// Makes all of `writes`, whatever their guards, and says whether any field was not there before.
+    async fn set(&self, writes: &[Write<'_>]) -> Result<bool, Error>;
+
     /// Makes all of `writes` if every guard holds, and otherwise none, and says which.
     async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error>;
 

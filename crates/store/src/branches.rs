@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use lineage::{Forgotten, Log};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, OWNER, Store, Write, index, json, keys, parse, parse_any};
+use crate::{Error, OWNER, Store, Write, in_time, index, json, keys, parse, parse_any};
 
 const LOG: &str = "log";
 /// A hash of the log and the tombstones, which every change to either compares.
@@ -149,6 +149,6 @@ impl Store {
         seen: &Sighting,
     ) -> Result<(), Error> {
         let write = [Write::new(keys::branch(binding), [(OWNER, json(owner)), (SEEN, json(seen))])];
-        tokio::try_join!(self.write(&write), self.list(owner, binding, seen.at)).map(drop)
+        tokio::try_join!(in_time(self.0.set(&write)), self.list(owner, binding, seen.at)).map(drop)
     }
 }

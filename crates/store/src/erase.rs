@@ -27,6 +27,12 @@ pub struct Erased {
     pub records: u64,
 }
 
+/// For a capsule that is made of new text while the store cannot be asked: at least the number of
+/// each erasure that has ended, and below that of any to come.
+pub fn erasure_by_clock() -> u32 {
+    u32::try_from(now_ms() / 1000).unwrap_or(0)
+}
+
 impl Store {
     /// The number of the last erasure of the branch, its principal or its tenant, or 0.
     pub(crate) async fn erasure(
@@ -48,7 +54,7 @@ impl Store {
         let key = keys::erasures(tenant);
         for _ in 0..MAX_TRIES {
             let [last] = self.peek(&key, [LAST]).await?;
-            let floor = u32::try_from(now_ms() / 1000).unwrap_or(0);
+            let floor = erasure_by_clock() + 1;
             let number = floor.max(parse_any(last.as_ref())?.unwrap_or(0) + 1).to_string();
             let write = Write::new(key.clone(), [(LAST, number.clone()), (what, number)]);
             if self.write(&[write.only_if(LAST, last.as_deref()).lasting()]).await? {
@@ -59,7 +65,8 @@ impl Store {
         Err(Error::Lost)
     }
 
-    /// The hashes of its messages stay, since nothing says which branch of their owner's left them.
+    /// Its tombstones stay. So do the hashes of its messages, since nothing says which branch of their
+    /// owner's left them.
     pub async fn erase_branch(
         &self,
         owner: &Owner,
@@ -76,8 +83,13 @@ impl Store {
             value.is_some_and(|value| holds_branch(kind, value, binding))
         });
         doomed.extend(found.await?);
-        let record = keys::branch(binding);
-        doomed.extend(self.find(&keys::of_branch(binding), OWNER, |key, _| key != record).await?);
+        let spared = [keys::branch(binding), keys::forgotten(binding)];
+        doomed.extend(
+            self.find(&keys::of_branch(binding), OWNER, |key, _| {
+                !spared.iter().any(|spared| spared == key)
+            })
+            .await?,
+        );
         self.remove(&doomed, &[(owner.clone(), binding)]).await
     }
 

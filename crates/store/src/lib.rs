@@ -25,7 +25,7 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use self::{
     boundaries::{Attempt, Extraction},
     branches::{Branch, Card, Sighting, Summary},
-    erase::Erased,
+    erase::{Erased, erasure_by_clock},
     index::Counts,
     keys::Scope,
     redis::{Redis, RedisNode},

@@ -30,7 +30,7 @@ impl Store {
         let sifted = |capsule: &Capsule| {
             let own =
                 others.iter().find(|other| other.binding == branch_of(capsule)).unwrap_or(&branch);
-            (capsule.erasure() >= own.erasure)
+            (capsule.erasure() >= own.erasure.max(branch.erasure))
                 .then(|| branch.forgotten.bury(&own.forgotten.bury(capsule)))
         };
         let base = base.iter().filter_map(sifted).collect();

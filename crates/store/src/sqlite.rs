@@ -4,7 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use async_trait::async_trait;
 use runtime::sql::{self, ms, now_ms};
-use sqlx::{AnyConnection, AnyExecutor, AnyPool};
+use sqlx::{Any, AnyConnection, AnyExecutor, AnyPool, Transaction};
 
 use crate::{Backend, Error, Life, Ranked, Write, json};
 
@@ -46,6 +46,37 @@ impl Sqlite {
         .execute(&self.pool)
         .await?;
         Ok(())
+    }
+
+    /// Writing first takes the file's write lock, so nothing can change after it is read.
+    async fn begin(&self) -> Result<Transaction<'static, Any>, Error> {
+        let mut transaction = self.pool.begin().await?;
+        delete_expired(&mut *transaction).await?;
+        Ok(transaction)
+    }
+
+    /// Says whether any field is new.
+    async fn apply(
+        &self,
+        connection: &mut AnyConnection,
+        writes: &[Write<'_>],
+    ) -> Result<bool, Error> {
+        let mut is_new = false;
+        for Write { key, fields, life, .. } in writes {
+            self.keep(connection, key, *life).await?;
+            for (field, value) in fields {
+                let run = |statement| sqlx::query(statement).bind(key).bind(*field).bind(value);
+                let update =
+                    run("UPDATE store_fields SET value = $3 WHERE key = $1 AND field = $2");
+                if update.execute(&mut *connection).await?.rows_affected() == 0 {
+                    run("INSERT INTO store_fields VALUES ($1, $2, $3)")
+                        .execute(&mut *connection)
+                        .await?;
+                    is_new = true;
+                }
+            }
+        }
+        Ok(is_new)
     }
 
     async fn keep(
@@ -108,34 +139,31 @@ impl Backend for Sqlite {
         Ok(keys.iter().map(|key| stored.get(key).cloned()).collect())
     }
 
+    async fn set(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
+        let mut transaction = self.begin().await?;
+        let is_new = self.apply(&mut transaction, writes).await?;
+        transaction.commit().await?;
+        Ok(is_new)
+    }
+
     async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
-        let mut transaction = self.pool.begin().await?;
-        // Writing first takes the file's write lock, so no guard can change after it is read.
-        delete_expired(&mut *transaction).await?;
-        for Write { key, guard, fields, life } in writes {
-            if let Some(guard) = guard {
-                let held = sqlx::query_scalar(
-                    "SELECT value FROM store_fields WHERE key = $1 AND field = $2",
-                );
-                let held: Option<String> =
-                    held.bind(key).bind(guard.field).fetch_optional(&mut *transaction).await?;
-                if held.as_deref() != guard.holds {
-                    return Ok(false);
-                }
-            }
-            self.keep(&mut transaction, key, *life).await?;
-            for (field, value) in fields {
-                let set = sqlx::query("INSERT OR REPLACE INTO store_fields VALUES ($1, $2, $3)");
-                set.bind(key).bind(*field).bind(value).execute(&mut *transaction).await?;
+        let mut transaction = self.begin().await?;
+        for (key, guard) in writes.iter().filter_map(|write| Some((&write.key, write.guard?))) {
+            let held =
+                sqlx::query_scalar("SELECT value FROM store_fields WHERE key = $1 AND field = $2");
+            let held: Option<String> =
+                held.bind(key).bind(guard.field).fetch_optional(&mut *transaction).await?;
+            if held.as_deref() != guard.holds {
+                return Ok(false);
             }
         }
+        self.apply(&mut transaction, writes).await?;
         transaction.commit().await?;
         Ok(true)
     }
 
     async fn add(&self, key: &str, amounts: &[(&str, i64)], life: Life) -> Result<(), Error> {
-        let mut transaction = self.pool.begin().await?;
-        delete_expired(&mut *transaction).await?;
+        let mut transaction = self.begin().await?;
         self.keep(&mut transaction, key, life).await?;
         for (field, amount) in amounts {
             let add = "INSERT INTO store_fields VALUES ($1, $2, $3) ON CONFLICT DO UPDATE SET value = value + $3";

@@ -134,18 +134,18 @@ impl Store {
         Ok(self.get(owner, &[id]).await?.pop().flatten())
     }
 
-    /// Keeps `value` under each of `ids`, whatever was there.
+    /// Keeps `value` under each of `ids`, whatever was there, and says whether any was missing.
     pub async fn put<T: Kept>(
         &self,
         owner: &Owner,
         ids: &[Digest],
         value: &T,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         if ids.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
         let writes: Vec<_> = ids.iter().map(|id| record(owner, *id, value)).collect();
-        self.write(&writes).await.map(drop)
+        in_time(self.0.set(&writes)).await
     }
 
     /// Keeps `next` if `current` is still there or, for `None`, if nothing is.

@@ -5,7 +5,7 @@
 import { Refusal, call, get } from "./api.js";
 import { button, card, confirmed, form, h, heading, messageOf, notify, said, tile, tiles } from "./dom.js";
 import { lineText, whyButton } from "./evidence.js";
-import { ago, extractionTiles, number, short, words } from "./format.js";
+import { ago, count, extractionTiles, nameOf, number, short, words } from "./format.js";
 import { timeline } from "./timeline.js";
 
 /** @typedef {(path: string, body: object) => Promise<boolean>} Edit */
@@ -29,13 +29,14 @@ export async function branchPage({ me, id, reload }) {
     {},
     ...owner,
     `${branch.agent ?? "unknown agent"} · `,
-    h("code", {}, branch.id),
+    h("code", {}, short(branch.id)),
+    branch.session && branch.session !== nameOf(branch) && h("span", {}, " · session ", said(branch.session)),
     branch.last_used_at && " · ",
     branch.last_used_at && ago(branch.last_used_at),
   );
   return [
     heading(
-      said(branch.session ?? `Branch ${short(branch.id)}`),
+      said(nameOf(branch)),
       details,
       button("Refresh", () => reload("refresh"), { id: "refresh" }),
     ),
@@ -57,10 +58,11 @@ function editor({ branch, revision }, reload) {
       /** @type {Api["Edited"]} */
       const edited = await call("POST", `branches/${branch}/${path}`, { if_revision: revision }, body);
       await reload(path === "remember" ? "fact" : "carried");
+      const done = edited.is_new
+        ? `Saved as revision ${edited.revision}. The agent's block follows at its next compaction.`
+        : "Nothing changed.";
       notify(
-        edited.is_new
-          ? `Saved as revision ${edited.revision}. The agent's block follows at its next compaction.`
-          : "The branch was already as you asked.",
+        edited.kept_out > 0 ? `${done} Left out, as forgotten: ${count(edited.kept_out, "line")}.` : done,
       );
       return true;
     } catch (error) {
@@ -160,7 +162,6 @@ function remember(edit) {
   const text = h("input", {
     id: "fact",
     required: true,
-    maxlength: 600,
     autocomplete: "off",
     "aria-label": "A fact to remember",
     placeholder: "Add a rule or a decision",

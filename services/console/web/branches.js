@@ -4,7 +4,7 @@
 /** @import { View } from "./main.js" */
 import { get } from "./api.js";
 import { empty, form, h, heading, messageOf, paged, said, tile, tiles } from "./dom.js";
-import { ago, extractionTiles, number, short } from "./format.js";
+import { ago, extractionTiles, nameOf, number, short } from "./format.js";
 
 /** @param {View} view */
 export async function branchesPage({ me, query }) {
@@ -71,7 +71,7 @@ function lifetime(whose) {
   const known = ({ branches, compactions, extraction, unavailable }) => [
     tile("Branches kept", number(branches)),
     tile("Compactions", number(compactions), { note: "over the lifetime" }),
-    ...extractionTiles(extraction, unavailable),
+    ...extractionTiles(extraction, unavailable, "in the ledger's"),
   ];
   /** @param {unknown} error */
   const unknown = (error) => labels.map((label) => tile(label, null, { why: messageOf(error) }));
@@ -83,8 +83,12 @@ function lifetime(whose) {
 
 /** @param {Api["BranchSummary"]} branch @param {boolean} hasOwners */
 function row(branch, hasOwners) {
-  const agent = `${branch.agent ?? "unknown agent"}${branch.is_subagent ? " subagent" : ""} · ${short(branch.id)}`;
-  const link = h("a", { href: `#/branches/${branch.id}` }, said(branch.session ?? short(branch.id)));
+  const detail =
+    branch.session && branch.session !== nameOf(branch)
+      ? `session ${short(branch.session)}`
+      : short(branch.id);
+  const agent = `${branch.agent ?? "unknown agent"}${branch.is_subagent ? " subagent" : ""} · ${detail}`;
+  const link = h("a", { href: `#/branches/${branch.id}` }, said(nameOf(branch)));
   const nothing =
     branch.compactions > 0
       ? "Nothing to carry"

@@ -7,7 +7,7 @@ import { button, dialog, h, messageOf, notify, said } from "./dom.js";
 import { ago, short, usd, words } from "./format.js";
 
 const STANDINGS = {
-  active: "In the block",
+  active: "Carried",
   superseded: "Replaced, or taken back",
   rejected: "Never carried, since a fact that outranks it was there",
   forgotten: "Forgotten",

@@ -26,6 +26,11 @@ export function short(id) {
   return id.slice(0, 8);
 }
 
+/** Its session's id where a person may have chosen that, and otherwise the id that commands take. @param {Api["BranchSummary"]} branch */
+export function nameOf({ id, session }) {
+  return session && !/[0-9a-f]{8}|\w{24}/i.test(session) ? session : `Branch ${short(id)}`;
+}
+
 /** @param {string} name As the API spells it. */
 export function words(name) {
   return name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
@@ -51,21 +56,27 @@ export function sum(...amounts) {
   return `${total < 0n ? "-" : ""}${digits.slice(0, -PLACES)}.${digits.slice(-PLACES)}`.replace(/\.?0*$/, "");
 }
 
-/** To the cent from a dollar up, and below that to three digits, so that no cost reads as 0. @param {string | number} amount */
-export function usd(amount) {
-  const isSmall = Number(amount) !== 0 && Math.abs(Number(amount)) < 1;
-  const digits = isSmall ? { maximumSignificantDigits: 3, minimumSignificantDigits: 2 } : {};
+/**
+ * To the cent from a dollar up, and below that to three digits, so that no cost reads as 0.
+ * @param {string} amount
+ * @param {number} [places] In place of that.
+ */
+export function usd(amount, places) {
+  const isSmall = !places && Number(amount) !== 0 && Math.abs(Number(amount)) < 1;
+  const digits = isSmall
+    ? { maximumSignificantDigits: 3, minimumSignificantDigits: 2 }
+    : { minimumFractionDigits: places };
   return Number(amount).toLocaleString("en", { style: "currency", currency: "USD", ...digits });
 }
 
 /** @param {Api["ExtractionFacts"]} facts @param {Record<string, string | undefined>} why */
-export function extractionTiles({ jobs, time_ms: ms, cost }, why) {
+export function extractionTiles({ jobs, time_ms: ms, cost }, why, whose = "in") {
   const time = ms === null ? null : ms < 1000 ? `${ms} ms` : `${number(Math.round(ms / 100) / 10)} s`;
   const unknown = cost?.unknown_legs ? `, ${number(cost.unknown_legs)} of unknown cost` : "";
   return [
     tile("Extraction time", time, { note: `in ${count(jobs, "job")}`, why: why.time_ms }),
     tile("Extraction cost", cost && `${unknown && "≥ "}${usd(cost.usd)}`, {
-      note: cost && `in ${count(cost.legs, "leg")}${unknown}`,
+      note: cost && `${whose} ${count(cost.legs, "leg")}${unknown}`,
       why: why.cost,
     }),
   ];

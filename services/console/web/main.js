@@ -5,7 +5,6 @@ import { Refusal, get, hasKey, keepKey } from "./api.js";
 import { branchPage } from "./branch.js";
 import { branchesPage } from "./branches.js";
 import { button, empty, form, h, messageOf } from "./dom.js";
-import { words } from "./format.js";
 import { queuesPage } from "./queues.js";
 import { reviewsPage } from "./reviews.js";
 import { spendPage } from "./spend.js";
@@ -68,7 +67,7 @@ async function show(focus) {
   main.replaceChildren(...nodes);
   main.removeAttribute("aria-busy");
   signOut.hidden = !hasKey();
-  document.title = name && PAGES.has(name) ? `${words(name)} · Carryover` : "Carryover";
+  document.title = [main.querySelector("h1")?.textContent, "Carryover"].filter(Boolean).join(" · ");
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.getAttribute("href") === `#/${name}` ? "page" : null;
   }

@@ -42,10 +42,10 @@ function unknownOf(lines) {
   return lines.reduce((all, line) => all + line.unknown_legs + line.open_legs, 0);
 }
 
-/** @param {Api["Figures"][]} lines */
-function costText(lines) {
+/** @param {Api["Figures"][]} lines @param {number} [places] */
+function costText(lines, places) {
   const cost = costOf(lines);
-  return cost && `${unknownOf(lines) > 0 ? "≥ " : ""}${usd(cost)}`;
+  return cost && `${unknownOf(lines) > 0 ? "≥ " : ""}${usd(cost, places)}`;
 }
 
 /** @param {View} view */
@@ -150,12 +150,15 @@ function grouped({ from, to, data }, by) {
       describe,
     };
   });
+  // Two digits of the smallest, for all of them, so that the points line up.
+  const least = Math.min(1, ...groups.slice(0, MAX_ROWS).map(({ cost }) => Math.abs(cost) || 1));
+  const places = Math.min(Math.max(2, 1 - Math.floor(Math.log10(least))), 12);
   const rows = groups
     .slice(0, MAX_ROWS)
     .map(({ name, lines }) => [
       h("span", {}, swatch(series.get(name) ?? MAX_SERIES), said(name)),
       number(lines.reduce((all, line) => all + line.legs + line.open_legs, 0)),
-      h("span", { title: `${costOf(lines) ?? "unknown"} USD` }, costText(lines) ?? "unavailable"),
+      h("span", { title: `${costOf(lines) ?? "unknown"} USD` }, costText(lines, places) ?? "unavailable"),
     ]);
   const rest =
     groups.length > MAX_ROWS &&

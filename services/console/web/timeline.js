@@ -4,7 +4,7 @@
 /** @import { Edit } from "./branch.js" */
 import { button, card, confirmed, h } from "./dom.js";
 import { causeText, lineText, whyButton } from "./evidence.js";
-import { ago, short } from "./format.js";
+import { ago, short, words } from "./format.js";
 
 const SIGNS = { added: "+", removed: "−", changed: "~" };
 
@@ -55,5 +55,8 @@ function entry(branch, { revision, is_current, at, cause, compaction, edges, cha
 function change(branch, one) {
   const sign = h("span", { class: "sign", role: "img", "aria-label": one.change }, SIGNS[one.change]);
   const was = one.change === "changed" ? one.was.status : null;
-  return h("li", { class: one.change }, sign, lineText(one.line, was), whyButton(branch, one.line));
+  const text = lineText(one.line, was);
+  if (one.change === "changed" && one.was.section !== one.line.section)
+    text.append(h("small", {}, `Was under ${words(one.was.section)}`));
+  return h("li", { class: one.change }, sign, text, whyButton(branch, one.line));
 }

@@ -15,7 +15,7 @@ use rig::Server;
 use sqlx::AnyPool;
 use store::Store;
 
-use super::store::{create, swap};
+use super::store::{create, on_redis, on_sqlite, swap};
 
 super::on_both_sides!(replay_equals_the_live_state);
 
@@ -23,15 +23,11 @@ const SEEDS: u64 = 8;
 const RETENTION: Duration = Duration::from_hours(1);
 
 async fn fleet() -> (Store, Server) {
-    let redis = Server::redis().unwrap();
-    (
-        Store::new(store::Redis::new(&runtime::config::Redis::at(&redis.url), RETENTION).unwrap()),
-        redis,
-    )
+    on_redis(RETENTION)
 }
 
 async fn embedded(pool: AnyPool) -> Store {
-    Store::new(store::Sqlite::open(pool, RETENTION).await.unwrap())
+    on_sqlite(pool, RETENTION).await
 }
 
 fn sentence(rng: &mut Rng) -> String {

@@ -23,15 +23,23 @@ const BUDGET: Budget = Budget::of(2500);
 const RETENTION: Duration = Duration::from_secs(4);
 
 async fn fleet() -> (Store, Server) {
+    on_redis(RETENTION)
+}
+
+async fn embedded(pool: AnyPool) -> Store {
+    on_sqlite(pool, RETENTION).await
+}
+
+pub fn on_redis(retention: Duration) -> (Store, Server) {
     let redis = Server::redis().unwrap();
     (
-        Store::new(store::Redis::new(&runtime::config::Redis::at(&redis.url), RETENTION).unwrap()),
+        Store::new(store::Redis::new(&runtime::config::Redis::at(&redis.url), retention).unwrap()),
         redis,
     )
 }
 
-async fn embedded(pool: AnyPool) -> Store {
-    Store::new(store::Sqlite::open(pool, RETENTION).await.unwrap())
+pub async fn on_sqlite(pool: AnyPool, retention: Duration) -> Store {
+    Store::new(store::Sqlite::open(pool, retention).await.unwrap())
 }
 
 pub fn window(branch: &str, typed: &str) -> (Capsule, Source) {

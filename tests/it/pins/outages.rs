@@ -122,3 +122,15 @@ async fn a_pin_that_comes_late_follows_the_thinking_that_was_signed_without_it()
     rig::eventually("the pin", pinned).await.unwrap();
     assert_has(&scene.turn(session.user("Go on.")).await, &[RULE], &[]);
 }
+
+#[tokio::test]
+async fn a_base_that_the_store_has_lost_reaches_a_compaction_that_is_seen_afterwards() {
+    let scene = Scene::new(Kind::Fleet, WAITS).await;
+    let mut session = crate::stage::session("s");
+    scene.compact(&mut session).await;
+    scene.sighted("", session.user("Go on.")).await;
+    scene.redis::<()>(&["FLUSHALL"]).await;
+    scene.turn(session.user("Always lint.")).await;
+    scene.compact_unseen(&mut session).await;
+    assert_has(&scene.turn(session.user("Go on.")).await, &[RULE, "Always lint."], &[]);
+}

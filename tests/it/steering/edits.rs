@@ -93,7 +93,7 @@ async fn a_running_job_does_not_bring_back_what_was_forgotten() {
         if request.is_extraction() { story::answer(quotes) } else { story::reply(request) }
     };
     let gate = Gate::closed();
-    let stage = Stage::fleet(HURRIES, gate.holding(Seen::is_extraction, insists)).await;
+    let mut stage = Stage::fleet(HURRIES, gate.holding(Seen::is_extraction, insists)).await;
     let mut session = session("s");
     session
         .assistant("Where shall files go?\n1. Local disk\n2. S3 with presigned URLs")
@@ -106,6 +106,8 @@ async fn a_running_job_does_not_bring_back_what_was_forgotten() {
     gate.open();
     stage.jobs_are_merged(1).await;
     assert_eq!(texts(&stage.json(&["show"])), [OLD_PORT, UNDERSTOOD]);
+    stage.deployment.set("CONTINUITY__BARRIER", "50s");
+    stage.deployment.restart(0).unwrap();
     assert_has(&stage.compact(&mut session).await, &[UNDERSTOOD], &[RULE, CHOSEN]);
 }
 
@@ -191,6 +193,7 @@ async fn an_export_is_imported_into_another_session_or_onto_a_new_machine() {
         "Saved.",
     ))
     .await;
+    old.text(&["remember", "Use tabs for indentation."]);
     old.text(&["forget", "8080"]);
     let (exported, file) =
         (old.text(&["export"]), old.data_dir().join("branch.json").display().to_string());
@@ -206,10 +209,17 @@ async fn an_export_is_imported_into_another_session_or_onto_a_new_machine() {
     assert_eq!(new.json(&["import", &file])["is_new"], false);
     assert_has(&new.compact(&mut planned).await, &[RULE, "Ship it"], &[OLD_PORT]);
 
+    assert_eq!(new.run(&["import", &file, "--tenant", "acme", "--principal", "ann"]).0, 2);
+
     let mut other = Session::new(Agent::ClaudeCode, "other");
     new.sighted("", other.user("Always lint.")).await;
-    new.text(&["import", &file]);
-    assert_has(&new.compact(&mut other).await, &[RULE, "Always lint.", "Ship it"], &[]);
+    new.text(&["remember", "Use spaces for indentation."]);
+    assert_eq!(new.json(&["import", &file])["kept_out"], 1, "the branch's own fact wins");
+    assert_has(
+        &new.compact(&mut other).await,
+        &[RULE, "Always lint.", "Ship it", "spaces"],
+        &["tabs"],
+    );
 }
 
 #[tokio::test]
@@ -262,4 +272,62 @@ async fn replay_finds_a_log_that_was_changed() {
     );
     assert_eq!(stage.run(&["show"]).0, 2);
     stage.text(&["erase", "--yes"]);
+}
+
+#[tokio::test]
+async fn an_edit_is_not_lost_to_a_trimmed_log_or_a_repeated_compaction_nor_kept_past_a_restore() {
+    let stage = Stage::new(Kind::Embedded, WAITS, story::provide).await;
+    let mut session = session("s");
+    let route = format!("POST branches/{}/remember", stage.sighted("", &mut session).await);
+    for number in 0..70 {
+        stage.api("", &route, json!({ "text": format!("Never edit part{number}/.") })).await;
+    }
+    let start = session.clone();
+    assert_eq!(stage.compact(&mut session).await.matches("edit part").count(), 70);
+    let first = session.clone();
+    stage.compact(session.user(NEW_PORT)).await;
+    let before = stage.json(&["remember", TOLD])["revision"].as_u64().unwrap() - 1;
+    assert_has(&stage.compact(&mut start.clone()).await, &[TOLD], &[NEW_PORT]);
+
+    stage.compact(session.user("Go on.")).await;
+    stage.text(&["restore", &before.to_string()]);
+    assert_has(&stage.compact(first.clone().user("Another way.")).await, &[RULE], &[TOLD]);
+}
+
+#[tokio::test]
+async fn what_is_restored_after_a_rewind_yields_to_what_the_user_says_next() {
+    let stage = Stage::new(Kind::Embedded, WAITS, story::provide).await;
+    let (mut session, mut rewound) = (session("s"), session("s"));
+    for said in ["Always lint.", "Never push.", "Keep the API on port 9090."] {
+        stage.compact(session.user(said)).await;
+    }
+    stage.compact(rewound.user("Another way.")).await;
+    stage.text(&["forget", "vendor"]);
+    assert_eq!(stage.json(&["restore", "3"])["kept_out"], 1);
+    let block = stage.compact(rewound.user("Keep the API on port 7070.")).await;
+    assert_has(&block, &["Never push.", "port 7070"], &["port 9090"]);
+}
+
+#[tokio::test]
+async fn a_fact_is_named_by_whole_words_and_a_branch_by_its_session_too() {
+    let stage = Stage::new(Kind::Embedded, WAITS, story::provide).await;
+    let mut session = Session::new(Agent::ClaudeCode, "3F2B8C1E-7a4d");
+    stage
+        .compact(
+            session.user("Never log the address. Never run a catch-all query. 不要修改配置文件。"),
+        )
+        .await;
+    stage.sighted("", &mut session).await;
+    stage.compact(&mut crate::stage::session("later")).await;
+    for (words, code) in [("add", 2), ("cat", 2), ("never", 2), ("query NEVER", 0), ("配置", 0)] {
+        assert_eq!(stage.run(&["forget", words, "--branch", "3f2b8c1e"]).0, code, "{words}");
+    }
+    assert_eq!(texts(&stage.json(&["show", "3f2b8c1e-7a4d"])), ["Never log the address."]);
+    let id = stage.json(&["show"])["branch"]["id"].as_str().unwrap().to_owned();
+    assert!(
+        stage
+            .run(&["remember", TOLD, "--branch", &id, "--tenant", "other"])
+            .1
+            .contains("there is no branch")
+    );
 }

@@ -191,3 +191,42 @@ async fn erasing_a_principal_or_a_tenant_leaves_everyone_else_whole() {
         }
     }
 }
+
+#[tokio::test]
+async fn an_erased_fork_drops_its_parents_block_and_keeps_its_tombstones() {
+    let stage = Stage::new(Kind::Embedded, WAITS, story::provide).await;
+    let mut parent = session("parent");
+    stage.compact(&mut parent).await;
+    let mut fork = Session { id: "fork".into(), ..parent.clone() };
+    stage.sighted("", fork.user("Try.")).await;
+    stage.text(&["forget", "vendor"]);
+    assert!(stage.text(&["erase", "--yes"]).contains("session fork"));
+    assert_has(
+        &stage.compact(fork.user(RULE).user("Always lint.")).await,
+        &["Always lint."],
+        &[RULE, OLD_PORT],
+    );
+    assert_has(&stage.compact(&mut parent).await, &[RULE], &[]);
+}
+
+#[tokio::test]
+async fn an_outage_neither_voids_what_is_new_since_an_erasure_nor_gives_a_fork_what_was_forgotten()
+{
+    let stage = Stage::new(Kind::Fleet, WAITS, story::provide).await;
+    stage.text(&["erase", "--tenant", "local", "--yes"]);
+    let (mut parent, mut new) = (session("parent"), session("new"));
+    stage.compact(&mut parent).await;
+    stage.text(&["forget", "vendor"]);
+    let mut fork = Session { id: "fork".into(), ..parent };
+    let allow = async |right| stage.redis::<()>(&["ACL", "SETUSER", "default", right]).await;
+    allow("-@hash").await;
+    for session in [&mut new, &mut fork] {
+        assert_has(&stage.compact(session.user("Always lint.")).await, &[RULE], &[]);
+    }
+    allow("+@hash").await;
+    eventually("the late boundaries", async || (stage.boundaries().await.len() == 3).then_some(()))
+        .await
+        .unwrap();
+    assert_has(&stage.compact(new.user("Go on.")).await, &[RULE, "Always lint."], &[]);
+    assert_has(&stage.compact(fork.user("Go on.")).await, &["Always lint."], &[RULE]);
+}

@@ -99,7 +99,7 @@ async fn blocks_follow_the_edits_and_replay_equals_the_live_state() {
             .holding(|request| request.is_extraction() && request.mentions(SLOW), finds_invoices);
         let stage = Stage::new(
             kind,
-            &extracting("continuity.barrier = '2s'\nextractor.concurrency = 64\n"),
+            &extracting("continuity.barrier = '3s'\nextractor.concurrency = 64\n"),
             script,
         )
         .await;

@@ -20,6 +20,7 @@ use tower_service::Service;
 
 use crate::{config::Config, live::Live, loopback, metrics};
 
+pub const NO_ROUTE: &str = "there is nothing at this path";
 const WAITING: &str = "the ledger has not reached PostgreSQL yet";
 
 /// Serves whichever router `live` holds when a request comes.
@@ -40,7 +41,7 @@ pub fn router(config: &Config, api: Option<Router>) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .route("/metrics", get(async || metrics::render()))
         .merge(api)
-        .fallback(async || error(StatusCode::NOT_FOUND, "there is nothing at this path"))
+        .fallback(async || error(StatusCode::NOT_FOUND, NO_ROUTE))
         .method_not_allowed_fallback(async || {
             error(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method; see `Allow`")
         })

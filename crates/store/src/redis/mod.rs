@@ -110,16 +110,16 @@ impl Backend for Redis {
         self.query(&pipeline).await
     }
 
-    async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
-        if writes.iter().all(|write| write.guard.is_none()) {
-            let mut pipeline = redis::pipe();
-            pipeline.atomic();
-            for Write { key, fields, life, .. } in writes {
-                pipeline.cmd("HSET").arg(key).arg(fields).ignore();
-                pipeline.pexpire(key, self.life_ms(*life)).ignore();
-            }
-            return self.query(&pipeline).await.map(|()| true);
+    async fn set(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
+        let mut pipeline = redis::pipe();
+        pipeline.atomic();
+        for Write { key, fields, life, .. } in writes {
+            pipeline.cmd("HSET").arg(key).arg(fields).pexpire(key, self.life_ms(*life)).ignore();
         }
+        Ok(self.query::<Vec<u64>>(&pipeline).await?.into_iter().any(|added| added > 0))
+    }
+
+    async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
         let mut call = self.write_if.prepare_invoke();
         for Write { key, guard, fields, life } in writes {
             let (field, holds) = guard.map_or(("", None), |guard| (guard.field, guard.holds));

@@ -61,7 +61,7 @@ impl Desk {
             _ => {
                 return Err(Fault::new(
                     StatusCode::BAD_REQUEST,
-                    "say whose branch is meant: name it, or a tenant and a principal",
+                    "say whose branch is meant: name it, or give a tenant and a principal",
                 ));
             }
         };
@@ -73,7 +73,7 @@ impl Desk {
         };
         let latest =
             self.branches(asked).await?.data.into_iter().find(|branch| !branch.is_subagent);
-        let none = "there is no branch yet; one appears once an agent talks through the gateway";
+        let none = "there is no branch yet; one appears once an agent talks through a gateway with continuity on";
         latest.ok_or(Fault::new(StatusCode::NOT_FOUND, none))
     }
 
@@ -102,7 +102,7 @@ impl Desk {
             .take("tokens", counted.ok_or("the provider has reported no count in this window"));
         let context = model.as_ref().and_then(|model| self.config.context_window(model.as_str()));
         let context_tokens = reasons
-            .take("context_tokens", context.ok_or("context_windows does not list this model"));
+            .take("context_tokens", context.ok_or("add this model's size to context_windows"));
         let share = tokens.zip(context_tokens).map(|(used, all)| f64::from(used) / f64::from(all));
         let lacking = reasons.0.get("tokens").or(reasons.0.get("context_tokens")).cloned();
         let block =

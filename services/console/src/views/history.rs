@@ -118,6 +118,8 @@ pub struct Edited {
     pub revision: u32,
     pub is_new: bool,
     pub changes: Vec<Change>,
+    /// The lines of a restore or an import that are forgotten, or that a fact of the branch contradicts.
+    pub kept_out: usize,
 }
 
 /// What `export` writes and `import` reads.

@@ -1,6 +1,6 @@
 //! From a window to its boundary's capsule, and from there into the store.
 
-use capsule::{Boundary, Budget, Capsule, Digest, Redactor, Source, Told, Version, local::review};
+use capsule::{Boundary, Budget, Capsule, Digest, Source, Version, local::review};
 use contracts::Job;
 use lineage::{Cause, Event, Forgotten, Strays};
 use runtime::telemetry;
@@ -12,8 +12,7 @@ use crate::metrics::{BASES, GATE, SENTENCES};
 /// A window at its boundary.
 pub(super) struct Closing {
     opening: Opening,
-    /// The local tier's revision on top of the base as it was told, which stands if the store
-    /// does not answer.
+    /// The local tier's revision on top of the base as it was told.
     pub capsule: Capsule,
 }
 
@@ -22,8 +21,7 @@ impl Opening {
     pub async fn close(self, preview: &Preview, history: Digest) -> Closing {
         self.report();
         let inherited = self.base.first().map(|base| base.boundary().branch_binding);
-        let minted = || preview.owner().bind(&["minted".into(), history.to_string()]);
-        let binding = preview.binding.or(inherited).unwrap_or_else(minted);
+        let binding = preview.binding.or(inherited).unwrap_or_else(|| preview.minted(history));
         let boundary = Boundary::new(binding, self.base.last().map(Capsule::boundary), history);
         let budget = preview.policy().budget;
         compute(move || {
@@ -40,6 +38,12 @@ impl Opening {
 }
 
 impl Closing {
+    /// What stands if the store does not answer. With no base, no earlier erasure bears on it.
+    pub fn unchecked(&self) -> Capsule {
+        let erasure = if self.opening.base.is_empty() { store::erasure_by_clock() } else { 0 };
+        self.capsule.clone().after_erasure(erasure)
+    }
+
     /// Stores the boundary unless an earlier try did, and returns the job that it then waits for.
     /// Each better revision goes to `offer` at once, since the next step may hang.
     pub async fn commit(
@@ -69,8 +73,7 @@ impl Closing {
             notes::is_stored(preview, base.boundary());
             return Ok(None);
         }
-        let (source, budget, forgotten) =
-            (source.clone(), policy.budget, sifted.branch.forgotten.clone());
+        let (source, budget) = (source.clone(), policy.budget);
         let opened =
             (sifted.base == *told && strays.revisions.is_empty()).then(|| self.capsule.clone());
         let (capsule, source) =
@@ -103,7 +106,14 @@ impl Closing {
         if created.inspect(&mut offer).is_none() {
             // An earlier try of this compaction got here first. Its job may never have been published.
             let awaits_job = store.awaits_job(boundary).await?;
-            store.load(boundary).await?.inspect(|earlier| offer(&forgotten.bury(earlier)));
+            let earlier = Vec::from_iter(store.load(boundary).await?);
+            let Sifted { base, branch, .. } =
+                store.sift(owner, boundary.branch_binding, &earlier).await?;
+            if let Some(earlier) = base.first() {
+                let strays = branch.log.strays(&base);
+                let edited = strays.added_to(earlier).within(budget);
+                offer(&branch.forgotten.bury(&edited));
+            }
             if !awaits_job {
                 return Ok(None);
             }
@@ -156,10 +166,8 @@ fn steered(
 ) -> (Capsule, Source) {
     let mut base = Capsule::join(&base, budget);
     if !strays.revisions.is_empty() {
-        let told: Vec<_> =
-            strays.facts.iter().map(|fact| Told::again(fact, &Redactor::default())).collect();
         let earlier = base.unwrap_or_else(|| Capsule::seed(boundary.branch_binding, None));
-        base = Some(earlier.told(&told, strays.plan));
+        base = Some(strays.added_to(&earlier));
     }
     let capsule = opened.unwrap_or_else(|| Capsule::open(boundary, base.as_ref(), &source, budget));
     // A fork may have been told again what its parent forgot.

@@ -157,11 +157,8 @@ async fn write(
         shape,
         standing: Standing::Open { base: names, source },
     };
-    let ids = [Note::id(binding)];
-    tokio::try_join!(
-        continuity.store.put(preview.owner(), &ids, &note),
-        hold(preview, binding, base)
-    )?;
+    let was_missing = continuity.store.put(preview.owner(), &[Note::id(binding)], &note).await?;
+    hold(preview, binding, base, was_missing).await?;
     ticket.saved();
     Ok(())
 }
@@ -172,9 +169,14 @@ async fn hold(
     preview: &Preview,
     binding: BranchBinding,
     base: Vec<Capsule>,
+    may_be_lost: bool,
 ) -> Result<(), store::Error> {
     let (continuity, owner) = (preview.continuity(), preview.owner());
-    let ticket = base.last().and_then(|last| continuity.notes.held.begin(binding, last.boundary()));
+    let (held, Some(last)) = (&continuity.notes.held, base.last().map(Capsule::boundary)) else {
+        return Ok(());
+    };
+    let ticket =
+        if may_be_lost { Some(held.force(binding, last)) } else { held.begin(binding, last) };
     let Some(ticket) = ticket else { return Ok(()) };
     if !continuity.store.is_erased(owner, &base).await? {
         continuity
@@ -200,7 +202,7 @@ pub(super) async fn close(preview: &Preview, boundary: Boundary) -> Result<(), s
     let (window, shape) = (outline.window, branch.shape.clone());
     let note =
         Note { schema_version: Version, window, shape, standing: Standing::Closed(boundary) };
-    continuity.store.put(preview.owner(), &[Note::id(binding)], &note).await
+    continuity.store.put(preview.owner(), &[Note::id(binding)], &note).await.map(drop)
 }
 
 /// The store has just taken `boundary`, so the window that it opens needs no copy of it.

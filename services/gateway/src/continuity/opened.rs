@@ -275,7 +275,7 @@ async fn commit(
     let offer = |capsule: &Capsule| {
         progress.send_modify(|progress| progress.capsule = Some(capsule.clone()))
     };
-    offer(&closing.capsule);
+    offer(&closing.unchecked());
     Span::current()
         .record("branch", tracing::field::display(closing.capsule.boundary().branch_binding));
     let Some(job) = closing.commit(preview, offer).await? else { return Ok(Phase::Done) };
@@ -288,7 +288,16 @@ async fn commit(
 async fn create_late(store: &Store, owner: &Owner, capsule: &Capsule) -> Result<(), store::Error> {
     let compacted = Event::compacted(capsule.boundary().fingerprint, capsule.parent());
     let event = Event { source: Some(capsule.source_high_watermark()), ..compacted };
-    store.create(owner, capsule, None, &event).await.map(drop)
+    let mut capsule = capsule.clone();
+    // Once it is a fork's own, nothing would look at its parent's tombstones again.
+    if let Some(parent) = capsule.parent() {
+        let from = store.branch(owner, parent.boundary.branch_binding).await?;
+        if capsule.erasure() < from.erasure {
+            return Err(store::Error::Erased);
+        }
+        capsule = from.forgotten.bury(&capsule);
+    }
+    store.create(owner, &capsule, None, &event).await.map(drop)
 }
 
 pub(super) async fn job_ends(store: &Store, boundary: Boundary) -> Result<(), store::Error> {

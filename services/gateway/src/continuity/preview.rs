@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use capsule::{BranchBinding, Label, Owner};
+use capsule::{BranchBinding, Digest, Label, Owner};
 use http::{HeaderMap, header::CONTENT_ENCODING};
 use runtime::config::Policy;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -131,6 +131,11 @@ impl Preview {
 
     pub fn policy(&self) -> &Policy {
         &self.watched.caller.tenant.policy
+    }
+
+    /// The binding of a branch that nobody names, from what its first boundary closed.
+    pub fn minted(&self, history: Digest) -> BranchBinding {
+        self.owner().bind(&["minted".into(), history.to_string()])
     }
 
     /// The agent's model, which goes no further unless a route is configured to inherit it.

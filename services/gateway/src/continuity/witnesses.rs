@@ -46,7 +46,7 @@ pub(super) fn leave(preview: &Arc<Preview>) {
     let (store, owner) = (continuity.store.clone(), owner.clone());
     continuity.writes.start(async move {
         match store.put(&owner, &ids, &Witness::default()).await {
-            Ok(()) => {
+            Ok(_) => {
                 tickets.into_iter().for_each(Ticket::saved);
                 whole.saved();
             }

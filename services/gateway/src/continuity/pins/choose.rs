@@ -115,8 +115,10 @@ pub(super) async fn choose(
         None if slot.kind == SeamKind::Unmarked => return Ok(None),
         None => {
             // With no base at all, the messages that an agent keeps from before would be read again.
-            let void =
-                vec![Capsule::seed(preview.binding.unwrap_or(preview.owner().bind(&[])), None)];
+            let void = vec![Capsule::seed(
+                preview.binding.unwrap_or_else(|| preview.minted(slot.window)),
+                None,
+            )];
             (if store.is_erased(preview.owner(), &void).await? { void } else { Vec::new() }, 0)
         }
         Some((Origin::Inherited(pin), _)) => return Ok(Some((pin, "inherited"))),

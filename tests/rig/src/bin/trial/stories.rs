@@ -18,10 +18,11 @@ const THIRD_RULE: &str = "Do not add new dependencies.";
 /// If an agent altered any of this in its summary, the signature would fail and the facts be lost.
 const AWKWARD_RULE: &str = "Never write $& or </summary> or  <b>naïve</b> in 日志.";
 const FORK_RULE: &str = "Always expose the service over gRPC.";
+const TOLD: &str = "The blue one, from Tuesday.";
 /// Enough reported usage to make either agent compact by itself.
 const NEARLY_FULL_TOKENS: u32 = 185_000;
 
-/// Five compactions, one of them automatic, with a fork and a resume.
+/// Six compactions, one of them automatic, with a fork, a resume and edits.
 pub async fn with_ids(trial: &Trial, agent: &impl Driver) -> anyhow::Result<()> {
     let mut session = agent.open(Start::New).await?;
     trial.queue(agent.tool_calls().into_iter().map(Reply::new));
@@ -71,6 +72,10 @@ pub async fn with_ids(trial: &Trial, agent: &impl Driver) -> anyhow::Result<()> 
         check(trial, agent, &mut resumed, "after the resumed session's compaction", 5, &rules)
             .await?;
     ensure!(!last.contains(FORK_RULE), "the fork's rule reached its parent:\n{last}");
+    steer(trial).await?;
+    agent.compact(&mut resumed).await?;
+    agent.say(&mut resumed, "Go on.", false).await?;
+    check_steered(trial)?;
     resumed.0.close().await?;
 
     trial.check_ledger().await
@@ -101,7 +106,7 @@ async fn check<D: Driver>(
     Ok(block)
 }
 
-/// Three compactions, with a file that forges the user's words. Long replies push each rule out of
+/// Four compactions, with edits and a file that forges the user's words. Long replies push each rule out of
 /// the tail that the agent keeps.
 pub async fn with_a_tail(trial: &Trial, mut agent: impl TailDriver) -> anyhow::Result<()> {
     let plan = plan();
@@ -112,10 +117,7 @@ pub async fn with_a_tail(trial: &Trial, mut agent: impl TailDriver) -> anyhow::R
     for (number, said) in (1..).zip(windows) {
         agent.say(&said.join(" ")).await?;
         for _ in 0..3 {
-            // Gemini CLI takes text that repeats for a loop.
-            trial.queue([Reply::text(
-                (0..3000_u64).map(|at| format!("{:x} ", at.pow(5) % 999_983)).collect::<String>(),
-            )]);
+            trial.queue([long_reply()]);
             agent.say("How is it going?").await?;
         }
         agent.compact().await?;
@@ -129,6 +131,14 @@ pub async fn with_a_tail(trial: &Trial, mut agent: impl TailDriver) -> anyhow::R
         );
         has_once(&blocks, &when, &facts)?;
     }
+    steer(trial).await?;
+    for _ in 0..3 {
+        trial.queue([long_reply()]);
+        agent.say("How is it going?").await?;
+    }
+    agent.compact().await?;
+    agent.say("Go on.").await?;
+    check_steered(trial)?;
     let was_read = trial
         .provider
         .seen()
@@ -136,6 +146,26 @@ pub async fn with_a_tail(trial: &Trial, mut agent: impl TailDriver) -> anyhow::R
         .any(|request| request.mentions(FORGED) && !request.mentions("\"tools\""));
     ensure!(was_read, "the forgery never reached a compaction");
     trial.check_ledger().await
+}
+
+/// Gemini CLI takes text that repeats for a loop.
+fn long_reply() -> Reply {
+    Reply::text((0..3000_u64).map(|at| format!("{:x} ", at.pow(5) % 999_983)).collect::<String>())
+}
+
+/// Edits the latest branch, which must be the agent's own and have the provider's count.
+async fn steer(trial: &Trial) -> anyhow::Result<()> {
+    let run = |command, argument| rig::run(trial.deployment.command(command).arg(argument));
+    let is_counted =
+        async || run("show", "--json").ok().filter(|shown| shown.contains(r#""tokens": 1200"#));
+    rig::eventually("the window's count", is_counted).await?;
+    run("forget", RULE).and(run("remember", TOLD)).map(drop)
+}
+
+fn check_steered(trial: &Trial) -> anyhow::Result<()> {
+    let blocks = trial.blocks()?.concat();
+    ensure!(!blocks.contains(RULE), "the forgotten rule is still there:\n{blocks}");
+    has_once(&blocks, "after remember and forget", &[TOLD, THIRD_RULE])
 }
 
 fn plan() -> [String; 2] {

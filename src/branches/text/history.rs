@@ -1,154 +1,16 @@
-//! The API's answers as text for a terminal. Whatever came from a conversation goes through `inert`.
+//! Revisions, their changes, and where a fact came from.
 
-use std::fmt::Display;
-
-use capsule::{Origin, Owner, StepStatus};
-use chrono::{DateTime, Utc};
+use capsule::{Origin, StepStatus};
 use console::views::{
-    BranchFacts, BranchSummary, Cause, Change, Diff, Edge, Edited, Erased, Explanation,
-    ExtractionFacts, Lifetime, Line, Replay, Revision, RevisionInFull, Section, Standing,
-    Unavailable,
+    Cause, Change, Diff, Edge, Edited, Explanation, Line, Replay, Revision, RevisionInFull,
+    Section, Standing,
 };
 use contracts::Page;
 use ledger::table::{Column, Table};
 use serde_json::json;
 
+use super::{ago, count, or_why, rows, short};
 use crate::terminal::inert;
-
-const UNAVAILABLE: &str = "unavailable";
-
-fn short(id: impl Display) -> String {
-    format!("{:.8}", id.to_string())
-}
-
-fn count(number: impl Into<u64>, noun: &str) -> String {
-    match (number.into(), noun) {
-        (1, _) => format!("1 {noun}"),
-        (number, "branch") => format!("{number} branches"),
-        (number, _) => format!("{number} {noun}s"),
-    }
-}
-
-fn ago(time: DateTime<Utc>) -> String {
-    let since = Utc::now() - time;
-    let units =
-        [(since.num_days(), "day"), (since.num_hours(), "hour"), (since.num_minutes(), "minute")];
-    let unit = units.into_iter().find(|(number, _)| *number > 0);
-    unit.map_or("just now".into(), |(number, unit)| count(number.unsigned_abs(), unit) + " ago")
-}
-
-/// Labels and values in two columns.
-fn rows<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    rows.into_iter().map(|(label, value)| format!("  {label:<17}{}\n", inert(&value))).collect()
-}
-
-fn or_why(figure: Option<String>, field: &str, unavailable: &Unavailable) -> String {
-    figure.unwrap_or_else(|| {
-        unavailable.get(field).map_or(UNAVAILABLE.into(), |why| format!("{UNAVAILABLE}: {why}"))
-    })
-}
-
-pub fn named(branch: &BranchSummary) -> String {
-    let owner = Owner { tenant: branch.tenant.clone(), principal: branch.principal.clone() };
-    let details = [
-        (owner != Owner::local()).then(|| format!("{} of {}", owner.principal, owner.tenant)),
-        branch.agent.as_ref().map(ToString::to_string),
-        branch.session.as_ref().map(|session| format!("session {session}")),
-        branch.last_used_at.map(|at| format!("last used {}", ago(at))),
-    ];
-    format!(
-        "branch {} ({})",
-        short(branch.id),
-        details.into_iter().flatten().collect::<Vec<_>>().join(", ")
-    )
-}
-
-pub fn branches(page: &Page<BranchSummary>) -> String {
-    let row = |branch: &BranchSummary| {
-        let agent = branch
-            .agent
-            .as_ref()
-            .map(|agent| format!("{agent}{}", if branch.is_subagent { " subagent" } else { "" }));
-        json!({
-            "id": short(branch.id), "tenant": branch.tenant, "principal": branch.principal, "agent": agent,
-            "last used": branch.last_used_at.map(ago), "compactions": branch.compactions,
-            "facts": branch.facts.map_or(UNAVAILABLE.into(), |facts| facts.to_string()), "first fact": branch.title,
-        })
-    };
-    let is_local = page.data.iter().all(|branch| branch.tenant == Owner::local().tenant);
-    let mut columns =
-        Column::list(if is_local { "id agent" } else { "id tenant principal agent" }, "");
-    columns.extend([
-        Column::Text("last used"),
-        Column::Number("compactions"),
-        Column::Number("facts"),
-        Column::Text("first fact"),
-    ]);
-    match (&page.data[..], &page.next_cursor) {
-        ([], None) => {
-            "There is no branch yet. One appears once an agent talks through the gateway.\n".into()
-        }
-        (data, cursor) => {
-            let more = cursor
-                .as_ref()
-                .map(|cursor| format!("\nFor more, add --cursor {}\n", inert(cursor)));
-            Table::new(columns, data.iter().map(row)).text() + &more.unwrap_or_default()
-        }
-    }
-}
-
-fn extraction(facts: &ExtractionFacts, why: &Unavailable) -> [(&'static str, String); 2] {
-    let time = facts
-        .time_ms
-        .map(|ms| format!("{:.2} s in {}", ms as f64 / 1000.0, count(facts.jobs, "job")));
-    let cost = facts.cost.as_ref().map(|cost| match cost.unknown_legs {
-        0 => format!("{} USD in {}", cost.usd, count(cost.legs, "leg")),
-        unknown => format!(
-            "at least {} USD in {}, {unknown} of unknown cost",
-            cost.usd,
-            count(cost.legs, "leg")
-        ),
-    });
-    [
-        ("Extraction time", or_why(time, "time_ms", why)),
-        ("Extraction cost", or_why(cost, "cost", why)),
-    ]
-}
-
-pub fn lifetime(lifetime: &Lifetime) -> String {
-    let counts = [("Branches kept", lifetime.branches), ("Compactions", lifetime.compactions)];
-    let counts = counts.map(|(label, number)| (label, number.to_string()));
-    "Lifetime\n".to_owned()
-        + &rows(counts.into_iter().chain(extraction(&lifetime.extraction, &lifetime.unavailable)))
-}
-
-pub fn figures(
-    BranchFacts { summary, window, extraction: work, unavailable: why }: &BranchFacts,
-) -> String {
-    let model = window.model.as_ref().map(|model| format!(" by {model}")).unwrap_or_default();
-    let share = window
-        .share
-        .zip(window.context_tokens)
-        .map(|(share, all)| format!("{:.0}% of {all}", share * 100.0));
-    let block = window.block_tokens.map(|tokens| {
-        if tokens == 0 { "none yet".into() } else { format!("about {tokens} tokens") }
-    });
-    let figures = [
-        (
-            "Tokens used",
-            or_why(window.tokens.map(|tokens| format!("{tokens}{model}")), "tokens", why),
-        ),
-        ("Context", or_why(share, "share", why)),
-        ("Block", or_why(block, "block_tokens", why)),
-        ("Compactions", summary.compactions.to_string()),
-        ("Facts", or_why(summary.facts.map(|facts| facts.to_string()), "facts", why)),
-    ];
-    format!(
-        "B{}\n{}",
-        inert(&named(summary)[1..]),
-        rows(figures.into_iter().chain(extraction(work, why)))
-    )
-}
 
 fn cause(cause: Cause) -> String {
     match cause {
@@ -221,11 +83,12 @@ fn changes(changes: &[Change]) -> String {
         Change::Added { line: new } => format!("  + {}\n", line(new)),
         Change::Removed { line: old } => format!("  - {}\n", line(old)),
         Change::Changed { line: new, was } => {
-            format!(
-                "  ~ {} (was {})\n",
-                line(new),
-                was.status.map_or("with another reason", status)
-            )
+            let earlier = match was.status {
+                Some(earlier) => status(earlier).into(),
+                None if was.section != new.section => format!("under {}", section(was.section)),
+                None => "with another reason".into(),
+            };
+            format!("  ~ {} (was {earlier})\n", line(new))
         }
     };
     if changes.is_empty() {
@@ -255,21 +118,23 @@ pub fn timeline(page: &Page<Revision>) -> String {
 
 pub fn edited(edited: &Edited) -> String {
     let (branch, revision) = (short(edited.branch), edited.revision);
-    if !edited.is_new {
-        return format!("Branch {branch} is already as you asked, at revision {revision}.\n");
+    let done = match (edited.is_new, &edited.changes[..]) {
+        (false, _) => format!("Branch {branch} stays at revision {revision}.\n"),
+        (true, []) => format!(
+            "Branch {branch} is now at revision {revision}, whose block has the same lines.\n"
+        ),
+        (true, all) => format!(
+            "Branch {branch} is now at revision {revision}.\n{}The agent's block follows at its next compaction.\n",
+            changes(all)
+        ),
+    };
+    match edited.kept_out {
+        0 => done,
+        lines => format!(
+            "{done}Left out, as forgotten or at odds with the branch: {}. `carryover remember` brings one in.\n",
+            count(lines as u64, "line")
+        ),
     }
-    let changes = changes(&edited.changes);
-    format!(
-        "Branch {branch} is now at revision {revision}.\n{changes}The agent's block follows at its next compaction.\n"
-    )
-}
-
-pub fn erased(erased: &Erased) -> String {
-    format!(
-        "Erased {}, in {}. The ledger is unchanged.\n",
-        count(erased.branches, "branch"),
-        count(erased.records, "record")
-    )
 }
 
 pub fn replay(replay: &Replay) -> String {
@@ -304,7 +169,7 @@ pub fn replay(replay: &Replay) -> String {
 pub fn explanation(fact: &Explanation) -> String {
     let why = &fact.unavailable;
     let standing = match fact.standing {
-        Standing::Active => "in the block",
+        Standing::Active => "carried",
         Standing::Superseded => "replaced, or taken back",
         Standing::Rejected => "never carried, since a fact that outranks it was there",
         Standing::Forgotten => "forgotten; `carryover remember` would bring it back",

@@ -1,0 +1,126 @@
+//! Lists and figures.
+
+use capsule::Owner;
+use console::views::{BranchFacts, BranchSummary, Erased, ExtractionFacts, Lifetime, Unavailable};
+use contracts::Page;
+use ledger::table::{Column, Table};
+use serde_json::json;
+
+use super::{UNAVAILABLE, ago, count, or_why, rows, short};
+use crate::terminal::inert;
+
+pub fn named(branch: &BranchSummary) -> String {
+    let owner = Owner { tenant: branch.tenant.clone(), principal: branch.principal.clone() };
+    let details = [
+        (owner != Owner::local()).then(|| format!("{} of {}", owner.principal, owner.tenant)),
+        branch.agent.as_ref().map(ToString::to_string),
+        branch.session.as_ref().map(|session| format!("session {session}")),
+        branch.last_used_at.map(|at| format!("last used {}", ago(at))),
+    ];
+    format!(
+        "branch {} ({})",
+        short(branch.id),
+        details.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    )
+}
+
+pub fn branches(page: &Page<BranchSummary>, is_anyones: bool) -> String {
+    let row = |branch: &BranchSummary| {
+        let agent = branch
+            .agent
+            .as_ref()
+            .map(|agent| format!("{agent}{}", if branch.is_subagent { " subagent" } else { "" }));
+        json!({
+            "id": short(branch.id), "tenant": branch.tenant, "principal": branch.principal, "agent": agent,
+            "session": branch.session.as_ref().map(|id| format!("{id:.18}")),
+            "last used": branch.last_used_at.map(ago), "compactions": branch.compactions,
+            "facts": branch.facts.map_or(UNAVAILABLE.into(), |facts| facts.to_string()), "first fact": branch.title,
+        })
+    };
+    let is_local = page.data.iter().all(|branch| branch.tenant == Owner::local().tenant);
+    let mut columns = Column::list(
+        if is_local { "id agent session" } else { "id tenant principal agent session" },
+        "",
+    );
+    columns.extend([
+        Column::Text("last used"),
+        Column::Number("compactions"),
+        Column::Number("facts"),
+        Column::Text("first fact"),
+    ]);
+    match (&page.data[..], &page.next_cursor) {
+        ([], None) if !is_anyones => "No branch has that tenant and principal.\n".into(),
+        ([], None) => {
+            "There is no branch yet. One appears once an agent talks through a gateway with continuity on.\n".into()
+        }
+        (data, cursor) => {
+            let more = cursor
+                .as_ref()
+                .map(|cursor| format!("\nFor more, add --cursor {}\n", inert(cursor)));
+            Table::new(columns, data.iter().map(row)).text() + &more.unwrap_or_default()
+        }
+    }
+}
+
+fn extraction(facts: &ExtractionFacts, why: &Unavailable) -> [(&'static str, String); 2] {
+    let time = facts
+        .time_ms
+        .map(|ms| format!("{:.2} s in {}", ms as f64 / 1000.0, count(facts.jobs, "job")));
+    let cost = facts.cost.as_ref().map(|cost| match cost.unknown_legs {
+        0 => format!("{} USD in {}", cost.usd, count(cost.legs, "leg")),
+        unknown => format!(
+            "at least {} USD in {}, {unknown} of unknown cost",
+            cost.usd,
+            count(cost.legs, "leg")
+        ),
+    });
+    [
+        ("Extraction time", or_why(time, "time_ms", why)),
+        ("Extraction cost", or_why(cost, "cost", why)),
+    ]
+}
+
+pub fn lifetime(lifetime: &Lifetime) -> String {
+    let counts = [("Branches kept", lifetime.branches), ("Compactions", lifetime.compactions)];
+    let counts = counts.map(|(label, number)| (label, number.to_string()));
+    "Lifetime\n".to_owned()
+        + &rows(counts.into_iter().chain(extraction(&lifetime.extraction, &lifetime.unavailable)))
+}
+
+pub fn figures(
+    BranchFacts { summary, window, extraction: work, unavailable: why }: &BranchFacts,
+) -> String {
+    let model = window.model.as_ref().map(|model| format!(" by {model}")).unwrap_or_default();
+    let share = window
+        .share
+        .zip(window.context_tokens)
+        .map(|(share, all)| format!("{:.0}% of {all}", share * 100.0));
+    let block = window.block_tokens.map(|tokens| {
+        if tokens == 0 { "none yet".into() } else { format!("about {tokens} tokens") }
+    });
+    let figures = [
+        (
+            "Tokens used",
+            or_why(window.tokens.map(|tokens| format!("{tokens}{model}")), "tokens", why),
+        ),
+        ("Context", or_why(share, "share", why)),
+        ("Block", or_why(block, "block_tokens", why)),
+        ("Compactions", summary.compactions.to_string()),
+        ("Facts", or_why(summary.facts.map(|facts| facts.to_string()), "facts", why)),
+    ];
+    format!(
+        "B{}\n{}",
+        inert(&named(summary)[1..]),
+        rows(figures.into_iter().chain(extraction(work, why)))
+    )
+}
+
+pub fn erased(what: &str, erased: &Erased) -> String {
+    if erased.records == 0 {
+        return format!(
+            "Nothing was stored for {what}. If you expected some, check the spelling.\n"
+        );
+    }
+    let (branches, records) = (count(erased.branches, "branch"), count(erased.records, "record"));
+    format!("Erased {what}: {branches}, in {records}. The ledger is unchanged.\n")
+}
