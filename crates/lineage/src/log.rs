@@ -19,10 +19,11 @@ pub struct Log {
 }
 
 impl Log {
-    /// Past either, the oldest entries go, down to the newest two.
+    /// Past either, the oldest entries go. The bytes are those of all but the oldest, which holds
+    /// a whole capsule.
     pub const MAX_ENTRIES: usize = 64;
-    pub const MAX_BYTES: usize = 256 * 1024;
-    pub const MAX_CALLS: usize = 500;
+    const MAX_BYTES: usize = 256 * 1024;
+    const MAX_CALLS: usize = 500;
     const MAX_TURNS: usize = 2000;
 
     pub fn entries(&self) -> &[Entry] {
@@ -115,16 +116,16 @@ impl Log {
     /// it is, so that a replay goes on reporting it.
     fn trim(&mut self) {
         let bytes = |entry: &Entry| serde_json::to_vec(entry).map_or(0, |json| json.len());
-        let mut total: usize = self.entries.iter().map(bytes).sum();
-        while self.entries.len() > Self::MAX_ENTRIES
-            || self.entries.len() > 2 && total > Self::MAX_BYTES
-        {
-            let second = self.capsule(self.entries[1].seq);
-            total -= bytes(&self.entries.remove(0)) + bytes(&self.entries[0]);
-            if let Some(Ok(second)) = second {
-                self.entries[0].patch = Patch::between(&Contents::default(), &second);
+        let sizes: Vec<_> = self.entries.iter().map(bytes).collect();
+        let fits = |kept: &[usize]| {
+            kept.len() <= Self::MAX_ENTRIES && kept[1..].iter().sum::<usize>() <= Self::MAX_BYTES
+        };
+        let gone = (0..sizes.len()).find(|gone| fits(&sizes[*gone..])).unwrap_or(0);
+        if gone > 0 {
+            if let Some(Ok(oldest)) = self.capsule(self.entries[gone].seq) {
+                self.entries[gone].patch = Patch::between(&Contents::default(), &oldest);
             }
-            total += bytes(&self.entries[0]);
+            self.entries.drain(..gone);
         }
     }
 

@@ -171,3 +171,25 @@ async fn replay_equals_the_live_state(store: Store) {
         "the histories must have refined, forked, run in parallel and been trimmed"
     );
 }
+
+#[test]
+fn a_log_of_large_changes_is_bounded_by_its_bytes_and_still_replays() {
+    let (mut log, empty) = (Log::default(), Capsule::seed(Owner::local().bind(&[]), None));
+    let told = |n: u32| {
+        Told::new(
+            None,
+            &format!("Never edit part{n}/ {}", "or so ".repeat(90)),
+            &Redactor::default(),
+        )
+        .unwrap()
+    };
+    let large = empty.told(&(0..60).map(told).collect::<Vec<_>>(), None);
+    for capsule in [&large, &empty].into_iter().cycle().take(40) {
+        log.append(capsule, &lineage::Event::new(Cause::Imported, None), chrono::Utc::now());
+    }
+    assert!(
+        (4..20).contains(&log.entries().len())
+            && serde_json::to_vec(&log).unwrap().len() < 320 * 1024
+    );
+    assert!(log.replay().all(|(_, capsule)| capsule.is_ok()));
+}

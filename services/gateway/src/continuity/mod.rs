@@ -36,7 +36,7 @@ use runtime::{
     server::Tasks,
 };
 use store::Store;
-use tokio::time::sleep;
+use tokio::{runtime::Handle, time::sleep};
 use wire::Memory;
 
 use self::preview::Preview;
@@ -81,6 +81,8 @@ pub struct Continuity {
     witnesses: witnesses::Witnesses,
     sightings: sightings::Sightings,
     tasks: Tasks,
+    /// On a forwarding thread, reading and writing a log would hold replies up.
+    background: Handle,
     writes: writes::Writes,
     retries: retries::Retries,
     probe: Box<dyn Fn(Stage) + Send + Sync>,
@@ -126,6 +128,7 @@ impl Continuity {
             writes: writes::Writes::new(tasks.clone()),
             retries: retries::Retries::new(tasks.clone()),
             tasks,
+            background: Handle::current(),
             probe: Box::new(drop),
         }
     }

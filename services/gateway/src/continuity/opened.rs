@@ -141,7 +141,8 @@ impl Opened {
             });
             sender.send_modify(|progress| progress.phase = phase);
         };
-        opened.preview.continuity().tasks.spawn(work.instrument(span));
+        let continuity = opened.preview.continuity();
+        continuity.tasks.spawn_on(&continuity.background, work.instrument(span));
         opened
     }
 
