@@ -120,7 +120,7 @@ check_options() {
   equal "the gateway's secrets" "NATS__URL PREVIOUS_SECRETS REDIS__URL SECRET nats-ca redis-ca" "$(secrets_of gateway)"
   equal "a worker's secrets" "LEDGER__API_KEY NATS__URL REDIS__URL EXTRACTOR_API_KEY nats-ca redis-ca" "$(secrets_of extractor)"
   equal "the ledger's secrets" "LEDGER__DATABASE_URL NATS__URL nats-ca postgres-ca" "$(secrets_of ledger)"
-  equal "the gateway's network" "8787 8788, 4222 4318* 443* 53* 6379" "$(ports_of gateway ingress), $(ports_of gateway egress)"
+  equal "the gateway's network" "8787 8788, 4222 4318* 443* 53* 6379 8788" "$(ports_of gateway ingress), $(ports_of gateway egress)"
   equal "a worker's network" "8788, 4222 4318* 443* 53* 6379 8788" "$(ports_of extractor ingress), $(ports_of extractor egress)"
   equal "the ledger's network" "8788, 4222 4318* 53* 5432" "$(ports_of ledger ingress), $(ports_of ledger egress)"
   equal "KEDA scales workers on the queue, and not to zero" \
@@ -138,7 +138,9 @@ check_options() {
     "$(query hpa/carryover-extractor '.spec.metrics[0].external.metric')"
   equal "no peers is nobody" '[["Ingress","Egress"],null]' \
     "$(query networkpolicy/carryover-extractor '.spec | [.policyTypes, .ingress]')"
-  equal "an upstream's port is opened" "4000* 4222 4318* 443* 53* 6379" "$(ports_of gateway egress)"
+  equal "an upstream's port is opened" "4000* 4222 4318* 443* 53* 6379 8788" "$(ports_of gateway egress)"
+  equal "the console is opened to its peers alone" '[{"ipBlock":{"cidr":"192.0.2.0/24"}}]' \
+    "$(query networkpolicy/carryover-gateway '[.spec.ingress[] | select(.ports[0].port == 8788) | .from[]]')"
   equal "the gateway has its tenants' keys and the collector's" \
     "ACME_KEY NATS__URL PREVIOUS_SECRETS REDIS__URL SECRET TELEMETRY__HEADERS__X-TOKEN nats-ca redis-ca" "$(secrets_of gateway)"
   equal "an IPv6 listener has brackets" '"[::]:8787"' "$(config_of gateway | jq .gateway.listen)"
