@@ -116,7 +116,7 @@ async fn agent(name: &str, trial: &Trial) -> anyhow::Result<()> {
             let over_socket = trial.strict.contexts().iter().all(|(request, _)| request.is_message);
             let pinned = trial.deployment.gateway().count("pins", "chosen").await;
             ensure!(
-                (over_socket, pinned) == (name.ends_with("websocket"), 5),
+                (over_socket, pinned) == (name.ends_with("websocket"), 6),
                 "{pinned} pins; over a socket: {over_socket}"
             );
             Ok(())

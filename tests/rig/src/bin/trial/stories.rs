@@ -106,8 +106,8 @@ async fn check<D: Driver>(
     Ok(block)
 }
 
-/// Four compactions, with edits and a file that forges the user's words. Long replies push each rule out of
-/// the tail that the agent keeps.
+/// Four compactions, with edits and a file that forges the user's words. Long replies push
+/// each rule out of the tail that the agent keeps.
 pub async fn with_a_tail(trial: &Trial, mut agent: impl TailDriver) -> anyhow::Result<()> {
     let plan = plan();
     let mut facts: Vec<_> =
