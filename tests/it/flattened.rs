@@ -34,7 +34,7 @@ async fn pi(url: &str, system: &str, typed: &[&str]) -> String {
     .await
 }
 
-async fn pi_summarises(url: &str, prompt: String) -> String {
+pub async fn pi_summarises(url: &str, prompt: String) -> String {
     pi(url, "You are a context summarization assistant.", &[&prompt]).await
 }
 

@@ -12,6 +12,8 @@ const LOG: &str = "log";
 const PRINT: &str = "print";
 const SUMMARY: &str = "summary";
 const SEEN: &str = "seen";
+/// The binding that the branch's notes are kept under, where that is not its own.
+pub(crate) const NOTED_UNDER: &str = "noted_under";
 const FORGOTTEN: &str = "forgotten";
 const MAX_TITLE_CHARS: usize = 120;
 
@@ -147,8 +149,11 @@ impl Store {
         owner: &Owner,
         binding: BranchBinding,
         seen: &Sighting,
+        noted_under: Option<BranchBinding>,
     ) -> Result<(), Error> {
-        let write = [Write::new(keys::branch(binding), [(OWNER, json(owner)), (SEEN, json(seen))])];
+        let mut fields = vec![(OWNER, json(owner)), (SEEN, json(seen))];
+        fields.extend(noted_under.map(|other| (NOTED_UNDER, json(&other))));
+        let write = [Write::new(keys::branch(binding), fields)];
         tokio::try_join!(in_time(self.0.set(&write)), self.list(owner, binding, seen.at)).map(drop)
     }
 }

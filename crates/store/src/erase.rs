@@ -8,7 +8,9 @@ use futures_util::future::try_join_all;
 use runtime::sql::now_ms;
 
 use crate::{
-    Error, OWNER, Scope, Store, Write, in_time,
+    Error, OWNER, Scope, Store, Write,
+    branches::NOTED_UNDER,
+    in_time,
     keys::{self, PREFIX},
     parse, parse_any,
     windows::{Held, Kept, Link, Note, Pin, VALUE},
@@ -73,10 +75,13 @@ impl Store {
         binding: BranchBinding,
     ) -> Result<Erased, Error> {
         self.make_void(&owner.tenant, &binding.to_string()).await?;
-        let mut doomed = vec![
-            keys::kept(owner, Note::KIND, Note::id(binding)),
-            keys::kept(owner, Held::KIND, Note::id(binding)),
-        ];
+        let [noted_under] = self.peek(&keys::branch(binding), [NOTED_UNDER]).await?;
+        let mut doomed = Vec::new();
+        for noted in [binding].into_iter().chain(parse_any(noted_under.as_ref())?) {
+            doomed.extend(
+                [Note::KIND, Held::KIND].map(|kind| keys::kept(owner, kind, Note::id(noted))),
+            );
+        }
         let prefix = keys::of_owner(owner);
         let found = self.find(&prefix, VALUE, |key, value| {
             let kind = key[prefix.len()..].split(':').next().unwrap_or_default();

@@ -56,6 +56,8 @@ pub struct Reading {
     pub model: Option<String>,
     /// The ids of the branch, where the agent or a trusted proxy declares one.
     pub branch: Option<Vec<String>>,
+    /// Whether its compactions will have those ids too. Where not, their binding is minted.
+    pub names_compactions: bool,
     /// The ids of the branch that this one was declared to come from.
     pub parent: Option<Vec<String>>,
     pub is_subagent: bool,
@@ -134,6 +136,7 @@ impl Request<'_> {
             model: request.get("model").and_then(Json::text),
             outline: Outline::new(&evidence, &window, lines, branch.is_some()),
             branch,
+            names_compactions: self.declared.session.is_some() || dialect.names_compactions(),
             parent,
             is_subagent: found.is_subagent,
             window,

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Everything that the store holds: Redis's values, or the very bytes of the data folder.
-async fn stored(stage: &Stage) -> String {
+pub(super) async fn stored(stage: &Stage) -> String {
     let mut all = String::new();
     if stage.redis.is_none() {
         for file in std::fs::read_dir(stage.data_dir()).unwrap() {

@@ -4,6 +4,7 @@ mod access;
 mod edits;
 mod erasing;
 mod figures;
+mod minted;
 mod random;
 
 use axum::http::{Request, StatusCode};

@@ -84,6 +84,11 @@ pub(crate) trait Dialect: Copied + Send + Sync {
         Lineage::default()
     }
 
+    /// Whether a compaction has the ids that its turns have.
+    fn names_compactions(&self) -> bool {
+        true
+    }
+
     /// If `text` is the agent's summary: that, without what a flattened history leaves off it.
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str>;
 

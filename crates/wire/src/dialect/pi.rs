@@ -18,12 +18,15 @@ impl Dialect for Pi {
         "pi"
     }
 
-    /// A turn may have one of these, and a compaction never does.
     fn lineage(&self, request: &Evidence<'_>) -> Lineage {
         let session = ["session-id", "session_id", "x-session-affinity"]
             .iter()
             .find_map(|name| request.header(name));
         Lineage { session: ids(self, session), ..Lineage::default() }
+    }
+
+    fn names_compactions(&self) -> bool {
+        false
     }
 
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str> {

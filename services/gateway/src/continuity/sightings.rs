@@ -46,12 +46,26 @@ impl Sightings {
 /// Watches one turn's reply, and leaves its sighting when it is dropped.
 pub(crate) struct Meter {
     continuity: Arc<Continuity>,
-    owner: Owner,
-    binding: BranchBinding,
+    place: Place,
     sighting: Sighting,
     ticket: Option<Ticket<Window, Print>>,
     gauge: Gauge,
     has_reply: bool,
+}
+
+/// The branch that the window's next boundary will be on, which is where an edit has its effect.
+#[derive(Clone)]
+struct Place {
+    owner: Owner,
+    binding: BranchBinding,
+    noted_under: Option<BranchBinding>,
+}
+
+impl Place {
+    fn new(preview: &Preview, binding: BranchBinding) -> Self {
+        let noted_under = preview.binding.filter(|declared| *declared != binding);
+        Self { owner: preview.owner().clone(), binding, noted_under }
+    }
 }
 
 pub(super) fn meter(
@@ -60,32 +74,35 @@ pub(super) fn meter(
     body_bytes: usize,
 ) -> Option<Box<Meter>> {
     let (continuity, reading) = (preview.continuity(), &preview.reading);
-    // A branch that nobody names has a binding only once it has a block.
+    let named = preview.binding.filter(|_| reading.names_compactions);
+    // A branch that no compaction names has a binding only once it has a block.
     let has_block =
         || chosen.is_some() || reading.window.summaries.iter().any(|summary| summary.has_block);
-    (preview.binding.is_some() || has_block()).then_some(())?;
+    (named.is_some() || has_block()).then_some(())?;
     let window = (preview.owner().clone(), preview.binding, reading.outline.window);
     let print = (reading.window.print(), body_bytes / STEP_BYTES);
     let will_do = |_, age| age < WHEN_BUSY && continuity.writes.is_busy();
     let ticket = continuity.sightings.0.begin_unless(window, print, will_do)?;
-    let (holds, block_bytes) =
+    let (held, block_bytes): (Vec<_>, _) =
         match chosen.map(|chosen| &chosen.pin).filter(|pin| !pin.base.is_empty()) {
-            Some(pin) => {
-                (pin.base.last().map(Capsule::name), pin.block.as_ref().map_or(0, String::len))
-            }
+            Some(pin) => (
+                pin.base.iter().map(Capsule::name).collect(),
+                pin.block.as_ref().map_or(0, String::len),
+            ),
             None => {
                 let blocks = opening::blocks(preview).map(|(_, blocks)| blocks).unwrap_or_default();
-                (blocks.last().map(Block::name), blocks.iter().map(Block::bytes).sum())
+                (blocks.iter().map(Block::name).collect(), blocks.iter().map(Block::bytes).sum())
             }
         };
-    let Some(binding) = preview.binding.or(holds.map(|name| name.boundary.branch_binding)) else {
+    let Some(binding) = named.or(held.first().map(|name| name.boundary.branch_binding)) else {
         ticket.saved();
         return None;
     };
+    let holds =
+        held.iter().rfind(|name| name.boundary.branch_binding == binding).or(held.last()).copied();
     Some(Box::new(Meter {
         continuity: continuity.clone(),
-        owner: preview.owner().clone(),
-        binding,
+        place: Place::new(preview, binding),
         sighting: sighting(preview, holds, Some(block_bytes))?,
         ticket: Some(ticket),
         gauge: Gauge::new(preview.watched.endpoint.protocol),
@@ -96,13 +113,8 @@ pub(super) fn meter(
 /// The window that a compaction opens has no count until its first turn.
 pub(super) fn opened(preview: &Preview, capsule: &Capsule, block_bytes: Option<usize>) {
     if let Some(sighting) = sighting(preview, Some(capsule.name()), block_bytes) {
-        leave(
-            preview.continuity(),
-            preview.owner(),
-            capsule.boundary().branch_binding,
-            sighting,
-            None,
-        );
+        let place = Place::new(preview, capsule.boundary().branch_binding);
+        leave(preview.continuity(), place, sighting, None);
     }
 }
 
@@ -128,14 +140,13 @@ fn sighting(
 
 fn leave(
     continuity: &Continuity,
-    owner: &Owner,
-    binding: BranchBinding,
+    Place { owner, binding, noted_under }: Place,
     sighting: Sighting,
     ticket: Option<Ticket<Window, Print>>,
 ) {
-    let (store, owner) = (continuity.store.clone(), owner.clone());
+    let store = continuity.store.clone();
     continuity.writes.start(async move {
-        match store.sight(&owner, binding, &sighting).await {
+        match store.sight(&owner, binding, &sighting, noted_under).await {
             Ok(()) => ticket.into_iter().for_each(Ticket::saved),
             // Nothing that is carried depends on it.
             Err(error) => tracing::debug!(%error, "could not note a branch's window"),
@@ -165,13 +176,7 @@ impl Meter {
 impl Drop for Meter {
     fn drop(&mut self) {
         if self.has_reply {
-            leave(
-                &self.continuity,
-                &self.owner,
-                self.binding,
-                self.sighting.clone(),
-                self.ticket.take(),
-            );
+            leave(&self.continuity, self.place.clone(), self.sighting.clone(), self.ticket.take());
         }
     }
 }
