@@ -155,7 +155,13 @@ fn long_reply() -> Reply {
 
 /// Edits the latest branch, which must be the agent's own and have the provider's count.
 async fn steer(trial: &Trial) -> anyhow::Result<()> {
-    let run = |command, argument| rig::run(trial.deployment.command(command).arg(argument));
+    let legs = trial.deployment.legs().await?;
+    // Where there are tenants, the commands must be told whose latest is meant.
+    let whose: Vec<_> = (legs.first().filter(|leg| leg.tenant.as_str() != "local").into_iter())
+        .flat_map(|leg| ["--tenant", leg.tenant.as_str(), "--principal", leg.principal.as_str()])
+        .collect();
+    let run =
+        |command, argument| rig::run(trial.deployment.command(command).arg(argument).args(&whose));
     let is_counted =
         async || run("show", "--json").ok().filter(|shown| shown.contains(r#""tokens": 1200"#));
     rig::eventually("the window's count", is_counted).await?;
