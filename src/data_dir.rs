@@ -84,13 +84,18 @@ impl DataDir {
         self.write("address", &address.to_string()).map(drop)
     }
 
-    pub fn kept_secret(&self) -> anyhow::Result<Secret> {
+    pub fn secret(&self) -> io::Result<Option<Secret>> {
         match fs::read_to_string(self.0.join("secret")) {
-            Ok(secret) if !secret.trim().is_empty() => {
-                return Ok(Secret::new(secret.trim().into()));
-            }
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
-            _ => {}
+            Ok(secret) if !secret.trim().is_empty() => Ok(Some(Secret::new(secret.trim().into()))),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            _ => Ok(None),
+        }
+    }
+
+    /// The same, which is made if there is none.
+    pub fn kept_secret(&self) -> anyhow::Result<Secret> {
+        if let Some(secret) = self.secret()? {
+            return Ok(secret);
         }
         let secret = key::random()?;
         self.write("secret", &format!("{secret}\n"))?;

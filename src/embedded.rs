@@ -5,10 +5,13 @@ use std::{io::Write, net::SocketAddr, path::Path};
 use anyhow::Context;
 use async_trait::async_trait;
 use capsule::Label;
-use contracts::{Admission, Admit};
+use contracts::{Admission, Admit, ContextWindows};
 use extractor::{Admitter, NotAdmitted, Worker};
 use gateway::{Continuity, Gateway, Launched};
-use ledger::{Ledger, prices::PriceQuery};
+use ledger::{
+    Ledger,
+    prices::{PriceQuery, WindowQuery},
+};
 use queue::Queue;
 use runtime::{client, config::Config, server::Tasks, sql};
 use store::Store;
@@ -50,7 +53,7 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
     let mut services = Services::new(config, tasks);
     let parts = (store.clone(), queue.clone(), ledger.clone());
     (services.store, services.queue) = (Some(store.clone()), Some(queue.clone()));
-    services.ledger = Some(ledger.clone());
+    (services.ledger, services.kept_secret) = (Some(ledger.clone()), Some(secret.clone()));
     services.make_worker = Some(Box::new(move |config| {
         let (store, queue, ledger) = parts.clone();
         Worker::new(
@@ -84,10 +87,16 @@ impl Running {
                 "The model tier is off: Carryover calls no model and costs nothing.".into()
             }
         };
+        let chats = match config.manages() && config.managed_in_vain().is_none() {
+            true => {
+                "\nChats that send x-carryover-session are compacted, and each summary is billed."
+            }
+            false => "",
+        };
         // Nobody may be reading, and that is no reason to stop.
         let _ = writeln!(
             std::io::stdout(),
-            "Carryover is up at http://{gateway}, with its state in {}\n{tier}\nSee what is carried at http://{admin}/console/ or with `carryover show`.\n\n{}\n",
+            "Carryover is up at http://{gateway}, with its state in {}\n{tier}{chats}\nSee what is carried at http://{admin}/console/ or with `carryover show`.\n\n{}\n",
             data_dir.0.display(),
             if config.tenants.is_empty() {
                 "Start an agent through it:  carryover run -- claude"
@@ -117,5 +126,9 @@ impl Admitter for SameProcess {
         let query = PriceQuery { model: Some(model.clone()), in_effect: true };
         let listed = self.0.prices(&query).await.map_err(|error| NotAdmitted(error.to_string()))?;
         Ok(!listed.is_empty())
+    }
+
+    async fn windows(&self, after: i64) -> Result<ContextWindows, NotAdmitted> {
+        self.0.windows(&WindowQuery { after }).await.map_err(|error| NotAdmitted(error.to_string()))
     }
 }

@@ -115,7 +115,7 @@ pub fn store(config: &Config) -> Result<Store, Invalid> {
     store::Redis::new(&config.redis, config.continuity.retention.0).map(Store::new)
 }
 
-fn queue(config: &Config) -> Result<Queue, Invalid> {
+pub fn queue(config: &Config) -> Result<Queue, Invalid> {
     queue::Nats::new(&config.nats).map(Queue::new)
 }
 

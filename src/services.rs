@@ -12,7 +12,7 @@ use ledger::Ledger;
 use queue::Queue;
 use runtime::{
     admin::{self, Peer},
-    config::{Config, Invalid},
+    config::{Config, Invalid, Secret},
     live::Live,
     server::{Tasks, listen},
 };
@@ -31,6 +31,8 @@ pub struct Services {
     /// What the console shows, beside the ledger.
     pub store: Option<Store>,
     pub queue: Option<Queue>,
+    /// The last that was in force, which stays where a configuration has none.
+    pub kept_secret: Option<Secret>,
     /// Where `up` tells `carryover run` of its gateway.
     pub announces: Option<(DataDir, SocketAddr)>,
     /// Takes jobs while the model tier is on.
@@ -44,8 +46,20 @@ impl Services {
     /// With none yet, and so not ready.
     pub fn new(config: &Config, tasks: &Tasks) -> Self {
         let (tasks, admin) = (tasks.clone(), Live::new(admin::router(config, None)));
-        let (gateway, make_worker, ledger, store, queue, announces, worker) = Default::default();
-        Self { tasks, admin, gateway, make_worker, ledger, store, queue, announces, worker }
+        let (gateway, make_worker, ledger, store, queue, kept_secret, announces, worker) =
+            Default::default();
+        Self {
+            tasks,
+            admin,
+            gateway,
+            make_worker,
+            ledger,
+            store,
+            queue,
+            kept_secret,
+            announces,
+            worker,
+        }
     }
 
     pub async fn open_gateway(
@@ -98,6 +112,7 @@ impl Services {
             data_dir.announce(*address, config).context("cannot write in data_dir")?;
         }
         gateway.into_iter().for_each(|apply| apply());
+        self.kept_secret = config.secret.clone().or(self.kept_secret.take());
         self.set_api(config);
         self.worker = match (self.worker.take(), worker) {
             (Some((live, tasks)), Some(worker)) => {
@@ -125,6 +140,8 @@ impl Services {
             store: self.store.clone(),
             queue: self.queue.clone(),
             ledger: ledger.clone().map(Peer::Here).or(elsewhere),
+            keys: config.keyring(self.kept_secret.as_ref()).map(Arc::new),
+            tasks: self.tasks.clone(),
         };
         let console = (self.store.is_some() || ledger.is_some()).then(|| console.router());
         self.admin.set(admin::router(

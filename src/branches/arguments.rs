@@ -68,6 +68,8 @@ pub enum Action {
         #[command(flatten)]
         edit: Edit,
     },
+    /// Compact a managed chat into a new branch; or show, approve or cancel its compaction
+    Compact(Compact),
     /// Remove all conversation state of a branch, a principal or a tenant; the ledger stays
     #[command(
         after_help = "With --tenant or --principal and no BRANCH, it erases every branch of theirs."
@@ -105,6 +107,26 @@ pub struct Show {
     /// Every revision with its changes, the newest first
     #[arg(long, group = "view")]
     pub timeline: bool,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Compact {
+    #[command(flatten)]
+    pub pick: Pick,
+    /// Only show its state and its notices
+    #[arg(long, group = "step")]
+    pub status: bool,
+    /// Let the task that waits for approval run
+    #[arg(long, group = "step")]
+    pub approve: bool,
+    /// End its task, which unlocks the chat
+    #[arg(long, group = "step")]
+    pub cancel: bool,
+    /// Return once the task is queued
+    #[arg(long, conflicts_with_all = ["status", "cancel"])]
+    pub no_wait: bool,
     #[command(flatten)]
     pub output: Output,
 }

@@ -6,9 +6,11 @@ use anyhow::Context;
 use axum::http::{Method, StatusCode};
 use capsule::{Label, Owner};
 use console::{Console, views::Me};
+use queue::Queue;
 use runtime::{
     admin::{self, Call, Credential, Peer, Refusal},
-    config::Config,
+    config::{Config, Secret},
+    server::Tasks,
     sql,
 };
 use serde::de::DeserializeOwned;
@@ -27,6 +29,8 @@ pub enum Needs {
     Money,
     /// A store, even where there is none yet.
     Room,
+    /// The queue and the secret too.
+    Tasks,
 }
 
 pub struct Client {
@@ -43,7 +47,13 @@ impl Client {
             return Ok(Self { api: Peer::at("admin.url", url), credential, has_tenants });
         }
         let is_fleet = config.redis.url.is_some();
-        let store = if is_fleet { fleet::store(config)? } else { embedded(config, needs).await? };
+        let (store, queue, kept_secret) = match is_fleet {
+            true => {
+                let queue = (needs == Needs::Tasks).then(|| fleet::queue(config).ok()).flatten();
+                (fleet::store(config)?, queue, None)
+            }
+            false => embedded(config, needs).await?,
+        };
         let mut ledger =
             config.ledger.url.as_ref().filter(|_| is_fleet).map(|url| Peer::at("ledger.url", url));
         if needs == Needs::Money && is_fleet == config.ledger.database_url.is_some() {
@@ -52,8 +62,14 @@ impl Client {
                 Err(error) => eprintln!("carryover: {error}"),
             }
         }
-        let console =
-            Console { config: Arc::new(config.clone()), store: Some(store), queue: None, ledger };
+        let console = Console {
+            config: Arc::new(config.clone()),
+            store: Some(store),
+            queue,
+            ledger,
+            keys: config.keyring(kept_secret.as_ref()).map(Arc::new),
+            tasks: Tasks::default(),
+        };
         Ok(Self {
             api: Peer::Here(console.router()),
             credential: Credential::SameProcess,
@@ -93,7 +109,10 @@ impl Client {
     }
 }
 
-async fn embedded(config: &Config, needs: Needs) -> anyhow::Result<Store> {
+async fn embedded(
+    config: &Config,
+    needs: Needs,
+) -> anyhow::Result<(Store, Option<Queue>, Option<Secret>)> {
     let data_dir =
         if needs == Needs::Room { DataDir::open(config)? } else { DataDir::locate(config)? };
     let file = data_dir.database();
@@ -102,9 +121,17 @@ async fn embedded(config: &Config, needs: Needs) -> anyhow::Result<Store> {
         return Err(refused(format!("there is no branch at {} yet; {fix}", file.display())).into());
     }
     let open = async {
-        store::Sqlite::open(sql::sqlite(&file).await?, config.continuity.retention.0).await
+        let pool = sql::sqlite(&file).await?;
+        let store =
+            Store::new(store::Sqlite::open(pool.clone(), config.continuity.retention.0).await?);
+        anyhow::Ok(match needs {
+            Needs::Tasks => {
+                (store, Some(Queue::new(queue::Sqlite::open(pool).await?)), data_dir.secret()?)
+            }
+            _ => (store, None, None),
+        })
     };
-    open.await.map(Store::new).with_context(|| format!("cannot open {}", file.display()))
+    open.await.with_context(|| format!("cannot open {}", file.display()))
 }
 
 /// What was asked for is at fault.

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod client;
+mod compact;
 mod names;
 mod text;
 
@@ -38,6 +39,7 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
             Needs::Money
         }
         Action::Import { .. } => Needs::Room,
+        Action::Compact(_) => Needs::Tasks,
         _ => Needs::Branches,
     };
     let client = &Client::open(config, needs).await?;
@@ -54,6 +56,7 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
             output.print(&page, |page| text::branches(page, whose.is_anyone()))
         }
         Action::Show(options) => show(client, options).await,
+        Action::Compact(options) => compact::run(client, options).await,
         Action::Replay { pick, output } => {
             let replay: Replay =
                 client.get(&format!("{}/replay", names::branch(client, &pick).await?)).await?;

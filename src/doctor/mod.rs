@@ -137,6 +137,13 @@ fn configuration(config: &Config, command: Command) -> Check {
             let found = format!("`{name}` would be a plain proxy");
             Check::doubtful("configuration", found, "set continuity.enabled = true")
         }
+        Ok(config)
+            if matches!(command, Command::Up | Command::Gateway)
+                && let Some((tenant, fix)) = config.managed_in_vain() =>
+        {
+            let found = format!("managed compaction is on for {tenant}, but could not run");
+            Check::doubtful("configuration", found, fix)
+        }
         Ok(_) => Check::fine("configuration", format!("complete for `{name}`")),
     }
 }

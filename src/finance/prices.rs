@@ -16,7 +16,7 @@ use crate::terminal;
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// Add the prices that have changed in LiteLLM's model_prices_and_context_window.json
+    /// Add the prices and context windows that have changed in LiteLLM's model_prices_and_context_window.json
     Import {
         /// Or - for standard input
         file: PathBuf,
@@ -136,6 +136,10 @@ impl Action {
                 let added = ledger.add_prices(read.prices, day, Source::Litellm).await?.len();
                 let mut lines =
                     format!("New prices from {day}: {added}. Unchanged: {}.\n", priced - added);
+                let windows = ledger.set_windows(read.windows).await?;
+                if windows > 0 {
+                    lines += &format!("New or changed context windows: {windows}.\n");
+                }
                 if let Some(example) = kept.first() {
                     lines += &format!(
                         "Kept as `prices set` gave them: {}, such as {example}. --model replaces one.\n",

@@ -4,6 +4,7 @@
 
 mod books;
 mod branches;
+mod chats;
 mod command;
 mod conformance;
 mod eval;

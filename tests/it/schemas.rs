@@ -15,6 +15,7 @@ fn the_schemas_match_the_types() {
         ("extractor-output", contracts::ExtractorOutput::strict_schema().try_into().unwrap()),
         ("job", schema_for!(contracts::Job)),
         ("leg-record", schema_for!(contracts::LegRecord)),
+        ("summary-job", schema_for!(contracts::SummaryJob)),
         ("openapi", api.finish().try_into().unwrap()),
     ] {
         let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("schemas/{name}.json"));

@@ -4,6 +4,8 @@ use std::{borrow::Cow, fmt, str::FromStr, sync::LazyLock};
 
 use regex::{Captures, Match, Regex, RegexBuilder};
 
+use crate::source::{proposal, question};
+
 const REDACTED: &str = "[redacted]";
 
 /// Shapes that are secret wherever they stand.
@@ -71,6 +73,12 @@ impl FromStr for Pattern {
 pub struct Redactor(pub Vec<Pattern>);
 
 impl Redactor {
+    /// A whole message without its secrets. `replied_to` is the assistant's before it, or nothing.
+    pub fn message(&self, replied_to: &str, mut text: String) -> String {
+        self.apply(&mut text);
+        redact_reply(question(&proposal(replied_to)), &text)
+    }
+
     pub(crate) fn apply(&self, text: &mut String) {
         for Pattern(pattern) in &self.0 {
             let replacement = |found: &Captures<'_>| {

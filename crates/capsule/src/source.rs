@@ -259,11 +259,11 @@ fn drop_largest(events: &mut Vec<Event>) -> usize {
     fits.len() - events.len()
 }
 
-fn proposal(text: &str) -> Vec<String> {
+pub(crate) fn proposal(text: &str) -> Vec<String> {
     proposal::pieces(&redact(text))
 }
 
-fn question(proposal: &[String]) -> &str {
+pub(crate) fn question(proposal: &[String]) -> &str {
     proposal.last().map_or("", String::as_str)
 }
 

@@ -1,6 +1,6 @@
-//! The job that a boundary publishes, and the billing ids that derive from its key.
+//! The jobs that a boundary and a chat's task publish, and the billing ids that derive from their keys.
 
-use capsule::{Boundary, Hasher, Label, Owner, Version, hex_id};
+use capsule::{Boundary, BranchBinding, Hasher, Label, Owner, Version, hex_id};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,11 @@ hex_id!(
 hex_id!(
     /// The private A-leg that a call is billed on. No state is ever kept under it.
     ALegId, 16
+);
+
+hex_id!(
+    /// One managed compaction of one chat.
+    TaskId, 16
 );
 
 /// Asks a worker for the model tier's revision of a boundary. The source waits in the store.
@@ -38,6 +43,32 @@ impl Job {
             .part(self.boundary.fingerprint.0.0)
             .part(self.source_revision.to_be_bytes());
         CallId(hasher.finish())
+    }
+}
+
+/// Asks a worker to compact a chat. The conversation waits in the store.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SummaryJob {
+    pub schema_version: Version<1>,
+    #[serde(flatten)]
+    pub owner: Owner,
+    pub branch_binding: BranchBinding,
+    pub task_id: TaskId,
+    /// The W3C trace context in which it was queued.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+}
+
+impl SummaryJob {
+    pub fn call_id(&self) -> CallId {
+        self.task_id.call_id(self.branch_binding)
+    }
+}
+
+impl TaskId {
+    /// The call that writes its summary.
+    pub fn call_id(self, branch: BranchBinding) -> CallId {
+        CallId(Hasher::new("carryover/summary/1").part(branch.0.0).part(self.0.0).finish())
     }
 }
 

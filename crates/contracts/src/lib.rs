@@ -12,10 +12,11 @@ mod output;
 mod plan;
 mod price;
 mod usage;
+mod window;
 
 pub use admission::{Admission, Admit, BudgetKind};
 pub use amount::{Amount, NotAnAmount};
-pub use job::{ALegId, CallId, Job, Traced};
+pub use job::{ALegId, CallId, Job, SummaryJob, TaskId, Traced};
 pub use leg::{
     AttemptSeq, BLegId, DedupeKey, Failure, InvalidEvidence, Leg, LegRecord, Outcome, Page, Role,
 };
@@ -23,3 +24,4 @@ pub use output::{Claim, ExtractorOutput};
 pub use plan::{Charges, Limit, Markup, Plan};
 pub use price::{Price, Rate, Tier};
 pub use usage::{TokenType, Tokens, Usage, UsageAuthority, UsageSource};
+pub use window::{ContextWindow, ContextWindows};

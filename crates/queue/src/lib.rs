@@ -13,7 +13,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use capsule::Hasher;
 pub use consume::{Consumer, Disposition, backoff};
-use contracts::{Job, LegRecord, Traced};
+use contracts::{Job, LegRecord, SummaryJob, Traced};
 pub use lane::Lane;
 pub use nats::{Nats, NatsServer, NatsStream};
 use runtime::telemetry::{self, SPANS};
@@ -113,6 +113,11 @@ impl Queue {
     }
 
     pub async fn publish_job(&self, job: &Job) -> Result<(), Error> {
+        let (lane, id) = (Lane::of(&job.owner.tenant), job.call_id().to_string());
+        self.publish(Topic::Jobs, &lane, &id, json(job)).await
+    }
+
+    pub async fn publish_summary_job(&self, job: &SummaryJob) -> Result<(), Error> {
         let (lane, id) = (Lane::of(&job.owner.tenant), job.call_id().to_string());
         self.publish(Topic::Jobs, &lane, &id, json(job)).await
     }

@@ -26,6 +26,18 @@ const BUCKETS: [(f64, &str); 11] = [
     (f64::INFINITY, "+Inf"),
 ];
 
+const LONG_BUCKETS: [(f64, &str); 9] = [
+    (1.0, "1"),
+    (5.0, "5"),
+    (10.0, "10"),
+    (20.0, "20"),
+    (30.0, "30"),
+    (60.0, "60"),
+    (120.0, "120"),
+    (300.0, "300"),
+    (f64::INFINITY, "+Inf"),
+];
+
 static IN_USE: Mutex<Vec<&Metric>> = Mutex::new(Vec::new());
 
 /// It is exported from its first use on.
@@ -35,6 +47,7 @@ pub struct Metric {
     /// Empty if it has none.
     label: &'static str,
     help: &'static str,
+    buckets: &'static [(f64, &'static str)],
     values: Mutex<Vec<(&'static str, f64)>>,
     sum_micros: AtomicU64,
     listed: Once,
@@ -54,6 +67,13 @@ impl Metric {
         Self::new(name, "histogram", "le", help)
     }
 
+    /// The same for what takes up to minutes.
+    pub const fn long_histogram(name: &'static str, help: &'static str) -> Self {
+        let mut metric = Self::histogram(name, help);
+        metric.buckets = &LONG_BUCKETS;
+        metric
+    }
+
     const fn new(
         name: &'static str,
         kind: &'static str,
@@ -61,7 +81,8 @@ impl Metric {
         help: &'static str,
     ) -> Self {
         let values = Mutex::new(Vec::new());
-        Self { name, kind, label, help, values, sum_micros: AtomicU64::new(0), listed: Once::new() }
+        let sum_micros = AtomicU64::new(0);
+        Self { name, kind, label, help, buckets: &BUCKETS, values, sum_micros, listed: Once::new() }
     }
 
     /// Prometheus sees no increase in a series whose first sample is 1, so an alert needs the 0.
@@ -89,7 +110,7 @@ impl Metric {
     }
 
     pub fn observe(&'static self, time: Duration) {
-        for (most, label) in BUCKETS {
+        for &(most, label) in self.buckets {
             self.add(label, f64::from(time.as_secs_f64() <= most));
         }
         self.sum_micros.fetch_add(time.as_micros() as u64, Relaxed);

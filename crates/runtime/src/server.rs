@@ -105,3 +105,10 @@ pub fn allow_many_files() -> Option<u64> {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     getrlimit(Resource::Nofile).current
 }
+
+/// Runs work that takes the processor for long off the threads that forward. A panic in it
+/// reaches the caller's guard.
+pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
+}

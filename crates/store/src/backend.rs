@@ -21,6 +21,8 @@ pub enum Life {
     /// For tombstones and counts, which hold no text. An agent may keep a block for far longer than
     /// the store keeps its branch.
     Lasting,
+    /// For a whole conversation: this long after its last write, and no longer than the retention.
+    Brief(Duration),
 }
 
 impl Life {
@@ -30,6 +32,7 @@ impl Life {
         match self {
             Self::Retention => retention,
             Self::Lasting => retention.max(Self::LASTING),
+            Self::Brief(span) => retention.min(span),
         }
     }
 }
@@ -56,6 +59,11 @@ impl<'a> Write<'a> {
     #[must_use]
     pub fn lasting(self) -> Self {
         Self { life: Life::Lasting, ..self }
+    }
+
+    #[must_use]
+    pub fn brief(self, span: Duration) -> Self {
+        Self { life: Life::Brief(span), ..self }
     }
 }
 

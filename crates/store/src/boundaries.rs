@@ -10,6 +10,7 @@ use crate::{Error, OWNER, Store, Write, in_time, json, keys, parse};
 
 /// Only the workers of one call contend for its attempts, and the ledger admits one at a time.
 const MAX_APPEND_TRIES: usize = 8;
+const POLL_FOR_JOB: Duration = Duration::from_millis(20);
 
 /// The newest revision and its digest, which every change to the capsule compares.
 pub(crate) const HEAD: &str = "head";
@@ -54,6 +55,14 @@ impl Store {
     pub async fn awaits_job(&self, boundary: Boundary) -> Result<bool, Error> {
         let [job] = self.read(boundary, [JOB]).await?;
         Ok(job.as_deref() == Some(WAITING))
+    }
+
+    /// Resolves once the boundary waits for no job.
+    pub async fn job_ends(&self, boundary: Boundary) -> Result<(), Error> {
+        while self.awaits_job(boundary).await? {
+            tokio::time::sleep(POLL_FOR_JOB).await;
+        }
+        Ok(())
     }
 
     /// `None` if the boundary is gone, or is not `owner`'s.
@@ -117,7 +126,7 @@ impl Store {
         boundary: Boundary,
         fields: [&str; N],
     ) -> Result<[Option<String>; N], Error> {
-        let values = in_time(self.0.read(&keys::boundary(boundary), &fields)).await?;
+        let values = in_time(self.backend.read(&keys::boundary(boundary), &fields)).await?;
         values.try_into().map_err(|_| Error::Unreadable)
     }
 }

@@ -3,9 +3,12 @@
 use capsule::{BranchBinding, CapsuleRef, Hasher, Label, Owner, Version};
 use chrono::{DateTime, Utc};
 use lineage::{Forgotten, Log};
+use managed::Chat;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, OWNER, Store, Write, in_time, index, json, keys, parse, parse_any};
+use crate::{
+    Error, OWNER, Store, Write, chats::CHAT, in_time, index, json, keys, parse, parse_any,
+};
 
 const LOG: &str = "log";
 /// A hash of the log and the tombstones, which every change to either compares.
@@ -73,6 +76,8 @@ pub struct Card {
     pub owner: Owner,
     pub summary: Option<Summary>,
     pub seen: Option<Sighting>,
+    /// Where the branch is a managed chat's.
+    pub chat: Option<Chat>,
     /// The jobs that were timed, and their time together.
     pub extractions: u64,
     pub extraction_ms: u64,
@@ -110,8 +115,8 @@ impl Branch {
 impl Store {
     /// Looking at a branch does not put off its expiry.
     pub async fn card(&self, binding: BranchBinding) -> Result<Option<Card>, Error> {
-        let fields = [OWNER, SUMMARY, SEEN, index::EXTRACTIONS, index::EXTRACTION_MS];
-        let [Some(owner), summary, seen, extractions, ms] =
+        let fields = [OWNER, SUMMARY, SEEN, CHAT, index::EXTRACTIONS, index::EXTRACTION_MS];
+        let [Some(owner), summary, seen, chat, extractions, ms] =
             self.peek(&keys::branch(binding), fields).await?
         else {
             return Ok(None);
@@ -121,6 +126,7 @@ impl Store {
             owner: parse(&owner)?,
             summary: parse_any(summary.as_ref())?,
             seen: parse_any(seen.as_ref())?,
+            chat: parse_any(chat.as_ref())?,
             extractions: parse_any(extractions.as_ref())?.unwrap_or(0),
             extraction_ms: parse_any(ms.as_ref())?.unwrap_or(0),
         }))
@@ -154,6 +160,7 @@ impl Store {
         let mut fields = vec![(OWNER, json(owner)), (SEEN, json(seen))];
         fields.extend(noted_under.map(|other| (NOTED_UNDER, json(&other))));
         let write = [Write::new(keys::branch(binding), fields)];
-        tokio::try_join!(in_time(self.0.set(&write)), self.list(owner, binding, seen.at)).map(drop)
+        tokio::try_join!(in_time(self.backend.set(&write)), self.list(owner, binding, seen.at))
+            .map(drop)
     }
 }

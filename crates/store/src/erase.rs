@@ -133,7 +133,7 @@ impl Store {
     }
 
     /// A branch's own record goes last, so that an erasure that is cut off can be asked for again.
-    async fn remove(
+    pub(crate) async fn remove(
         &self,
         doomed: &[String],
         branches: &[(Owner, BranchBinding)],
@@ -141,7 +141,7 @@ impl Store {
         let mut records = self.delete(doomed).await?;
         for some in branches.chunks(AT_ONCE) {
             let unlist = async |(owner, binding): &(Owner, BranchBinding)| {
-                self.0
+                self.backend
                     .unrank(&Scope::around(owner).map(|scope| scope.list()), &binding.to_string())
                     .await
             };
@@ -156,7 +156,7 @@ impl Store {
     async fn delete(&self, keys: &[String]) -> Result<u64, Error> {
         let mut deleted = 0;
         for some in keys.chunks(AT_ONCE) {
-            deleted += in_time(self.0.delete(some)).await?;
+            deleted += in_time(self.backend.delete(some)).await?;
         }
         Ok(deleted)
     }
@@ -170,7 +170,7 @@ impl Store {
     ) -> Result<Vec<String>, Error> {
         let (mut found, mut cursor) = (Vec::new(), None);
         loop {
-            let (mut keys, next) = in_time(self.0.keys(prefix, cursor.as_deref())).await?;
+            let (mut keys, next) = in_time(self.backend.keys(prefix, cursor.as_deref())).await?;
             keys.retain(|key| !keys::is_of_index(key));
             let values = try_join_all(keys.iter().map(|key| self.peek(key, [field]))).await?;
             let wanted = keys

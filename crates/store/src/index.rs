@@ -34,7 +34,7 @@ impl Store {
     ) -> Result<Vec<(i64, BranchBinding)>, Error> {
         let before: Ranked =
             before.map_or((i64::MAX, String::new()), |(at, id)| (at, id.to_string()));
-        let ranked = in_time(self.0.ranked(&scope.list(), &before, most)).await?;
+        let ranked = in_time(self.backend.ranked(&scope.list(), &before, most)).await?;
         let read =
             |(at, id): Ranked| Ok((at, BranchBinding(id.parse().map_err(|_| Error::Unreadable)?)));
         ranked.into_iter().map(read).collect()
@@ -44,7 +44,7 @@ impl Store {
         let counted = self.peek(&scope.counts(), [COMPACTIONS, EXTRACTIONS, EXTRACTION_MS]).await?;
         let [compactions, extractions, extraction_ms] =
             counted.map(|count| parse_any(count.as_ref()).map(|count| count.unwrap_or(0)));
-        let branches = in_time(self.0.count(&scope.list())).await?;
+        let branches = in_time(self.backend.count(&scope.list())).await?;
         Ok(Counts {
             branches,
             compactions: compactions?,
@@ -60,7 +60,7 @@ impl Store {
         at: DateTime<Utc>,
     ) -> Result<(), Error> {
         let lists = Scope::around(owner).map(|scope| scope.list());
-        in_time(self.0.rank(&lists, &(at.timestamp_millis(), binding.to_string()))).await
+        in_time(self.backend.rank(&lists, &(at.timestamp_millis(), binding.to_string()))).await
     }
 
     pub(crate) async fn count_compaction(
@@ -81,20 +81,20 @@ impl Store {
         took: Duration,
     ) {
         let (amounts, key) = ([(EXTRACTIONS, 1), (EXTRACTION_MS, ms(took))], keys::branch(binding));
-        let own = in_time(self.0.add(&key, &amounts, Life::Retention));
+        let own = in_time(self.backend.add(&key, &amounts, Life::Retention));
         let (own, around) = join(own, self.add(owner, &amounts)).await;
         report(own.and(around));
     }
 
     async fn add(&self, owner: &Owner, amounts: &[(&str, i64)]) -> Result<(), Error> {
         let keys = Scope::around(owner).map(|scope| scope.counts());
-        in_time(try_join_all(keys.iter().map(|key| self.0.add(key, amounts, Life::Lasting))))
+        in_time(try_join_all(keys.iter().map(|key| self.backend.add(key, amounts, Life::Lasting))))
             .await
             .map(drop)
     }
 }
 
-fn report(result: Result<(), Error>) {
+pub(crate) fn report(result: Result<(), Error>) {
     if let Err(error) = result {
         tracing::warn!(%error, "could not list or count a branch; `carryover doctor` may say why");
     }

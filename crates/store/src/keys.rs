@@ -2,6 +2,7 @@
 //! Redis Cluster.
 
 use capsule::{Boundary, BranchBinding, Digest, Hasher, Hex, Label, Owner};
+use contracts::TaskId;
 
 pub(crate) const PREFIX: &str = "carryover:1:";
 
@@ -37,6 +38,10 @@ impl Scope {
         format!("{PREFIX}{{index}}:list:{}", self.id())
     }
 
+    pub(crate) fn changes(&self) -> String {
+        format!("{PREFIX}{{index}}:changes:{}", self.id())
+    }
+
     pub(crate) fn counts(&self) -> String {
         format!("{PREFIX}{{index}}:counts:{}", self.id())
     }
@@ -64,6 +69,22 @@ pub(crate) fn branch(binding: BranchBinding) -> String {
 
 pub(crate) fn forgotten(binding: BranchBinding) -> String {
     of_branch(binding) + "branch:forgotten"
+}
+
+pub(crate) fn conversation(binding: BranchBinding) -> String {
+    of_branch(binding) + "chat:conversation"
+}
+
+pub(crate) fn drafts(binding: BranchBinding, task: TaskId) -> String {
+    format!("{}chat:{task}", of_branch(binding))
+}
+
+pub(crate) fn due() -> String {
+    format!("{PREFIX}{{index}}:tasks:due")
+}
+
+pub(crate) fn context_windows() -> String {
+    format!("{PREFIX}{{index}}:models:windows")
 }
 
 pub(crate) fn kept(owner: &Owner, kind: &str, id: Digest) -> String {

@@ -1,5 +1,5 @@
 //! Branch state, in Redis or, embedded, SQLite: a record for each boundary, a log for each branch,
-//! and what `windows` keeps between boundaries.
+//! what `windows` keeps between boundaries, and the state of managed `chats`.
 //!
 //! A [`Backend`] knows only opaque fields and whether a write is conditional. What the fields mean, and
 //! every check on them, is here and so is the same for both. Every revision goes in through
@@ -8,13 +8,18 @@
 mod backend;
 mod boundaries;
 mod branches;
+mod chats;
+mod closing;
 mod commit;
 mod erase;
 mod index;
 mod keys;
+mod models;
 mod redis;
 mod sift;
 mod sqlite;
+mod summaries;
+mod tasks;
 mod windows;
 
 use std::{sync::Arc, time::Duration};
@@ -25,12 +30,15 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use self::{
     boundaries::{Attempt, Extraction},
     branches::{Branch, Card, Sighting, Summary},
+    chats::{Changed, ChatAt},
+    closing::{Closed, Closer, Closing},
     erase::{Erased, erasure_by_clock},
     index::Counts,
     keys::Scope,
     redis::{Redis, RedisNode},
     sift::Sifted,
     sqlite::Sqlite,
+    summaries::Draft,
     windows::{Held, Kept, Link, Note, Pin, Standing, Witness},
 };
 
@@ -58,11 +66,15 @@ pub enum Error {
 }
 
 #[derive(Clone)]
-pub struct Store(Arc<dyn Backend>);
+pub struct Store {
+    backend: Arc<dyn Backend>,
+    /// Held by whoever tries a chat's CAS again.
+    losers: Arc<tokio::sync::Mutex<()>>,
+}
 
 impl Store {
     pub fn new(backend: impl Backend + 'static) -> Self {
-        Self(Arc::new(backend))
+        Self { backend: Arc::new(backend), losers: Arc::default() }
     }
 
     async fn peek<const N: usize>(
@@ -70,11 +82,11 @@ impl Store {
         key: &str,
         fields: [&str; N],
     ) -> Result<[Option<String>; N], Error> {
-        in_time(self.0.peek(key, &fields)).await?.try_into().map_err(|_| Error::Unreadable)
+        in_time(self.backend.peek(key, &fields)).await?.try_into().map_err(|_| Error::Unreadable)
     }
 
     async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
-        in_time(self.0.write(writes)).await
+        in_time(self.backend.write(writes)).await
     }
 }
 

@@ -126,7 +126,7 @@ impl Store {
             return Ok(Vec::new());
         }
         let keys: Vec<_> = ids.iter().map(|id| keys::kept(owner, T::KIND, *id)).collect();
-        let values = in_time(self.0.read_each(&keys, VALUE)).await?;
+        let values = in_time(self.backend.read_each(&keys, VALUE)).await?;
         values.into_iter().map(|value| value.as_deref().map(checked).transpose()).collect()
     }
 
@@ -145,7 +145,7 @@ impl Store {
             return Ok(false);
         }
         let writes: Vec<_> = ids.iter().map(|id| record(owner, *id, value)).collect();
-        in_time(self.0.set(&writes)).await
+        in_time(self.backend.set(&writes)).await
     }
 
     /// Keeps `next` if `current` is still there or, for `None`, if nothing is.

@@ -6,6 +6,7 @@
 //! A body only ever gains an [`Insertion`], or loses our own pin, so no other byte of it changes.
 
 mod chain;
+mod conversation;
 mod dialect;
 mod encoding;
 mod json;
@@ -28,14 +29,15 @@ mod transcript;
 mod window;
 
 pub use chain::{Chain, Whole};
+pub use conversation::{Speaker, Turn, Turns};
 pub use encoding::{Decoder, Undecodable};
 pub use json::{Insertion, Unreadable, insert};
 pub use memory::Memory;
 pub use outline::{Mark, Outline, Place, Seam, SeamKind, Shape};
 pub use print::{Lines, Print};
-pub use protocol::{Answer, Endpoint, Prompt, Protocol};
+pub use protocol::{Answer, Endpoint, OwnReply, Prompt, Protocol};
 pub use provider::{CHATGPT_ACCOUNT, CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
 pub use reading::{Declared, Kind, Reading, Request, Unread};
-pub use reply::{Frame, Frames, Gauge, Step, Verdict, Watcher};
+pub use reply::{Frame, Frames, Gauge, Recorded, Recorder, Step, Verdict, Watcher};
 pub use shelf::Shelf;
 pub use window::{Confirmed, Summary, Window};

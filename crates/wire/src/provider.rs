@@ -1,7 +1,7 @@
 //! Whose API a request speaks, which decides its default upstream and the shape of our errors.
 
 use http::{HeaderMap, HeaderName, StatusCode, header::AUTHORIZATION};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Endpoint;
 
@@ -70,25 +70,42 @@ impl Provider {
         }
     }
 
-    pub fn error_body(self, status: StatusCode, message: &str) -> String {
+    /// `code` tells a client's program which error it is.
+    pub fn error_body(self, status: StatusCode, code: Option<&str>, message: &str) -> Value {
         let (kind, rpc_status) = match status {
             StatusCode::BAD_REQUEST => ("invalid_request_error", "INVALID_ARGUMENT"),
             StatusCode::UNAUTHORIZED => ("authentication_error", "UNAUTHENTICATED"),
             StatusCode::FORBIDDEN => ("permission_error", "PERMISSION_DENIED"),
             StatusCode::NOT_FOUND => ("not_found_error", "NOT_FOUND"),
+            StatusCode::CONFLICT => ("conflict_error", "ABORTED"),
             _ => ("api_error", "UNAVAILABLE"),
         };
-        let body = match self {
+        match self {
             Self::Anthropic => {
+                let kind = code.unwrap_or(kind);
                 json!({ "type": "error", "error": { "type": kind, "message": message } })
             }
             Self::OpenAi => {
-                json!({ "error": { "type": kind, "message": message, "param": null, "code": null } })
+                json!({ "error": { "type": kind, "message": message, "param": null, "code": code } })
             }
             Self::Gemini => {
-                json!({ "error": { "code": status.as_u16(), "status": rpc_status, "message": message } })
+                let mut error =
+                    json!({ "code": status.as_u16(), "status": rpc_status, "message": message });
+                if let Some(reason) = code {
+                    let kind = "type.googleapis.com/google.rpc.ErrorInfo";
+                    error["details"] =
+                        json!([{ "@type": kind, "reason": reason, "domain": "carryover" }]);
+                }
+                json!({ "error": error })
             }
-        };
+        }
+    }
+
+    /// The same as a socket's message, which has the reply's status and headers in it.
+    pub fn error_message(mut body: Value, status: StatusCode, headers: &HeaderMap) -> String {
+        let headers = headers.iter().map(|(name, value)| (name.as_str(), value.to_str().ok()));
+        (body["type"], body["status"]) = ("error".into(), status.as_u16().into());
+        body["headers"] = headers.collect();
         body.to_string()
     }
 }

@@ -4,7 +4,9 @@ use capsule::{Digest, Owner};
 use http::HeaderMap;
 
 use crate::{
-    Endpoint, Memory, Outline, Window, dialect,
+    Endpoint, Memory, Outline, Window,
+    conversation::says_compact,
+    dialect,
     json::Json,
     memory::Recall,
     progress::{Progress, first_unsettled},
@@ -22,12 +24,13 @@ pub struct Request<'a> {
     pub is_whole: bool,
 }
 
-/// What a trusted proxy says of a request.
+/// What a trusted proxy or a chat's backend says of a request.
 #[derive(Debug, Clone, Default)]
 pub struct Declared {
     pub session: Option<String>,
     pub parent: Option<String>,
     pub compaction: bool,
+    pub subagent: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,6 +64,10 @@ pub struct Reading {
     /// The ids of the branch that this one was declared to come from.
     pub parent: Option<Vec<String>>,
     pub is_subagent: bool,
+    /// It is one of the agents that we know, each of which compacts by itself.
+    pub is_known_agent: bool,
+    /// A declared session's user has typed `/compact`.
+    pub says_compact: bool,
     pub window: Window,
     pub outline: Outline,
     /// Of the history that is compacted, unless it cannot be a compaction.
@@ -139,6 +146,9 @@ impl Request<'_> {
             names_compactions: self.declared.session.is_some() || dialect.names_compactions(),
             parent,
             is_subagent: found.is_subagent,
+            is_known_agent: agent != Agent::Unknown,
+            says_compact: self.declared.session.is_some()
+                && says_compact(self.endpoint.protocol, &transcript),
             window,
             rules: found.rules,
             history: match kind {
@@ -158,9 +168,14 @@ impl Reading {
 }
 
 impl Declared {
+    /// The ids of the branch that is declared as `session`.
+    pub fn ids(session: &str) -> Vec<String> {
+        vec!["declared".into(), session.into()]
+    }
+
     /// A proxy's ids replace the agent's, apart from those that tell its subagents apart.
     fn over(&self, own: dialect::Lineage) -> (Option<Vec<String>>, Option<Vec<String>>) {
-        let named = |session: &Option<String>| Some(vec!["declared".to_owned(), session.clone()?]);
+        let named = |session: &Option<String>| session.as_deref().map(Self::ids);
         let (branch, parent) = match named(&self.session) {
             Some(session) => (Some(session), named(&self.parent)),
             None => (own.session, own.parent),

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use capsule::{BranchBinding, Capsule, Corrupt, Label, Owner};
+use capsule::{BranchBinding, Capsule, Corrupt, Keyring, Label, Owner};
 use lineage::{Cause, Entry, Event};
+use queue::Queue;
 use runtime::{
     admin::{Caller, Peer},
     config::Config,
+    server::Tasks,
 };
-use store::{Branch, Card, Scope, Store};
+use store::{Branch, Card, ChatAt, Scope, Store};
 
 use crate::fault::Fault;
 
@@ -22,6 +24,9 @@ pub(crate) struct Desk {
     pub config: Arc<Config>,
     pub store: Store,
     pub ledger: Option<Peer>,
+    pub queue: Option<Queue>,
+    pub keys: Option<Arc<Keyring>>,
+    pub tasks: Tasks,
     pub caller: Caller,
 }
 
@@ -69,6 +74,26 @@ impl Desk {
             (Some(tenant), None) => Ok(Scope::Tenant(tenant)),
             (None, None) => Ok(Scope::All),
         }
+    }
+
+    /// One principal. Where there are tenants, nobody is assumed.
+    pub fn owner(&self, tenant: Option<Label>, principal: Option<Label>) -> Result<Owner, Fault> {
+        match self.scope(tenant, principal)? {
+            Scope::Owner(owner) => Ok(owner),
+            Scope::All if self.config.tenants.is_empty() => Ok(Owner::local()),
+            Scope::Tenant(tenant) if self.config.tenants.is_empty() => {
+                Ok(Owner { tenant, ..Owner::local() })
+            }
+            _ => Err(Fault::new(
+                StatusCode::BAD_REQUEST,
+                "say whose branch is meant: name it, or give a tenant and a principal",
+            )),
+        }
+    }
+
+    pub async fn chat(&self, name: &str) -> Result<ChatAt, Fault> {
+        let Card { owner, binding, .. } = self.find(name).await?;
+        Ok(self.store.chat(&owner, binding))
     }
 
     /// By its id, or the start of it.

@@ -15,8 +15,9 @@ use std::sync::Arc;
 
 pub use api::describe;
 use axum::Router;
+use capsule::Keyring;
 use queue::Queue;
-use runtime::{admin::Peer, config::Config};
+use runtime::{admin::Peer, config::Config, server::Tasks};
 use store::Store;
 
 /// What a process has. The console shows what it can, and says what it lacks.
@@ -27,6 +28,10 @@ pub struct Console {
     pub queue: Option<Queue>,
     /// It is asked with the caller's own key, so the ledger alone decides who sees money.
     pub ledger: Option<Peer>,
+    /// They sign the block of a chat's opening message.
+    pub keys: Option<Arc<Keyring>>,
+    /// Event streams end when they stop.
+    pub tasks: Tasks,
 }
 
 impl Console {

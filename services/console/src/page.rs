@@ -27,6 +27,7 @@ const FILES: &[(&str, &str)] = &files![
     "branch.js",
     "branches.js",
     "chart.js",
+    "chat.js",
     "dom.js",
     "evidence.js",
     "format.js",

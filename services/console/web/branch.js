@@ -3,6 +3,7 @@
 /** @import { Api } from "./types" */
 /** @import { View } from "./main.js" */
 import { Refusal, call, get } from "./api.js";
+import { compactionCard } from "./chat.js";
 import { button, card, confirmed, form, h, heading, messageOf, notify, said, tile, tiles } from "./dom.js";
 import { lineText, whyButton } from "./evidence.js";
 import { ago, count, extractionTiles, nameOf, number, short, words } from "./format.js";
@@ -13,13 +14,15 @@ import { timeline } from "./timeline.js";
 const KINDS = ["constraint", "decision", "rejected_alternative", "open_question"];
 
 /** @param {View} view */
-export async function branchPage({ me, id, reload }) {
+export async function branchPage(view) {
+  const { me, id, reload } = view;
   if (!/^[0-9a-f]+$/i.test(id)) throw new Refusal(404, "there is no such branch");
-  /** @type {[Api["BranchFacts"], Api["RevisionInFull"], Api["PageOfRevision"]]} */
-  const [branch, current, revisions] = await Promise.all([
+  /** @type {[Api["BranchFacts"], Api["RevisionInFull"], Api["PageOfRevision"], Api["ChatFacts"]]} */
+  const [branch, current, revisions, chat] = await Promise.all([
     get(`branches/${id}`),
     get(`branches/${id}/capsule`),
     get(`branches/${id}/revisions`),
+    get(`branches/${id}/compaction`),
   ]);
   const mayEdit = me.roles.some((role) => role === "admin" || role === "editor");
   const edit = mayEdit ? editor(current, reload) : null;
@@ -41,6 +44,7 @@ export async function branchPage({ me, id, reload }) {
       button("Refresh", () => reload("refresh"), { id: "refresh" }),
     ),
     figures(branch),
+    ...(chat.is_chat ? [compactionCard(chat, mayEdit, view)] : []),
     h("div", { class: "columns" }, carried(current, edit), timeline(branch.id, revisions.data, edit)),
   ];
 }

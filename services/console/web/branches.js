@@ -3,6 +3,7 @@
 /** @import { Api } from "./types" */
 /** @import { View } from "./main.js" */
 import { get } from "./api.js";
+import { stateBadge } from "./chat.js";
 import { empty, form, h, heading, messageOf, paged, said, tile, tiles } from "./dom.js";
 import { ago, extractionTiles, nameOf, number, short } from "./format.js";
 
@@ -96,7 +97,7 @@ function row(branch, hasOwners) {
         ? "Holds an earlier block"
         : "Not compacted yet";
   return [
-    h("div", { class: "name" }, link, h("small", {}, agent)),
+    h("div", { class: "name" }, link, " ", standing(branch), h("small", {}, agent)),
     ...(hasOwners
       ? [h("div", { class: "name" }, said(branch.principal), h("small", {}, said(branch.tenant)))]
       : []),
@@ -105,4 +106,9 @@ function row(branch, hasOwners) {
     branch.facts === null ? h("span", { class: "unavailable" }, "unavailable") : number(branch.facts),
     branch.last_used_at && ago(branch.last_used_at),
   ];
+}
+
+/** @param {Api["BranchSummary"]} branch */
+function standing({ task_state: state }) {
+  return state === "completed" ? h("span", { class: "badge pending" }, "Continued") : state && stateBadge(state);
 }

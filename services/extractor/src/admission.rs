@@ -5,7 +5,7 @@ use std::{error::Error, time::Duration};
 use async_trait::async_trait;
 use axum::body::{Body, to_bytes};
 use capsule::Label;
-use contracts::{Admission, Admit, Page};
+use contracts::{Admission, Admit, ContextWindows, Page};
 use http::{Method, Request, header};
 use runtime::{
     client::{self, Client},
@@ -15,7 +15,8 @@ use runtime::{
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_REPLY_BYTES: usize = 64 * 1024;
+/// The context windows of a whole price list take about 200 kB.
+const MAX_REPLY_BYTES: usize = 16 * 1024 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the ledger gave no decision: {0}")]
@@ -27,6 +28,9 @@ pub trait Admitter: Send + Sync {
 
     /// Whether the price list has a price in effect for this model.
     async fn lists(&self, model: &Label) -> Result<bool, NotAdmitted>;
+
+    /// Those that have changed since the edition `after`.
+    async fn windows(&self, after: i64) -> Result<ContextWindows, NotAdmitted>;
 }
 
 /// A fleet's ledger, behind its admin listener.
@@ -81,5 +85,9 @@ impl Admitter for HttpLedger {
         let target = format!("/v1/prices?model={name}&in_effect=true");
         let page: Page<IgnoredAny> = self.ask(Method::GET, &target, Vec::new()).await?;
         Ok(!page.data.is_empty())
+    }
+
+    async fn windows(&self, after: i64) -> Result<ContextWindows, NotAdmitted> {
+        self.ask(Method::GET, &format!("/v1/context-windows?after={after}"), Vec::new()).await
     }
 }

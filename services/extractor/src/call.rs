@@ -2,53 +2,89 @@
 
 use std::time::Duration;
 
-use capsule::{Capsule, Fact, Hex, Label, Source, Version};
+use capsule::{Hex, Label, Owner, Version};
 use contracts::{
-    Admission, Admit, AttemptSeq, BLegId, DedupeKey, ExtractorOutput, Failure, Job, LegRecord,
-    Outcome, Role, UsageAuthority, UsageSource,
+    Admission, Admit, AttemptSeq, BLegId, CallId, DedupeKey, Failure, LegRecord, Outcome, Role,
+    UsageAuthority, UsageSource,
 };
 use runtime::config::RoutePrice;
-use store::Attempt;
+use serde_json::Value;
 use tracing::Instrument;
 use wire::{Answer, Prompt};
 
-use crate::{Worker, job::Unfinished, prompt, route::Route, spans, validate};
+use crate::{Worker, delivery::Unfinished, route::Route, spans};
 
 /// Between tries at something that a redelivery could not repeat for free.
 const RETRY_PAUSES: [Duration; 3] =
     [Duration::from_millis(100), Duration::from_secs(1), Duration::from_secs(3)];
 
+/// What is asked of a model, and who pays.
+pub(crate) struct Call<'a> {
+    pub id: CallId,
+    pub owner: &'a Owner,
+    pub role: Role,
+    pub routes: &'a [Label],
+    /// A route may be configured to inherit it.
+    pub agent_model: Option<&'a Label>,
+    pub instructions: &'a str,
+    pub input: String,
+    pub schema: Option<Value>,
+    pub max_output_tokens: u32,
+}
+
+/// What a call's answer is for.
+pub(crate) trait Errand {
+    type Answer;
+
+    /// `None` if it is not valid.
+    fn read(&self, answer: &Answer) -> Option<Self::Answer>;
+    /// Whether anything could still use an answer.
+    async fn is_wanted(&self) -> Result<bool, store::Error>;
+    /// Stores a leg's record and its answer, together.
+    async fn keep(
+        &self,
+        record: &LegRecord,
+        answer: Option<&Self::Answer>,
+    ) -> Result<(), store::Error>;
+    /// The answer that an earlier leg has stored.
+    async fn kept(&self) -> Result<Option<Self::Answer>, store::Error>;
+}
+
+pub(crate) enum Unanswered {
+    /// No route had a leg.
+    NotAdmitted,
+    Failed,
+    /// No answer is wanted any more.
+    Gone,
+}
+
 impl Worker {
     /// Tries the routes in order until one gives a valid answer.
-    pub(crate) async fn fail_over(
+    pub(crate) async fn fail_over<E: Errand>(
         &self,
-        job: &Job,
-        capsule: &Capsule,
-        source: &Source,
+        call: &Call<'_>,
+        errand: &E,
         mut earlier: Vec<LegRecord>,
-    ) -> Result<Option<Vec<Fact>>, Unfinished> {
-        let input = prompt::input(capsule, source);
-        let policy = self.config.policy(&job.owner.tenant);
+    ) -> Result<Result<E::Answer, Unanswered>, Unfinished> {
         let named = |name: &Label| self.routes.iter().find(|route| route.config.name == *name);
-        for route in policy.routes.iter().filter_map(named) {
-            let (model, _) = route.config.model_for(job.agent_model.as_ref());
+        let mut unanswered = Unanswered::NotAdmitted;
+        for route in call.routes.iter().filter_map(named) {
+            let (model, _) = route.config.model_for(call.agent_model);
             let body = route.config.protocol.request(Prompt {
                 model: model.as_str(),
-                instructions: prompt::INSTRUCTIONS,
-                input: &input,
-                schema: ExtractorOutput::strict_schema(),
-                max_output_tokens: policy.max_output_tokens,
+                instructions: call.instructions,
+                input: &call.input,
+                schema: call.schema.clone(),
+                max_output_tokens: call.max_output_tokens,
             });
-            let admit = self.admit_request(
-                job,
-                route,
-                (body.len(), policy.max_output_tokens),
-                earlier.clone(),
-            );
+            let admit = self.admit_request(call, route, body.len(), earlier.clone());
             let admission = persist(|| self.ledger.admit(&admit));
             let attempt_seq = match admission.instrument(spans::admission(&admit)).await? {
                 Admission::Admitted { attempt_seq } => attempt_seq,
-                Admission::Tried => continue,
+                Admission::Tried => {
+                    unanswered = Unanswered::Failed;
+                    continue;
+                }
                 // A later route may be cheaper, or priced.
                 refusal @ (Admission::Denied { .. } | Admission::Unpriced) => {
                     tracing::warn!(route = %admit.route, ?refusal, "the ledger admitted no call");
@@ -57,59 +93,54 @@ impl Worker {
                 Admission::Busy { retry_after_ms } => {
                     return Err(Unfinished::Busy(Duration::from_millis(retry_after_ms.into())));
                 }
-                Admission::Won => {
-                    let extraction = self.store.extraction(&job.owner, job.boundary).await?;
-                    return Ok(extraction.and_then(|extraction| stored_answer(extraction.attempts)));
-                }
+                Admission::Won => return Ok(errand.kept().await?.ok_or(Unanswered::Failed)),
             };
-            let span = spans::leg(route, &admit);
-            let call = route.call(&self.client, &admit, body, self.config.extractor.timeout.0);
-            let (answer, failure) = call.instrument(span.clone()).await;
-            let text = answer.text.as_ref().filter(|_| failure.is_none());
-            let facts = text.and_then(|text| validate::facts(text, capsule, source));
-            let failure = failure.or(facts.is_none().then_some(Failure::InvalidAnswer));
-            // Only its own capsule can take an answer, and that may have expired meanwhile.
-            let is_stale =
-                failure.is_none() && matches!(self.store.load(job.boundary).await, Ok(None));
-            let failure = failure.or(is_stale.then_some(Failure::Stale));
-            let attempt = Attempt {
-                schema_version: Version,
-                record: record(&admit, attempt_seq, answer, failure),
-                facts: facts.filter(|_| !is_stale),
-            };
-            spans::ended(&span, &attempt.record);
+            let span = spans::leg(route, &admit, call.schema.is_some());
+            let leg = route.call(&self.client, &admit, body, self.config.extractor.timeout.0);
+            let (answer, failure) = leg.instrument(span.clone()).await;
+            let valid = failure.is_none().then(|| errand.read(&answer)).flatten();
+            let failure = failure.or(valid.is_none().then_some(Failure::InvalidAnswer));
+            let is_gone = matches!(errand.is_wanted().await, Ok(false));
+            let failure = failure.or(is_gone.then_some(Failure::Stale));
+            let record = record(&admit, attempt_seq, answer, failure);
+            spans::ended(&span, &record);
             drop(span);
-            tracing::info!(route = %admit.route, attempt_seq = attempt_seq.0, outcome = ?attempt.record.outcome, failure = failure.map(tracing::field::debug), "called a model");
-            self.report(job, &attempt).await?;
-            if attempt.facts.is_some() || is_stale {
-                return Ok(attempt.facts);
+            tracing::info!(route = %admit.route, attempt_seq = attempt_seq.0, outcome = ?record.outcome, failure = failure.map(tracing::field::debug), "called a model");
+            if !is_gone && let Err(error) = persist(|| errand.keep(&record, valid.as_ref())).await {
+                tracing::warn!(%error, "could not store an attempt");
             }
-            earlier.push(attempt.record);
+            // The money is spent, so the record goes out even if the store is down.
+            persist(|| self.queue.publish_record(&record)).await?;
+            if is_gone || valid.is_some() {
+                return Ok(valid.filter(|_| !is_gone).ok_or(Unanswered::Gone));
+            }
+            earlier.push(record);
+            unanswered = Unanswered::Failed;
         }
-        Ok(None)
+        Ok(Err(unanswered))
     }
 
     fn admit_request(
         &self,
-        job: &Job,
+        call: &Call<'_>,
         route: &Route,
-        (body_bytes, max_output_tokens): (usize, u32),
+        body_bytes: usize,
         earlier: Vec<LegRecord>,
     ) -> Admit {
         let mut b_leg_id = [0; 16];
         getrandom::fill(&mut b_leg_id).expect("the system has a source of randomness");
         let open_for = self.config.extractor.timeout.0 + self.config.extractor.lease.0;
-        let (model, price) = route.config.model_for(job.agent_model.as_ref());
+        let (model, price) = route.config.model_for(call.agent_model);
         let (price, listed_as) = match price.clone() {
             RoutePrice::Own(price) => (Some(price), None),
             RoutePrice::Listed(name) => (None, name),
         };
         Admit {
             schema_version: Version,
-            call_id: job.call_id(),
+            call_id: call.id,
             b_leg_id: BLegId(Hex(b_leg_id)),
-            owner: job.owner.clone(),
-            role: Role::CompactionContinuityExtractor,
+            owner: call.owner.clone(),
+            role: call.role,
             route: route.config.name.clone(),
             model: model.clone(),
             provider_account: route.account.clone(),
@@ -117,26 +148,11 @@ impl Worker {
             listed_as,
             // No token is shorter than a byte.
             max_input_tokens: body_bytes.try_into().unwrap_or(u32::MAX),
-            max_output_tokens,
+            max_output_tokens: call.max_output_tokens,
             expires_in_ms: open_for.as_millis().try_into().unwrap_or(u32::MAX),
             earlier,
         }
     }
-
-    /// Stores the attempt and publishes its record. The money is spent, so the record goes out
-    /// even if the store is down.
-    async fn report(&self, job: &Job, attempt: &Attempt) -> Result<(), queue::Error> {
-        if attempt.record.failure != Some(Failure::Stale)
-            && let Err(error) = persist(|| self.store.add_attempt(job.boundary, attempt)).await
-        {
-            tracing::warn!(%error, "could not store an attempt");
-        }
-        persist(|| self.queue.publish_record(&attempt.record)).await
-    }
-}
-
-pub(crate) fn stored_answer(attempts: Vec<Attempt>) -> Option<Vec<Fact>> {
-    attempts.into_iter().find_map(|attempt| attempt.facts)
 }
 
 fn record(

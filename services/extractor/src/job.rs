@@ -1,88 +1,72 @@
-//! One delivery of one job, from its stored state to its ack.
+//! One delivery of a boundary's job, from its stored state to its merge.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use capsule::{Capsule, Fact};
-use contracts::Job;
+use capsule::{Capsule, Fact, Source, Version};
+use contracts::{ExtractorOutput, Job, LegRecord, Role};
 use lineage::{Cause, Event};
-use queue::Disposition;
 use runtime::metrics::Metric;
-use store::Extraction;
-use tracing::Instrument;
+use store::{Attempt, Store};
+use wire::Answer;
 
-use crate::{NotAdmitted, Worker, call::stored_answer, spans};
+use crate::{
+    Worker,
+    call::{Call, Errand},
+    delivery::Unfinished,
+    prompt, validate,
+};
 
 const MAX_CAS_TRIES: usize = 16;
 
-static JOBS: Metric = Metric::counter("carryover_jobs_total", "outcome", "Deliveries of jobs.");
-static CAS: Metric =
+pub(crate) static CAS: Metric =
     Metric::counter("carryover_cas_total", "result", "Writes of the model tier's revision.");
 
-/// Why a job must come again.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Unfinished {
-    #[error(transparent)]
-    Store(#[from] store::Error),
-    #[error(transparent)]
-    Queue(#[from] queue::Error),
-    #[error(transparent)]
-    Ledger(#[from] NotAdmitted),
-    #[error("another worker has a leg of this call open")]
-    Busy(Duration),
-    #[error("every earlier delivery ended without an ack")]
-    Exhausted,
+struct Extraction<'a> {
+    store: &'a Store,
+    job: &'a Job,
+    capsule: &'a Capsule,
+    source: &'a Source,
 }
 
-/// The series that alerts watch.
-pub(crate) fn start_metrics() {
-    JOBS.start(&["merged", "no_answer", "retried", "given_up", "returned", "unreadable"]);
-    CAS.start(&["written", "lost"]);
-}
+impl Errand for Extraction<'_> {
+    type Answer = Vec<Fact>;
 
-/// Counts a delivery when it ends. One that is dropped first, at shutdown, is returned.
-struct Counted(&'static str);
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        JOBS.count(self.0);
+    fn read(&self, answer: &Answer) -> Option<Vec<Fact>> {
+        validate::facts(answer.text.as_ref()?, self.capsule, self.source)
     }
+
+    /// Only its own capsule can take an answer, and that may have expired meanwhile.
+    async fn is_wanted(&self) -> Result<bool, store::Error> {
+        Ok(self.store.load(self.job.boundary).await?.is_some())
+    }
+
+    async fn keep(
+        &self,
+        record: &LegRecord,
+        facts: Option<&Vec<Fact>>,
+    ) -> Result<(), store::Error> {
+        let attempt =
+            Attempt { schema_version: Version, record: record.clone(), facts: facts.cloned() };
+        self.store.add_attempt(self.job.boundary, &attempt).await
+    }
+
+    async fn kept(&self) -> Result<Option<Vec<Fact>>, store::Error> {
+        let stored = self.store.extraction(&self.job.owner, self.job.boundary).await?;
+        Ok(stored.and_then(|stored| stored_answer(stored.attempts)))
+    }
+}
+
+fn stored_answer(attempts: Vec<Attempt>) -> Option<Vec<Fact>> {
+    attempts.into_iter().find_map(|attempt| attempt.facts)
 }
 
 impl Worker {
-    pub(crate) async fn handle(&self, payload: &[u8], delivery: u32) -> Disposition {
-        let is_last = delivery >= self.config.extractor.max_deliveries;
-        let Ok(job) = serde_json::from_slice::<Job>(payload) else {
-            // During an upgrade, a newer worker may be able to read it.
-            JOBS.count("unreadable");
-            return if is_last {
-                Disposition::Done
-            } else {
-                Disposition::RetryAfter(queue::backoff(delivery))
-            };
-        };
-        let (span, mut counted) = (spans::job(&job, delivery), Counted("returned"));
-        let (outcome, disposition) = match self.run(&job, delivery).instrument(span.clone()).await {
-            Ok(outcome) => (outcome, Disposition::Done),
-            // A record that is not yet published is money, so that job stays for as long as it is queued.
-            Err(error) if is_last && !matches!(error, Unfinished::Queue(_)) => {
-                tracing::error!(parent: &span, %error, "gave the job up; the local tier's capsule stands");
-                // If this fails too, the source expires with its boundary.
-                let _ = self.store.finish_job(&job.owner, job.boundary, None).await;
-                ("given_up", Disposition::Done)
-            }
-            Err(Unfinished::Busy(wait)) => ("busy", Disposition::RetryAfter(wait)),
-            Err(error) => {
-                tracing::warn!(parent: &span, %error, "the job will be tried again");
-                ("retried", Disposition::RetryAfter(queue::backoff(delivery)))
-            }
-        };
-        span.record("outcome", outcome);
-        counted.0 = outcome;
-        disposition
-    }
-
-    async fn run(&self, job: &Job, delivery: u32) -> Result<&'static str, Unfinished> {
-        let Some(Extraction { capsule, source, attempts }) =
+    pub(crate) async fn extract(
+        &self,
+        job: &Job,
+        is_exhausted: bool,
+    ) -> Result<&'static str, Unfinished> {
+        let Some(store::Extraction { capsule, source, attempts }) =
             self.store.extraction(&job.owner, job.boundary).await?
         else {
             return Ok("gone");
@@ -95,10 +79,24 @@ impl Worker {
         let earlier = attempts.iter().map(|attempt| attempt.record.clone()).collect();
         let answer = match stored_answer(attempts) {
             Some(facts) => Some(facts),
-            None if delivery > self.config.extractor.max_deliveries => {
-                return Err(Unfinished::Exhausted);
+            None if is_exhausted => return Err(Unfinished::Exhausted),
+            None => {
+                let policy = self.config.policy(&job.owner.tenant);
+                let call = Call {
+                    id: job.call_id(),
+                    owner: &job.owner,
+                    role: Role::CompactionContinuityExtractor,
+                    routes: &policy.routes,
+                    agent_model: job.agent_model.as_ref(),
+                    instructions: prompt::INSTRUCTIONS,
+                    input: prompt::input(&capsule, &source),
+                    schema: Some(ExtractorOutput::strict_schema()),
+                    max_output_tokens: policy.max_output_tokens,
+                };
+                let errand =
+                    Extraction { store: &self.store, job, capsule: &capsule, source: &source };
+                self.fail_over(&call, &errand, earlier).await?.ok()
             }
-            None => self.fail_over(job, &capsule, &source, earlier).await?,
         };
         if let Some(facts) = &answer {
             match self.merge(job, capsule, facts).await {

@@ -1,4 +1,5 @@
-//! The model tier: stateless workers that read a source, call a model and merge by CAS.
+//! The model tier: stateless workers that read a source, call a model and merge by CAS. They
+//! also write the `summary` of a chat that is compacted for its backend.
 //!
 //! A worker keeps nothing between jobs. What it has learned is in the store and what it has spent
 //! is in the ledger, so any worker can take over at any point.
@@ -6,11 +7,14 @@
 mod admission;
 mod call;
 mod claims;
+mod delivery;
 mod job;
 mod prompt;
 mod route;
 mod spans;
+mod summary;
 mod validate;
+mod windows;
 
 pub use admission::{Admitter, HttpLedger, NotAdmitted};
 use queue::{Consumer, Queue, Topic};
@@ -85,7 +89,11 @@ impl Worker {
     /// Works through the queue's jobs until `tasks` stop. A job keeps the worker that `live` held
     /// when it started, and so its routes and prices.
     pub fn spawn(live: Live<Self>, tasks: &Tasks) {
-        job::start_metrics();
+        delivery::start_metrics();
+        let (copying, stopping) = (windows::keep_copying(live.clone()), tasks.stopping.clone());
+        tasks.spawn(async move {
+            stopping.run_until_cancelled(copying).await;
+        });
         let first = live.get();
         let consumer = Consumer {
             topic: Topic::Jobs,

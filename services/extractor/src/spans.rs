@@ -1,18 +1,19 @@
 //! The worker's part of a compaction's trace. A B-leg follows OpenTelemetry's GenAI conventions,
 //! without the attributes that would hold a conversation.
 
-use contracts::{Admit, Job, LegRecord};
+use capsule::Owner;
+use contracts::{Admit, CallId, LegRecord};
 use runtime::telemetry::{self, SPANS};
 use tracing::{Span, field::Empty};
 use wire::{Protocol, Provider};
 
 use crate::route::Route;
 
-pub(crate) fn job(job: &Job, delivery: u32) -> Span {
-    let (call_id, tenant) = (job.call_id(), job.owner.tenant.as_str());
+pub(crate) fn job(owner: &Owner, call_id: CallId, parent: &Option<String>, delivery: u32) -> Span {
+    let tenant = owner.tenant.as_str();
     let span =
         tracing::info_span!("job", tenant, %call_id, delivery, outcome = Empty, trace_id = Empty);
-    telemetry::join_trace(&span, job.traceparent.as_deref());
+    telemetry::join_trace(&span, parent.as_deref());
     span
 }
 
@@ -20,7 +21,7 @@ pub(crate) fn admission(admit: &Admit) -> Span {
     tracing::info_span!(target: SPANS, "ask for admission", otel.kind = "client", carryover.route = admit.route.as_str())
 }
 
-pub(crate) fn leg(route: &Route, admit: &Admit) -> Span {
+pub(crate) fn leg(route: &Route, admit: &Admit, is_json: bool) -> Span {
     let (protocol, model) = (route.config.protocol, admit.model.as_str());
     let operation = if protocol == Protocol::Gemini { "generate_content" } else { "chat" };
     let (address, port) = route.config.base_url.address();
@@ -39,7 +40,7 @@ pub(crate) fn leg(route: &Route, admit: &Admit) -> Span {
         },
         gen_ai.request.model = model,
         gen_ai.request.max_tokens = i64::from(admit.max_output_tokens),
-        "gen_ai.output.type" = "json",
+        "gen_ai.output.type" = if is_json { "json" } else { "text" },
         gen_ai.response.id = Empty,
         gen_ai.usage.input_tokens = Empty,
         gen_ai.usage.cache_read.input_tokens = Empty,

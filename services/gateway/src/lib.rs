@@ -59,8 +59,11 @@ impl Gateway {
 
     pub fn serve(&self, listener: TcpListener) -> io::Result<()> {
         let proxy = self.proxy.get();
-        let continuity = proxy.continuity.clone();
-        proxy.tasks.spawn(async move { continuity.keep_expiring().await });
+        let (continuity, stopping) = (proxy.continuity.clone(), proxy.tasks.stopping.clone());
+        proxy.tasks.spawn(async move {
+            let sweeps = stopping.run_until_cancelled(continuity.keep_sweeping());
+            tokio::join!(continuity.keep_expiring(), sweeps);
+        });
         listener::serve(listener, self.threads, self.proxy.clone(), &proxy.tasks)
     }
 

@@ -52,16 +52,6 @@ pub static BARRIERS: Metric = Metric::counter(
     "outcome",
     "Summaries, by whether their boundary's work ended before the barrier.",
 );
-pub static GATE: Metric = Metric::counter(
-    "carryover_gate_total",
-    "result",
-    "Windows that went to the model tier, or that held nothing for it to learn.",
-);
-pub static SENTENCES: Metric = Metric::counter(
-    "carryover_source_sentences_total",
-    "tier",
-    "Sentences of published jobs that a model was shown, or that were left to the local tier.",
-);
 pub static BOUNDARIES: Metric = Metric::counter(
     "carryover_boundaries_total",
     "rule",

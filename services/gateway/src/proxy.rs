@@ -2,7 +2,11 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use axum::{body::Body, extract::Request, response::Response};
+use axum::{
+    body::Body,
+    extract::Request,
+    response::{IntoResponse, Response},
+};
 use bytes::Bytes;
 use futures_util::stream;
 use http::{
@@ -14,7 +18,7 @@ use wire::{Endpoint, Provider};
 
 use crate::{
     Continuity, Launched, body,
-    continuity::{Watch, Watched},
+    continuity::{Answered, Watch, Watched},
     exchange::{self, Pool},
     refusal::Refusal,
     socket,
@@ -119,9 +123,15 @@ impl Proxy {
         }
         let (body, watch) = match watched {
             Some(watched) => {
-                match body::hold(body, &self.continuity.room, body::MAX_UPLOAD).await {
-                    Ok(held) => inspect(watched, &mut head.headers, held).await,
-                    Err(streaming) => (streaming, Watch::default()),
+                let protocol = watched.endpoint.protocol;
+                let held = body::hold(body, &self.continuity.room, body::MAX_UPLOAD).await;
+                match inspect(watched, &mut head.headers, held).await {
+                    Ok(inspected) => inspected,
+                    Err(Answered::Compacting(branch)) => return Err(Refusal::Compacting(branch)),
+                    Err(Answered::Reply(own)) => {
+                        let (media_type, body) = own.body(protocol, &target);
+                        return Ok(([(header::CONTENT_TYPE, media_type)], body).into_response());
+                    }
                 }
             }
             None => (body, Watch::default()),
@@ -173,12 +183,17 @@ fn received(
 }
 
 /// The body to send. One that gains a pin goes on without its compression.
-async fn inspect(watched: Watched, headers: &mut HeaderMap, body: Bytes) -> (Body, Watch) {
-    let (pinned, watch) = Arc::new(watched).request(&body).await;
-    let Some(pieces) = pinned else { return (body.into(), watch) };
+async fn inspect(
+    watched: Watched,
+    headers: &mut HeaderMap,
+    held: Result<Bytes, Body>,
+) -> Result<(Body, Watch), Answered> {
+    let body = held.as_ref().ok().cloned();
+    let (pinned, watch) = Arc::new(watched).request(body.as_ref()).await?;
+    let Some(pieces) = pinned else { return Ok((held.map_or_else(|it| it, Body::from), watch)) };
     headers.remove(header::CONTENT_ENCODING);
     headers.insert(header::CONTENT_LENGTH, pieces.iter().map(Bytes::len).sum::<usize>().into());
-    (Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>))), watch)
+    Ok((Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>))), watch))
 }
 
 fn add_upgrade(headers: &mut HeaderMap) {

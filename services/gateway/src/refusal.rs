@@ -1,10 +1,18 @@
 //! The requests that the gateway answers itself. The only place where our own errors become HTTP.
 
 use axum::response::{IntoResponse, Response};
-use http::{StatusCode, header::CONTENT_TYPE};
+use capsule::BranchBinding;
+use http::{
+    HeaderMap, HeaderValue, StatusCode,
+    header::{CONTENT_TYPE, RETRY_AFTER},
+};
+use serde_json::Value;
 use wire::Provider;
 
 use crate::metrics::REFUSALS;
+
+const COMPACTING: &str = "chat_compacting";
+const RETRY_AFTER_SECONDS: u16 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
@@ -27,10 +35,25 @@ pub(crate) enum Refusal {
     Unreachable { upstream: String, cause: String },
     #[error("Carryover's upstream did not answer in time")]
     TimedOut,
+    #[error(
+        "{COMPACTING}: this conversation is being compacted; keep the message, and send it once \
+         GET /v1/branches/{0}/compaction says where the conversation continues"
+    )]
+    Compacting(BranchBinding),
 }
 
 impl Refusal {
     pub fn in_shape_of(self, provider: Provider) -> Response {
+        let (status, headers, body) = self.parts(provider);
+        (status, headers, [(CONTENT_TYPE, "application/json")], body.to_string()).into_response()
+    }
+
+    pub fn as_message(&self, provider: Provider) -> String {
+        let (status, headers, body) = self.parts(provider);
+        Provider::error_message(body, status, &headers)
+    }
+
+    fn parts(&self, provider: Provider) -> (StatusCode, HeaderMap, Value) {
         let (status, reason) = match self {
             Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
             Self::NoCredential(_) => (StatusCode::UNAUTHORIZED, "no_credential"),
@@ -40,12 +63,18 @@ impl Refusal {
             Self::BadPath => (StatusCode::BAD_REQUEST, "bad_path"),
             Self::Unreachable { .. } => (StatusCode::BAD_GATEWAY, "unreachable"),
             Self::TimedOut => (StatusCode::GATEWAY_TIMEOUT, "timed_out"),
+            Self::Compacting(_) => (StatusCode::CONFLICT, COMPACTING),
         };
         REFUSALS.count(reason);
         if status.is_server_error() {
             tracing::warn!("{self}");
         }
-        let body = provider.error_body(status, &self.to_string());
-        (status, [(CONTENT_TYPE, "application/json")], body).into_response()
+        let (mut headers, code) = (HeaderMap::new(), Some(reason).filter(|it| *it == COMPACTING));
+        if code.is_some() {
+            headers.insert(RETRY_AFTER, RETRY_AFTER_SECONDS.into());
+            // The providers' SDKs would retry a 409 by themselves, on the branch that is being left.
+            headers.insert("x-should-retry", HeaderValue::from_static("false"));
+        }
+        (status, headers, provider.error_body(status, code, &self.to_string()))
     }
 }

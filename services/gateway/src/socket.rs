@@ -23,8 +23,8 @@ use wire::{Chain, Frame};
 
 use crate::{
     body::MAX_INSPECTED_BYTES,
-    continuity::{Release, Watch, Watched},
-    metrics::UNINSPECTED,
+    continuity::{Answered, Release, Watch, Watched},
+    refusal::Refusal,
     room::Share,
 };
 
@@ -52,18 +52,19 @@ pub(crate) async fn relay(
     let most = Some(MAX_MESSAGE_BYTES);
     let limits = WebSocketConfig::default().max_message_size(most).max_frame_size(most);
     let limits = Some(limits.read_buffer_size(READ_BUFFER_BYTES));
-    let (mut to_agent, mut from_agent) =
+    let (to_agent, mut from_agent) =
         Socket::from_raw_socket(agent, Role::Server, limits).await.split();
     let (mut to_provider, mut from_provider) =
         Socket::from_raw_socket(provider, Role::Client, limits).await.split();
     let (chain, share) = (Chain::new(MAX_INSPECTED_BYTES), watched.continuity.room.share());
     let open = Mutex::new(Open { chain, share, replies: VecDeque::new() });
-    let connection = Connection { watched: Arc::new(watched), open };
+    let connection = Connection { watched: Arc::new(watched), open, to_agent: to_agent.into() };
     let ended = tokio::select! {
         ended = connection.requests(&mut from_agent, &mut to_provider) => ended,
-        ended = connection.replies(&mut from_provider, &mut to_agent, &tasks) => ended,
+        ended = connection.replies(&mut from_provider, &tasks) => ended,
     };
     let closing = async {
+        let mut to_agent = connection.to_agent.lock().await;
         if let Err(Error::Capacity(_)) = ended {
             let reason = "the message is past Carryover's limit of 128 MiB".into();
             to_agent
@@ -79,6 +80,7 @@ pub(crate) async fn relay(
 struct Connection {
     watched: Arc<Watched>,
     open: Mutex<Open>,
+    to_agent: Mutex<SplitSink<Socket, Message>>,
 }
 
 struct Open {
@@ -106,7 +108,13 @@ impl Connection {
     ) -> Result<(), Error> {
         while let Some(message) = from.next().await {
             let message = match message? {
-                Message::Text(text) => text_message(self.request(text.into()).await)?,
+                Message::Text(text) => match self.request(text.into()).await {
+                    Ok(message) => text_message(message)?,
+                    Err(answered) => {
+                        self.answer(answered).await?;
+                        continue;
+                    }
+                },
                 // Each ping has been answered on its own side.
                 Message::Pong(_) => continue,
                 close @ Message::Close(_) => return to.send(close).await,
@@ -120,28 +128,38 @@ impl Connection {
         Ok(())
     }
 
-    async fn request(&self, message: Bytes) -> Bytes {
-        let Some(mut whole) = self.open.lock().await.chain.whole(&message) else { return message };
-        let (mut pinned, mut watch) = (None, Watch::default());
-        if whole.body.len() <= MAX_INSPECTED_BYTES {
-            (pinned, watch) = self.watched.clone().message(&message, &mut whole).await;
-        } else {
-            UNINSPECTED.count("too_large");
-        }
+    async fn request(&self, message: Bytes) -> Result<Bytes, Answered> {
+        let Some(mut whole) = self.open.lock().await.chain.whole(&message) else {
+            return Ok(message);
+        };
+        let (pinned, watch) = self.watched.clone().message(&message, &mut whole).await?;
         let mut open = self.open.lock().await;
         if open.chain.open(whole) {
             open.replies.push_back(watch);
         }
         open.fit();
-        pinned.unwrap_or(message)
+        Ok(pinned.unwrap_or(message))
     }
 
-    async fn replies(
-        &self,
-        from: &mut SplitStream<Socket>,
-        to: &mut SplitSink<Socket, Message>,
-        tasks: &Tasks,
-    ) -> Result<(), Error> {
+    async fn answer(&self, answered: Answered) -> Result<(), Error> {
+        let protocol = self.watched.endpoint.protocol;
+        let messages = match answered {
+            Answered::Compacting(branch) => {
+                vec![Refusal::Compacting(branch).as_message(protocol.provider())]
+            }
+            Answered::Reply(own) => own.messages(protocol),
+        };
+        for message in messages {
+            self.send(Message::text(message)).await?;
+        }
+        Ok(())
+    }
+
+    async fn send(&self, message: Message) -> Result<(), Error> {
+        self.to_agent.lock().await.send(message).await
+    }
+
+    async fn replies(&self, from: &mut SplitStream<Socket>, tasks: &Tasks) -> Result<(), Error> {
         loop {
             let stops = async {
                 tasks.stopping.cancelled().await;
@@ -157,16 +175,16 @@ impl Connection {
                 Some(Ok(Message::Text(text))) => (self.reply(text.into()).await, None),
                 Some(Ok(Message::Pong(_))) => continue,
                 Some(Ok(other)) if !other.is_close() => {
-                    to.send(other).await?;
+                    self.send(other).await?;
                     continue;
                 }
                 last => (self.held().await, Some(last)),
             };
             for frame in frames {
-                to.send(text_message(frame)?).await?;
+                self.send(text_message(frame)?).await?;
             }
             match last {
-                Some(Some(close)) => return to.send(close?).await,
+                Some(Some(close)) => return self.send(close?).await,
                 Some(None) => return Ok(()),
                 None => {}
             }
@@ -176,11 +194,15 @@ impl Connection {
     async fn reply(&self, message: Bytes) -> Vec<Bytes> {
         let mut open = self.open.lock().await;
         let is_last = open.chain.answer(&message);
-        let Some(Watch { release, meter }) = open.replies.front_mut() else {
+        let Some(Watch { release, meter, turn }) = open.replies.front_mut() else {
             open.fit();
             return vec![message];
         };
         meter.take_if(|meter| meter.see(&message));
+        turn.iter_mut().for_each(|turn| turn.see_message(&message));
+        if let Some(turn) = turn.take_if(|_| is_last) {
+            turn.finish().await;
+        }
         let mut frames = Vec::new();
         match release {
             Some(release) => {

@@ -21,6 +21,10 @@ const PRINCIPAL: &str = "x-carryover-principal";
 const SESSION: &str = "x-carryover-session";
 const PARENT: &str = "x-carryover-parent";
 const COMPACTION: &str = "x-carryover-compaction";
+const SUBAGENT: &str = "x-carryover-subagent";
+const PROFILE: &str = "x-carryover-profile";
+/// A longer one is no profile's, and is stored with its chat.
+const MAX_PROFILE_CHARS: usize = 200;
 
 pub(crate) enum Tenants {
     Local(Arc<Tenant>),
@@ -37,6 +41,8 @@ pub(crate) struct Key {
 pub(crate) struct Tenant {
     id: Label,
     is_trusted_proxy: bool,
+    /// It has opted in to managed compaction, so its requests may name their chats.
+    pub manages: bool,
     pub policy: Policy,
     pub upstreams: Upstreams,
 }
@@ -47,6 +53,7 @@ pub(crate) struct Caller {
     pub owner: Owner,
     pub tenant: Arc<Tenant>,
     pub declared: Declared,
+    pub profile: Option<String>,
     /// Its API key was ours, so it has none for a provider.
     pub needs_credential: bool,
 }
@@ -55,12 +62,9 @@ impl Tenants {
     pub fn new(config: &Config) -> Result<Self, Invalid> {
         let shared = Upstreams::default().with("upstreams", &config.upstreams)?;
         let tenant = |id: &Label, is_trusted_proxy, upstreams| {
-            Arc::new(Tenant {
-                id: id.clone(),
-                is_trusted_proxy,
-                policy: config.policy(id),
-                upstreams,
-            })
+            let policy = config.policy(id);
+            let manages = policy.compaction.is_on();
+            Arc::new(Tenant { id: id.clone(), is_trusted_proxy, manages, policy, upstreams })
         };
         if config.tenants.is_empty() {
             return Ok(Self::Local(tenant(&Owner::local().tenant, false, shared)));
@@ -85,17 +89,12 @@ impl Tenants {
     ) -> Result<Caller, Refusal> {
         let caller = match self {
             Self::Local(_) if loopback::is_foreign(headers) => return Err(Refusal::Foreign),
-            Self::Local(tenant) => Caller {
-                owner: Owner::local(),
-                tenant: tenant.clone(),
-                declared: Declared::default(),
-                needs_credential: false,
-            },
+            Self::Local(tenant) => tenant.caller(&Owner::local().principal, headers, false)?,
             Self::Keyed(keys) => {
                 let (as_api_key, has_other) = take_api_key(keys, headers, target);
                 let key = headers.get(KEY).map_or(as_api_key, |sent| find(keys, sent.as_bytes()));
-                key.ok_or(Refusal::Unauthenticated)?
-                    .caller(headers, as_api_key.is_some() && !has_other)?
+                let Key { principal, tenant } = key.ok_or(Refusal::Unauthenticated)?;
+                tenant.caller(principal, headers, as_api_key.is_some() && !has_other)?
             }
         };
         let ours: Vec<_> =
@@ -107,16 +106,22 @@ impl Tenants {
     }
 }
 
-impl Key {
-    fn caller(&self, headers: &HeaderMap, needs_credential: bool) -> Result<Caller, Refusal> {
+impl Tenant {
+    fn caller(
+        self: &Arc<Self>,
+        principal: &Label,
+        headers: &HeaderMap,
+        needs_credential: bool,
+    ) -> Result<Caller, Refusal> {
         let declared = |name| {
-            let values = self.tenant.is_trusted_proxy.then(|| headers.get_all(name));
+            let names_chat = self.manages && ![PRINCIPAL, COMPACTION].contains(&name);
+            let values = (self.is_trusted_proxy || names_chat).then(|| headers.get_all(name));
             let values = values.into_iter().flatten().filter(|value| !value.is_empty());
             values.map(|value| String::from_utf8_lossy(value.as_bytes())).collect::<Vec<_>>()
         };
         // A proxy that adds its own after its user's has sent two, and neither can be trusted.
         let principal = match &declared(PRINCIPAL)[..] {
-            [] => self.principal.clone(),
+            [] => principal.clone(),
             [name] if !name.contains(char::REPLACEMENT_CHARACTER) => {
                 name.parse().map_err(|_| Refusal::BadPrincipal)?
             }
@@ -126,13 +131,15 @@ impl Key {
         let is_yes =
             |value: String| !["0", "false", "no", "off"].contains(&&value.to_lowercase()[..]);
         Ok(Caller {
-            owner: Owner { tenant: self.tenant.id.clone(), principal },
-            tenant: self.tenant.clone(),
+            owner: Owner { tenant: self.id.clone(), principal },
+            tenant: self.clone(),
             declared: Declared {
                 session: text(SESSION),
                 parent: text(PARENT),
                 compaction: text(COMPACTION).is_some_and(is_yes),
+                subagent: text(SUBAGENT).is_some_and(is_yes),
             },
+            profile: text(PROFILE).map(|name| name.chars().take(MAX_PROFILE_CHARS).collect()),
             needs_credential,
         })
     }

@@ -9,7 +9,7 @@ use crate::{
 };
 
 const LEGS_AT_ONCE: i64 = 1000;
-const SCRIPTS: usize = 3;
+const SCRIPTS: usize = 4;
 
 /// Whether opening it would take it from an older release, whose ledgers could then not use it.
 pub async fn needs_upgrade(pool: &AnyPool) -> bool {
@@ -28,6 +28,7 @@ impl Ledger {
             include_str!("../migrations/1_legs.sql"),
             include_str!("../migrations/2_books.sql"),
             self.dialect.guards(),
+            include_str!("../migrations/4_context_windows.sql"),
         ];
         if applied(&self.pool).await != Some(SCRIPTS) {
             migrate(&self.pool, "ledger", &scripts).await?;

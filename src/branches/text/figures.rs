@@ -6,7 +6,7 @@ use contracts::Page;
 use ledger::table::{Column, Table};
 use serde_json::json;
 
-use super::{UNAVAILABLE, ago, count, or_why, rows, short};
+use super::{UNAVAILABLE, ago, chats::standing, count, or_why, rows, short};
 use crate::terminal::inert;
 
 pub fn named(branch: &BranchSummary) -> String {
@@ -15,6 +15,7 @@ pub fn named(branch: &BranchSummary) -> String {
         (owner != Owner::local()).then(|| format!("{} of {}", owner.principal, owner.tenant)),
         branch.agent.as_ref().map(ToString::to_string),
         branch.session.as_ref().map(|session| format!("session {session}")),
+        standing(branch),
         branch.last_used_at.map(|at| format!("last used {}", ago(at))),
     ];
     format!(
@@ -26,10 +27,9 @@ pub fn named(branch: &BranchSummary) -> String {
 
 pub fn branches(page: &Page<BranchSummary>, is_anyones: bool) -> String {
     let row = |branch: &BranchSummary| {
-        let agent = branch
-            .agent
-            .as_ref()
-            .map(|agent| format!("{agent}{}", if branch.is_subagent { " subagent" } else { "" }));
+        let kind = if branch.is_subagent { " subagent" } else { "" };
+        let standing = standing(branch).map(|it| format!(", {it}")).unwrap_or_default();
+        let agent = branch.agent.as_ref().map(|agent| format!("{agent}{kind}{standing}"));
         json!({
             "id": short(branch.id), "tenant": branch.tenant, "principal": branch.principal, "agent": agent,
             "session": branch.session.as_ref().map(|id| format!("{id:.18}")),

@@ -1,10 +1,12 @@
 //! The API's answers as text for a terminal. Whatever came from a conversation goes through `inert`.
 
+mod chats;
 mod figures;
 mod history;
 
 use std::fmt::Display;
 
+pub use chats::chat;
 use chrono::{DateTime, Utc};
 use console::views::Unavailable;
 pub use figures::{branches, erased, figures, lifetime, named};

@@ -51,6 +51,14 @@ impl<'a> Block<'a> {
         summary.rsplit_once(OPEN).is_some_and(|(_, rest)| rest.contains(CLOSE))
     }
 
+    /// `text` without anything that looks like a block.
+    pub fn cut_from(text: &str) -> String {
+        let mut pieces = text.split(OPEN);
+        let before = pieces.next();
+        let rest = pieces.map(|piece| piece.split_once(CLOSE).map_or(piece, |(_, after)| after));
+        before.into_iter().chain(rest).collect::<String>().trim().into()
+    }
+
     /// Whether it has taken in an earlier capsule, and so says that it replaces earlier blocks.
     pub fn voids_ancestors(&self) -> bool {
         self.watermark > 1

@@ -135,6 +135,13 @@ impl Operation<'_> {
         self.answer(media_type, json!({ "type": "string" }))
     }
 
+    /// Server-sent events, each with a `T` as its data.
+    pub fn streams<T: JsonSchema>(&mut self) -> &mut Self {
+        let schema = self.answers.subschema_for::<T>();
+        self.json["responses"]["200"]["x-event-data"] = schema.to_value();
+        self.answers_text("text/event-stream")
+    }
+
     fn answer(&mut self, media_type: &str, schema: Value) -> &mut Self {
         let answer = &mut self.json["responses"]["200"];
         (answer["description"], answer["content"][media_type]["schema"]) = (json!("OK"), schema);

@@ -52,6 +52,7 @@ impl Config {
             "set it to the output of `openssl rand -hex 32`",
         )?;
         self.check_tenants()?;
+        self.check_compaction()?;
         self.check_admin_keys()?;
         check_upstreams("upstreams", &self.upstreams)?;
         let proxies = matches!(command, Command::Up | Command::Gateway);
@@ -250,20 +251,23 @@ impl Config {
 
 fn check_upstreams(table: &str, upstreams: &BTreeMap<String, Upstream>) -> Result<(), Invalid> {
     upstreams.keys().try_for_each(|name| {
-        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         require(
-            is_plain,
+            is_plain(name),
             &format!("{table}.{name}"),
             "name it with letters, digits, `-`, `_` and `.`",
         )
     })
 }
 
-fn require(holds: bool, key: &str, fix: &str) -> Result<(), Invalid> {
+pub(super) fn is_plain(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+pub(super) fn require(holds: bool, key: &str, fix: &str) -> Result<(), Invalid> {
     if holds { Ok(()) } else { Err(Invalid::new(key, fix)) }
 }
 
-fn within<T: PartialOrd + Debug>(
+pub(super) fn within<T: PartialOrd + Debug>(
     key: &str,
     value: T,
     range: RangeInclusive<T>,
@@ -275,7 +279,7 @@ fn within<T: PartialOrd + Debug>(
     )
 }
 
-fn lasts(key: &str, span: Span, least: &str, most: &str) -> Result<(), Invalid> {
+pub(super) fn lasts(key: &str, span: Span, least: &str, most: &str) -> Result<(), Invalid> {
     let time = |text| -> Duration { humantime::parse_duration(text).expect("a valid time") };
     let fix = format!("set it from \"{least}\" to \"{most}\"");
     require((time(least)..=time(most)).contains(&span.0), key, &fix)

@@ -3,6 +3,7 @@
 //! The comments on the keys are also the descriptions in `schemas/config.json`.
 
 mod check;
+mod compaction;
 mod load;
 mod money;
 mod reload;
@@ -14,8 +15,9 @@ mod values;
 
 use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, path::PathBuf, time::Duration};
 
-use capsule::{Category, Label};
+use capsule::{Category, Keyring, Label};
 pub use check::Command;
+pub use compaction::{Compaction, Permission, Profiles, Terms};
 pub use load::Invalid;
 pub use money::{Billing, Budget, Limits, RoutePrice};
 use schemars::JsonSchema;
@@ -47,6 +49,10 @@ pub struct Config {
     #[schemars(with = "BTreeMap<String, NonZeroU32>")]
     pub context_windows: BTreeMap<ModelPattern, NonZeroU32>,
     pub extractor: Extractor,
+    /// Managed compaction, for each tenant that sets none of its own.
+    pub compaction: Compaction,
+    /// The agent profiles of the local tenant.
+    pub profiles: BTreeMap<String, Compaction>,
     /// The plan of each tenant that has none of its own.
     pub billing: Billing,
     /// The budget of each tenant that has none of its own.
@@ -259,6 +265,12 @@ impl Config {
         let enough = call.saturating_add(Duration::from_secs(5));
         let default = enough.clamp(Duration::from_secs(25), Duration::from_hours(1));
         self.drain.map_or(default, |drain| drain.0)
+    }
+
+    /// `kept` is the secret of `up`, for where none is set.
+    pub fn keyring(&self, kept: Option<&Secret>) -> Option<Keyring> {
+        let previous = self.previous_secrets.iter().map(Secret::reveal);
+        Some(Keyring::new(self.secret.as_ref().or(kept)?.reveal(), previous))
     }
 
     /// By the longest pattern that matches.

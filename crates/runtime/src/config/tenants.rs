@@ -7,7 +7,9 @@ use capsule::{Budget, Category, Label, Redactor};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Billing, Config, KeyHash, ModelPattern, SecretPattern, Span, Upstream};
+use super::{
+    Billing, Compaction, Config, KeyHash, ModelPattern, Profiles, SecretPattern, Span, Upstream,
+};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -28,6 +30,11 @@ pub struct Tenant {
     pub continuity: TenantContinuity,
     #[serde(default)]
     pub extractor: TenantExtractor,
+    #[serde(default)]
+    pub compaction: Compaction,
+    /// Overrides of `compaction`, which a request selects with x-carryover-profile.
+    #[serde(default)]
+    pub profiles: BTreeMap<String, Compaction>,
     #[serde(default)]
     pub billing: Billing,
     #[serde(default)]
@@ -79,6 +86,7 @@ pub struct Policy {
     pub inherits: Vec<ModelPattern>,
     pub max_source_tokens: u32,
     pub max_output_tokens: u32,
+    pub compaction: Profiles,
 }
 
 impl Tenant {
@@ -123,6 +131,7 @@ impl Config {
             routes,
             max_source_tokens: model.max_source_tokens.unwrap_or(extractor.max_source_tokens),
             max_output_tokens: model.max_output_tokens.unwrap_or(extractor.max_output_tokens),
+            compaction: self.profiles(self.tenant(tenant)),
         }
     }
 

@@ -99,6 +99,12 @@ fn a_tenant_stays_within_the_operators_maxima() {
         ("extractor.enabled = true", "tenants[0].extractor.enabled: the operator's"),
         ("extractor.routes = ['b']", "tenants[0].extractor.routes: list only"),
         (&format!("keys = [{{ {key} }}]"), "tenants[0].key_sha256: an earlier entry"),
+        ("compaction.threshold = 80", "tenants[0].compaction.threshold: set it from 0.01 to 1"),
+        ("compaction.permission = 'yes'", "tenants[0].compaction.permission: write one of allow"),
+        ("profiles.x.routes = ['b']", "tenants[0].profiles.x.routes: list only"),
+        ("profiles.x.timeout = '2h'", "tenants[0].profiles.x.timeout: set it from"),
+        ("profiles = { x = {}, X = {} }", "tenants[0].profiles.X: give it a name of its own"),
+        ("[profiles.x]", "profiles: a profile belongs to a tenant"),
         ("[[tenants]]\nid = 'b'", "tenants[1].key_sha256: missing"),
     ] {
         let toml =
@@ -106,6 +112,34 @@ fn a_tenant_stays_within_the_operators_maxima() {
         let refusal = refusal(&toml, Command::Up);
         assert!(refusal.starts_with(expected), "{settings:?} gave {refusal:?}");
     }
+}
+
+#[test]
+fn a_chats_terms_are_its_profiles_then_its_tenants_then_the_operators() {
+    let tenant = |id: &str| format!("[[tenants]]\nid = '{id}'\nkey_sha256 = '{}'\n", id.repeat(64));
+    let toml = [
+        "extractor.enabled = true\ncompaction = { routes = ['a'], prompt = 'Ours.' }\n",
+        ROUTE,
+        PRICE,
+        "\n",
+        &tenant("a"),
+        "compaction = { enabled = true, threshold = 0.7 }\nprofiles.terse.threshold = 0.5\n",
+        "profiles.own.prompt = 'Theirs.'\n",
+        &tenant("b"),
+        "extractor.routes = []\nprofiles.on.enabled = true\n",
+    ];
+    let config = Config::from_toml(&toml.concat()).unwrap();
+    let terms = |tenant: &str, profile| {
+        let terms = config.policy(&tenant.parse().unwrap()).compaction.terms(profile)?.clone();
+        Some((terms.is_enabled, terms.threshold, terms.prompt?, terms.routes.len()))
+    };
+    assert_eq!(terms("a", None), Some((true, 0.7, "Ours.".into(), 1)));
+    assert_eq!(terms("a", Some("Terse")), Some((true, 0.5, "Ours.".into(), 1)));
+    assert_eq!(terms("a", Some("own")), Some((true, 0.7, "Theirs.".into(), 1)));
+    assert_eq!(terms("b", None), Some((false, 0.8, "Ours.".into(), 0)));
+    assert_eq!(terms("b", Some("terse")), None);
+    assert_eq!(config.managed_in_vain().unwrap().0.as_str(), "b");
+    assert!(!Config::from_toml("").unwrap().manages());
 }
 
 #[test]

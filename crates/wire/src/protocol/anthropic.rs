@@ -4,7 +4,7 @@ use capsule::Digest;
 use contracts::Usage;
 use serde_json::{Value, json};
 
-use super::{Format, Prompt};
+use super::{Format, OwnReply, Prompt};
 use crate::{
     json::{Json, Object},
     reply::{Edit, Held, Signal},
@@ -34,6 +34,15 @@ impl Format for Messages {
 
     fn output<'a>(&self, reply: &Object<'a>) -> Vec<Part<'a>> {
         self.message(reply).parts
+    }
+
+    fn pieces<'a>(&self, event: &Object<'a>) -> Vec<Part<'a>> {
+        let delta = event.object("delta").get("text").and_then(Part::text);
+        part(&event.object("content_block")).into_iter().chain(delta).collect()
+    }
+
+    fn is_last(&self, event: &Object<'_>) -> bool {
+        event.word("type") == "message_stop"
     }
 
     fn opaque(&self, event: &Object<'_>, pieces: &mut Option<[String; 3]>) -> Option<Digest> {
@@ -72,15 +81,41 @@ impl Format for Messages {
         Some(vec![Edit::Before(0, event)])
     }
 
-    fn request(&self, mut prompt: Prompt<'_>) -> Value {
-        remove_length_limits(&mut prompt.schema);
-        json!({
+    fn request(&self, prompt: Prompt<'_>) -> Value {
+        let mut request = json!({
             "model": prompt.model,
             "max_tokens": prompt.max_output_tokens,
             "system": prompt.instructions,
             "messages": [{ "role": "user", "content": prompt.input }],
-            "output_config": { "format": { "type": "json_schema", "schema": prompt.schema } },
-        })
+        });
+        if let Some(mut schema) = prompt.schema {
+            remove_length_limits(&mut schema);
+            request["output_config"] =
+                json!({ "format": { "type": "json_schema", "schema": schema } });
+        }
+        request
+    }
+
+    fn own_reply(&self, OwnReply { id, model, text, .. }: &OwnReply) -> (Value, Vec<Value>) {
+        let usage = json!({ "input_tokens": 0, "output_tokens": 0 });
+        let message = |content: Value, stop: Option<&str>| {
+            json!({
+                "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": model,
+                "content": content, "stop_reason": stop, "stop_sequence": null, "usage": usage,
+            })
+        };
+        let (empty, delta) =
+            (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": text }));
+        let stop = json!({ "stop_reason": "end_turn", "stop_sequence": null });
+        let events = vec![
+            json!({ "type": "message_start", "message": message(json!([]), None) }),
+            json!({ "type": "content_block_start", "index": 0, "content_block": empty }),
+            json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
+            json!({ "type": "content_block_stop", "index": 0 }),
+            json!({ "type": "message_delta", "delta": stop, "usage": usage }),
+            json!({ "type": "message_stop" }),
+        ];
+        (message(json!([{ "type": "text", "text": text }]), Some("end_turn")), events)
     }
 
     fn usage(&self, reply: &Object<'_>) -> Usage {

@@ -10,12 +10,13 @@ use crate::{
     reply::{Frames, Signal, Watcher},
 };
 
-/// A call of our own: no tools, no stream, and an answer held to a schema.
+/// A call of our own: no tools and no stream.
 pub struct Prompt<'a> {
     pub model: &'a str,
     pub instructions: &'a str,
     pub input: &'a str,
-    pub schema: Value,
+    /// What the answer is held to, unless it is plain text.
+    pub schema: Option<Value>,
     pub max_output_tokens: u32,
 }
 

@@ -3,7 +3,7 @@
 use contracts::Usage;
 use serde_json::{Value, json};
 
-use super::{Format, Prompt, openai_usage};
+use super::{Format, OwnReply, Prompt, openai_usage};
 use crate::{
     json::{Json, Object},
     reply::{Edit, Held, Signal},
@@ -41,6 +41,19 @@ impl Format for Chat {
         reply.objects("choices").next()?.object("message").get("content")
     }
 
+    fn output<'a>(&self, reply: &Object<'a>) -> Vec<Part<'a>> {
+        self.message(&first_choice(reply).object("message")).parts
+    }
+
+    fn pieces<'a>(&self, event: &Object<'a>) -> Vec<Part<'a>> {
+        self.message(&first_choice(event).object("delta")).parts
+    }
+
+    /// The usage may follow the finish.
+    fn is_last(&self, _: &Object<'_>) -> bool {
+        false
+    }
+
     fn signal<'a>(&self, event: &Object<'a>) -> (Signal, Option<Json<'a>>) {
         let choice = event.objects("choices").next().unwrap_or_default();
         let signal =
@@ -64,19 +77,43 @@ impl Format for Chat {
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Value {
-        let schema = json!({ "name": "facts", "strict": true, "schema": prompt.schema });
-        json!({
+        let mut request = json!({
             "model": prompt.model,
             "max_completion_tokens": prompt.max_output_tokens,
             "messages": [
                 { "role": "system", "content": prompt.instructions },
                 { "role": "user", "content": prompt.input },
             ],
-            "response_format": { "type": "json_schema", "json_schema": schema },
-        })
+        });
+        if let Some(schema) = prompt.schema {
+            let schema = json!({ "name": "facts", "strict": true, "schema": schema });
+            request["response_format"] = json!({ "type": "json_schema", "json_schema": schema });
+        }
+        request
+    }
+
+    fn own_reply(&self, reply: &OwnReply) -> (Value, Vec<Value>) {
+        let with = |object: &str, key: &str, message: &Value, finish: Option<&str>| {
+            json!({
+                "id": format!("chatcmpl-{}", reply.id), "object": object, "created": reply.created,
+                "model": reply.model, "choices": [{ "index": 0, key: message, "finish_reason": finish }],
+                "usage": finish.map(|_| json!({ "prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0 })),
+            })
+        };
+        let message = json!({ "role": "assistant", "content": reply.text });
+        let chunk = |delta, finish| with("chat.completion.chunk", "delta", delta, finish);
+        let nothing = json!({});
+        let events = vec![chunk(&message, None), chunk(&nothing, Some("stop"))];
+        (with("chat.completion", "message", &message, Some("stop")), events)
     }
 
     fn usage(&self, reply: &Object<'_>) -> Usage {
         openai_usage(&reply.object("usage"), "prompt_tokens", "completion_tokens")
     }
+}
+
+/// A stream of several choices has each in chunks of its own.
+fn first_choice<'a>(reply: &Object<'a>) -> Object<'a> {
+    let is_first = |choice: &Object<'_>| choice.count("index").unwrap_or(0) == 0;
+    reply.objects("choices").find(is_first).unwrap_or_default()
 }

@@ -3,7 +3,7 @@
 use contracts::Usage;
 use serde_json::{Value, json};
 
-use super::{Format, Prompt};
+use super::{Format, OwnReply, Prompt};
 use crate::{
     json::{Json, Object},
     reply::{Edit, Held, Signal},
@@ -57,6 +57,20 @@ impl Format for Gemini {
         texts.rfind(|text| text.raw() != "\"\"")
     }
 
+    fn output<'a>(&self, reply: &Object<'a>) -> Vec<Part<'a>> {
+        self.message(&reply.objects("candidates").next().unwrap_or_default().object("content"))
+            .parts
+    }
+
+    fn pieces<'a>(&self, event: &Object<'a>) -> Vec<Part<'a>> {
+        self.output(&self.unwrap(event.clone()))
+    }
+
+    /// Its clients read to the end of the body.
+    fn is_last(&self, _: &Object<'_>) -> bool {
+        false
+    }
+
     fn signal<'a>(&self, event: &Object<'a>) -> (Signal, Option<Json<'a>>) {
         let event = self.unwrap(event.clone());
         let finish = event.objects("candidates").next().unwrap_or_default().text("finishReason");
@@ -75,15 +89,26 @@ impl Format for Gemini {
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Value {
+        let mut config = json!({ "maxOutputTokens": prompt.max_output_tokens });
+        if let Some(schema) = prompt.schema {
+            (config["responseMimeType"], config["responseJsonSchema"]) =
+                ("application/json".into(), schema);
+        }
         json!({
             "systemInstruction": { "parts": [{ "text": prompt.instructions }] },
             "contents": [self.user_message(prompt.input)],
-            "generationConfig": {
-                "maxOutputTokens": prompt.max_output_tokens,
-                "responseMimeType": "application/json",
-                "responseJsonSchema": prompt.schema,
-            },
+            "generationConfig": config,
         })
+    }
+
+    fn own_reply(&self, OwnReply { id, model, text, .. }: &OwnReply) -> (Value, Vec<Value>) {
+        let content = json!({ "role": "model", "parts": [{ "text": text }] });
+        let whole = json!({
+            "responseId": id, "modelVersion": model,
+            "candidates": [{ "index": 0, "content": content, "finishReason": "STOP" }],
+            "usageMetadata": { "promptTokenCount": 0, "candidatesTokenCount": 0, "totalTokenCount": 0 },
+        });
+        (whole.clone(), vec![whole])
     }
 
     /// The prompt's count includes what was cached, and the answer's leaves out the thoughts.

@@ -5,6 +5,7 @@ mod call;
 mod chat;
 mod endpoint;
 mod gemini;
+mod own;
 mod responses;
 
 use capsule::Digest;
@@ -17,6 +18,7 @@ use self::call::openai_usage;
 pub use self::{
     call::{Answer, Prompt},
     endpoint::Endpoint,
+    own::OwnReply,
 };
 use crate::{
     Insertion, Provider,
@@ -61,10 +63,12 @@ pub(crate) trait Format {
     }
     /// The last piece of the assistant's text in a whole reply.
     fn last_text<'a>(&self, reply: &Object<'a>) -> Option<Json<'a>>;
-    /// What a whole reply holds, where that can be an opaque summary.
-    fn output<'a>(&self, _reply: &Object<'a>) -> Vec<Part<'a>> {
-        Vec::new()
-    }
+    /// What a whole reply holds.
+    fn output<'a>(&self, reply: &Object<'a>) -> Vec<Part<'a>>;
+    /// What one event of a stream adds to that.
+    fn pieces<'a>(&self, event: &Object<'a>) -> Vec<Part<'a>>;
+    /// Whether a client waits for no event after this one.
+    fn is_last(&self, event: &Object<'_>) -> bool;
     fn signal<'a>(&self, event: &Object<'a>) -> (Signal, Option<Json<'a>>);
     /// The opaque summary that `event` completes. `pieces` keeps what earlier events said of it.
     fn opaque(&self, _event: &Object<'_>, _pieces: &mut Option<[String; 3]>) -> Option<Digest> {
@@ -74,6 +78,8 @@ pub(crate) trait Format {
     fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>>;
     fn request(&self, prompt: Prompt<'_>) -> Value;
     fn usage(&self, reply: &Object<'_>) -> Usage;
+    /// Whole, and as events.
+    fn own_reply(&self, reply: &OwnReply) -> (Value, Vec<Value>);
 }
 
 impl Protocol {

@@ -4,7 +4,7 @@ use capsule::Digest;
 use contracts::Usage;
 use serde_json::{Value, json};
 
-use super::{Format, Prompt, last_opaque, openai_usage};
+use super::{Format, OwnReply, Prompt, last_opaque, openai_usage};
 use crate::{
     json::{Json, Object},
     reply::{Edit, Held, Signal},
@@ -72,6 +72,17 @@ impl Format for Responses {
         reply.objects("output").flat_map(|item| self.message(&item).parts).collect()
     }
 
+    fn pieces<'a>(&self, event: &Object<'a>) -> Vec<Part<'a>> {
+        match &event.word("type")[..] {
+            "response.output_item.done" => self.message(&event.object("item")).parts,
+            _ => Vec::new(),
+        }
+    }
+
+    fn is_last(&self, event: &Object<'_>) -> bool {
+        matches!(&event.word("type")[..], "response.completed" | "response.incomplete")
+    }
+
     /// Clients differ in which copy they keep, and the two need not be encrypted alike.
     fn opaque(&self, event: &Object<'_>, _: &mut Option<[String; 3]>) -> Option<Digest> {
         match &event.word("type")[..] {
@@ -125,15 +136,56 @@ impl Format for Responses {
     }
 
     fn request(&self, prompt: Prompt<'_>) -> Value {
-        let format = json!({ "type": "json_schema", "name": "facts", "strict": true, "schema": prompt.schema });
-        json!({
+        let mut request = json!({
             "model": prompt.model,
             "max_output_tokens": prompt.max_output_tokens,
             "instructions": prompt.instructions,
             "input": [{ "role": "user", "content": prompt.input }],
-            "text": { "format": format },
             "store": false,
-        })
+        });
+        if let Some(schema) = prompt.schema {
+            let format =
+                json!({ "type": "json_schema", "name": "facts", "strict": true, "schema": schema });
+            request["text"] = json!({ "format": format });
+        }
+        request
+    }
+
+    fn own_reply(&self, reply: &OwnReply) -> (Value, Vec<Value>) {
+        let (id, text) = (format!("msg_{}", reply.id), &reply.text[..]);
+        let part = |text| json!({ "type": "output_text", "text": text, "annotations": [] });
+        let item = |status, content: &[Value]| json!({ "type": "message", "id": id, "role": "assistant", "status": status, "content": content });
+        let response = |status, output: &[Value]| {
+            json!({
+                "id": format!("resp_{}", reply.id), "object": "response", "created_at": reply.created,
+                "model": reply.model, "status": status, "output": output,
+                "parallel_tool_calls": false, "tool_choice": "none", "tools": [],
+                "usage": {
+                    "input_tokens": 0, "input_tokens_details": { "cached_tokens": 0 }, "total_tokens": 0,
+                    "output_tokens": 0, "output_tokens_details": { "reasoning_tokens": 0 },
+                },
+            })
+        };
+        let done = item("completed", &[part(text)]);
+        let whole = response("completed", std::slice::from_ref(&done));
+        let of_item = |item| json!({ "output_index": 0, "item": item });
+        let of_part = |key: &str, value: Value| json!({ "item_id": id, "output_index": 0, "content_index": 0, "logprobs": [], key: value });
+        let events = [
+            ("created", json!({ "response": response("in_progress", &[]) })),
+            ("output_item.added", of_item(item("in_progress", &[]))),
+            ("content_part.added", of_part("part", part(""))),
+            ("output_text.delta", of_part("delta", text.into())),
+            ("output_text.done", of_part("text", text.into())),
+            ("content_part.done", of_part("part", part(text))),
+            ("output_item.done", of_item(done)),
+            ("completed", json!({ "response": whole })),
+        ];
+        let numbered = events.into_iter().enumerate().map(|(number, (name, mut event))| {
+            (event["type"], event["sequence_number"]) =
+                (format!("response.{name}").into(), number.into());
+            event
+        });
+        (whole, numbered.collect())
     }
 
     fn usage(&self, reply: &Object<'_>) -> Usage {

@@ -28,11 +28,19 @@ impl Frame {
 
     /// An event of our own, framed as this one is.
     pub(super) fn alike(&self, event: &Value) -> Bytes {
-        match event["type"].as_str() {
-            _ if self.is_message => event.to_string().into(),
-            Some(name) => format!("event: {name}\ndata: {event}\n\n").into(),
-            None => format!("data: {event}\n\n").into(),
-        }
+        if self.is_message { event.to_string() } else { server_sent(event) }.into()
+    }
+
+    /// Chat Completions ends a stream with this in place of an event.
+    pub(super) fn says_done(&self) -> bool {
+        self.bytes[self.data.clone()].trim_ascii() == b"[DONE]"
+    }
+}
+
+pub(crate) fn server_sent(event: &Value) -> String {
+    match event["type"].as_str() {
+        Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+        None => format!("data: {event}\n\n"),
     }
 }
 

@@ -5,13 +5,16 @@
 
 mod frame;
 mod gauge;
+mod recorder;
 #[cfg(test)]
 mod tests;
 
 use bytes::Bytes;
 use capsule::Digest;
+pub(crate) use frame::server_sent;
 pub use frame::{Frame, Frames};
 pub use gauge::Gauge;
+pub use recorder::{Recorded, Recorder};
 use serde_json::Value;
 
 use crate::{

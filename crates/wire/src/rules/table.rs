@@ -43,6 +43,7 @@ pub(super) const RULES: &[Rule] = &[
     rule("aider.summariser/1",        Is(Aider),      &[AIDER_SUMMARISER]),
     rule("claude-code.system/1",      Is(ClaudeCode), &[DeclaredSession, System("cc_version=")]),
 
+    rule("declared.subagent/1",           Subagent, &[DeclaredSubagent]),
     rule("claude-code.subagent/1",        Subagent, &[From(ClaudeCode), Header("x-claude-code-agent-id")]),
     rule("codex.subagent/1",              Subagent, &[From(Codex), Header("x-codex-parent-thread-id")]),
     rule("codex.subagent-metadata/1",     Subagent, &[From(Codex), Metadata("parent_thread_id")]),

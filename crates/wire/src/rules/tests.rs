@@ -59,7 +59,10 @@ fn who() -> Vec<(&'static str, Sample, Vec<Miss>)> {
     let system = |text| chat().system(text).user("Hi");
     let qwen = || client("QwenCode/1");
     let opencode = || chat().header("x-opencode-session-id", "s");
+    let mut subagent = chat();
+    subagent.declared.subagent = true;
     vec![
+        ("declared.subagent/1", subagent, vec![UNDECLARED]),
         ("claude-code.session/1", claude(), BY_HEADER.into()),
         ("codex.thread/1", codex(), BY_HEADER.into()),
         (

@@ -1,5 +1,6 @@
 //! The branch API: who may call what.
 
+mod events;
 mod openapi;
 mod reads;
 mod status;
@@ -40,7 +41,11 @@ pub(crate) fn router(console: Console) -> Router {
         .route("/v1/branches/{branch}/diff", get(reads::diff))
         .route("/v1/branches/{branch}/replay", get(reads::replay))
         .route("/v1/branches/{branch}/export", get(reads::export))
-        .route("/v1/branches/{branch}/facts/{fact}", get(reads::explain));
+        .route("/v1/branches/{branch}/facts/{fact}", get(reads::explain))
+        .route("/v1/compaction", get(reads::chat_of_session))
+        .route("/v1/compaction-events", get(events::of_all))
+        .route("/v1/branches/{branch}/compaction", get(reads::chat))
+        .route("/v1/branches/{branch}/compaction/events", get(events::of_branch));
     let writes = Router::new()
         .route("/v1/branches/{branch}", delete(writes::erase_branch))
         .route("/v1/branches/{branch}/remember", post(writes::remember))
@@ -50,6 +55,9 @@ pub(crate) fn router(console: Console) -> Router {
             "/v1/branches/{branch}/import",
             post(writes::import).layer(DefaultBodyLimit::max(MAX_BUNDLE_BYTES)),
         )
+        .route("/v1/branches/{branch}/compaction", post(writes::compact))
+        .route("/v1/branches/{branch}/compaction/approve", post(writes::approve))
+        .route("/v1/branches/{branch}/compaction/cancel", post(writes::cancel))
         .route("/v1/erasures", post(writes::erase));
     let open_to = |routes: Router<Console>, roles| {
         guard(routes.with_state(console.clone()), &console.config, roles)
@@ -77,10 +85,10 @@ impl FromRequestParts<Console> for Desk {
     type Rejection = Fault;
 
     async fn from_request_parts(request: &mut Parts, console: &Console) -> Result<Self, Fault> {
-        let Console { config, store, ledger, .. } = console.clone();
+        let Console { config, store, ledger, queue, keys, tasks } = console.clone();
         let elsewhere =
             || Fault::new(StatusCode::NOT_FOUND, "branches are on a gateway's admin listener");
         let caller = request.extensions.remove::<Caller>().expect("every route has a guard");
-        Ok(Self { config, store: store.ok_or_else(elsewhere)?, ledger, caller })
+        Ok(Self { config, store: store.ok_or_else(elsewhere)?, ledger, queue, keys, tasks, caller })
     }
 }

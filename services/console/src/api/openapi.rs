@@ -28,7 +28,46 @@ fn on_branch<'a>(
     operation
 }
 
+fn describe_chats(api: &mut Document) {
+    api.operation(
+        "GET /v1/compaction",
+        ("branches", "getSessionCompaction"),
+        READS,
+        "A chat's managed compaction, by its session",
+    )
+    .query::<OfSession>()
+    .refuses(&["409"])
+    .answers::<ChatFacts>();
+    on_branch(api, ("GET", "/compaction"), "getCompaction", "Its managed compaction")
+        .answers::<ChatFacts>();
+    on_branch(api, ("POST", "/compaction"), "compact", "Ask for a managed compaction")
+        .answers::<ChatFacts>();
+    on_branch(api, ("POST", "/compaction/approve"), "approveCompaction", "Approve its task")
+        .query::<OfTask>()
+        .answers::<ChatFacts>();
+    on_branch(api, ("POST", "/compaction/cancel"), "cancelCompaction", "Cancel its task")
+        .query::<OfTask>()
+        .answers::<ChatFacts>();
+    on_branch(
+        api,
+        ("GET", "/compaction/events"),
+        "followCompaction",
+        "Its tasks' changes, as server-sent events",
+    )
+    .query::<Following>()
+    .streams::<CompactionEvent>();
+    api.operation(
+        "GET /v1/compaction-events",
+        ("branches", "followCompactions"),
+        READS,
+        "The same for many chats, from now on",
+    )
+    .query::<FollowingAll>()
+    .streams::<CompactionEvent>();
+}
+
 pub fn describe(api: &mut Document) {
+    describe_chats(api);
     api.operation(
         "GET /v1/branches",
         ("branches", "listBranches"),

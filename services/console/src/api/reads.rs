@@ -1,6 +1,6 @@
 //! The routes that change nothing.
 
-use axum::Json;
+use axum::{Json, http::StatusCode};
 use capsule::FactId;
 use contracts::Page;
 use runtime::admin::{Asked, Named};
@@ -10,8 +10,8 @@ use crate::{
     desk::Desk,
     fault::Fault,
     views::{
-        AtRevision, Between, BranchFacts, BranchSummary, Bundle, Diff, Explanation, Lifetime,
-        Listing, Replay, Revision, RevisionInFull, Whose,
+        AtRevision, Between, BranchFacts, BranchSummary, Bundle, ChatFacts, Diff, Explanation,
+        Lifetime, Listing, OfSession, Replay, Revision, RevisionInFull, Whose,
     },
 };
 
@@ -66,4 +66,18 @@ pub(super) async fn explain(desk: Desk, path: Named<(String, String)>) -> Answer
     let (branch, fact) = path?.0;
     let fact = fact.parse().map(FactId).map_err(|_| Fault::missing("fact"))?;
     desk.explain(desk.open_named(&branch).await?, fact).await.map(Json)
+}
+
+pub(super) async fn chat(desk: Desk, branch: Named<String>) -> Answer<ChatFacts> {
+    desk.chat_facts(&desk.chat(&branch?).await?).await.map(Json)
+}
+
+pub(super) async fn chat_of_session(desk: Desk, query: Asked<OfSession>) -> Answer<ChatFacts> {
+    let OfSession { session, tenant, principal } = query?.0;
+    if session.is_empty() {
+        return Err(Fault::new(StatusCode::BAD_REQUEST, "session: must not be empty"));
+    }
+    let owner = desk.owner(tenant, principal)?;
+    let binding = owner.bind(&wire::Declared::ids(&session));
+    desk.chat_facts(&desk.store.chat(&owner, binding)).await.map(Json)
 }

@@ -8,7 +8,9 @@ use crate::{
     desk::Desk,
     edits::Target,
     fault::Fault,
-    views::{Bundle, Condition, Edited, Erase, Erased, Forget, Remember, Restore},
+    views::{
+        Bundle, ChatFacts, Condition, Edited, Erase, Erased, Forget, OfTask, Remember, Restore,
+    },
 };
 
 fn target(branch: String, condition: Asked<Condition>) -> Result<Target, Fault> {
@@ -49,6 +51,26 @@ pub(super) async fn import(
     body: Sent<Bundle>,
 ) -> Answer<Edited> {
     desk.import(target(branch?.0, condition)?, body?.0).await.map(Json)
+}
+
+pub(super) async fn compact(desk: Desk, branch: Named<String>) -> Answer<ChatFacts> {
+    Ok(Json(finish(desk.compact(branch?.0)).await?))
+}
+
+pub(super) async fn approve(
+    desk: Desk,
+    branch: Named<String>,
+    of: Asked<OfTask>,
+) -> Answer<ChatFacts> {
+    Ok(Json(finish(desk.approve(branch?.0, of?.if_task)).await?))
+}
+
+pub(super) async fn cancel(
+    desk: Desk,
+    branch: Named<String>,
+    of: Asked<OfTask>,
+) -> Answer<ChatFacts> {
+    Ok(Json(finish(desk.cancel(branch?.0, of?.if_task)).await?))
 }
 
 pub(super) async fn erase_branch(desk: Desk, branch: Named<String>) -> Answer<Erased> {

@@ -75,7 +75,15 @@ impl Desk {
             )));
         }
         Ok((
-            Card { binding, owner, summary: None, seen: None, extractions: 0, extraction_ms: 0 },
+            Card {
+                binding,
+                owner,
+                summary: None,
+                seen: None,
+                chat: None,
+                extractions: 0,
+                extraction_ms: 0,
+            },
             true,
         ))
     }

@@ -2,6 +2,7 @@
 
 mod erase;
 mod import;
+mod tasks;
 
 use axum::http::StatusCode;
 use capsule::{Capsule, Contents, FactId, Told};

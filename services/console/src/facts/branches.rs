@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use capsule::{BranchBinding, Owner};
 use contracts::Page;
 use futures_util::future::try_join_all;
-use store::{Card, Scope, Sighting, Summary};
+use store::{Card, Sighting, Summary};
 
 use super::Reasons;
 use crate::{
@@ -50,21 +50,9 @@ impl Desk {
         })
     }
 
-    /// One principal's, and never a subagent's. Where there are tenants, nobody's is assumed.
+    /// One principal's, and never a subagent's.
     pub async fn latest(&self, Whose { tenant, principal }: Whose) -> Result<BranchSummary, Fault> {
-        let Owner { tenant, principal } = match self.scope(tenant, principal)? {
-            Scope::Owner(owner) => owner,
-            Scope::All if self.config.tenants.is_empty() => Owner::local(),
-            Scope::Tenant(tenant) if self.config.tenants.is_empty() => {
-                Owner { tenant, ..Owner::local() }
-            }
-            _ => {
-                return Err(Fault::new(
-                    StatusCode::BAD_REQUEST,
-                    "say whose branch is meant: name it, or give a tenant and a principal",
-                ));
-            }
-        };
+        let Owner { tenant, principal } = self.owner(tenant, principal)?;
         let asked = Listing {
             tenant: Some(tenant),
             principal: Some(principal),
@@ -84,7 +72,7 @@ impl Desk {
             summary.facts =
                 reasons.take("facts", Err("the agent holds a block that the store has lost"));
         }
-        let window = self.window(card.seen.as_ref(), &mut reasons);
+        let window = self.window(card.seen.as_ref(), &mut reasons).await;
         let is_timed = card.extractions > 0 || branch.log.jobs == 0;
         let time = is_timed.then_some(card.extraction_ms).ok_or("no job has finished yet");
         let extraction = ExtractionFacts {
@@ -95,12 +83,17 @@ impl Desk {
         BranchFacts { summary, window, extraction, unavailable: reasons.0 }
     }
 
-    fn window(&self, seen: Option<&Sighting>, reasons: &mut Reasons) -> WindowFacts {
+    async fn window(&self, seen: Option<&Sighting>, reasons: &mut Reasons) -> WindowFacts {
         let model = seen.and_then(|seen| seen.model.clone());
         let counted = seen.and_then(|seen| seen.prompt_tokens);
         let tokens = reasons
             .take("tokens", counted.ok_or("the provider has reported no count in this window"));
-        let context = model.as_ref().and_then(|model| self.config.context_window(model.as_str()));
+        let context = match &model {
+            Some(model) => {
+                self.store.context_window(&self.config, model.as_str()).await.ok().flatten()
+            }
+            None => None,
+        };
         let context_tokens = reasons
             .take("context_tokens", context.ok_or("add this model's size to context_windows"));
         let share = tokens.zip(context_tokens).map(|(used, all)| f64::from(used) / f64::from(all));
@@ -136,20 +129,27 @@ impl Desk {
     }
 }
 
-fn summary(Card { binding, owner, summary, seen, .. }: &Card) -> BranchSummary {
+fn summary(Card { binding, owner, summary, seen, chat, .. }: &Card) -> BranchSummary {
     let (summary, seen) = (summary.as_ref(), seen.as_ref());
+    let about = chat.as_ref().and_then(|chat| chat.about.as_ref());
+    let task_state = chat.as_ref().and_then(|chat| Some(chat.task()?.state));
     let holds_nothing = seen.is_some_and(|seen| seen.holds.is_none());
     BranchSummary {
         id: *binding,
         tenant: owner.tenant.clone(),
         principal: owner.principal.clone(),
-        agent: seen.map(|seen| seen.agent.clone()),
-        session: seen.and_then(|seen| seen.session.clone()),
+        agent: about.and_then(|_| "chat".parse().ok()).or(seen.map(|seen| seen.agent.clone())),
+        session: seen
+            .and_then(|seen| seen.session.clone())
+            .or(about.and_then(|it| it.session.clone())),
         is_subagent: seen.is_some_and(|seen| seen.is_subagent),
         last_used_at: seen.map(|seen| seen.at).or(summary.map(|summary| summary.at)),
         revision: summary.map_or(0, |summary| summary.revision),
         compactions: summary.map_or(0, |summary| summary.compactions),
         facts: summary.map(|summary| summary.facts).or(holds_nothing.then_some(0)),
         title: summary.and_then(|summary| summary.title.clone()),
+        compacting: task_state.is_some_and(managed::State::locks),
+        task_state,
+        continued_in: chat.as_ref().and_then(super::chats::continued_in),
     }
 }

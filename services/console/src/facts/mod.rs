@@ -1,10 +1,13 @@
 //! The reporting facts. Nothing here writes, or puts off an expiry.
 
 mod branches;
+mod chats;
 mod explain;
 mod history;
 mod money;
 mod queues;
+
+pub(crate) use chats::events;
 
 use crate::views::Unavailable;
 

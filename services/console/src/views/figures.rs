@@ -9,7 +9,7 @@ use runtime::config::AdminRole;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Unavailable;
+use super::{Continuation, Unavailable};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct BranchSummary {
@@ -28,6 +28,12 @@ pub struct BranchSummary {
     pub facts: Option<u32>,
     /// The start of its first fact.
     pub title: Option<String>,
+    /// A managed compaction has the lock.
+    #[serde(default)]
+    pub compacting: bool,
+    /// Of its latest managed compaction.
+    pub task_state: Option<managed::State>,
+    pub continued_in: Option<Continuation>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -46,7 +52,7 @@ pub struct WindowFacts {
     pub model: Option<Label>,
     /// The prompt, with what was cached, as the provider counted it.
     pub tokens: Option<u32>,
-    /// From `context_windows`.
+    /// From `context_windows`, or else from the price list.
     pub context_tokens: Option<u32>,
     /// `tokens` over `context_tokens`.
     pub share: Option<f64>,

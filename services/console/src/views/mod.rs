@@ -1,11 +1,13 @@
 //! What the API takes and answers. A figure that is not known is null, and never 0.
 
+mod chats;
 mod figures;
 mod history;
 mod requests;
 
 use std::collections::BTreeMap;
 
+pub use chats::*;
 pub use figures::*;
 pub use history::*;
 pub use requests::*;

@@ -5,7 +5,9 @@
 //! what a later request may need of it, and `sightings` what a person may ask. Each writes only when
 //! `checkpoints` says so. `opening` finds a window's base and source. For a compaction,
 //! `closing` works out its capsule, `opened` commits that, and `release` hands the block to the agent.
+//! `chats` is for backends that never compact by themselves.
 
+mod chats;
 mod checkpoints;
 mod closing;
 mod notes;
@@ -33,14 +35,20 @@ use queue::Queue;
 use runtime::{
     config::{Config, Secret},
     live::Live,
-    server::Tasks,
+    server::{Tasks, compute},
 };
 use store::Store;
 use tokio::{runtime::Handle, time::sleep};
 use wire::Memory;
 
 use self::preview::Preview;
-pub(crate) use self::{preview::Watched, release::Release, reply::Watch, sightings::Meter};
+pub(crate) use self::{
+    chats::{Answered, Turn},
+    preview::Watched,
+    release::Release,
+    reply::Watch,
+    sightings::Meter,
+};
 use crate::{
     metrics::{FAIL_OPEN, PUBLICATIONS},
     room::Room,
@@ -92,14 +100,27 @@ struct Settings {
     secret: Secret,
     keys: Keyring,
     pins_with_thinking: bool,
+    config: Config,
+    /// Managed compaction has been on since the start, and so tasks may be open.
+    has_managed: bool,
 }
 
 impl Settings {
-    fn new(config: &Config, secret: &Secret) -> Self {
+    fn new(config: &Config, secret: &Secret, had_managed: bool) -> Self {
+        if let Some((tenant, fix)) = config.managed_in_vain() {
+            tracing::warn!(%tenant, "managed compaction is on, but cannot run; {fix}");
+        }
         let keys =
             Keyring::new(secret.reveal(), config.previous_secrets.iter().map(Secret::reveal));
         let pins_with_thinking = config.continuity.pin_with_thinking;
-        Self { secret: secret.clone(), keys, pins_with_thinking }
+        let has_managed = had_managed || config.manages();
+        Self {
+            secret: secret.clone(),
+            keys,
+            pins_with_thinking,
+            config: config.clone(),
+            has_managed,
+        }
     }
 }
 
@@ -117,7 +138,7 @@ impl Continuity {
         Self {
             store,
             queue,
-            settings: Live::new(Settings::new(config, secret)),
+            settings: Live::new(Settings::new(config, secret, false)),
             room: Room::new(room_bytes),
             // What saves work takes a quarter as much again.
             memory: Memory::new(room_bytes / 16 * 3, retention),
@@ -136,7 +157,8 @@ impl Continuity {
     /// Where `config` has no secret, the one in use stays.
     pub(crate) fn reload(&self, config: &Config) {
         let old = self.settings.get();
-        self.settings.set(Settings::new(config, config.secret.as_ref().unwrap_or(&old.secret)));
+        let secret = config.secret.as_ref().unwrap_or(&old.secret);
+        self.settings.set(Settings::new(config, secret, old.has_managed));
     }
 
     /// Keeps conversation text from outliving its time in a replica that has gone quiet.
@@ -154,13 +176,7 @@ impl Continuity {
 
     async fn publish(&self, job: &Job) -> Result<(), queue::Error> {
         let Some(queue) = &self.queue else { return Ok(()) };
-        let published = queue.publish_job(job).await;
-        PUBLICATIONS.count(match published {
-            Ok(()) => "stored",
-            Err(queue::Error::Full) => "full",
-            Err(_) => "failed",
-        });
-        published
+        counted(queue.publish_job(job).await)
     }
 
     /// Calls `probe` inside the guard whenever a stage is entered, which is how faults are injected.
@@ -195,9 +211,11 @@ impl Stage {
     }
 }
 
-/// Runs work that takes the processor for long off the threads that forward. A panic in it
-/// reaches the caller's guard.
-async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
+fn counted(published: Result<(), queue::Error>) -> Result<(), queue::Error> {
+    PUBLICATIONS.count(match published {
+        Ok(()) => "stored",
+        Err(queue::Error::Full) => "full",
+        Err(_) => "failed",
+    });
+    published
 }

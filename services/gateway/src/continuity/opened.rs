@@ -4,7 +4,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use capsule::{Boundary, Capsule, Digest, Owner, Version};
+use capsule::{Capsule, Digest, Owner, Version};
 use lineage::Event;
 use runtime::telemetry::{self, SPANS, TRACEPARENT};
 use store::{Link, Store};
@@ -26,7 +26,6 @@ use super::{
 };
 use crate::metrics::{BARRIER_WAIT, BARRIERS, BLOCKS, BOUNDARIES, UNINSPECTED};
 
-const POLL_FOR_JOB: Duration = Duration::from_millis(20);
 /// A capsule is worked out while the provider thinks, and is nearly always done first. One that is
 /// not gets as long as the barrier, but at least this, since there is no block without it.
 const MIN_WAIT_FOR_CAPSULE: Duration = Duration::from_secs(2);
@@ -263,7 +262,7 @@ impl Opened {
         let (Some(boundary), store) = (awaited, &self.preview.continuity().store) else {
             return Ok(None);
         };
-        job_ends(store, boundary).await?;
+        store.job_ends(boundary).await?;
         store.load(boundary).await
     }
 }
@@ -276,9 +275,11 @@ async fn commit(
     let offer = |capsule: &Capsule| {
         progress.send_modify(|progress| progress.capsule = Some(capsule.clone()))
     };
-    offer(&closing.unchecked());
-    Span::current()
-        .record("branch", tracing::field::display(closing.capsule.boundary().branch_binding));
+    offer(&closing.window.unchecked());
+    Span::current().record(
+        "branch",
+        tracing::field::display(closing.window.capsule.boundary().branch_binding),
+    );
     let Some(job) = closing.commit(preview, offer).await? else { return Ok(Phase::Done) };
     progress.send_modify(|progress| progress.phase = Phase::Publishing);
     preview.continuity().publish(&job).await?;
@@ -299,13 +300,6 @@ async fn create_late(store: &Store, owner: &Owner, capsule: &Capsule) -> Result<
         capsule = from.forgotten.bury(&capsule);
     }
     store.create(owner, &capsule, None, &event).await.map(drop)
-}
-
-pub(super) async fn job_ends(store: &Store, boundary: Boundary) -> Result<(), store::Error> {
-    while store.awaits_job(boundary).await? {
-        tokio::time::sleep(POLL_FOR_JOB).await;
-    }
-    Ok(())
 }
 
 pub(super) fn log_carried(capsule: &Capsule, by: &str) {

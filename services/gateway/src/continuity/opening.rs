@@ -79,19 +79,14 @@ impl Opening {
         seen: &HashSet<Digest>,
         mut drafted: Drafted,
     ) -> (Self, Drafted) {
-        let (window, seam) = (&preview.reading.window, preview.reading.outline.seam.as_ref());
-        let after_seam = |covers: usize| match seam {
-            Some(seam) if seam.kind != SeamKind::Summary => window.said_in(seam.line + covers),
-            _ => window.summaries.first().map_or(0, |summary| summary.after),
-        };
-        let pin = chosen.as_ref().map(|chosen| &chosen.pin).filter(|pin| !pin.base.is_empty());
-        let found = pin.map(|pin| (pin.base.clone(), after_seam(pin.covers))).or_else(|| {
+        let window = &preview.reading.window;
+        let found = pinned(preview, chosen).or_else(|| {
             let print = window.summaries_print();
             drafted.carried.take_if(|(known, _)| *known != print);
             drafted.carried.get_or_insert_with(|| (print, carried(preview))).1.clone()
         });
-        let has_news =
-            window.humans_after(found.as_ref().map_or(after_seam(0), |(_, start)| *start)) > 0;
+        let news_from = found.as_ref().map_or(after_seam(preview, 0), |(_, start)| *start);
+        let has_news = window.humans_after(news_from) > 0;
         // Without a base, nothing says that what the agent kept from before was ever read.
         let (base, start) = found.unwrap_or_default();
         let has_bad_block =
@@ -123,6 +118,32 @@ impl Opening {
                 "left out text that no turn showed to be the user's"
             );
         }
+    }
+}
+
+/// A chat's base, and how many of the first messages in the user's role are no part of its source.
+pub(super) async fn of_chat(
+    preview: &Preview,
+    chosen: Option<Arc<Chosen>>,
+) -> (Vec<Capsule>, usize) {
+    let (window, seen) = (&preview.reading.window, witnesses::confirm(preview).await);
+    let (base, start) = pinned(preview, chosen).or_else(|| carried(preview)).unwrap_or_default();
+    let unconfirmed =
+        if window.doubts().is_empty() { 0 } else { window.confirm(start, &seen).left_out };
+    (base, window.humans_after(0) - window.humans_after(start) + unconfirmed)
+}
+
+fn pinned(preview: &Preview, chosen: Option<Arc<Chosen>>) -> Option<Carried> {
+    let pin = chosen.as_ref().map(|chosen| &chosen.pin).filter(|pin| !pin.base.is_empty())?;
+    Some((pin.base.clone(), after_seam(preview, pin.covers)))
+}
+
+/// How much was said up to the seam, and in the `covers` messages after it.
+fn after_seam(preview: &Preview, covers: usize) -> usize {
+    let window = &preview.reading.window;
+    match &preview.reading.outline.seam {
+        Some(seam) if seam.kind != SeamKind::Summary => window.said_in(seam.line + covers),
+        _ => window.summaries.first().map_or(0, |summary| summary.after),
     }
 }
 

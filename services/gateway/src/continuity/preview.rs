@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use capsule::{BranchBinding, Digest, Label, Owner};
+use capsule::{BranchBinding, Digest, Owner};
 use http::{HeaderMap, header::CONTENT_ENCODING};
 use runtime::config::Policy;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -14,7 +14,9 @@ use tokio_util::sync::CancellationToken;
 use wire::{Endpoint, Insertion, Kind, Reading, Unread, Whole};
 
 use super::{
-    Continuity, Release, Stage, Watch, compute, notes,
+    Answered, Continuity, Release, Stage, Watch,
+    chats::{self, Sent},
+    compute, notes,
     pins::{self, Chosen, Found},
     sightings, witnesses,
 };
@@ -52,16 +54,16 @@ pub(super) struct Preview {
 }
 
 impl Watched {
-    /// The body without its encoding, in pieces around its pin, if it has a pin.
-    pub async fn request(self: Arc<Self>, body: &Bytes) -> (Option<[Bytes; 3]>, Watch) {
-        let work = async {
-            let (preview, decoded) = self.read(body, false).await?;
-            let (chosen, watch) = preview.prepare(decoded.len()).await;
-            let pinned =
-                chosen.and_then(|chosen| Some(pinned(&decoded, preview.insertion(&chosen)?.0)));
-            Some((pinned, watch))
+    /// The body without its encoding, in pieces around its pin, if it has a pin. `body` is `None`
+    /// if it could not be held.
+    pub async fn request(
+        self: Arc<Self>,
+        body: Option<&Bytes>,
+    ) -> Result<(Option<[Bytes; 3]>, Watch), Answered> {
+        let insert = |sent: &Sent, chosen: &Chosen| {
+            Some(pinned(&sent.body, sent.preview.insertion(chosen)?.0))
         };
-        self.continuity.guard_async(Stage::Preview, work).await.flatten().unwrap_or_default()
+        self.inspect(body.map(|body| (body, false)), insert).await
     }
 
     /// The same for one message of a socket.
@@ -69,21 +71,41 @@ impl Watched {
         self: Arc<Self>,
         message: &Bytes,
         whole: &mut Whole,
-    ) -> (Option<Bytes>, Watch) {
-        let work = async {
-            let body = std::mem::take(&mut whole.body).into();
-            let (preview, _) = self.read(&body, whole.is_whole).await?;
-            let (chosen, watch) = preview.prepare(body.len()).await;
-            let insertion = chosen.and_then(|chosen| {
-                let (insertion, block) = preview.insertion(&chosen)?;
-                whole.narrow(insertion, preview.reading.outline.window?, block)
-            });
-            Some((insertion.map(|pin| pinned(message, pin).concat().into()), watch))
+    ) -> Result<(Option<Bytes>, Watch), Answered> {
+        let (body, is_whole) = (Bytes::from(std::mem::take(&mut whole.body)), whole.is_whole);
+        let fits = body.len() <= body::MAX_INSPECTED_BYTES;
+        if !fits {
+            UNINSPECTED.count("too_large");
+        }
+        let insert = |Sent { preview, .. }: &Sent, chosen: &Chosen| {
+            let (insertion, block) = preview.insertion(chosen)?;
+            let pin = whole.narrow(insertion, preview.reading.outline.window?, block)?;
+            Some(pinned(message, pin).concat().into())
         };
-        self.continuity.guard_async(Stage::Preview, work).await.flatten().unwrap_or_default()
+        self.inspect(fits.then_some((&body, is_whole)), insert).await
     }
 
-    async fn read(self: &Arc<Self>, body: &Bytes, is_whole: bool) -> Option<(Arc<Preview>, Bytes)> {
+    async fn inspect<T>(
+        self: &Arc<Self>,
+        body: Option<(&Bytes, bool)>,
+        insert: impl FnOnce(&Sent, &Chosen) -> Option<T>,
+    ) -> Result<(Option<T>, Watch), Answered> {
+        let work = async {
+            let sent = match body {
+                Some((body, is_whole)) => self.read(body, is_whole).await,
+                None => None,
+            };
+            let turn = chats::admit(self, sent.as_ref()).await?;
+            let Some(sent) = sent else { return Ok((None, Watch { turn, ..Watch::default() })) };
+            let (chosen, watch) = sent.preview.prepare(sent.body.len()).await;
+            let turn = turn.map(|turn| turn.pinned(chosen.clone()));
+            Ok((chosen.and_then(|chosen| insert(&sent, &chosen)), Watch { turn, ..watch }))
+        };
+        let inspected = self.continuity.guard_async(Stage::Preview, work).await;
+        inspected.unwrap_or(Ok((None, Watch::default())))
+    }
+
+    async fn read(self: &Arc<Self>, body: &Bytes, is_whole: bool) -> Option<Sent> {
         let at_once = match self.headers.contains_key(CONTENT_ENCODING) {
             true => Err(Unread::TooLong),
             false => self.read_new(body, is_whole, MAX_BYTES_AT_ONCE),
@@ -109,14 +131,16 @@ impl Watched {
             waited: OnceLock::new(),
             overdue: CancellationToken::new(),
         };
-        Some((Arc::new(preview), body))
+        Some(Sent { preview: Arc::new(preview), body, is_whole })
     }
 
     fn read_new(&self, body: &[u8], is_whole: bool, most: usize) -> Result<Reading, Unread> {
-        let Self { endpoint, headers, caller, continuity, .. } = self;
-        let declared = &caller.declared;
-        let request = wire::Request { endpoint: *endpoint, headers, declared, body, is_whole };
-        request.read_new(&continuity.memory, &caller.owner, most)
+        self.as_request(body, is_whole).read_new(&self.continuity.memory, &self.caller.owner, most)
+    }
+
+    pub(super) fn as_request<'a>(&'a self, body: &'a [u8], is_whole: bool) -> wire::Request<'a> {
+        let Self { endpoint, headers, caller, .. } = self;
+        wire::Request { endpoint: *endpoint, headers, declared: &caller.declared, body, is_whole }
     }
 }
 
@@ -138,11 +162,8 @@ impl Preview {
         self.owner().bind(&["minted".into(), history.to_string()])
     }
 
-    /// The agent's model, which goes no further unless a route is configured to inherit it.
-    pub fn heritable_model(&self) -> Option<Label> {
-        let model = self.watched.model_in_path.as_ref().or(self.reading.model.as_ref())?;
-        let is_listed = self.policy().inherits.iter().any(|pattern| pattern.matches(model));
-        model.parse().ok().filter(|_| is_listed)
+    pub fn model(&self) -> Option<&str> {
+        self.watched.model_in_path.as_deref().or(self.reading.model.as_deref())
     }
 
     /// Waits for the store to say what a compaction's request alone cannot, but not for long.
@@ -176,17 +197,17 @@ impl Preview {
     async fn prepare(self: &Arc<Self>, body_bytes: usize) -> (Option<Arc<Chosen>>, Watch) {
         witnesses::leave(self);
         let found = pins::find(self).await;
-        let chosen = match &found {
-            Found::Pin(chosen) => Some(chosen.clone()),
-            Found::Nothing | Found::Unknown => None,
-        };
+        let chosen = found.chosen();
         // The note that is there may be all that an undecided window has to go by.
         let mut meter = None;
         if !matches!(found, Found::Unknown) && notes::is_turn(self) {
             notes::leave(self, chosen.clone());
             meter = sightings::meter(self, chosen.as_deref(), body_bytes);
         }
-        (chosen.clone(), Watch { release: Release::of(self, chosen).map(Box::new), meter })
+        (
+            chosen.clone(),
+            Watch { release: Release::of(self, chosen).map(Box::new), meter, turn: None },
+        )
     }
 
     fn insertion<'a>(&self, Chosen { pin, .. }: &'a Chosen) -> Option<(Insertion, &'a str)> {

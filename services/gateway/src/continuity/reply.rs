@@ -11,7 +11,7 @@ use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use tokio::time::{Instant, timeout_at};
 use wire::Frames;
 
-use super::{Meter, Release, Stage};
+use super::{Meter, Release, Stage, Turn};
 use crate::{
     body::{self, MAX_INSPECTED_BYTES},
     metrics::UNINSPECTED,
@@ -25,6 +25,7 @@ const MAX_PING_DELAY: Duration = Duration::from_millis(100);
 pub(crate) struct Watch {
     pub release: Option<Box<Release>>,
     pub meter: Option<Box<Meter>>,
+    pub turn: Option<Box<Turn>>,
 }
 
 impl Watch {
@@ -33,6 +34,7 @@ impl Watch {
             return reply;
         }
         let reply = self.meter.into_iter().fold(reply, |reply, meter| meter.tap(reply));
+        let reply = self.turn.into_iter().fold(reply, |reply, turn| turn.tap(reply));
         match self.release {
             Some(release) => Box::pin(released(*release, reply)).await,
             None => reply,

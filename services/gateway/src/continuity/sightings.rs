@@ -124,14 +124,13 @@ fn sighting(
     block_bytes: Option<usize>,
 ) -> Option<Sighting> {
     let reading = &preview.reading;
-    let model = preview.watched.model_in_path.as_ref().or(reading.model.as_ref());
     Some(Sighting {
         schema_version: Version,
         at: chrono::Utc::now(),
         agent: reading.dialect.parse().ok()?,
         session: reading.branch.as_ref().and_then(|ids| ids.get(1..)?.join("/").parse().ok()),
         is_subagent: reading.is_subagent,
-        model: model.and_then(|model| model.parse().ok()),
+        model: preview.model().and_then(|model| model.parse().ok()),
         prompt_tokens: None,
         holds,
         block_bytes: block_bytes.and_then(|bytes| bytes.try_into().ok()),

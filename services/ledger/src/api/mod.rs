@@ -37,7 +37,9 @@ pub fn router(ledger: &Ledger) -> Router {
         .route("/v1/exports/{export}", get(reads::export))
         .route("/v1/budgets", get(reads::budgets));
     let closes = Router::new().route("/v1/closes", get(reads::closes));
-    let prices = Router::new().route("/v1/prices", get(reads::prices));
+    let prices = Router::new()
+        .route("/v1/prices", get(reads::prices))
+        .route("/v1/context-windows", get(reads::windows));
     let work = Router::new()
         .route("/v1/admissions", post(writes::admit))
         .route("/v1/legs", post(writes::post_legs).layer(DefaultBodyLimit::max(MAX_POSTED_BYTES)));

@@ -15,7 +15,7 @@ use crate::{
     Statements,
     budgets::Standing,
     close::Close,
-    prices::{PriceQuery, PriceVersion},
+    prices::{PriceQuery, PriceVersion, WindowQuery},
 };
 
 #[derive(JsonSchema)]
@@ -66,6 +66,14 @@ pub fn describe(api: &mut Document) {
     api.operation("GET /v1/prices", id("listPrices"), PRICES, "Versions of prices")
         .query::<PriceQuery>()
         .answers::<Page<PriceVersion>>();
+    api.operation(
+        "GET /v1/context-windows",
+        id("listContextWindows"),
+        PRICES,
+        "The price file's context windows",
+    )
+    .query::<WindowQuery>()
+    .answers::<contracts::ContextWindows>();
     api.operation("POST /v1/admissions", id("admit"), WORK, "Ask for leave to call a provider")
         .body::<Admit>()
         .answers::<Admission>();

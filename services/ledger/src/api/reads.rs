@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::Answer;
 use crate::{
     Day, Export, Grouping, Ledger, LegQuery, Month, ReviewQuery, Selection,
-    prices::PriceQuery,
+    prices::{PriceQuery, WindowQuery},
     table::{Document, Format},
 };
 
@@ -144,6 +144,10 @@ pub(super) async fn budgets(
 
 pub(super) async fn prices(ledger: State<Ledger>, query: Asked<PriceQuery>) -> Answer {
     Ok(whole_list(ledger.prices(&query?.0).await?))
+}
+
+pub(super) async fn windows(ledger: State<Ledger>, query: Asked<WindowQuery>) -> Answer {
+    Ok(Json(ledger.windows(&query?.0).await?).into_response())
 }
 
 pub(super) async fn closes(ledger: State<Ledger>) -> Answer {

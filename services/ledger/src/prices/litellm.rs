@@ -1,6 +1,6 @@
 //! Reads LiteLLM's price file. Each number is taken from its digits, and never becomes a float.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::NonZeroU32};
 
 use capsule::Label;
 use contracts::{Amount, Price, Rate, Tier};
@@ -13,6 +13,8 @@ type Members<'a> = BTreeMap<String, &'a RawValue>;
 #[derive(Debug, Default)]
 pub struct PriceFile {
     pub prices: BTreeMap<Label, Price>,
+    /// Each entry's `max_input_tokens`, whether or not it has a price.
+    pub windows: BTreeMap<Label, NonZeroU32>,
     /// Entries that lack a price for input or for output tokens. They are not free.
     pub unpriced: usize,
     /// Models with a rate that had digits past the 12th place per million, which were left by the
@@ -34,7 +36,9 @@ pub fn read(text: &str, only: &[Label]) -> Result<PriceFile, Error> {
     {
         let at = |why: String| Error::refused(format!("{name:?}: {why}"));
         let mut reader = Reader::default();
-        let members = serde_json::from_str(entry.get()).unwrap_or_default();
+        let members: Members<'_> = serde_json::from_str(entry.get()).unwrap_or_default();
+        let window = members.get("max_input_tokens").and_then(|tokens| whole(tokens));
+        file.windows.extend(name.parse().ok().zip(window.and_then(NonZeroU32::new)));
         let Some(price) = reader.price(&members).map_err(at)? else {
             file.unpriced += 1;
             continue;
@@ -141,7 +145,11 @@ fn is_priced_otherwise(entry: &Members<'_>) -> bool {
 
 fn lower_bound(range: &RawValue) -> Option<u32> {
     let [lower, _]: [&RawValue; 2] = serde_json::from_str(range.get()).ok()?;
-    lower.get().parse::<Amount>().ok()?.whole(0)?.try_into().ok()
+    whole(lower)
+}
+
+fn whole(number: &RawValue) -> Option<u32> {
+    number.get().trim_matches('"').trim().parse::<Amount>().ok()?.whole(0)?.try_into().ok()
 }
 
 #[cfg(test)]
@@ -154,13 +162,14 @@ mod tests {
     fn rates_are_read_from_their_digits_into_their_tiers() {
         let file = read(
             r#"{
-            "sample_spec": { "input_cost_per_token": 0.0, "output_cost_per_token": 0.0 },
-            "painter": { "output_cost_per_image": 0.04 },
+            "sample_spec": { "input_cost_per_token": 0.0, "output_cost_per_token": 0.0, "max_input_tokens": 1 },
+            "painter": { "output_cost_per_image": 0.04, "max_input_tokens": 77.0 },
             "ranker": { "input_cost_per_token": 0.0, "output_cost_per_token": 0.0, "input_cost_per_query": 0.002 },
             "free": { "input_cost_per_token": 0.0, "output_cost_per_token": 0.0, "input_cost_per_query": 0.0 },
             "alias": "long",
             "long": {
                 "input_cost_per_token": 3e-06, "output_cost_per_token": 1.5e-05, "input_cost_per_token_batches": 1e-06,
+                "max_input_tokens": 200000, "max_tokens": 64000,
                 "cache_read_input_token_cost": 3e-07, "cache_creation_input_token_cost": 3.75e-06,
                 "cache_creation_input_token_cost_above_1hr": 6e-06, "input_cost_per_token_above_200k_tokens": 6e-06,
                 "cache_creation_input_token_cost_above_1hr_above_200k_tokens": 1.2e-05,
@@ -185,6 +194,7 @@ mod tests {
             "ranged": { "input": "0.05", "output": "0.4", "tiers": [{ "above_tokens": 256000, "input": "0.25", "output": "2" }] },
         });
         assert_eq!(file.prices, serde_json::from_value(expected).unwrap());
+        assert_eq!(json!(file.windows), json!({ "long": 200000, "painter": 77 }));
         assert_eq!((file.unpriced, file.rounded), (3, vec!["precise".parse().unwrap()]));
     }
 

@@ -2,6 +2,7 @@
 
 mod list;
 pub mod litellm;
+mod windows;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,6 +12,7 @@ use contracts::Price;
 pub use list::PriceList;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use windows::WindowQuery;
 
 use crate::{
     Error, Ledger,

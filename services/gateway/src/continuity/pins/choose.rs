@@ -125,7 +125,7 @@ pub(super) async fn choose(
         Some((Origin::Seen(boundaries), covers)) => {
             let mut base = Vec::new();
             for boundary in boundaries {
-                tokio::time::timeout_at(deadline, opened::job_ends(store, boundary))
+                tokio::time::timeout_at(deadline, store.job_ends(boundary))
                     .await
                     .unwrap_or(Ok(()))?;
                 base.extend(store.load(boundary).await?);
@@ -139,7 +139,7 @@ pub(super) async fn choose(
         Some((Origin::Unseen(opening), covers)) => {
             BOUNDARIES.count("seen-afterwards");
             let closing = opening.close(preview, slot.window).await;
-            let mut capsule = closing.capsule.clone();
+            let mut capsule = closing.window.capsule.clone();
             job = closing.commit(preview, |better| capsule = better.clone()).await?;
             (vec![capsule], covers)
         }

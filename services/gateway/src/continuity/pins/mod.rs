@@ -60,6 +60,12 @@ pub(super) enum Found {
     Unknown,
 }
 
+impl Found {
+    pub fn chosen(&self) -> Option<Arc<Chosen>> {
+        if let Self::Pin(chosen) = self { Some(chosen.clone()) } else { None }
+    }
+}
+
 impl Pins {
     pub fn new(retention: Duration) -> Self {
         Self { known: Recent::new(MAX_REMEMBERED, retention) }

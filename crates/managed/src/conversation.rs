@@ -1,0 +1,83 @@
+//! A chat's conversation as the store keeps it for a worker: redacted, and bounded.
+
+use capsule::{Capsule, Digest, Event, Hasher, Redactor, Source, Version, tokens};
+use serde::{Deserialize, Serialize};
+use wire::{Speaker, Turn};
+
+/// No model's context holds as much.
+const MAX_BYTES: usize = 8 * 1024 * 1024;
+/// Of a tool's call or result, a summary needs only the start.
+const MAX_TOOL_BYTES: usize = 8 * 1024;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conversation {
+    schema_version: Version<1>,
+    /// The capsules that its opening message or its pin names, as they were told.
+    pub base: Vec<Capsule>,
+    /// An erasure with a higher number came after it was sent.
+    pub erasure: u32,
+    turns: Vec<Turn>,
+}
+
+impl Conversation {
+    pub fn new(base: Vec<Capsule>, erasure: u32) -> Self {
+        Self { schema_version: Version, base, erasure, turns: Vec::new() }
+    }
+
+    /// As it was at the end of the reply with this id, if it has that one.
+    pub fn up_to(mut self, reply_id: &str) -> Option<Self> {
+        let last =
+            self.turns.iter().rposition(|turn| turn.reply_id.as_deref() == Some(reply_id))?;
+        self.turns.truncate(last + 1);
+        Some(self)
+    }
+
+    /// `None` past the limit.
+    pub fn with(mut self, turns: Vec<Turn>, redactor: &Redactor) -> Option<Self> {
+        for turn in turns {
+            let is_replied_to =
+                |last: &&Turn| (last.speaker, turn.speaker) == (Speaker::Assistant, Speaker::Human);
+            let replied_to = self.turns.last().filter(is_replied_to).map_or("", |last| &last.text);
+            // Redacted first, because half a secret no longer looks like one.
+            let mut text = redactor.message(replied_to, turn.text);
+            if matches!(turn.speaker, Speaker::ToolCall | Speaker::ToolResult)
+                && text.len() > MAX_TOOL_BYTES
+            {
+                text.replace_range(text.floor_char_boundary(MAX_TOOL_BYTES).., " […]");
+            }
+            self.turns.push(Turn { text, ..turn });
+        }
+        let bytes: usize = self.turns.iter().map(|turn| size_of::<Turn>() + turn.text.len()).sum();
+        (bytes <= MAX_BYTES).then_some(self)
+    }
+
+    pub fn turns(&self) -> &[Turn] {
+        &self.turns
+    }
+
+    /// An estimate, of all but an earlier summary.
+    pub fn new_tokens(&self) -> usize {
+        let new = self.turns.iter().filter(|turn| turn.speaker != Speaker::Summary);
+        new.map(|turn| tokens(&turn.text)).sum()
+    }
+
+    pub fn has_human(&self) -> bool {
+        self.turns.iter().any(|turn| turn.speaker == Speaker::Human)
+    }
+
+    pub fn source(&self) -> Source {
+        let events = self.turns.iter().filter_map(|turn| match turn.speaker {
+            Speaker::Human => Some(Event::Human(turn.text.clone())),
+            Speaker::Assistant => Some(Event::Assistant(turn.text.clone())),
+            _ => None,
+        });
+        let revision = self.base.iter().map(Capsule::source_high_watermark).sum();
+        Source::new(revision, events.collect(), &Redactor::default())
+    }
+
+    /// The same for each try at the same conversation, which is then one boundary.
+    pub fn history(&self) -> Digest {
+        let add = |hasher: Hasher, turn: &Turn| hasher.part([turn.speaker as u8]).part(&turn.text);
+        Digest(self.turns.iter().fold(Hasher::new("carryover/chat/1"), add).finish())
+    }
+}

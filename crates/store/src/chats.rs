@@ -1,0 +1,207 @@
+//! A managed chat's state, which is a part of its branch's record. Each change is one CAS, so every
+//! replica sees one lock and one ending.
+
+use std::time::Duration;
+
+use capsule::{BranchBinding, Owner, Version};
+use chrono::Utc;
+use contracts::{SummaryJob, TaskId};
+use managed::{Change, Chat, Continued, Conversation, Ending, Failure, Opening, State};
+use runtime::{metrics::Metric, telemetry};
+
+use crate::{Error, OWNER, Sighting, Store, Write, json, keys, parse_any, summaries};
+
+pub(crate) const CHAT: &str = "chat";
+const OPENING: &str = "opening";
+/// Each lost try is another replica's win.
+const MAX_TRIES: usize = 128;
+
+static TASKS: Metric = Metric::counter(
+    "carryover_compaction_tasks_total",
+    "state",
+    "Tasks of managed compaction, by each state that they entered.",
+);
+static DURATIONS: Metric = Metric::long_histogram(
+    "carryover_compaction_lock_seconds",
+    "How long a task locked its chat, whatever its ending.",
+);
+
+/// One chat in the store.
+#[derive(Clone)]
+pub struct ChatAt {
+    pub(crate) store: Store,
+    pub owner: Owner,
+    pub binding: BranchBinding,
+}
+
+/// A chat as a change left it.
+pub struct Changed<T> {
+    pub chat: Chat,
+    pub answer: T,
+    /// Of the task that this change queued. See [`ChatAt::publish`].
+    pub job: Option<SummaryJob>,
+}
+
+impl Store {
+    pub fn chat(&self, owner: &Owner, binding: BranchBinding) -> ChatAt {
+        ChatAt { store: self.clone(), owner: owner.clone(), binding }
+    }
+}
+
+impl ChatAt {
+    /// An empty one, where no chat has used the branch.
+    pub async fn load(&self) -> Result<Chat, Error> {
+        Ok(self.read().await?.0)
+    }
+
+    /// The chat with the opening of the branch that it continues in, both from one moment.
+    pub async fn with_opening(&self) -> Result<(Chat, Option<Opening>), Error> {
+        let [chat, opening] = self.store.peek(&keys::branch(self.binding), [CHAT, OPENING]).await?;
+        let opening = parse_any::<Opening>(opening.as_ref())?;
+        if let Some(Opening { capsule, .. }) = &opening {
+            capsule.clone().verify(capsule.boundary())?;
+        }
+        Ok((parse_any(chat.as_ref())?.unwrap_or_default(), opening))
+    }
+
+    /// `step` is taken again on whatever came first. One that changes nothing writes nothing.
+    pub async fn change<T>(
+        &self,
+        mut step: impl FnMut(&mut Chat) -> T,
+    ) -> Result<Changed<T>, Error> {
+        self.change_with(|chat| (step(chat), Vec::new())).await
+    }
+
+    /// The same for a send's last step. If that says so, the send's conversation takes the place of
+    /// the last one, for the time given. `sent` is the erasure number of the send's start.
+    pub async fn change_keeping(
+        &self,
+        conversation: Option<(&Conversation, Duration)>,
+        sent: u32,
+        mut step: impl FnMut(&mut Chat) -> bool,
+    ) -> Result<Changed<()>, Error> {
+        if self.is_erased_since(sent).await? {
+            return Err(Error::Erased);
+        }
+        let kept = || summaries::keeping(self, conversation);
+        self.change_with(|chat| ((), Vec::from_iter(step(chat).then(kept)))).await
+    }
+
+    /// Awaits `publication` of a queued task's job. If that fails, so does the task, since nothing
+    /// else would unlock its chat soon.
+    pub async fn publish<E: std::fmt::Display>(
+        &self,
+        job: &SummaryJob,
+        publication: impl Future<Output = Result<(), E>>,
+    ) -> Result<(), Error> {
+        let Err(error) = publication.await else { return Ok(()) };
+        tracing::warn!(%error, "could not queue a compaction");
+        self.end(job.task_id, Ending::Failed(Failure::QueueUnavailable)).await.map(drop)
+    }
+
+    pub async fn end(&self, task: TaskId, ending: Ending) -> Result<Chat, Error> {
+        Ok(self.change(|chat| chat.end(task, ending.clone(), Utc::now())).await?.chat)
+    }
+
+    /// Declares the child, and then completes the task, so that nobody is sent to a branch that is
+    /// not there. If the task has ended otherwise, the child goes again.
+    pub async fn complete(
+        &self,
+        task: TaskId,
+        (continued, child, seen): (Continued, Chat, Sighting),
+        opening: &Opening,
+    ) -> Result<Chat, Error> {
+        let Self { store, owner, binding } = self;
+        let declare = |chat: &mut Chat| chat.about.is_none().then(|| chat.clone_from(&child));
+        let declared = store.chat(owner, continued.branch).change(declare).await?.answer;
+        store.sight(owner, continued.branch, &seen, None).await?;
+        let complete = |chat: &mut Chat| {
+            let seq = chat.seq();
+            chat.end(task, Ending::Completed(continued.clone()), Utc::now());
+            let mut writes = Vec::new();
+            if chat.seq() > seq {
+                writes.push(Write::new(keys::branch(*binding), [(OPENING, json(opening))]));
+                if chat.turns_after(&continued) == 0 {
+                    chat.kept_until = None;
+                    writes.push(summaries::keeping(self, None));
+                }
+            }
+            ((), writes)
+        };
+        let Changed { chat, .. } = self.change_with(complete).await?;
+        if declared.is_some() && chat.continued.as_ref() != Some(&continued) {
+            store.remove(&[], &[(owner.clone(), continued.branch)]).await?;
+        }
+        Ok(chat)
+    }
+
+    pub async fn is_erased_since(&self, erasure: u32) -> Result<bool, Error> {
+        Ok(self.store.erasure(&self.owner, self.binding).await? > erasure)
+    }
+
+    async fn read(&self) -> Result<(Chat, Option<String>), Error> {
+        let [owner, chat] = self.store.peek(&keys::branch(self.binding), [OWNER, CHAT]).await?;
+        if parse_any::<Owner>(owner.as_ref())?.is_some_and(|stored| stored != self.owner) {
+            return Err(capsule::Corrupt::Binding.into());
+        }
+        Ok((parse_any(chat.as_ref())?.unwrap_or_default(), chat))
+    }
+
+    async fn change_with<T>(
+        &self,
+        mut step: impl FnMut(&mut Chat) -> (T, Vec<Write<'static>>),
+    ) -> Result<Changed<T>, Error> {
+        let mut turn = None;
+        for _ in 0..MAX_TRIES {
+            let (before, stored) = self.read().await?;
+            let mut chat = before.clone();
+            let (answer, mut writes): (_, Vec<Write<'_>>) = step(&mut chat);
+            if chat == before {
+                return Ok(Changed { chat, answer, job: None });
+            }
+            let due = |chat: &Chat| chat.open_task().map(|task| task.due);
+            if let Some(due) = due(&chat).filter(|new| Some(*new) != due(&before)) {
+                self.store.expect_ending(self.binding, due).await;
+            }
+            let fields = [(OWNER, json(&self.owner)), (CHAT, json(&chat))];
+            writes.push(
+                Write::new(keys::branch(self.binding), fields).only_if(CHAT, stored.as_deref()),
+            );
+            if self.store.write(&writes).await? {
+                drop(turn);
+                let job = self.announce(&chat, before.seq()).await;
+                return Ok(Changed { chat, answer, job });
+            }
+            // Losers take turns, or the work of many sends at once would grow with the square.
+            if turn.is_none() {
+                turn = Some(self.store.losers.lock().await);
+            }
+        }
+        Err(Error::Lost)
+    }
+
+    /// Tells of the changes after `seq`, and returns the job that the last one needs.
+    async fn announce(&self, chat: &Chat, seq: u32) -> Option<SummaryJob> {
+        for Change { task, .. } in chat.changes().iter().filter(|change| change.seq > seq) {
+            TASKS.count(task.state.name());
+            if let Some(ms) = task.duration_ms.filter(|_| task.queued_at.is_some()) {
+                DURATIONS.observe(Duration::from_millis(ms));
+            }
+            let (tenant, failure) = (self.owner.tenant.as_str(), task.failure.as_ref());
+            tracing::info!(
+                tenant, branch = %self.binding, task = %task.id, state = task.state.name(),
+                duration_ms = task.duration_ms, failure = failure.map(tracing::field::display),
+                "a managed compaction changed its state"
+            );
+        }
+        let Change { at, task, .. } = chat.changes().last().filter(|last| last.seq > seq)?;
+        self.store.list_change(&self.owner, self.binding, *at).await;
+        (task.state == State::Queued).then(|| SummaryJob {
+            schema_version: Version,
+            owner: self.owner.clone(),
+            branch_binding: self.binding,
+            task_id: task.id,
+            traceparent: telemetry::current_traceparent(),
+        })
+    }
+}

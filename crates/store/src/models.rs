@@ -1,0 +1,35 @@
+//! A copy of the price list's context windows. Workers bring it from the ledger, which a gateway
+//! has no key for.
+
+use contracts::ContextWindows;
+use runtime::config::Config;
+
+use crate::{Error, Store, Write, in_time, keys, parse_any};
+
+/// No model's name has a control character.
+const EDITION: &str = "\tedition";
+
+impl Store {
+    /// From `context_windows`, or else from the price list.
+    pub async fn context_window(&self, config: &Config, model: &str) -> Result<Option<u32>, Error> {
+        if let Some(tokens) = config.context_window(model) {
+            return Ok(Some(tokens));
+        }
+        let [tokens] = self.peek(&keys::context_windows(), [model]).await?;
+        parse_any(tokens.as_ref().filter(|_| model != EDITION))
+    }
+
+    /// It is 0 where there is no copy.
+    pub async fn windows_edition(&self) -> Result<i64, Error> {
+        let [edition] = self.peek(&keys::context_windows(), [EDITION]).await?;
+        Ok(parse_any(edition.as_ref())?.unwrap_or(0))
+    }
+
+    pub async fn add_windows(&self, windows: &ContextWindows) -> Result<(), Error> {
+        let models = windows.data.iter().map(|one| (one.model.as_str(), one.tokens.to_string()));
+        let fields: Vec<_> = models.chain([(EDITION, windows.edition.to_string())]).collect();
+        in_time(self.backend.set(&[Write::new(keys::context_windows(), fields).lasting()]))
+            .await
+            .map(drop)
+    }
+}

@@ -1,0 +1,73 @@
+//! What a chat's summary is made from and with: its conversation, and a worker's attempts. Both are
+//! kept only briefly.
+
+use std::time::Duration;
+
+use capsule::Version;
+use contracts::{LegRecord, TaskId};
+use managed::Conversation;
+use serde::{Deserialize, Serialize};
+
+use crate::{ChatAt, Error, OWNER, Write, json, keys, parse, parse_any};
+
+const CONVERSATION: &str = "conversation";
+const DRAFTS: &str = "drafts";
+/// As long as a task can last, and its job then be delivered once more.
+const DRAFTS_LAST: Duration = Duration::from_hours(2);
+/// Only the workers of one call contend for its drafts, and the ledger admits one at a time.
+const MAX_APPEND_TRIES: usize = 8;
+
+/// A leg's record and its summary, which are stored together or not at all.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Draft {
+    pub schema_version: Version<1>,
+    pub record: LegRecord,
+    /// The redacted answer of a winner.
+    pub summary: Option<String>,
+}
+
+/// With none, the record expires at once.
+pub(crate) fn keeping(chat: &ChatAt, kept: Option<(&Conversation, Duration)>) -> Write<'static> {
+    let (conversation, keep) = kept.unzip();
+    let fields = [(OWNER, json(&chat.owner)), (CONVERSATION, json(&conversation))];
+    Write::new(keys::conversation(chat.binding), fields).brief(keep.unwrap_or_default())
+}
+
+impl ChatAt {
+    /// Reading it does not put off its expiry.
+    pub async fn conversation(&self) -> Result<Option<Conversation>, Error> {
+        let [json] = self.store.peek(&keys::conversation(self.binding), [CONVERSATION]).await?;
+        let conversation = parse_any::<Option<Conversation>>(json.as_ref())?.flatten();
+        for capsule in conversation.iter().flat_map(|conversation| &conversation.base) {
+            capsule.clone().verify(capsule.boundary())?;
+        }
+        Ok(conversation)
+    }
+
+    pub async fn drafts(&self, task: TaskId) -> Result<Vec<Draft>, Error> {
+        let [json] = self.store.peek(&keys::drafts(self.binding, task), [DRAFTS]).await?;
+        Ok(parse_any(json.as_ref())?.unwrap_or_default())
+    }
+
+    pub async fn add_draft(&self, task: TaskId, draft: &Draft) -> Result<(), Error> {
+        let key = keys::drafts(self.binding, task);
+        for _ in 0..MAX_APPEND_TRIES {
+            let [stored] = self.store.peek(&key, [DRAFTS]).await?;
+            let mut drafts: Vec<Draft> = stored.as_deref().map_or(Ok(Vec::new()), parse)?;
+            if drafts.contains(draft) {
+                return Ok(());
+            }
+            drafts.push(draft.clone());
+            let write =
+                Write::new(key.clone(), [(OWNER, json(&self.owner)), (DRAFTS, json(&drafts))]);
+            if self
+                .store
+                .write(&[write.only_if(DRAFTS, stored.as_deref()).brief(DRAFTS_LAST)])
+                .await?
+            {
+                return Ok(());
+            }
+        }
+        Err(Error::Lost)
+    }
+}

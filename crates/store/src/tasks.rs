@@ -1,0 +1,87 @@
+//! Two lists of managed chats: by when a task is due, for the sweep, and by their last change, for
+//! event streams. Both are kept beside the records, so a failure here never costs a compaction.
+
+use capsule::{BranchBinding, Owner};
+use chrono::{DateTime, Utc};
+
+use crate::{Card, Error, Ranked, Scope, Store, in_time, index::report, keys};
+
+const AT_ONCE: usize = 200;
+
+impl Store {
+    /// It is called before the task is written, so that no crash leaves one that is not listed.
+    pub(crate) async fn expect_ending(&self, binding: BranchBinding, due: DateTime<Utc>) {
+        let due = due.timestamp_millis() + 1;
+        report(
+            in_time(self.backend.rank(&[keys::due()], &(due, format!("{binding}.{due}")))).await,
+        );
+    }
+
+    pub(crate) async fn list_change(
+        &self,
+        owner: &Owner,
+        binding: BranchBinding,
+        at: DateTime<Utc>,
+    ) {
+        let lists = Scope::around(owner).map(|scope| scope.changes());
+        report(
+            in_time(self.backend.rank(&lists, &(at.timestamp_millis(), binding.to_string()))).await,
+        );
+    }
+
+    /// Ends every task that is past its time. Any number of replicas may do so at once.
+    pub async fn sweep_tasks(&self) -> Result<(), Error> {
+        let lists = [keys::due()];
+        loop {
+            let now = (Utc::now().timestamp_millis(), String::new());
+            let due = in_time(self.backend.ranked(&lists[0], &now, AT_ONCE)).await?;
+            for (_, member) in &due {
+                match self.sweep_task(member).await {
+                    // One record that cannot be read must not hold up the others.
+                    Ok(()) | Err(Error::Unreadable | Error::Corrupt(_)) => {}
+                    Err(error) => return Err(error),
+                }
+                in_time(self.backend.unrank(&lists, member)).await?;
+            }
+            if due.len() < AT_ONCE {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn sweep_task(&self, member: &str) -> Result<(), Error> {
+        let Some(Card { owner, binding, .. }) = self.card(binding_of(member)?).await? else {
+            return Ok(());
+        };
+        self.chat(&owner, binding).change(|chat| chat.sweep(Utc::now())).await.map(drop)
+    }
+
+    /// The chats whose last change is at `since_ms` or later, with its time, the oldest first.
+    pub async fn changed_chats(
+        &self,
+        scope: &Scope,
+        since_ms: i64,
+    ) -> Result<Vec<(i64, BranchBinding)>, Error> {
+        let (list, mut changed) = (scope.changes(), Vec::new());
+        let mut before: Ranked = (i64::MAX, String::new());
+        // Mostly nothing has changed, which the first one shows.
+        for most in [1].into_iter().chain(std::iter::repeat(AT_ONCE)) {
+            let mut page = in_time(self.backend.ranked(&list, &before, most)).await?;
+            page.retain(|(at, _)| *at >= since_ms);
+            for (at, member) in &page {
+                changed.push((*at, binding_of(member)?));
+            }
+            match page.into_iter().nth(most - 1) {
+                Some(last) => before = last,
+                None => break,
+            }
+        }
+        changed.reverse();
+        Ok(changed)
+    }
+}
+
+fn binding_of(member: &str) -> Result<BranchBinding, Error> {
+    let id = member.split('.').next().unwrap_or_default();
+    id.parse().map(BranchBinding).map_err(|_| Error::Unreadable)
+}

@@ -1,0 +1,243 @@
+//! Takes down a chat's reply as it goes by, whole or streamed, to learn how its turn ended.
+
+use bytes::Bytes;
+use serde_json::value::RawValue;
+
+use super::{Frame, Frames, Gauge, Signal};
+use crate::{
+    Protocol, Speaker, Turn,
+    json::{Json, Object},
+    protocol::is_error,
+    transcript::{Part, Role},
+};
+
+/// A reply that came to its end.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Recorded {
+    pub turns: Vec<Turn>,
+    /// The provider's count of the prompt, with what was cached.
+    pub prompt_tokens: Option<u32>,
+    /// The model has called a tool, and so has not finished its turn.
+    pub awaits_tool: bool,
+}
+
+pub struct Recorder {
+    protocol: Protocol,
+    gauge: Gauge,
+    prompt_tokens: Option<u32>,
+    body: Body,
+    turns: Vec<Turn>,
+    bytes: usize,
+    id: Option<String>,
+    has_ended: bool,
+    has_failed: bool,
+    is_over: bool,
+}
+
+/// Some backends send a stream with no content type, so its first byte decides.
+enum Body {
+    Unknown,
+    Json(Vec<u8>),
+    Events(Frames),
+}
+
+impl Recorder {
+    pub fn new(protocol: Protocol) -> Self {
+        Self {
+            protocol,
+            gauge: Gauge::new(protocol),
+            prompt_tokens: None,
+            body: Body::Unknown,
+            turns: Vec::new(),
+            bytes: 0,
+            id: None,
+            has_ended: false,
+            has_failed: false,
+            is_over: false,
+        }
+    }
+
+    /// The next piece of an HTTP reply.
+    pub fn see(&mut self, chunk: &[u8]) {
+        self.prompt_tokens = self.prompt_tokens.or_else(|| self.gauge.see(chunk));
+        if let (Body::Unknown, Some(first)) = (&self.body, chunk.trim_ascii_start().first()) {
+            let is_json = b"{[".contains(first);
+            self.body =
+                if is_json { Body::Json(Vec::new()) } else { Body::Events(Frames::default()) };
+        }
+        let frames: Vec<_> = match &mut self.body {
+            Body::Unknown => return,
+            Body::Json(so_far) => return so_far.extend(chunk),
+            Body::Events(frames) => {
+                frames.push(chunk);
+                frames.collect()
+            }
+        };
+        frames.iter().for_each(|frame| self.see_frame(frame));
+    }
+
+    /// The next message of a socket.
+    pub fn see_message(&mut self, message: &Bytes) {
+        self.prompt_tokens = self.prompt_tokens.or_else(|| self.gauge.see(message));
+        self.see_frame(&Frame::message(message.clone()));
+    }
+
+    /// It has seen the event after which a client waits for no more.
+    pub fn is_over(&self) -> bool {
+        self.is_over
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+            + match &self.body {
+                Body::Unknown => 0,
+                Body::Json(so_far) => so_far.len(),
+                Body::Events(frames) => frames.pending_bytes(),
+            }
+    }
+
+    /// `None` for an error, or a reply that broke off.
+    pub fn finish(mut self) -> Option<Recorded> {
+        match std::mem::replace(&mut self.body, Body::Unknown) {
+            Body::Json(json) if json.trim_ascii_start().starts_with(b"{") => {
+                self.see_whole(Object::parse(&json).ok()?);
+            }
+            // Gemini's stream is one list, unless it is asked for as events.
+            Body::Json(json) => {
+                for event in serde_json::from_slice::<Vec<&RawValue>>(&json).ok()? {
+                    self.see_event(&Object::parse(event.get().as_bytes()).ok()?);
+                }
+            }
+            Body::Events(mut frames) => {
+                frames.push(b"\n\n");
+                frames.for_each(|frame| self.see_frame(&frame));
+            }
+            Body::Unknown => {}
+        }
+        let Self { mut turns, prompt_tokens, id, has_ended, has_failed, .. } = self;
+        let awaits_tool = turns.last().is_some_and(|last| last.speaker == Speaker::ToolCall);
+        if let Some(last) = turns.last_mut() {
+            last.reply_id = id;
+        }
+        (has_ended && !has_failed).then_some(Recorded { turns, prompt_tokens, awaits_tool })
+    }
+
+    fn see_whole(&mut self, reply: Object<'_>) {
+        let (format, status) = (self.protocol.format(), reply.word("status"));
+        // A response that is made in the background has only been asked for.
+        self.has_ended = !matches!(&status[..], "queued" | "in_progress");
+        self.has_failed |= is_error(&reply);
+        self.id = reply.get("id").and_then(Json::text);
+        self.hear(format.output(&format.unwrap(reply)));
+    }
+
+    fn see_frame(&mut self, frame: &Frame) {
+        self.has_failed |= frame.named_error;
+        match frame.event() {
+            Some(event) => self.see_event(&event),
+            None => self.is_over |= frame.says_done(),
+        }
+    }
+
+    fn see_event(&mut self, event: &Object<'_>) {
+        let format = self.protocol.format();
+        self.has_failed |= is_error(event);
+        self.hear(format.pieces(event));
+        let is_last = format.is_last(event);
+        self.has_ended |= is_last || format.signal(event).0 == Signal::End;
+        self.is_over |= is_last;
+        if is_last && let Some(response) = event.get("response").and_then(Json::object) {
+            self.id = response.get("id").and_then(Json::text);
+            if self.turns.is_empty() {
+                self.hear(format.output(&response));
+            }
+        }
+    }
+
+    /// A piece of text goes on from the one before, and so does a piece of a call that has no name.
+    fn hear(&mut self, parts: Vec<Part<'_>>) {
+        for part in parts {
+            let (goes_on, more) = match &part {
+                Part::Text(text, _) if text.is_empty() => continue,
+                Part::Text(text, _) => (Some(Speaker::Assistant), text),
+                Part::Call { name, input, .. } => {
+                    (name.is_empty().then_some(Speaker::ToolCall), input)
+                }
+                _ => continue,
+            };
+            self.bytes += more.len();
+            match self.turns.last_mut().filter(|last| Some(last.speaker) == goes_on) {
+                Some(last) => last.text += more,
+                None => {
+                    self.bytes += size_of::<Turn>();
+                    self.turns.extend(Turn::of(Role::Assistant, &part));
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{Endpoint, OwnReply};
+
+    fn recorded(protocol: Protocol, reply: &str, size: usize) -> Option<Recorded> {
+        let mut recorder = Recorder::new(protocol);
+        reply.as_bytes().chunks(size).for_each(|chunk| recorder.see(chunk));
+        recorder.finish()
+    }
+
+    fn events(events: &[serde_json::Value]) -> String {
+        events.iter().map(|event| format!("data: {event}\n\n")).collect()
+    }
+
+    #[test]
+    fn a_reply_is_taken_down_however_it_is_cut_and_never_if_it_breaks_off() {
+        for (target, streamed) in [
+            ("/v1/messages", true),
+            ("/v1/responses", true),
+            ("/v1/chat/completions", true),
+            ("/models/m:streamGenerateContent?alt=sse", true),
+            ("/models/m:streamGenerateContent", true),
+            ("/v1/messages", false),
+            ("/v1/responses", false),
+            ("/v1/chat/completions", false),
+            ("/models/m:generateContent", false),
+        ] {
+            let protocol = Endpoint::of(target.split('?').next().unwrap()).unwrap().protocol;
+            let (id, model, text) = ("1".into(), "m".into(), "Grüße".into());
+            let own = OwnReply { id, model, text, created: 0, streamed };
+            let (_, body) = own.body(protocol, target);
+            for size in [1, 7, body.len()] {
+                let whole = recorded(protocol, &body, size).unwrap();
+                let texts: Vec<_> = whole.turns.iter().map(|turn| &turn.text).collect();
+                assert_eq!(json!([texts, whole.awaits_tool]), json!([["Grüße"], false]), "{body}");
+            }
+            assert_eq!(recorded(protocol, &body[..body.find("Grü").unwrap()], 7), None, "{body}");
+        }
+    }
+
+    #[test]
+    fn a_turn_that_ends_in_a_call_awaits_its_tool_and_an_error_is_no_end() {
+        let delta = |delta, finish: Option<&str>| json!({ "choices": [{ "delta": delta, "finish_reason": finish }] });
+        let call = |function| json!({ "tool_calls": [{ "function": function }] });
+        let calling = [
+            delta(json!({ "content": "Looking." }), None),
+            delta(call(json!({ "name": "look", "arguments": "{" })), None),
+            delta(call(json!({ "arguments": "}" })), None),
+            delta(json!({ "content": "" }), Some("stop")),
+            json!({ "choices": [], "usage": { "prompt_tokens": 9 } }),
+        ];
+        let whole = recorded(Protocol::Chat, &events(&calling), 5).unwrap();
+        assert_eq!(
+            (&whole.turns[1].text[..], whole.awaits_tool, whole.prompt_tokens),
+            ("look {}", true, Some(9))
+        );
+        let failed = events(&calling) + &events(&[json!({ "error": {} })]);
+        assert_eq!(recorded(Protocol::Chat, &failed, 5), None);
+    }
+}

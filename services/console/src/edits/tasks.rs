@@ -1,0 +1,71 @@
+//! Asks for a chat's compaction, approves it, or cancels it.
+
+use axum::http::StatusCode;
+use chrono::Utc;
+use contracts::TaskId;
+use managed::{Chat, Ending, State, Task, Trigger};
+use runtime::config::Policy;
+use store::Changed;
+
+use crate::{desk::Desk, fault::Fault, views::ChatFacts};
+
+impl Desk {
+    pub async fn compact(self, branch: String) -> Result<ChatFacts, Fault> {
+        self.step(&branch, "asked for", |chat, policy| {
+            let asked = chat.ask(Trigger::Api, policy, Utc::now());
+            asked.map_err(|why| format!("it cannot be compacted: {why}"))
+        })
+        .await
+    }
+
+    /// Approving twice is approving once. A task that the policy has turned against fails.
+    pub async fn approve(self, branch: String, only: Option<TaskId>) -> Result<ChatFacts, Fault> {
+        self.step(&branch, "approved", |chat, policy| {
+            let id = latest(chat, only)?.filter(|task| task.state.is_open()).map(|task| task.id);
+            chat.approve(id.ok_or("no compaction is waiting for approval")?, policy, Utc::now());
+            match chat.task() {
+                Some(Task { failure: Some(why), .. }) => Err(format!("it was not approved: {why}")),
+                Some(Task { state: State::TimedOut, .. }) => Err("it is past its time".into()),
+                _ => Ok(()),
+            }
+        })
+        .await
+    }
+
+    /// With no task open it changes nothing, and answers how the last one ended.
+    pub async fn cancel(self, branch: String, only: Option<TaskId>) -> Result<ChatFacts, Fault> {
+        self.step(&branch, "canceled", |chat, _| {
+            if let Some(id) = latest(chat, only)?.map(|task| task.id) {
+                chat.end(id, Ending::Canceled, Utc::now());
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn step(
+        &self,
+        branch: &str,
+        action: &str,
+        step: impl Fn(&mut Chat, &Policy) -> Result<(), String>,
+    ) -> Result<ChatFacts, Fault> {
+        let at = self.chat(branch).await?;
+        let policy = self.config.policy(&at.owner.tenant);
+        let Changed { answer, job, .. } = at.change(|chat| step(chat, &policy)).await?;
+        answer.map_err(|why| Fault::new(StatusCode::CONFLICT, why))?;
+        tracing::info!(branch = %at.binding, by = self.caller.name, "a compaction was {action}");
+        if let Some(job) = &job {
+            let publication = async {
+                let queue = self.queue.as_ref().ok_or("nats.url is not set")?;
+                queue.publish_summary_job(job).await.map_err(|error| error.to_string())
+            };
+            at.publish(job, publication).await?;
+        }
+        self.chat_facts(&at).await
+    }
+}
+
+fn latest(chat: &Chat, only: Option<TaskId>) -> Result<Option<&Task>, &'static str> {
+    let is_meant = only.is_none_or(|id| chat.task().is_some_and(|task| task.id == id));
+    is_meant.then(|| chat.task()).ok_or("if_task: that is not the latest task; look at it again")
+}

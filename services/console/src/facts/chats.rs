@@ -1,0 +1,104 @@
+//! A managed chat as it stands, and each of its changes.
+
+use capsule::{BranchBinding, Owner};
+use managed::{Change, Chat, Continued, Fill, Task, may_run};
+use store::ChatAt;
+
+use super::Reasons;
+use crate::{
+    desk::Desk,
+    fault::Fault,
+    views::{ChatFacts, CompactionEvent, ContextFacts, Continuation, Notice, TaskFacts},
+};
+
+const NO_SECRET: &str = "its block is signed with `secret`, which is not set here; set admin.url";
+
+impl Desk {
+    pub async fn chat_facts(&self, at: &ChatAt) -> Result<ChatFacts, Fault> {
+        let ((chat, opening), branch) = (at.with_opening().await?, at.binding);
+        let (policy, mut reasons) = (self.config.policy(&at.owner.tenant), Reasons::default());
+        let signed = opening.map(|opening| {
+            self.keys.as_ref().map(|keys| opening.message(&at.owner, keys)).ok_or(NO_SECRET)
+        });
+        let about = chat.about.as_ref();
+        reasons.take(
+            "tokens",
+            chat.fill.tokens.ok_or("no turn has completed with the provider's count"),
+        );
+        if chat.fill.tokens.is_some() {
+            let fix = "add this model to context_windows, or import the price file";
+            reasons.take("window", chat.fill.window.ok_or(fix));
+        }
+        Ok(ChatFacts {
+            branch,
+            is_chat: about.is_some(),
+            session: about.and_then(|about| about.session.clone()),
+            profile: about.and_then(|about| about.profile.clone()),
+            compacting: chat.is_locked(),
+            continued_in: continued_in(&chat),
+            opening_message: signed.and_then(|signed| reasons.take("opening_message", signed)),
+            continues: chat.continues,
+            context: chat.fill.into(),
+            rests_until_tokens: chat.rests_until,
+            ineligible: may_run(&policy, about).err(),
+            task: chat.task().map(|task| task_facts(branch, task)),
+            notices: chat.changes().iter().filter_map(|change| notice(branch, change)).collect(),
+            seq: chat.seq(),
+            unavailable: reasons.0,
+        })
+    }
+}
+
+pub(crate) fn events(owner: &Owner, branch: BranchBinding, chat: &Chat) -> Vec<CompactionEvent> {
+    let event = |change: &Change| CompactionEvent {
+        branch,
+        tenant: owner.tenant.clone(),
+        principal: owner.principal.clone(),
+        session: chat.about.as_ref().and_then(|about| about.session.clone()),
+        seq: change.seq,
+        at: change.at,
+        compacting: change.task.state.locks(),
+        continued_in: change.task.continued.as_ref().map(|it| continuation(chat, it)),
+        task: task_facts(branch, &change.task),
+        notice: notice(branch, change),
+    };
+    chat.changes().iter().map(event).collect()
+}
+
+pub(super) fn continued_in(chat: &Chat) -> Option<Continuation> {
+    chat.continued.as_ref().map(|continued| continuation(chat, continued))
+}
+
+fn continuation(chat: &Chat, continued: &Continued) -> Continuation {
+    let (branch, session) = (continued.branch, continued.session.clone());
+    Continuation { branch, session, turns_after: chat.turns_after(continued) }
+}
+
+fn task_facts(branch: BranchBinding, task: &Task) -> TaskFacts {
+    TaskFacts {
+        id: task.id,
+        trigger: task.trigger,
+        state: task.state,
+        asked_at: task.asked_at,
+        due: task.state.is_open().then_some(task.due),
+        duration_ms: task.duration_ms,
+        failure: task.failure.as_ref().map(ToString::to_string),
+        call_id: task.id.call_id(branch),
+    }
+}
+
+fn notice(branch: BranchBinding, Change { seq, at, task }: &Change) -> Option<Notice> {
+    Some(Notice {
+        seq: *seq,
+        at: *at,
+        state: task.state,
+        text: task.notice(branch)?,
+        context: task.fill.into(),
+    })
+}
+
+impl From<Fill> for ContextFacts {
+    fn from(fill @ Fill { tokens, window, threshold }: Fill) -> Self {
+        Self { tokens, window, share: fill.share(), threshold }
+    }
+}

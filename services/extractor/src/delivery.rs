@@ -1,0 +1,121 @@
+//! One delivery of one message: which job it is, and whether it comes again.
+
+use std::time::Duration;
+
+use contracts::{Job, SummaryJob};
+use managed::{Ending, Failure};
+use queue::Disposition;
+use runtime::metrics::Metric;
+use serde::Deserialize;
+use tracing::Instrument;
+
+use crate::{NotAdmitted, Worker, spans};
+
+/// A person is waiting for a summary, so an outage ends its task sooner than it does a job.
+const MAX_SUMMARY_DELIVERIES: u32 = 3;
+
+static JOBS: Metric = Metric::counter("carryover_jobs_total", "outcome", "Deliveries of jobs.");
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Message {
+    Extraction(Job),
+    Summary(SummaryJob),
+}
+
+/// Why a job must come again.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unfinished {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error(transparent)]
+    Queue(#[from] queue::Error),
+    #[error(transparent)]
+    Ledger(#[from] NotAdmitted),
+    #[error("another worker has a leg of this call open")]
+    Busy(Duration),
+    #[error("every earlier delivery ended without an ack")]
+    Exhausted,
+}
+
+/// The series that alerts watch.
+pub(crate) fn start_metrics() {
+    JOBS.start(&["merged", "no_answer", "retried", "given_up", "returned", "unreadable"]);
+    crate::job::CAS.start(&["written", "lost"]);
+}
+
+/// Counts a delivery when it ends. One that is dropped first, at shutdown, is returned.
+struct Counted(&'static str);
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        JOBS.count(self.0);
+    }
+}
+
+impl Worker {
+    pub(crate) async fn handle(&self, payload: &[u8], delivery: u32) -> Disposition {
+        let most = self.config.extractor.max_deliveries;
+        let Ok(message) = serde_json::from_slice::<Message>(payload) else {
+            // During an upgrade, a newer worker may be able to read it.
+            JOBS.count("unreadable");
+            return if delivery >= most {
+                Disposition::Done
+            } else {
+                Disposition::RetryAfter(queue::backoff(delivery))
+            };
+        };
+        let span = match &message {
+            Message::Extraction(job) => {
+                spans::job(&job.owner, job.call_id(), &job.traceparent, delivery)
+            }
+            Message::Summary(job) => {
+                spans::job(&job.owner, job.call_id(), &job.traceparent, delivery)
+            }
+        };
+        let (run, mut counted) = (self.run(&message, delivery > most), Counted("returned"));
+        let is_last = |error: &Unfinished| match (error, &message) {
+            // A record that is not yet published is money, so that job stays for as long as it is queued.
+            (Unfinished::Queue(_), _) => false,
+            (Unfinished::Busy(_), _) | (_, Message::Extraction(_)) => delivery >= most,
+            (_, Message::Summary(_)) => delivery >= most.min(MAX_SUMMARY_DELIVERIES),
+        };
+        let (outcome, disposition) = match run.instrument(span.clone()).await {
+            Ok(outcome) => (outcome, Disposition::Done),
+            Err(error) if is_last(&error) => {
+                self.give_up(&message, &error).instrument(span.clone()).await;
+                ("given_up", Disposition::Done)
+            }
+            Err(Unfinished::Busy(wait)) => ("busy", Disposition::RetryAfter(wait)),
+            Err(error) => {
+                tracing::warn!(parent: &span, %error, "the job will be tried again");
+                ("retried", Disposition::RetryAfter(queue::backoff(delivery)))
+            }
+        };
+        span.record("outcome", outcome);
+        counted.0 = outcome;
+        disposition
+    }
+
+    async fn run(&self, message: &Message, is_exhausted: bool) -> Result<&'static str, Unfinished> {
+        match message {
+            Message::Extraction(job) => self.extract(job, is_exhausted).await,
+            Message::Summary(job) => self.summarise(job, is_exhausted).await,
+        }
+    }
+
+    /// If the store fails here too, a source expires with its boundary, and a task is swept.
+    async fn give_up(&self, message: &Message, error: &Unfinished) {
+        match message {
+            Message::Extraction(job) => {
+                tracing::error!(%error, "gave the job up; the local tier's capsule stands");
+                let _ = self.store.finish_job(&job.owner, job.boundary, None).await;
+            }
+            Message::Summary(job) => {
+                tracing::error!(%error, "gave a chat's compaction up");
+                let chat = self.store.chat(&job.owner, job.branch_binding);
+                let _ = chat.end(job.task_id, Ending::Failed(Failure::GaveUp)).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! A user's `/compact`, which the gateway answers itself.
+
+use std::time::Duration;
+
+use chrono::Utc;
+use managed::{Chat, Conversation, NotAsked, State};
+use tokio::{sync::oneshot, time::timeout};
+use wire::OwnReply;
+
+use super::{Answered, Managed, Sent, kept};
+use crate::continuity::{Stage, pins};
+
+const WAIT_FOR_TASK: Duration = Duration::from_secs(10);
+
+/// `None` if the store is down, so that it goes to the provider as any other send would.
+pub(super) async fn obey(managed: &Managed, sent: &Sent) -> Option<Answered> {
+    let (sender, outcome) = oneshot::channel();
+    let (own, request, continuity) = (managed.clone(), sent.clone(), managed.continuity());
+    // It goes on if the user hangs up, since a task whose job is not published would hold its lock.
+    continuity.tasks.spawn_on(&continuity.background, async move {
+        drop(sender.send(ask(&own, request).await));
+    });
+    let outcome = timeout(WAIT_FOR_TASK, outcome).await.ok().and_then(Result::ok);
+    let outcome = outcome.unwrap_or(Err(store::Error::TimedOut));
+    let (chat, asked) = outcome.map_err(|error| Stage::Preview.failed(&error)).ok()?;
+    let text = match (asked, chat.task()) {
+        (None, _) => return Some(Answered::Compacting(managed.at.binding)),
+        (Some(Err(why)), _) => format!("This conversation was not compacted ({why})."),
+        (_, Some(task)) if task.state == State::AwaitingApproval => {
+            "The compaction is waiting for approval.".into()
+        }
+        (_, Some(task)) if let Some(failure) = &task.failure => {
+            format!("This conversation was not compacted ({failure}).")
+        }
+        _ => "Compacting. The conversation continues in a new branch.".into(),
+    };
+    let now = Utc::now();
+    Some(Answered::Reply(Box::new(OwnReply {
+        id: format!("carryover{}", now.timestamp_micros()),
+        model: sent.preview.model().unwrap_or_default().into(),
+        text,
+        created: now.timestamp(),
+        streamed: sent.preview.reading.streamed,
+    })))
+}
+
+type Asked = Option<Result<(), NotAsked>>;
+
+async fn ask(managed: &Managed, sent: Sent) -> Result<(Chat, Asked), store::Error> {
+    let chosen = pins::find(&sent.preview).await.chosen();
+    let conversation = kept::conversation(managed, sent, chosen, Vec::new()).await?;
+    let conversation = conversation.filter(Conversation::has_human);
+    let (keep, mut asked) =
+        (conversation.as_ref().and(managed.terms()).map(|terms| terms.keep), None);
+    let step = |chat: &mut Chat| {
+        asked = chat.command(managed.about.as_ref(), keep, managed.policy(), Utc::now());
+        asked == Some(Ok(()))
+    };
+    let changed =
+        managed.at.change_keeping(conversation.as_ref().zip(keep), managed.erasure, step).await?;
+    let Some(job) = &changed.job else { return Ok((changed.chat, asked)) };
+    managed.publish(job).await?;
+    Ok((managed.at.load().await?, asked))
+}

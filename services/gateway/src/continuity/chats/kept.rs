@@ -1,0 +1,50 @@
+//! From a chat's request and its reply to the conversation that the store keeps.
+
+use std::{sync::Arc, time::Duration};
+
+use managed::Conversation;
+use wire::{Speaker, Turn, Turns};
+
+use super::{Managed, Sent};
+use crate::continuity::{SECOND_LOOK, compute, opening, pins::Chosen};
+
+/// `None` if the chat may not be compacted, or not all of it can be had.
+pub(super) async fn conversation(
+    managed: &Managed,
+    sent: Sent,
+    chosen: Option<Arc<Chosen>>,
+    reply: Vec<Turn>,
+) -> Result<Option<Conversation>, store::Error> {
+    if managed.terms().is_none() {
+        return Ok(None);
+    }
+    let (base, not_humans) = opening::of_chat(&sent.preview, chosen).await;
+    let read = compute(move || {
+        let request = sent.preview.watched.as_request(&sent.body, sent.is_whole);
+        request.turns(&sent.preview.reading)
+    });
+    let Some(Turns { mut turns, after }) = read.await else { return Ok(None) };
+    let humans = turns.iter_mut().filter(|turn| turn.speaker == Speaker::Human);
+    let earlier = match after {
+        Some(reply_id) => up_to(managed, &reply_id).await?,
+        None => {
+            humans.take(not_humans).for_each(|turn| turn.speaker = Speaker::Context);
+            Some(Conversation::new(base, managed.erasure))
+        }
+    };
+    turns.extend(reply);
+    let managed = managed.clone();
+    Ok(compute(move || earlier?.with(turns, &managed.policy().redactor)).await)
+}
+
+/// The part that the provider keeps for the backend. Its last turn is written beside its reply.
+async fn up_to(managed: &Managed, reply_id: &str) -> Result<Option<Conversation>, store::Error> {
+    for pause in [Duration::ZERO, SECOND_LOOK, SECOND_LOOK * 5] {
+        tokio::time::sleep(pause).await;
+        let found = managed.at.conversation().await?.and_then(|kept| kept.up_to(reply_id));
+        if found.is_some() {
+            return Ok(found);
+        }
+    }
+    Ok(None)
+}

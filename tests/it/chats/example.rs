@@ -1,0 +1,81 @@
+//! `examples/chat`, on the real OpenAI SDK.
+
+use std::{
+    fs::{self, File},
+    path::Path,
+    process::Command,
+    time::Duration,
+};
+
+use rig::{Kind, blocks, eventually};
+use scripted::story;
+
+use super::{ADMIN, Chats, KEY, OPTED_IN, Summariser, is_summary, on_both};
+
+on_both!(it_runs_to_ten_times_its_window_with_the_first_turns_rule);
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+/// In tokens, at four bytes each.
+const WINDOW: usize = 1000;
+
+#[test]
+fn its_configuration_is_valid() {
+    let text = fs::read_to_string(Path::new(ROOT).join("examples/chat/carryover.toml")).unwrap();
+    let config = runtime::config::Config::from_toml(&text).unwrap();
+    let config = config.checked_for(runtime::config::Command::Up).unwrap();
+    assert!(config.manages() && config.managed_in_vain().is_none());
+}
+
+async fn it_runs_to_ten_times_its_window_with_the_first_turns_rule(kind: Kind) {
+    let python = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../python-linters/bin/python");
+    assert!(python.exists(), "scripts/test installs the example's SDK; run it once");
+    let chats = Chats::new(kind, "", OPTED_IN).await;
+    let scenery =
+        "The road went on past the mill and the river, and the hills came nearer. ".repeat(5);
+    let mut typed = vec![story::RULE.to_owned()];
+    while typed.concat().len() < 10 * WINDOW * 4 {
+        typed.push(format!("Page {} reads: {scenery}Is it good?", typed.len()));
+    }
+    let [input, output] = ["typed", "shown"].map(|name| chats.config_file().with_file_name(name));
+    fs::write(&input, [&typed[..3], &["/compact".into()], &typed[3..]].concat().join("\n"))
+        .unwrap();
+
+    chats.set(Summariser::Waits);
+    let mut client = Command::new(python)
+        .arg(Path::new(ROOT).join("examples/chat/chat.py"))
+        .args(["--gateway", chats.url(), "--admin", &chats.gateway().admin, "--model", "m"])
+        .args(["--tenant", "acme", "--principal", "acme"])
+        .env_clear()
+        .envs([("OPENAI_API_KEY", "dummy"), ("CHAT_TENANT_KEY", KEY), ("CHAT_ADMIN_KEY", ADMIN)])
+        .stdin(File::open(input).unwrap())
+        .stdout(File::create(&output).unwrap())
+        .spawn()
+        .unwrap();
+    let shown = || fs::read_to_string(&output).unwrap();
+    eventually("a kept draft", async || shown().contains("message is kept").then_some(()))
+        .await
+        .unwrap();
+    assert_eq!(
+        chats.gateway().count("refusals", "chat_compacting").await,
+        1,
+        "the SDK did not retry"
+    );
+    chats.set(Summariser::Answers);
+    while client.try_wait().unwrap().is_none() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    assert!(client.wait().unwrap().success() && !shown().contains("Not sent"), "{}", shown());
+
+    let turns: Vec<_> =
+        chats.provider.seen().into_iter().filter(|seen| !is_summary(seen)).collect();
+    let drafts = turns
+        .iter()
+        .map(|turn| turn.json()["messages"].as_array().unwrap().last().unwrap()["content"].clone());
+    assert_eq!(drafts.collect::<Vec<_>>(), typed, "each was sent once, in order");
+    let longest = turns.iter().map(|turn| turn.body.len() / 4).max().unwrap();
+    assert!(longest <= WINDOW + 110, "a request had {longest} tokens");
+    let last = rig::strings(&turns.last().unwrap().json());
+    crate::scene::assert_has(&blocks(&last).concat(), &[story::RULE], &["Klingon"]);
+    assert!(!last.contains("It had used"), "a notice is in the prompt: {last}");
+    assert!(chats.summaries().len() >= 10, "{}", chats.summaries().len());
+}

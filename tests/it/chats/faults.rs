@@ -1,0 +1,155 @@
+//! Killed workers, servers that are down, and sends that are under way.
+
+use contracts::Outcome;
+use rig::{Kind, eventually};
+use scripted::story;
+use serde_json::{Value, json};
+
+use super::{ADMIN, Chats, OPTED_IN, Summariser, on_both};
+
+on_both!(
+    a_killed_workers_task_is_taken_over,
+    a_killed_workers_task_is_swept_if_nobody_takes_it_over,
+    a_send_from_before_the_lock_is_in_the_summary,
+    erasing_a_chat_ends_its_task_and_leaves_no_text,
+);
+
+/// Kills the process that is writing a chat's summary, and returns its place.
+async fn kill_worker(chats: &mut Chats, kind: Kind) -> usize {
+    chats.set(Summariser::Waits);
+    chats.chat("s").say(story::RULE, 900).await;
+    chats.summariser_is_called(1).await;
+    assert_eq!(chats.chat("s").status().await, 409);
+    let worker = if kind == Kind::Fleet { 2 } else { 0 };
+    chats.stage.deployment.services[worker].process.kill();
+    chats.set(Summariser::Answers);
+    worker
+}
+
+async fn a_killed_workers_task_is_taken_over(kind: Kind) {
+    let mut chats =
+        Chats::new(kind, "extractor.lease = '1s'\nextractor.timeout = '5s'", OPTED_IN).await;
+    let worker = kill_worker(&mut chats, kind).await;
+    chats.stage.deployment.services[worker].restart().unwrap();
+    let mut chat = chats.chat("s");
+    chat.reaches("completed").await;
+    assert_eq!(chat.status().await, 200);
+    assert_eq!(chat.announced().await, ["queued", "running", "completed"]);
+    assert!(chat.move_on().await.contains(story::RULE));
+    let mut legs = chats.settled_legs(2).await.unwrap();
+    legs.sort_by_key(|leg| leg.attempt_seq);
+    assert_eq!(
+        Vec::from_iter(legs.iter().flat_map(|leg| leg.outcome)),
+        [Outcome::Unknown, Outcome::Winner]
+    );
+}
+
+async fn a_killed_workers_task_is_swept_if_nobody_takes_it_over(kind: Kind) {
+    let tenant = OPTED_IN.replace("enabled = true", "enabled = true, timeout = '5s'");
+    let mut chats = Chats::new(kind, "", &tenant).await;
+    kill_worker(&mut chats, kind).await;
+    if kind == Kind::Embedded {
+        chats.stage.deployment.services[0].restart().unwrap();
+    }
+    let chat = chats.chat("s");
+    let state = chat.reaches("timed_out").await;
+    assert!(state["notices"][0]["text"].as_str().unwrap().contains("To try again"));
+    assert_eq!(chat.status().await, 200);
+}
+
+async fn a_send_from_before_the_lock_is_in_the_summary(kind: Kind) {
+    let chats = Chats::new(kind, "", OPTED_IN).await;
+    let mut chat = chats.chat("s");
+    chat.say("Hi", 100).await;
+    let compacts = async {
+        eventually("the turn", async || (chats.provider.seen().len() == 2).then_some(()))
+            .await
+            .unwrap();
+        assert_eq!(chat.post("").await.1["task"]["state"], "queued");
+        assert_eq!(chat.status().await, 409);
+        chats.slow.open();
+    };
+    assert_eq!(tokio::join!(chat.send_to(0, "Always drive slowly.", 200), compacts).0.status, 200);
+    let state = chat.reaches("completed").await;
+    assert_eq!(
+        json!([state["continued_in"]["turns_after"], state["notices"][0]["tokens"]]),
+        json!([0, 200])
+    );
+    assert!(
+        chats.summaries()[0].mentions("drive slowly")
+            && chat.move_on().await.contains("drive slowly")
+    );
+}
+
+async fn erasing_a_chat_ends_its_task_and_leaves_no_text(kind: Kind) {
+    let chats = Chats::new(kind, "", OPTED_IN).await;
+    chats.set(Summariser::Waits);
+    let mut chat = chats.chat("s");
+    let branch = chat.say(story::RULE, 900).await["branch"].as_str().unwrap().to_owned();
+    chats.summariser_is_called(1).await;
+    chats.text(&["erase", &branch, "--yes"]);
+    chats.set(Summariser::Answers);
+    assert_eq!(chats.settled_legs(1).await.unwrap()[0].outcome, Some(Outcome::Canceled));
+    assert_eq!(chats.api(ADMIN, "GET branches", Value::Null).await.1["data"], json!([]));
+    let erased = chats.json(&["erase", "--tenant", "acme", "--yes"]);
+    assert_eq!(erased["branches"], 0);
+    let owner = serde_json::from_value(json!({ "tenant": "acme", "principal": "acme" })).unwrap();
+    let at = chats.any_store().await.chat(&owner, serde_json::from_value(json!(branch)).unwrap());
+    assert_eq!(at.conversation().await.unwrap(), None);
+    assert_eq!(chat.status().await, 200);
+}
+
+#[tokio::test]
+async fn with_the_store_frozen_or_down_a_send_goes_through() {
+    let mut chats = Chats::new(Kind::Fleet, "", OPTED_IN).await;
+    chats.set(Summariser::Waits);
+    chats.chat("s").say("Hi", 900).await;
+    assert_eq!(chats.chat("s").status().await, 409);
+    let redis = &chats.redis.as_ref().unwrap().process;
+    redis.signal("STOP").unwrap();
+    assert_eq!(chats.chat("s").status().await, 200);
+    chats.stage.deployment.redis.as_mut().unwrap().process.kill();
+    for text in ["Hi", "/compact"] {
+        assert_eq!(chats.chat("s").send_to(0, text, 950).await.text(), "Done.");
+    }
+}
+
+#[tokio::test]
+async fn with_the_queue_or_the_ledger_down_a_task_fails_and_unlocks() {
+    let mut chats = Chats::new(Kind::Fleet, "extractor.max_deliveries = 1", OPTED_IN).await;
+    chats.stage.deployment.services[1].process.kill();
+    chats.chat("ledger").say("Hi", 900).await;
+    let state = chats.chat("ledger").reaches("failed").await;
+    assert_eq!(state["task"]["failure"], "the store or the ledger did not answer");
+    chats.stage.deployment.nats.as_mut().unwrap().process.kill();
+    let mut chat = chats.chat("queue");
+    chat.say("Hi", 900).await;
+    assert_eq!(chat.reaches("failed").await["task"]["failure"], "the queue did not take it");
+    assert_eq!(chat.post("").await.1["task"]["state"], "failed");
+    assert_eq!([chat.status().await, chats.summaries().len() as u16], [200, 0]);
+}
+
+#[tokio::test]
+async fn the_conversation_is_in_the_store_redacted_and_expiring_and_never_in_the_queue() {
+    let tenant = OPTED_IN.replace("enabled = true", "enabled = true, keep = '1h'");
+    let mut chats = Chats::new(Kind::Fleet, "", &tenant).await;
+    chats.stage.deployment.services[2].process.kill();
+    chats.chat("s").say("Marmalade, with password=hunter22", 900).await;
+    let keys: Vec<String> = chats.redis(&["KEYS", "*conversation"]).await;
+    let kept: String = chats.redis(&["HGET", &keys[0], "conversation"]).await;
+    assert!(kept.contains("Marmalade") && !kept.contains("hunter22"), "{kept}");
+    assert!((1..=3600).contains(&chats.redis::<i64>(&["TTL", &keys[0]]).await));
+    let jetstream = chats.jetstream().await;
+    let queued =
+        async || jetstream.get_stream("CARRYOVER_JOBS").await.ok()?.get_raw_message(1).await.ok();
+    let job: Value =
+        serde_json::from_slice(&eventually("the job", queued).await.unwrap().payload).unwrap();
+    let members =
+        Vec::from_iter(job.as_object().unwrap().keys().filter(|key| *key != "traceparent"));
+    assert_eq!(members, ["branch_binding", "principal", "schema_version", "task_id", "tenant"]);
+
+    chats.stage.deployment.services[2].restart().unwrap();
+    chats.chat("s").reaches("completed").await;
+    assert_eq!(chats.redis::<u32>(&["EXISTS", &keys[0]]).await, 0);
+    assert!(!chats.services.iter().any(|service| service.process.log().contains("Marmalade")));
+}
