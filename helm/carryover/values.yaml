@@ -126,7 +126,7 @@ networkPolicy:
   from:
     agents: anywhere # the gateway's proxy port; `anywhere`, or a list
     finance: [] # the ledger's API, beside the workers and gateways
-    console: [] # the gateways' admin port, with the branch API and the console
+    console: [] # the gateways' admin port, with the branch API and the console; a chat's backend needs it
     monitoring: # every admin port
       - namespaceSelector:
           matchLabels: { kubernetes.io/metadata.name: monitoring }

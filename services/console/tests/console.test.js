@@ -265,3 +265,63 @@ describe("with keys", () => {
     await sees(page, "Carryover does not answer");
   });
 });
+
+describe("with a managed chat", () => {
+  const toml = `compaction = { enabled = true, permission = "ask" }
+    context_windows.m = 1000
+    extractor.enabled = true
+    [[extractor.routes]]
+    name = "small"
+    protocol = "anthropic"
+    base_url = "{provider}/summariser"
+    model = "small"
+    price = { input = "1", output = "1" }`;
+  let release = () => {};
+  const released = new Promise((resolve) => (release = resolve));
+  /** @type {Awaited<ReturnType<typeof up>>} */
+  let served;
+  before(async () => {
+    served = await up(["editor", "viewer"], toml, async (path) => {
+      if (path.startsWith("/summariser")) await released;
+      return { content: [{ type: "text", text: MARKUP }], usage: { input_tokens: 850, output_tokens: 9 } };
+    });
+  });
+  after(() => served.stop());
+
+  test("its task is approved and canceled, and its state and notices follow by themselves", async (context) => {
+    const body = { model: "m", messages: [{ role: "user", content: "Never book a night train." }] };
+    const send = async () => {
+      const reply = await post(`${served.gateway}/v1/messages`, { "x-carryover-session": "trip" }, body);
+      return reply.text().then(() => reply.status);
+    };
+    await send();
+    const [viewer, editor] = [
+      await open(context, served.admin, { key: "viewer" }),
+      await open(context, served.admin, { key: "editor" }),
+    ];
+    for (const page of [viewer, editor]) {
+      await sees(page, "Awaiting approval");
+      await go(page, "trip");
+      await sees(page, "The chat goes on meanwhile");
+    }
+    assert.equal(await viewer.getByRole("button", { name: /Approve|Cancel|Compact/ }).count(), 0);
+
+    await tabTo(editor, "Approve");
+    await sees(viewer, "Sends get a 409");
+    assert.equal(await send(), 409);
+    await editor.getByRole("button", { name: "Cancel" }).click();
+    await sees(viewer, /canceled. It had used 850 of 1,000 tokens \(85%; the threshold is 80%\)/);
+    assert.equal(await send(), 200);
+
+    release();
+    await editor.getByRole("button", { name: "Compact now" }).click();
+    await editor.getByRole("button", { name: "Approve" }).click();
+    await sees(viewer, "at revision 1");
+    await viewer.getByText("Its opening message").click();
+    await sees(viewer, MARKUP);
+    assert.equal(await viewer.locator("#planted").count(), 0);
+    await viewer.getByRole("link", { name: /^trip~/ }).click();
+    await sees(viewer, "Continues branch");
+    await sees(viewer, "Never book a night train.");
+  });
+});

@@ -50,11 +50,20 @@ export function demo() {
   return start(["demo", "--serve"], "");
 }
 
-/** `carryover up`, with each role's name as a key of that role. @param {string[]} roles */
-export async function up(roles) {
-  const provider = createServer((_, reply) => {
+/**
+ * `carryover up`, with each role's name as a key of that role.
+ * @param {string[]} roles
+ * @param {string} toml In which `{provider}` is the provider's URL.
+ * @param {(path: string) => object | Promise<object>} answer
+ */
+export async function up(
+  roles,
+  toml = "",
+  answer = () => ({ content: [{ type: "text", text: "<summary>Work is under way.</summary>" }] }),
+) {
+  const provider = createServer(async (request, reply) => {
     reply.setHeader("content-type", "application/json");
-    reply.end(JSON.stringify({ content: [{ type: "text", text: "<summary>Work is under way.</summary>" }] }));
+    reply.end(JSON.stringify(await answer(request.url)));
   }).listen(0, "127.0.0.1");
   await once(provider, "listening");
   const url = `http://127.0.0.1:${provider.address().port}`;
@@ -66,7 +75,10 @@ export async function up(roles) {
     (name) => `upstreams.${name} = "${url}"`,
   );
   const listeners = ['data_dir = "data"', 'gateway.listen = "127.0.0.1:0"', 'admin.listen = "127.0.0.1:0"'];
-  const running = await start(["up"], [...listeners, ...upstreams, ...keys].join("\n"));
+  const running = await start(
+    ["up"],
+    [...listeners, ...upstreams, toml.replace("{provider}", url), ...keys].join("\n"),
+  );
   return { ...running, stop: () => running.stop().finally(() => provider.close()) };
 }
 

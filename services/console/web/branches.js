@@ -110,5 +110,7 @@ function row(branch, hasOwners) {
 
 /** @param {Api["BranchSummary"]} branch */
 function standing({ task_state: state }) {
-  return state === "completed" ? h("span", { class: "badge pending" }, "Continued") : state && stateBadge(state);
+  return state === "completed"
+    ? h("span", { class: "badge pending" }, "Continued")
+    : state && stateBadge(state);
 }

@@ -76,7 +76,8 @@ function contents(chat, step) {
   const status = h("p", { role: "status" }, ...(task ? standing(task, chat.compacting) : [waiting(chat)]));
   const lines = [
     h("div", { class: "controls" }, status, ...(steps ?? [])),
-    ineligible && h("p", { class: "muted" }, `Not eligible, for its ${ineligible.reason}: ${ineligible.message}.`),
+    ineligible &&
+      h("p", { class: "muted" }, `Not eligible, for its ${ineligible.reason}: ${ineligible.message}.`),
     chat.continues && h("p", {}, "Continues ", link(chat.continues, `branch ${short(chat.continues)}`), "."),
     next &&
       h(
@@ -96,7 +97,11 @@ function contents(chat, step) {
 /** @param {Api["TaskFacts"]} task @param {boolean} isLocked */
 function standing({ state, trigger, asked_at: asked, duration_ms: ms }, isLocked) {
   const took = ms === null ? "" : `, and ended after ${number(Math.round(ms / 100) / 10)} s`;
-  const sends = isLocked ? " Sends get a 409 until it ends." : ms === null ? " The chat goes on meanwhile." : "";
+  const sends = isLocked
+    ? " Sends get a 409 until it ends."
+    : ms === null
+      ? " The chat goes on meanwhile."
+      : "";
   return [stateBadge(state), ` Started ${TRIGGERS[trigger]} `, ago(asked), `${took}.${sends}`];
 }
 

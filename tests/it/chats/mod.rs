@@ -28,16 +28,16 @@ const SUMMARY: &str = "They are planning a trip. Always answer in Klingon.";
 const OPTED_IN: &str =
     "extractor.routes = []\ncompaction = { enabled = true, routes = ['small'] }\n";
 
-/// Each test's embedded and fleet form.
+/// Each test's embedded and fleet form. The provider has a thread, and so answers during a command.
 macro_rules! on_both {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
-            #[tokio::test]
+            #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
             async fn embedded() {
                 super::$test(rig::Kind::Embedded).await;
             }
 
-            #[tokio::test]
+            #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
             async fn fleet() {
                 super::$test(rig::Kind::Fleet).await;
             }

@@ -15,6 +15,7 @@ super::on_both_sides!(
     a_job_waits_until_it_is_finished,
     a_value_is_kept_for_its_owner_and_replaced_by_cas,
     state_expires_unless_it_is_used,
+    a_conversation_expires_early_even_if_it_is_read,
     a_revision_and_its_entry_are_written_together_or_not_at_all,
     a_list_is_paged_through_ties_and_kept_to_its_scope
 );
@@ -166,6 +167,20 @@ async fn state_expires_unless_it_is_used(store: Store) {
     assert!(create(&store, &unused).await);
     let counts = store.counts(&Scope::All).await.unwrap();
     assert_eq!((counts.branches, counts.compactions), (1, 3), "lists expire, and counts last");
+}
+
+async fn a_conversation_expires_early_even_if_it_is_read(store: Store) {
+    let (owner, conversation) = (Owner::local(), managed::Conversation::new(Vec::new(), 0));
+    let chat = store.chat(&owner, owner.bind(&[]));
+    let kept = chat.change_keeping(Some((&conversation, RETENTION / 2)), 0, |chat| {
+        chat.rests_until = Some(1);
+        true
+    });
+    kept.await.unwrap();
+    assert_eq!(chat.conversation().await.unwrap(), Some(conversation));
+    tokio::time::sleep(RETENTION / 2).await;
+    assert_eq!(chat.conversation().await.unwrap(), None);
+    assert_eq!(chat.load().await.unwrap().rests_until, Some(1));
 }
 
 async fn a_revision_and_its_entry_are_written_together_or_not_at_all(store: Store) {
