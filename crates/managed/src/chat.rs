@@ -78,6 +78,8 @@ pub struct Chat {
     pub rests_until: Option<u32>,
     /// When the stored conversation expires, if there is one with something to summarise.
     pub kept_until: Option<DateTime<Utc>>,
+    /// Its parent was full again at the first turn after a compaction.
+    follows_relapse: bool,
     turns: u32,
     /// Sends are numbered as they are admitted, and one that ends after a later one changes nothing.
     last_serial: u32,
@@ -88,9 +90,12 @@ pub struct Chat {
 }
 
 impl Chat {
-    /// The child that `parent`'s summary opens.
-    pub fn continuing(parent: BranchBinding, about: About) -> Self {
-        Self { about: Some(about), continues: Some(parent), ..Self::default() }
+    /// The child that the summary of this chat, on `branch`, opens under `session`.
+    pub fn child(&self, branch: BranchBinding, session: &Label) -> Self {
+        let about =
+            self.about.clone().map(|about| About { session: Some(session.clone()), ..about });
+        let follows_relapse = self.continues.is_some() && self.turns == 1 && self.fill.is_reached();
+        Self { about, continues: Some(branch), follows_relapse, ..Self::default() }
     }
 
     /// The newest, oldest first.
@@ -196,8 +201,8 @@ impl Chat {
         now: DateTime<Utc>,
     ) -> Option<Ineligible> {
         (self.fill, self.turns) = (fill, self.turns + 1);
-        // A context that is still full after a compaction is full of what no summary replaces.
-        let is_futile = self.continues.is_some()
+        // A context that two compactions in a row leave full is full of what no summary replaces.
+        let is_futile = self.follows_relapse
             && self.turns == 1
             && fill.tokens.is_some_and(|tokens| new_tokens < tokens as usize / 10);
         if is_futile && fill.is_reached() {

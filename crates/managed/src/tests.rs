@@ -94,11 +94,16 @@ fn an_automatic_task_that_did_not_complete_rests_for_a_tenth_and_a_manual_one_do
 
 #[test]
 fn a_context_that_is_still_full_after_a_compaction_does_not_loop() {
-    let child = || Chat::continuing(Owner::local().bind(&[]), about());
-    let (mut chat, little) = (child(), |tokens| Completed { new_tokens: 10, ..turn(tokens) });
+    let little = |tokens| Completed { new_tokens: 10, ..turn(tokens) };
+    let mut chat = Chat::default();
+    for _ in 0..2 {
+        assert_eq!(take(&mut chat, little(850)), Some(State::Queued));
+        chat = chat.child(Owner::local().bind(&[]), &"next".parse().unwrap());
+    }
+    let mut pasting = chat.clone();
     assert_eq!([850, 900].map(|tokens| take(&mut chat, little(tokens))), [None, None]);
     assert_eq!(take(&mut chat, little(935)), Some(State::Queued));
-    assert_eq!(take(&mut child(), turn(850)), Some(State::Queued), "one long paste is new");
+    assert_eq!(take(&mut pasting, turn(850)), Some(State::Queued), "one long paste is new");
 }
 
 #[test]

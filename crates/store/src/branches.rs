@@ -1,8 +1,8 @@
 //! A branch's record: its log, a summary of that for lists, and how a gateway last saw it.
 
-use capsule::{BranchBinding, CapsuleRef, Hasher, Label, Owner, Version};
+use capsule::{BranchBinding, Capsule, CapsuleRef, Hasher, Label, Owner, Version};
 use chrono::{DateTime, Utc};
-use lineage::{Forgotten, Log};
+use lineage::{Cause, Event, Forgotten, Log};
 use managed::Chat;
 use serde::{Deserialize, Serialize};
 
@@ -148,6 +148,21 @@ impl Store {
         let log = parse_any(log.as_ref())?.filter(stands).unwrap_or_default();
         let forgotten = parse_any(forgotten.as_ref())?.unwrap_or_default();
         Ok(Branch { binding, owner: owner.clone(), log, forgotten, erasure, print })
+    }
+
+    /// Lets lists show what a new branch starts with, until it has a log.
+    pub(crate) async fn inherit(
+        &self,
+        owner: &Owner,
+        binding: BranchBinding,
+        capsule: &Capsule,
+    ) -> Result<(), Error> {
+        let (mut log, seed) = (Log::default(), Capsule::seed(binding, Some(capsule)));
+        log.append(&seed, &Event::new(Cause::Started, seed.parent()), Utc::now());
+        let fields = [(OWNER, json(owner)), (SUMMARY, json(&Summary::of(&log)))];
+        self.write(&[Write::new(keys::branch(binding), fields).only_if(PRINT, None)])
+            .await
+            .map(drop)
     }
 
     pub async fn sight(

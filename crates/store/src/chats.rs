@@ -114,6 +114,7 @@ impl ChatAt {
         let Self { store, owner, binding } = self;
         let declare = |chat: &mut Chat| chat.about.is_none().then(|| chat.clone_from(&child));
         let declared = store.chat(owner, continued.branch).change(declare).await?.answer;
+        store.inherit(owner, continued.branch, &opening.capsule).await?;
         store.sight(owner, continued.branch, &seen, None).await?;
         let complete = |chat: &mut Chat| {
             let seq = chat.seq();

@@ -43,14 +43,16 @@ async fn a_full_chat_continues_in_a_child_with_its_capsule(kind: Kind) {
     );
     assert_eq!(chat.state().await["continues"], state["branch"]);
 
+    let listed = &chats.json(&["branches"])["data"][0];
+    assert_eq!(json!([listed["session"], listed["facts"]]), json!([chat.session, 3]));
+
     // The old branch still takes turns, which its continuation is known to lack.
     old.clone().say("One more here.", 990).await;
     let state = old.state().await;
     assert_eq!(json!([state["seq"], state["continued_in"]["turns_after"]]), json!([3, 1]));
 
     chats.text(&["remember", "Always book refundable fares.", "--branch", &chat.session]);
-    chat.say(story::NEW_PORT, 200).await;
-    chat.say("Go on.", 900).await;
+    chat.say(story::NEW_PORT, 900).await;
     let (child, opening) = (chat.session.clone(), chat.move_on().await);
     let kept = [story::RULE, story::UNDERSTOOD, "9090", "refundable"];
     crate::scene::assert_has(&blocks(&opening).concat(), &kept, &[story::OLD_PORT, "Klingon"]);

@@ -23,6 +23,8 @@ const POLL_FOR_SENDS: Duration = Duration::from_millis(50);
 /// A task that is running.
 struct Summary<'a> {
     at: ChatAt,
+    /// As it was when the task began to run.
+    chat: &'a Chat,
     task: &'a Task,
     about: &'a About,
     policy: &'a Policy,
@@ -64,7 +66,8 @@ impl Worker {
         let Some(conversation) = at.conversation().await? else {
             return Ok(fail(Failure::NoConversation).await?);
         };
-        let summary = Summary { at: at.clone(), task, about, policy, terms, conversation };
+        let summary =
+            Summary { at: at.clone(), chat: &chat, task, about, policy, terms, conversation };
         match self.write(job, &summary, drafts).await? {
             Ok(text) => match self.continue_chat(&summary, text).await {
                 Err(Unfinished::Store(store::Error::Erased)) => Ok("gone"),
@@ -106,27 +109,26 @@ impl Worker {
         summary: &Summary<'_>,
         text: String,
     ) -> Result<&'static str, Unfinished> {
-        let Summary { at, task, about, .. } = summary;
+        let Summary { at, chat, task, about, .. } = summary;
         if !summary.is_wanted().await? {
             return Ok("gone");
         }
         let opening = Opening::new(task, text, self.capsule(summary).await?);
         let continued = Continued::after(task, &at.owner, about);
-        let about = About { session: Some(continued.session.clone()), ..About::clone(about) };
         // Any secret gives a block of the same length.
         let block = opening.capsule.block_even_if_empty(&at.owner, &Keyring::new("", []));
         let seen = Sighting {
             schema_version: Version,
             at: Utc::now(),
             agent: "unknown".parse().expect("a valid label"),
-            session: about.session.clone(),
+            session: Some(continued.session.clone()),
             is_subagent: false,
             model: about.model.clone(),
             prompt_tokens: None,
             holds: Some(opening.capsule.name()),
             block_bytes: block.len().try_into().ok(),
         };
-        let child = (continued.clone(), Chat::continuing(at.binding, about), seen);
+        let child = (continued.clone(), chat.child(at.binding, &continued.session), seen);
         let chat = at.complete(task.id, child, &opening).await?;
         Ok(if chat.continued == Some(continued) { "summarised" } else { "gone" })
     }
