@@ -79,6 +79,24 @@ impl Redactor {
         redact_reply(question(&proposal(replied_to)), &text)
     }
 
+    /// The same for a tool's call or result. That is often JSON, or JSON inside JSON, whose escapes
+    /// would hide where a secret starts.
+    pub fn tool_text(&self, mut text: String) -> String {
+        static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r#"\\+([nrt"/])"#));
+        let unescaped = |found: &Captures<'_>| match &found[1] {
+            "n" | "r" => "\n".into(),
+            "t" => "\t".into(),
+            mark => mark.to_owned(),
+        };
+        let plain = ESCAPE.replace_all(&text, unescaped).into_owned();
+        // A backslash may be a path's, so text is left as it was unless it hides a secret.
+        let redacted = self.message("", plain.clone());
+        if redacted != plain {
+            text = redacted;
+        }
+        self.message("", text)
+    }
+
     pub(crate) fn apply(&self, text: &mut String) {
         for Pattern(pattern) in &self.0 {
             let replacement = |found: &Captures<'_>| {

@@ -43,6 +43,15 @@ struct Send {
     until: DateTime<Utc>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Admitted {
+    /// A task has the lock.
+    No,
+    AsTurn,
+    /// It is no part of this chat's conversation.
+    AsAside,
+}
+
 /// A reply that came to its end.
 #[derive(Debug, Clone, Copy)]
 pub struct Completed {
@@ -125,20 +134,28 @@ impl Chat {
         self.turns.saturating_sub(continued.covers)
     }
 
-    /// Lets a send through, unless a task has the lock.
-    pub fn admit(&mut self, id: SendId, about: Option<&About>, now: DateTime<Utc>) -> bool {
+    /// Lets a send through, unless a task has the lock. `about` is `None` if it could not be read.
+    pub fn admit(&mut self, id: SendId, about: Option<&About>, now: DateTime<Utc>) -> Admitted {
         self.sweep(now);
         if self.is_locked() {
-            return false;
+            return Admitted::No;
+        }
+        if self.is_parent_of(about) || about.or(self.about.as_ref()).is_none() {
+            return Admitted::AsAside;
         }
         self.about = about.cloned().or(self.about.take());
-        if self.about.is_some() {
-            self.sends.retain(|send| send.until > now && send.id != id);
-            self.sends.drain(..self.sends.len().saturating_sub(MAX_SENDS - 1));
-            self.last_serial += 1;
-            self.sends.push(Send { id, serial: self.last_serial, until: now + MAX_SEND });
-        }
-        true
+        self.sends.retain(|send| send.until > now && send.id != id);
+        self.sends.drain(..self.sends.len().saturating_sub(MAX_SENDS - 1));
+        self.last_serial += 1;
+        self.sends.push(Send { id, serial: self.last_serial, until: now + MAX_SEND });
+        Admitted::AsTurn
+    }
+
+    /// Ends a send whose reply the user stopped. It is no turn, but what they said is kept if this
+    /// says so.
+    pub fn interrupt(&mut self, id: SendId, keep: Option<Duration>, now: DateTime<Utc>) -> bool {
+        let serial = self.end_send(id);
+        self.keep(serial, keep, now)
     }
 
     /// Ends a send that leaves the conversation as it was.
@@ -156,9 +173,7 @@ impl Chat {
         now: DateTime<Utc>,
     ) -> (bool, Option<Ineligible>) {
         self.sweep(now);
-        let admitted = self.sends.extract_if(.., |send| send.id == id).next();
-        // One that went through while the store was down has no number yet.
-        let serial = admitted.map_or(self.last_serial + 1, |send| send.serial);
+        let serial = self.end_send(id);
         let is_kept = self.keep(serial, completed.keep, now);
         if serial < self.counted_serial {
             return (is_kept, None);
@@ -179,10 +194,24 @@ impl Chat {
         if self.is_locked() {
             return None;
         }
+        if self.is_parent_of(about) {
+            return Some(may_run(policy, about).map(drop).map_err(Into::into));
+        }
         self.about = about.cloned();
-        let mut asked = self.clone();
-        asked.keep(self.last_serial + 1, keep, now);
+        // It takes no number, so a send that is under way still has the last word.
+        let mut asked = Self { kept_until: keep.map(|keep| now + keep), ..self.clone() };
         Some(asked.ask(Trigger::Message, policy, now).map(|()| *self = asked))
+    }
+
+    /// A subagent that sends under its parent's session must not take the parent's place.
+    fn is_parent_of(&self, about: Option<&About>) -> bool {
+        self.about.as_ref().zip(about).is_some_and(|(own, its)| its.is_subagent && !own.is_subagent)
+    }
+
+    /// Returns its number. One that went through while the store was down has none yet.
+    fn end_send(&mut self, id: SendId) -> u32 {
+        let admitted = self.sends.extract_if(.., |send| send.id == id).next();
+        admitted.map_or(self.last_serial + 1, |send| send.serial)
     }
 
     fn keep(&mut self, serial: u32, keep: Option<Duration>, now: DateTime<Utc>) -> bool {

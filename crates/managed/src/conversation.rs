@@ -39,10 +39,12 @@ impl Conversation {
                 |last: &&Turn| (last.speaker, turn.speaker) == (Speaker::Assistant, Speaker::Human);
             let replied_to = self.turns.last().filter(is_replied_to).map_or("", |last| &last.text);
             // Redacted first, because half a secret no longer looks like one.
-            let mut text = redactor.message(replied_to, turn.text);
-            if matches!(turn.speaker, Speaker::ToolCall | Speaker::ToolResult)
-                && text.len() > MAX_TOOL_BYTES
-            {
+            let is_tools = matches!(turn.speaker, Speaker::ToolCall | Speaker::ToolResult);
+            let mut text = match is_tools {
+                true => redactor.tool_text(turn.text),
+                false => redactor.message(replied_to, turn.text),
+            };
+            if is_tools && text.len() > MAX_TOOL_BYTES {
                 text.replace_range(text.floor_char_boundary(MAX_TOOL_BYTES).., " […]");
             }
             self.turns.push(Turn { text, ..turn });

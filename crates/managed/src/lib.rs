@@ -13,7 +13,7 @@ mod task;
 mod tests;
 mod words;
 
-pub use chat::{About, Chat, Completed, Continued, NotAsked, SendId};
+pub use chat::{About, Admitted, Chat, Completed, Continued, NotAsked, SendId};
 pub use conversation::Conversation;
 pub use eligibility::{Ineligible, Reason, may_run};
 pub use opening::Opening;

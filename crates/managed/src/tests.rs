@@ -28,7 +28,7 @@ fn turn(tokens: u32) -> Completed {
 /// The state of the task that the turn starts, if it starts one.
 fn take(chat: &mut Chat, completed: Completed) -> Option<State> {
     let seq = chat.seq();
-    assert!(chat.admit(1, Some(&about()), START));
+    assert_eq!(chat.admit(1, Some(&about()), START), Admitted::AsTurn);
     assert_eq!(chat.complete(1, completed, &policy(ON), START), (true, None));
     chat.task().filter(|_| chat.seq() > seq).map(|task| task.state)
 }
@@ -138,7 +138,7 @@ fn in_any_order_of_steps_each_task_ends_once_and_no_lock_outlives_its_time() {
             now += Duration::from_secs(*random.choice(&[0, 1, 1, 1, 100, 100_000]).unwrap());
             match (random.u8(..9), task) {
                 (0, _) => {
-                    let is_through = chat.admit(send, Some(&about()), now);
+                    let is_through = chat.admit(send, Some(&about()), now) != Admitted::No;
                     assert_eq!(is_through, !chat.is_locked(), "seed {seed}");
                     assert!(is_through || now < chat.task().unwrap().due, "seed {seed}");
                 }
@@ -215,4 +215,18 @@ fn a_conversation_is_redacted_and_bounded_and_goes_on_from_a_reply() {
     assert_eq!(kept.clone().up_to("r1").unwrap().turns().len(), 1);
     assert_eq!(kept.clone().up_to("r2"), None);
     assert_eq!(kept.with(vec![said(Speaker::Context, ""); 200_000], &Redactor::default()), None);
+}
+
+#[test]
+fn a_secret_is_found_inside_a_tools_json() {
+    let redacted = |text: &str| Redactor::default().tool_text(text.into());
+    for (text, secret) in [
+        (r#"{"content":"keys:\nsk-proj-abcdefghijklmnopqrstuv"}"#, "sk-proj"),
+        (r#"{"content":"{\"password\": \"open sesame\"}"}"#, "sesame"),
+        (r#"{"a":"{\"b\":\"x\\tghp_abcdefghijklmnopqrstuv\"}"}"#, "ghp_"),
+        (r#"{"url":"https:\/\/ann:hunter22@db"}"#, "hunter22"),
+    ] {
+        assert!(!redacted(text).contains(secret), "{}", redacted(text));
+    }
+    assert_eq!(redacted(r"C:\new\table"), r"C:\new\table");
 }

@@ -42,7 +42,7 @@ impl Task {
             Some(share) => format!("it had filled {} of the context window", percent(share)),
             None => "a compaction was asked for".into(),
         };
-        format!("This conversation continues an earlier one, which was summarised because {why}.")
+        format!("{}, which was summarised because {why}.", wire::OPENING_WORDS)
     }
 }
 

@@ -12,6 +12,8 @@ use crate::{
 };
 
 const COMMAND: &str = "/compact";
+/// What the first message of a chat's new branch starts with.
+pub const OPENING_WORDS: &str = "This conversation continues an earlier one";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,6 +43,9 @@ pub struct Turns {
     pub turns: Vec<Turn>,
     /// The id under which the provider keeps what came before them.
     pub after: Option<String>,
+    /// The place and the whole text of the first message that has a block where no summary is looked
+    /// for, such as after a fixed greeting.
+    pub stray: Option<(usize, String)>,
 }
 
 impl Turn {
@@ -57,12 +62,21 @@ impl Turn {
 
     fn typed(text: &str) -> Self {
         let text = text.trim();
+        if Block::seems_to_be_in(text) {
+            return Self { speaker: Speaker::Context, ..Self::summary(text) };
+        }
         let speaker = if opens_with_harness_tag(text) { Speaker::Context } else { Speaker::Human };
         Self { speaker, text: text.into(), reply_id: None }
     }
 
     fn summary(text: &str) -> Self {
         Self { speaker: Speaker::Summary, text: Block::cut_from(text), reply_id: None }
+    }
+
+    /// Without the instructions that stand around it.
+    fn summary_among(instructions: &str) -> Self {
+        let start = instructions.find(OPENING_WORDS).unwrap_or(0);
+        Self::summary(Block::before_last(&instructions[start..]))
     }
 }
 
@@ -73,21 +87,28 @@ impl Request<'_> {
         let transcript = Transcript::new(protocol, Split::whole(protocol, self.body).ok()?);
         let summaries = &reading.window.summaries;
         let in_system = summaries.iter().filter(|summary| summary.text_end.is_none());
-        let mut turns: Vec<_> = in_system.map(|it| Turn::summary(&it.pieces.concat())).collect();
+        let mut turns: Vec<_> =
+            in_system.map(|it| Turn::summary_among(&it.pieces.concat())).collect();
+        let mut stray = None;
         for message in &transcript.messages {
-            turns.extend(message.parts.iter().filter_map(|part| match part.as_text() {
-                Some(text) if summaries.iter().any(|it| it.pieces[..] == [text]) => {
-                    Some(Turn::summary(text))
+            for part in &message.parts {
+                let text = part.as_text().unwrap_or_default();
+                if summaries.iter().any(|it| it.pieces[..] == [text]) {
+                    turns.push(Turn::summary(text));
+                    continue;
                 }
-                _ => Turn::of(message.role, part),
-            }));
+                if stray.is_none() && message.role == Role::User && Block::seems_to_be_in(text) {
+                    stray = Some((turns.len(), text.to_owned()));
+                }
+                turns.extend(Turn::of(message.role, part));
+            }
         }
         turns.extend(bare_input(protocol, &transcript).as_deref().map(Turn::typed));
         turns.truncate(turns.len() - usize::from(reading.says_compact));
         let request = &transcript.request;
         let after = request.get("previous_response_id").or(request.get("conversation"));
         let after = after.filter(|_| reading.outline.is_partial());
-        Some(Turns { turns, after: after.map(|id| id.text().unwrap_or_default()) })
+        Some(Turns { turns, after: after.map(|id| id.text().unwrap_or_default()), stray })
     }
 }
 
@@ -116,7 +137,7 @@ mod tests {
 
     fn said(sample: &Sample) -> (Vec<(Speaker, String)>, Option<String>) {
         let read = |request: Request<'_>| request.turns(&request.read().unwrap());
-        let Turns { turns, after } = sample.with_request(&sample.body(), read).unwrap();
+        let Turns { turns, after, .. } = sample.with_request(&sample.body(), read).unwrap();
         (turns.into_iter().map(|turn| (turn.speaker, turn.text)).collect(), after)
     }
 
@@ -145,8 +166,14 @@ mod tests {
 
     #[test]
     fn an_opening_may_be_in_the_instructions_and_a_history_with_the_provider() {
-        let in_system = chat().session().system(OPENING).user("<app-state>x</app-state>");
-        let expected = [(Summary, "So far.".into()), (Context, "<app-state>x</app-state>".into())];
+        let in_system = chat()
+            .session()
+            .system(&format!("Be brief. {OPENING_WORDS}. {OPENING} Be kind."))
+            .user("<app-state>x</app-state>");
+        let expected = [
+            (Summary, format!("{OPENING_WORDS}. So far.")),
+            (Context, "<app-state>x</app-state>".into()),
+        ];
         assert_eq!(said(&in_system).0, expected);
         let chained = to("/v1/responses").session().field("previous_response_id", json!("r1"));
         assert_eq!(said(&chained.user("On.")), (vec![(Human, "On.".into())], Some("r1".into())));

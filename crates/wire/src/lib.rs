@@ -29,7 +29,7 @@ mod transcript;
 mod window;
 
 pub use chain::{Chain, Whole};
-pub use conversation::{Speaker, Turn, Turns};
+pub use conversation::{OPENING_WORDS, Speaker, Turn, Turns};
 pub use encoding::{Decoder, Undecodable};
 pub use json::{Insertion, Unreadable, insert};
 pub use memory::Memory;

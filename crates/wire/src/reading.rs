@@ -31,6 +31,8 @@ pub struct Declared {
     pub parent: Option<String>,
     pub compaction: bool,
     pub subagent: bool,
+    /// It names its session, in a tenant whose chats are compacted for it.
+    pub chat: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -106,13 +106,14 @@ impl Worker {
             spans::ended(&span, &record);
             drop(span);
             tracing::info!(route = %admit.route, attempt_seq = attempt_seq.0, outcome = ?record.outcome, failure = failure.map(tracing::field::debug), "called a model");
-            if !is_gone && let Err(error) = persist(|| errand.keep(&record, valid.as_ref())).await {
+            let valid = valid.filter(|_| !is_gone);
+            if let Err(error) = persist(|| errand.keep(&record, valid.as_ref())).await {
                 tracing::warn!(%error, "could not store an attempt");
             }
             // The money is spent, so the record goes out even if the store is down.
             persist(|| self.queue.publish_record(&record)).await?;
             if is_gone || valid.is_some() {
-                return Ok(valid.filter(|_| !is_gone).ok_or(Unanswered::Gone));
+                return Ok(valid.ok_or(Unanswered::Gone));
             }
             earlier.push(record);
             unanswered = Unanswered::Failed;

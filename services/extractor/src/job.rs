@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use capsule::{Capsule, Fact, Source, Version};
-use contracts::{ExtractorOutput, Job, LegRecord, Role};
+use contracts::{ExtractorOutput, Failure, Job, LegRecord, Role};
 use lineage::{Cause, Event};
 use runtime::metrics::Metric;
 use store::{Attempt, Store};
@@ -45,6 +45,10 @@ impl Errand for Extraction<'_> {
         record: &LegRecord,
         facts: Option<&Vec<Fact>>,
     ) -> Result<(), store::Error> {
+        if record.failure == Some(Failure::Stale) {
+            // The record that it would go in is gone.
+            return Ok(());
+        }
         let attempt =
             Attempt { schema_version: Version, record: record.clone(), facts: facts.cloned() };
         self.store.add_attempt(self.job.boundary, &attempt).await

@@ -42,7 +42,7 @@ pub(crate) struct Tenant {
     id: Label,
     is_trusted_proxy: bool,
     /// It has opted in to managed compaction, so its requests may name their chats.
-    pub manages: bool,
+    manages: bool,
     pub policy: Policy,
     pub upstreams: Upstreams,
 }
@@ -137,6 +137,7 @@ impl Tenant {
                 session: text(SESSION),
                 parent: text(PARENT),
                 compaction: text(COMPACTION).is_some_and(is_yes),
+                chat: self.manages && text(SESSION).is_some(),
                 subagent: text(SUBAGENT).is_some_and(is_yes),
             },
             profile: text(PROFILE).map(|name| name.chars().take(MAX_PROFILE_CHARS).collect()),

@@ -14,7 +14,7 @@ const ENDINGS: [&str; 4] = ["canceled", "timed_out", "failed", "completed"];
 fn profiles(usual: &str, of_failed: &str) -> String {
     format!(
         "{OPTED_IN}profiles.completed.permission = '{usual}'\nprofiles.canceled.permission = '{usual}'\n\
-         profiles.timed_out = {{ permission = '{usual}', timeout = '4s', approval_timeout = '4s' }}\n\
+         profiles.timed_out = {{ permission = '{usual}', timeout = '8s', approval_timeout = '8s' }}\n\
          profiles.failed.permission = '{of_failed}'\n"
     )
 }
@@ -115,7 +115,7 @@ async fn from_running(kind: Kind) {
         let leg = legs.iter().find(|leg| json!(leg.call_id) == call).unwrap();
         let expected = match ending {
             "completed" => (Outcome::Winner, None, Some("0.000228")),
-            "failed" => (Outcome::Failed, Some(Failure::ProviderError), leg.cost.as_deref()),
+            "failed" => (Outcome::Failed, Some(Failure::ProviderError), None),
             _ => (Outcome::Canceled, Some(Failure::Stale), Some("0.000228")),
         };
         assert_eq!((leg.outcome.unwrap(), leg.failure, leg.cost.as_deref()), expected, "{ending}");

@@ -3,8 +3,7 @@
 use std::{
     fs::{self, File},
     path::Path,
-    process::Command,
-    time::Duration,
+    process::{Child, Command},
 };
 
 use rig::{Kind, blocks, eventually};
@@ -17,6 +16,15 @@ on_both!(it_runs_to_ten_times_its_window_with_the_first_turns_rule);
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// In tokens, at four bytes each.
 const WINDOW: usize = 1000;
+
+/// It ends with its test.
+struct Client(Child);
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and(self.0.wait());
+    }
+}
 
 #[test]
 fn its_configuration_is_valid() {
@@ -31,7 +39,7 @@ async fn it_runs_to_ten_times_its_window_with_the_first_turns_rule(kind: Kind) {
     assert!(python.exists(), "scripts/test installs the example's SDK; run it once");
     let chats = Chats::new(kind, "", OPTED_IN).await;
     let scenery =
-        "The road went on past the mill and the river, and the hills came nearer. ".repeat(5);
+        "The road went on past the mill and the river, and the hills came nearer. ".repeat(4);
     let mut typed = vec![story::RULE.to_owned()];
     while typed.concat().len() < 10 * WINDOW * 4 {
         typed.push(format!("Page {} reads: {scenery}Is it good?", typed.len()));
@@ -41,7 +49,7 @@ async fn it_runs_to_ten_times_its_window_with_the_first_turns_rule(kind: Kind) {
         .unwrap();
 
     chats.set(Summariser::Waits);
-    let mut client = Command::new(python)
+    let client = Command::new(python)
         .arg(Path::new(ROOT).join("examples/chat/chat.py"))
         .args(["--gateway", chats.url(), "--admin", &chats.gateway().admin, "--model", "m"])
         .args(["--tenant", "acme", "--principal", "acme"])
@@ -51,6 +59,7 @@ async fn it_runs_to_ten_times_its_window_with_the_first_turns_rule(kind: Kind) {
         .stdout(File::create(&output).unwrap())
         .spawn()
         .unwrap();
+    let mut client = Client(client);
     let shown = || fs::read_to_string(&output).unwrap();
     eventually("a kept draft", async || shown().contains("message is kept").then_some(()))
         .await
@@ -61,10 +70,8 @@ async fn it_runs_to_ten_times_its_window_with_the_first_turns_rule(kind: Kind) {
         "the SDK did not retry"
     );
     chats.set(Summariser::Answers);
-    while client.try_wait().unwrap().is_none() {
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
-    assert!(client.wait().unwrap().success() && !shown().contains("Not sent"), "{}", shown());
+    let ended = eventually("the client's end", async || client.0.try_wait().unwrap()).await;
+    assert!(ended.unwrap().success() && !shown().contains("Not sent"), "{}", shown());
 
     let turns: Vec<_> =
         chats.provider.seen().into_iter().filter(|seen| !is_summary(seen)).collect();
@@ -73,7 +80,7 @@ async fn it_runs_to_ten_times_its_window_with_the_first_turns_rule(kind: Kind) {
         .map(|turn| turn.json()["messages"].as_array().unwrap().last().unwrap()["content"].clone());
     assert_eq!(drafts.collect::<Vec<_>>(), typed, "each was sent once, in order");
     let longest = turns.iter().map(|turn| turn.body.len() / 4).max().unwrap();
-    assert!(longest <= WINDOW + 110, "a request had {longest} tokens");
+    assert!(longest <= WINDOW, "a request had {longest} tokens");
     let last = rig::strings(&turns.last().unwrap().json());
     crate::scene::assert_has(&blocks(&last).concat(), &[story::RULE], &["Klingon"]);
     assert!(!last.contains("It had used"), "a notice is in the prompt: {last}");

@@ -1,11 +1,15 @@
 //! Killed workers, servers that are down, and sends that are under way.
 
+use std::convert::Infallible;
+
+use axum::{body::Body, response::IntoResponse};
 use contracts::Outcome;
+use futures_util::{StreamExt, future::join_all, stream};
 use rig::{Kind, eventually};
 use scripted::story;
 use serde_json::{Value, json};
 
-use super::{ADMIN, Chats, OPTED_IN, Summariser, on_both};
+use super::{ADMIN, Chats, OPTED_IN, Summariser, config, on_both};
 
 on_both!(
     a_killed_workers_task_is_taken_over,
@@ -45,7 +49,7 @@ async fn a_killed_workers_task_is_taken_over(kind: Kind) {
 }
 
 async fn a_killed_workers_task_is_swept_if_nobody_takes_it_over(kind: Kind) {
-    let tenant = OPTED_IN.replace("enabled = true", "enabled = true, timeout = '5s'");
+    let tenant = OPTED_IN.replace("enabled = true", "enabled = true, timeout = '8s'");
     let mut chats = Chats::new(kind, "", &tenant).await;
     kill_worker(&mut chats, kind).await;
     if kind == Kind::Embedded {
@@ -59,26 +63,50 @@ async fn a_killed_workers_task_is_swept_if_nobody_takes_it_over(kind: Kind) {
 
 async fn a_send_from_before_the_lock_is_in_the_summary(kind: Kind) {
     let chats = Chats::new(kind, "", OPTED_IN).await;
-    let mut chat = chats.chat("s");
-    chat.say("Hi", 100).await;
+    let mut asked = Vec::new();
+    for session in ["by-api", "by-message"] {
+        let mut chat = chats.chat(session);
+        chat.say("Hi", 100).await;
+        asked.push(chat);
+    }
     let compacts = async {
-        eventually("the turn", async || (chats.provider.seen().len() == 2).then_some(()))
-            .await
-            .unwrap();
-        assert_eq!(chat.post("").await.1["task"]["state"], "queued");
-        assert_eq!(chat.status().await, 409);
+        let both = async || (chats.provider.seen().len() == 4).then_some(());
+        eventually("the turns", both).await.unwrap();
+        assert_eq!(asked[0].post("").await.1["task"]["state"], "queued");
+        assert!(asked[1].send_to(0, "/compact", 0).await.text().starts_with("Compacting"));
+        assert_eq!([asked[0].status().await, asked[1].status().await], [409, 409]);
         chats.slow.open();
     };
-    assert_eq!(tokio::join!(chat.send_to(0, "Always drive slowly.", 200), compacts).0.status, 200);
-    let state = chat.reaches("completed").await;
-    assert_eq!(
-        json!([state["continued_in"]["turns_after"], state["notices"][0]["tokens"]]),
-        json!([0, 200])
-    );
-    assert!(
-        chats.summaries()[0].mentions("drive slowly")
-            && chat.move_on().await.contains("drive slowly")
-    );
+    let turns = join_all(asked.iter().map(|chat| chat.send_to(0, "Always drive slowly.", 200)));
+    assert!(tokio::join!(turns, compacts).0.iter().all(|reply| reply.status == 200));
+    for mut chat in asked {
+        let state = chat.reaches("completed").await;
+        assert_eq!(
+            json!([state["continued_in"]["turns_after"], state["notices"][0]["tokens"]]),
+            json!([0, 200])
+        );
+        assert!(chat.move_on().await.contains("drive slowly"));
+    }
+    assert!(chats.summaries().iter().all(|shown| shown.mentions("drive slowly")));
+}
+
+#[tokio::test]
+async fn what_the_user_said_is_kept_if_they_stop_the_reply() {
+    let chats = Chats::scripted(Kind::Embedded, &config("", OPTED_IN), |request| {
+        let start = stream::iter([Ok::<_, Infallible>("data: {}\n\n")]);
+        let endless = Body::from_stream(start.chain(stream::pending()));
+        request.headers.contains_key("endless").then(|| endless.into_response())
+    })
+    .await;
+    let mut chat = chats.chat("s");
+    let body = json!({ "model": "m", "messages": [{ "role": "user", "content": story::RULE }] });
+    let head = chat.head(0, "/v1/chat/completions", 0).header("endless", "yes");
+    let reply = runtime::client::new().request(head.body(body.to_string().into()).unwrap()).await;
+    let mut reply = Body::new(reply.unwrap().into_body()).into_data_stream();
+    reply.next().await.unwrap().unwrap();
+    drop(reply);
+    assert_eq!(chat.post("").await.0, 200);
+    assert!(chat.move_on().await.contains(story::RULE));
 }
 
 async fn erasing_a_chat_ends_its_task_and_leaves_no_text(kind: Kind) {

@@ -279,3 +279,26 @@ async fn a_tenant_that_has_not_opted_in_and_a_coding_agent_are_left_alone() {
     assert!(status == 409 && answer.to_string().contains("compacts by itself"), "{answer}");
     assert_eq!([chats.provider.seen().len(), chats.summaries().len()], [3, 0]);
 }
+
+#[tokio::test]
+async fn a_backends_instructions_greeting_and_subagents_change_nothing() {
+    let chats = Chats::new(Kind::Embedded, "", OPTED_IN).await;
+    let mut chat = chats.chat("s");
+    let fixed = [
+        ("system", "Act as an expert travel agent."),
+        ("user", "Always rhyme, as in this example."),
+        ("assistant", "How can I help?"),
+    ];
+    let fixed = fixed.map(|(role, text)| json!({ "role": role, "content": text }));
+    chat.history = vec![fixed[0].clone()];
+    chat.say(story::RULE, 900).await;
+    chat.move_on().await;
+    chat.history.splice(..0, fixed);
+    chat.say("Never fly.", 100).await;
+    let subagent = chats.chat(&chat.session).with("x-carryover-subagent", "true");
+    assert_eq!(subagent.send_to(0, "Always take the bus.", 999).await.status, 200);
+    assert_eq!(chat.post("").await.0, 200);
+    let carried = blocks(&chat.move_on().await).concat();
+    crate::scene::assert_has(&carried, &[story::RULE, "Never fly."], &["Klingon", "rhyme", "bus"]);
+    assert!(!chats.summaries().iter().any(|shown| shown.mentions("travel agent")));
+}

@@ -51,6 +51,11 @@ impl<'a> Block<'a> {
         summary.rsplit_once(OPEN).is_some_and(|(_, rest)| rest.contains(CLOSE))
     }
 
+    /// What stands before the last thing that looks like one.
+    pub fn before_last(text: &str) -> &str {
+        text.rsplit_once(OPEN).map_or(text, |(before, _)| before)
+    }
+
     /// `text` without anything that looks like a block.
     pub fn cut_from(text: &str) -> String {
         let mut pieces = text.split(OPEN);

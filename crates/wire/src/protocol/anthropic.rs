@@ -96,6 +96,11 @@ impl Format for Messages {
         request
     }
 
+    fn is_cut_short(&self, reply: &Object<'_>) -> bool {
+        let reason = reply.text("stop_reason") + &reply.object("delta").text("stop_reason");
+        matches!(&reason[..], "max_tokens" | "model_context_window_exceeded" | "refusal")
+    }
+
     fn own_reply(&self, OwnReply { id, model, text, .. }: &OwnReply) -> (Value, Vec<Value>) {
         let usage = json!({ "input_tokens": 0, "output_tokens": 0 });
         let message = |content: Value, stop: Option<&str>| {

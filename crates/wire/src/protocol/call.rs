@@ -31,6 +31,8 @@ pub struct Answer {
     /// What the provider says that the call cost, in USD.
     pub reported_cost: Option<Amount>,
     pub is_error: bool,
+    /// A limit or a filter stopped the model.
+    pub is_cut_short: bool,
 }
 
 impl Protocol {
@@ -82,6 +84,7 @@ impl Protocol {
             usage: self.format().usage(reply),
             reported_cost: reply.object("usage").get("cost").and_then(|json| cost(json.raw())),
             is_error: is_error(reply),
+            is_cut_short: self.format().is_cut_short(reply),
         }
     }
 
@@ -97,6 +100,7 @@ impl Protocol {
             answer.is_error |= is_error(&event);
             let inner = event.get("message").or(event.get("response")).and_then(Json::object);
             let later = self.whole(inner.as_ref().unwrap_or(&event));
+            answer.is_cut_short |= later.is_cut_short;
             answer.id = answer.id.or(later.id);
             answer.usage = later.usage.or(answer.usage);
             answer.reported_cost = later.reported_cost.or(answer.reported_cost);
@@ -234,6 +238,25 @@ mod tests {
                 [Some(27), Some(30), Some(20), output]
             );
             assert_eq!((answer.id.as_deref(), answer.text.as_deref()), (Some("msg_1"), text));
+        }
+    }
+
+    #[test]
+    fn an_answer_says_whether_the_model_was_stopped() {
+        for (protocol, reply, stopped, finished) in [
+            (Protocol::Anthropic, r#"{"stop_reason":"?"}"#, "max_tokens", "end_turn"),
+            (Protocol::Chat, r#"{"choices":[{"finish_reason":"?"}]}"#, "content_filter", "stop"),
+            (Protocol::Responses, r#"{"status":"?"}"#, "incomplete", "completed"),
+            (Protocol::Gemini, r#"{"candidates":[{"finishReason":"?"}]}"#, "SAFETY", "STOP"),
+        ] {
+            let answer = |reason| {
+                protocol.answer(
+                    StatusCode::OK,
+                    &HeaderMap::new(),
+                    reply.replace('?', reason).as_bytes(),
+                )
+            };
+            assert!(answer(stopped).is_cut_short && !answer(finished).is_cut_short, "{reply}");
         }
     }
 

@@ -92,6 +92,10 @@ impl Format for Chat {
         request
     }
 
+    fn is_cut_short(&self, reply: &Object<'_>) -> bool {
+        matches!(&first_choice(reply).text("finish_reason")[..], "length" | "content_filter")
+    }
+
     fn own_reply(&self, reply: &OwnReply) -> (Value, Vec<Value>) {
         let with = |object: &str, key: &str, message: &Value, finish: Option<&str>| {
             json!({

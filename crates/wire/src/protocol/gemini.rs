@@ -101,6 +101,11 @@ impl Format for Gemini {
         })
     }
 
+    fn is_cut_short(&self, reply: &Object<'_>) -> bool {
+        let reason = reply.objects("candidates").next().unwrap_or_default().text("finishReason");
+        !matches!(&reason[..], "" | "STOP")
+    }
+
     fn own_reply(&self, OwnReply { id, model, text, .. }: &OwnReply) -> (Value, Vec<Value>) {
         let content = json!({ "role": "model", "parts": [{ "text": text }] });
         let whole = json!({

@@ -78,6 +78,8 @@ pub(crate) trait Format {
     fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>>;
     fn request(&self, prompt: Prompt<'_>) -> Value;
     fn usage(&self, reply: &Object<'_>) -> Usage;
+    /// Whether a reply, or an event, says that a limit or a filter stopped the model.
+    fn is_cut_short(&self, reply: &Object<'_>) -> bool;
     /// Whole, and as events.
     fn own_reply(&self, reply: &OwnReply) -> (Value, Vec<Value>);
 }

@@ -151,6 +151,10 @@ impl Format for Responses {
         request
     }
 
+    fn is_cut_short(&self, reply: &Object<'_>) -> bool {
+        reply.word("status") == "incomplete"
+    }
+
     fn own_reply(&self, reply: &OwnReply) -> (Value, Vec<Value>) {
         let (id, text) = (format!("msg_{}", reply.id), &reply.text[..]);
         let part = |text| json!({ "type": "output_text", "text": text, "annotations": [] });

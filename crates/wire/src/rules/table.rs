@@ -39,7 +39,8 @@ pub(super) const RULES: &[Rule] = &[
     rule("qwen-code.system/1",        Is(QwenCode),   &[System(QWEN_MAIN_THREAD)]),
     rule("cline.system/1",            Is(Cline),      &[System("You are Cline")]),
     rule("cline.summariser/1",        Is(Cline),      &[CLINE_SUMMARISER]),
-    rule("aider.system/1",            Is(Aider),      &[NoTools, System("Act as an expert ")]),
+    // Many a chat's instructions open with the same words.
+    rule("aider.system/1",            Is(Aider),      &[Not(&DeclaredChat), NoTools, System("Act as an expert ")]),
     rule("aider.summariser/1",        Is(Aider),      &[AIDER_SUMMARISER]),
     rule("claude-code.system/1",      Is(ClaudeCode), &[DeclaredSession, System("cc_version=")]),
 

@@ -47,6 +47,10 @@ const PLAIN_WORDS: Miss = |mut sample| {
 const GONE_ON: Miss = |sample| sample.assistant("No.").user("Go on.");
 const HAS_TOOLS: Miss = |sample| sample.tools("todo_write");
 const UNDECLARED: Miss = |sample| Sample { declared: Default::default(), ..sample };
+const IN_A_CHAT: Miss = |mut sample| {
+    sample.declared.chat = true;
+    sample
+};
 const NO_FIELDS: Miss = |sample| Sample { fields: json!({}), ..sample };
 
 const BY_HEADER: &[Miss] = &[NO_HEADER, EMPTY_HEADER];
@@ -96,7 +100,7 @@ fn who() -> Vec<(&'static str, Sample, Vec<Miss>)> {
         (
             "aider.system/1",
             system("Act as an expert code analyst."),
-            [BY_SYSTEM, &[HAS_TOOLS]].concat(),
+            [BY_SYSTEM, &[HAS_TOOLS, IN_A_CHAT]].concat(),
         ),
         (
             "aider.summariser/1",

@@ -33,6 +33,8 @@ const MAX_STREAMS: usize = 1024;
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// A change is listed just after it is made, and by its own replica's clock.
 const MAX_LATE_MS: i64 = 5000;
+/// How far back a stream of many chats goes.
+const MAX_RESUMED_MS: i64 = 15 * 60 * 1000;
 
 static STREAMS: Semaphore = Semaphore::const_new(MAX_STREAMS);
 
@@ -54,7 +56,8 @@ pub(super) async fn of_all(
     headers: HeaderMap,
 ) -> Result<Response, Fault> {
     let FollowingAll { tenant, principal, seconds } = query?.0;
-    let since_ms = last_id::<i64>(&headers)?.map_or(now_ms(), |id| id.saturating_sub(MAX_LATE_MS));
+    let resumed = last_id::<i64>(&headers)?.map(|id| id.saturating_sub(MAX_LATE_MS));
+    let since_ms = resumed.map_or(now_ms(), |at| at.clamp(now_ms() - MAX_RESUMED_MS, now_ms()));
     let (store, scope) = (desk.store.clone(), desk.scope(tenant, principal)?);
     follow(desk, Feed::All(All { store, scope, since_ms, told: HashMap::new() }), seconds).await
 }

@@ -43,7 +43,7 @@ impl Worker {
         for draft in &drafts {
             self.queue.publish_record(&draft.record).await?;
         }
-        if is_exhausted {
+        if is_exhausted && drafts.iter().all(|draft| draft.summary.is_none()) {
             return Err(Unfinished::Exhausted);
         }
         // Whether continuity is on is a gateway's to know.

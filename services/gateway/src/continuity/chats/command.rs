@@ -10,10 +10,12 @@ use wire::OwnReply;
 use super::{Answered, Managed, Sent, kept};
 use crate::continuity::{Stage, pins};
 
-const WAIT_FOR_TASK: Duration = Duration::from_secs(10);
+/// Once the store has shown that it answers. Each step has a shorter limit of its own.
+const WAIT_FOR_TASK: Duration = Duration::from_secs(30);
 
 /// `None` if the store is down, so that it goes to the provider as any other send would.
 pub(super) async fn obey(managed: &Managed, sent: &Sent) -> Option<Answered> {
+    super::in_time(managed.at.load()).await.ok()?;
     let (sender, outcome) = oneshot::channel();
     let (own, request, continuity) = (managed.clone(), sent.clone(), managed.continuity());
     // It goes on if the user hangs up, since a task whose job is not published would hold its lock.

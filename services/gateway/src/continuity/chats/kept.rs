@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use capsule::{Block, Capsule};
 use managed::Conversation;
 use wire::{Speaker, Turn, Turns};
 
@@ -18,23 +19,40 @@ pub(super) async fn conversation(
     if managed.terms().is_none() {
         return Ok(None);
     }
-    let (base, not_humans) = opening::of_chat(&sent.preview, chosen).await;
+    let (mut base, mut not_humans) = opening::of_chat(&sent.preview, chosen).await;
     let read = compute(move || {
         let request = sent.preview.watched.as_request(&sent.body, sent.is_whole);
         request.turns(&sent.preview.reading)
     });
-    let Some(Turns { mut turns, after }) = read.await else { return Ok(None) };
-    let humans = turns.iter_mut().filter(|turn| turn.speaker == Speaker::Human);
+    let Some(Turns { mut turns, after, stray }) = read.await else { return Ok(None) };
+    let is_human = |turn: &&mut Turn| turn.speaker == Speaker::Human;
+    if let Some((at, text)) = stray.filter(|_| base.is_empty())
+        && let Some(inherited) = inherited(managed, &text).await?
+    {
+        (base, turns[at].speaker) = (vec![inherited], Speaker::Summary);
+        not_humans = turns[..at].iter_mut().filter(is_human).count();
+    }
     let earlier = match after {
         Some(reply_id) => up_to(managed, &reply_id).await?,
         None => {
-            humans.take(not_humans).for_each(|turn| turn.speaker = Speaker::Context);
+            let others = turns.iter_mut().filter(is_human).take(not_humans);
+            others.for_each(|turn| turn.speaker = Speaker::Context);
             Some(Conversation::new(base, managed.erasure))
         }
     };
     turns.extend(reply);
     let managed = managed.clone();
     Ok(compute(move || earlier?.with(turns, &managed.policy().redactor)).await)
+}
+
+/// The capsule of the block in `text`, if that is of the chat's declared parent, and so no paste.
+async fn inherited(managed: &Managed, text: &str) -> Result<Option<Capsule>, store::Error> {
+    let (parent, settings) =
+        (managed.at.load().await?.continues, managed.continuity().settings.get());
+    let block = Block::find(text, &managed.at.owner, &settings.keys);
+    Ok(block
+        .filter(|it| Some(it.name().boundary.branch_binding) == parent)
+        .map(|it| it.read_back()))
 }
 
 /// The part that the provider keeps for the backend. Its last turn is written beside its reply.

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use capsule::BranchBinding;
 use chrono::Utc;
 use contracts::SummaryJob;
-use managed::About;
+use managed::{About, Admitted, Chat};
 use runtime::config::{Policy, Terms};
 use store::ChatAt;
 use tokio::time::{sleep, timeout};
@@ -60,26 +60,36 @@ pub(super) async fn admit(
         if let Some(sent) = sent.filter(|sent| sent.preview.reading.says_compact) {
             return command::obey(&managed, sent).await.map_or(Ok(None), Err);
         }
-        let turn = Turn::new(managed.clone(), sent.cloned());
-        let step =
-            |chat: &mut managed::Chat| chat.admit(turn.id, managed.about.as_ref(), Utc::now());
+        let mut turn = Box::new(Turn::new(managed.clone(), sent.cloned()));
+        let step = |chat: &mut Chat| chat.admit(turn.id, managed.about.as_ref(), Utc::now());
         let asked = async { tokio::try_join!(managed.at.change(step), managed.context_window()) };
-        match timeout(WAIT_FOR_STORE, asked).await.unwrap_or(Err(store::Error::TimedOut)) {
-            Ok((admitted, _)) if !admitted.answer => Err(Answered::Compacting(managed.at.binding)),
-            Ok((admitted, window)) => Ok(admitted.chat.about.map(|_| turn.through(window))),
-            Err(error) => {
-                Stage::Preview.failed(&error);
-                Ok(managed.about.as_ref().map(|_| turn.through(None)))
+        let admitted = match in_time(asked).await {
+            Ok((changed, window)) => {
+                turn.window = window;
+                changed.answer
             }
+            Err(_) if managed.about.as_ref().is_some_and(|it| !it.is_subagent) => Admitted::AsTurn,
+            Err(_) => Admitted::AsAside,
+        };
+        turn.is_open = admitted == Admitted::AsTurn;
+        match admitted {
+            Admitted::No => Err(Answered::Compacting(managed.at.binding)),
+            Admitted::AsTurn => Ok(Some(turn)),
+            Admitted::AsAside => Ok(None),
         }
     });
     decide.await
 }
 
+async fn in_time<T>(asked: impl Future<Output = Result<T, store::Error>>) -> Result<T, ()> {
+    let answer = timeout(WAIT_FOR_STORE, asked).await.unwrap_or(Err(store::Error::TimedOut));
+    answer.map_err(|error| Stage::Preview.failed(&error))
+}
+
 impl Managed {
     fn of(watched: &Arc<Watched>, sent: Option<&Sent>) -> Option<Self> {
         let (caller, preview) = (&watched.caller, sent.map(|sent| &*sent.preview));
-        let session = caller.declared.session.as_ref().filter(|_| caller.tenant.manages)?;
+        let session = caller.declared.session.as_ref().filter(|_| caller.declared.chat)?;
         let compacts_itself = |preview: &Preview| preview.reading.is_known_agent;
         if preview.is_some_and(compacts_itself) {
             return None;

@@ -38,12 +38,14 @@ pub(crate) struct Turn {
     managed: Managed,
     sent: Option<Sent>,
     chosen: Option<Arc<Chosen>>,
-    window: Option<u32>,
+    pub(super) window: Option<u32>,
     /// `None` once the reply cannot be followed.
     recorder: Option<Recorder>,
     share: Share,
     /// The store may know of the send, and has yet to be told of its end.
-    is_open: bool,
+    pub(super) is_open: bool,
+    /// The provider is answering, so if it is dropped now, the user has stopped the reply.
+    is_answered: bool,
 }
 
 impl Turn {
@@ -56,13 +58,9 @@ impl Turn {
             sent,
             chosen: None,
             window: None,
-            is_open: false,
+            is_open: true,
+            is_answered: false,
         }
-    }
-
-    pub(super) fn through(mut self, window: Option<u32>) -> Box<Self> {
-        (self.window, self.is_open) = (window, true);
-        Box::new(self)
     }
 
     pub(in crate::continuity) fn pinned(
@@ -82,6 +80,7 @@ impl Turn {
             let (mut chunks, mut turn) = (body.into_data_stream(), Some(self));
             Body::from_stream(stream! {
                 while let Some(next) = chunks.next().await {
+                    turn.iter_mut().for_each(|open| open.is_answered = next.is_ok());
                     if let (Ok(chunk), Some(mut open)) = (&next, turn.take()) {
                         open.record(|recorder| {
                             match decoder.as_mut().ok()? {
@@ -106,6 +105,7 @@ impl Turn {
     }
 
     pub fn see_message(&mut self, message: &Bytes) {
+        self.is_answered = true;
         self.record(|recorder| {
             recorder.see_message(message);
             Some(())
@@ -114,6 +114,7 @@ impl Turn {
 
     /// Call it before the reply's last bytes go on.
     pub async fn finish(mut self: Box<Self>) {
+        self.is_answered = false;
         let (managed, recorder) = (self.managed.clone(), self.recorder.take());
         let continuity = managed.continuity();
         let recorded = match recorder {
@@ -206,12 +207,21 @@ impl Turn {
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        let (at, id) = (self.managed.at.clone(), self.id);
-        if self.is_open {
-            // If this fails, a task waits for the send a while in vain.
-            self.managed.continuity().writes.start(async move {
-                drop(at.change(|chat| chat.withdraw(id)).await);
-            });
+        if !self.is_open {
+            return;
         }
+        let (managed, id, chosen) = (self.managed.clone(), self.id, self.chosen.take());
+        let stopped = self.sent.take().filter(|sent| self.is_answered && sent.is_turn());
+        // If this fails, a task waits for the send a while in vain.
+        self.managed.continuity().writes.start(async move {
+            if let Some(sent) = stopped
+                && let Ok(Some(said)) = kept::conversation(&managed, sent, chosen, Vec::new()).await
+            {
+                let keep = managed.terms().map(|terms| terms.keep);
+                let step = |chat: &mut Chat| chat.interrupt(id, keep, Utc::now());
+                drop(managed.at.change_keeping(Some(&said).zip(keep), managed.erasure, step).await);
+            }
+            drop(managed.at.change(|chat| chat.withdraw(id)).await);
+        });
     }
 }
