@@ -1,7 +1,8 @@
 """A chat in the terminal, on the OpenAI SDK, that Carryover compacts.
 
 Each line that you type is a message, and /compact asks for a compaction.
-Where there are tenants, set CHAT_TENANT_KEY, and CHAT_ADMIN_KEY to a viewer's key.
+Where there are tenants, set CHAT_TENANT_KEY, set CHAT_ADMIN_KEY to a viewer's key,
+and give --tenant and --principal. The principal of a tenant's own key is the tenant.
 """
 
 import argparse
@@ -39,13 +40,14 @@ class Chat:
                 if error.code != "chat_compacting":
                     raise
                 note("Compacting. Your message is kept, and is sent afterwards.")
-                self.wait()
+                self.wait(error.response.headers["x-carryover-branch"])
 
     def send(self, draft: str) -> None:
         message: ChatCompletionMessageParam = {"role": "user", "content": draft}
         headers = {
             "x-carryover-session": self.session,
             "x-carryover-profile": self.options.profile,
+            "x-carryover-principal": self.options.principal,
             "x-carryover-key": os.environ.get("CHAT_TENANT_KEY"),
         }
         chunks = self.client.chat.completions.create(
@@ -81,12 +83,14 @@ class Chat:
             self.history = [{"role": "user", "content": state["opening_message"]}, *missed]
             self.session, self.seen = continued["session"], 0
 
-    def wait(self) -> None:
+    def wait(self, branch: str) -> None:
         """Follows the branch's events until its task has ended, or the stream has."""
         state = self.state()
+        if state.get("branch", branch) != branch:
+            sys.exit("--tenant and --principal are not those that the gateway takes this chat for.")
         if not state["compacting"]:
             return
-        path = f"branches/{state['branch']}/compaction/events"
+        path = f"branches/{branch}/compaction/events"
         with self.get(path, after=state["seq"]) as events:
             for line in events:
                 if line.startswith(b"data:") and not json.loads(line[5:])["compacting"]:

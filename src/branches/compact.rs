@@ -28,9 +28,13 @@ pub async fn run(client: &Client, options: Compact) -> anyhow::Result<()> {
     let due = |chat: &ChatFacts| chat.task.as_ref()?.due.filter(|_| chat.compacting);
     let waits = is_asking && !no_wait;
     if waits && chat.compacting && !output.json {
+        let id = chat.branch.to_string();
         eprintln!(
-            "Compacting. Ctrl-C leaves it running, and `carryover compact --cancel` ends it."
+            "Compacting. Ctrl-C leaves it running, and `carryover compact {id:.8} --cancel` ends it."
         );
+    }
+    if cancel && chat.task.as_ref().is_none_or(|task| task.state != State::Canceled) {
+        eprintln!("No task was open, so nothing was canceled.");
     }
     while waits && due(&chat).is_some_and(|due| Utc::now() < due + PAST_DUE) {
         tokio::time::sleep(LOOK_EVERY).await;

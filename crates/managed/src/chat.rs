@@ -8,7 +8,7 @@ use contracts::TaskId;
 use runtime::config::{Permission, Policy, Terms};
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Ending, Failure, Fill, Ineligible, State, Task, Trigger, may_run};
+use crate::{Change, Ending, Failure, Fill, Ineligible, State, Task, Trigger, Unkept, may_run};
 
 const MAX_CHANGES: usize = 32;
 const MAX_SENDS: usize = 128;
@@ -59,8 +59,8 @@ pub struct Completed {
     pub awaits_tool: bool,
     /// An estimate of what a summary would replace, which is all but an earlier one.
     pub new_tokens: usize,
-    /// How long its conversation is kept, if there is one.
-    pub keep: Option<Duration>,
+    /// How long its conversation is kept.
+    pub keep: Result<Duration, Unkept>,
 }
 
 /// Why a request for a compaction made no task.
@@ -70,8 +70,8 @@ pub enum NotAsked {
     Ineligible(#[from] Ineligible),
     #[error("it was compacted already, and continues in the session {0}")]
     Continued(Label),
-    #[error("no conversation is kept to summarise; send a turn first")]
-    Nothing,
+    #[error(transparent)]
+    Unkept(#[from] Unkept),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -85,8 +85,9 @@ pub struct Chat {
     pub fill: Fill,
     /// Below this count, the threshold triggers nothing.
     pub rests_until: Option<u32>,
-    /// When the stored conversation expires, if there is one with something to summarise.
-    pub kept_until: Option<DateTime<Utc>>,
+    /// When the stored conversation expires, or why there is none.
+    kept_until: Option<DateTime<Utc>>,
+    pub unkept: Unkept,
     /// Its parent was full again at the first turn after a compaction.
     follows_relapse: bool,
     turns: u32,
@@ -153,9 +154,9 @@ impl Chat {
 
     /// Ends a send whose reply the user stopped. It is no turn, but what they said is kept if this
     /// says so.
-    pub fn interrupt(&mut self, id: SendId, keep: Option<Duration>, now: DateTime<Utc>) -> bool {
+    pub fn interrupt(&mut self, id: SendId, keep: Duration, now: DateTime<Utc>) -> bool {
         let serial = self.end_send(id);
-        self.keep(serial, keep, now)
+        self.keep(serial, Ok(keep), now)
     }
 
     /// Ends a send that leaves the conversation as it was.
@@ -186,7 +187,7 @@ impl Chat {
     pub fn command(
         &mut self,
         about: Option<&About>,
-        keep: Option<Duration>,
+        keep: Result<Duration, Unkept>,
         policy: &Policy,
         now: DateTime<Utc>,
     ) -> Option<Result<(), NotAsked>> {
@@ -199,7 +200,8 @@ impl Chat {
         }
         self.about = about.cloned();
         // It takes no number, so a send that is under way still has the last word.
-        let mut asked = Self { kept_until: keep.map(|keep| now + keep), ..self.clone() };
+        let mut asked = self.clone();
+        asked.hold(keep, now);
         Some(asked.ask(Trigger::Message, policy, now).map(|()| *self = asked))
     }
 
@@ -214,13 +216,20 @@ impl Chat {
         admitted.map_or(self.last_serial + 1, |send| send.serial)
     }
 
-    fn keep(&mut self, serial: u32, keep: Option<Duration>, now: DateTime<Utc>) -> bool {
+    fn keep(&mut self, serial: u32, keep: Result<Duration, Unkept>, now: DateTime<Utc>) -> bool {
         self.last_serial = self.last_serial.max(serial);
         let is_latest = serial > self.kept_serial;
         if is_latest {
-            (self.kept_serial, self.kept_until) = (serial, keep.map(|keep| now + keep));
+            self.kept_serial = serial;
+            self.hold(keep, now);
         }
         is_latest
+    }
+
+    /// Notes how long the stored conversation lasts.
+    pub fn hold(&mut self, keep: Result<Duration, Unkept>, now: DateTime<Utc>) {
+        (self.kept_until, self.unkept) =
+            (keep.ok().map(|it| now + it), keep.err().unwrap_or_default());
     }
 
     fn count(
@@ -262,7 +271,7 @@ impl Chat {
                 return Err(NotAsked::Continued(continued.session.clone()));
             }
             if self.kept_until.is_none_or(|until| until <= now) {
-                return Err(NotAsked::Nothing);
+                return Err(self.unkept.into());
             }
         }
         self.begin(trigger, terms, now);

@@ -9,6 +9,21 @@ const MAX_BYTES: usize = 8 * 1024 * 1024;
 /// Of a tool's call or result, a summary needs only the start.
 const MAX_TOOL_BYTES: usize = 8 * 1024;
 
+/// Why there is no conversation to summarise.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Unkept {
+    #[default]
+    #[error("no conversation is kept; send a turn first")]
+    Nothing,
+    #[error("the gateway could not read its last turn; send another first")]
+    Unread,
+    #[error("its text is past the limit of 8 MiB; send a shorter history first")]
+    TooLarge,
+    #[error("it has a part that only the provider has; send the whole history first")]
+    Partial,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Conversation {
     schema_version: Version<1>,
@@ -32,8 +47,7 @@ impl Conversation {
         Some(self)
     }
 
-    /// `None` past the limit.
-    pub fn with(mut self, turns: Vec<Turn>, redactor: &Redactor) -> Option<Self> {
+    pub fn with(mut self, turns: Vec<Turn>, redactor: &Redactor) -> Result<Self, Unkept> {
         for turn in turns {
             let is_replied_to =
                 |last: &&Turn| (last.speaker, turn.speaker) == (Speaker::Assistant, Speaker::Human);
@@ -50,7 +64,7 @@ impl Conversation {
             self.turns.push(Turn { text, ..turn });
         }
         let bytes: usize = self.turns.iter().map(|turn| size_of::<Turn>() + turn.text.len()).sum();
-        (bytes <= MAX_BYTES).then_some(self)
+        (bytes <= MAX_BYTES).then_some(self).ok_or(Unkept::TooLarge)
     }
 
     pub fn turns(&self) -> &[Turn] {

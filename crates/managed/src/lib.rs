@@ -14,7 +14,7 @@ mod tests;
 mod words;
 
 pub use chat::{About, Admitted, Chat, Completed, Continued, NotAsked, SendId};
-pub use conversation::Conversation;
+pub use conversation::{Conversation, Unkept};
 pub use eligibility::{Ineligible, Reason, may_run};
 pub use opening::Opening;
 pub use task::{Change, Ending, Failure, Fill, State, Task, Trigger};

@@ -5,7 +5,7 @@ use contracts::TaskId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Continued, Ineligible};
+use crate::{Continued, Ineligible, Unkept};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -36,16 +36,15 @@ pub enum State {
 pub enum Failure {
     #[error("it is no longer allowed ({0})")]
     Ineligible(Ineligible),
-    #[error(
-        "its conversation has expired, is past 8 MiB, or has a part that only the provider has"
-    )]
-    NoConversation,
+    #[error("{why}")]
+    NoConversation { why: Unkept },
     #[error("the queue did not take it")]
     QueueUnavailable,
     #[error("the ledger admitted no call, for lack of a budget or a price")]
     NotAdmitted,
-    #[error("no route gave a whole summary")]
-    NoSummary,
+    /// With the HTTP status of the last route's reply, if that was an error.
+    #[error("no route gave a whole summary{}", .status.map(|it| format!(" (HTTP {it})")).unwrap_or_default())]
+    NoSummary { status: Option<u16> },
     #[error("the store or the ledger did not answer")]
     GaveUp,
 }

@@ -22,7 +22,7 @@ fn about() -> About {
 
 fn turn(tokens: u32) -> Completed {
     let fill = Fill { tokens: Some(tokens), window: Some(1000), threshold: Some(0.8) };
-    Completed { fill, awaits_tool: false, new_tokens: 500, keep: Some(Duration::from_hours(9)) }
+    Completed { fill, awaits_tool: false, new_tokens: 500, keep: Ok(Duration::from_hours(9)) }
 }
 
 /// The state of the task that the turn starts, if it starts one.
@@ -80,7 +80,11 @@ fn only_a_finished_turn_with_a_count_and_a_window_reaches_the_threshold() {
 
 #[test]
 fn an_automatic_task_that_did_not_complete_rests_for_a_tenth_and_a_manual_one_does_not() {
-    for ending in [Ending::Failed(Failure::NoSummary), Ending::TimedOut, Ending::Canceled] {
+    for ending in [
+        Ending::Failed(Failure::NoSummary { status: Some(429) }),
+        Ending::TimedOut,
+        Ending::Canceled,
+    ] {
         let mut chat = Chat::default();
         take(&mut chat, turn(700));
         chat.ask(Trigger::Api, &policy(ON), START).unwrap();
@@ -173,13 +177,12 @@ fn a_notice_has_the_figures_and_says_how_to_retry() {
     let mut chat = Chat::default();
     let fill = Fill { tokens: Some(105_000), window: Some(128_000), threshold: Some(0.8) };
     take(&mut chat, Completed { fill, ..turn(0) });
-    end(&mut chat, Ending::Failed(Failure::NoSummary));
-    let branch = capsule::BranchBinding(capsule::Hex([0xab; 16]));
+    end(&mut chat, Ending::Failed(Failure::NoSummary { status: Some(429) }));
     assert_eq!(
-        chat.task().unwrap().notice(branch).unwrap(),
-        "The compaction failed: no route gave a whole summary. It had used 105,000 of 128,000 \
-         tokens (82%; the threshold is 80%). To try again, send /compact or run `carryover compact \
-         abababab`. It starts by itself again at 115,500 tokens."
+        chat.task().unwrap().notice().unwrap(),
+        "The compaction failed: no route gave a whole summary (HTTP 429). It had used 105,000 of \
+         128,000 tokens (82%; the threshold is 80%). To try again, send /compact. It starts by \
+         itself again at 115,500 tokens."
     );
 }
 
@@ -214,7 +217,10 @@ fn a_conversation_is_redacted_and_bounded_and_goes_on_from_a_reply() {
     assert!(result.text.len() < 8200);
     assert_eq!(kept.clone().up_to("r1").unwrap().turns().len(), 1);
     assert_eq!(kept.clone().up_to("r2"), None);
-    assert_eq!(kept.with(vec![said(Speaker::Context, ""); 200_000], &Redactor::default()), None);
+    assert_eq!(
+        kept.with(vec![said(Speaker::Context, ""); 200_000], &Redactor::default()),
+        Err(Unkept::TooLarge)
+    );
 }
 
 #[test]

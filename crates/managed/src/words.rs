@@ -1,28 +1,21 @@
 //! What people and models are told of a task.
 
-use capsule::BranchBinding;
-
 use crate::{Fill, State, Task, Trigger};
 
 impl Task {
-    /// For a person, once it has ended on `branch`. It is never a part of a prompt.
-    pub fn notice(&self, branch: BranchBinding) -> Option<String> {
-        let what = match (self.state, &self.continued, &self.failure) {
-            (State::AwaitingApproval | State::Queued | State::Running, ..) => return None,
-            (_, Some(continued), _) => {
-                format!("This conversation was compacted, and continues in {}.", continued.session)
+    /// For the chat's user, once it has ended. It is never a part of a prompt.
+    pub fn notice(&self) -> Option<String> {
+        let what = match (self.state, &self.failure) {
+            (State::AwaitingApproval | State::Queued | State::Running, _) => return None,
+            (State::Completed, _) => {
+                "This conversation was compacted, and continues in a new branch.".into()
             }
-            (.., Some(failure)) => format!("The compaction failed: {failure}."),
-            (State::Canceled, ..) => "The compaction was canceled.".into(),
+            (_, Some(failure)) => format!("The compaction failed: {failure}."),
+            (State::Canceled, _) => "The compaction was canceled.".into(),
             _ if self.queued_at.is_none() => "The compaction was not approved in time.".into(),
             _ => "The compaction failed: no worker finished it in time.".into(),
         };
-        let retry = self.continued.is_none().then(|| {
-            format!(
-                "To try again, send /compact or run `carryover compact {:.8}`.",
-                branch.to_string()
-            )
-        });
+        let retry = self.continued.is_none().then(|| "To try again, send /compact.".into());
         let rests = self.continued.is_none() && self.trigger == Trigger::Threshold;
         let rest = self.fill.a_tenth_more().filter(|_| rests);
         let rest =

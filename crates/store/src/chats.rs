@@ -6,7 +6,7 @@ use std::time::Duration;
 use capsule::{BranchBinding, Owner, Version};
 use chrono::Utc;
 use contracts::{SummaryJob, TaskId};
-use managed::{Change, Chat, Continued, Conversation, Ending, Failure, Opening, State};
+use managed::{Change, Chat, Continued, Conversation, Ending, Failure, Opening, State, Unkept};
 use runtime::{metrics::Metric, telemetry};
 
 use crate::{Error, OWNER, Sighting, Store, Write, json, keys, parse_any, summaries};
@@ -123,7 +123,7 @@ impl ChatAt {
             if chat.seq() > seq {
                 writes.push(Write::new(keys::branch(*binding), [(OPENING, json(opening))]));
                 if chat.turns_after(&continued) == 0 {
-                    chat.kept_until = None;
+                    chat.hold(Err(Unkept::Nothing), Utc::now());
                     writes.push(summaries::keeping(self, None));
                 }
             }

@@ -116,8 +116,7 @@ function waiting({ context: { threshold }, ineligible, unavailable: why }) {
 
 /** @param {Api["Notice"]} one */
 function notice({ at, state, text }) {
-  const pieces = text.split("`").map((piece, index) => (index % 2 ? h("code", {}, piece) : piece));
-  return h("li", {}, stateBadge(state), h("span", { class: "text" }, ...pieces), ago(at));
+  return h("li", {}, stateBadge(state), h("span", { class: "text" }, text), ago(at));
 }
 
 /** @param {string} branch @param {Node | string} text */

@@ -3,7 +3,7 @@
 use axum::response::{IntoResponse, Response};
 use capsule::BranchBinding;
 use http::{
-    HeaderMap, HeaderValue, StatusCode,
+    HeaderMap, HeaderName, HeaderValue, StatusCode,
     header::{CONTENT_TYPE, RETRY_AFTER},
 };
 use serde_json::Value;
@@ -12,6 +12,7 @@ use wire::Provider;
 use crate::metrics::REFUSALS;
 
 const COMPACTING: &str = "chat_compacting";
+const BRANCH: HeaderName = HeaderName::from_static("x-carryover-branch");
 const RETRY_AFTER_SECONDS: u16 = 2;
 
 #[derive(Debug, thiserror::Error)]
@@ -70,7 +71,8 @@ impl Refusal {
             tracing::warn!("{self}");
         }
         let (mut headers, code) = (HeaderMap::new(), Some(reason).filter(|it| *it == COMPACTING));
-        if code.is_some() {
+        if let Self::Compacting(branch) = self {
+            headers.extend(branch.to_string().parse().ok().map(|id| (BRANCH, id)));
             headers.insert(RETRY_AFTER, RETRY_AFTER_SECONDS.into());
             // The providers' SDKs would retry a 409 by themselves, on the branch that is being left.
             headers.insert("x-should-retry", HeaderValue::from_static("false"));

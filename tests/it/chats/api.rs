@@ -25,7 +25,7 @@ async fn the_command_asks_approves_and_cancels(kind: Kind) {
     chats.set(Summariser::Fails);
     chats.text(&["compact", "support"]);
     let (code, text) = chats.run(&["compact", "support", "--approve"]);
-    assert!(code == 1 && text.contains("no route gave a whole summary"), "{text}");
+    assert!(code == 1 && text.contains("no route gave a whole summary (HTTP 500)"), "{text}");
     chats.set(Summariser::Answers);
     chats.text(&["compact", "support"]);
     let done = chats.json(&["compact", "support", "--approve"]);
@@ -118,6 +118,7 @@ async fn a_key_sees_and_steers_only_its_own_chats() {
         ("viewer", format!("GET {path}"), 200),
         ("viewer", "GET compaction?session=s".into(), 400),
         ("viewer", format!("GET {path}/events?seconds=601"), 400),
+        (ADMIN, "GET compaction?session=s&tenant=acmee&principal=acme".into(), 404),
         ("viewer", format!("POST {path}/approve"), 403),
         ("stranger", format!("GET {path}"), 404),
         ("stranger", format!("GET {path}/events"), 404),

@@ -117,6 +117,7 @@ async fn a_history_that_the_provider_keeps_is_put_together_or_else_not_summarise
     say("joined late", "Go on.", &json!("resp_unknown"), 900).await;
     let state = chats.chat("joined%20late").reaches("failed").await;
     assert!(state["task"]["failure"].as_str().unwrap().contains("only the provider has"));
+    assert!(chats.chat("joined%20late").post("").await.1.to_string().contains("whole history"));
     assert_eq!(chats.summaries().len(), 1);
 }
 

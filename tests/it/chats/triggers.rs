@@ -47,7 +47,7 @@ async fn a_full_chat_continues_in_a_child_with_its_capsule(kind: Kind) {
     assert_eq!(json!([listed["session"], listed["facts"]]), json!([chat.session, 3]));
 
     // The old branch still takes turns, which its continuation is known to lack.
-    old.clone().say("One more here.", 990).await;
+    old.send_to(0, "One more here.", 990).await;
     let state = old.state().await;
     assert_eq!(json!([state["seq"], state["continued_in"]["turns_after"]]), json!([3, 1]));
 

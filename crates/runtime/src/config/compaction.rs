@@ -147,7 +147,7 @@ impl Config {
             let fix = if !self.policy(&id).carries {
                 "set continuity.enabled = true"
             } else if profiles.enabled().any(|terms| terms.routes.is_empty()) {
-                "set extractor.enabled = true, with a route that the tenant may use"
+                "set extractor.enabled = true, and leave it a route in compaction.routes or extractor.routes"
             } else {
                 return None;
             };

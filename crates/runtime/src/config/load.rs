@@ -112,6 +112,7 @@ fn explain(error: &figment::Error) -> Invalid {
             let expected = match &expected[..] {
                 "f64" => "a number, without quotes",
                 "u32" => "a whole number, without quotes",
+                "a nonzero u32" => "a whole number above 0, without quotes",
                 "a boolean" => "true or false, without quotes",
                 "a sequence" => "a list; a table in a list has double brackets, as in [[tenants]]",
                 table if table.starts_with("struct ") => "a table",

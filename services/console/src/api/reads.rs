@@ -1,7 +1,7 @@
 //! The routes that change nothing.
 
 use axum::{Json, http::StatusCode};
-use capsule::FactId;
+use capsule::{FactId, Owner};
 use contracts::Page;
 use runtime::admin::{Asked, Named};
 
@@ -78,6 +78,10 @@ pub(super) async fn chat_of_session(desk: Desk, query: Asked<OfSession>) -> Answ
         return Err(Fault::new(StatusCode::BAD_REQUEST, "session: must not be empty"));
     }
     let owner = desk.owner(tenant, principal)?;
+    // A misspelt one would look like a chat that is never compacted.
+    if owner != Owner::local() && desk.config.tenant(&owner.tenant).is_none() {
+        return Err(Fault::missing("tenant"));
+    }
     let binding = owner.bind(&wire::Declared::ids(&session));
     desk.chat_facts(&desk.store.chat(&owner, binding)).await.map(Json)
 }

@@ -12,6 +12,8 @@ use crate::{
 };
 
 const NO_SECRET: &str = "its block is signed with `secret`, which is not set here; set admin.url";
+const NO_COUNT: &str = "no turn has ended with the provider's count, which a stream of Chat \
+    Completions has only with stream_options.include_usage";
 
 impl Desk {
     pub async fn chat_facts(&self, at: &ChatAt) -> Result<ChatFacts, Fault> {
@@ -21,10 +23,7 @@ impl Desk {
             self.keys.as_ref().map(|keys| opening.message(&at.owner, keys)).ok_or(NO_SECRET)
         });
         let about = chat.about.as_ref();
-        reasons.take(
-            "tokens",
-            chat.fill.tokens.ok_or("no turn has completed with the provider's count"),
-        );
+        reasons.take("tokens", chat.fill.tokens.ok_or(NO_COUNT));
         if chat.fill.tokens.is_some() {
             let fix = "add this model to context_windows, or import the price file";
             reasons.take("window", chat.fill.window.ok_or(fix));
@@ -42,7 +41,7 @@ impl Desk {
             rests_until_tokens: chat.rests_until,
             ineligible: may_run(&policy, about).err(),
             task: chat.task().map(|task| task_facts(branch, task)),
-            notices: chat.changes().iter().filter_map(|change| notice(branch, change)).collect(),
+            notices: chat.changes().iter().filter_map(notice).collect(),
             seq: chat.seq(),
             unavailable: reasons.0,
         })
@@ -60,7 +59,7 @@ pub(crate) fn events(owner: &Owner, branch: BranchBinding, chat: &Chat) -> Vec<C
         compacting: change.task.state.locks(),
         continued_in: change.task.continued.as_ref().map(|it| continuation(chat, it)),
         task: task_facts(branch, &change.task),
-        notice: notice(branch, change),
+        notice: notice(change),
     };
     chat.changes().iter().map(event).collect()
 }
@@ -87,12 +86,12 @@ fn task_facts(branch: BranchBinding, task: &Task) -> TaskFacts {
     }
 }
 
-fn notice(branch: BranchBinding, Change { seq, at, task }: &Change) -> Option<Notice> {
+fn notice(Change { seq, at, task }: &Change) -> Option<Notice> {
     Some(Notice {
         seq: *seq,
         at: *at,
         state: task.state,
-        text: task.notice(branch)?,
+        text: task.notice()?,
         context: task.fill.into(),
     })
 }

@@ -64,7 +64,7 @@ impl Worker {
             Err(against) => return Ok(fail(Failure::Ineligible(against)).await?),
         };
         let Some(conversation) = at.conversation().await? else {
-            return Ok(fail(Failure::NoConversation).await?);
+            return Ok(fail(Failure::NoConversation { why: chat.unkept }).await?);
         };
         let summary =
             Summary { at: at.clone(), chat: &chat, task, about, policy, terms, conversation };
@@ -75,7 +75,11 @@ impl Worker {
             },
             Err(Unanswered::Gone) => Ok("gone"),
             Err(Unanswered::NotAdmitted) => Ok(fail(Failure::NotAdmitted).await?),
-            Err(Unanswered::Failed) => Ok(fail(Failure::NoSummary).await?),
+            Err(Unanswered::Failed) => {
+                let status =
+                    at.drafts(id).await?.pop().and_then(|last| last.record.provider_status);
+                Ok(fail(Failure::NoSummary { status: status.filter(|it| *it >= 300) }).await?)
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::Utc;
-use managed::{Chat, Conversation, NotAsked, State};
+use managed::{Chat, NotAsked, State, Unkept};
 use tokio::{sync::oneshot, time::timeout};
 use wire::OwnReply;
 
@@ -50,16 +50,14 @@ type Asked = Option<Result<(), NotAsked>>;
 
 async fn ask(managed: &Managed, sent: Sent) -> Result<(Chat, Asked), store::Error> {
     let chosen = pins::find(&sent.preview).await.chosen();
-    let conversation = kept::conversation(managed, sent, chosen, Vec::new()).await?;
-    let conversation = conversation.filter(Conversation::has_human);
-    let (keep, mut asked) =
-        (conversation.as_ref().and(managed.terms()).map(|terms| terms.keep), None);
+    let kept = kept::conversation(managed, sent, chosen, Vec::new()).await?;
+    let kept = kept.and_then(|kept| kept.0.has_human().then_some(kept).ok_or(Unkept::Nothing));
+    let (keep, mut asked) = (kept::for_chat(&kept), None);
     let step = |chat: &mut Chat| {
         asked = chat.command(managed.about.as_ref(), keep, managed.policy(), Utc::now());
         asked == Some(Ok(()))
     };
-    let changed =
-        managed.at.change_keeping(conversation.as_ref().zip(keep), managed.erasure, step).await?;
+    let changed = managed.at.change_keeping(kept::for_store(&kept), managed.erasure, step).await?;
     let Some(job) = &changed.job else { return Ok((changed.chat, asked)) };
     managed.publish(job).await?;
     Ok((managed.at.load().await?, asked))

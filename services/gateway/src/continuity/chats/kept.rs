@@ -3,28 +3,41 @@
 use std::{sync::Arc, time::Duration};
 
 use capsule::{Block, Capsule};
-use managed::Conversation;
+use managed::{Conversation, Unkept};
 use wire::{Speaker, Turn, Turns};
 
 use super::{Managed, Sent};
 use crate::continuity::{SECOND_LOOK, compute, opening, pins::Chosen};
 
-/// `None` if the chat may not be compacted, or not all of it can be had.
+/// A conversation, and how long it is to be kept.
+pub(super) type Kept = Result<(Conversation, Duration), Unkept>;
+
+pub(super) fn for_store(kept: &Kept) -> Option<(&Conversation, Duration)> {
+    kept.as_ref().ok().map(|(conversation, keep)| (conversation, *keep))
+}
+
+pub(super) fn for_chat(kept: &Kept) -> Result<Duration, Unkept> {
+    kept.as_ref().map(|(_, keep)| *keep).map_err(|why| *why)
+}
+
+/// Nothing is kept of a chat that may not be compacted.
 pub(super) async fn conversation(
     managed: &Managed,
     sent: Sent,
     chosen: Option<Arc<Chosen>>,
     reply: Vec<Turn>,
-) -> Result<Option<Conversation>, store::Error> {
-    if managed.terms().is_none() {
-        return Ok(None);
-    }
+) -> Result<Kept, store::Error> {
+    let Some(keep) = managed.terms().map(|terms| terms.keep) else {
+        return Ok(Err(Unkept::Nothing));
+    };
     let (mut base, mut not_humans) = opening::of_chat(&sent.preview, chosen).await;
     let read = compute(move || {
         let request = sent.preview.watched.as_request(&sent.body, sent.is_whole);
         request.turns(&sent.preview.reading)
     });
-    let Some(Turns { mut turns, after, stray }) = read.await else { return Ok(None) };
+    let Some(Turns { mut turns, after, stray }) = read.await else {
+        return Ok(Err(Unkept::Unread));
+    };
     let is_human = |turn: &&mut Turn| turn.speaker == Speaker::Human;
     if let Some((at, text)) = stray.filter(|_| base.is_empty())
         && let Some(inherited) = inherited(managed, &text).await?
@@ -42,7 +55,8 @@ pub(super) async fn conversation(
     };
     turns.extend(reply);
     let managed = managed.clone();
-    Ok(compute(move || earlier?.with(turns, &managed.policy().redactor)).await)
+    let whole = move || earlier.ok_or(Unkept::Partial)?.with(turns, &managed.policy().redactor);
+    Ok(compute(whole).await.map(|conversation| (conversation, keep)))
 }
 
 /// The capsule of the block in `text`, if that is of the chat's declared parent, and so no paste.

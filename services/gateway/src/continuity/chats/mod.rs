@@ -65,7 +65,7 @@ pub(super) async fn admit(
         let asked = async { tokio::try_join!(managed.at.change(step), managed.context_window()) };
         let admitted = match in_time(asked).await {
             Ok((changed, window)) => {
-                turn.window = window;
+                (turn.window, turn.is_left_behind) = (window, changed.chat.continued.is_some());
                 changed.answer
             }
             Err(_) if managed.about.as_ref().is_some_and(|it| !it.is_subagent) => Admitted::AsTurn,
@@ -116,6 +116,14 @@ impl Managed {
     /// Unless the chat may not be compacted.
     fn terms(&self) -> Option<&Terms> {
         managed::may_run(self.policy(), self.about.as_ref()).ok()
+    }
+
+    fn configured_window(&self) -> Option<u32> {
+        self.continuity()
+            .settings
+            .get()
+            .config
+            .context_window(self.about.as_ref()?.model.as_ref()?.as_str())
     }
 
     async fn context_window(&self) -> Result<Option<u32>, store::Error> {

@@ -1,5 +1,6 @@
-//! Follows a chat's send to its end. That is written beside the reply, except at the threshold,
-//! where the reply's end waits for it, so that a backend that has the reply can see the task.
+//! Follows a chat's send to its end. That is written beside the reply, except at a boundary and
+//! past one. There the reply's end waits for it, so that a backend that has the reply can see the
+//! task, or the turn that it must take along.
 
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use bytes::Bytes;
 use chrono::Utc;
 use futures_util::StreamExt;
 use http::header::CONTENT_LENGTH;
-use managed::{Chat, Completed, Conversation, Fill, SendId};
+use managed::{Chat, Completed, Fill, SendId, Unkept};
 use runtime::metrics::Metric;
 use tokio::{sync::oneshot, time::timeout};
 use tracing::Instrument;
@@ -39,6 +40,8 @@ pub(crate) struct Turn {
     sent: Option<Sent>,
     chosen: Option<Arc<Chosen>>,
     pub(super) window: Option<u32>,
+    /// The chat has gone on in another branch, which will lack this turn.
+    pub(super) is_left_behind: bool,
     /// `None` once the reply cannot be followed.
     recorder: Option<Recorder>,
     share: Share,
@@ -54,10 +57,11 @@ impl Turn {
             id: getrandom::u32().unwrap_or_default(),
             recorder: Some(Recorder::new(managed.watched.endpoint.protocol)),
             share: managed.continuity().room.share(),
+            window: managed.configured_window(),
             managed,
             sent,
             chosen: None,
-            window: None,
+            is_left_behind: false,
             is_open: true,
             is_answered: false,
         }
@@ -140,6 +144,7 @@ impl Turn {
             .as_ref()
             .filter(|_| is_boundary)
             .map(|it| opened::span(&it.preview, Of::Compaction));
+        let holds_reply = is_boundary || self.is_left_behind;
         let (sender, ended) = oneshot::channel::<()>();
         let work = async move {
             let continuity = self.managed.continuity().clone();
@@ -154,7 +159,7 @@ impl Turn {
             &continuity.background,
             work.instrument(span.unwrap_or_else(tracing::Span::none)),
         );
-        if is_boundary {
+        if holds_reply {
             let _ = timeout(managed.policy().barrier, ended).await;
         }
     }
@@ -173,12 +178,12 @@ impl Turn {
 
     async fn complete(&mut self, recorded: Recorded, fill: Fill) -> Result<(), store::Error> {
         let (managed, Recorded { turns, awaits_tool, .. }) = (&self.managed, recorded);
-        let conversation = match self.sent.take() {
+        let kept = match self.sent.take() {
             Some(sent) => kept::conversation(managed, sent, self.chosen.take(), turns).await?,
-            None => None,
+            None => Err(Unkept::Unread),
         };
-        let keep = conversation.as_ref().and(managed.terms()).map(|terms| terms.keep);
-        let new_tokens = conversation.as_ref().map_or(usize::MAX, Conversation::new_tokens);
+        let keep = kept::for_chat(&kept);
+        let new_tokens = kept.as_ref().map_or(usize::MAX, |(it, _)| it.new_tokens());
         let (completed, mut against) = (Completed { fill, awaits_tool, new_tokens, keep }, None);
         let step = |chat: &mut Chat| {
             // It went through while the store was down, or the store has lost it.
@@ -187,8 +192,7 @@ impl Turn {
             (is_kept, against) = chat.complete(self.id, completed, managed.policy(), Utc::now());
             is_kept
         };
-        let changed =
-            managed.at.change_keeping(conversation.as_ref().zip(keep), managed.erasure, step);
+        let changed = managed.at.change_keeping(kept::for_store(&kept), managed.erasure, step);
         let job = match changed.await {
             Err(store::Error::Erased) => return Ok(()),
             changed => changed?.job,
@@ -215,11 +219,11 @@ impl Drop for Turn {
         // If this fails, a task waits for the send a while in vain.
         self.managed.continuity().writes.start(async move {
             if let Some(sent) = stopped
-                && let Ok(Some(said)) = kept::conversation(&managed, sent, chosen, Vec::new()).await
+                && let Ok(Ok((said, keep))) =
+                    kept::conversation(&managed, sent, chosen, Vec::new()).await
             {
-                let keep = managed.terms().map(|terms| terms.keep);
                 let step = |chat: &mut Chat| chat.interrupt(id, keep, Utc::now());
-                drop(managed.at.change_keeping(Some(&said).zip(keep), managed.erasure, step).await);
+                drop(managed.at.change_keeping(Some((&said, keep)), managed.erasure, step).await);
             }
             drop(managed.at.change(|chat| chat.withdraw(id)).await);
         });
