@@ -3,7 +3,7 @@
 
 use axum::http::Request;
 use capsule::{Block, Capsule, Keyring, Owner, Source};
-use contracts::{DedupeKey, Job, LegRecord};
+use contracts::{DedupeKey, Job, LegRecord, SummaryJob};
 use ledger::{Ledger, LegQuery};
 use rig::Kind;
 use runtime::config::Config;
@@ -15,7 +15,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use store::{Attempt, Store};
 
-use crate::stage::{Stage, WAITS};
+use crate::stage::{Stage, WAITS, extracting};
 
 /// Reads a sample, and checks that nothing of it is lost.
 fn whole<T: Serialize + DeserializeOwned>(sample: &str) -> T {
@@ -171,4 +171,38 @@ async fn version_1_of_what_is_kept_between_boundaries_is_found_again() {
     }
     let pin = &stage.provider.seen().pop().unwrap().json()["input"][3]["content"][0]["text"];
     assert!(pin.is_string() && sample.contains(&pin.to_string()));
+}
+
+#[tokio::test]
+async fn version_1_of_a_chat_opens_and_its_queued_task_completes() {
+    let settings = format!("{WAITS}secret = 'sample'\ncompaction.enabled = true\n");
+    let stage = Stage::new(Kind::Embedded, &extracting(&settings), story::provide).await;
+    let pool = runtime::sql::sqlite(&stage.data_dir().join("carryover.db")).await.unwrap();
+    sqlx::raw_sql(include_str!("../formats/1/chats.sql")).execute(&pool).await.unwrap();
+    let state = async |of: &str| stage.api("", &format!("GET {of}"), Value::Null).await.1;
+    let old = state("compaction?session=lisbon").await;
+    assert_eq!(old["opening_message"], include_str!("../formats/1/opening-message.txt"));
+    let job: SummaryJob = whole(include_str!("../formats/1/summary-job.json"));
+    assert_eq!(old["continued_in"]["branch"], json!(job.branch_binding));
+
+    let store = stage.any_store().await;
+    let task = serde_json::from_value(old["task"]["id"].clone()).unwrap();
+    let at = store.chat(&job.owner, serde_json::from_value(old["branch"].clone()).unwrap());
+    let draft = at.drafts(task).await.unwrap().remove(0);
+    assert_eq!(
+        json!([draft.record.call_id, draft.summary.is_some()]),
+        json!([old["task"]["call_id"], true])
+    );
+    assert_eq!(store.context_window(&Config::default(), "m").await.unwrap(), Some(128_000));
+
+    let queue = queue::Queue::new(queue::Sqlite::open(pool).await.unwrap());
+    queue.publish_summary_job(&job).await.unwrap();
+    let path = format!("branches/{}/compaction", job.branch_binding);
+    let ended = async || Some(state(&path).await).filter(|chat| chat["compacting"] == false);
+    let child = rig::eventually("the task's end", ended).await.unwrap();
+    assert_eq!(
+        json!([0, 1].map(|at| &child["notices"][at]["state"])),
+        json!(["failed", "completed"])
+    );
+    crate::scene::assert_has(child["opening_message"].as_str().unwrap(), &["vegan", "tram"], &[]);
 }

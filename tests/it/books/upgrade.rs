@@ -125,3 +125,14 @@ async fn books_of_the_second_format_open_whole() {
     office.ok(&format!("ledger resolve {id} --accept --reason checked"));
     assert_eq!(office.json("ledger verify")["entries"], 11);
 }
+
+#[tokio::test]
+async fn books_of_the_third_format_open_with_their_windows() {
+    let office = Office::on(Kind::Embedded, "", async |pool| {
+        sqlx::raw_sql(include_str!("../../formats/3/ledger.sql")).execute(pool).await.unwrap();
+    })
+    .await;
+    assert_eq!(office.json("ledger verify")["legs"], 3);
+    let windows = office.ledger.windows(&Default::default()).await.unwrap();
+    assert_eq!(json!(windows.data), json!([{ "model": "m", "tokens": 128_000 }]));
+}
