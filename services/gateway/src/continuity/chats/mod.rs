@@ -3,6 +3,7 @@
 
 mod command;
 mod kept;
+mod tap;
 mod turn;
 
 use std::{sync::Arc, time::Duration};

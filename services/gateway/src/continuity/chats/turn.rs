@@ -4,27 +4,20 @@
 
 use std::sync::Arc;
 
-use async_stream::stream;
-use axum::{body::Body, response::Response};
-use bytes::Bytes;
 use chrono::Utc;
-use futures_util::StreamExt;
-use http::header::CONTENT_LENGTH;
 use managed::{Chat, Completed, Fill, SendId, Unkept};
 use runtime::metrics::Metric;
 use tokio::{sync::oneshot, time::timeout};
 use tracing::Instrument;
-use wire::{Decoder, Recorded, Recorder};
+use wire::{Recorded, Recorder};
 
 use super::{Managed, Sent, kept};
 use crate::{
-    body::MAX_INSPECTED_BYTES,
     continuity::{
         Stage,
         opened::{self, Of},
         pins::Chosen,
     },
-    metrics::UNINSPECTED,
     room::Share,
 };
 
@@ -36,19 +29,19 @@ static INELIGIBLE: Metric = Metric::counter(
 
 pub(crate) struct Turn {
     pub(super) id: SendId,
-    managed: Managed,
+    pub(super) managed: Managed,
     sent: Option<Sent>,
     chosen: Option<Arc<Chosen>>,
     pub(super) window: Option<u32>,
     /// The chat has gone on in another branch, which will lack this turn.
     pub(super) is_left_behind: bool,
     /// `None` once the reply cannot be followed.
-    recorder: Option<Recorder>,
-    share: Share,
+    pub(super) recorder: Option<Recorder>,
+    pub(super) share: Share,
     /// The store may know of the send, and has yet to be told of its end.
     pub(super) is_open: bool,
     /// The provider is answering, so if it is dropped now, the user has stopped the reply.
-    is_answered: bool,
+    pub(super) is_answered: bool,
 }
 
 impl Turn {
@@ -73,47 +66,6 @@ impl Turn {
     ) -> Box<Self> {
         self.chosen = chosen;
         self
-    }
-
-    /// The same reply, chunk for chunk.
-    pub(in crate::continuity) fn tap(self: Box<Self>, reply: Response) -> Response {
-        let mut decoder = Decoder::for_body(reply.headers(), MAX_INSPECTED_BYTES);
-        let length = reply.headers().get(CONTENT_LENGTH).and_then(|it| it.to_str().ok());
-        let mut left = length.and_then(|length| length.parse::<usize>().ok());
-        reply.map(|body| {
-            let (mut chunks, mut turn) = (body.into_data_stream(), Some(self));
-            Body::from_stream(stream! {
-                while let Some(next) = chunks.next().await {
-                    turn.iter_mut().for_each(|open| open.is_answered = next.is_ok());
-                    if let (Ok(chunk), Some(mut open)) = (&next, turn.take()) {
-                        open.record(|recorder| {
-                            match decoder.as_mut().ok()? {
-                                Some(decoder) => recorder.see(&decoder.decode(chunk).ok()?),
-                                None => recorder.see(chunk),
-                            }
-                            Some(())
-                        });
-                        left = left.map(|left| left.saturating_sub(chunk.len()));
-                        match left == Some(0) || open.recorder.as_ref().is_some_and(Recorder::is_over) {
-                            true => open.finish().await,
-                            false => turn = Some(open),
-                        }
-                    }
-                    yield next;
-                }
-                if let Some(open) = turn {
-                    open.finish().await;
-                }
-            })
-        })
-    }
-
-    pub fn see_message(&mut self, message: &Bytes) {
-        self.is_answered = true;
-        self.record(|recorder| {
-            recorder.see_message(message);
-            Some(())
-        });
     }
 
     /// Call it before the reply's last bytes go on.
@@ -162,18 +114,6 @@ impl Turn {
         if holds_reply {
             let _ = timeout(managed.policy().barrier, ended).await;
         }
-    }
-
-    fn record(&mut self, see: impl FnOnce(&mut Recorder) -> Option<()>) {
-        let Self { managed, recorder, share, .. } = self;
-        recorder.take_if(|recorder| {
-            let is_seen = managed.continuity().guard(Stage::Release, || see(recorder)).flatten();
-            if recorder.bytes() > MAX_INSPECTED_BYTES {
-                UNINSPECTED.count("too_large");
-                return true;
-            }
-            is_seen.is_none() || !share.resize(recorder.bytes())
-        });
     }
 
     async fn complete(&mut self, recorded: Recorded, fill: Fill) -> Result<(), store::Error> {
