@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, OWNER, Store, Write, in_time, json, keys, parse};
 
-/// Only the workers of one call contend for its attempts, and the ledger admits one at a time.
-const MAX_APPEND_TRIES: usize = 8;
 const POLL_FOR_JOB: Duration = Duration::from_millis(20);
 
 /// The newest revision and its digest, which every change to the capsule compares.
@@ -88,19 +86,8 @@ impl Store {
     }
 
     pub async fn add_attempt(&self, boundary: Boundary, attempt: &Attempt) -> Result<(), Error> {
-        for _ in 0..MAX_APPEND_TRIES {
-            let [Some(stored)] = self.read(boundary, [ATTEMPTS]).await? else { break };
-            let mut attempts: Vec<Attempt> = parse(&stored)?;
-            if attempts.contains(attempt) {
-                return Ok(());
-            }
-            attempts.push(attempt.clone());
-            let write = Write::new(keys::boundary(boundary), [(ATTEMPTS, json(&attempts))]);
-            if self.write(&[write.only_if(ATTEMPTS, Some(&stored))]).await? {
-                return Ok(());
-            }
-        }
-        Err(Error::Lost)
+        // A boundary that is gone is not made again.
+        self.append(Write::new(keys::boundary(boundary), []), ATTEMPTS, attempt, None).await
     }
 
     /// Ends the boundary's wait for its job, and drops the source. `took` is how long it ran, if

@@ -43,6 +43,8 @@ pub use self::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// Only the workers of one call contend for its attempts, and the ledger admits one at a time.
+const MAX_APPEND_TRIES: usize = 8;
 /// Every record that holds anything of a conversation names its owner, which is how erasing finds it.
 const OWNER: &str = "owner";
 
@@ -87,6 +89,30 @@ impl Store {
 
     async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
         in_time(self.backend.write(writes)).await
+    }
+
+    /// Makes `write` with `item` added to the list in `field`, unless it is there already.
+    async fn append<T: Serialize + DeserializeOwned + PartialEq + Clone>(
+        &self,
+        write: Write<'_>,
+        field: &str,
+        item: &T,
+        if_absent: Option<&str>,
+    ) -> Result<(), Error> {
+        for _ in 0..MAX_APPEND_TRIES {
+            let [stored] = self.peek(&write.key, [field]).await?;
+            let mut items: Vec<T> = parse(stored.as_deref().or(if_absent).ok_or(Error::Lost)?)?;
+            if items.contains(item) {
+                return Ok(());
+            }
+            items.push(item.clone());
+            let mut longer = write.clone().only_if(field, stored.as_deref());
+            longer.fields.push((field, json(&items)));
+            if self.write(&[longer]).await? {
+                return Ok(());
+            }
+        }
+        Err(Error::Lost)
     }
 }
 

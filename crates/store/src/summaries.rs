@@ -8,14 +8,12 @@ use contracts::{LegRecord, TaskId};
 use managed::Conversation;
 use serde::{Deserialize, Serialize};
 
-use crate::{ChatAt, Error, OWNER, Write, json, keys, parse, parse_any};
+use crate::{ChatAt, Error, OWNER, Write, json, keys, parse_any};
 
 const CONVERSATION: &str = "conversation";
 const DRAFTS: &str = "drafts";
 /// As long as a task can last, and its job then be delivered once more.
 const DRAFTS_LAST: Duration = Duration::from_hours(2);
-/// Only the workers of one call contend for its drafts, and the ledger admits one at a time.
-const MAX_APPEND_TRIES: usize = 8;
 
 /// A leg's record and its summary, which are stored together or not at all.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,24 +48,7 @@ impl ChatAt {
     }
 
     pub async fn add_draft(&self, task: TaskId, draft: &Draft) -> Result<(), Error> {
-        let key = keys::drafts(self.binding, task);
-        for _ in 0..MAX_APPEND_TRIES {
-            let [stored] = self.store.peek(&key, [DRAFTS]).await?;
-            let mut drafts: Vec<Draft> = stored.as_deref().map_or(Ok(Vec::new()), parse)?;
-            if drafts.contains(draft) {
-                return Ok(());
-            }
-            drafts.push(draft.clone());
-            let write =
-                Write::new(key.clone(), [(OWNER, json(&self.owner)), (DRAFTS, json(&drafts))]);
-            if self
-                .store
-                .write(&[write.only_if(DRAFTS, stored.as_deref()).brief(DRAFTS_LAST)])
-                .await?
-            {
-                return Ok(());
-            }
-        }
-        Err(Error::Lost)
+        let record = Write::new(keys::drafts(self.binding, task), [(OWNER, json(&self.owner))]);
+        self.store.append(record.brief(DRAFTS_LAST), DRAFTS, draft, Some("[]")).await
     }
 }

@@ -4,7 +4,7 @@ use rig::Kind;
 use scripted::{Received, Socket, send, story};
 use serde_json::{Value, json};
 
-use super::{Chats, OPTED_IN, Summariser};
+use super::{Chat, Chats, OPTED_IN, Summariser};
 
 #[tokio::test]
 async fn each_protocol_gets_its_own_answer_to_the_command_and_its_own_409() {
@@ -25,7 +25,7 @@ async fn each_protocol_gets_its_own_answer_to_the_command_and_its_own_409() {
         } else {
             path.into()
         };
-        let say = async |texts: &[&str], tokens| {
+        let say = async |chat: &Chat<'_>, texts: &[&str], tokens| {
             let history = texts.iter().zip(["user", "assistant"].iter().cycle());
             let history = history.map(|(text, role)| json!({ "role": role, "content": text, "parts": [{ "text": text }] }));
             let key = if code == gemini {
@@ -40,13 +40,13 @@ async fn each_protocol_gets_its_own_answer_to_the_command_and_its_own_409() {
             send((chat.head(0, &path, tokens), body.to_string())).await.unwrap()
         };
         chats.set(Summariser::Waits);
-        let answer = say(&[story::RULE, "Noted.", "/compact"], 0).await;
+        let answer = say(&chat, &[story::RULE, "Noted.", "/compact"], 0).await;
         assert!(
             answer.status == 200 && answer.text().starts_with("Compacting."),
             "{path}: {answer:?}"
         );
         for text in ["Next.", "/compact"] {
-            let refused = say(&[text], 0).await;
+            let refused = say(&chat, &[text], 0).await;
             assert_eq!(
                 (refused.status.as_u16(), refused.headers["retry-after"].to_str().unwrap()),
                 (409, "2")
@@ -58,23 +58,15 @@ async fn each_protocol_gets_its_own_answer_to_the_command_and_its_own_409() {
         chats.set(Summariser::Answers);
         assert_eq!(chat.reaches("completed").await["task"]["trigger"], "message");
         assert!(
-            say(&[story::RULE, "Noted.", "/compact"], 0).await.text().contains("compacted already")
+            say(&chat, &[story::RULE, "Noted.", "/compact"], 0)
+                .await
+                .text()
+                .contains("compacted already")
         );
 
         // A turn reaches the threshold in this protocol too.
         let mut automatic = chats.chat(&format!("automatic-{at}"));
-        let key = if code == gemini {
-            "contents"
-        } else if path.ends_with("responses") {
-            "input"
-        } else {
-            "messages"
-        };
-        let body = json!({ "model": "m", "stream": streamed, key: [{ "role": "user", "content": "Hi", "parts": [{ "text": "Hi" }] }] });
-        assert_eq!(
-            send((automatic.head(0, &path, 800), body.to_string())).await.unwrap().text(),
-            "Done."
-        );
+        assert_eq!(say(&automatic, &["Hi"], 800).await.text(), "Done.");
         assert!(
             automatic.state().await["task"].is_object(),
             "{path}: the task is there when the reply ends"

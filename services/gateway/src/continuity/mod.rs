@@ -99,7 +99,6 @@ pub struct Continuity {
 struct Settings {
     secret: Secret,
     keys: Keyring,
-    pins_with_thinking: bool,
     config: Config,
     /// Managed compaction has been on since the start, and so tasks may be open.
     has_managed: bool,
@@ -110,17 +109,9 @@ impl Settings {
         if let Some((tenant, fix)) = config.managed_in_vain() {
             tracing::warn!(%tenant, "managed compaction is on, but cannot run; {fix}");
         }
-        let keys =
-            Keyring::new(secret.reveal(), config.previous_secrets.iter().map(Secret::reveal));
-        let pins_with_thinking = config.continuity.pin_with_thinking;
+        let keys = config.keyring(Some(secret)).expect("it is given a secret");
         let has_managed = had_managed || config.manages();
-        Self {
-            secret: secret.clone(),
-            keys,
-            pins_with_thinking,
-            config: config.clone(),
-            has_managed,
-        }
+        Self { secret: secret.clone(), keys, config: config.clone(), has_managed }
     }
 }
 

@@ -226,7 +226,8 @@ fn patience(preview: &Preview) -> Duration {
 }
 
 fn is_withheld(preview: &Preview) -> bool {
-    preview.reading.outline.binds_prefix && !preview.continuity().settings.get().pins_with_thinking
+    preview.reading.outline.binds_prefix
+        && !preview.continuity().settings.get().config.continuity.pin_with_thinking
 }
 
 impl Chosen {
