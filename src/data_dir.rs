@@ -97,6 +97,12 @@ impl DataDir {
         if let Some(secret) = self.secret()? {
             return Ok(secret);
         }
+        // A hook and `up` may both be the first, and must then sign alike.
+        let turn = File::create(self.0.join("secret.lock"))?;
+        turn.lock()?;
+        if let Some(secret) = self.secret()? {
+            return Ok(secret);
+        }
         let secret = key::random()?;
         self.write("secret", &format!("{secret}\n"))?;
         Ok(Secret::new(secret))

@@ -1,5 +1,6 @@
 //! The `carryover` command: its arguments, and the wiring of the services.
 
+mod agent_settings;
 mod branches;
 mod data_dir;
 mod demo;
@@ -9,8 +10,10 @@ mod eval;
 mod export;
 mod finance;
 mod fleet;
+mod hook;
 mod key;
 mod reload;
+mod rules;
 mod run;
 mod sandbox;
 mod services;
@@ -67,6 +70,11 @@ enum Action {
         )]
         command: Vec<String>,
     },
+    /// Handle one event of an agent's hooks, or install them: continuity and rules with no proxy
+    Hook(hook::Options),
+    /// Check the project's scoped rules, in .carryover/rules
+    #[command(subcommand)]
+    Rules(rules::Action),
     /// Run everything in one process, with no server and no configuration
     Up {
         /// Stop once no agent of `carryover run` is left
@@ -115,18 +123,26 @@ enum KeyAction {
     },
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    match act(Arguments::parse()).await {
+fn main() -> ExitCode {
+    let words: Vec<_> = std::env::args_os().collect();
+    let arguments = match Arguments::try_parse_from(&words) {
+        Ok(arguments) => arguments,
+        Err(error) if hook::excuses(&words, &error) => return ExitCode::SUCCESS,
+        Err(error) => error.exit(),
+    };
+    // An agent waits for this at each of its tools, so it goes without a runtime.
+    if let Action::Hook(hook::Options { agent: Some(agent), .. }) = arguments.action {
+        hook::answer(agent, arguments.config);
+        return ExitCode::SUCCESS;
+    }
+    match act(arguments) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<Invalid>() => {
             eprintln!("carryover: bad configuration: {error}");
             ExitCode::from(2)
         }
         Err(error) => {
-            // Our errors each repeat their cause, so the two outermost say everything.
-            let causes: Vec<_> = error.chain().take(2).map(ToString::to_string).collect();
-            let lines: Vec<_> = causes.join(": ").lines().map(terminal::inert).collect();
+            let lines: Vec<_> = terminal::causes(&error).lines().map(terminal::inert).collect();
             eprintln!("carryover: {}", lines.join("\n"));
             let is_refused = |Refusal(status, _): &Refusal| status.is_client_error();
             match error.downcast_ref::<ledger::Error>() {
@@ -139,6 +155,7 @@ async fn main() -> ExitCode {
     }
 }
 
+#[tokio::main]
 async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()> {
     let config = || Config::load(file.as_deref());
     match action {
@@ -162,6 +179,10 @@ async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()
         }
         Action::Doctor { service } => doctor::run(config()?, service).await,
         Action::Run { command } => run::launch(&config()?, file.as_deref(), &command),
+        Action::Hook(options) => {
+            hook::set_up(&options.action.context("name an agent")?, file.as_deref())
+        }
+        Action::Rules(action) => rules::run(&action, &config()?),
         Action::Key(KeyAction::New { tenant, principal }) => {
             key::new(tenant.as_ref(), principal.as_ref())
         }

@@ -16,6 +16,11 @@ pub fn read_at_most(reader: impl Read, max_mib: u64) -> anyhow::Result<Vec<u8>> 
     Ok(bytes)
 }
 
+/// Our errors each repeat their cause, so the two outermost say everything.
+pub fn causes(error: &anyhow::Error) -> String {
+    error.chain().take(2).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
 /// Anyone's text, on one line and with nothing that a terminal would act on.
 pub fn inert(text: &str) -> String {
     text.replace(is_unsafe, "\u{fffd}")

@@ -7,6 +7,8 @@ mod compact;
 mod names;
 mod text;
 
+pub use client::refused;
+
 use std::{
     io::{IsTerminal, stdin},
     path::Path,
@@ -26,7 +28,7 @@ use serde_json::{Value, json};
 
 use self::{
     arguments::{Edit, Output, Show, Whose},
-    client::{Client, Needs, refused},
+    client::{Client, Needs},
 };
 use crate::{
     finance::{self, Finding},

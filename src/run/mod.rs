@@ -12,7 +12,6 @@ mod opencode;
 mod pi;
 mod qwen_code;
 mod routes;
-mod settings;
 mod shared;
 
 use std::{
@@ -26,7 +25,11 @@ use anyhow::{Context, ensure};
 use runtime::config::{Command, Config};
 pub use shared::{start_for_agents, until_unused};
 
-use self::{routes::Routes, settings::var};
+use self::routes::Routes;
+use crate::{
+    agent_settings::{self as settings, var},
+    data_dir::DataDir,
+};
 
 type Wire = fn(&mut Launch, &mut Routes<'_>) -> anyhow::Result<()>;
 
@@ -65,6 +68,8 @@ pub fn launch(config: &Config, file: Option<&Path>, command: &[String]) -> anyho
     wire(&mut launch, &mut Routes::new(config, file)?)
         .with_context(|| format!("did not launch {program}"))?;
     launch.bypass_proxies();
+    // Its hooks must look in the gateway's store to see that the gateway carries the session.
+    launch.set("CARRYOVER_DATA_DIR", DataDir::locate(config)?.0.display().to_string());
     let error = process::Command::new(program).args(launch.arguments).envs(launch.variables).exec();
     Err(error).with_context(|| format!("cannot start {program}"))
 }

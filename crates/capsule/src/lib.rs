@@ -4,6 +4,7 @@
 //! that source and merges the result into the base, and [`Capsule::block`] writes the text that
 //! the model reads. [`Block::find`] reads it back.
 
+mod allowance;
 mod block;
 mod capsule;
 mod contents;
@@ -24,6 +25,7 @@ mod redact;
 mod sentences;
 mod source;
 
+pub use allowance::{Allowance, Unit};
 pub use block::{Block, Keyring};
 pub use capsule::{Capsule, CapsuleRef, Corrupt};
 pub use contents::{Awaiting, Contents};

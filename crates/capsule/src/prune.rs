@@ -9,7 +9,7 @@ use crate::{Contents, Fact, FactId, Kind, Origin, Step, StepStatus, block, local
 
 /// Replaced facts, removed steps and completed steps are each kept up to this many.
 const MAX_HISTORY: usize = 32;
-const BYTES_PER_TOKEN: usize = 4;
+pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
 /// What a capsule may hold: a size in tokens, estimated as four bytes of UTF-8 each, and the
 /// categories that are kept at all.

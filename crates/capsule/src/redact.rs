@@ -4,7 +4,10 @@ use std::{borrow::Cow, fmt, str::FromStr, sync::LazyLock};
 
 use regex::{Captures, Match, Regex, RegexBuilder};
 
-use crate::source::{proposal, question};
+use crate::{
+    Event,
+    source::{proposal, question},
+};
 
 const REDACTED: &str = "[redacted]";
 
@@ -23,6 +26,8 @@ const TOKENS: &[&str] = &[
 
 /// What people call a secret, in prose and in variables. It stands for `LABEL` below.
 const LABEL: &str = r"(?i:password|passwd|passphrase|secret|token|credentials?|\b(?:pwd?|creds)|(?-i:_(?:PASS|PWD?|SK|KEY))|(?:api|access|secret|private|licen[cs]e|signing)[ _-]?key)";
+
+static NAMES_ONE: LazyLock<Regex> = LazyLock::new(|| compile("LABEL"));
 
 /// Places that make a value secret. Group `certain` always is; `likely` is if it looks made up.
 const PLACES: &[&str] = &[
@@ -79,7 +84,28 @@ impl Redactor {
         redact_reply(question(&proposal(replied_to)), &text)
     }
 
-    /// The same for a tool's call or result. That is often JSON, or JSON inside JSON, whose escapes
+    /// The same for an event, which comes after `earlier`.
+    pub fn event(&self, earlier: Option<&Event>, mut event: Event) -> Event {
+        for text in event.texts() {
+            self.apply(text);
+            *text = redact(text);
+        }
+        match (earlier, &mut event) {
+            (Some(Event::Assistant(asked)), Event::Human(text)) => {
+                *text = redact_reply(question(&proposal(asked)), text);
+            }
+            (_, Event::Answer { question, answer }) => *answer = redact_reply(question, answer),
+            _ => {}
+        }
+        event
+    }
+
+    /// Whether the reply to an event can be redacted only with that event at hand.
+    pub fn asks_for_secret(event: &Event) -> bool {
+        matches!(event, Event::Assistant(text) if NAMES_ONE.is_match(question(&proposal(text))))
+    }
+
+    /// As [`Self::message`], for a tool's call or result. That is often JSON, or JSON inside JSON, whose escapes
     /// would hide where a secret starts.
     pub fn tool_text(&self, mut text: String) -> String {
         static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r#"\\+([nrt"/])"#));
@@ -137,7 +163,6 @@ pub(crate) fn redact(text: &str) -> String {
 
 /// Redacts a reply, in which a secret has no label because the question gave it one.
 pub(crate) fn redact_reply(question: &str, reply: &str) -> String {
-    static NAMES_ONE: LazyLock<Regex> = LazyLock::new(|| compile("LABEL"));
     static ASKS_FOR_ONE: LazyLock<Regex> = LazyLock::new(|| {
         compile(
             r"(?i:what(?:'s| is)|enter|paste|provide|give me|send me)\b(?u:.){0,60}LABEL(?: (?:for|of|to) (?u:.){1,40})?[?.:]?$",

@@ -17,7 +17,8 @@ const MAX_WINDOW_BYTES: usize = 8 * 1024 * 1024;
 const PIECE_BYTES: usize = 64;
 
 /// Something that happened in a window, as a dialect reports it. It is not yet redacted.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Event {
     /// Text that the human typed, and nobody else.
     Human(String),
@@ -45,7 +46,7 @@ impl Event {
         }
     }
 
-    fn texts(&mut self) -> Vec<&mut String> {
+    pub(crate) fn texts(&mut self) -> Vec<&mut String> {
         match self {
             Self::Human(text) | Self::Assistant(text) => vec![text],
             Self::Answer { question, answer } => vec![question, answer],

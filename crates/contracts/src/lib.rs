@@ -2,7 +2,8 @@
 //!
 //! Queued messages outlive the release that wrote them, so each has a `schema_version`, and a
 //! reader ignores fields that it does not know. None holds conversation text or a credential,
-//! except [`ExtractorOutput`], which goes from a model to the store and nowhere else.
+//! except [`ExtractorOutput`], which goes from a model to the store and nowhere else, and a hook's
+//! [`Report`] and [`Receipt`], which are never queued.
 
 mod admission;
 mod amount;
@@ -11,6 +12,7 @@ mod leg;
 mod output;
 mod plan;
 mod price;
+mod report;
 mod usage;
 mod window;
 
@@ -23,5 +25,6 @@ pub use leg::{
 pub use output::{Claim, ExtractorOutput};
 pub use plan::{Charges, Limit, Markup, Plan};
 pub use price::{Price, Rate, Tier};
+pub use report::{Happening, Receipt, Report, Serial};
 pub use usage::{TokenType, Tokens, Usage, UsageAuthority, UsageSource};
 pub use window::{ContextWindow, ContextWindows};

@@ -71,6 +71,10 @@ pub(crate) fn forgotten(binding: BranchBinding) -> String {
     of_branch(binding) + "branch:forgotten"
 }
 
+pub(crate) fn hooked(binding: BranchBinding) -> String {
+    of_branch(binding) + "hook:window"
+}
+
 pub(crate) fn conversation(binding: BranchBinding) -> String {
     of_branch(binding) + "chat:conversation"
 }

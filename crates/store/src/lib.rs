@@ -1,5 +1,5 @@
 //! Branch state, in Redis or, embedded, SQLite: a record for each boundary, a log for each branch,
-//! what `windows` keeps between boundaries, and the state of managed `chats`.
+//! what `windows` keeps between boundaries, what hooks have reported, and the state of managed `chats`.
 //!
 //! A [`Backend`] knows only opaque fields and whether a write is conditional. What the fields mean, and
 //! every check on them, is here and so is the same for both. Every revision goes in through
@@ -12,6 +12,7 @@ mod chats;
 mod closing;
 mod commit;
 mod erase;
+mod hooked;
 mod index;
 mod keys;
 mod models;
@@ -33,6 +34,7 @@ pub use self::{
     chats::{Changed, ChatAt},
     closing::{Closed, Closer, Closing},
     erase::{Erased, erasure_by_clock},
+    hooked::{Hooked, Trace},
     index::Counts,
     keys::Scope,
     redis::{Redis, RedisNode},

@@ -9,6 +9,7 @@ mod chain;
 mod conversation;
 mod dialect;
 mod encoding;
+pub mod hook;
 mod json;
 mod memory;
 mod outline;

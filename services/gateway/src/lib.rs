@@ -1,11 +1,12 @@
 //! The proxy that agents connect to.
 //!
 //! `proxy` and `socket` forward bytes and know nothing of capsules. `continuity` watches what they
-//! forward, in three stages that each fail open.
+//! forward, in three stages that each fail open. `hooks` carries sessions whose requests it does not see.
 
 mod body;
 mod continuity;
 mod exchange;
+mod hooks;
 mod launched;
 mod listener;
 mod metrics;
@@ -20,6 +21,7 @@ mod upstreams;
 use std::{io, sync::Arc, thread::available_parallelism};
 
 pub use continuity::{Continuity, Stage};
+pub use hooks::Reports;
 pub use launched::Launched;
 use runtime::{
     config::{Config, Invalid},

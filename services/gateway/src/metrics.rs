@@ -57,6 +57,11 @@ pub static BOUNDARIES: Metric = Metric::counter(
     "rule",
     "Boundaries that were closed, by the rule that recognised their compaction.",
 );
+pub static HOOK_REPORTS: Metric = Metric::counter(
+    "carryover_hook_reports_total",
+    "answer",
+    "Reports that were taken from hooks, by whether they were answered with a block.",
+);
 pub static PUBLICATIONS: Metric = Metric::counter(
     "carryover_publications_total",
     "result",

@@ -8,6 +8,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
+use contracts::Report;
 use futures_util::stream;
 use http::{
     HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Version, header, request::Parts,
@@ -20,6 +21,7 @@ use crate::{
     Continuity, Launched, body,
     continuity::{Answered, Watch, Watched},
     exchange::{self, Pool},
+    hooks,
     refusal::Refusal,
     socket,
     tenants::Tenants,
@@ -84,6 +86,10 @@ impl Proxy {
     ) -> Result<Response, Refusal> {
         let Route { name, mut target, provider, endpoint } = route;
         let caller = self.tenants.authenticate(&mut head.headers, &mut target)?;
+        // Under any prefix, so that a report never goes on to a provider.
+        if head.uri.path().ends_with(Report::PATH) {
+            return Box::pin(hooks::answer(&self.continuity, &caller, body)).await;
+        }
         let launched = || self.launched.as_ref()?.get(name?, &head.headers).map(Arc::new);
         let upstream = caller
             .tenant

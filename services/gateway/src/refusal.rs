@@ -32,6 +32,10 @@ pub(crate) enum Refusal {
     UnknownUpstream,
     #[error("Carryover cannot forward this path")]
     BadPath,
+    #[error("Carryover cannot read this as a hook's report, or has no room for it")]
+    BadReport,
+    #[error("Carryover's store did not take the hook's report; the gateway's log says why")]
+    ReportNotTaken,
     #[error("Carryover could not reach the upstream `{upstream}`: {cause}")]
     Unreachable { upstream: String, cause: String },
     #[error("Carryover's upstream did not answer in time")]
@@ -62,6 +66,8 @@ impl Refusal {
             Self::BadPrincipal => (StatusCode::BAD_REQUEST, "bad_principal"),
             Self::UnknownUpstream => (StatusCode::NOT_FOUND, "unknown_upstream"),
             Self::BadPath => (StatusCode::BAD_REQUEST, "bad_path"),
+            Self::BadReport => (StatusCode::BAD_REQUEST, "bad_report"),
+            Self::ReportNotTaken => (StatusCode::SERVICE_UNAVAILABLE, "report_not_taken"),
             Self::Unreachable { .. } => (StatusCode::BAD_GATEWAY, "unreachable"),
             Self::TimedOut => (StatusCode::GATEWAY_TIMEOUT, "timed_out"),
             Self::Compacting(_) => (StatusCode::CONFLICT, COMPACTING),

@@ -34,10 +34,7 @@ impl<'a> Block<'a> {
             let bytes = OPEN.len() + candidate.len() - after.len();
             keys.verify(owner, name, body, signature.parse().ok()?).then_some(())?;
             let mut parts = name.split('.');
-            let boundary = Boundary {
-                branch_binding: BranchBinding(parts.next()?.parse().ok()?),
-                fingerprint: Fingerprint(parts.next()?.parse().ok()?),
-            };
+            let boundary = read_boundary(&mut parts)?;
             let name = CapsuleRef { boundary, revision: parts.next()?.parse().ok()? };
             let watermark = parts.next()?.parse().ok()?;
             let handles = parts.next().unwrap_or("");
@@ -48,7 +45,18 @@ impl<'a> Block<'a> {
 
     /// Whether `summary` has what looks like a whole block, whatever its signature.
     pub fn seems_to_be_in(summary: &str) -> bool {
-        summary.rsplit_once(OPEN).is_some_and(|(_, rest)| rest.contains(CLOSE))
+        Self::last_in(summary).is_some()
+    }
+
+    /// The last thing in it that looks like one, from tag to tag.
+    pub fn last_in(summary: &str) -> Option<&str> {
+        let rest = &summary[summary.rfind(OPEN)?..];
+        Some(&rest[..rest.find(CLOSE)? + CLOSE.len()])
+    }
+
+    /// The boundary that such a thing names, whatever its signature.
+    pub fn claims(block: &str) -> Option<Boundary> {
+        read_boundary(&mut block.strip_prefix(OPEN)?.split('.'))
     }
 
     /// What stands before the last thing that looks like one.
@@ -112,6 +120,13 @@ impl<'a> Block<'a> {
         contents.merge(Findings { facts, ..Findings::default() });
         Capsule::seal(self.name, None, (self.watermark, self.erasure), contents)
     }
+}
+
+fn read_boundary<'a>(parts: &mut impl Iterator<Item = &'a str>) -> Option<Boundary> {
+    Some(Boundary {
+        branch_binding: BranchBinding(parts.next()?.parse().ok()?),
+        fingerprint: Fingerprint(parts.next()?.parse().ok()?),
+    })
 }
 
 fn read_step(item: &str, handle: Option<&str>) -> Option<Step> {

@@ -14,6 +14,8 @@ use super::{AdminRole, Config, Invalid, Secret, Span, Tenant, Upstream};
 
 const MAX_TOKENS: u32 = 100_000;
 const MIN_SOURCE_TOKENS: u32 = 250;
+/// Below this, no block or rule would fit.
+const MIN_HOOK_BUDGET: u32 = 500;
 const MIN_OUTPUT_TOKENS: u32 = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -87,6 +89,10 @@ impl Config {
         within("extractor.max_deliveries", extractor.max_deliveries, 1..=100)?;
         within("gateway.inspection_mib", self.gateway.inspection_mib, 1..=65_536)?;
         within("gateway.threads", self.gateway.threads.unwrap_or(1), 1..=256)?;
+        for agent in wire::hook::Agent::ALL {
+            let (key, room) = (format!("hooks.budget.{agent}"), self.hooks.allowance(agent));
+            within(&key, room.most, MIN_HOOK_BUDGET..=1_000_000)?;
+        }
         within("nats.replicas", self.nats.replicas, 1..=5)?;
         within("telemetry.sample_ratio", self.telemetry.sample_ratio, 0.0..=1.0)?;
         self.telemetry.header_values()?;

@@ -4,6 +4,7 @@
 
 mod check;
 mod compaction;
+mod hooks;
 mod load;
 mod money;
 mod reload;
@@ -18,6 +19,7 @@ use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, path::PathBuf
 use capsule::{Category, Keyring, Label};
 pub use check::Command;
 pub use compaction::{Compaction, Permission, Profiles, Terms};
+pub use hooks::Hooks;
 pub use load::Invalid;
 pub use money::{Billing, Budget, Limits, RoutePrice};
 use schemars::JsonSchema;
@@ -59,6 +61,7 @@ pub struct Config {
     pub budget: Budget,
     /// With none there is one local tenant, and listeners must be on loopback.
     pub tenants: Vec<Tenant>,
+    pub hooks: Hooks,
     pub nats: Nats,
     pub redis: Redis,
     pub ledger: Ledger,

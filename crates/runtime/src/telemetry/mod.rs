@@ -81,8 +81,19 @@ fn subscribe(default_level: tracing::Level, provider: &SdkTracerProvider) {
         .with(logs.with_filter(filter.and(discreet)))
         .with(traces.with_filter(ours))
         .init();
+    log_panics();
+}
 
-    // A panic's message can quote the string that caused it, and that may be a user's.
+/// Logs our own warnings alone, with no time or level, for a process that must start at once.
+pub fn init_bare<W: std::io::Write>(writer: impl Fn() -> W + Send + Sync + 'static) {
+    let logs = tracing_subscriber::fmt::layer().without_time().with_level(false).with_target(false);
+    let ours = Targets::new().with_target("carryover", tracing::Level::WARN);
+    tracing_subscriber::registry().with(logs.with_writer(writer).with_filter(ours)).init();
+    log_panics();
+}
+
+/// A panic's message can quote the string that caused it, and that may be a user's.
+fn log_panics() {
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!(at = panic.location().map(tracing::field::display), "panicked");
     }));

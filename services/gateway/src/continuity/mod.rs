@@ -29,7 +29,7 @@ use std::{
 };
 
 use capsule::Keyring;
-use contracts::Job;
+use contracts::{Job, Receipt, Report};
 use futures_util::FutureExt;
 use queue::Queue;
 use runtime::{
@@ -50,8 +50,10 @@ pub(crate) use self::{
     sightings::Meter,
 };
 use crate::{
+    Reports,
     metrics::{FAIL_OPEN, PUBLICATIONS},
     room::Room,
+    tenants::Caller,
 };
 
 /// Notes and links are written beside their replies, or once an outage ends, so an agent that is
@@ -165,6 +167,15 @@ impl Continuity {
         self.queue.is_some()
     }
 
+    /// Nothing, if it failed. The hook will then send it again.
+    pub(crate) async fn take_report(&self, caller: &Caller, report: &Report) -> Option<Receipt> {
+        let (settings, Caller { owner, tenant, .. }) = (self.settings.get(), caller);
+        let (store, queue, keys) = (&self.store, self.queue.as_ref(), &settings.keys);
+        let reports = Reports { store, queue, keys, owner, policy: &tenant.policy };
+        let taken = self.guard_async(Stage::Opened, reports.take(report)).await?;
+        taken.map_err(|error| Stage::Opened.failed(&error)).ok()
+    }
+
     async fn publish(&self, job: &Job) -> Result<(), queue::Error> {
         let Some(queue) = &self.queue else { return Ok(()) };
         counted(queue.publish_job(job).await)
@@ -202,7 +213,7 @@ impl Stage {
     }
 }
 
-fn counted(published: Result<(), queue::Error>) -> Result<(), queue::Error> {
+pub(crate) fn counted(published: Result<(), queue::Error>) -> Result<(), queue::Error> {
     PUBLICATIONS.count(match published {
         Ok(()) => "stored",
         Err(queue::Error::Full) => "full",

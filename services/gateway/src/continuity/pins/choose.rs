@@ -111,6 +111,12 @@ pub(super) async fn choose(
         found = origin(preview, slot, true).await?;
     }
     let (store, mut job) = (&preview.continuity().store, None);
+    if let Some(binding) = preview.binding.filter(|_| may_be_linked)
+        && matches!(found, None | Some((Origin::Unseen(_), _)))
+        && let Some(base) = store.delivered_by_hook(preview.owner(), binding).await?
+    {
+        return Ok(Some((Pin { base: vec![base], ..Pin::default() }, "hooked")));
+    }
     let (base, covers) = match found {
         None if slot.kind == SeamKind::Unmarked => return Ok(None),
         None => {

@@ -34,6 +34,10 @@ impl Driver for ClaudeCode {
         ]
     }
 
+    fn read(&self, file: &str) -> Say {
+        Say::Call("Read", json!({ "file_path": self.home.path("orders").join(file) }))
+    }
+
     async fn open(&self, start: Start<'_>) -> anyhow::Result<(Pipe, String)> {
         let mut command = self.home.command("claude");
         command.args([

@@ -48,6 +48,11 @@ impl Driver for Codex {
         ]
     }
 
+    fn read(&self, file: &str) -> Say {
+        let command = json!({ "cmd": format!("cat {file}") });
+        Say::Call("exec", format!("text(await tools.exec_command({command}));").into())
+    }
+
     async fn open(&self, start: Start<'_>) -> anyhow::Result<(Pipe, String)> {
         let url = format!("{}/v1", self.home.base_url);
         let provider = match self.compaction {

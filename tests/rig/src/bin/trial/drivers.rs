@@ -18,6 +18,8 @@ pub enum Start<'a> {
 pub trait Driver {
     /// What the model says, over the first two turns, to ask the question and record the plan.
     fn tool_calls(&self) -> Vec<Say>;
+    /// The call that reads a file of the project.
+    fn read(&self, file: &str) -> Say;
     async fn open(&self, start: Start<'_>) -> anyhow::Result<(Pipe, String)>;
     async fn say(&self, session: &mut (Pipe, String), text: &str, asks: bool)
     -> anyhow::Result<()>;

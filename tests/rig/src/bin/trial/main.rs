@@ -5,6 +5,7 @@ mod claude_code;
 mod codex;
 mod drivers;
 mod gemini_cli;
+mod hooks;
 mod launches;
 mod litellm;
 mod opencode;
@@ -46,7 +47,7 @@ async fn main() -> anyhow::Result<()> {
     }
 }
 
-const TRIALS: [&str; 12] = [
+const TRIALS: [&str; 16] = [
     "claude",
     "claude-hints",
     "codex",
@@ -56,6 +57,10 @@ const TRIALS: [&str; 12] = [
     "opencode",
     "pi",
     "gemini",
+    "hooks-claude",
+    "hooks-codex",
+    "hooks-pi",
+    "hooks-opencode",
     "launches",
     "litellm-behind",
     "litellm-in-front",
@@ -69,6 +74,9 @@ async fn agents(programs: &Programs, only: &[&str]) -> anyhow::Result<()> {
             "litellm-behind" => litellm::behind(programs).await?,
             "litellm-in-front" => litellm::in_front(programs).await?,
             "launches" => launches::qwen_and_aider(programs).await?,
+            _ if let Some(agent) = name.strip_prefix("hooks-") => {
+                hooks::of(agent, programs).await?
+            }
             "opencode" | "pi" => in_every_protocol(name, programs).await?,
             _ => {
                 for kind in [Kind::Embedded, Kind::Fleet] {

@@ -38,7 +38,8 @@ impl OpenCode {
         )?;
         let (mut command, port) = (home.command("opencode"), rig::free_port());
         command
-            .args(["serve", "--pure", "--port", &port.to_string()])
+            .args(["serve", "--port", &port.to_string()])
+            .args(home.hooks.is_none().then_some("--pure"))
             .env("OPENCODE_DISABLE_MODELS_FETCH", "1");
         let server = Pipe::open(&mut command, &home)?;
         let url = format!("http://127.0.0.1:{port}/session");

@@ -149,7 +149,7 @@ pub async fn with_a_tail(trial: &Trial, mut agent: impl TailDriver) -> anyhow::R
 }
 
 /// Gemini CLI takes text that repeats for a loop.
-fn long_reply() -> Reply {
+pub fn long_reply() -> Reply {
     Reply::text((0..3000_u64).map(|at| format!("{:x} ", at.pow(5) % 999_983)).collect::<String>())
 }
 
@@ -174,11 +174,11 @@ fn check_steered(trial: &Trial) -> anyhow::Result<()> {
     has_once(&blocks, "after remember and forget", &[TOLD, THIRD_RULE])
 }
 
-fn plan() -> [String; 2] {
+pub fn plan() -> [String; 2] {
     [format!("[in progress] {}", STEPS[0]), format!("[pending] {}", STEPS[1])]
 }
 
-fn has_once(blocks: &str, when: &str, facts: &[&str]) -> anyhow::Result<()> {
+pub fn has_once(blocks: &str, when: &str, facts: &[&str]) -> anyhow::Result<()> {
     for fact in facts {
         ensure!(blocks.matches(fact).count() == 1, "{when}: {fact:?} is not there once:\n{blocks}");
     }

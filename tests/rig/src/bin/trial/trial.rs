@@ -79,6 +79,11 @@ impl Model {
 
     /// The blocks that the model read in the newest turn.
     pub fn blocks(&self) -> anyhow::Result<Vec<String>> {
+        Ok(rig::blocks(&self.last_turn()?).into_iter().map(str::to_owned).collect())
+    }
+
+    /// All that it read in that turn.
+    pub fn last_turn(&self) -> anyhow::Result<String> {
         ensure!(
             self.strict.refusals().is_empty(),
             "the provider refused: {:?}",
@@ -90,7 +95,20 @@ impl Model {
             .into_iter()
             .rfind(|(request, _)| is_turn(request))
             .context("no turn")?;
-        Ok(rig::blocks(&rig::strings(&context.into())).into_iter().map(str::to_owned).collect())
+        Ok(rig::strings(&context.into()))
+    }
+
+    pub async fn check_ledger(&self, deployment: &Deployment) -> anyhow::Result<()> {
+        let calls = self.provider.extractions().len();
+        let legs = deployment.settled_legs(calls).await?;
+        let billed =
+            legs.iter().filter(|leg| leg.outcome == Some(Outcome::Winner) && leg.cost.is_some());
+        ensure!(
+            legs.len() == calls && billed.count() == calls,
+            "{calls} calls made these legs: {legs:#?}"
+        );
+        println!("  ok  {calls} extraction calls, {calls} settled legs");
+        Ok(())
     }
 
     pub fn extracting(&self) -> String {
@@ -125,16 +143,7 @@ impl Trial {
     }
 
     pub async fn check_ledger(&self) -> anyhow::Result<()> {
-        let calls = self.provider.extractions().len();
-        let legs = self.deployment.settled_legs(calls).await?;
-        let billed =
-            legs.iter().filter(|leg| leg.outcome == Some(Outcome::Winner) && leg.cost.is_some());
-        ensure!(
-            legs.len() == calls && billed.count() == calls,
-            "{calls} calls made these legs: {legs:#?}"
-        );
-        println!("  ok  {calls} extraction calls, {calls} settled legs");
-        Ok(())
+        self.model.check_ledger(&self.deployment).await
     }
 }
 

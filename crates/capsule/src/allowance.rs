@@ -1,0 +1,78 @@
+//! How much text an agent takes from one call of a hook.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Budget, Capsule, Keyring, Owner, block::FRAME_BYTES, prune::BYTES_PER_TOKEN};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Allowance {
+    pub most: u32,
+    pub unit: Unit,
+}
+
+/// Each is counted as the agents that use it do, since it is they who cut what is too long.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    /// Of UTF-16, as JavaScript counts.
+    Characters,
+    /// Of four bytes of UTF-8, so a Chinese character is three quarters of one.
+    Tokens,
+}
+
+impl Allowance {
+    /// In parts of its unit that add up when texts are joined.
+    pub fn cost(self, text: &str) -> usize {
+        match self.unit {
+            Unit::Characters => text.encode_utf16().count(),
+            Unit::Tokens => text.len(),
+        }
+    }
+
+    /// In the same parts.
+    pub fn capacity(self) -> usize {
+        self.most as usize * self.parts()
+    }
+
+    pub fn in_units(self, cost: usize) -> usize {
+        cost.div_ceil(self.parts())
+    }
+
+    #[must_use]
+    pub fn after(self, text: &str) -> Self {
+        let used = self.in_units(self.cost(text)).try_into().unwrap_or(u32::MAX);
+        Self { most: self.most.saturating_sub(used), ..self }
+    }
+
+    fn parts(self) -> usize {
+        if self.unit == Unit::Tokens { BYTES_PER_TOKEN } else { 1 }
+    }
+}
+
+impl fmt::Display for Allowance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} {}",
+            self.most,
+            if self.unit == Unit::Tokens { "tokens" } else { "characters" }
+        )
+    }
+}
+
+impl Capsule {
+    /// The block, pruned until the agent will not cut it.
+    pub fn block_within(&self, room: Allowance, owner: &Owner, keys: &Keyring) -> Option<String> {
+        let mut block = self.block(owner, keys)?;
+        let mut bytes = block.len() + FRAME_BYTES;
+        while room.cost(&block) > room.capacity() {
+            bytes = (bytes * room.capacity() / room.cost(&block)).min(bytes * 49 / 50);
+            let tokens =
+                u32::try_from(bytes / BYTES_PER_TOKEN).ok().filter(|tokens| *tokens > 0)?;
+            block = self.within(Budget::of(tokens)).block(owner, keys)?;
+        }
+        Some(block)
+    }
+}

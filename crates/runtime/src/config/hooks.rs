@@ -1,0 +1,55 @@
+//! The keys of `carryover hook`, which no service reads.
+
+use capsule::Allowance;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use wire::hook::Agent;
+
+use super::{BaseUrl, Secret};
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hooks {
+    /// A fleet's gateway, as agents reach it. Without it, hooks open the store themselves.
+    pub url: Option<BaseUrl>,
+    /// The tenant's key that they send there.
+    pub api_key: Option<Secret>,
+    /// For how many tool events a scoped rule is left unsaid once it has been sent or recalled.
+    pub refresh: u32,
+    pub budget: HookBudget,
+}
+
+/// The most that one call of a hook gives each agent.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HookBudget {
+    /// In characters. The default is 10,000, past which Claude Code cuts it.
+    pub claude: Option<u32>,
+    /// In tokens of four bytes. The default is 2,500, past which Codex cuts it.
+    pub codex: Option<u32>,
+    /// In characters. The default is 10,000.
+    pub cursor: Option<u32>,
+    /// In characters. The default is 10,000.
+    pub pi: Option<u32>,
+    /// In characters. The default is 10,000.
+    pub opencode: Option<u32>,
+}
+
+impl Default for Hooks {
+    fn default() -> Self {
+        Self { url: None, api_key: None, refresh: 30, budget: HookBudget::default() }
+    }
+}
+
+impl Hooks {
+    pub fn allowance(&self, agent: Agent) -> Allowance {
+        let most = match agent {
+            Agent::Claude => self.budget.claude,
+            Agent::Codex => self.budget.codex,
+            Agent::Cursor => self.budget.cursor,
+            Agent::Pi => self.budget.pi,
+            Agent::OpenCode => self.budget.opencode,
+        };
+        Allowance { most: most.unwrap_or(agent.allowance().most), ..agent.allowance() }
+    }
+}

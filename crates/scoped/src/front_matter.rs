@@ -1,0 +1,157 @@
+//! The front matter of a rule's file. It is read as people write it, which is seldom quite YAML: a
+//! glob that starts with `*` and has no quotes is an alias there.
+
+use crate::Fault;
+
+const PATH_KEYS: [&str; 5] = ["paths", "path", "globs", "glob", "applyto"];
+const EXAMPLE: &str = "three lines, such as `---`, `paths: src/api/**` and `---`";
+
+#[derive(Default)]
+pub(crate) struct FrontMatter<'a> {
+    /// Each with its line.
+    pub globs: Vec<(&'a str, usize)>,
+    pub description: Option<&'a str>,
+    pub body: &'a str,
+    /// The line that closes it.
+    pub end: usize,
+}
+
+pub(crate) fn read(text: &str) -> Result<FrontMatter<'_>, Fault> {
+    let mut offset = 0;
+    let mut lines = (1..).zip(text.split_inclusive('\n')).map(|(number, line)| {
+        offset += line.len();
+        (number, line.trim_end(), offset)
+    });
+    let is_fence = |line: &str| line.len() >= 3 && line.trim().bytes().all(|byte| byte == b'-');
+    let opening = match lines.find(|(_, line, _)| !line.is_empty()) {
+        Some((number, line, _)) if is_fence(line) => number,
+        first => {
+            let line = first.map_or(1, |(number, ..)| number);
+            return Err(Fault::at(
+                line,
+                format!("it has no front matter; start it with {EXAMPLE}"),
+            ));
+        }
+    };
+    let (mut found, mut in_paths, mut unclosed) = (FrontMatter::default(), None, None);
+    let mut paths_line = None;
+    for (number, line, end) in lines {
+        if is_fence(line) {
+            if let Some(line) = unclosed {
+                return Err(Fault::at(line, "this list has no closing `]`"));
+            }
+            if found.globs.is_empty() {
+                let fix = "it names no files; list globs under `paths:`";
+                return Err(Fault::at(paths_line.unwrap_or(opening), fix));
+            }
+            return Ok(FrontMatter { body: text[end..].trim(), end: number, ..found });
+        }
+        let mut value = line.trim_start();
+        if value.is_empty() || value.starts_with('#') {
+            continue;
+        }
+        match key_of(line, in_paths.is_none()).filter(|_| unclosed.is_none()) {
+            Some((key, rest)) => {
+                let is_paths = PATH_KEYS.iter().any(|known| key.eq_ignore_ascii_case(known));
+                (in_paths, value) = (Some(is_paths), rest);
+                paths_line = paths_line.or(is_paths.then_some(number));
+                if key.eq_ignore_ascii_case("description") && !is_block_scalar(rest) {
+                    found.description = Some(rest.trim_matches(['"', '\'']));
+                }
+            }
+            None if value.len() < line.len() || is_item(value) || unclosed.is_some() => {}
+            None => {
+                let fix = "this is not `key: value`; if the rule starts here, put `---` above it";
+                return Err(Fault::at(number, fix));
+            }
+        }
+        if in_paths == Some(true) && !is_block_scalar(value) {
+            let globs = items(value, number, &mut unclosed)?;
+            found.globs.extend(globs.into_iter().map(|glob| (glob, number)));
+        }
+    }
+    Err(Fault::at(opening, "this front matter has no closing `---`"))
+}
+
+/// Only the first key may be indented, since any other would belong to the one above.
+fn key_of(line: &str, is_first: bool) -> Option<(&str, &str)> {
+    let (key, value) = if is_first { line.trim_start() } else { line }.split_once([':', '：'])?;
+    let key = key.trim_end().trim_matches(['"', '\'']);
+    let is_name = key.starts_with(char::is_alphabetic)
+        && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    is_name.then_some((key, value.trim()))
+}
+
+fn is_item(value: &str) -> bool {
+    value.starts_with('-') || value.starts_with("* ")
+}
+
+fn is_block_scalar(value: &str) -> bool {
+    matches!(value.trim_end_matches(['-', '+']), "|" | ">")
+}
+
+/// The globs on one line. `unclosed` is the line of a `[` whose list goes on.
+fn items<'a>(
+    value: &'a str,
+    line: usize,
+    unclosed: &mut Option<usize>,
+) -> Result<Vec<&'a str>, Fault> {
+    let (mut rest, mut globs) = (if is_item(value) { value[1..].trim() } else { value }, vec![]);
+    // `[ab]*.rs` opens with a class, and `[a, b]` with a list.
+    let after_bracket = rest.split_once(']').map_or("", |(_, after)| after.trim_start());
+    let is_class = !after_bracket.is_empty()
+        && !after_bracket.starts_with('#')
+        && rest.matches('[').take(2).count() == 1;
+    if unclosed.is_none() && rest.starts_with('[') && !is_class {
+        (rest, *unclosed) = (&rest[1..], Some(line));
+    }
+    loop {
+        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == ',' || c == ';');
+        let Some(first) = rest.chars().next().filter(|first| *first != '#') else {
+            return Ok(globs);
+        };
+        let after = &rest[first.len_utf8()..];
+        let closing = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’'), ('`', '`')]
+            .into_iter()
+            .find_map(|(opening, closing)| (opening == first).then_some(closing));
+        let item;
+        (item, rest) = match closing {
+            Some(closing) => after
+                .split_once(closing)
+                .ok_or_else(|| Fault::at(line, format!("a glob has no closing {closing}")))?,
+            None if first == ']' && unclosed.take().is_some() => ("", after),
+            None => rest.split_at(bare_length(rest, unclosed.is_some())),
+        };
+        globs.extend(between_commas(item).filter(|glob| !glob.is_empty()));
+    }
+}
+
+/// As far as a comma outside any group, a comment, or the end of the list.
+fn bare_length(text: &str, in_list: bool) -> usize {
+    let mut groups = 0_usize;
+    let end = text.char_indices().find(|&(at, c)| {
+        let ends = match c {
+            ',' | ';' => groups == 0,
+            ']' => groups == 0 && in_list,
+            '#' => text[..at].ends_with([' ', '\t']),
+            _ => false,
+        };
+        groups = match c {
+            '{' | '[' => groups + 1,
+            '}' | ']' => groups.saturating_sub(1),
+            _ => groups,
+        };
+        ends
+    });
+    end.map_or(text.len(), |(at, _)| at)
+}
+
+/// Other tools' rules put several globs in one string.
+fn between_commas(item: &str) -> impl Iterator<Item = &str> {
+    let mut groups = 0_i32;
+    let pieces = item.split(move |c| {
+        groups += i32::from(matches!(c, '{' | '[')) - i32::from(matches!(c, '}' | ']'));
+        c == ',' && groups <= 0
+    });
+    pieces.map(str::trim)
+}

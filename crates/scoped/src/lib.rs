@@ -1,0 +1,23 @@
+//! A project's scoped rules. This crate does no I/O and reads no clock.
+//!
+//! [`Rule::parse`] reads a rule's file, [`rank`] orders the rules that apply to some files, and
+//! [`Sent::tell`] decides what a session is told of each. [`lint`] finds those that will not do what
+//! their author meant.
+
+mod front_matter;
+mod glob;
+mod lint;
+mod rule;
+mod sent;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use glob::{Glob, Specificity};
+pub use lint::lint;
+pub use rule::{Fault, Match, Rule, rank};
+pub use sent::Sent;
+pub use text::{Shown, first_touch};
+
+/// Where a project keeps them.
+pub const FOLDER: &str = ".carryover/rules";

@@ -1,0 +1,66 @@
+//! Finds what keeps a rule that can be read from doing what its author meant.
+
+use capsule::Allowance;
+
+use crate::{Fault, Glob, Rule, text};
+
+/// A glob that matches this share of a project's files is no scope at all.
+const BROAD_PERCENT: usize = 90;
+/// In a smaller project, any glob may do that.
+const MIN_FILES_FOR_SHARE: usize = 50;
+
+/// `files` are all of the project's, from its root, and `allowances` are the agents' by name.
+pub fn lint(rule: &Rule, files: &[String], allowances: &[(&str, Allowance)]) -> Vec<Fault> {
+    let of_glob = |glob: &Glob| Some(Fault::at(glob.line, glob_fault(rule, glob, files)?));
+    let mut faults: Vec<_> = rule.globs.iter().filter_map(of_glob).collect();
+    let over = allowances.iter().filter_map(|(agent, room)| {
+        let size = text::size_alone(rule, *room);
+        (size > room.capacity()).then(|| format!("{agent} ({} of {room})", room.in_units(size)))
+    });
+    let over: Vec<_> = over.collect();
+    if !over.is_empty() {
+        let why = format!("it is too large for {}, and gets only an index line", over.join(", "));
+        faults.push(Fault::at(rule.body_after + 1, why + "; split it"));
+    }
+    faults
+}
+
+fn glob_fault(rule: &Rule, glob: &Glob, files: &[String]) -> Option<String> {
+    let Glob { pattern, excludes, .. } = glob;
+    let matching = || files.iter().filter(|file| glob.matches(file).is_some());
+    let advice = "narrow it, or move the rule to the agent's own instructions";
+    if !excludes && glob.is_universal() {
+        return Some(format!("`{pattern}` is too broad: it matches every file; {advice}"));
+    }
+    if matching().next().is_none() {
+        return Some(format!("`{pattern}` matches no file{}", near_miss(glob, files)));
+    }
+    if *excludes {
+        return None;
+    }
+    let (count, all) = (matching().filter(|it| rule.applies_to(it).is_some()).count(), files.len());
+    match count {
+        0 => Some(format!("`{pattern}` matches no file that the rule does not exclude")),
+        _ if all >= MIN_FILES_FOR_SHARE && count * 100 >= all * BROAD_PERCENT => {
+            Some(format!("`{pattern}` is too broad: it matches {count} of {all} files; {advice}"))
+        }
+        _ => None,
+    }
+}
+
+fn near_miss(glob: &Glob, files: &[String]) -> String {
+    let pattern = &glob.pattern;
+    let guesses = [
+        format!("**/{pattern}"),
+        format!("**/{pattern}/**"),
+        pattern.replace("**", "**/*").replace("**/*/", "**/"),
+        pattern.replace('[', "\\[").replace(']', "\\]"),
+        pattern.to_lowercase(),
+    ];
+    let matches = |guess: &&String| files.iter().any(|file| fast_glob::glob_match(guess, file));
+    match guesses.iter().find(matches) {
+        Some(guess) => format!("; did you mean `{guess}`?"),
+        None if pattern.contains(' ') && !glob.is_literal() => "; put commas between globs".into(),
+        None => String::new(),
+    }
+}

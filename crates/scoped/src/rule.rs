@@ -1,0 +1,87 @@
+//! A rule, and the order of those that apply to some files.
+
+use std::{borrow::Cow, cmp::Reverse};
+
+use crate::{Glob, Specificity, front_matter};
+
+const MAX_GLOBS: usize = 100;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rule {
+    /// Its file's path from the project's root.
+    pub name: String,
+    pub globs: Vec<Glob>,
+    pub description: Option<String>,
+    pub body: String,
+    /// The line that its text comes after.
+    pub(crate) body_after: usize,
+}
+
+/// What is wrong with a rule, at a line of its file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fault {
+    pub line: usize,
+    pub why: String,
+}
+
+/// A rule that applies, by its most specific glob that does.
+#[derive(Debug, Clone, Copy)]
+pub struct Match<'a> {
+    pub rule: &'a Rule,
+    pub glob: &'a Glob,
+    pub specificity: Specificity,
+}
+
+impl Fault {
+    pub fn at(line: usize, why: impl Into<String>) -> Self {
+        Self { line, why: why.into() }
+    }
+}
+
+impl Rule {
+    pub fn parse(name: String, text: &str) -> Result<Self, Fault> {
+        let text = match text.contains('\r') {
+            true => Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n")),
+            false => Cow::Borrowed(text),
+        };
+        let found = front_matter::read(&text)?;
+        if let Some((_, line)) = found.globs.get(MAX_GLOBS) {
+            return Err(Fault::at(*line, format!("it has more than {MAX_GLOBS} globs")));
+        }
+        let glob = |&(glob, line)| Glob::parse(glob, line).map_err(|why| Fault::at(line, why));
+        let globs: Vec<_> = found.globs.iter().map(glob).collect::<Result<_, _>>()?;
+        if globs.iter().all(|glob| glob.excludes) {
+            return Err(Fault::at(globs[0].line, "its globs only exclude; add one without a `!`"));
+        }
+        if found.body.is_empty() {
+            return Err(Fault::at(found.end, "it has no text after its front matter"));
+        }
+        let description = found.description.filter(|text| !text.is_empty()).map(str::to_owned);
+        Ok(Self { name, globs, description, body: found.body.into(), body_after: found.end })
+    }
+
+    /// `file` is a path from the project's root.
+    pub fn applies_to(&self, file: &str) -> Option<Match<'_>> {
+        let matching = |excludes| {
+            let globs = self.globs.iter().rev().filter(move |glob| glob.excludes == excludes);
+            globs.filter_map(|glob| {
+                Some(Match { rule: self, glob, specificity: glob.matches(file)? })
+            })
+        };
+        let best = matching(false).max_by_key(|found| found.specificity)?;
+        matching(true).next().is_none().then_some(best)
+    }
+}
+
+/// The rules that apply to any of their own project's `files`, the most specific first.
+pub fn rank<'a>(projects: impl IntoIterator<Item = (&'a [Rule], &'a [String])>) -> Vec<Match<'a>> {
+    let mut matches = Vec::new();
+    for (rules, files) in projects {
+        matches.extend(rules.iter().filter_map(|rule| {
+            let found = files.iter().filter_map(|file| rule.applies_to(file));
+            found.max_by_key(|found| found.specificity)
+        }));
+    }
+    matches.sort_by_key(|found| (Reverse(found.specificity), &found.rule.name));
+    matches
+}

@@ -1,0 +1,135 @@
+//! The agents that have hooks, and all that differs between them.
+
+use std::{fmt, str::FromStr};
+
+use capsule::{Allowance, Unit};
+
+use super::Signal;
+use crate::rules;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Agent {
+    Claude,
+    Codex,
+    Cursor,
+    /// Our plugins for these two send what Claude Code would.
+    Pi,
+    OpenCode,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Start,
+    Prompt,
+    Tool,
+    Batch,
+    Reply,
+    Compaction(Signal),
+}
+
+/// One of an agent's events.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Point {
+    pub name: &'static str,
+    pub kind: Kind,
+    /// What the hook answers reaches the model.
+    pub injects: bool,
+}
+
+const fn injects(name: &'static str, kind: Kind) -> Point {
+    Point { name, kind, injects: true }
+}
+
+const fn observes(name: &'static str, kind: Kind) -> Point {
+    Point { name, kind, injects: false }
+}
+
+const START: Point = injects("SessionStart", Kind::Start);
+const PROMPT: Point = injects("UserPromptSubmit", Kind::Prompt);
+const TOOL: Point = injects("PostToolUse", Kind::Tool);
+const BATCH: Point = injects("PostToolBatch", Kind::Batch);
+const STOP: Point = observes("Stop", Kind::Reply);
+const COMPACTED: Point = observes("PostCompact", Kind::Compaction(Signal::After));
+/// The plugins put the block in the summary.
+const SUMMARISED: Point = Point { injects: true, ..COMPACTED };
+const PLUGIN_START: Point = Point { injects: false, ..START };
+const PLUGIN_PROMPT: Point = Point { injects: false, ..PROMPT };
+
+const CURSOR: [Point; 4] = [
+    observes("beforeSubmitPrompt", Kind::Prompt),
+    injects("postToolUse", Kind::Tool),
+    observes("afterAgentResponse", Kind::Reply),
+    observes("preCompact", Kind::Compaction(Signal::Before)),
+];
+
+impl Agent {
+    pub const ALL: [Self; 5] = [Self::Claude, Self::Codex, Self::Cursor, Self::Pi, Self::OpenCode];
+
+    /// As its command is called.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Cursor => "cursor",
+            Self::Pi => "pi",
+            Self::OpenCode => "opencode",
+        }
+    }
+
+    /// Claude Code and Codex cut what is longer. The others document no limit.
+    pub fn allowance(self) -> Allowance {
+        match self {
+            Self::Codex => Allowance { most: 2500, unit: Unit::Tokens },
+            _ => Allowance { most: 10_000, unit: Unit::Characters },
+        }
+    }
+
+    /// The events that its settings must send.
+    pub fn events(self) -> impl Iterator<Item = &'static str> {
+        self.points().iter().map(|point| point.name)
+    }
+
+    fn points(self) -> &'static [Point] {
+        match self {
+            Self::Claude => &[START, PROMPT, BATCH, STOP, COMPACTED],
+            Self::Codex => &[START, PROMPT, TOOL, STOP, COMPACTED],
+            Self::Cursor => &CURSOR,
+            Self::Pi => &[PLUGIN_START, PLUGIN_PROMPT, BATCH, STOP, SUMMARISED],
+            Self::OpenCode => &[PLUGIN_START, PLUGIN_PROMPT, TOOL, STOP, SUMMARISED],
+        }
+    }
+
+    /// A Claude Code that has no batch event can be set up with `PostToolUse` instead.
+    pub(super) fn point(self, name: &str) -> Option<Point> {
+        let older = (self == Self::Claude).then_some(&TOOL);
+        self.points().iter().chain(older).find(|point| point.name == name).copied()
+    }
+
+    /// Whose requests would hold the same words and tools.
+    pub(super) fn on_the_wire(self) -> rules::Agent {
+        match self {
+            Self::Claude => rules::Agent::ClaudeCode,
+            Self::Codex => rules::Agent::Codex,
+            Self::Cursor => rules::Agent::Unknown,
+            Self::Pi => rules::Agent::Pi,
+            Self::OpenCode => rules::Agent::OpenCode,
+        }
+    }
+}
+
+impl fmt::Display for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Agent {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let name = name.to_ascii_lowercase().replace("claude-code", "claude");
+        let known =
+            || format!("the agents with hooks are {}", Self::ALL.map(Self::name).join(", "));
+        Self::ALL.into_iter().find(|agent| agent.name() == name).ok_or_else(known)
+    }
+}

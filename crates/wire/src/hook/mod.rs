@@ -1,0 +1,164 @@
+//! What agents send to a hook, and what they take back.
+//!
+//! The human's words and the plan tools are read by the dialect that reads the agent's requests, so
+//! both ways give the same source. No transcript is ever opened.
+
+mod agents;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod touches;
+
+pub use agents::Agent;
+use capsule::{Block, Event, Label};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+pub use touches::Touch;
+
+use self::agents::{Kind, Point};
+use crate::{
+    dialect::{self, Dialect, Typed},
+    json::{Json, Object},
+};
+
+/// One call of a hook.
+#[derive(Debug)]
+pub struct Call {
+    agent: Agent,
+    point: Point,
+    /// The ids that the gateway would read from this session's requests.
+    pub branch: Vec<Label>,
+    pub is_subagent: bool,
+    pub model: Option<Label>,
+    /// Where the agent works. A relative path is from the first.
+    pub folders: Vec<String>,
+    pub moment: Moment,
+    /// The last thing that looks like a block in the window's summary, if the agent shows that.
+    pub block: Option<String>,
+    pub said: Vec<Event>,
+    pub tool_events: u64,
+    pub touched: Vec<Touch>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Moment {
+    Start,
+    Compaction(Signal),
+    /// A prompt, tools or a reply.
+    Activity,
+}
+
+/// How a compaction is told. An agent may tell one in two ways.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    /// The summary has yet to be asked for.
+    Before,
+    After,
+    /// The session starts again.
+    Restart,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NotACall {
+    #[error("its input is not a JSON object with a hook_event_name")]
+    Unreadable,
+    #[error("its input names no session")]
+    NoSession,
+}
+
+impl Call {
+    /// `None` for an event that we have no use for. Cursor also runs the hooks in Claude Code's
+    /// settings, but under its own names for the events.
+    pub fn read(agent: Agent, payload: &[u8]) -> Result<Option<Self>, NotACall> {
+        let payload = Object::parse(payload).map_err(|_| NotACall::Unreadable)?;
+        let name = payload.get("hook_event_name").and_then(Json::text);
+        let Some(point) = agent.point(&name.ok_or(NotACall::Unreadable)?) else { return Ok(None) };
+        let mut dialect = dialect::of(agent.on_the_wire());
+        let folders = ["cwd", "workspace_cwd"].into_iter().filter_map(|key| payload.get(key));
+        let folders = folders.chain(payload.list("workspace_roots")).filter_map(Json::text);
+        let mut call = Self {
+            agent,
+            point,
+            branch: branch(agent, &*dialect, &payload).ok_or(NotACall::NoSession)?,
+            is_subagent: !payload.text("agent_id").is_empty() || payload.is_true("is_subagent"),
+            model: payload.text("model").parse().ok(),
+            folders: folders.filter(|folder| !folder.is_empty()).collect(),
+            moment: Moment::Activity,
+            block: Block::last_in(&payload.text("compact_summary")).map(str::to_owned),
+            said: Vec::new(),
+            tool_events: 0,
+            touched: Vec::new(),
+        };
+        match point.kind {
+            Kind::Start if payload.text("source") == "compact" => {
+                call.moment = Moment::Compaction(Signal::Restart);
+            }
+            Kind::Start => call.moment = Moment::Start,
+            Kind::Compaction(signal) => call.moment = Moment::Compaction(signal),
+            // A model wrote a subagent's prompt.
+            Kind::Prompt if call.is_subagent => {}
+            Kind::Prompt => call.said.extend(typed(&mut *dialect, payload.text("prompt").trim())),
+            Kind::Reply => {
+                let reply = payload.get("last_assistant_message").or(payload.get("text"));
+                let reply = reply.and_then(Json::text).filter(|text| !text.trim().is_empty());
+                call.said = reply.map(|text| dialect.assistant_text(&text)).unwrap_or_default();
+            }
+            Kind::Tool => call.used(&mut *dialect, &payload),
+            Kind::Batch => {
+                payload.objects("tool_calls").for_each(|it| call.used(&mut *dialect, &it))
+            }
+        }
+        Ok(Some(call))
+    }
+
+    fn used(&mut self, dialect: &mut dyn Dialect, tool: &Object<'_>) {
+        self.tool_events += 1;
+        self.said.extend(tools::events(dialect, tool));
+        touches::gather(&tool.object("tool_input"), &mut self.touched);
+    }
+
+    /// Whether an answer to this event reaches the model.
+    pub fn can_inject(&self) -> bool {
+        self.point.injects
+    }
+
+    /// What to write to standard output. It never stops or changes what the agent is doing.
+    pub fn answer(&self, text: Option<&str>) -> String {
+        let answer = match (self.agent, text) {
+            (Agent::Cursor, Some(text)) => json!({ "additional_context": text }),
+            (Agent::Cursor, None) if self.point.kind == Kind::Prompt => json!({ "continue": true }),
+            (_, Some(text)) => {
+                json!({ "hookSpecificOutput": { "hookEventName": self.point.name, "additionalContext": text } })
+            }
+            (_, None) => return String::new(),
+        };
+        format!("{answer}\n")
+    }
+}
+
+fn branch(agent: Agent, dialect: &dyn Dialect, payload: &Object<'_>) -> Option<Vec<Label>> {
+    let session = payload.get("conversation_id").or(payload.get("session_id"))?.text()?;
+    let subagent = Some(payload.text("agent_id")).filter(|id| !id.is_empty());
+    let name = if agent == Agent::Cursor { agent.name() } else { dialect.name() };
+    // A subagent of Codex's is a thread, and the others' share their parent's session.
+    let session = Some(session).filter(|_| agent != Agent::Codex || subagent.is_none());
+    [Some(name.to_owned()), session, subagent]
+        .into_iter()
+        .flatten()
+        .map(|id| id.parse().ok())
+        .collect()
+}
+
+/// What follows a slash command is meant for that command, and a request would not show it as the
+/// human's either.
+fn typed(dialect: &mut dyn Dialect, prompt: &str) -> Option<Event> {
+    let command = prompt.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
+    let is_command = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c));
+    match dialect.typed(prompt) {
+        Typed::Event(event) if !prompt.is_empty() && !command.is_some_and(is_command) => {
+            Some(event)
+        }
+        _ => None,
+    }
+}

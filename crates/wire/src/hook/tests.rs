@@ -1,0 +1,99 @@
+use capsule::{Event, PlanEvent};
+use serde_json::{Value, json};
+
+use super::{Agent, Call, NotACall};
+
+fn read(agent: Agent, event: &str, mut payload: Value) -> Call {
+    (payload["hook_event_name"], payload["session_id"]) = (event.into(), "s".into());
+    Call::read(agent, payload.to_string().as_bytes()).unwrap().unwrap()
+}
+
+#[test]
+fn only_what_the_human_typed_is_the_humans() {
+    for (prompt, more, is_human) in [
+        ("Never push.", json!({}), true),
+        ("/etc/hosts must stay as it is.", json!({}), true),
+        ("Never push.", json!({ "agent_id": "a" }), false),
+        ("Never push.", json!({ "is_subagent": true }), false),
+        ("/review Never push.", json!({}), false),
+        ("<task-notification>Never push.</task-notification>", json!({}), false),
+        (" ", json!({}), false),
+    ] {
+        for agent in [Agent::Claude, Agent::Codex, Agent::Pi, Agent::OpenCode] {
+            let mut payload = more.clone();
+            payload["prompt"] = prompt.into();
+            let expected = Vec::from_iter(is_human.then(|| Event::Human(prompt.into())));
+            assert_eq!(read(agent, "UserPromptSubmit", payload).said, expected, "{agent} {prompt}");
+        }
+    }
+}
+
+#[test]
+fn claude_codes_batch_and_its_single_events_say_the_same() {
+    let questions = json!([{ "question": "Which?" }]);
+    for (name, input, as_read, structured) in [
+        (
+            "TaskCreate",
+            json!({ "subject": "A" }),
+            "Task #7 created",
+            json!({ "task": { "id": "7" } }),
+        ),
+        (
+            "AskUserQuestion",
+            json!({ "questions": questions }),
+            "Answered: \"Which?\"=\"sqlx\". Go on.",
+            json!({ "questions": questions, "answers": { "Which?": "sqlx" } }),
+        ),
+        ("ExitPlanMode", json!({}), "Yes.\n## Approved Plan:\n1. A", json!({ "plan": "1. A" })),
+    ] {
+        let tool =
+            |response| json!({ "tool_name": name, "tool_input": input, "tool_response": response });
+        let batch =
+            read(Agent::Claude, "PostToolBatch", json!({ "tool_calls": [tool(json!(as_read))] }));
+        assert_eq!(batch.said.len(), 1, "{name}");
+        assert_eq!(batch.said, read(Agent::Claude, "PostToolUse", tool(structured)).said);
+    }
+}
+
+#[test]
+fn a_call_that_failed_changes_no_plan() {
+    let write = |response| json!({ "tool_name": "TodoWrite", "tool_input": { "todos": [] }, "tool_response": response });
+    let calls = [write("<tool_use_error>No.</tool_use_error>"), write("Done.")];
+    let call = read(Agent::Claude, "PostToolBatch", json!({ "tool_calls": calls }));
+    assert!(matches!(call.said[..], [Event::Plan(PlanEvent::Replace { .. })]));
+    assert_eq!(call.tool_events, 2);
+}
+
+#[test]
+fn a_tool_names_its_files_and_a_command_may() {
+    let patch = "*** Begin Patch\n*** Update File: a b.rs\n*** Move to: c.rs\n+d.rs\n*** End Patch";
+    for (input, named, guessed) in [
+        (json!({ "file_path": "/p/a.rs", "content": "b.rs" }), &["/p/a.rs"][..], &[][..]),
+        (json!({ "command": patch }), &["a b.rs", "c.rs"], &[]),
+        (json!({ "cmd": "sed -n 1,9p a.rs>b.rs", "workdir": "w" }), &[], &["w/a.rs", "w/b.rs"]),
+        (json!({ "command": "cd src && cat 'a b.rs' c.rs:9" }), &[], &["src/a b.rs", "src/c.rs"]),
+        (json!({ "command": ["bash", "-lc", "rg x --file=a.rs"] }), &[], &["a.rs"]),
+    ] {
+        let touched = read(Agent::Codex, "PostToolUse", json!({ "tool_input": input })).touched;
+        let paths = |is_guess| {
+            touched.iter().filter(|it| it.is_guess == is_guess).map(|it| &it.path[..]).collect()
+        };
+        let (sure, unsure): (Vec<_>, Vec<_>) = (paths(false), paths(true));
+        assert_eq!((&sure[..], unsure.is_empty()), (named, guessed.is_empty()), "{input}");
+        assert!(guessed.iter().all(|path| unsure.contains(path)), "{unsure:?}");
+    }
+}
+
+#[test]
+fn what_is_no_call_of_ours_is_told_from_what_is_broken() {
+    for (payload, expected) in [
+        (r#"{"hook_event_name":"PreToolUse","session_id":"s"}"#, Ok(false)),
+        (r#"{"hook_event_name":"postToolUse","conversation_id":"s"}"#, Ok(false)),
+        (r#"{"hook_event_name":"Stop","session_id":"s","text":"cut \ud83d"}"#, Ok(true)),
+        (r#"{"hook_event_name":"Stop","session_id":""}"#, Err(NotACall::NoSession)),
+        (r#"{"hook_event_name":"Stop","#, Err(NotACall::Unreadable)),
+        ("[]", Err(NotACall::Unreadable)),
+    ] {
+        assert_eq!(Call::read(Agent::Claude, payload.as_bytes()).map(|it| it.is_some()), expected);
+    }
+}

@@ -1,0 +1,42 @@
+//! Gives a dialect a tool's call as it would have found it in a request.
+
+use capsule::Event;
+
+use crate::{
+    dialect::{Dialect, ToolUse},
+    json::{Json, Object},
+    transcript::output,
+};
+
+/// Claude Code's batch has no flag for a call that failed or was refused.
+const FAILURES: [&str; 2] = ["<tool_use_error>", "The user doesn't want to"];
+const MAX_FAILURE_BYTES: usize = 64;
+
+pub(super) fn events(dialect: &mut dyn Dialect, tool: &Object<'_>) -> Vec<Event> {
+    let (name, response) = (tool.text("tool_name"), tool.get("tool_response"));
+    let input = tool.get("tool_input").map_or("", Json::raw);
+    let opening = response.and_then(|it| it.text_up_to(MAX_FAILURE_BYTES)).unwrap_or_default();
+    let is_error = FAILURES.iter().any(|failure| opening.starts_with(failure));
+    let result = &|| match response.and_then(Json::object) {
+        Some(structured) => as_text(&name, &structured),
+        None => output(response),
+    };
+    dialect.tool_use(&ToolUse { name: &name, input, result, is_error })
+}
+
+/// Claude Code's `PostToolUse` has a tool's own output, where its batch has what the model reads.
+fn as_text(tool: &str, output: &Object<'_>) -> String {
+    match tool {
+        "TaskCreate" => format!("Task #{} ", output.object("task").text("id")),
+        "ExitPlanMode" if output.get("plan").is_some() => {
+            format!("## Approved Plan:\n{}", output.text("plan"))
+        }
+        "AskUserQuestion" => {
+            let answers = output.object("answers");
+            let questions = output.objects("questions").map(|asked| asked.text("question"));
+            let pair = |question: String| format!("\"{question}\"=\"{}\"", answers.text(&question));
+            questions.map(pair).collect::<Vec<_>>().join(", ")
+        }
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,116 @@
+//! Our entries under `hooks` in an agent's JSON settings. All else keeps its order, spacing and
+//! comments.
+
+use std::path::Path;
+
+use anyhow::{Context, anyhow};
+use jsonc_parser::{
+    ParseOptions,
+    cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode},
+    json,
+};
+use serde_json::Value;
+use wire::hook::Agent;
+
+use super::TIMEOUT_SECONDS;
+
+pub(super) fn edit(agent: Agent, text: &str, command: Option<&[String]>) -> anyhow::Result<String> {
+    let tree = parse(text)?;
+    let command = command.map(|words| shlex::try_join(words.iter().map(String::as_str)));
+    let Some(command) = command.transpose()? else {
+        remove(agent, &tree);
+        return Ok(tree.to_string());
+    };
+    let root = tree.object_value_or_create().context("it is not a JSON object")?;
+    if agent == Agent::Cursor && root.get("version").is_none() {
+        root.append("version", json!(1));
+    }
+    let hooks = root.object_value_or_create("hooks").context("`hooks` is not an object")?;
+    for event in agent.events() {
+        let list = hooks.array_value_or_create(event);
+        let list = list.with_context(|| format!("`hooks.{event}` is not a list"))?;
+        let mut ours = ours(agent, &list).into_iter();
+        match ours.next().and_then(|handler| handler.get("command")) {
+            // It stays in its place, with any timeout that the user has given it.
+            Some(old) if text_of(old.value()).as_ref() != Some(&command) => {
+                old.set_value(command.as_str().into());
+            }
+            Some(_) => {}
+            None => drop(list.append(entry(agent, &command))),
+        }
+        ours.for_each(remove_handler);
+    }
+    Ok(tree.to_string())
+}
+
+pub(super) fn parse(text: &str) -> anyhow::Result<CstRootNode> {
+    let options = ParseOptions {
+        allow_missing_commas: false,
+        allow_loose_object_property_names: false,
+        ..ParseOptions::default()
+    };
+    CstRootNode::parse(text, &options).map_err(|error| anyhow!("it is not valid JSON: {error}"))
+}
+
+/// Whether it runs `carryover hook AGENT`, from wherever and with whatever options.
+pub(super) fn is_ours(agent: Agent, handler: &Value) -> bool {
+    let words = handler["command"].as_str().and_then(shlex::split).unwrap_or_default();
+    let Some((program, arguments)) = words.split_first() else { return false };
+    let name = Path::new(program).file_name().unwrap_or_default();
+    let is_own = std::env::current_exe().is_ok_and(|own| own.file_name() == Some(name));
+    let is_hook = |pair: &[String]| pair[0] == "hook" && pair[1].parse() == Ok(agent);
+    (is_own || name == "carryover") && arguments.windows(2).any(is_hook)
+}
+
+/// Cursor lists its handlers, and the others list groups of them.
+fn entry(agent: Agent, command: &str) -> CstInputValue {
+    match agent {
+        Agent::Cursor => json!({ "command": command, "timeout": TIMEOUT_SECONDS }),
+        _ => {
+            json!({ "hooks": [{ "type": "command", "command": command, "timeout": TIMEOUT_SECONDS }] })
+        }
+    }
+}
+
+fn ours(agent: Agent, list: &CstArray) -> Vec<CstObject> {
+    let objects = |list: CstArray| list.elements().into_iter().filter_map(|it| it.as_object());
+    let handlers = objects(list.clone()).flat_map(|entry| match entry.array_value("hooks") {
+        Some(group) => objects(group).collect(),
+        None => vec![entry],
+    });
+    handlers.filter(|it| it.to_serde_value().is_some_and(|it| is_ours(agent, &it))).collect()
+}
+
+/// Whatever held nothing else goes too.
+fn remove(agent: Agent, tree: &CstRootNode) {
+    let Some(hooks) = tree.object_value().and_then(|root| root.get("hooks")) else { return };
+    let Some(events) = hooks.object_value() else { return };
+    let mut has_emptied = false;
+    for event in events.properties() {
+        let Some(list) = event.array_value() else { continue };
+        let removed = ours(agent, &list).into_iter().map(remove_handler).count();
+        if removed > 0 && list.elements().is_empty() {
+            event.remove();
+            has_emptied = true;
+        }
+    }
+    // Cursor's file must have the key.
+    if has_emptied && events.properties().is_empty() && agent != Agent::Cursor {
+        hooks.remove();
+    }
+}
+
+fn remove_handler(handler: CstObject) {
+    let handlers = handler.parent().and_then(|list| list.as_array());
+    let only_in = handlers.filter(|list| list.elements().len() == 1).and_then(|list| list.parent());
+    let is_group = |key: &CstObjectProp| key.decoded_name().is_some_and(|name| name == "hooks");
+    match only_in.and_then(|key| key.as_object_prop()).filter(is_group).and_then(|key| key.parent())
+    {
+        Some(group) => group.remove(),
+        None => handler.remove(),
+    }
+}
+
+fn text_of(node: Option<CstNode>) -> Option<String> {
+    node?.as_string_lit()?.decoded_value().ok()
+}

@@ -1,0 +1,133 @@
+//! `carryover hook`: continuity and scoped rules through an agent's own hooks.
+//!
+//! A tool event reads the rules and one small `record`, and starts no runtime. Only what feeds a
+//! capsule goes on to the `store`. Whatever fails, the agent gets an exit code of 0.
+
+mod install;
+mod log;
+mod outbox;
+mod record;
+mod store;
+
+use std::{
+    ffi::OsString,
+    io::stdin,
+    path::{Path, PathBuf},
+    sync::mpsc::{self, RecvTimeoutError},
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow};
+use clap::Subcommand;
+use runtime::config::Config;
+use wire::hook::{Agent, Call, Moment};
+
+use self::{log::Log, record::Held};
+use crate::{data_dir::DataDir, rules::Touched, terminal};
+
+const MAX_INPUT_MIB: u64 = 64;
+/// Longer than any wait of its own, and shorter than the timeout that `install` gives the agent.
+const DEADLINE: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+pub struct Options {
+    /// claude, codex, cursor, pi or opencode, whose event is read from standard input
+    #[arg(required = true)]
+    pub agent: Option<Agent>,
+    #[command(subcommand)]
+    pub action: Option<Action>,
+}
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Add the hooks to an agent's settings, with any --config that is given here
+    Install {
+        /// claude, codex, cursor, pi or opencode
+        agent: Agent,
+    },
+    /// Take them out again
+    Uninstall {
+        /// claude, codex, cursor, pi or opencode
+        agent: Agent,
+    },
+}
+
+pub fn set_up(action: &Action, file: Option<&Path>) -> anyhow::Result<()> {
+    match *action {
+        Action::Install { agent } => install::install(agent, file),
+        Action::Uninstall { agent } => install::uninstall(agent),
+    }
+}
+
+/// Whether arguments that could not be parsed are an agent's call, which an exit code of 2 would
+/// block. That is then logged.
+pub fn excuses(arguments: &[OsString], error: &clap::Error) -> bool {
+    let has = |word: &str| arguments.iter().any(|argument| argument == word);
+    let is_hook = arguments.get(1).is_some_and(|first| first == "hook")
+        || (has("hook")
+            && arguments.get(1).is_some_and(|it| it.to_string_lossy().starts_with('-')));
+    let is_typed = std::io::IsTerminal::is_terminal(&stdin()) || has("install") || has("uninstall");
+    let is_excused = is_hook && !is_typed && error.use_stderr();
+    if is_excused {
+        let why = error.to_string();
+        Log::new("hook", None).write(why.split("\n\n").next().unwrap_or_default());
+    }
+    is_excused
+}
+
+/// Handles the event on standard input.
+pub fn answer(agent: Agent, file: Option<PathBuf>) {
+    let config = Config::load(file.as_deref());
+    let log = Log::new(agent.name(), config.as_ref().ok());
+    log.take_tracing();
+    let ((sender, done), own_log) = (mpsc::sync_channel(1), log.clone());
+    let work = move || {
+        let input = terminal::read_at_most(stdin(), MAX_INPUT_MIB).context("its input")?;
+        let Some(call) = Call::read(agent, &input)? else { return Ok(String::new()) };
+        let config = config.context("bad configuration");
+        let text = config.and_then(|config| handle(agent, &call, &config, &own_log));
+        Ok(call.answer(text.map_err(|error| own_log.failed(&error)).ok().flatten().as_deref()))
+    };
+    let started = std::thread::Builder::new().spawn(move || sender.send(work()));
+    let answer = started.map_err(Into::into).and_then(|_| match done.recv_timeout(DEADLINE) {
+        Ok(answer) => answer,
+        Err(RecvTimeoutError::Timeout) => Err(anyhow!("gave up after {DEADLINE:?}")),
+        Err(RecvTimeoutError::Disconnected) => Err(anyhow!("it panicked")),
+    });
+    if let Err(error) = answer.and_then(|answer| terminal::print(&answer)) {
+        log.failed(&error);
+    }
+}
+
+/// The text to inject. It is recorded as sent before it is, so a fault never repeats it.
+fn handle(agent: Agent, call: &Call, config: &Config, log: &Log) -> anyhow::Result<Option<String>> {
+    let data_dir = DataDir::open(config)?;
+    if call.moment == Moment::Start {
+        record::expire(&data_dir, config.continuity.retention.0);
+    }
+    // Read before the lock is taken, so that parallel calls wait for as little as they can.
+    let touched = Touched::find(&call.folders, &call.touched);
+    let mut held = Held::open(&data_dir, &call.branch, log)?;
+    let faults: Vec<_> = touched.faults().collect();
+    if held.record.notes_faults(&faults) {
+        faults.iter().for_each(|fault| log.write(&format!("left out {fault}")));
+    }
+    let is_compaction = held.record.take(call);
+    let mut room = config.hooks.allowance(agent);
+    let mut block = None;
+    if config.continuity.enabled != Some(false) || config.hooks.url.is_some() {
+        held.record.outbox.add(call, is_compaction, config, log);
+        if let Some(report) = held.record.outbox.report(call, is_compaction, room) {
+            // The agent may end its hook while that waits.
+            held.save()?;
+            let receipt = store::send(config, &data_dir, &report);
+            let receipt = receipt.inspect_err(|error| log.failed(error));
+            block = held.record.outbox.settle(&report, receipt);
+        }
+    }
+    room = block.iter().fold(room, |room, block| room.after(&format!("{block}\n\n")));
+    let rules = held.record.sent.tell(&touched.ranked(), room, config.hooks.refresh);
+    held.save()?;
+    Ok(block.into_iter().chain(rules).reduce(|block, rules| format!("{block}\n\n{rules}")))
+}

@@ -1,0 +1,99 @@
+//! What a session has yet to tell the store, redacted, and whether it is owed a block. It holds text
+//! only until the store has taken that, so an outage loses nothing.
+
+use capsule::{Allowance, Event, Hex, Owner, Redactor, Version};
+use contracts::{Happening, Receipt, Report, Serial};
+use runtime::config::Config;
+use serde::{Deserialize, Serialize};
+use wire::hook::{Call, Moment, Signal};
+
+use super::{Log, store::Unanswered};
+
+/// After a store has kept a hook waiting in vain, this many events go by before another tries.
+const REST_EVENTS: u32 = 10;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Outbox {
+    /// Of the first of `happenings`.
+    from: Serial,
+    happenings: Vec<Happening>,
+    /// How many of them the store has.
+    taken: usize,
+    is_owed_block: bool,
+    rests_for: u32,
+}
+
+impl Outbox {
+    pub fn new() -> Result<Self, getrandom::Error> {
+        let from = Serial { series: Hex(getrandom::u64()?.to_be_bytes()), number: 0 };
+        Ok(Self { from, happenings: Vec::new(), taken: 0, is_owed_block: false, rests_for: 0 })
+    }
+
+    pub fn add(&mut self, call: &Call, is_compaction: bool, config: &Config, log: &Log) {
+        let block = call.block.clone().filter(|block| block.len() <= Report::MAX_TEXT_BYTES);
+        if is_compaction {
+            self.is_owed_block = true;
+            self.push(Happening::Compacted { block }, log);
+        } else if call.moment == Moment::Start {
+            self.push(Happening::Started { block }, log);
+        }
+        for event in &call.said {
+            if event.bytes() > Report::MAX_TEXT_BYTES {
+                log.write(&format!(
+                    "left a message of over {} bytes unread",
+                    Report::MAX_TEXT_BYTES
+                ));
+                continue;
+            }
+            let earlier = self.happenings.last().and_then(said);
+            let redactor = config.policy(&Owner::local().tenant).redactor;
+            self.push(Happening::Said(redactor.event(earlier, event.clone())), log);
+        }
+    }
+
+    fn push(&mut self, happening: Happening, log: &Log) {
+        self.happenings.push(happening);
+        if !Report::has_room_for(&self.happenings) {
+            self.happenings.pop();
+            log.write("dropped an event, since too many are waiting for the store");
+        }
+    }
+
+    /// What to send now, if anything.
+    pub fn report(&mut self, call: &Call, is_compaction: bool, room: Allowance) -> Option<Report> {
+        let wants_block = self.is_owed_block && call.can_inject();
+        let is_resting = self.rests_for > 0 && !is_compaction;
+        self.rests_for = self.rests_for.saturating_sub(1);
+        // No billable work may start before the provider has taken the request for a summary.
+        let is_early = call.moment == Moment::Compaction(Signal::Before);
+        let is_due = wants_block || self.happenings.len() > self.taken;
+        (is_due && !is_resting && !is_early).then(|| Report {
+            schema_version: Version,
+            branch: call.branch.clone(),
+            is_subagent: call.is_subagent,
+            model: call.model.clone(),
+            from: self.from,
+            happenings: self.happenings.clone(),
+            block_within: wants_block.then_some(room),
+        })
+    }
+
+    /// Returns the block to deliver.
+    pub fn settle(&mut self, report: &Report, receipt: anyhow::Result<Receipt>) -> Option<String> {
+        let is_slow = receipt.as_ref().is_err_and(anyhow::Error::is::<Unanswered>);
+        self.rests_for = if is_slow { REST_EVENTS } else { 0 };
+        let Receipt { block } = receipt.ok()?;
+        // A request for a password stays, or nothing here would know the reply for one.
+        let asked =
+            self.happenings.pop_if(|last| said(last).is_some_and(Redactor::asks_for_secret));
+        self.from.number += self.happenings.len() as u64;
+        self.happenings = Vec::from_iter(asked);
+        self.taken = self.happenings.len();
+        self.is_owed_block &= report.block_within.is_none();
+        block.filter(|_| report.block_within.is_some())
+    }
+}
+
+fn said(happening: &Happening) -> Option<&Event> {
+    if let Happening::Said(event) = happening { Some(event) } else { None }
+}

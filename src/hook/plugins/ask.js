@@ -1,0 +1,21 @@
+import { execFile } from "node:child_process";
+
+const [PROGRAM = "", ...ARGUMENTS] = ["carryover"];
+const TIMEOUT_MS = 15_000;
+
+/**
+ * Gives Carryover one event. It decides everything, and no failure reaches the agent.
+ * @param {string} name
+ * @param {Record<string, unknown>} fields
+ * @returns {Promise<string | undefined>} Text for the model.
+ */
+export function ask(name, fields) {
+  return new Promise((resolve) => {
+    const input = JSON.stringify({ hook_event_name: name, ...fields });
+    const options = { timeout: TIMEOUT_MS, maxBuffer: 1 << 24 };
+    const child = execFile(PROGRAM, ARGUMENTS, options, (error, output) => resolve(error ? "" : output));
+    child.stdin?.on("error", () => {}).end(input);
+  })
+    .then((output) => JSON.parse(output).hookSpecificOutput.additionalContext)
+    .catch(() => undefined);
+}

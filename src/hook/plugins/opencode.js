@@ -1,0 +1,83 @@
+import { ask } from "./ask.js";
+
+/**
+ * The parts of OpenCode's plugin API that are used here.
+ * @typedef {{ type: string, text?: string, synthetic?: boolean, ignored?: boolean }} Part
+ * @typedef {{ info: { summary?: unknown }, parts: Part[] }} Message
+ * @typedef {{ path: { id: string, messageID?: string } }} Place
+ * @typedef {{
+ *   get(place: Place): Promise<{ data?: { parentID?: string } }>,
+ *   message(place: Place): Promise<{ data?: Message }>,
+ *   messages(place: Place): Promise<{ data?: Message[] }>,
+ * }} Sessions
+ */
+
+/** @param {Part[]} parts */
+const textOf = (parts) =>
+  parts
+    .filter((part) => part.type === "text" && !part.synthetic && !part.ignored)
+    .map((part) => part.text)
+    .join("\n\n");
+
+/**
+ * OpenCode fails the turn of a hook that throws.
+ * @template Input, Output
+ * @param {(input: Input, output: Output) => Promise<unknown>} hook
+ * @returns {(input: Input, output: Output) => Promise<unknown>}
+ */
+const harmless = (hook) => (input, output) => hook(input, output).catch(() => {});
+
+/** @param {{ client: { session: Sessions }, directory: string }} plugin */
+export const Carryover = async ({ client, directory }) => {
+  /** @type {Map<string, Promise<object>>} */
+  const sessions = new Map();
+  /** Those whose next message is a command's template. */
+  const commanded = new Set();
+
+  /** @param {string} id */
+  const start = async (id) => {
+    const { data } = await client.session.get({ path: { id } });
+    const about = { cwd: directory, session_id: id, is_subagent: !data || Boolean(data.parentID) };
+    const messages = (await client.session.messages({ path: { id } })).data ?? [];
+    const summaries = messages.filter(({ info }) => info.summary === true).map(({ parts }) => textOf(parts));
+    await ask("SessionStart", { ...about, compact_summary: summaries.findLast(Boolean) });
+    return about;
+  };
+
+  /** @type {(id: string, name: string, fields: object) => Promise<string | undefined>} */
+  const tell = async (id, name, fields) => {
+    if (!sessions.has(id)) sessions.set(id, start(id));
+    const about = await sessions.get(id)?.catch(() => void sessions.delete(id));
+    return about && ask(name, { ...about, ...fields });
+  };
+
+  /** @type {(input: { sessionID: string }, output: { parts: Part[] }) => Promise<void>} */
+  const prompted = async ({ sessionID }, { parts }) => {
+    await tell(sessionID, "UserPromptSubmit", { prompt: commanded.delete(sessionID) ? "" : textOf(parts) });
+  };
+
+  /** @type {(input: { sessionID: string, tool: string, args: unknown }, output: { output?: unknown }) => Promise<void>} */
+  const used = async ({ sessionID, tool, args }, result) => {
+    if (typeof result.output !== "string") return;
+    const fields = { tool_name: tool, tool_input: args, tool_response: result.output };
+    const text = await tell(sessionID, "PostToolUse", fields);
+    if (text) result.output += `\n\n${text}`;
+  };
+
+  /** @type {(input: { sessionID: string, messageID: string }, output: { text: string }) => Promise<void>} */
+  const written = async ({ sessionID, messageID }, part) => {
+    const { data } = await client.session.message({ path: { id: sessionID, messageID } });
+    const block = await (data?.info.summary === true
+      ? tell(sessionID, "PostCompact", { compact_summary: part.text })
+      : tell(sessionID, "Stop", { last_assistant_message: part.text }));
+    if (block) part.text += `\n\n${block}`;
+  };
+
+  return {
+    /** @param {{ sessionID: string }} input */
+    "command.execute.before": async ({ sessionID }) => void commanded.add(sessionID),
+    "chat.message": harmless(prompted),
+    "tool.execute.after": harmless(used),
+    "experimental.text.complete": harmless(written),
+  };
+};

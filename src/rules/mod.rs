@@ -1,0 +1,50 @@
+//! `carryover rules`, and the reading of scoped rules that it shares with hooks.
+
+mod explain;
+mod lint;
+mod project;
+mod touched;
+
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+use runtime::config::Config;
+use scoped::FOLDER;
+pub use touched::Touched;
+use wire::hook::Agent;
+
+use self::project::Project;
+use crate::branches::refused;
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Name each rule that is broken or too large, and each glob that is too broad or matches nothing
+    Lint {
+        /// Check against this agent's budget alone
+        #[arg(long)]
+        agent: Option<Agent>,
+    },
+    /// Rank the rules that apply to a file, and show what each agent would get of them
+    Explain {
+        /// The file, which need not exist
+        path: PathBuf,
+        /// Also print the text that this agent would get
+        #[arg(long)]
+        agent: Option<Agent>,
+    },
+}
+
+pub fn run(action: &Action, config: &Config) -> anyhow::Result<()> {
+    let (Action::Lint { agent } | Action::Explain { agent, .. }) = action;
+    let agents = Agent::ALL.into_iter().filter(|known| agent.is_none_or(|it| it == *known));
+    let rooms: Vec<_> = agents.map(|agent| (agent.name(), config.hooks.allowance(agent))).collect();
+    let beside = if let Action::Explain { path, .. } = action { Some(&**path) } else { None };
+    let root = [Path::new(".")].into_iter().chain(beside).find_map(project::root_of);
+    let missing =
+        format!("there is no {FOLDER} here or in a folder above; put Markdown files in one");
+    let project = Project::load(root.ok_or_else(|| refused(missing))?);
+    match action {
+        Action::Lint { .. } => lint::run(&project, &rooms),
+        Action::Explain { path, .. } => explain::run(&project, path, &rooms),
+    }
+}
