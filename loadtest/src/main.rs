@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, Subcommand};
-use loadtest::{branches, chaos, speed, streams, workers};
+use loadtest::{branches, chaos, hooks, speed, streams, workers};
 
 /// Measures a `carryover` binary on loopback. A figure that misses its target is marked MISSED.
 #[derive(Parser)]
@@ -29,6 +29,11 @@ enum Run {
         #[arg(long, default_value_t = 100_000)]
         branches: usize,
     },
+    /// Time each kind of call of a hook, in a project with many rules
+    Hooks {
+        #[arg(long, default_value_t = 500)]
+        rules: usize,
+    },
     /// Keep sessions going through faults, and audit what happened
     Chaos {
         #[arg(long, default_value_t = 1)]
@@ -51,6 +56,7 @@ async fn main() -> anyhow::Result<()> {
         Run::Speed(options) => speed::run(&carryover, &options).await,
         Run::Streams { streams } => streams::run(&carryover, streams).await,
         Run::Branches { branches } => branches::run(&carryover, branches).await,
+        Run::Hooks { rules } => hooks::run(&carryover, rules),
         Run::Workers => workers::run(&carryover).await,
         Run::Chaos { seed, faults, compactions } => {
             let allowance = Some(Duration::from_millis(500));

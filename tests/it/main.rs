@@ -12,6 +12,7 @@ mod extraction;
 mod flattened;
 mod fleet;
 mod formats;
+mod hooks;
 mod operations;
 mod pins;
 mod proxy;

@@ -62,7 +62,7 @@ pub(super) fn edit(text: &str, hooks: &Change) -> anyhow::Result<String> {
 }
 
 fn placed(hooks: &Change, json: &str) -> anyhow::Result<Vec<Placed>> {
-    let settings = entries::parse(json)?.to_serde_value().unwrap_or_default();
+    let settings = entries::parse(Agent::Codex, json)?.to_serde_value().unwrap_or_default();
     let items = |list: &Value| list.as_array().cloned().unwrap_or_default().into_iter().enumerate();
     let mut placed = Vec::new();
     for (name, groups) in settings["hooks"].as_object().into_iter().flatten() {

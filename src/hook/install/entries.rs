@@ -15,7 +15,7 @@ use wire::hook::Agent;
 use super::TIMEOUT_SECONDS;
 
 pub(super) fn edit(agent: Agent, text: &str, command: Option<&[String]>) -> anyhow::Result<String> {
-    let tree = parse(text)?;
+    let tree = parse(agent, text)?;
     let command = command.map(|words| shlex::try_join(words.iter().map(String::as_str)));
     let Some(command) = command.transpose()? else {
         remove(agent, &tree);
@@ -43,8 +43,12 @@ pub(super) fn edit(agent: Agent, text: &str, command: Option<&[String]>) -> anyh
     Ok(tree.to_string())
 }
 
-pub(super) fn parse(text: &str) -> anyhow::Result<CstRootNode> {
+/// Claude Code and Codex pass over a file with so much as a trailing comma, and so over our hooks.
+pub(super) fn parse(agent: Agent, text: &str) -> anyhow::Result<CstRootNode> {
     let options = ParseOptions {
+        allow_comments: agent == Agent::Cursor,
+        allow_trailing_commas: agent == Agent::Cursor,
+        allow_single_quoted_strings: false,
         allow_missing_commas: false,
         allow_loose_object_property_names: false,
         ..ParseOptions::default()

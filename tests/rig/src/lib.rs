@@ -2,6 +2,7 @@
 //! A server that is not installed is an error, never a reason to skip.
 
 mod deployment;
+mod laptop;
 mod postgres;
 mod process;
 mod servers;
@@ -10,6 +11,7 @@ mod strict;
 use std::time::Duration;
 
 pub use deployment::{Deployment, Kind, SECRET, Service, route};
+pub use laptop::Laptop;
 pub use postgres::{Postgres, postgres_database};
 pub use process::{Process, free_port};
 use serde_json::Value;

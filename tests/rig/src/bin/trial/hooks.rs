@@ -135,7 +135,7 @@ impl Story<'_> {
 
     /// Long replies push what was said out of any tail that the agent keeps.
     async fn go_on(&self, agent: &mut impl TailDriver) -> anyhow::Result<()> {
-        for _ in 0..3 {
+        for _ in 0..4 {
             self.model.queue([long_reply()]);
             agent.say("How is it going?").await?;
         }

@@ -40,6 +40,8 @@ impl OpenCode {
         command
             .args(["serve", "--port", &port.to_string()])
             .args(home.hooks.is_none().then_some("--pure"))
+            // With any plugin, it first tries to install its own package for plugins.
+            .env("npm_config_offline", "true")
             .env("OPENCODE_DISABLE_MODELS_FETCH", "1");
         let server = Pipe::open(&mut command, &home)?;
         let url = format!("http://127.0.0.1:{port}/session");

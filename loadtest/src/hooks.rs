@@ -1,0 +1,103 @@
+//! Times whole calls of `carryover hook`, from the start of the process to its end.
+
+use std::{path::Path, time::Instant};
+
+use anyhow::ensure;
+use rig::Laptop;
+use scripted::story::{OLD_PORT, RULE};
+use serde_json::{Value, json};
+
+const ROUNDS: usize = 300;
+const TARGET_MS: f64 = 10.0;
+/// So many rules match any one file, by one of their three globs.
+const PER_FOLDER: usize = 5;
+
+/// What is timed, its event, and what must be in its answer.
+type Case = (&'static str, fn() -> Value, Option<&'static str>);
+
+/// Each round is a new session, which goes through these in order.
+const CASES: [Case; 7] = [
+    (
+        "A session's start",
+        || json!({ "hook_event_name": "SessionStart", "source": "startup" }),
+        None,
+    ),
+    (
+        "A prompt",
+        || json!({ "hook_event_name": "UserPromptSubmit", "prompt": format!("{RULE} {OLD_PORT}") }),
+        None,
+    ),
+    ("A tool, whose rules are sent", read, Some("Rule .carryover/rules/")),
+    ("A tool, whose rules are left unsaid", read, None),
+    ("A tool that touches no file", || tool("Bash", json!({ "command": "cargo test -q" })), None),
+    (
+        "A reply",
+        || json!({ "hook_event_name": "Stop", "last_assistant_message": "Done. Go on?" }),
+        None,
+    ),
+    (
+        "A compaction",
+        || json!({ "hook_event_name": "SessionStart", "source": "compact" }),
+        Some(RULE),
+    ),
+];
+
+fn tool(name: &str, input: Value) -> Value {
+    let call = json!({ "tool_name": name, "tool_input": input, "tool_response": "let a = 1;\n".repeat(1000) });
+    json!({ "hook_event_name": "PostToolBatch", "tool_calls": [call] })
+}
+
+fn read() -> Value {
+    tool("Read", json!({ "file_path": "services/s0/src/orders.rs" }))
+}
+
+pub fn run(carryover: &Path, rules: usize) -> anyhow::Result<()> {
+    let laptop = Laptop::new(carryover)?;
+    for rule in 0..rules {
+        let folder = rule / PER_FOLDER;
+        let paths = format!(
+            "\n  - services/s{folder}/**/*.rs\n  - \"**/*.{{r{rule},q{rule}}}\"\n  - docs/{rule}.md"
+        );
+        laptop.rule(
+            &rule.to_string(),
+            &paths,
+            &"Keep each handler short, and test it.\n".repeat(25),
+        )?;
+    }
+    // In turns, so that a slow moment of the machine meets them all.
+    let mut times = vec![Vec::new(); CASES.len() + 1];
+    for round in 0..ROUNDS {
+        let started = Instant::now();
+        rig::run(&mut laptop.command(&["--version"]))?;
+        times[0].push(started.elapsed());
+        for ((what, event, expected), times) in CASES.iter().zip(&mut times[1..]) {
+            let mut event = event();
+            event["session_id"] = round.to_string().into();
+            let started = Instant::now();
+            let text = laptop.hook("claude", &event)?;
+            times.push(started.elapsed());
+            ensure!(
+                expected.map_or(text.is_empty(), |it| text.contains(it)),
+                "{what} gave {text:?}"
+            );
+        }
+    }
+    ensure!(laptop.log().is_empty(), "{}", laptop.log());
+    times.iter_mut().for_each(|times| times.sort());
+    let ms = |case: usize, percent: usize| times[case][ROUNDS * percent / 100].as_secs_f64() * 1e3;
+    println!(
+        "| Call, with {rules} rules | Median | 99th percentile | Against `--version` |\n|---|---|---|---|"
+    );
+    for (case, what) in
+        ["`carryover --version`"].into_iter().chain(CASES.map(|it| it.0)).enumerate()
+    {
+        let (median, missed) =
+            (ms(case, 50), if ms(case, 50) < TARGET_MS { "" } else { " MISSED" });
+        println!(
+            "| {what} | {median:.1} ms{missed} | {:.1} ms | {:.1} |",
+            ms(case, 99),
+            median / ms(0, 50)
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! `carryover hook` and `carryover rules`, as real processes. `scripts/test-agents` has the agents.
+
+mod beside_a_gateway;
+mod capsules;
+mod cursor;
+mod faults;
+mod install;
+mod rules;
+
+use std::{fs, path::Path};
+
+use rig::Laptop;
+use serde_json::{Value, json};
+
+use crate::stage::BINARY;
+
+const SCOPED: &str = "Every handler returns problem+json.";
+const HANDLER: &str = "src/api/orders.rs";
+
+/// With one rule, which is for [`HANDLER`].
+fn laptop() -> Laptop {
+    let laptop = Laptop::new(Path::new(BINARY)).unwrap();
+    laptop.rule("api", "src/api/**", SCOPED).unwrap();
+    laptop.write(&format!("orders/{HANDLER}"), "fn list() {}\n").unwrap();
+    laptop
+}
+
+/// Runs a command, and returns its exit code and all that it printed.
+fn run(laptop: &Laptop, arguments: &[&str]) -> (i32, String) {
+    let output = laptop.command(arguments).output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    (output.status.code().unwrap(), text)
+}
+
+/// All that is in the files under `folder`.
+fn stored_in(folder: &Path) -> String {
+    let read = |entry: fs::DirEntry| match entry.path().is_dir() {
+        true => stored_in(&entry.path()),
+        false => String::from_utf8_lossy(&fs::read(entry.path()).unwrap()).into_owned(),
+    };
+    fs::read_dir(folder).unwrap().flatten().map(read).collect()
+}
+
+/// One session's events, in the order in which its agent sends them. Each returns what the model is
+/// given.
+#[derive(Clone, Copy)]
+struct Hooks<'a> {
+    laptop: &'a Laptop,
+    agent: &'static str,
+    id: &'a str,
+    subagent: Option<&'a str>,
+}
+
+impl<'a> Hooks<'a> {
+    fn new(laptop: &'a Laptop, agent: &'static str, id: &'a str) -> Self {
+        Self { laptop, agent, id, subagent: None }
+    }
+
+    fn event(self, name: &str, mut fields: Value) -> Value {
+        (fields["hook_event_name"], fields["session_id"]) = (name.into(), self.id.into());
+        (fields["cwd"], fields["agent_id"]) =
+            (json!(self.laptop.path("orders")), json!(self.subagent));
+        fields
+    }
+
+    fn send(self, name: &str, fields: Value) -> String {
+        self.laptop.hook(self.agent, &self.event(name, fields)).unwrap()
+    }
+
+    fn start(self) -> String {
+        self.send("SessionStart", json!({ "source": "resume" }))
+    }
+
+    fn prompt(self, text: &str) -> String {
+        self.send("UserPromptSubmit", json!({ "prompt": text }))
+    }
+
+    fn reply(self, text: &str) -> String {
+        self.send("Stop", json!({ "last_assistant_message": text }))
+    }
+
+    fn tool(self, name: &str, input: Value, response: &str) -> String {
+        let call = json!({ "tool_name": name, "tool_input": input, "tool_response": response });
+        match self.agent {
+            "claude" | "pi" => self.send("PostToolBatch", json!({ "tool_calls": [call] })),
+            _ => self.send("PostToolUse", call),
+        }
+    }
+
+    fn touch(self, file: &str) -> String {
+        match self.agent {
+            "codex" => self.tool("Bash", json!({ "command": format!("sed -n 1,9p {file}") }), ""),
+            _ => {
+                self.tool("Read", json!({ "file_path": self.laptop.path("orders").join(file) }), "")
+            }
+        }
+    }
+
+    fn compact(self) -> String {
+        self.compact_to("An orders service.")
+    }
+
+    fn compact_to(self, summary: &str) -> String {
+        let restart = || self.send("SessionStart", json!({ "source": "compact" }));
+        let after = |summary| self.send("PostCompact", json!({ "compact_summary": summary }));
+        match self.agent {
+            "claude" => restart() + &after(Some(summary)),
+            "codex" => after(None) + &restart(),
+            _ => after(Some(summary)),
+        }
+    }
+}
