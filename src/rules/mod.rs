@@ -42,7 +42,7 @@ pub fn run(action: &Action, config: &Config) -> anyhow::Result<()> {
     let root = [Path::new(".")].into_iter().chain(beside).find_map(project::root_of);
     let missing =
         format!("there is no {FOLDER} here or in a folder above; put Markdown files in one");
-    let project = Project::load(root.ok_or_else(|| refused(missing))?);
+    let project = Project::load(root.ok_or_else(|| refused(missing))?, false);
     match action {
         Action::Lint { .. } => lint::run(&project, &rooms),
         Action::Explain { path, .. } => explain::run(&project, path, &rooms),

@@ -62,9 +62,11 @@ fn tidy(path: &Path) -> PathBuf {
 }
 
 impl Project {
-    pub fn load(root: PathBuf) -> Self {
+    /// Its rules' names start with its own where it `is_one_of_several`.
+    pub fn load(root: PathBuf, is_one_of_several: bool) -> Self {
+        let base = root.parent().filter(|_| is_one_of_several).unwrap_or(&root);
         let (mut rules, mut broken, mut bytes) = (Vec::new(), Vec::new(), 0);
-        let name = |path: &Path| path.strip_prefix(&root).unwrap_or(path).display().to_string();
+        let name = |path: &Path| path.strip_prefix(base).unwrap_or(path).display().to_string();
         let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");
         let walk = WalkDir::new(root.join(FOLDER)).follow_links(true).into_iter();
         let mut buffer = Vec::with_capacity(MAX_RULE_BYTES + 1);

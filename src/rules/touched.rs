@@ -32,10 +32,11 @@ impl Touched {
             folders.filter_map(|it| project::root_of(it.as_ref())).collect();
         roots.sort();
         roots.dedup();
+        let is_one_of_several = roots.len() > 1;
         let load = |root: PathBuf| {
             let own: Vec<_> =
                 files.iter().filter_map(|file| project::relative(&root, file)).collect();
-            (!own.is_empty()).then(|| (Project::load(root), own))
+            (!own.is_empty()).then(|| (Project::load(root, is_one_of_several), own))
         };
         Self(roots.into_iter().filter_map(load).collect())
     }

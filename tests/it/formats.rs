@@ -3,7 +3,7 @@
 
 use axum::http::Request;
 use capsule::{Block, Capsule, Keyring, Owner, Source};
-use contracts::{DedupeKey, Job, LegRecord, SummaryJob};
+use contracts::{DedupeKey, Job, LegRecord, Report, SummaryJob};
 use ledger::{Ledger, LegQuery};
 use rig::Kind;
 use runtime::config::Config;
@@ -15,7 +15,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use store::{Attempt, Store};
 
-use crate::stage::{Stage, WAITS, extracting};
+use crate::stage::{BINARY, Stage, WAITS, extracting};
 
 /// Reads a sample, and checks that nothing of it is lost.
 fn whole<T: Serialize + DeserializeOwned>(sample: &str) -> T {
@@ -205,4 +205,28 @@ async fn version_1_of_a_chat_opens_and_its_queued_task_completes() {
         json!(["failed", "completed"])
     );
     crate::scene::assert_has(child["opening_message"].as_str().unwrap(), &["vegan", "tram"], &[]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn version_1_of_a_hooks_record_window_and_report_opens() {
+    let stage = Stage::new(Kind::Embedded, "secret = 'sample'", story::provide).await;
+    let pool = runtime::sql::sqlite(&stage.data_dir().join("carryover.db")).await.unwrap();
+    sqlx::raw_sql(include_str!("../formats/1/hooked.sql")).execute(&pool).await.unwrap();
+    let mut laptop = rig::Laptop::new(BINARY.as_ref()).unwrap();
+    laptop.set("HOOKS__URL", stage.url());
+    let record = "data/hooks/fb4ae09ded76d5e5f35b27bcbd0e5927.json";
+    laptop.write(record, include_str!("../formats/1/hook-record.json")).unwrap();
+    laptop.rule("api", "src/api/**", "It has changed.").unwrap();
+    let hook = |mut event: Value| {
+        event["session_id"] = "s".into();
+        laptop.hook("codex", &event).unwrap()
+    };
+    let touch = json!({ "hook_event_name": "PostToolUse", "tool_input": { "path": "src/api/a" } });
+    assert!(hook(touch).contains("replaces its earlier text"));
+    let block = hook(json!({ "hook_event_name": "SessionStart", "source": "compact" }));
+    crate::scene::assert_has(&block, &[RULE, "8080", "Design the schema", "Never push"], &[]);
+
+    let report = whole::<Report>(include_str!("../formats/1/report.json"));
+    let head = Request::post(format!("{}{}", stage.url(), Report::PATH));
+    assert_eq!(send((head, json!(report).to_string())).await.unwrap().json()["block"], block);
 }

@@ -71,7 +71,9 @@ export default function (pi) {
     const block = opening(context)?.data;
     /** @param {Message} message */
     const withBlock = (message) =>
-      message.role === "compactionSummary" ? { ...message, summary: `${message.summary}\n\n${block}` } : message;
+      message.role === "compactionSummary"
+        ? { ...message, summary: `${message.summary}\n\n${block}` }
+        : message;
     return block ? { messages: messages.map(withBlock) } : undefined;
   });
 }

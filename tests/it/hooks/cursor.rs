@@ -32,6 +32,7 @@ fn send(laptop: &Laptop, agent: &str, name: &str, mut event: Value) -> Value {
 #[test]
 fn the_block_and_the_rule_come_with_the_first_tool_after_a_compaction() {
     let laptop = laptop();
+    laptop.write("billing/.carryover/rules/api.md", "---\npaths: src/**\n---\nUse cents.").unwrap();
     let cursor = |name, event| send(&laptop, "cursor", name, event);
     let prompt = |text| cursor("beforeSubmitPrompt", json!({ "prompt": text, "attachments": [] }));
     let tool = |name, input| json!({ "tool_name": name, "tool_input": input, "tool_output": "{}", "tool_use_id": "t", "duration": 5 });
@@ -40,6 +41,8 @@ fn the_block_and_the_rule_come_with_the_first_tool_after_a_compaction() {
         json!({ "command": format!("cat {HANDLER}"), "working_directory": laptop.path("orders") });
 
     assert_eq!(prompt(RULE), json!({ "continue": true }));
+    let other = cursor("postToolUse", tool("Read", json!({ "file_path": HANDLER })));
+    assert!(other.to_string().contains("Rule billing/.carryover/rules/api.md"), "{other}");
     let first = cursor("postToolUse", read.clone());
     assert!(first["additional_context"].as_str().unwrap().contains(SCOPED), "{first}");
     assert_eq!(cursor("postToolUse", read.clone()), Value::Null);
