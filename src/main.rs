@@ -132,7 +132,7 @@ fn main() -> ExitCode {
     };
     // An agent waits for this at each of its tools, so it goes without a runtime.
     if let Action::Hook(hook::Options { agent: Some(agent), .. }) = arguments.action {
-        hook::answer(agent, arguments.config);
+        hook::answer(agent, arguments.config.as_deref());
         return ExitCode::SUCCESS;
     }
     match act(arguments) {

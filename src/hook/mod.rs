@@ -12,12 +12,12 @@ mod store;
 use std::{
     ffi::OsString,
     io::stdin,
-    path::{Path, PathBuf},
-    sync::mpsc::{self, RecvTimeoutError},
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
     time::Duration,
 };
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use clap::Subcommand;
 use runtime::config::Config;
 use wire::hook::{Agent, Call, Moment};
@@ -77,27 +77,31 @@ pub fn excuses(arguments: &[OsString], error: &clap::Error) -> bool {
 }
 
 /// Handles the event on standard input.
-pub fn answer(agent: Agent, file: Option<PathBuf>) {
-    let config = Config::load(file.as_deref());
+pub fn answer(agent: Agent, file: Option<&Path>) {
+    let config = Config::load(file);
     let log = Log::new(agent.name(), config.as_ref().ok());
     log.take_tracing();
-    let ((sender, done), own_log) = (mpsc::sync_channel(1), log.clone());
-    let work = move || {
+    let work = || {
+        give_up_later(log.clone())?;
         let input = terminal::read_at_most(stdin(), MAX_INPUT_MIB).context("its input")?;
-        let Some(call) = Call::read(agent, &input)? else { return Ok(String::new()) };
+        let Some(call) = Call::read(agent, &input)? else { return Ok(()) };
         let config = config.context("bad configuration");
-        let text = config.and_then(|config| handle(agent, &call, &config, &own_log));
-        Ok(call.answer(text.map_err(|error| own_log.failed(&error)).ok().flatten().as_deref()))
+        let text = config.and_then(|config| handle(agent, &call, &config, &log));
+        terminal::print(&call.answer(text.map_err(|it| log.failed(&it)).ok().flatten().as_deref()))
     };
-    let started = std::thread::Builder::new().spawn(move || sender.send(work()));
-    let answer = started.map_err(Into::into).and_then(|_| match done.recv_timeout(DEADLINE) {
-        Ok(answer) => answer,
-        Err(RecvTimeoutError::Timeout) => Err(anyhow!("gave up after {DEADLINE:?}")),
-        Err(RecvTimeoutError::Disconnected) => Err(anyhow!("it panicked")),
-    });
-    if let Err(error) = answer.and_then(|answer| terminal::print(&answer)) {
+    // A panic has been logged by then.
+    if let Ok(Err(error)) = catch_unwind(AssertUnwindSafe(work)) {
         log.failed(&error);
     }
+}
+
+fn give_up_later(log: Log) -> std::io::Result<()> {
+    let watch = move || {
+        std::thread::sleep(DEADLINE);
+        log.write(&format!("gave up after {DEADLINE:?}"));
+        std::process::exit(0);
+    };
+    std::thread::Builder::new().spawn(watch).map(drop)
 }
 
 /// The text to inject. It is recorded as sent before it is, so a fault never repeats it.

@@ -66,7 +66,7 @@ async fn through_gateway(
         }
         StatusCode::NOT_FOUND | StatusCode::BAD_GATEWAY => {
             anyhow!(
-                "hooks.url is not a gateway's listener for agents, such as http://127.0.0.1:8787"
+                "no gateway answers at hooks.url; it must be the address that agents connect to"
             )
         }
         _ => anyhow!(why),

@@ -5,7 +5,10 @@ use std::path::Path;
 use capsule::Allowance;
 use scoped::{Match, Shown, Specificity};
 
-use super::project::{self, Project, describe};
+use super::{
+    paths,
+    project::{Project, describe},
+};
 use crate::{
     branches::refused,
     terminal::{self, inert},
@@ -18,7 +21,7 @@ pub(super) fn run(
     rooms: &[(&str, Allowance)],
 ) -> anyhow::Result<()> {
     let outside = format!("{} is not a file of {}", path.display(), project.root.display());
-    let file = project::relative(&project.root, path).filter(|_| !path.is_dir());
+    let file = paths::relative(&project.root, path).filter(|_| !path.is_dir());
     let files = [file.ok_or_else(|| refused(outside))?];
     let ranked = scoped::rank([(&project.rules[..], &files[..])]);
     let mut lines = vec![match ranked.len() {

@@ -6,7 +6,10 @@ use anyhow::ensure;
 use capsule::Allowance;
 use walkdir::WalkDir;
 
-use super::project::{self, Project, describe};
+use super::{
+    paths,
+    project::{Project, describe},
+};
 use crate::{finance::Finding, terminal};
 
 const MAX_FILES: usize = 1_000_000;
@@ -52,7 +55,7 @@ fn files(root: &Path) -> anyhow::Result<Vec<String>> {
         walk.filter_entry(|entry| entry.file_name() != ".git").flatten()
     });
     let files = walks.filter(|entry| !entry.file_type().is_dir());
-    let files = files.filter_map(|entry| project::relative(root, entry.path()));
+    let files = files.filter_map(|entry| paths::relative(root, entry.path()));
     let mut files: Vec<_> = files.take(MAX_FILES + 1).collect();
     ensure!(files.len() <= MAX_FILES, "{} holds more than {MAX_FILES} files", root.display());
     files.sort();

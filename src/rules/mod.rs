@@ -2,6 +2,7 @@
 
 mod explain;
 mod lint;
+mod paths;
 mod project;
 mod touched;
 
@@ -39,10 +40,10 @@ pub fn run(action: &Action, config: &Config) -> anyhow::Result<()> {
     let agents = Agent::ALL.into_iter().filter(|known| agent.is_none_or(|it| it == *known));
     let rooms: Vec<_> = agents.map(|agent| (agent.name(), config.hooks.allowance(agent))).collect();
     let beside = if let Action::Explain { path, .. } = action { Some(&**path) } else { None };
-    let root = [Path::new(".")].into_iter().chain(beside).find_map(project::root_of);
+    let root = [Path::new(".")].into_iter().chain(beside).find_map(paths::root_of);
     let missing =
         format!("there is no {FOLDER} here or in a folder above; put Markdown files in one");
-    let project = Project::load(root.ok_or_else(|| refused(missing))?, false);
+    let project = Project::load(root.ok_or_else(|| refused(missing))?, false, |_| true);
     match action {
         Action::Lint { .. } => lint::run(&project, &rooms),
         Action::Explain { path, .. } => explain::run(&project, path, &rooms),

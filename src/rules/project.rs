@@ -1,10 +1,12 @@
 //! A project's folder of rules, as it is on disk.
 
 use std::{
+    ffi::OsStr,
     fs::File,
     io::Read,
-    os::unix::fs::MetadataExt,
-    path::{Component, Path, PathBuf},
+    panic::resume_unwind,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use scoped::{FOLDER, Fault, Rule};
@@ -18,6 +20,8 @@ const MAX_RULE_BYTES: usize = 256 * 1024;
 /// Of rules, folders and other files together, and of the rules' text.
 const MAX_ENTRIES: usize = 10_000;
 const MAX_BYTES: usize = 16 << 20;
+const MAX_THREADS: usize = 4;
+const MIN_FILES_FOR_THREAD: usize = 128;
 
 pub struct Project {
     pub root: PathBuf,
@@ -26,79 +30,90 @@ pub struct Project {
     pub broken: Vec<(String, Fault)>,
 }
 
-/// The nearest folder that has rules, from `start` upwards. In a folder where anyone may write, such
-/// as `/tmp`, they must be the user's own.
-pub fn root_of(start: &Path) -> Option<PathBuf> {
-    let has_rules = |root: &&Path| {
-        let Ok(folder) = root.join(FOLDER).metadata() else { return false };
-        let is_shared = || root.metadata().is_ok_and(|root| root.mode() & 0o1002 == 0o1002);
-        folder.is_dir() && (folder.uid() == rustix::process::geteuid().as_raw() || !is_shared())
-    };
-    tidy(start).ancestors().find(has_rules).map(Path::to_owned)
-}
-
-/// `file` as a path from `root`, by its spelling or else by where links lead. It need not exist.
-pub fn relative(root: &Path, file: &Path) -> Option<String> {
-    let within =
-        |root: &Path, file: &Path| Some(file.strip_prefix(root).ok()?.to_str()?.to_owned());
-    let file = tidy(file);
-    let resolved = || {
-        let (real, known) = file.ancestors().find_map(|it| Some((it.canonicalize().ok()?, it)))?;
-        within(&root.canonicalize().ok()?, &tidy(&real.join(file.strip_prefix(known).ok()?)))
-    };
-    within(root, &file).or_else(resolved).filter(|path| !path.is_empty())
-}
-
-/// In full, and without `.` or `..`.
-fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in std::path::absolute(path).unwrap_or_default().components() {
-        match part {
-            Component::ParentDir => drop(tidy.pop()),
-            part => tidy.push(part),
-        }
-    }
-    tidy
-}
-
 impl Project {
-    /// Its rules' names start with its own where it `is_one_of_several`.
-    pub fn load(root: PathBuf, is_one_of_several: bool) -> Self {
-        let base = root.parent().filter(|_| is_one_of_several).unwrap_or(&root);
-        let (mut rules, mut broken, mut bytes) = (Vec::new(), Vec::new(), 0);
-        let name = |path: &Path| path.strip_prefix(base).unwrap_or(path).display().to_string();
-        let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");
-        let walk = WalkDir::new(root.join(FOLDER)).follow_links(true).into_iter();
-        let mut buffer = Vec::with_capacity(MAX_RULE_BYTES + 1);
-        for (seen, entry) in walk.filter_entry(|entry| !is_hidden(entry.file_name())).enumerate() {
-            match entry {
-                Ok(entry) if entry.file_type().is_file() && is_rule(entry.path()) => {
-                    match read(entry.path(), name(entry.path()), &mut buffer) {
-                        Ok(rule) => rules.push(rule),
-                        Err(fault) => broken.push((name(entry.path()), fault)),
-                    }
-                    bytes += buffer.len();
-                }
-                Ok(_) => {}
-                Err(error) => {
-                    let why =
-                        error.io_error().map_or("its link leads in a circle".into(), unreadable);
-                    broken.push((name(error.path().unwrap_or(&root)), Fault::at(1, why)));
-                }
-            }
-            // Which of them were read would be chance, so none counts.
-            if seen > MAX_ENTRIES || rules.len() > MAX_RULES || bytes > MAX_BYTES {
+    /// With the rules that are `wanted`. Their names start with its own where it `is_one_of_several`.
+    pub fn load(
+        root: PathBuf,
+        is_one_of_several: bool,
+        wanted: impl Fn(&Rule) -> bool + Sync,
+    ) -> Self {
+        let base = root.parent().filter(|_| is_one_of_several).unwrap_or(&root).as_os_str().len();
+        let name = |path: &Path| {
+            let rest = path.as_os_str().as_encoded_bytes().get(base..).unwrap_or_default();
+            String::from_utf8_lossy(rest).trim_start_matches('/').to_owned()
+        };
+        let (folder, bytes) = (root.join(FOLDER), AtomicUsize::new(0));
+        let read_all = |files: &[PathBuf]| {
+            let mut buffer = Vec::with_capacity(MAX_RULE_BYTES + 1);
+            let files = files.iter().take_while(|_| bytes.load(Relaxed) <= MAX_BYTES);
+            let rules = files.map(|file| {
+                let rule = read(file, name(file), &mut buffer);
+                bytes.fetch_add(buffer.len(), Relaxed);
+                rule.map_err(|fault| (name(file), fault))
+            });
+            rules.filter(|rule| rule.as_ref().map_or(true, &wanted)).collect::<Vec<_>>()
+        };
+        let found = list(&folder).map(|(files, unlisted)| {
+            let unlisted = unlisted.into_iter().map(|(path, fault)| Err((name(&path), fault)));
+            side_by_side(&files, read_all).into_iter().chain(unlisted)
+        });
+        let (mut rules, mut broken) = (Vec::new(), Vec::new());
+        // Which of them were read would be chance, so none counts.
+        match found.filter(|_| bytes.load(Relaxed) <= MAX_BYTES) {
+            Some(found) => found.for_each(|rule| match rule {
+                Ok(rule) => rules.push(rule),
+                Err(fault) => broken.push(fault),
+            }),
+            None => {
                 let mib = MAX_BYTES >> 20;
                 let why = format!(
                     "it holds more than {MAX_RULES} rules, {MAX_ENTRIES} files or {mib} MiB"
                 );
-                (rules, broken) = (Vec::new(), vec![(FOLDER.into(), Fault::at(1, why))]);
-                break;
+                broken.push((name(&folder), Fault::at(1, why)));
             }
         }
         broken.sort_by(|one, other| one.0.cmp(&other.0));
         Self { root, rules, broken }
     }
+}
+
+/// The files of rules, and what could not be listed.
+type Listing = (Vec<PathBuf>, Vec<(PathBuf, Fault)>);
+
+/// Nothing, past a limit.
+fn list(folder: &Path) -> Option<Listing> {
+    let (mut files, mut unlisted) = (Vec::new(), Vec::new());
+    let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
+    let walk = WalkDir::new(folder).follow_links(true).into_iter();
+    let walk = walk.filter_entry(|entry| !is_hidden(entry.file_name()));
+    for (seen, entry) in walk.enumerate() {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && is_rule(entry.path()) => {
+                files.push(entry.into_path())
+            }
+            Ok(_) => {}
+            // An editor's lock is a hidden link to nothing.
+            Err(error) if error.path().and_then(Path::file_name).is_some_and(is_hidden) => {}
+            Err(error) => {
+                let why = error.io_error().map_or("its link leads in a circle".into(), unreadable);
+                unlisted.push((error.path().unwrap_or(folder).into(), Fault::at(1, why)));
+            }
+        }
+        (seen <= MAX_ENTRIES && files.len() <= MAX_RULES).then_some(())?;
+    }
+    Some((files, unlisted))
+}
+
+/// Every file is read at every touch, so that no cache can go stale. Many are shared out.
+fn side_by_side<T: Send>(files: &[PathBuf], read: impl Fn(&[PathBuf]) -> Vec<T> + Sync) -> Vec<T> {
+    let mut shares = files.chunks(files.len().div_ceil(MAX_THREADS).max(MIN_FILES_FOR_THREAD));
+    let own = shares.next().unwrap_or_default();
+    std::thread::scope(|threads| {
+        let others: Vec<_> = shares.map(|share| threads.spawn(|| read(share))).collect();
+        let others =
+            others.into_iter().flat_map(|it| it.join().unwrap_or_else(|it| resume_unwind(it)));
+        read(own).into_iter().chain(others).collect()
+    })
 }
 
 /// As compilers name a place, which editors can follow.
@@ -107,9 +122,8 @@ pub fn describe(name: &str, Fault { line, why }: &Fault) -> String {
 }
 
 fn is_rule(file: &Path) -> bool {
-    let is_markdown = |it: &std::ffi::OsStr| {
-        ["md", "mdc", "markdown"].iter().any(|known| it.eq_ignore_ascii_case(known))
-    };
+    let is_markdown =
+        |it: &OsStr| ["md", "mdc", "markdown"].iter().any(|known| it.eq_ignore_ascii_case(known));
     file.extension().is_some_and(is_markdown)
         && !file.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("readme"))
 }

@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use scoped::Match;
+use scoped::{Match, Rule};
 use wire::hook::Touch;
 
-use super::project::{self, Project};
+use super::{
+    paths,
+    project::{self, Project},
+};
 use crate::agent_settings::home;
 
 /// A workspace seldom has more than one.
@@ -29,14 +32,15 @@ impl Touched {
         let files: Vec<_> = touches.iter().filter_map(file).collect();
         let folders = folders.iter().take(if files.is_empty() { 0 } else { MAX_FOLDERS });
         let mut roots: Vec<PathBuf> =
-            folders.filter_map(|it| project::root_of(it.as_ref())).collect();
+            folders.filter_map(|it| paths::root_of(it.as_ref())).collect();
         roots.sort();
         roots.dedup();
         let is_one_of_several = roots.len() > 1;
         let load = |root: PathBuf| {
             let own: Vec<_> =
-                files.iter().filter_map(|file| project::relative(&root, file)).collect();
-            (!own.is_empty()).then(|| (Project::load(root, is_one_of_several), own))
+                files.iter().filter_map(|file| paths::relative(&root, file)).collect();
+            let applies = |rule: &Rule| own.iter().any(|file| rule.applies_to(file).is_some());
+            Some(((!own.is_empty()).then(|| Project::load(root, is_one_of_several, applies))?, own))
         };
         Self(roots.into_iter().filter_map(load).collect())
     }
