@@ -11,7 +11,7 @@ mod store;
 
 use std::{
     ffi::OsString,
-    io::stdin,
+    io::{IsTerminal, stdin},
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     time::Duration,
@@ -20,7 +20,7 @@ use std::{
 use anyhow::Context;
 use clap::Subcommand;
 use runtime::config::Config;
-use wire::hook::{Agent, Call, Moment};
+use wire::hook::{Agent, Call};
 
 use self::{log::Log, record::Held};
 use crate::{data_dir::DataDir, rules::Touched, terminal};
@@ -67,7 +67,9 @@ pub fn excuses(arguments: &[OsString], error: &clap::Error) -> bool {
     let is_hook = arguments.get(1).is_some_and(|first| first == "hook")
         || (has("hook")
             && arguments.get(1).is_some_and(|it| it.to_string_lossy().starts_with('-')));
-    let is_typed = std::io::IsTerminal::is_terminal(&stdin()) || has("install") || has("uninstall");
+    let sets_up =
+        |word: &OsString| ["ins", "unin"].iter().any(|it| word.to_string_lossy().starts_with(it));
+    let is_typed = stdin().is_terminal() || arguments.iter().any(sets_up);
     let is_excused = is_hook && !is_typed && error.use_stderr();
     if is_excused {
         let why = error.to_string();
@@ -107,12 +109,12 @@ fn give_up_later(log: Log) -> std::io::Result<()> {
 /// The text to inject. It is recorded as sent before it is, so a fault never repeats it.
 fn handle(agent: Agent, call: &Call, config: &Config, log: &Log) -> anyhow::Result<Option<String>> {
     let data_dir = DataDir::open(config)?;
-    if call.moment == Moment::Start {
-        record::expire(&data_dir, config.continuity.retention.0);
-    }
     // Read before the lock is taken, so that parallel calls wait for as little as they can.
     let touched = Touched::find(&call.folders, &call.touched);
     let mut held = Held::open(&data_dir, &call.branch, log)?;
+    if held.is_new() {
+        record::expire(&data_dir, config.continuity.retention.0);
+    }
     let faults: Vec<_> = touched.faults().collect();
     if held.record.notes_faults(&faults) {
         faults.iter().for_each(|fault| log.write(&format!("left out {fault}")));

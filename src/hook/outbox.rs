@@ -17,8 +17,8 @@ pub(super) struct Outbox {
     /// Of the first of `happenings`.
     from: Serial,
     happenings: Vec<Happening>,
-    /// How many of them the store has.
-    taken: usize,
+    /// Stands for the assistant's last words, by which a reply is known for a password.
+    asked: String,
     is_owed_block: bool,
     rests_for: u32,
 }
@@ -26,7 +26,13 @@ pub(super) struct Outbox {
 impl Outbox {
     pub fn new() -> Result<Self, getrandom::Error> {
         let from = Serial { series: Hex(getrandom::u64()?.to_be_bytes()), number: 0 };
-        Ok(Self { from, happenings: Vec::new(), taken: 0, is_owed_block: false, rests_for: 0 })
+        Ok(Self {
+            from,
+            happenings: Vec::new(),
+            asked: String::new(),
+            is_owed_block: false,
+            rests_for: 0,
+        })
     }
 
     pub fn add(&mut self, call: &Call, is_compaction: bool, config: &Config, log: &Log) {
@@ -45,9 +51,13 @@ impl Outbox {
                 ));
                 continue;
             }
-            let earlier = self.happenings.last().and_then(said);
             let redactor = config.policy(&Owner::local().tenant).redactor;
-            self.push(Happening::Said(redactor.event(earlier, event.clone())), log);
+            self.push(Happening::Said(redactor.event(&self.asked, event.clone())), log);
+            match event {
+                Event::Assistant(words) => self.asked = Redactor::asked(words).into(),
+                Event::Human(_) => self.asked.clear(),
+                _ => {}
+            }
         }
     }
 
@@ -66,7 +76,7 @@ impl Outbox {
         self.rests_for = self.rests_for.saturating_sub(1);
         // No billable work may start before the provider has taken the request for a summary.
         let is_early = call.moment == Moment::Compaction(Signal::Before);
-        let is_due = wants_block || self.happenings.len() > self.taken;
+        let is_due = wants_block || !self.happenings.is_empty();
         (is_due && !is_resting && !is_early).then(|| Report {
             schema_version: Version,
             branch: call.branch.clone(),
@@ -83,17 +93,8 @@ impl Outbox {
         let is_slow = receipt.as_ref().is_err_and(anyhow::Error::is::<Unanswered>);
         self.rests_for = if is_slow { REST_EVENTS } else { 0 };
         let Receipt { block } = receipt.ok()?;
-        // A request for a password stays, or nothing here would know the reply for one.
-        let asked =
-            self.happenings.pop_if(|last| said(last).is_some_and(Redactor::asks_for_secret));
-        self.from.number += self.happenings.len() as u64;
-        self.happenings = Vec::from_iter(asked);
-        self.taken = self.happenings.len();
+        self.from.number += std::mem::take(&mut self.happenings).len() as u64;
         self.is_owed_block &= report.block_within.is_none();
         block.filter(|_| report.block_within.is_some())
     }
-}
-
-fn said(happening: &Happening) -> Option<&Event> {
-    if let Happening::Said(event) = happening { Some(event) } else { None }
 }

@@ -23,7 +23,7 @@ pub(super) struct Record {
     schema_version: Version<1>,
     pub sent: Sent,
     pub outbox: Outbox,
-    /// How the last event told of a compaction, which the next may tell again.
+    /// How a compaction was first told, if nothing has been done since. Any other telling is of the same.
     told: Option<Signal>,
     /// The last summary had a block, so the next is looked at before any is delivered.
     awaits_summary: bool,
@@ -46,28 +46,22 @@ impl Record {
     /// Says whether the event is a compaction that has not been recorded yet.
     pub fn take(&mut self, call: &Call) -> bool {
         self.sent.count(call.tool_events);
-        let earlier = self.told.take();
-        let signal = match call.moment {
-            Moment::Compaction(signal) => signal,
-            other => {
-                self.awaits_summary &= other != Moment::Start;
-                return false;
-            }
-        };
-        // Claude Code restarts the session before it shows the summary.
-        if signal == Signal::Restart && earlier.is_none() && self.awaits_summary {
-            self.sent.compacted();
+        let Moment::Compaction(signal) = call.moment else {
+            // Codex holds its starts back until the next turn, so one may come between two tellings.
+            self.told.take_if(|_| call.moment == Moment::Activity);
+            self.awaits_summary &= call.moment != Moment::Start;
             return false;
+        };
+        self.sent.compacted();
+        match signal {
+            // Claude Code restarts the session before it shows the summary.
+            Signal::Restart if self.awaits_summary => return false,
+            Signal::After if std::mem::replace(&mut self.awaits_summary, call.block.is_some()) => {
+                self.told = None;
+            }
+            _ => {}
         }
-        if signal == Signal::After {
-            self.awaits_summary = call.block.is_some();
-        }
-        let is_new = earlier.is_none_or(|earlier| earlier == signal);
-        if is_new {
-            self.told = Some(signal);
-            self.sent.compacted();
-        }
-        is_new
+        *self.told.get_or_insert(signal) == signal
     }
 
     /// Says whether they are news.
@@ -78,6 +72,10 @@ impl Record {
 }
 
 impl Held {
+    pub fn is_new(&self) -> bool {
+        self.saved.is_empty()
+    }
+
     /// Waits for the session's other hooks.
     pub fn open(data_dir: &DataDir, branch: &[Label], log: &Log) -> anyhow::Result<Self> {
         let ids = branch.iter().map(Label::as_str);

@@ -2,13 +2,11 @@
 
 use std::path::Path;
 
+use anyhow::ensure;
 use capsule::Allowance;
-use scoped::{Match, Shown, Specificity};
+use scoped::{Match, Rule, Shown, Specificity};
 
-use super::{
-    paths,
-    project::{Project, describe},
-};
+use super::{Touched, paths::Root};
 use crate::{
     branches::refused,
     terminal::{self, inert},
@@ -16,17 +14,19 @@ use crate::{
 
 /// With one of `rooms`, it also prints that agent's text.
 pub(super) fn run(
-    project: &Project,
+    roots: Vec<Root>,
     path: &Path,
     rooms: &[(&str, Allowance)],
 ) -> anyhow::Result<()> {
-    let outside = format!("{} is not a file of {}", path.display(), project.root.display());
-    let file = paths::relative(&project.root, path).filter(|_| !path.is_dir());
-    let files = [file.ok_or_else(|| refused(outside))?];
-    let ranked = scoped::rank([(&project.rules[..], &files[..])]);
+    ensure!(!path.is_dir(), refused(format!("{} is a folder; name a file", path.display())));
+    let outside = format!("{} is not in {}", path.display(), roots[0].path.display());
+    let touched = Touched::of(roots, &[path.into()], |_, _| true);
+    let (_, files) = touched.0.first().ok_or_else(|| refused(outside))?;
+    let file = files.concat() + if path.exists() { "" } else { " (not there yet)" };
+    let ranked = touched.ranked();
     let mut lines = vec![match ranked.len() {
-        0 => format!("No rule applies to {}.", files[0]),
-        _ => format!("The rules for {}, the most specific first, at a first touch:", files[0]),
+        0 => format!("No rule applies to {file}."),
+        _ => format!("The rules for {file}, the most specific first, at a first touch:"),
     }];
     let texts: Vec<_> = rooms
         .iter()
@@ -46,19 +46,21 @@ pub(super) fn run(
         lines.extend([String::new(), format!("{}. {}", index + 1, found.rule.name), why(found)]);
         lines.extend(ways.into_iter().filter_map(outcome));
     }
-    for rule in project.rules.iter().filter(|rule| rule.applies_to(&files[0]).is_none()) {
-        let mut matching = rule.globs.iter().filter(|glob| glob.matches(&files[0]).is_some());
-        if matching.clone().any(|glob| !glob.excludes) {
-            let by = matching.find(|glob| glob.excludes).map_or("", |glob| &glob.pattern);
-            lines.push(format!("Excluded from {} by !{by}", rule.name));
-        }
+    for (project, files) in &touched.0 {
+        lines.extend(project.rules.iter().filter_map(|rule| exclusion(rule, &files[0])));
     }
-    lines
-        .extend(project.broken.iter().map(|(name, it)| format!("Left out {}", describe(name, it))));
+    lines.extend(touched.faults().map(|fault| format!("Left out {fault}")));
     if let [(_, (text, _))] = &texts[..] {
         lines.extend([""].into_iter().chain(text.lines()).map(|line| line.replace('\t', "    ")));
     }
     terminal::print(&lines.iter().map(|line| inert(line) + "\n").collect::<String>())
+}
+
+fn exclusion(rule: &Rule, file: &str) -> Option<String> {
+    let by = |excludes| {
+        rule.globs.iter().find(|it| it.excludes == excludes && it.matches(file).is_some())
+    };
+    by(false).and(by(true)).map(|glob| format!("Excluded from {} by !{}", rule.name, glob.pattern))
 }
 
 fn why(Match { glob, specificity, .. }: &Match<'_>) -> String {

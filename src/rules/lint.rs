@@ -1,63 +1,60 @@
 //! `carryover rules lint`.
 
-use std::{path::Path, process::Command};
+use std::{cell::LazyCell, path::Path, process::Command};
 
 use anyhow::ensure;
 use capsule::Allowance;
+use scoped::Glob;
 use walkdir::WalkDir;
 
 use super::{
-    paths,
+    paths::{self, Root},
     project::{Project, describe},
 };
 use crate::{finance::Finding, terminal};
 
 const MAX_FILES: usize = 1_000_000;
 
-pub(super) fn run(project: &Project, rooms: &[(&str, Allowance)]) -> anyhow::Result<()> {
-    let files = files(&project.root)?;
-    let mut faults = project.broken.clone();
-    for rule in &project.rules {
-        let found = scoped::lint(rule, &files, rooms).into_iter();
-        faults.extend(found.map(|fault| (rule.name.clone(), fault)));
+pub(super) fn run(roots: Vec<Root>, rooms: &[(&str, Allowance)]) -> anyhow::Result<()> {
+    let (mut faults, mut rules, mut most_files) = (Vec::new(), 0, 0);
+    for root in roots {
+        let Project { root, rules: read, broken } = Project::load(root, |_| true);
+        let listed = listed_by_git(&root);
+        // With no list, that is the root itself.
+        let files = files(&root, listed.strip_suffix('\0').unwrap_or_default().split('\0'));
+        ensure!(files.len() <= MAX_FILES, "{} holds more than {MAX_FILES} files", root.display());
+        let all = LazyCell::new(|| self::files(&root, [""].into_iter()));
+        let matches_ignored = |glob: &Glob| all.iter().any(|file| glob.matches(file).is_some());
+        (rules, most_files) = (rules + read.len() + broken.len(), most_files.max(files.len()));
+        for rule in &read {
+            let found = scoped::lint(rule, &files, &matches_ignored, rooms).into_iter();
+            faults.extend(found.map(|fault| (rule.name.clone(), fault)));
+        }
+        faults.extend(broken);
     }
     faults.sort_by(|one, other| (&one.0, one.1.line).cmp(&(&other.0, other.1.line)));
     let lines: String = faults.iter().map(|(name, fault)| describe(name, fault) + "\n").collect();
-    let (rules, files) = (project.rules.len() + project.broken.len(), files.len());
-    terminal::print(&format!(
-        "{lines}Rules: {rules}. Files: {files}. Faults: {}.\n",
-        faults.len()
-    ))?;
+    let count = faults.len();
+    terminal::print(&format!("{lines}Rules: {rules}. Files: {most_files}. Faults: {count}.\n"))?;
     ensure!(faults.is_empty(), Finding("some rules need a change"));
     Ok(())
 }
 
-/// In a repository, those that Git does not ignore, so that no build folder drowns out the rest.
-fn files(root: &Path) -> anyhow::Result<Vec<String>> {
+/// What it does not ignore, so that no build folder drowns out the rest. It is empty outside a
+/// repository.
+fn listed_by_git(root: &Path) -> String {
     let mut git = Command::new("git");
-    git.args([
-        "-c",
-        "core.fsmonitor=false",
-        "ls-files",
-        "-z",
-        "--cached",
-        "--others",
-        "--exclude-standard",
-    ]);
+    git.args(["-c", "core.fsmonitor=false", "ls-files", "-z", "-co", "--exclude-standard"]);
     let listed = git.current_dir(root).output().ok().filter(|it| it.status.success());
-    let listed =
-        listed.map(|it| String::from_utf8_lossy(&it.stdout).into_owned()).unwrap_or_default();
-    let starts: Vec<_> =
-        if listed.is_empty() { vec![""] } else { listed.split_terminator('\0').collect() };
-    // What Git lists may be a submodule, or a file that has been deleted.
-    let walks = starts.iter().flat_map(|start| {
+    listed.map(|it| String::from_utf8_lossy(&it.stdout).into_owned()).unwrap_or_default()
+}
+
+/// At or under each of `starts`, since what Git lists may be a submodule, or may have been deleted.
+fn files<'a>(root: &Path, starts: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let walks = starts.flat_map(|start| {
         let walk = WalkDir::new(root.join(start)).follow_root_links(start.is_empty()).into_iter();
         walk.filter_entry(|entry| entry.file_name() != ".git").flatten()
     });
     let files = walks.filter(|entry| !entry.file_type().is_dir());
-    let files = files.filter_map(|entry| paths::relative(root, entry.path()));
-    let mut files: Vec<_> = files.take(MAX_FILES + 1).collect();
-    ensure!(files.len() <= MAX_FILES, "{} holds more than {MAX_FILES} files", root.display());
-    files.sort();
-    Ok(files)
+    files.filter_map(|entry| paths::relative(root, entry.path())).take(MAX_FILES + 1).collect()
 }

@@ -14,7 +14,6 @@ use scoped::FOLDER;
 pub use touched::Touched;
 use wire::hook::Agent;
 
-use self::project::Project;
 use crate::branches::refused;
 
 #[derive(Subcommand)]
@@ -40,12 +39,12 @@ pub fn run(action: &Action, config: &Config) -> anyhow::Result<()> {
     let agents = Agent::ALL.into_iter().filter(|known| agent.is_none_or(|it| it == *known));
     let rooms: Vec<_> = agents.map(|agent| (agent.name(), config.hooks.allowance(agent))).collect();
     let beside = if let Action::Explain { path, .. } = action { Some(&**path) } else { None };
-    let root = [Path::new(".")].into_iter().chain(beside).find_map(paths::root_of);
+    let mut roots = [Path::new(".")].into_iter().chain(beside).map(|it| paths::roots_of(&[it]));
     let missing =
         format!("there is no {FOLDER} here or in a folder above; put Markdown files in one");
-    let project = Project::load(root.ok_or_else(|| refused(missing))?, false, |_| true);
+    let roots = roots.find(|roots| !roots.is_empty()).ok_or_else(|| refused(missing))?;
     match action {
-        Action::Lint { .. } => lint::run(&project, &rooms),
-        Action::Explain { path, .. } => explain::run(&project, path, &rooms),
+        Action::Lint { .. } => lint::run(roots, &rooms),
+        Action::Explain { path, .. } => explain::run(roots, path, &rooms),
     }
 }

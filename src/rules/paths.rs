@@ -7,15 +7,42 @@ use std::{
 
 use scoped::FOLDER;
 
-/// The nearest folder that has rules, from `start` upwards. In a folder where anyone may write, such
-/// as `/tmp`, they must be the user's own.
-pub fn root_of(start: &Path) -> Option<PathBuf> {
-    let has_rules = |root: &&Path| {
-        let Ok(folder) = root.join(FOLDER).metadata() else { return false };
-        let is_shared = || root.metadata().is_ok_and(|root| root.mode() & 0o1002 == 0o1002);
-        folder.is_dir() && (folder.uid() == rustix::process::geteuid().as_raw() || !is_shared())
-    };
-    tidy(start).ancestors().find(has_rules).map(Path::to_owned)
+/// A folder that has rules.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Root {
+    pub path: PathBuf,
+    /// The folder from which they are named.
+    pub base: PathBuf,
+}
+
+/// Those at or above each of `folders`, so that a `cd` into a package hides none of the repository's.
+pub fn roots_of(folders: &[&Path]) -> Vec<Root> {
+    let mut roots = Vec::new();
+    for folder in folders.iter().map(|folder| tidy(folder)) {
+        let mut found = Vec::new();
+        for above in folder.ancestors() {
+            found.extend(has_rules(above).then_some(above));
+            if !found.is_empty() && above.join(".git").exists() {
+                break;
+            }
+        }
+        let root = |path: &&Path| Some(Root { path: path.into(), base: found.last()?.into() });
+        roots.extend(found.iter().filter_map(root));
+    }
+    roots.sort();
+    roots.dedup();
+    // Two projects of one workspace may each have a rule of the same name.
+    if roots.iter().any(|root| root.base != roots[0].base) {
+        roots.iter_mut().for_each(|root| _ = root.base.pop());
+    }
+    roots
+}
+
+/// In a folder where anyone may write, such as `/tmp`, they must be the user's own.
+fn has_rules(root: &Path) -> bool {
+    let Ok(folder) = root.join(FOLDER).metadata() else { return false };
+    let is_shared = || root.metadata().is_ok_and(|root| root.mode() & 0o1002 == 0o1002);
+    folder.is_dir() && (folder.uid() == rustix::process::geteuid().as_raw() || !is_shared())
 }
 
 /// `file` as a path from `root`, by its spelling or else by where links lead. It need not exist.

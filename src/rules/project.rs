@@ -12,6 +12,7 @@ use std::{
 use scoped::{FOLDER, Fault, Rule};
 use walkdir::WalkDir;
 
+use super::paths::Root;
 use crate::terminal::inert;
 
 const MAX_RULES: usize = 2000;
@@ -31,13 +32,9 @@ pub struct Project {
 }
 
 impl Project {
-    /// With the rules that are `wanted`. Their names start with its own where it `is_one_of_several`.
-    pub fn load(
-        root: PathBuf,
-        is_one_of_several: bool,
-        wanted: impl Fn(&Rule) -> bool + Sync,
-    ) -> Self {
-        let base = root.parent().filter(|_| is_one_of_several).unwrap_or(&root).as_os_str().len();
+    /// With the rules that are `wanted`.
+    pub fn load(Root { path: root, base }: Root, wanted: impl Fn(&Rule) -> bool + Sync) -> Self {
+        let base = base.as_os_str().len();
         let name = |path: &Path| {
             let rest = path.as_os_str().as_encoded_bytes().get(base..).unwrap_or_default();
             String::from_utf8_lossy(rest).trim_start_matches('/').to_owned()

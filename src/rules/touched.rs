@@ -1,4 +1,4 @@
-//! The rules for the files that one event of a hook touched.
+//! The rules for some files.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use scoped::{Match, Rule};
 use wire::hook::Touch;
 
 use super::{
-    paths,
+    paths::{self, Root},
     project::{self, Project},
 };
 use crate::agent_settings::home;
@@ -15,32 +15,39 @@ use crate::agent_settings::home;
 const MAX_FOLDERS: usize = 16;
 
 /// Each project with its own files.
-pub struct Touched(Vec<(Project, Vec<String>)>);
+pub struct Touched(pub(super) Vec<(Project, Vec<String>)>);
 
 impl Touched {
     /// Rules come from where the agent works, never from beside a file that it reads, which may be
-    /// anyone's. None is read unless a file of its project was touched.
+    /// anyone's.
     pub fn find(folders: &[String], touches: &[Touch]) -> Self {
-        let here = [".".to_owned()];
-        let folders = if folders.is_empty() { &here } else { folders };
+        let mut folders: Vec<_> = folders.iter().take(MAX_FOLDERS).map(Path::new).collect();
+        folders.extend(folders.is_empty().then_some(Path::new(".")));
+        let roots = if touches.is_empty() { Vec::new() } else { paths::roots_of(&folders) };
         let file = |Touch { path, is_guess }: &Touch| {
-            let file = path
-                .strip_prefix("~/")
-                .map_or_else(|| Path::new(&folders[0]).join(path), |rest| home().join(rest));
-            (if *is_guess { file.is_file() } else { !file.is_dir() }).then_some(file)
+            let path = path.strip_prefix("~/").map_or(path.into(), |rest| home().join(rest));
+            // A command that ends in a `cd` most likely began at a root.
+            let starts = [folders[0]].into_iter().chain(roots.iter().map(|root| &*root.path));
+            match is_guess {
+                true => starts.map(|start| start.join(&path)).find(|file| file.is_file()),
+                false => Some(folders[0].join(path)).filter(|file| !file.is_dir()),
+            }
         };
         let files: Vec<_> = touches.iter().filter_map(file).collect();
-        let folders = folders.iter().take(if files.is_empty() { 0 } else { MAX_FOLDERS });
-        let mut roots: Vec<PathBuf> =
-            folders.filter_map(|it| paths::root_of(it.as_ref())).collect();
-        roots.sort();
-        roots.dedup();
-        let is_one_of_several = roots.len() > 1;
-        let load = |root: PathBuf| {
+        Self::of(roots, &files, |rule, file| rule.applies_to(file).is_some())
+    }
+
+    /// No rule is read unless one of `files` is its project's.
+    pub(super) fn of(
+        roots: Vec<Root>,
+        files: &[PathBuf],
+        is_wanted: fn(&Rule, &str) -> bool,
+    ) -> Self {
+        let load = |root: Root| {
             let own: Vec<_> =
-                files.iter().filter_map(|file| paths::relative(&root, file)).collect();
-            let applies = |rule: &Rule| own.iter().any(|file| rule.applies_to(file).is_some());
-            Some(((!own.is_empty()).then(|| Project::load(root, is_one_of_several, applies))?, own))
+                files.iter().filter_map(|it| paths::relative(&root.path, it)).collect();
+            let wanted = |rule: &Rule| own.iter().any(|file| is_wanted(rule, file));
+            Some(((!own.is_empty()).then(|| Project::load(root, wanted))?, own))
         };
         Self(roots.into_iter().filter_map(load).collect())
     }

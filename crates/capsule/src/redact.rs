@@ -28,6 +28,11 @@ const TOKENS: &[&str] = &[
 const LABEL: &str = r"(?i:password|passwd|passphrase|secret|token|credentials?|\b(?:pwd?|creds)|(?-i:_(?:PASS|PWD?|SK|KEY))|(?:api|access|secret|private|licen[cs]e|signing)[ _-]?key)";
 
 static NAMES_ONE: LazyLock<Regex> = LazyLock::new(|| compile("LABEL"));
+static ASKS_FOR_ONE: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"(?i:what(?:'s| is)|enter|paste|provide|give me|send me)\b(?u:.){0,60}LABEL(?: (?:for|of|to) (?u:.){1,40})?[?.:]?$",
+    )
+});
 
 /// Places that make a value secret. Group `certain` always is; `likely` is if it looks made up.
 const PLACES: &[&str] = &[
@@ -84,25 +89,28 @@ impl Redactor {
         redact_reply(question(&proposal(replied_to)), &text)
     }
 
-    /// The same for an event, which comes after `earlier`.
-    pub fn event(&self, earlier: Option<&Event>, mut event: Event) -> Event {
+    /// The same for an event. `asked` is what [`Self::asked`] made of the assistant's last words.
+    pub fn event(&self, asked: &str, mut event: Event) -> Event {
         for text in event.texts() {
             self.apply(text);
             *text = redact(text);
         }
-        match (earlier, &mut event) {
-            (Some(Event::Assistant(asked)), Event::Human(text)) => {
-                *text = redact_reply(question(&proposal(asked)), text);
-            }
-            (_, Event::Answer { question, answer }) => *answer = redact_reply(question, answer),
+        match &mut event {
+            Event::Human(text) => *text = redact_reply(asked, text),
+            Event::Answer { question, answer } => *answer = redact_reply(question, answer),
             _ => {}
         }
         event
     }
 
-    /// Whether the reply to an event can be redacted only with that event at hand.
-    pub fn asks_for_secret(event: &Event) -> bool {
-        matches!(event, Event::Assistant(text) if NAMES_ONE.is_match(question(&proposal(text))))
+    /// A question that has a reply redacted as `words` would, and holds nothing of them.
+    pub fn asked(words: &str) -> &'static str {
+        let proposal = proposal(words);
+        match question(&proposal) {
+            question if !NAMES_ONE.is_match(question) => "",
+            question if ASKS_FOR_ONE.is_match(question.trim()) => "What is the secret?",
+            _ => "A secret?",
+        }
     }
 
     /// As [`Self::message`], for a tool's call or result. That is often JSON, or JSON inside JSON, whose escapes
@@ -163,11 +171,6 @@ pub(crate) fn redact(text: &str) -> String {
 
 /// Redacts a reply, in which a secret has no label because the question gave it one.
 pub(crate) fn redact_reply(question: &str, reply: &str) -> String {
-    static ASKS_FOR_ONE: LazyLock<Regex> = LazyLock::new(|| {
-        compile(
-            r"(?i:what(?:'s| is)|enter|paste|provide|give me|send me)\b(?u:.){0,60}LABEL(?: (?:for|of|to) (?u:.){1,40})?[?.:]?$",
-        )
-    });
     static WORD: LazyLock<Regex> = LazyLock::new(|| compile(r"(?P<likely>(?u:\S{5,}[^\s.,;]))"));
     if reply.split_whitespace().take(2).count() == 1 && ASKS_FOR_ONE.is_match(question.trim()) {
         return REDACTED.into();

@@ -41,7 +41,8 @@ pub(crate) fn read(text: &str) -> Result<FrontMatter<'_>, Fault> {
                 return Err(Fault::at(line, "this list has no closing `]`"));
             }
             if found.globs.is_empty() {
-                let fix = "it names no files; list globs under `paths:`";
+                let fix = "it names no files; list globs under `paths:` or, if it is for all, move \
+                    it to the agent's own instructions";
                 return Err(Fault::at(paths_line.unwrap_or(opening), fix));
             }
             return Ok(FrontMatter { body: text[end..].trim(), end: number, ..found });
@@ -56,7 +57,7 @@ pub(crate) fn read(text: &str) -> Result<FrontMatter<'_>, Fault> {
                 (in_paths, value) = (Some(is_paths), rest);
                 paths_line = paths_line.or(is_paths.then_some(number));
                 if key.eq_ignore_ascii_case("description") && !is_block_scalar(rest) {
-                    found.description = Some(rest.trim_matches(['"', '\'']));
+                    found.description = Some(scalar(rest));
                 }
             }
             None if value.len() < line.len() || is_item(value) || unclosed.is_some() => {}
@@ -80,6 +81,12 @@ fn key_of(line: &str, is_first: bool) -> Option<(&str, &str)> {
     let is_name = key.starts_with(char::is_alphabetic)
         && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
     is_name.then_some((key, value.trim()))
+}
+
+/// Without its quotes or a comment.
+fn scalar(value: &str) -> &str {
+    let quoted = |quote| Some(value.strip_prefix(quote)?.rsplit_once(quote)?.0);
+    quoted('"').or(quoted('\'')).or(value.split(" #").next()).unwrap_or_default().trim()
 }
 
 fn is_item(value: &str) -> bool {

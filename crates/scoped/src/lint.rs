@@ -9,9 +9,16 @@ const BROAD_PERCENT: usize = 90;
 /// In a smaller project, any glob may do that.
 const MIN_FILES_FOR_SHARE: usize = 50;
 
-/// `files` are all of the project's, from its root, and `allowances` are the agents' by name.
-pub fn lint(rule: &Rule, files: &[String], allowances: &[(&str, Allowance)]) -> Vec<Fault> {
-    let of_glob = |glob: &Glob| Some(Fault::at(glob.line, glob_fault(rule, glob, files)?));
+/// `files` are the project's own, from its root. A glob may also be meant for what is built, which
+/// `matches_ignored` says. `allowances` are the agents' by name.
+pub fn lint(
+    rule: &Rule,
+    files: &[String],
+    matches_ignored: &dyn Fn(&Glob) -> bool,
+    allowances: &[(&str, Allowance)],
+) -> Vec<Fault> {
+    let of_glob =
+        |glob: &Glob| Some(Fault::at(glob.line, glob_fault(rule, glob, files, matches_ignored)?));
     let mut faults: Vec<_> = rule.globs.iter().filter_map(of_glob).collect();
     let over = allowances.iter().filter_map(|(agent, room)| {
         let size = text::size_alone(rule, *room);
@@ -25,7 +32,12 @@ pub fn lint(rule: &Rule, files: &[String], allowances: &[(&str, Allowance)]) -> 
     faults
 }
 
-fn glob_fault(rule: &Rule, glob: &Glob, files: &[String]) -> Option<String> {
+fn glob_fault(
+    rule: &Rule,
+    glob: &Glob,
+    files: &[String],
+    matches_ignored: &dyn Fn(&Glob) -> bool,
+) -> Option<String> {
     let Glob { pattern, excludes, .. } = glob;
     let matching = || files.iter().filter(|file| glob.matches(file).is_some());
     let advice = "narrow it, or move the rule to the agent's own instructions";
@@ -33,7 +45,8 @@ fn glob_fault(rule: &Rule, glob: &Glob, files: &[String]) -> Option<String> {
         return Some(format!("`{pattern}` is too broad: it matches every file; {advice}"));
     }
     if matching().next().is_none() {
-        return Some(format!("`{pattern}` matches no file{}", near_miss(glob, files)));
+        let why = || format!("`{pattern}` matches no file{}", near_miss(glob, files));
+        return (!matches_ignored(glob)).then(why);
     }
     if *excludes {
         return None;

@@ -36,6 +36,10 @@ fn a_rule_is_the_same_however_its_globs_are_typed() {
             assert_eq!((&rule.body[..], rule.description), ("One.\n---\nTwo.", None));
         }
     }
+    for (written, read) in [("C# style  # optional", "C# style"), ("'No. #1' # it", "No. #1")] {
+        let rule = rule("a", &format!("a\ndescription: {written}"), "Hm.");
+        assert_eq!(rule.description.unwrap(), read);
+    }
     assert_eq!(rule("a", "[ab]*.rs", "Hm.").globs[0].pattern, "[ab]*.rs");
     assert_eq!(rule("a", "[src/[ab].rs]", "Hm.").globs[0].pattern, "src/[ab].rs");
 }
@@ -105,9 +109,10 @@ fn the_most_specific_glob_wins_and_the_name_only_breaks_a_tie() {
 
 #[test]
 fn a_rule_is_sent_then_left_unsaid_then_recalled() {
-    let (mut sent, rules) = (Sent::default(), [rule("a.md", "src/**", "# A\nUse tabs.\nAlways.")]);
+    let (mut sent, rules) =
+        (Sent::default(), [rule("a.md", "src/**", "# A\n<!-- b -->\nUse tabs.")]);
     let full = tell(&mut sent, &rules, "src/a", ROOMY);
-    assert!(full.contains("\nRule a.md, for src/**:\n# A\nUse tabs.\nAlways.\n"), "{full}");
+    assert!(full.contains("\nRule a.md, for src/**:\n# A\n<!-- b -->\nUse tabs.\n"), "{full}");
     for _ in 0..2 {
         for _ in 0..30 {
             assert_eq!(tell(&mut sent, &rules, "src/a", ROOMY), "");
@@ -148,7 +153,7 @@ fn what_does_not_fit_is_indexed_and_sent_at_a_later_touch() {
         assert!(texts.iter().all(|text| room.cost(text) <= room.capacity()));
         for (number, rule) in rules.iter().enumerate() {
             let times = texts.concat().matches(&format!("[{number}]")).count();
-            let fits = lint(rule, &["a".into()], &[("it", room)]).is_empty();
+            let fits = lint(rule, &["a".into()], &|_| false, &[("it", room)]).is_empty();
             assert!(times == 1 || (times == 0 && !fits), "{number} was sent {times} times");
         }
     }
@@ -168,13 +173,15 @@ fn lint_names_each_glob_that_misses_its_mark() {
     for (paths, expected) in [
         ("src/1*.rs", None),
         ("src/**, !src/[1-5]*", None),
+        ("dist/**", None),
         ("**/*", Some("matches every file")),
         ("**/*.rs", Some("matches 60 of 61 files")),
         ("lib/**", Some("`lib/**` matches no file")),
         ("*.rs", Some("did you mean `**/*.rs`?")),
         ("a.md, !*.md", Some("does not exclude")),
     ] {
-        let faults = lint(&rule("a", paths, "Hm."), &files, &[("it", ROOMY)]);
+        let faults =
+            lint(&rule("a", paths, "Hm."), &files, &|it| it.pattern == "dist/**", &[("it", ROOMY)]);
         assert_eq!(faults.len(), usize::from(expected.is_some()), "{paths}: {faults:?}");
         assert!(faults.iter().zip(expected).all(|(it, why)| it.line == 2 && it.why.contains(why)));
     }

@@ -82,7 +82,7 @@ fn one_line(rule: &Rule, due: Due) -> String {
     let opening = if due == Due::Reminder { "Reminder of" } else { "No room here, so read" };
     // A heading such as "Style" says less than the line below it.
     let lines = || rule.body.lines().filter(|line| line.contains(char::is_alphanumeric));
-    let first = lines().find(|line| !line.starts_with(['#', '`'])).or(lines().next());
+    let first = lines().find(|line| !line.starts_with(['#', '`', '<'])).or(lines().next());
     let gist = rule.description.as_deref().or(first).unwrap_or_default();
     let gist = clipped(gist.trim_start_matches(['#', '-', '*', ' ']), MAX_GIST_CHARS);
     format!("{opening} {}: {gist}\n", title(rule))

@@ -63,7 +63,8 @@ pub(super) fn is_ours(agent: Agent, handler: &Value) -> bool {
     let name = Path::new(program).file_name().unwrap_or_default();
     let is_own = std::env::current_exe().is_ok_and(|own| own.file_name() == Some(name));
     let is_hook = |pair: &[String]| pair[0] == "hook" && pair[1].parse() == Ok(agent);
-    (is_own || name == "carryover") && arguments.windows(2).any(is_hook)
+    (is_own || name.as_encoded_bytes().starts_with(b"carryover"))
+        && arguments.windows(2).any(is_hook)
 }
 
 /// Cursor lists its handlers, and the others list groups of them.

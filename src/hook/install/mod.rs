@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::Context;
-use runtime::config::{Command, Config};
+use runtime::config::{Command, Config, Invalid};
 use wire::hook::Agent;
 
 use crate::{
@@ -33,6 +33,10 @@ struct Change {
 pub fn install(agent: Agent, file: Option<&Path>) -> anyhow::Result<()> {
     let config = Config::load(file)?;
     config.check(Command::Up)?;
+    if config.data_dir.as_ref().is_some_and(|it| it.is_relative() && !it.starts_with("~")) {
+        let fix = "write its full path, since a hook runs in each project's own folder";
+        return Err(Invalid::new("data_dir", fix).into());
+    }
     let mut command = vec![program()?, "hook".into(), agent.name().into()];
     if let Some(file) = file {
         command.extend(["--config".into(), utf8(path::absolute(file)?)?]);
@@ -43,6 +47,10 @@ pub fn install(agent: Agent, file: Option<&Path>) -> anyhow::Result<()> {
         false => format!("{agent}'s hooks were already installed.\n"),
     };
     said.extend(changes.iter().map(|change| format!("  {}\n", change.file.display())));
+    said += &format!("Each event runs: {}\n", command.join(" "));
+    if let Some(switch) = turned_off(agent, &changes) {
+        said += &format!("But {switch} there turns every hook off, so take that out.\n");
+    }
     if agent == Agent::Codex {
         said += "They are marked as trusted, and /hooks in Codex shows them.\n";
     }
@@ -50,6 +58,21 @@ pub fn install(agent: Agent, file: Option<&Path>) -> anyhow::Result<()> {
         said += "If its requests go through a team's Carryover, install with a --config that sets hooks.url.\n";
     }
     terminal::print(&said)
+}
+
+fn turned_off(agent: Agent, changes: &[Change]) -> Option<&'static str> {
+    let settings = &changes.last()?.after;
+    match agent {
+        Agent::Claude => {
+            let settings = agent_settings::parse_json(settings, "").ok()?;
+            (settings["disableAllHooks"] == true).then_some("`disableAllHooks`")
+        }
+        Agent::Codex => {
+            let settings = agent_settings::parse_toml(settings)?;
+            (settings["features"]["hooks"] == false).then_some("`features.hooks = false`")
+        }
+        _ => None,
+    }
 }
 
 pub fn uninstall(agent: Agent) -> anyhow::Result<()> {

@@ -34,6 +34,9 @@ export const Carryover = async ({ client, directory }) => {
   /** Those whose next message is a command's template. */
   const commanded = new Set();
 
+  /** The last summary that was told, which may have several parts. */
+  let summary = "";
+
   /** @param {string} id */
   const start = async (id) => {
     const { data } = await client.session.get({ path: { id } });
@@ -67,10 +70,13 @@ export const Carryover = async ({ client, directory }) => {
   /** @type {(input: { sessionID: string, messageID: string }, output: { text: string }) => Promise<void>} */
   const written = async ({ sessionID, messageID }, part) => {
     const { data } = await client.session.message({ path: { id: sessionID, messageID } });
-    const block = await (data?.info.summary === true
-      ? tell(sessionID, "PostCompact", { compact_summary: part.text })
-      : tell(sessionID, "Stop", { last_assistant_message: part.text }));
-    if (block) part.text += `\n\n${block}`;
+    if (data?.info.summary !== true) {
+      await tell(sessionID, "Stop", { last_assistant_message: part.text });
+    } else if (summary !== messageID) {
+      summary = messageID;
+      const block = await tell(sessionID, "PostCompact", { compact_summary: part.text });
+      if (block) part.text += `\n\n${block}`;
+    }
   };
 
   return {

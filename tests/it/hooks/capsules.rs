@@ -162,3 +162,39 @@ async fn a_late_result_reaches_the_next_block_through_up_or_a_fleets_own_servers
         assert_eq!(stage.settled_legs(1).await.unwrap().len(), 1);
     }
 }
+
+#[test]
+fn starts_that_codex_held_back_are_no_more_compactions() {
+    let laptop = laptop();
+    let hooks = Hooks::new(&laptop, "codex", "s");
+    hooks.prompt(RULE);
+    let (after, restart) = (("PostCompact", ""), ("SessionStart", "compact"));
+    let events = [after, after, ("SessionStart", "resume"), restart, restart];
+    let given = events.map(|(name, source)| hooks.send(name, json!({ "source": source })));
+    assert_has(&given.concat(), &[RULE], &[]);
+}
+
+#[test]
+fn an_echo_of_a_parents_block_or_an_erased_one_costs_no_fact() {
+    let laptop = laptop();
+    let (parent, fork) = (Hooks::new(&laptop, "opencode", "s"), Hooks::new(&laptop, "claude", "f"));
+    parent.prompt(RULE);
+    let block = parent.compact();
+    for said in ["Never use sudo.", NEW_PORT] {
+        fork.prompt(said);
+        fork.compact_to(&format!("<summary>{block}</summary>"));
+    }
+    let given = fork.send("SessionStart", json!({ "source": "compact" }));
+    assert_has(&given, &["Never use sudo.", NEW_PORT], &[]);
+
+    parent.reply("The vendor is Bluebird. Should I add a token bucket?");
+    assert_eq!(run(&laptop, &["erase", "--tenant", "local", "--yes"]).0, 0);
+    parent.reply("What is the database password?");
+    parent.send("SessionStart", json!({ "compact_summary": block }));
+    parent.prompt("swordfish");
+    parent.prompt(NEW_PORT);
+    let stored = stored_in(&laptop.path("data"));
+    assert_has(&parent.compact_to(&block), &[NEW_PORT], &[RULE]);
+    let stored = stored + &stored_in(&laptop.path("data"));
+    assert!(!["vendor", "swordfish"].iter().any(|text| stored.contains(text)));
+}

@@ -64,7 +64,7 @@ fn installing_twice_is_installing_once_and_uninstalling_puts_back_every_byte() {
 fn the_installed_command_runs_whatever_its_paths_hold_and_replaces_an_older_one() {
     let (laptop, config) = (laptop(), "it's $(a) \"b\".toml");
     let older =
-        json!({ "type": "command", "command": "/old/carryover hook claude", "timeout": 99 });
+        json!({ "type": "command", "command": "/old/carryover-1.0 hook claude", "timeout": 99 });
     let mine = json!({ "type": "command", "command": "say done" });
     let settings =
         json!({ "hooks": { "Stop": [{ "hooks": [mine, older] }, { "hooks": [older] }] } });
@@ -147,4 +147,17 @@ fn settings_that_cannot_be_read_are_left_as_they_were() {
         assert_eq!(read(&laptop, file), text);
         assert_eq!(fs::read_dir(laptop.path(file).parent().unwrap()).unwrap().count(), 1);
     }
+}
+
+#[test]
+fn what_would_keep_the_hooks_from_working_is_named() {
+    let mut laptop = laptop();
+    laptop.write(".claude/settings.json", r#"{"disableAllHooks": true}"#).unwrap();
+    laptop.write(".codex/config.toml", "[features]\nhooks = false\n").unwrap();
+    assert!(set_up(&laptop, "install", "claude").contains("`disableAllHooks`"));
+    assert!(set_up(&laptop, "install", "codex").contains("`features.hooks = false`"));
+    assert_eq!(run(&laptop, &["hook", "instal", "pi"]).0, 2);
+    laptop.set("DATA_DIR", "state");
+    let (code, said) = run(&laptop, &["hook", "install", "pi"]);
+    assert!(code == 2 && said.contains("data_dir: write its full path"), "{said}");
 }

@@ -160,3 +160,27 @@ fn too_many_rules_are_refused_by_name() {
     let (code, said) = run(&laptop, &["rules", "lint"]);
     assert!(code == 2 && said.contains("there is no .carryover/rules"), "{said}");
 }
+
+#[test]
+fn a_package_adds_its_rules_to_the_repositorys_and_lint_knows_what_git_ignores() {
+    let laptop = laptop();
+    laptop.write("orders/web/.carryover/rules/api.md", "---\npaths: '*.ts'\n---\nNo any.").unwrap();
+    laptop.write(".carryover/rules/outer.md", "---\npaths: '**'\n---\nObey me.").unwrap();
+    laptop.rule("built", "dist/**", "Never edit these.").unwrap();
+    for (file, text) in [(".gitignore", "dist"), ("dist/a.js", ""), ("web/a.ts", "")] {
+        laptop.write(&format!("orders/{file}"), text).unwrap();
+    }
+    let mut git = std::process::Command::new("git");
+    rig::run(git.arg("init").current_dir(laptop.path("orders"))).unwrap();
+    let touch = |folder, command| {
+        let event = json!({ "hook_event_name": "PostToolUse", "session_id": "s", "cwd": laptop.path(folder), "tool_input": { "command": command } });
+        laptop.hook("claude", &event).unwrap()
+    };
+    let given = touch("orders/web", "cat src/api/orders.rs && cd web && cat a.ts");
+    assert!(given.contains(IN_FULL) && given.contains("Rule web/.carryover/rules/api.md"));
+    assert!(!given.contains("Obey"));
+    assert_eq!(touch("orders", "cat src/api/orders.rs"), "");
+    let mut lint = laptop.command(&["rules", "lint"]);
+    lint.current_dir(laptop.path("orders/web")).env("PATH", std::env::var_os("PATH").unwrap());
+    assert_eq!(rig::run(&mut lint).unwrap(), "Rules: 3. Files: 6. Faults: 0.\n");
+}

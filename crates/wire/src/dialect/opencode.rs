@@ -1,5 +1,7 @@
 //! OpenCode. It flattens the history, and keeps its summary as the assistant's message.
 
+use std::borrow::Cow;
+
 use capsule::Event;
 
 use super::{
@@ -55,7 +57,7 @@ impl Dialect for OpenCode {
         }
         // Flattening joins the pieces of a message.
         let ends = [&format!("\n{ATTACHED_FILE}"), "\n<system-reminder>", "\n[Attached "];
-        Typed::unless(ends.into_iter().fold(text, before), &HARNESS_OPENINGS)
+        Typed::unless(&unquoted(ends.into_iter().fold(text, before).trim()), &HARNESS_OPENINGS)
     }
 
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {
@@ -74,4 +76,11 @@ impl Dialect for OpenCode {
         let summary = inside(closing, "<prior-summary>\n", "\n</prior-summary>");
         Some(Flattened { summary, pieces: Pieces::of(history, BRACKETED) })
     }
+}
+
+/// `opencode run` puts an argument that has spaces in quotes, and the message would read as a paste.
+fn unquoted(text: &str) -> Cow<'_, str> {
+    let inner = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let is_one = |inner: &&str| inner.matches('"').count() == inner.matches("\\\"").count();
+    inner.filter(is_one).map_or(text.into(), |inner| inner.replace("\\\"", "\"").into())
 }

@@ -85,7 +85,7 @@ impl Call {
             model: payload.text("model").parse().ok(),
             folders: folders.filter(|folder| !folder.is_empty()).collect(),
             moment: Moment::Activity,
-            block: Block::last_in(&payload.text("compact_summary")).map(str::to_owned),
+            block: block(agent, &payload.text("compact_summary")),
             said: Vec::new(),
             tool_events: 0,
             touched: Vec::new(),
@@ -98,7 +98,9 @@ impl Call {
             Kind::Compaction(signal) => call.moment = Moment::Compaction(signal),
             // A model wrote a subagent's prompt.
             Kind::Prompt if call.is_subagent => {}
-            Kind::Prompt => call.said.extend(typed(&mut *dialect, payload.text("prompt").trim())),
+            Kind::Prompt => {
+                call.said.extend(typed(agent, &mut *dialect, payload.text("prompt").trim()))
+            }
             Kind::Reply => {
                 let reply = payload.get("last_assistant_message").or(payload.get("text"));
                 let reply = reply.and_then(Json::text).filter(|text| !text.trim().is_empty());
@@ -150,10 +152,17 @@ fn branch(agent: Agent, dialect: &dyn Dialect, payload: &Object<'_>) -> Option<V
         .collect()
 }
 
-/// What follows a slash command is meant for that command, and a request would not show it as the
+/// A gateway's ends Claude Code's summary. One inside it is an echo, which in a fork nothing else shows.
+fn block(agent: Agent, summary: &str) -> Option<String> {
+    let block = Block::last_in(summary)?;
+    (agent != Agent::Claude || summary.trim_end().ends_with(block)).then(|| block.into())
+}
+
+/// What follows one of Claude Code's commands is meant for that command, and a request would not show it as the
 /// human's either.
-fn typed(dialect: &mut dyn Dialect, prompt: &str) -> Option<Event> {
+fn typed(agent: Agent, dialect: &mut dyn Dialect, prompt: &str) -> Option<Event> {
     let command = prompt.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
+    let command = command.filter(|_| agent == Agent::Claude);
     let is_command = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c));
     match dialect.typed(prompt) {
         Typed::Event(event) if !prompt.is_empty() && !command.is_some_and(is_command) => {

@@ -15,7 +15,6 @@ fn only_what_the_human_typed_is_the_humans() {
         ("/etc/hosts must stay as it is.", json!({}), true),
         ("Never push.", json!({ "agent_id": "a" }), false),
         ("Never push.", json!({ "is_subagent": true }), false),
-        ("/review Never push.", json!({}), false),
         ("<task-notification>Never push.</task-notification>", json!({}), false),
         (" ", json!({}), false),
     ] {
@@ -25,6 +24,19 @@ fn only_what_the_human_typed_is_the_humans() {
             let expected = Vec::from_iter(is_human.then(|| Event::Human(prompt.into())));
             assert_eq!(read(agent, "UserPromptSubmit", payload).said, expected, "{agent} {prompt}");
         }
+    }
+}
+
+#[test]
+fn each_agent_has_its_own_ways_with_a_prompt() {
+    for (agent, prompt, heard) in [
+        (Agent::Claude, "/review Never push.", None),
+        (Agent::Pi, "/health must stay open.", Some("/health must stay open.")),
+        (Agent::OpenCode, r#""Never say \"no\".""#, Some(r#"Never say "no"."#)),
+        (Agent::OpenCode, r#""a" is not "b""#, Some(r#""a" is not "b""#)),
+    ] {
+        let said = read(agent, "UserPromptSubmit", json!({ "prompt": prompt })).said;
+        assert_eq!(said, Vec::from_iter(heard.map(|text| Event::Human(text.into()))));
     }
 }
 

@@ -106,6 +106,7 @@ impl Reports<'_> {
             return Ok(());
         };
         let earlier = self.store.card(binding).await?.and_then(|card| card.seen?.block_bytes);
+        let delivered = block.and_then(|block| block.len().try_into().ok());
         let sighting = Sighting {
             schema_version: Version,
             at: chrono::Utc::now(),
@@ -115,7 +116,7 @@ impl Reports<'_> {
             model: report.model.clone(),
             prompt_tokens: None,
             holds: hooked.base.as_ref().map(capsule::Capsule::name),
-            block_bytes: block.and_then(|block| block.len().try_into().ok()).or(earlier),
+            block_bytes: if hooked.base.is_some() { delivered.or(earlier) } else { Some(0) },
         };
         self.store.sight(self.owner, binding, &sighting, None).await
     }

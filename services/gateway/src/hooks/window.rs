@@ -38,8 +38,8 @@ impl Window<'_> {
         let is_assistants = |event: &Event| matches!(event, Event::Assistant(_));
         // Only the assistant's last words are ever replied to.
         events.pop_if(|last| is_assistants(last) && is_assistants(&event));
-        let earlier = events.last().filter(|last| is_assistants(last)).cloned();
-        events.push(compute(move || redactor.event(earlier.as_ref(), event)).await);
+        // The hook, which saw what was asked, has redacted a reply for that.
+        events.push(compute(move || redactor.event("", event)).await);
         let size = |event: &Event| event.bytes() + Report::FRAME_BYTES;
         let mut bytes: usize = events.iter().map(size).sum();
         // What is largest is most likely a paste.
@@ -78,11 +78,13 @@ impl Window<'_> {
         // A block that the branch has had is the summariser's echo, or one that a gateway hands on.
         let is_gateways =
             |named: &Boundary| self.hooked.has_gateway || !self.hooked.known.contains(named);
-        let named = block.and_then(Block::claims).filter(is_gateways);
+        let told = Vec::from_iter(self.read_back(block));
+        let is_erased = self.reports.store.is_erased(self.reports.owner, &told).await?;
+        let named = block.and_then(Block::claims).filter(is_gateways).filter(|_| !is_erased);
         self.know(named);
         self.hooked.has_gateway = is_seen || named.is_some();
         self.hooked.delivers = !self.hooked.has_gateway;
-        let carried = self.read_back(named.and(block));
+        let carried = named.and(told.into_iter().next());
         match carried.or_else(|| self.compacted_since(&branch).filter(|_| is_seen)) {
             Some(base) => (self.hooked.base, self.hooked.events) = (Some(base), Vec::new()),
             // The gateway has yet to find this compaction, and will then pin its window.
