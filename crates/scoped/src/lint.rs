@@ -45,7 +45,10 @@ fn glob_fault(
         return Some(format!("`{pattern}` is too broad: it matches every file; {advice}"));
     }
     if matching().next().is_none() {
-        let why = || format!("`{pattern}` matches no file{}", near_miss(glob, files));
+        let why = || match excludes {
+            true => format!("`!{pattern}` excludes no file"),
+            false => format!("`{pattern}` matches no file{}", near_miss(glob, files)),
+        };
         return (!matches_ignored(glob)).then(why);
     }
     if *excludes {

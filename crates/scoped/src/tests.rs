@@ -174,6 +174,7 @@ fn lint_names_each_glob_that_misses_its_mark() {
         ("src/1*.rs", None),
         ("src/**, !src/[1-5]*", None),
         ("dist/**", None),
+        ("a.md, !b.md", Some("`!b.md` excludes no file")),
         ("**/*", Some("matches every file")),
         ("**/*.rs", Some("matches 60 of 61 files")),
         ("lib/**", Some("`lib/**` matches no file")),
