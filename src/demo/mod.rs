@@ -7,17 +7,25 @@ use contracts::Leg;
 use runtime::config::{Command, Config};
 use scripted::{
     Agent, Provider, Reply, Seen, Session, send,
-    story::{self, ANSWER, NEW_PORT, OLD_PORT, QUESTION, RULE, STEPS, UNDERSTOOD},
+    story::{self, ANSWER, QUESTION, STEPS, UNDERSTOOD},
 };
 use serde_json::json;
 
 use crate::{sandbox::Sandbox, terminal};
 
-/// What the user types in each window.
+/// The user's messages in each window.
 const WINDOWS: [&[&str]; 3] = [
-    &["We're building an orders service.", RULE, OLD_PORT],
-    &[NEW_PORT, UNDERSTOOD],
-    &["Do not add new dependencies.", "Now run the tests."],
+    &[
+        "hey. its a django site, there is no node server",
+        "dont touch anything under vendor/ pls",
+        "lets keep the api on port 8080",
+    ],
+    &[
+        "the orders page is blank, i get a 500",
+        "hmm actually 8080 is taken, make it 9090",
+        UNDERSTOOD,
+    ],
+    &["a discount can be zero btw", "no new deps", "ok run the tests"],
 ];
 
 /// Only the block's budget and any port for the console are taken from the user's configuration, so
@@ -74,8 +82,10 @@ async fn session(base_url: &str) -> anyhow::Result<(String, Session)> {
     let mut session = Session::new(Agent::ClaudeCode, "orders-service");
     let mut summary = String::new();
     for (window, typed) in WINDOWS.iter().enumerate() {
-        session.user(&typed.join(" "));
-        let reply = send(session.turn(base_url)).await?;
+        for message in *typed {
+            let reply = send(session.user(message).turn(base_url)).await?;
+            session.assistant(&reply.text());
+        }
         if window == 0 {
             let answered = format!("Answered: \"{QUESTION}\"=\"{ANSWER}\".");
             session.tool(
@@ -91,7 +101,7 @@ async fn session(base_url: &str) -> anyhow::Result<(String, Session)> {
             .zip(statuses)
             .map(|(step, status)| json!({ "content": step, "status": status }))
             .collect();
-        session.tool("TodoWrite", json!({ "todos": todos }), "Saved.").assistant(&reply.text());
+        session.tool("TodoWrite", json!({ "todos": todos }), "Saved.").assistant("Done.");
         summary = session.compact(base_url).await?;
     }
     Ok((summary, session))
@@ -105,7 +115,7 @@ fn report(without: &str, with: &str, legs: &[Leg]) -> String {
     };
     let mut story = String::new();
     for (window, typed) in (1..).zip(WINDOWS) {
-        story += &format!("user: {}\n", typed.join(" "));
+        story.extend(typed.iter().map(|message| format!("user: {message}\n")));
         if window == 1 {
             story += &format!(
                 "(The agent makes a plan, and asks \"{QUESTION}\" The user picks {ANSWER}.)\n"

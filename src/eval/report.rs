@@ -14,6 +14,9 @@ pub struct Report {
     compactions: usize,
     kept: Share,
     leaked: Share,
+    /// The same two, without what is under "Said earlier".
+    kept_firm: Share,
+    leaked_firm: Share,
     never: Share,
     block_bytes: Spread,
     compaction_ms: Spread,
@@ -48,6 +51,7 @@ impl Report {
             legs.iter().flat_map(|leg| counts(&leg.usage)).flatten().map(u64::from).sum()
         };
         let lost = share(Fault::Lost, |labels| labels.keep);
+        let leaked = share(Fault::Leaked, |labels| labels.drop);
         let times = scored.iter().flat_map(|case| &case.times);
         let cost: contracts::Amount =
             legs.iter().filter_map(|leg| leg.price.cost(&leg.usage)).sum();
@@ -55,7 +59,9 @@ impl Report {
             route,
             compactions: times.clone().count(),
             kept: Share { found: lost.of - lost.found, ..lost },
-            leaked: share(Fault::Leaked, |labels| labels.drop),
+            kept_firm: Share { found: scored.iter().map(|case| case.firm.0).sum(), ..lost },
+            leaked_firm: Share { found: scored.iter().map(|case| case.firm.1).sum(), ..leaked },
+            leaked,
             never: share(Fault::Forbidden, |labels| labels.never),
             block_bytes: Spread::of(scored.iter().map(|case| case.block.len())),
             compaction_ms: Spread::of(times.map(|time| time.as_millis() as usize)),
@@ -88,7 +94,7 @@ impl Report {
         text
     }
 
-    fn rows(&self) -> [(&str, String); 9] {
+    fn rows(&self) -> [(&str, String); 10] {
         let Self { block_bytes, compaction_ms, compactions, cost, .. } = self;
         let tier = match &self.route {
             Some(route) => format!("the local tier and the route {route}"),
@@ -106,6 +112,7 @@ impl Report {
             ),
             ("kept", self.kept.text()),
             ("leaked", self.leaked.text()),
+            ("firm", format!("kept {}, leaked {}", self.kept_firm.text(), self.leaked_firm.text())),
             ("never", format!("{} of {} found", self.never.found, self.never.of)),
             ("block", format!("median {} bytes, largest {}", block_bytes.median, block_bytes.max)),
             ("calls", self.calls()),

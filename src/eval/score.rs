@@ -14,6 +14,9 @@ pub struct Scored {
     #[serde(skip)]
     pub labels: Labels,
     pub misses: Vec<Miss>,
+    /// How many `keep` and `drop` entries are found above "Said earlier".
+    #[serde(skip)]
+    pub firm: (usize, usize),
     /// Of each compaction.
     #[serde(skip)]
     pub times: Vec<Duration>,
@@ -44,8 +47,11 @@ pub enum Fault {
 
 impl Scored {
     pub fn new(case: &Case, block: &str, times: Vec<Duration>) -> anyhow::Result<Self> {
-        // The opening tag is random digits, which an entry such as /60/ would match by chance.
-        let lines: Vec<_> = block.lines().skip(1).collect();
+        // An entry such as /60/ would match the opening tag's digits by chance, or a line's number.
+        let lines: Vec<_> = block.lines().skip(1).map(unnumbered).collect();
+        let said_earlier = lines.iter().position(|line| line.starts_with("Said earlier"));
+        let is_firm = |line: &&str| lines[..said_earlier.unwrap_or(lines.len())].contains(line);
+        let mut firm = (0, 0);
         let mut misses = Vec::new();
         let mut miss = |fault, entry: &Entry, line: Option<&str>| {
             misses.push(Miss { fault, entry: entry.to_string(), line: line.map(str::to_owned) });
@@ -56,6 +62,7 @@ impl Scored {
             if found.is_empty() {
                 miss(Fault::Lost, entry, None);
             }
+            firm.0 += usize::from(found.iter().any(is_firm));
             unwanted.retain(|line| !found.contains(line));
         }
         for (fault, entries, lines) in
@@ -63,14 +70,20 @@ impl Scored {
         {
             for entry in entries {
                 if let Some(line) = matching(entry, lines)?.first() {
+                    firm.1 += usize::from(fault == Fault::Leaked && is_firm(line));
                     miss(fault, entry, Some(line));
                 }
             }
         }
         let labels =
             Labels { keep: case.keep.len(), drop: case.drop.len(), never: case.never.len() };
-        Ok(Self { id: case.id.clone(), block: block.into(), labels, misses, times })
+        Ok(Self { id: case.id.clone(), block: block.into(), labels, misses, firm, times })
     }
+}
+
+fn unnumbered(line: &str) -> &str {
+    let numbered = line.strip_suffix(']').and_then(|line| line.rsplit_once(" ["));
+    numbered.filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(line, |(line, _)| line)
 }
 
 fn matching<'a>(entry: &Entry, lines: &[&'a str]) -> anyhow::Result<Vec<&'a str>> {

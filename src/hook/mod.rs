@@ -4,6 +4,7 @@
 //! capsule goes on to the `store`. Whatever fails, the agent gets an exit code of 0.
 
 mod install;
+mod kept;
 mod log;
 mod outbox;
 mod record;

@@ -1,13 +1,13 @@
 //! What a session has yet to tell the store, redacted, and whether it is owed a block. It holds text
 //! only until the store has taken that, so an outage loses nothing.
 
-use capsule::{Allowance, Event, Hex, Owner, Redactor, Version};
+use capsule::{Allowance, Event, FactId, Hex, Label, Owner, Redactor, Version};
 use contracts::{Happening, Receipt, Report, Serial};
 use runtime::config::Config;
 use serde::{Deserialize, Serialize};
 use wire::hook::{Call, Moment, Signal};
 
-use super::{Log, store::Unanswered};
+use super::{Log, kept::Kept, store::Unanswered};
 
 /// After a store has kept a hook waiting in vain, this many events go by before another tries.
 const REST_EVENTS: u32 = 10;
@@ -21,6 +21,14 @@ pub(super) struct Outbox {
     asked: String,
     is_owed_block: bool,
     rests_for: u32,
+    /// The lines of that block that it has had, where one call could not give them all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    told: Vec<FactId>,
+    #[serde(default, skip_serializing_if = "Kept::is_empty")]
+    kept: Kept,
+    /// The last that an event named, since not every event does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    model: Option<Label>,
 }
 
 impl Outbox {
@@ -32,13 +40,19 @@ impl Outbox {
             asked: String::new(),
             is_owed_block: false,
             rests_for: 0,
+            told: Vec::new(),
+            kept: Kept::default(),
+            model: None,
         })
     }
 
     pub fn add(&mut self, call: &Call, is_compaction: bool, config: &Config, log: &Log) {
         let block = call.block.clone().filter(|block| block.len() <= Report::MAX_TEXT_BYTES);
+        self.model = call.model.clone().or(self.model.take());
+        let (redactor, mut heard) = (config.policy(&Owner::local().tenant).redactor, Vec::new());
         if is_compaction {
             self.is_owed_block = true;
+            self.told.clear();
             self.push(Happening::Compacted { block }, log);
         } else if call.moment == Moment::Start {
             self.push(Happening::Started { block }, log);
@@ -51,14 +65,15 @@ impl Outbox {
                 ));
                 continue;
             }
-            let redactor = config.policy(&Owner::local().tenant).redactor;
-            self.push(Happening::Said(redactor.event(&self.asked, event.clone())), log);
+            heard.push(redactor.event(&self.asked, event.clone()));
             match event {
                 Event::Assistant(words) => self.asked = Redactor::asked(words).into(),
                 Event::Human(_) => self.asked.clear(),
                 _ => {}
             }
         }
+        self.kept.take(call, is_compaction, &heard, &redactor);
+        heard.into_iter().for_each(|event| self.push(Happening::Said(event), log));
     }
 
     fn push(&mut self, happening: Happening, log: &Log) {
@@ -81,20 +96,26 @@ impl Outbox {
             schema_version: Version,
             branch: call.branch.clone(),
             is_subagent: call.is_subagent,
-            model: call.model.clone(),
+            model: self.model.clone(),
             from: self.from,
             happenings: self.happenings.clone(),
             block_within: wants_block.then_some(room),
+            told: if wants_block { self.told.clone() } else { Vec::new() },
+            verbatim: if wants_block { self.kept.in_window.clone() } else { Default::default() },
         })
     }
 
-    /// Returns the block to deliver.
+    /// Returns the block to deliver, or its next part.
     pub fn settle(&mut self, report: &Report, receipt: anyhow::Result<Receipt>) -> Option<String> {
         let is_slow = receipt.as_ref().is_err_and(anyhow::Error::is::<Unanswered>);
         self.rests_for = if is_slow { REST_EVENTS } else { 0 };
-        let Receipt { block } = receipt.ok()?;
+        let Receipt { block, told } = receipt.ok()?;
         self.from.number += std::mem::take(&mut self.happenings).len() as u64;
-        self.is_owed_block &= report.block_within.is_none();
-        block.filter(|_| report.block_within.is_some())
+        report.block_within?;
+        (self.is_owed_block, self.told) = (!told.is_empty(), told);
+        if !self.is_owed_block {
+            self.kept.in_window = Default::default();
+        }
+        block
     }
 }

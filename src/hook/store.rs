@@ -86,7 +86,7 @@ async fn directly(
             config.keyring(secret.as_ref()).context("set the fleet's secret, or hooks.url")?;
         let (owner, queue) = (&Owner::local(), queue.as_ref());
         let policy = &config.policy(&owner.tenant);
-        anyhow::Ok(Reports { store, queue, keys: &keys, owner, policy }.take(report).await?)
+        anyhow::Ok(Reports { store, queue, keys: &keys, owner, config, policy }.take(report).await?)
     };
     if config.redis.url.is_some() {
         let queue = extracts.then(|| fleet::queue(config)).transpose()?;

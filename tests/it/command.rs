@@ -3,9 +3,12 @@
 use std::process::Command;
 
 use rig::{Kind, route};
-use scripted::story::{self, NEW_PORT, OLD_PORT, RULE, UNDERSTOOD};
+use scripted::story::{self, UNDERSTOOD};
 
-use crate::stage::{BINARY, Stage};
+use crate::{
+    scene::assert_has,
+    stage::{BINARY, Stage},
+};
 
 fn run(command: &mut Command) -> (Option<i32>, String) {
     let output = command.output().unwrap();
@@ -19,11 +22,14 @@ fn the_demo_needs_nothing_and_shows_both_sides() {
     let [story, without, with] = output.split("\nWith").collect::<Vec<_>>()[..] else {
         panic!("{output}")
     };
-    assert!(story.contains("are scripted") && !without.contains(RULE));
-    assert!(
-        [RULE, NEW_PORT, UNDERSTOOD].iter().all(|fact| with.contains(fact))
-            && !with.contains(OLD_PORT)
+    assert!(story.contains("are scripted") && !without.contains("vendor/"));
+    let (firm, said_earlier) = with.split_once("Said earlier").unwrap();
+    assert_has(
+        firm,
+        &["dont touch anything under vendor/", "make it 9090", UNDERSTOOD],
+        &["a 500"],
     );
+    assert_has(said_earlier, &["a discount can be zero"], &["a 500", "run the tests"]);
     assert_eq!(with.matches("0.000228").count(), 3);
 }
 

@@ -24,3 +24,4 @@ mod sessions;
 mod stage;
 mod steering;
 mod tenants;
+mod windows;

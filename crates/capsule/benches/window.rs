@@ -23,7 +23,7 @@ fn main() -> ExitCode {
         ("terse prompts", unlabelled(sessions)),
         ("long prose", unlabelled(include_str!("../training/talk.tsv"))),
         ("Asian scripts", unlabelled(include_str!("../training/sessions-asian.tsv"))),
-        ("nothing but rules", labelled(include_str!("../training/plain.tsv"), "S").collect()),
+        ("nothing but rules", labelled(include_str!("../training/contrasts.tsv"), "S").collect()),
         (
             "similar settings",
             (0..30_000).map(|n| format!("Always keep service_{n} on port {n}.")).collect(),

@@ -79,10 +79,12 @@ impl Capsule {
         Self::seal(CapsuleRef { boundary, revision: 0 }, inherited.map(Self::name), marks, contents)
     }
 
-    /// The next revision of the same boundary, with the model tier's facts, if they change it.
+    /// The next revision of the same boundary, with the model tier's facts, if they change it. One
+    /// that is here already takes its new place or, if it is no longer active, is left out.
     pub fn refine(&self, facts: &[Fact], budget: Budget) -> Option<Self> {
         let mut contents = self.contents().clone();
-        contents.merge(Findings { facts: facts.to_vec(), ..Findings::default() });
+        let new = contents.rearrange(facts);
+        contents.merge(Findings { facts: new, ..Findings::default() });
         if contents == *self.contents() {
             return None;
         }

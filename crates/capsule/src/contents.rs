@@ -13,6 +13,8 @@ pub struct Contents {
     pub constraints: Vec<Fact>,
     pub rejected_alternatives: Vec<Fact>,
     pub open_questions: Vec<Fact>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub said_earlier: Vec<Fact>,
     /// How many standing facts pruning has dropped, in this revision and its ancestors.
     pub left_out: u32,
     /// What the user's next words may be a reply to. It is never in the block.
@@ -32,13 +34,26 @@ pub enum Awaiting {
 
 impl Contents {
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
-        [&self.constraints, &self.decisions, &self.rejected_alternatives, &self.open_questions]
-            .into_iter()
-            .flatten()
+        [
+            &self.constraints,
+            &self.decisions,
+            &self.rejected_alternatives,
+            &self.open_questions,
+            &self.said_earlier,
+        ]
+        .into_iter()
+        .flatten()
     }
 
     pub fn active(&self) -> impl Iterator<Item = &Fact> {
         self.facts().filter(|fact| fact.is_active())
+    }
+
+    /// The active facts, in the order in which they were said.
+    pub fn in_order(&self) -> Vec<&Fact> {
+        let mut facts: Vec<_> = self.active().collect();
+        facts.sort_by_key(|fact| fact.evidence.position);
+        facts
     }
 
     /// The steps that a block shows.
@@ -71,6 +86,7 @@ impl Contents {
             &mut self.decisions,
             &mut self.rejected_alternatives,
             &mut self.open_questions,
+            &mut self.said_earlier,
         ]
         .into_iter()
         .flat_map(std::mem::take)
@@ -91,6 +107,7 @@ impl Contents {
                 Kind::Decision => self.decisions.push(fact),
                 Kind::RejectedAlternative => self.rejected_alternatives.push(fact),
                 Kind::OpenQuestion => self.open_questions.push(fact),
+                Kind::SaidEarlier => self.said_earlier.push(fact),
             }
         }
     }

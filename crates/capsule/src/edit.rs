@@ -7,8 +7,8 @@ use crate::{
     Step,
     block::one_line,
     local::{self, Tie},
+    prose::{MAX_SENTENCE_CHARS, split},
     redact,
-    sentences::{MAX_SENTENCE_CHARS, split},
 };
 
 /// After every sentence of its window, so that no late result of that window outranks it.

@@ -12,6 +12,29 @@ pub enum Kind {
     Decision,
     RejectedAlternative,
     OpenQuestion,
+    /// It may or may not still apply, and it retires nothing.
+    SaidEarlier,
+}
+
+impl Kind {
+    pub fn is_firm(self) -> bool {
+        self != Self::SaidEarlier
+    }
+}
+
+/// How likely a fact is still to bind, in percent. In a full block, the lowest go first.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub struct Score(pub(crate) u8);
+
+impl Score {
+    /// Of a plainly worded rule. No guess reaches it.
+    pub const CERTAIN: Self = Self(100);
+
+    pub(crate) fn of(log_odds: f32) -> Self {
+        Self((100.0 / (1.0 + (-log_odds).exp())).clamp(1.0, 99.0) as u8)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -53,6 +76,8 @@ pub enum Origin {
     Carried,
     /// In what a person gave to `remember` or `import`.
     Remembered,
+    /// In a part of the human's message that may have been pasted.
+    Pasted,
 }
 
 impl Origin {
@@ -63,19 +88,24 @@ impl Origin {
             Self::Typed | Self::Remembered => Authority::UserExplicit,
             Self::Answer | Self::Carried => Authority::UserAccepted,
             Self::PlanTool => Authority::PlanTool,
-            Self::Assistant => Authority::ModelInference,
+            Self::Assistant | Self::Pasted => Authority::ModelInference,
         }
     }
 }
 
 /// A place in a branch's logical order.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 pub struct Position {
     /// The source revision of the window; windows that add nothing take no number.
     pub window: u32,
     pub ordinal: u32,
+}
+
+impl Position {
+    /// Of the first words of a branch.
+    pub(crate) const FIRST: Self = Self { window: 1, ordinal: 1 };
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -117,12 +147,16 @@ pub struct Fact {
     /// The facts of this capsule that this one replaced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub supersedes: Vec<FactId>,
+    /// A block does not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<Score>,
 }
 
 impl Fact {
     /// An active fact, keyed by the subject that the local tier sees in its text.
     pub fn new(kind: Kind, text: &str, evidence: Evidence) -> Self {
-        Self::keyed(kind, text, crate::local::subject_key(&one_line(text)), evidence)
+        let key = kind.is_firm().then(|| crate::local::subject_key(&one_line(text)));
+        Self::keyed(kind, text, key.flatten(), evidence)
     }
 
     pub(crate) fn keyed(
@@ -142,6 +176,7 @@ impl Fact {
             rationale: None,
             conflict_key: key.unwrap_or_else(|| ConflictKey::alone(id)),
             supersedes: Vec::new(),
+            score: None,
             text,
         }
     }
@@ -151,13 +186,19 @@ impl Fact {
         Self { rationale: rationale.map(one_line).filter(|text| !text.is_empty()), ..self }
     }
 
+    #[must_use]
+    pub(crate) fn scored(self, score: Score) -> Self {
+        Self { score: Some(score), ..self }
+    }
+
     pub fn is_active(&self) -> bool {
         self.status == Status::Active
     }
 
-    /// Precedence: authority first, then the later position. The id only breaks a tie.
+    /// Precedence: authority first, then the later position. The id only breaks a tie. What the user
+    /// accepts weighs as much as what the user types, so the later of those two holds.
     pub(crate) fn rank(&self) -> (Authority, Position, FactId) {
-        (self.authority, self.evidence.position, self.id)
+        (self.authority.min(Authority::UserAccepted), self.evidence.position, self.id)
     }
 }
 

@@ -4,7 +4,6 @@
 //! that source and merges the result into the base, and [`Capsule::block`] writes the text that
 //! the model reads. [`Block::find`] reads it back.
 
-mod allowance;
 mod block;
 mod capsule;
 mod contents;
@@ -14,30 +13,29 @@ mod fact;
 mod ids;
 pub mod local;
 mod merge;
-mod pastes;
 mod patch;
 mod plan;
 #[cfg(test)]
 mod properties;
 mod proposal;
+mod prose;
 mod prune;
 mod redact;
-mod sentences;
 mod source;
 
-pub use allowance::{Allowance, Unit};
-pub use block::{Block, Keyring};
+pub use block::{Allowance, Block, Keyring, Part, Unit, Verbatim, View};
 pub use capsule::{Capsule, CapsuleRef, Corrupt};
 pub use contents::{Awaiting, Contents};
 pub use edit::{NotAFact, Told, Tombstones};
 pub use excerpt::tokens;
-pub use fact::{Authority, ConflictKey, Evidence, Fact, Kind, Origin, Position, Status};
+pub use fact::{Authority, ConflictKey, Evidence, Fact, Kind, Origin, Position, Score, Status};
 pub use ids::{
     Boundary, BranchBinding, Digest, FactId, Fingerprint, Hasher, Hex, Label, Owner, Version,
 };
 pub use patch::Patch;
 pub use plan::{Plan, PlanEvent, PlanState, Step, StepStatus};
+pub use prose::Form;
 pub use prune::{Budget, Category};
 use redact::redact;
 pub use redact::{Pattern, Redactor};
-pub use source::{Draft, Entry, Event, Sentence, Source};
+pub use source::{Draft, Entry, Event, Message, Sentence, Source};

@@ -28,6 +28,27 @@ impl Contents {
         }
         self.put_facts(table.facts.into_values().collect());
     }
+
+    /// Moves the facts that are here, from the same evidence, and returns those that are new.
+    pub(crate) fn rearrange(&mut self, moved: &[Fact]) -> Vec<Fact> {
+        let mut table = Table::new(self.take_facts()).facts;
+        let mut new = Vec::new();
+        for fact in moved {
+            let is_same = |known: &&mut Fact| known.is_active() && known.evidence == fact.evidence;
+            match table.get_mut(&fact.id).filter(is_same) {
+                Some(_) if !fact.is_active() => _ = table.remove(&fact.id),
+                Some(known) if fact.score.is_some() => {
+                    (known.kind, known.score) = (fact.kind, fact.score);
+                    if !fact.kind.is_firm() {
+                        known.conflict_key = ConflictKey::alone(fact.id);
+                    }
+                }
+                _ => new.extend(Some(fact.clone()).filter(Fact::is_active)),
+            }
+        }
+        self.put_facts(table.into_values().collect());
+        new
+    }
 }
 
 struct Table {
@@ -47,7 +68,7 @@ impl Table {
     fn add(&mut self, mut fact: Fact) {
         let claimed = std::mem::take(&mut fact.supersedes);
         let (id, rank, position) = (fact.id, fact.rank(), fact.evidence.position);
-        let from_user = fact.authority >= Authority::UserAccepted;
+        let may_retire = fact.authority >= Authority::UserAccepted && fact.kind.is_firm();
         match self.facts.get_mut(&id) {
             // The same words again, from evidence that is no better. The other tier may still
             // have found their reason, or what they replace.
@@ -59,8 +80,8 @@ impl Table {
             }
             _ => self.contest(fact),
         }
-        // Only the user retires a fact, and only by saying something after it.
-        if from_user && self.facts[&id].is_active() {
+        // Only the user retires a fact, and only by saying something firm after it.
+        if may_retire && self.facts[&id].is_active() {
             for old in claimed {
                 let known = self.facts.get(&old);
                 if known.is_some_and(|old| old.is_active() && old.evidence.position < position) {
@@ -126,7 +147,7 @@ mod tests {
         use {Origin::*, Status::*};
         for (first, second, expected) in [
             (Typed, Typed, [Superseded, Active]),
-            (Typed, Answer, [Active, Rejected]),
+            (Typed, Answer, [Superseded, Active]),
             (Answer, Typed, [Superseded, Active]),
             (Answer, PlanTool, [Active, Rejected]),
             (PlanTool, Assistant, [Active, Rejected]),

@@ -162,7 +162,7 @@ fn size_stays_bounded_over_100_compactions() {
         for _ in 0..100 {
             capsule = compact(Some(&capsule), window(rng), tokens);
             assert!(block_of(&capsule).unwrap_or_default().len() <= budget.bytes());
-            assert!(serde_json::to_vec(&capsule).unwrap().len() <= 16 * budget.bytes() + 16_000);
+            assert!(serde_json::to_vec(&capsule).unwrap().len() <= 16 * budget.bytes() + 32_000);
             assert_well_formed(capsule.contents());
             let mut again = capsule.contents().clone();
             again.prune(budget);

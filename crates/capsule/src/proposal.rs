@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::{local::Tie, pastes::unfenced, sentences::split};
+use crate::{
+    local::Tie,
+    prose::{split, unfenced},
+};
 
 const MAX_PIECES: usize = 16;
 /// Prose between the options is given up first, apart from this many closing sentences.
@@ -53,7 +56,7 @@ pub(crate) fn label(text: &str) -> Option<usize> {
 
 /// `text` must already be redacted.
 pub(crate) fn pieces(text: &str) -> Vec<String> {
-    let lines: Vec<_> = unfenced(text).filter(|line| !line.trim().is_empty()).collect();
+    let lines = unfenced(text);
     let (mut pieces, mut is_under_label) = (Vec::new(), false);
     for line in &lines[lines.len().saturating_sub(MAX_LINES)..] {
         let plain = line.replace("**", "");

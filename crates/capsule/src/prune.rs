@@ -1,14 +1,18 @@
 //! Pruning: keeps a capsule within its budget by dropping whole facts, the least useful first.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Contents, Fact, FactId, Kind, Origin, Step, StepStatus, block, local};
+use crate::{Contents, Fact, FactId, Kind, Origin, Score, StepStatus, block, local};
 
 /// Replaced facts, removed steps and completed steps are each kept up to this many.
 const MAX_HISTORY: usize = 32;
+/// Open steps that stay while there is a rule left to drop.
+const NEXT_STEPS: usize = 10;
+/// A line of "Said earlier" below this goes before anything else.
+const UNLIKELY: Score = Score(40);
 pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
 /// What a capsule may hold: a size in tokens, estimated as four bytes of UTF-8 each, and the
@@ -27,15 +31,17 @@ pub enum Category {
     RejectedAlternatives,
     OpenQuestions,
     Plan,
+    SaidEarlier,
 }
 
 impl Category {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Constraints,
         Self::Decisions,
         Self::RejectedAlternatives,
         Self::OpenQuestions,
         Self::Plan,
+        Self::SaidEarlier,
     ];
 
     fn of(kind: Kind) -> Self {
@@ -44,6 +50,7 @@ impl Category {
             Kind::Decision => Self::Decisions,
             Kind::RejectedAlternative => Self::RejectedAlternatives,
             Kind::OpenQuestion => Self::OpenQuestions,
+            Kind::SaidEarlier => Self::SaidEarlier,
         }
     }
 }
@@ -51,6 +58,8 @@ impl Category {
 impl Budget {
     /// Below this, a block's frame leaves no room for facts.
     pub const MIN_TOKENS: u32 = 250;
+    pub const DEFAULT_TOKENS: u32 = 8000;
+    const PERCENT_OF_CONTEXT: u32 = 4;
 
     pub const fn of(tokens: u32) -> Self {
         Self { tokens, kept: [true; _] }
@@ -59,6 +68,13 @@ impl Budget {
     #[must_use]
     pub fn keeping(self, categories: &[Category]) -> Self {
         Self { kept: Category::ALL.map(|category| categories.contains(&category)), ..self }
+    }
+
+    /// No more than its share of a model's context.
+    #[must_use]
+    pub fn for_context(self, context_tokens: u32) -> Self {
+        let share = context_tokens / (100 / Self::PERCENT_OF_CONTEXT);
+        Self { tokens: self.tokens.min(share.max(Self::MIN_TOKENS)), ..self }
     }
 
     fn keeps(self, category: Category) -> bool {
@@ -74,58 +90,135 @@ impl Contents {
     pub(crate) fn prune(&mut self, budget: Budget) {
         let mut facts = self.take_facts();
         facts.retain(|fact| budget.keeps(Category::of(fact.kind)));
+        facts.sort_by_key(|fact| (fact.evidence.position, fact.id));
+        keep_newest(&mut facts, |fact| !fact.is_active());
+        self.put_facts(facts);
         self.awaiting.take_if(|_| !budget.keeps(Category::Decisions));
         self.plan.take_if(|_| !budget.keeps(Category::Plan));
-        facts.sort_by_key(|fact| (fact.evidence.position, fact.id));
-        let mut no_steps = Vec::new();
-        let steps = self.plan.as_mut().map_or(&mut no_steps, |plan| &mut plan.steps);
-        keep_newest(steps, MAX_HISTORY, |step| step.status == StepStatus::Completed);
-
-        let used = block::FRAME_BYTES
-            + facts.iter().filter(|fact| fact.is_active()).map(block::fact_bytes).sum::<usize>()
-            + steps.iter().map(block::step_bytes).sum::<usize>();
-        let mut excess = Excess { bytes: used.saturating_sub(budget.bytes()), dropped: 0 };
-
-        let history = if excess.bytes == 0 { MAX_HISTORY } else { 0 };
-        keep_newest(&mut facts, history, |fact| !fact.is_active());
-        keep_newest(steps, history, |step| step.status == StepStatus::Removed);
-
-        let mut doubtful = if excess.bytes == 0 { Vec::new() } else { least_sure_first(&facts) };
-        excess.drop_doubtful(&mut facts, &mut doubtful, local::STANDS);
-        excess.drop_rationales(&mut facts);
-        excess.drop_oldest(steps, |step| step.status == StepStatus::Completed, block::step_bytes);
-        excess.drop_doubtful(&mut facts, &mut doubtful, local::SURE);
-        for kind in [Kind::RejectedAlternative, Kind::OpenQuestion, Kind::Decision] {
-            excess.drop_oldest(
-                &mut facts,
-                |fact| fact.kind == kind && !is_told(fact),
-                block::fact_bytes,
-            );
+        if let Some(plan) = &mut self.plan {
+            for status in [StepStatus::Completed, StepStatus::Removed] {
+                keep_newest(&mut plan.steps, |step| step.status == status);
+            }
         }
-        excess.drop_furthest_steps(steps);
-        excess.drop_oldest(&mut facts, |fact| !is_told(fact), block::fact_bytes);
-        excess.drop_oldest(&mut facts, |_| true, block::fact_bytes);
-        excess.drop_oldest(steps, |_| true, block::step_bytes);
+        if block::block_bytes(self) > budget.bytes() {
+            self.cut(&self.least_useful_first(), budget);
+        }
+    }
 
-        self.left_out = self.left_out.saturating_add(excess.dropped);
-        self.put_facts(facts);
+    /// Makes the fewest of `cuts` that bring the block within its budget.
+    fn cut(&mut self, cuts: &[Cut], budget: Budget) {
+        let after = |count: usize| {
+            self.without(&cuts[..count].iter().map(|cut| (cut.of, cut.id)).collect())
+        };
+        // No more lines can stay than the budget has room for, however many there are.
+        let mut room = budget.bytes();
+        let has_room = |cut: &&Cut| room.checked_sub(cut.bytes).map(|rest| room = rest).is_some();
+        let fewest = cuts.len() - cuts.iter().rev().take_while(has_room).count();
+        let possible = after(fewest);
+        let after = |count: usize| {
+            possible.without(&cuts[fewest..count].iter().map(|cut| (cut.of, cut.id)).collect())
+        };
+        let counts = Vec::from_iter(fewest..cuts.len());
+        let count =
+            fewest + counts.partition_point(|it| block::block_bytes(&after(*it)) > budget.bytes());
+        let dropped = cuts[..count].iter().filter(|cut| cut.of != Of::Rationale).count();
+        *self = Self { left_out: self.left_out.saturating_add(dropped as u32), ..after(count) };
+    }
+
+    fn without(&self, gone: &HashSet<(Of, FactId)>) -> Self {
+        let kept = self.facts().filter(|fact| !gone.contains(&(Of::Fact, fact.id))).map(|fact| {
+            let rationale =
+                fact.rationale.clone().filter(|_| !gone.contains(&(Of::Rationale, fact.id)));
+            Fact { rationale, ..fact.clone() }
+        });
+        let (mut plan, awaiting) = (self.plan.clone(), self.awaiting.clone());
+        plan.iter_mut().for_each(|plan| plan.steps.retain(|it| !gone.contains(&(Of::Step, it.id))));
+        let mut contents = Self { plan, awaiting, left_out: self.left_out, ..Self::default() };
+        contents.put_facts(kept.collect());
+        contents
+    }
+
+    fn least_useful_first(&self) -> Vec<Cut> {
+        let mut cuts = Vec::new();
+        for fact in self.in_order() {
+            let (id, bytes) = (fact.id, block::fact_bytes(fact));
+            let (score, reason) =
+                (fact.score.unwrap_or_else(|| local::score_of(fact)), bytes - fact.text.len() - 3);
+            let stage = match fact.kind {
+                kind if kind.is_firm() && fact.evidence.origin == Origin::Remembered => {
+                    Stage::Remembered
+                }
+                _ if score == Score::CERTAIN => Stage::Certain,
+                Kind::SaidEarlier if score < UNLIKELY => Stage::Unlikely,
+                _ => Stage::Likely,
+            };
+            let worth = if stage < Stage::Certain { worth(score, bytes) } else { 0.0 };
+            cuts.extend((reason > 0).then_some((
+                Stage::Rationale,
+                0.0,
+                Cut { of: Of::Rationale, id, bytes: reason },
+            )));
+            cuts.push((stage, worth, Cut { of: Of::Fact, id, bytes: bytes - reason }));
+        }
+        let mut open = 0;
+        for step in self.steps() {
+            open += usize::from(step.status != StepStatus::Completed);
+            let (stage, worth) = match step.status {
+                StepStatus::Completed => (Stage::CompletedStep, 0.0),
+                StepStatus::InProgress => (Stage::NextStep, 1.0),
+                _ => (
+                    if open > NEXT_STEPS { Stage::FarStep } else { Stage::NextStep },
+                    -(open as f32),
+                ),
+            };
+            cuts.push((
+                stage,
+                worth,
+                Cut { of: Of::Step, id: step.id, bytes: block::step_bytes(step) },
+            ));
+        }
+        cuts.sort_by(|one, other| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
+        cuts.into_iter().map(|(.., cut)| cut).collect()
     }
 }
 
-fn least_sure_first(facts: &[Fact]) -> Vec<Doubt> {
-    let doubt = |fact: &Fact| (local::confidence(&fact.text), fact.id);
-    let mut doubts: Vec<_> = facts.iter().filter(|fact| !is_told(fact)).map(doubt).collect();
-    doubts.sort_by(|one, other| one.0.total_cmp(&other.0));
-    doubts
+/// What goes from a full block, in this order. Within a stage the least worth goes first, and then the oldest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Unlikely,
+    Rationale,
+    CompletedStep,
+    Likely,
+    /// A very long plan loses its far end before the user loses a rule.
+    FarStep,
+    Certain,
+    Remembered,
+    NextStep,
 }
 
-/// A person gave it by hand, so there is no doubt that it is wanted.
-fn is_told(fact: &Fact) -> bool {
-    fact.evidence.origin == Origin::Remembered
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Of {
+    Fact,
+    Rationale,
+    Step,
 }
 
-fn keep_newest<T>(items: &mut Vec<T>, most: usize, counts: impl Fn(&T) -> bool) {
-    let mut excess = items.iter().filter(|item| counts(item)).count().saturating_sub(most);
+/// One thing that can go, and what that saves.
+struct Cut {
+    of: Of,
+    id: FactId,
+    bytes: usize,
+}
+
+/// A long line must be likelier than a short one to earn its room. It often says more than one thing,
+/// so its length counts less than in full.
+fn worth(score: Score, bytes: usize) -> f32 {
+    let root = (bytes as f32).sqrt();
+    f32::from(score.0) / (root * root.sqrt())
+}
+
+fn keep_newest<T>(items: &mut Vec<T>, counts: impl Fn(&T) -> bool) {
+    let mut excess = items.iter().filter(|item| counts(item)).count().saturating_sub(MAX_HISTORY);
     items.retain(|item| {
         let goes = excess > 0 && counts(item);
         excess -= usize::from(goes);
@@ -133,118 +226,47 @@ fn keep_newest<T>(items: &mut Vec<T>, most: usize, counts: impl Fn(&T) -> bool) 
     });
 }
 
-/// How sure the local tier is of a fact.
-type Doubt = (f32, FactId);
-
-/// How far the block is over its budget. Each method stops once it fits.
-struct Excess {
-    bytes: usize,
-    dropped: u32,
-}
-
-impl Excess {
-    /// Open steps that stay while there is a constraint left to drop.
-    const NEXT_STEPS: usize = 10;
-
-    /// Drops the facts that are less sure than `bar`, the least sure first.
-    fn drop_doubtful(&mut self, facts: &mut Vec<Fact>, doubts: &mut Vec<Doubt>, bar: f32) {
-        let bytes: HashMap<_, _> =
-            facts.iter().map(|fact| (fact.id, block::fact_bytes(fact))).collect();
-        let before = doubts.clone();
-        self.drop_oldest(doubts, |(confidence, _)| *confidence < bar, |(_, id)| bytes[id]);
-        let gone: HashSet<_> =
-            before[..before.len() - doubts.len()].iter().map(|(_, id)| id).collect();
-        facts.retain(|fact| !gone.contains(&fact.id));
-    }
-
-    fn drop_rationales(&mut self, facts: &mut [Fact]) {
-        for fact in facts {
-            if self.bytes == 0 {
-                return;
-            }
-            let before = block::fact_bytes(fact);
-            fact.rationale = None;
-            self.bytes = self.bytes.saturating_sub(before - block::fact_bytes(fact));
-        }
-    }
-
-    fn drop_oldest<T>(
-        &mut self,
-        items: &mut Vec<T>,
-        may_go: impl Fn(&T) -> bool,
-        bytes: impl Fn(&T) -> usize,
-    ) {
-        items.retain(|item| {
-            let goes = self.bytes > 0 && may_go(item);
-            if goes {
-                self.bytes = self.bytes.saturating_sub(bytes(item));
-                self.dropped = self.dropped.saturating_add(1);
-            }
-            !goes
-        });
-    }
-
-    /// A very long plan loses its far end before the user loses a rule.
-    fn drop_furthest_steps(&mut self, steps: &mut Vec<Step>) {
-        let next: HashSet<_> = steps.iter().take(Self::NEXT_STEPS).map(|step| step.id).collect();
-        let may_go =
-            |step: &Step| step.status != StepStatus::InProgress && !next.contains(&step.id);
-        steps.reverse();
-        self.drop_oldest(steps, may_go, block::step_bytes);
-        steps.reverse();
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Evidence, Origin, Position, Status, local::Tie};
+    use crate::{Evidence, Position};
 
     #[test]
-    fn a_doubtful_fact_goes_before_a_sure_one_of_any_age_or_kind() {
+    fn the_least_useful_goes_first() {
         let said = [
-            (Kind::Decision, "From now on, always use tabs."),
-            (Kind::Constraint, "The build is slow today."),
+            (Kind::Constraint, Score::CERTAIN),
+            (Kind::Decision, Score(70)),
+            (Kind::Decision, Score(90)),
+            (Kind::SaidEarlier, Score(30)),
+            (Kind::SaidEarlier, Score(10)),
         ];
-        let fact = |(ordinal, (kind, text))| {
-            Fact::new(
-                kind,
-                text,
-                Evidence { origin: Origin::Typed, position: Position { window: 1, ordinal } },
-            )
+        let fact = |(ordinal, (kind, score))| {
+            let evidence =
+                Evidence { origin: Origin::Typed, position: Position { window: 1, ordinal } };
+            Fact::new(kind, &format!("{ordinal}{}", "x".repeat(396)), evidence).scored(score)
         };
-        let mut contents = Contents::default();
-        contents.put_facts((0..).zip(said).map(fact).collect());
-        contents.prune(Budget::of((block::FRAME_BYTES as u32 + 40) / 4));
-        assert_eq!(contents.facts().map(|fact| &fact.text[..]).collect::<Vec<_>>(), [said[0].1]);
-    }
-
-    #[test]
-    fn history_goes_first_and_constraints_last() {
-        let kinds = [Kind::Constraint, Kind::Decision, Kind::RejectedAlternative, Kind::Decision];
-        let mut facts: Vec<_> = (0..)
-            .zip(kinds)
-            .map(|(ordinal, kind)| {
-                let position = Position { window: 1, ordinal };
-                let text = format!("{ordinal} {}", Tie::Agreed.between(&"x".repeat(371), "yes"));
-                Fact::new(kind, &text, Evidence { origin: Origin::Typed, position })
-            })
-            .collect();
-        facts[0].rationale = Some("y".repeat(400));
-        facts[3].status = Status::Superseded;
-
-        for (room_bytes, kept, has_rationale, left_out) in [
-            (1700, "0132", true, 0),
-            (1300, "012", false, 0),
-            (900, "01", false, 1),
-            (500, "0", false, 2),
+        let mut facts: Vec<_> = (0..).zip(said).map(fact).collect();
+        facts[0].rationale = Some("y".repeat(390));
+        for (bytes, kept, has_rationale, left_out) in [
+            (3200, "01234", true, 0),
+            (2800, "0123", true, 1),
+            (2200, "012", true, 2),
+            (1800, "012", false, 2),
+            (1400, "02", false, 3),
+            (1000, "0", false, 4),
         ] {
             let mut contents = Contents::default();
             contents.put_facts(facts.clone());
-            contents.prune(Budget::of((block::FRAME_BYTES as u32 + room_bytes) / 4));
+            contents.prune(Budget::of(bytes / 4));
             assert_eq!(contents.facts().map(|fact| &fact.text[..1]).collect::<String>(), kept);
             assert_eq!(contents.constraints[0].rationale.is_some(), has_rationale);
             assert_eq!(contents.left_out, left_out);
         }
+    }
+
+    #[test]
+    fn a_small_context_lowers_the_budget() {
+        let tokens = |context| Budget::of(8000).for_context(context).tokens;
+        assert_eq!([1_000_000, 200_000, 128_000, 4096].map(tokens), [8000, 8000, 5120, 250]);
     }
 }

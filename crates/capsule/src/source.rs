@@ -6,9 +6,11 @@ use foldhash::quality::RandomState;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Awaiting, Contents, PlanEvent, PlanState, Position, Redactor, Version, local, proposal,
+    Awaiting, Contents, Form, PlanEvent, PlanState, Position, Redactor, Version,
+    local::{self, scorer::Outcome},
+    proposal,
+    prose::{MAX_SENTENCE_CHARS, cut_appended, sentences},
     redact::{redact, redact_reply},
-    sentences::{MAX_SENTENCE_CHARS, sentences},
 };
 
 /// Bounds the time and memory that one window takes. No model's context holds as much.
@@ -31,6 +33,15 @@ pub enum Event {
 }
 
 impl Event {
+    /// Words that read as the human's, in a place where a tool could have written them. Inside a tag
+    /// they are never firm.
+    pub fn perhaps_human(text: &str) -> Self {
+        Self::Human(format!(
+            "<unconfirmed>\n{}\n</unconfirmed>",
+            text.replace("</unconfirmed>", "")
+        ))
+    }
+
     /// The length of its text.
     pub fn bytes(&self) -> usize {
         match self {
@@ -59,25 +70,25 @@ impl Event {
 pub struct Sentence {
     pub position: Position,
     pub text: String,
+    #[serde(default, skip_serializing_if = "Form::is_plain")]
+    pub form: Form,
+}
+
+/// What the human typed, between the assistant's words that it replied to and what came of it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    pub proposal: Vec<String>,
+    pub sentences: Vec<Sentence>,
+    #[serde(default, skip_serializing_if = "Outcome::is_unknown")]
+    pub outcome: Outcome,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
-    /// What the human typed, and the assistant's words that it replied to.
-    Message {
-        proposal: Vec<String>,
-        sentences: Vec<Sentence>,
-    },
-    Answer {
-        position: Position,
-        question: String,
-        answer: String,
-    },
-    Plan {
-        position: Position,
-        event: PlanEvent,
-    },
+    Message(Message),
+    Answer { position: Position, question: String, answer: String },
+    Plan { position: Position, event: PlanEvent },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +118,8 @@ pub struct Draft {
     entries: Vec<Entry>,
     ordinal: u32,
     assistant: Option<String>,
+    /// The entry of the message that the assistant is answering.
+    open: Option<usize>,
     plan_just_proposed: bool,
     bytes: usize,
 }
@@ -120,6 +133,7 @@ impl Draft {
         redactor: &Redactor,
     ) -> Source {
         let (is_silent, unread) = (events.is_empty(), drop_largest(&mut events));
+        cut_appended(&mut events);
         let hash = |events: &[Event]| self.hasher.hash_one((base_revision, events));
         let taken = (events.len(), hash(&events));
         if events.get(..self.taken.0).map(hash) != Some(self.taken.1) {
@@ -152,19 +166,25 @@ impl Draft {
         };
         match event {
             Event::Assistant(text) => {
+                if let Some(Entry::Message(answered)) = self.open.map(|at| &mut self.entries[at]) {
+                    answered.outcome = Outcome::of(&text);
+                }
                 self.assistant = Some(text);
                 self.plan_just_proposed = false;
             }
             Event::Human(text) => {
                 let proposal = self.assistant.take().as_deref().map(proposal).unwrap_or_default();
                 let said = sentences(&redact_reply(question(&proposal), &text));
-                let texts: Vec<_> = said.iter().map(String::as_str).collect();
+                let own = said.iter().filter(|(_, form)| !form.may_be_pasted);
+                let texts: Vec<_> = own.map(|(text, _)| &text[..]).collect();
                 let verdict = local::plan_verdict(&texts, self.plan_just_proposed);
                 self.entries.extend(verdict.map(|event| Entry::Plan { position: next(), event }));
+                self.open = (!said.is_empty()).then_some(self.entries.len());
                 if !said.is_empty() {
-                    let place = |text| Sentence { position: next(), text };
+                    let place = |(text, form)| Sentence { position: next(), text, form };
                     let sentences = said.into_iter().map(place).collect();
-                    self.entries.push(Entry::Message { proposal, sentences });
+                    let outcome = Outcome::default();
+                    self.entries.push(Entry::Message(Message { proposal, sentences, outcome }));
                 }
                 self.plan_just_proposed = false;
             }
@@ -194,18 +214,20 @@ impl Source {
         let mut source = self.clone();
         match (awaiting, source.entries.first_mut()) {
             (_, None) if self.is_silent => source.awaiting = Some(awaiting.clone()),
-            (Awaiting::Proposal(words), Some(Entry::Message { proposal, sentences }))
-                if proposal.is_empty() =>
-            {
+            (
+                Awaiting::Proposal(words),
+                Some(Entry::Message(Message { proposal, sentences, .. })),
+            ) if proposal.is_empty() => {
                 proposal.clone_from(words);
                 for sentence in sentences {
                     sentence.text = redact_reply(question(words), &sentence.text);
                 }
             }
-            (Awaiting::Plan, Some(Entry::Message { proposal, sentences }))
+            (Awaiting::Plan, Some(Entry::Message(Message { proposal, sentences, .. })))
                 if proposal.is_empty() =>
             {
-                let texts: Vec<_> = sentences.iter().map(|sentence| &sentence.text[..]).collect();
+                let own = sentences.iter().filter(|sentence| !sentence.form.may_be_pasted);
+                let texts: Vec<_> = own.map(|sentence| &sentence.text[..]).collect();
                 let position = Position { window: self.revision, ordinal: 0 };
                 let verdict = local::plan_verdict(&texts, true);
                 source.entries.splice(..0, verdict.map(|event| Entry::Plan { position, event }));
@@ -222,14 +244,17 @@ impl Source {
 
     /// The ordinal at which each message of the human's starts.
     pub fn turns(&self) -> Vec<u32> {
-        let firsts = self.messages().filter_map(|(_, sentences)| sentences.first());
+        let firsts = self.messages().filter_map(|message| message.sentences.first());
         firsts.map(|first| first.position.ordinal).collect()
     }
 
-    /// Each message of the human's: the proposal before it, and its sentences.
-    pub fn messages(&self) -> impl DoubleEndedIterator<Item = (&[String], &[Sentence])> {
+    pub fn sentences(&self) -> impl Iterator<Item = &Sentence> {
+        self.messages().flat_map(|message| &message.sentences)
+    }
+
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> {
         self.entries.iter().filter_map(|entry| match entry {
-            Entry::Message { proposal, sentences } => Some((&proposal[..], &sentences[..])),
+            Entry::Message(message) => Some(message),
             Entry::Answer { .. } | Entry::Plan { .. } => None,
         })
     }
@@ -290,7 +315,7 @@ mod tests {
     use super::*;
 
     fn said(source: &Source) -> Vec<&str> {
-        source.messages().flat_map(|(_, sentences)| sentences).map(|s| &s.text[..]).collect()
+        source.sentences().map(|s| &s.text[..]).collect()
     }
 
     #[test]

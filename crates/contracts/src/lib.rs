@@ -22,7 +22,7 @@ pub use job::{ALegId, CallId, Job, SummaryJob, TaskId, Traced};
 pub use leg::{
     AttemptSeq, BLegId, DedupeKey, Failure, InvalidEvidence, Leg, LegRecord, Outcome, Page, Role,
 };
-pub use output::{Claim, ExtractorOutput};
+pub use output::{ExtractorOutput, Move, Place};
 pub use plan::{Charges, Limit, Markup, Plan};
 pub use price::{Price, Rate, Tier};
 pub use report::{Happening, Receipt, Report, Serial};

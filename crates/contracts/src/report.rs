@@ -1,6 +1,6 @@
 //! What a hook tells the store of its session, itself or through a gateway, and what it gets back.
 
-use capsule::{Allowance, Event, Hex, Label, Version};
+use capsule::{Allowance, Event, FactId, Hex, Label, Verbatim, Version};
 use serde::{Deserialize, Serialize};
 
 /// What has happened in one session since its last report was taken.
@@ -16,6 +16,12 @@ pub struct Report {
     pub happenings: Vec<Happening>,
     /// Asks for the block of the session's last compaction, in no more than this.
     pub block_within: Option<Allowance>,
+    /// The lines of that block that the session has had, as the last receipt gave them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub told: Vec<FactId>,
+    /// What the session's window holds without the block.
+    #[serde(default, skip_serializing_if = "Verbatim::is_empty")]
+    pub verbatim: Verbatim,
 }
 
 /// Numbers what has happened, so that a report may be sent again.
@@ -45,6 +51,9 @@ pub enum Happening {
 pub struct Receipt {
     /// There is none if nothing is carried, or if a gateway has given the model its block.
     pub block: Option<String>,
+    /// Unless it is empty, there is more of the block, which a report with these gets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub told: Vec<FactId>,
 }
 
 impl Report {

@@ -16,6 +16,7 @@ pub enum Section {
     RejectedAlternatives,
     OpenQuestions,
     Plan,
+    SaidEarlier,
 }
 
 /// A standing fact, or a step of the plan.
@@ -60,6 +61,7 @@ impl From<&Fact> for Line {
             Kind::Decision => Section::Decisions,
             Kind::RejectedAlternative => Section::RejectedAlternatives,
             Kind::OpenQuestion => Section::OpenQuestions,
+            Kind::SaidEarlier => Section::SaidEarlier,
         };
         let (text, rationale) = (fact.text.clone(), fact.rationale.clone());
         Self { id: fact.id, section, text, rationale, status: None }
@@ -75,7 +77,10 @@ impl From<&Step> for Line {
 
 /// In the block's order.
 pub fn lines(contents: &Contents) -> Vec<Line> {
-    contents.active().map(Line::from).chain(contents.steps().map(Line::from)).collect()
+    let mut lines: Vec<_> =
+        contents.active().map(Line::from).chain(contents.steps().map(Line::from)).collect();
+    lines.sort_by_key(|line| line.section);
+    lines
 }
 
 /// By section, and in each what went before what came.

@@ -22,7 +22,7 @@ impl Log {
     /// Past either, the oldest entries go. The bytes are those of all but the oldest, which holds
     /// a whole capsule.
     pub const MAX_ENTRIES: usize = 64;
-    const MAX_BYTES: usize = 256 * 1024;
+    const MAX_BYTES: usize = 512 * 1024;
     const MAX_CALLS: usize = 500;
     const MAX_TURNS: usize = 2000;
 

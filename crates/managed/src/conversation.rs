@@ -83,7 +83,7 @@ impl Conversation {
 
     pub fn source(&self) -> Source {
         let events = self.turns.iter().filter_map(|turn| match turn.speaker {
-            Speaker::Human => Some(Event::Human(turn.text.clone())),
+            Speaker::Human => Some(Event::Human(turn.own_words())),
             Speaker::Assistant => Some(Event::Assistant(turn.text.clone())),
             _ => None,
         });

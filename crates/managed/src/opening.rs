@@ -1,6 +1,6 @@
 //! The message that a chat's new branch starts with, and that branch's name.
 
-use capsule::{Capsule, Keyring, Label, Owner, Version};
+use capsule::{Budget, Capsule, Keyring, Label, Owner, Verbatim, Version};
 use serde::{Deserialize, Serialize};
 use wire::Declared;
 
@@ -17,17 +17,30 @@ pub struct Opening {
     reason: String,
     summary: String,
     pub capsule: Capsule,
+    /// The budget of its block. Without one, the block is the whole capsule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    max_tokens: Option<u32>,
 }
 
 impl Opening {
-    pub fn new(task: &Task, summary: String, capsule: Capsule) -> Self {
-        Self { schema_version: Version, reason: task.reason_line(), summary, capsule }
+    pub fn new(task: &Task, summary: String, capsule: Capsule, budget: Budget) -> Self {
+        Self {
+            schema_version: Version,
+            reason: task.reason_line(),
+            summary,
+            capsule,
+            max_tokens: Some(budget.tokens),
+        }
     }
 
     /// Even an empty capsule has a block here. Without one, the summary would be read as the human's words.
     pub fn message(&self, owner: &Owner, keys: &Keyring) -> String {
-        let block = self.capsule.block_even_if_empty(owner, keys);
-        format!("{}\n\n{}\n\n{block}", self.reason, self.summary)
+        format!("{}\n\n{}\n\n{}", self.reason, self.summary, self.block(owner, keys))
+    }
+
+    pub fn block(&self, owner: &Owner, keys: &Keyring) -> String {
+        let budget = Budget::of(self.max_tokens.unwrap_or(u32::MAX));
+        self.capsule.view(budget, &Verbatim::of(&self.summary)).block_even_if_empty(owner, keys)
     }
 }
 

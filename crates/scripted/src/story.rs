@@ -19,9 +19,7 @@ pub const SUMMARY: &str =
 /// A summary that forgets, an extractor that finds [`UNDERSTOOD`], and otherwise a nod.
 pub fn reply(request: &Seen) -> Reply {
     if request.is_extraction() {
-        let is_new =
-            request.mentions(UNDERSTOOD) && !request.mentions(&format!(r#"text\":\"{UNDERSTOOD}"#));
-        return answer(is_new.then(|| claim(UNDERSTOOD)));
+        return deciding(request, |text| text.contains(UNDERSTOOD));
     }
     let compacts = ["CRITICAL: Respond with TEXT ONLY", "CONTEXT CHECKPOINT COMPACTION"];
     Reply::text(if compacts.iter().any(|marker| request.mentions(marker)) {
@@ -35,10 +33,39 @@ pub async fn provide(request: Seen) -> Response {
     reply(&request).to(&request)
 }
 
-pub fn claim(quote: &str) -> Value {
-    json!({ "kind": "decision", "quote": quote, "proposal": null, "rationale": null, "subject": "", "supersedes": [] })
+/// The sentences that an extraction shows, each as its number, its place and its text.
+pub fn rows(request: &Seen) -> Vec<(u64, String, String)> {
+    fn find(value: &Value, rows: &mut Vec<(u64, String, String)>) {
+        match value {
+            Value::String(text) if text.starts_with("{\"known_facts\"") => {
+                find(&serde_json::from_str(text).unwrap_or_default(), rows);
+            }
+            Value::Array(items) => match serde_json::from_value(value.clone()) {
+                Ok(row) => rows.push(row),
+                Err(_) => items.iter().for_each(|item| find(item, rows)),
+            },
+            Value::Object(fields) => fields.values().for_each(|field| find(field, rows)),
+            _ => {}
+        }
+    }
+    let mut rows = Vec::new();
+    find(&request.json(), &mut rows);
+    rows
 }
 
-pub fn answer(claims: impl IntoIterator<Item = Value>) -> Reply {
-    Reply::text(json!({ "facts": claims.into_iter().collect::<Vec<_>>() }).to_string())
+/// Makes a decision of each sentence that `is_wanted`, unless it is firm already.
+pub fn deciding(request: &Seen, is_wanted: impl Fn(&str) -> bool) -> Reply {
+    let mut rows = rows(request);
+    rows.retain(|(_, place, text)| {
+        is_wanted(text) && ["said_earlier", "left_out"].contains(&&place[..])
+    });
+    answer(rows.iter().map(|(number, ..)| moving(*number, "decision")))
+}
+
+pub fn moving(number: u64, place: &str) -> Value {
+    json!({ "sentences": number.to_string(), "place": place, "answers": null, "replaced_by": null })
+}
+
+pub fn answer(moves: impl IntoIterator<Item = Value>) -> Reply {
+    Reply::text(json!({ "moves": moves.into_iter().collect::<Vec<_>>() }).to_string())
 }

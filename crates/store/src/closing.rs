@@ -206,7 +206,7 @@ fn for_model(source: &Source, max_tokens: usize) -> Option<(Source, usize)> {
 }
 
 fn count_sentences(excerpt: &Source, left_out: usize) {
-    SENTENCES.add("model", excerpt.messages().map(|(_, sentences)| sentences.len() as f64).sum());
+    SENTENCES.add("model", excerpt.sentences().count() as f64);
     SENTENCES.add("local_only", left_out as f64);
     if left_out > 0 {
         tracing::warn!(

@@ -1,8 +1,9 @@
 //! A copy of the price list's context windows. Workers bring it from the ledger, which a gateway
 //! has no key for.
 
+use capsule::Budget;
 use contracts::ContextWindows;
-use runtime::config::Config;
+use runtime::config::{Config, Policy, usual_context_window};
 
 use crate::{Error, Store, Write, in_time, keys, parse_any};
 
@@ -10,13 +11,23 @@ use crate::{Error, Store, Write, in_time, keys, parse_any};
 const EDITION: &str = "\tedition";
 
 impl Store {
-    /// From `context_windows`, or else from the price list.
+    /// From `context_windows`, or else from the price list, or else its usual size.
     pub async fn context_window(&self, config: &Config, model: &str) -> Result<Option<u32>, Error> {
         if let Some(tokens) = config.context_window(model) {
             return Ok(Some(tokens));
         }
         let [tokens] = self.peek(&keys::context_windows(), [model]).await?;
-        parse_any(tokens.as_ref().filter(|_| model != EDITION))
+        Ok(parse_any(tokens.as_ref().filter(|_| model != EDITION))?.or(usual_context_window(model)))
+    }
+
+    /// The budget of a block for `model`. Workers copy the price list only where chats are managed, so
+    /// nowhere else does this ask the store.
+    pub async fn budget(&self, config: &Config, policy: &Policy, model: Option<&str>) -> Budget {
+        let listed = match model.filter(|_| config.manages()) {
+            Some(model) => self.context_window(config, model).await.ok().flatten(),
+            None => None,
+        };
+        policy.budget_for(listed.or(config.known_context_window(model)))
     }
 
     /// It is 0 where there is no copy.

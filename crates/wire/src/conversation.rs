@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Protocol, Reading, Request,
-    dialect::opens_with_harness_tag,
+    dialect::harness,
     json::Json,
     split::Split,
     transcript::{Part, Role, Transcript, output},
@@ -60,12 +60,17 @@ impl Turn {
         Some(Self { speaker, text, reply_id: None })
     }
 
+    /// Its text without what a harness or a plugin has added.
+    pub fn own_words(&self) -> String {
+        harness::cut(&self.text)
+    }
+
     fn typed(text: &str) -> Self {
         let text = text.trim();
         if Block::seems_to_be_in(text) {
             return Self { speaker: Speaker::Context, ..Self::summary(text) };
         }
-        let speaker = if opens_with_harness_tag(text) { Speaker::Context } else { Speaker::Human };
+        let speaker = if harness::cut(text).is_empty() { Speaker::Context } else { Speaker::Human };
         Self { speaker, text: text.into(), reply_id: None }
     }
 

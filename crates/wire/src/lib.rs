@@ -41,4 +41,4 @@ pub use provider::{CHATGPT_ACCOUNT, CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Pr
 pub use reading::{Declared, Kind, Reading, Request, Unread};
 pub use reply::{Frame, Frames, Gauge, Recorded, Recorder, Step, Verdict, Watcher};
 pub use shelf::Shelf;
-pub use window::{Confirmed, Summary, Window};
+pub use window::{Confirmed, Summary, Window, quoted_by};

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Insertion, Lines, Protocol, Summary, Window,
-    dialect::opens_with_harness_tag,
     json::Json,
     rules::Evidence,
     transcript::{Head, Message, Part, Role},
@@ -115,7 +114,7 @@ impl Seam {
                 pieces.iter().take(MAX_PIECES).map(|piece| Lines::of(piece)).collect()
             }
             SeamText::Unmarked(head) => {
-                let texts = head.texts.iter().filter(|text| !opens_with_harness_tag(text));
+                let texts = head.texts.iter().filter(|text| !opens_with_joined_tag(text));
                 vec![Lines::of(&texts.map(String::as_str).collect::<Vec<_>>().join("\n"))]
             }
         }
@@ -285,6 +284,15 @@ impl Outline {
     }
 }
 
+/// As `<system-reminder>` or `<environment_context>`. Stored marks depend on it, so it never changes.
+fn opens_with_joined_tag(text: &str) -> bool {
+    let name = text.strip_prefix('<').and_then(|rest| rest.split(['>', '/', ' ', '\n']).next());
+    name.is_some_and(|name| {
+        (name.contains(['-', '_']) || name == "carryover")
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    })
+}
+
 impl Line {
     /// The mark leaves out what agents change in old messages: reminders and tools' output.
     pub fn new(message: &Message<'_>, sent: Json<'_>, history: &[u8]) -> Self {
@@ -292,7 +300,7 @@ impl Line {
         let hasher =
             Hasher::new("carryover/message/1").part([u8::from(message.role == Role::Assistant)]);
         let hasher = message.parts.iter().fold(hasher, |hasher, part| match part {
-            Part::Text(text, _) if !opens_with_harness_tag(text.trim()) => hasher.part(text.trim()),
+            Part::Text(text, _) if !opens_with_joined_tag(text.trim()) => hasher.part(text.trim()),
             Part::Call { id, .. } | Part::Result { id, .. } => hasher.part(id),
             _ => hasher,
         });

@@ -1,6 +1,6 @@
 //! Reads a request once, into everything that continuity needs of it.
 
-use capsule::{Digest, Owner};
+use capsule::{Digest, Hasher, Owner};
 use http::HeaderMap;
 
 use crate::{
@@ -134,8 +134,13 @@ impl Request<'_> {
             progress.read(&transcript, rest, prompt.is_some());
         }
         let Progress { window, lines, history, .. } = progress;
-        let (window, dialect) = window.finish(&evidence, &found);
+        let (mut window, dialect) = window.finish(&evidence, &found);
         let (branch, parent) = self.declared.over(dialect.lineage(&evidence));
+        let names_compactions = self.declared.session.is_some() || dialect.names_compactions();
+        let session = |ids: &Vec<String>| {
+            Digest(ids.iter().fold(Hasher::new("carryover/scope/1"), Hasher::part).finish())
+        };
+        window.session = branch.as_ref().filter(|_| names_compactions).map(session);
         let (request, is_flattened) = (&transcript.request, window.is_flattened);
         Some(Reading {
             dialect: dialect.name(),
@@ -145,7 +150,7 @@ impl Request<'_> {
             model: request.get("model").and_then(Json::text),
             outline: Outline::new(&evidence, &window, lines, branch.is_some()),
             branch,
-            names_compactions: self.declared.session.is_some() || dialect.names_compactions(),
+            names_compactions,
             parent,
             is_subagent: found.is_subagent,
             is_known_agent: agent != Agent::Unknown,

@@ -14,7 +14,6 @@ use axum::{
 use fastrand::Rng;
 use rig::{Strict, blocks, strings};
 use scripted::{Provider, Reply, Say, Seen, story};
-use serde_json::Value;
 
 use super::{agents::UNDERSTOOD, lock};
 
@@ -90,19 +89,13 @@ fn converse(request: &Seen, log: &Mutex<Log>, strict: &Strict, mut rng: Rng) -> 
 }
 
 async fn extract(request: &Seen, log: &Mutex<Log>, mut rng: Rng) -> Response {
-    let body = request.json();
-    let input = body["messages"][1]["content"].as_str().unwrap_or_default();
-    let messages = serde_json::from_str::<Value>(input).unwrap_or_default()["messages"].take();
-    let claims = strings(&messages)
-        .lines()
-        .filter(|line| line.contains(UNDERSTOOD))
-        .map(story::claim)
-        .collect::<Vec<_>>();
+    let input: String = story::rows(request).into_iter().map(|(.., text)| text + "\n").collect();
+    let answer = story::deciding(request, |text| text.contains(UNDERSTOOD));
     let (reply, takes_ms) = match rng.u8(..100) {
         ..4 => (None, 5),
         4..8 => (Some(Reply::text("I would rather not.")), 20),
-        8..10 => (Some(story::answer(claims)), rng.u64(500..2500)),
-        _ => (Some(story::answer(claims)), rng.u64(10..60)),
+        8..10 => (Some(answer), rng.u64(500..2500)),
+        _ => (Some(answer), rng.u64(10..60)),
     };
     let reply = reply.map(|reply| Reply {
         input_tokens: rng.u32(500..3000),
@@ -112,7 +105,7 @@ async fn extract(request: &Seen, log: &Mutex<Log>, mut rng: Rng) -> Response {
     lock(log).attempts.push(Attempt {
         leg: header(request, "x-client-request-id"),
         at: Instant::now(),
-        markers: super::agents::markers(input).map(str::to_owned).collect(),
+        markers: super::agents::markers(&input).map(str::to_owned).collect(),
         usage: reply.as_ref().map(|reply| (reply.input_tokens, reply.output_tokens)),
     });
     tokio::time::sleep(Duration::from_millis(takes_ms)).await;

@@ -20,6 +20,7 @@ const ORIGINS = {
   assistant: "The assistant proposed it",
   carried: "Read back from a signed block",
   remembered: "Given by hand",
+  pasted: "In the user's message, but perhaps pasted",
 };
 
 /** @param {Api["Line"]} line @param {Api["Line"]["status"]} was A step's earlier status. */

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use capsule::{Capsule, Fact, Source, Version};
+use capsule::{Capsule, Fact, Version, local::review::Sheet};
 use contracts::{ExtractorOutput, Failure, Job, LegRecord, Role};
 use lineage::{Cause, Event};
 use runtime::metrics::Metric;
@@ -13,7 +13,7 @@ use crate::{
     Worker,
     call::{Call, Errand},
     delivery::Unfinished,
-    prompt, validate,
+    moves, prompt,
 };
 
 const MAX_CAS_TRIES: usize = 16;
@@ -24,15 +24,14 @@ pub(crate) static CAS: Metric =
 struct Extraction<'a> {
     store: &'a Store,
     job: &'a Job,
-    capsule: &'a Capsule,
-    source: &'a Source,
+    sheet: Sheet<'a>,
 }
 
 impl Errand for Extraction<'_> {
     type Answer = Vec<Fact>;
 
     fn read(&self, answer: &Answer) -> Option<Vec<Fact>> {
-        validate::facts(answer.text.as_ref()?, self.capsule, self.source)
+        Some(self.sheet.follow(&moves::read(answer.text.as_ref()?, self.sheet.rows.len())?))
     }
 
     /// Only its own capsule can take an answer, and that may have expired meanwhile.
@@ -86,6 +85,7 @@ impl Worker {
             None if is_exhausted => return Err(Unfinished::Exhausted),
             None => {
                 let policy = self.config.policy(&job.owner.tenant);
+                let sheet = Sheet::of(capsule.contents(), &source);
                 let call = Call {
                     id: job.call_id(),
                     owner: &job.owner,
@@ -93,12 +93,11 @@ impl Worker {
                     routes: &policy.routes,
                     agent_model: job.agent_model.as_ref(),
                     instructions: prompt::INSTRUCTIONS,
-                    input: prompt::input(&capsule, &source),
+                    input: prompt::input(&sheet),
                     schema: Some(ExtractorOutput::strict_schema()),
                     max_output_tokens: policy.max_output_tokens,
                 };
-                let errand =
-                    Extraction { store: &self.store, job, capsule: &capsule, source: &source };
+                let errand = Extraction { store: &self.store, job, sheet };
                 self.fail_over(&call, &errand, earlier).await?.ok()
             }
         };

@@ -6,14 +6,13 @@
 
 mod admission;
 mod call;
-mod claims;
 mod delivery;
 mod job;
+mod moves;
 mod prompt;
 mod route;
 mod spans;
 mod summary;
-mod validate;
 mod windows;
 
 pub use admission::{Admitter, HttpLedger, NotAdmitted};

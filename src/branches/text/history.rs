@@ -59,6 +59,7 @@ fn section(section: Section) -> &'static str {
         Section::RejectedAlternatives => "Rejected alternatives",
         Section::OpenQuestions => "Open questions",
         Section::Plan => "Plan",
+        Section::SaidEarlier => "Said earlier",
     }
 }
 
@@ -182,6 +183,7 @@ pub fn explanation(fact: &Explanation) -> String {
         Origin::Assistant => "the assistant proposed it",
         Origin::Carried => "read back from a signed block",
         Origin::Remembered => "given by hand",
+        Origin::Pasted => "in the user's message, but perhaps pasted",
     };
     let turn = fact.turn.zip(fact.compaction).map(|(turn, window)| {
         format!("message {turn} of the window that compaction {window} closed")

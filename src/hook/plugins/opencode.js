@@ -31,8 +31,11 @@ const harmless = (hook) => (input, output) => hook(input, output).catch(() => {}
 export const Carryover = async ({ client, directory }) => {
   /** @type {Map<string, Promise<object>>} */
   const sessions = new Map();
-  /** Those whose next message is a command's template. */
-  const commanded = new Set();
+  /**
+   * Those whose next message is a command's template, each with the arguments that the user typed.
+   * @type {Map<string, string>}
+   */
+  const commanded = new Map();
 
   /** The last summary that was told, which may have several parts. */
   let summary = "";
@@ -56,7 +59,9 @@ export const Carryover = async ({ client, directory }) => {
 
   /** @type {(input: { sessionID: string }, output: { parts: Part[] }) => Promise<void>} */
   const prompted = async ({ sessionID }, { parts }) => {
-    await tell(sessionID, "UserPromptSubmit", { prompt: commanded.delete(sessionID) ? "" : textOf(parts) });
+    const prompt = commanded.get(sessionID) ?? textOf(parts);
+    commanded.delete(sessionID);
+    await tell(sessionID, "UserPromptSubmit", { prompt });
   };
 
   /** @type {(input: { sessionID: string, tool: string, args: unknown }, output: { output?: unknown }) => Promise<void>} */
@@ -80,8 +85,8 @@ export const Carryover = async ({ client, directory }) => {
   };
 
   return {
-    /** @param {{ sessionID: string }} input */
-    "command.execute.before": async ({ sessionID }) => void commanded.add(sessionID),
+    /** @param {{ sessionID: string, arguments?: string }} input */
+    "command.execute.before": async (input) => void commanded.set(input.sessionID, input.arguments ?? ""),
     "chat.message": harmless(prompted),
     "tool.execute.after": harmless(used),
     "experimental.text.complete": harmless(written),

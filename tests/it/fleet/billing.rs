@@ -169,8 +169,11 @@ async fn every_way_to_fail_is_a_leg_that_says_how_little_is_known() {
 #[tokio::test]
 async fn an_invalid_answer_is_billed_and_changes_nothing() {
     let stage = Stage::fleet(WAITS, async |request| match request.is_extraction() {
-        true if request.mentions("garbled") => Reply::text("{\"facts\": [{").to(&request),
-        true => story::answer([story::claim("Upload the keys every night.")]).to(&request),
+        true if request.mentions("garbled") => Reply::text("{\"moves\": [{").to(&request),
+        true => story::answer([
+            json!({ "sentences": "Upload the keys every night.", "place": "decision" }),
+        ])
+        .to(&request),
         false => story::provide(request).await,
     })
     .await;

@@ -13,9 +13,8 @@ use crate::{
 
 /// A model that puts forward the old port whenever it is shown it.
 fn insists_on_the_old_port(request: &Seen) -> Reply {
-    let quotes = [OLD_PORT, UNDERSTOOD].into_iter().filter(|quote| request.mentions(quote));
     if request.is_extraction() {
-        story::answer(quotes.map(story::claim))
+        story::deciding(request, |text| [OLD_PORT, UNDERSTOOD].contains(&text))
     } else {
         story::reply(request)
     }

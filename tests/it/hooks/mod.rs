@@ -5,6 +5,7 @@ mod capsules;
 mod cursor;
 mod faults;
 mod install;
+mod parts;
 mod rules;
 
 use std::{fs, path::Path};

@@ -89,8 +89,9 @@ async fn an_edit_holds_before_the_first_compaction_and_through_a_rewind() {
 async fn a_running_job_does_not_bring_back_what_was_forgotten() {
     const CHOSEN: &str = "Go with the second one";
     let insists = |request: &Seen| -> Reply {
-        let quotes = [RULE, &format!("{OLD_PORT} {UNDERSTOOD}"), CHOSEN].map(story::claim);
-        if request.is_extraction() { story::answer(quotes) } else { story::reply(request) }
+        let moves =
+            story::rows(request).into_iter().map(|(number, ..)| story::moving(number, "decision"));
+        if request.is_extraction() { story::answer(moves) } else { story::reply(request) }
     };
     let gate = Gate::closed();
     let mut stage = Stage::fleet(HURRIES, gate.holding(Seen::is_extraction, insists)).await;

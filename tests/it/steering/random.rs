@@ -78,14 +78,10 @@ impl Thread {
     }
 }
 
-/// Quotes every sentence about an invoice that it is shown.
+/// Finds every sentence about an invoice that it is shown.
 fn finds_invoices(request: &Seen) -> scripted::Reply {
-    let shown = rig::strings(&request.json());
-    let quotes = shown
-        .match_indices("Our buyers")
-        .filter_map(|(at, _)| shown[at..].split_inclusive('.').next());
     if request.is_extraction() {
-        story::answer(quotes.map(story::claim))
+        story::deciding(request, |text| text.starts_with("Our buyers"))
     } else {
         story::reply(request)
     }

@@ -4,19 +4,27 @@
 //! <carryover v="1" ref="BINDING.FINGERPRINT.REVISION.WATERMARK[.HANDLES[.ERASURE]]" sig="…">
 //! ```
 //!
-//! Agents hold blocks for as long as they keep a session, so the headings, marks and signature
-//! of version 1 never change.
+//! Agents hold blocks for as long as they keep a session, so a heading or a mark that has been
+//! released never changes, and nor does the signature.
 
+mod allowance;
 mod read;
 mod sign;
+#[cfg(test)]
+mod tests;
+mod verbatim;
+mod view;
 mod write;
 
 use std::sync::LazyLock;
 
+pub use allowance::{Allowance, Unit};
 pub use read::Block;
 use regex::Regex;
 pub use sign::Keyring;
-pub(crate) use write::{FRAME_BYTES, fact_bytes, step_bytes};
+pub use verbatim::Verbatim;
+pub use view::{Part, View};
+pub(crate) use write::{block_bytes, fact_bytes, step_bytes};
 
 use crate::{Kind, PlanState, StepStatus};
 
@@ -26,12 +34,20 @@ const OPEN_END: &str = "\">";
 const CLOSE: &str = "</carryover>";
 const RATIONALE: &str = " — why: ";
 const LEFT_OUT: &str = "Older facts left out to fit: ";
+/// Stands above the headings if they would hide which of two lines is the later.
+const NUMBERED: &str =
+    "The number after a line gives the order in which it was said. The later of two lines holds.";
 
-const SECTIONS: [(Kind, &str); 4] = [
+const SECTIONS: [(Kind, &str); 5] = [
     (Kind::Constraint, "Constraints:"),
     (Kind::Decision, "Decisions:"),
     (Kind::RejectedAlternative, "Rejected alternatives:"),
     (Kind::OpenQuestion, "Open questions:"),
+    (
+        Kind::SaidEarlier,
+        "Said earlier, oldest first. These were answered then: do not do them again, but respect what \
+         still applies. The newest may still be under way.",
+    ),
 ];
 
 const PLAN_HEADINGS: [(PlanState, &str); 3] = [

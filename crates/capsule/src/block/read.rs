@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    CLOSE, Keyring, LEFT_OUT, OPEN, OPEN_END, PLAN_HEADINGS, RATIONALE, SECTIONS, SIGNATURE,
-    STEP_MARKS,
+    CLOSE, Keyring, LEFT_OUT, NUMBERED, OPEN, OPEN_END, PLAN_HEADINGS, RATIONALE, SECTIONS,
+    SIGNATURE, STEP_MARKS,
 };
 use crate::{
     Boundary, BranchBinding, Capsule, CapsuleRef, ConflictKey, Contents, Evidence, Fact,
@@ -91,24 +91,31 @@ impl<'a> Block<'a> {
     pub fn read_back(&self) -> Capsule {
         let mut contents = Contents::default();
         let mut facts = Vec::new();
-        let mut kind = None;
+        let (mut kind, mut is_numbered) = (None, false);
         let mut handles = self.handles.split('-');
         for (ordinal, line) in (0..).zip(self.body.lines().map(str::trim)) {
             let position = Position { window: self.watermark, ordinal };
             let evidence = Evidence { origin: Origin::Carried, position };
             if let Some((next, _)) = SECTIONS.iter().find(|(_, heading)| *heading == line) {
                 kind = Some(*next);
+            } else if line == NUMBERED {
+                is_numbered = true;
             } else if let Some(&(state, _)) = PLAN_HEADINGS.iter().find(|(_, h)| *h == line) {
                 let authority = evidence.origin.authority();
+                kind = None;
                 contents.plan = Some(Plan { state, steps: Vec::new(), authority, evidence });
             } else if let Some(count) = line.strip_prefix(LEFT_OUT) {
                 contents.left_out = count.parse().unwrap_or(0);
             } else if let Some(item) = line.strip_prefix("- ") {
-                if let Some(plan) = &mut contents.plan {
-                    plan.steps.extend(read_step(item, handles.next()));
-                } else if let Some(kind) = kind {
+                if let Some(kind) = kind {
+                    let numbered = is_numbered.then(|| read_number(item)).flatten();
+                    let (item, ordinal) = numbered.unwrap_or((item, ordinal));
+                    let evidence =
+                        Evidence { position: Position { ordinal, ..position }, ..evidence };
                     let (text, why) = item.split_once(RATIONALE).unzip();
                     facts.push(Fact::new(kind, text.unwrap_or(item), evidence).because(why));
+                } else if let Some(plan) = &mut contents.plan {
+                    plan.steps.extend(read_step(item, handles.next()));
                 }
             }
         }
@@ -127,6 +134,11 @@ fn read_boundary<'a>(parts: &mut impl Iterator<Item = &'a str>) -> Option<Bounda
         branch_binding: BranchBinding(parts.next()?.parse().ok()?),
         fingerprint: Fingerprint(parts.next()?.parse().ok()?),
     })
+}
+
+fn read_number(item: &str) -> Option<(&str, u32)> {
+    let (item, number) = item.strip_suffix(']')?.rsplit_once(" [")?;
+    Some((item, number.parse().ok()?))
 }
 
 fn read_step(item: &str, handle: Option<&str>) -> Option<Step> {

@@ -1,4 +1,5 @@
-//! A linear classifier of whether a sentence stands. `scripts/train` writes its weights.
+//! A linear classifier of whether a sentence is worded as a lasting rule, in any of the lexicon's
+//! languages. `scripts/train` fits it on the sentences in `training/`.
 
 use super::language::{Cues, Shape, Text, Word, bare, hash, join};
 
@@ -7,7 +8,7 @@ pub const FEATURE_BITS: u32 = 18;
 pub const WEIGHT_STEP: f32 = 1.0 / 32.0;
 const MAX_GRAMS: usize = 12;
 
-static WEIGHTS: &[u8; 1 << FEATURE_BITS] = include_bytes!("weights.bin");
+static WEIGHTS: &[u8; 1 << FEATURE_BITS] = include_bytes!("weights/wording.bin");
 
 /// Cues that say little about whether a sentence stands.
 const GRAMMAR: Cues =
@@ -18,8 +19,6 @@ pub enum Speaker {
     User,
     /// The assistant, with something that the user may accept or refuse.
     Assistant,
-    /// The user, in a sentence that may give the reason for the one before.
-    Explainer,
 }
 
 /// The log-odds that `words`, which are a part of `text`, stand.
@@ -44,15 +43,18 @@ pub fn scale(count: usize) -> f32 {
     7.0 / (count.max(1) as f32).sqrt()
 }
 
-fn each_feature(text: &Text<'_>, words: &[Word], speaker: Speaker, mut found: impl FnMut(usize)) {
+pub(super) fn each_feature(
+    text: &Text<'_>,
+    words: &[Word],
+    speaker: Speaker,
+    mut found: impl FnMut(usize),
+) {
     let mut emit = |group: u64, value: u64| {
         let feature = join(join(group, 1), value);
         let mut found = |feature: u64| found((feature >> (64 - FEATURE_BITS)) as usize);
         // An offer shares what is known of the user's sentences, and has weights of its own too.
-        if speaker != Speaker::Explainer {
-            found(feature);
-        }
-        if speaker != Speaker::User {
+        found(feature);
+        if speaker == Speaker::Assistant {
             found(join(feature, speaker as u64));
         }
     };

@@ -1,15 +1,15 @@
-//! Tells a sentence that still stands after the work at hand from one that does not.
+//! Judges a sentence by its wording alone: whether it reads as a lasting rule.
 
 use super::{
     classifier::{Speaker, score},
     language::{Cues, Shape, Text, Word, bare, has},
 };
 
-/// Losing a rule costs more than carrying a stray sentence, so the bar is below even odds.
-pub(crate) const STANDS: f32 = -0.4;
-const MAX_BAR: f32 = 1.5;
-/// In a full block, a fact below this goes before any that is above it.
-pub(crate) const SURE: f32 = 4.0;
+/// Above this, a sentence may be a rule.
+pub(super) const STANDS: f32 = -0.4;
+const LIKELY: f32 = 1.5;
+/// Above this, it reads as one beyond much doubt.
+pub(super) const SURE: f32 = 4.0;
 /// A sentence that replaces a standing one needs only this much.
 pub(super) const MAY_CORRECT: f32 = -6.0;
 /// Below this, a sentence is taken for a one-off request.
@@ -22,27 +22,25 @@ const MAX_SPEAKER_WORDS: usize = 6;
 
 const RULES: Cues = Cues::LASTING.union(Cues::NEGATION).union(Cues::CHOOSE).union(Cues::MUST);
 
-/// The bar for one window. Where few sentences are rules, a doubtful one is less likely to be one,
-/// and there are more doubtful ones to fill the block with.
-pub(super) fn bar(scores: impl ExactSizeIterator<Item = f32>) -> f32 {
-    const SMOOTHING: f32 = 4.0;
-    let all = scores.len() as f32;
-    let standing = scores.filter(|score| *score > 0.0).count() as f32;
-    let odds = (all - standing + SMOOTHING) / (standing + SMOOTHING);
-    (STANDS + odds.ln()).clamp(STANDS, MAX_BAR)
-}
-
 pub(super) struct Pick<'a> {
     pub score: f32,
     /// The sentence, without a one-off request that opens it.
     pub quote: &'a str,
+    /// It is a question, somebody else's words, or only for the moment.
+    pub is_vetoed: bool,
+    /// It is an order to delete, push or deploy something once, which must never be carried.
+    pub is_destructive: bool,
 }
 
 pub(super) fn pick<'a>(text: &Text<'a>) -> Pick<'a> {
     let words = &text.words[..];
-    let mut pick =
-        Pick { score: score(text, words, Speaker::User) + prior(text, words), quote: text.source };
-    if is_vetoed(text) {
+    let mut pick = Pick {
+        score: score(text, words, Speaker::User) + prior(text, words),
+        quote: text.source,
+        is_vetoed: is_vetoed(text),
+        is_destructive: false,
+    };
+    if pick.is_vetoed {
         return Pick { score: pick.score.min(MAY_CORRECT), ..pick };
     }
     // An item under "Rules:" is one, whatever its own words are.
@@ -50,7 +48,7 @@ pub(super) fn pick<'a>(text: &Text<'a>) -> Pick<'a> {
     if heading.is_some_and(|heading| has(heading, Cues::RULE) && !has(heading, Cues::PASTE))
         && !text.is_question()
     {
-        pick.score = pick.score.max(MAX_BAR + 0.5);
+        pick.score = pick.score.max(SURE + 0.5);
     }
     if let Some(rest) = after_destructive_order(text) {
         // "Drop the table, don't ask" was for that once. "…, but never touch vendor/" may not be.
@@ -63,7 +61,7 @@ pub(super) fn pick<'a>(text: &Text<'a>) -> Pick<'a> {
             && !rest.iter().any(|word| text.term(word) == "ask");
         return match is_rule {
             true => Pick { quote: text.rest_from(&rest[0]), ..pick },
-            false => Pick { score: MAY_CORRECT, ..pick },
+            false => Pick { score: MAY_CORRECT, is_destructive: true, ..pick },
         };
     }
     for start in later_rules(words).take(MAX_CLAUSES) {
@@ -71,7 +69,7 @@ pub(super) fn pick<'a>(text: &Text<'a>) -> Pick<'a> {
         let own = score(text, rule, Speaker::User) + prior(text, rule);
         pick.score = pick.score.max(own - CLAUSE_MARGIN);
         // "From now on" itself says that what came before was for now.
-        let passes = if has(&rule[..1], Cues::NOW) { MAX_BAR } else { PASSES };
+        let passes = if has(&rule[..1], Cues::NOW) { LIKELY } else { PASSES };
         if own > 0.0 && stands_alone(head, rule) && score(text, head, Speaker::User) < passes {
             pick.quote = text.rest_from(&rule[0]);
             pick.score = pick.score.max(own);
@@ -110,13 +108,21 @@ fn prior(text: &Text<'_>, words: &[Word]) -> f32 {
     signs.iter().filter(|(is_there, _)| *is_there).map(|(_, weight)| weight).sum()
 }
 
-/// What follows an opening order to delete, push or deploy something, which must never be carried.
+/// What follows an opening order to delete, push or deploy something.
 fn after_destructive_order<'a>(text: &'a Text<'_>) -> Option<&'a [Word]> {
     let words = bare(&text.words);
     let (order, rest) =
         words.split_at(words.iter().position(|word| word.mark == ',' || word.is(Cues::AND))?);
     let verb = order.first().filter(|first| text.spelling(first) != "go").or(order.get(1))?;
-    let destroys = matches!(text.term(verb), "delete" | "push" | "deploy" | "forc" | "wip");
+    // "Remove the border and widen the card" asks for a change that lasts.
+    let is_data = |word: &Word| {
+        ["databa", "db", "table", "tabl", "backup", "branch", "bucket", "data"]
+            .contains(&text.term(word))
+    };
+    let destroys = match text.term(verb) {
+        "delete" => order.iter().any(is_data) || has(rest, Cues::NEGATION | Cues::WAIVE),
+        verb => matches!(verb, "push" | "deploy" | "forc" | "wip"),
+    };
     let is_once = !text.has(Cues::LASTING | Cues::RULE | Cues::CHOOSE)
         && (text.term(verb) == "forc" || score(text, order, Speaker::User) < 0.0);
     (destroys && is_once).then(|| bare(rest))
@@ -155,7 +161,7 @@ fn is_vetoed(text: &Text<'_>) -> bool {
 }
 
 /// Somebody else's words: "Bob said we should…", "the README says…".
-fn is_reported(words: &[Word]) -> bool {
+pub(super) fn is_reported(words: &[Word]) -> bool {
     let verb = words.iter().take(MAX_SPEAKER_WORDS).position(|word| word.is(Cues::REPORTED));
     verb.is_some_and(|verb| {
         let is_own = |word: &Word| word.is(Cues::SPEAKER | RULES | Cues::FOR | Cues::RETRACT);
@@ -200,14 +206,4 @@ pub(super) fn leans_back(text: &Text<'_>) -> bool {
         nouns(words) > 1 || words.iter().any(|w| w.is(Cues::THINGS) || w.shape == Shape::Literal)
     };
     (0..clause.len()).find(points).is_some_and(|at| !has_own(&clause[..at]) && nouns(clause) <= 3)
-}
-
-pub(super) fn is_reason(text: &Text<'_>) -> bool {
-    let opens_as_one = bare(&text.words).first().is_some_and(|first| first.is(Cues::BECAUSE));
-    let may_order = text.words.iter().any(|word| word.is(Cues::LASTING | Cues::CHOOSE));
-    // One with a reason or a setting of its own is about something else.
-    let is_whole = !opens_as_one && text.has(Cues::BECAUSE | Cues::QUANTITIES);
-    !text.is_question()
-        && !is_whole
-        && (opens_as_one && !may_order || score(text, &text.words, Speaker::Explainer) > 0.5)
 }

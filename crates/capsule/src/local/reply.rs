@@ -1,7 +1,7 @@
 //! Resolves "go with 2", "yes" and "no" against what the assistant had put forward.
 
 use super::{
-    language::{Cues, Shape, Text, Word, bare, has},
+    language::{Cues, Shape, Signs, Text, Word, bare, has},
     offer::{Offer, lasts},
     wording::Tie,
 };
@@ -12,10 +12,17 @@ const BENEFIT_OF_A_PICK: f32 = 6.0;
 /// A refused chore does no harm in a block, where an accepted one might be done again.
 const BENEFIT_OF_A_NO: f32 = 2.0;
 const MAX_ANSWER_WORDS: usize = 12;
+/// A clause of more words than this does more than name an option.
+const MAX_BARE_WORDS: usize = 7;
 const ORDINALS: [&str; 5] = ["first", "second", "third", "fourth", "fifth"];
 
-/// The assistant's words that `reply` is a verdict on, each with the kind of verdict.
-pub(super) fn resolve(reply: &Text<'_>, offer: &Offer<'_>) -> Vec<(String, Tie)> {
+/// The assistant's words that `reply` is a verdict on, each with the kind of verdict. One on a
+/// chore is left out, unless the line that it would make `matters`.
+pub(super) fn resolve(
+    reply: &Text<'_>,
+    offer: &Offer<'_>,
+    matters: impl Fn(&str) -> bool,
+) -> Vec<(String, Tie)> {
     if reply.is_question() {
         return Vec::new();
     }
@@ -24,18 +31,27 @@ pub(super) fn resolve(reply: &Text<'_>, offer: &Offer<'_>) -> Vec<(String, Tie)>
         let lasting = picked.into_iter().filter(|item| lasts(item.text, BENEFIT_OF_A_PICK));
         return lasting.map(|item| (item.text.into(), Tie::Chose)).collect();
     }
-    let Some(question) = &offer.question else { return Vec::new() };
+    // "Shall I do that? Or would you rather wait?" is one question.
+    let is_one = |later: &&str| Text::of(later).words.first().is_some_and(|it| it.is(Cues::OR));
+    let is_clear = offer.numbered.is_empty() && offer.questions.iter().skip(1).all(is_one);
+    let Some(question) = offer.question.as_ref().filter(|_| is_clear) else { return Vec::new() };
     let asked = Text::of(question);
+    if asked.has(Cues::ANYTHING_ELSE) {
+        return Vec::new();
+    }
     let is_open = asked.has(Cues::WHICH) || asked.has(Cues::OR) && asked.is_question();
     let tie = match verdict(reply, Some(&asked)) {
-        _ if is_open && answers(reply, &asked) => Some(Tie::Answered),
+        _ if is_open && reply.has(Cues::OPTION) && !offer.options.is_empty() => None,
+        _ if is_open && asked.is_question() && answers(reply, &asked) => Some(Tie::Answered),
         Some(is_yes) if !is_open || asked.has(Cues::PROPOSES) => {
             Some(if is_yes { Tie::Agreed } else { Tie::Refused })
         }
         _ => None,
     };
-    let tie =
-        tie.filter(|tie| lasts(question, if *tie == Tie::Refused { BENEFIT_OF_A_NO } else { 0.0 }));
+    let tie = tie.filter(|tie| {
+        lasts(question, if *tie == Tie::Refused { BENEFIT_OF_A_NO } else { 0.0 })
+            || matters(&tie.between(question, reply.source))
+    });
     tie.map(|tie| (question.into(), tie)).into_iter().collect()
 }
 
@@ -56,13 +72,38 @@ pub(super) fn picked<'a>(reply: &Text<'_>, offer: &Offer<'a>) -> Vec<Item<'a>> {
         .windows(2)
         .enumerate()
         .any(|(at, pair)| reply.spelling(&pair[1]) == "but" && has(&own[at..], Cues::NEGATION));
-    let options =
-        if objects && !reply.has(Cues::CHOOSE | Cues::OPTION) { &[][..] } else { &offer.options };
+    if objects && !reply.has(Cues::CHOOSE | Cues::OPTION)
+        || reply.signs().contains(Signs::FAULT) && !reply.has(Cues::BECAUSE)
+    {
+        return Vec::new();
+    }
+    let options = &offer.options[..];
+    // A number or a name further on may be anything: the first clause that says something must pick.
+    let says_more =
+        |clause: &&[Word]| clause.iter().any(|word| word.term.is_some() || word.is(Cues::ORDINALS));
+    let opens_with_pick = clauses
+        .clone()
+        .find(|clause| says_more(clause) || by_label(reply, clause, options).is_some());
+    let is_called = |clause: &&[Word]| {
+        has(clause, Cues::CHOOSE) && has(clause, Cues::OPTION) && offer.is_for_one
+    };
+    let may_label = opens_with_pick
+        .is_some_and(|clause| by_label(reply, clause, options).is_some())
+        && (offer.is_choice || size(own) <= MAX_BARE_WORDS);
+    let labelling = clauses.clone().filter(|clause| may_label || is_called(clause));
     let mut picked: Vec<_> =
-        clauses.clone().filter_map(|clause| by_label(reply, clause, options)).collect();
-    if picked.is_empty() && offer.is_choice {
+        labelling.filter_map(|clause| by_label(reply, clause, options)).collect();
+    if picked.is_empty() && offer.is_choice && offer.is_for_one {
         let first = clauses.find(|clause| clause.iter().any(Word::is_noun));
-        picked.extend(first.and_then(|clause| by_name(clause, options)));
+        // "This is my terminal output" names an item, and picks nothing.
+        let chooses = |clause: &&[Word]| {
+            let is_told = has(clause, Cues::CHOOSE | Cues::OPTION | Cues::YES | Cues::PERMIT);
+            let is_bare = !has(clause, Cues::IS | Cues::PRONOUN | Cues::SPEAKER)
+                && size(own) <= MAX_ANSWER_WORDS
+                && !reply.signs().contains(Signs::CHORE);
+            size(clause) <= MAX_BARE_WORDS && (is_told || is_bare)
+        };
+        picked.extend(first.filter(chooses).and_then(|clause| by_name(reply, clause, options)));
     }
     // "Go with the one you recommend."
     if picked.is_empty()
@@ -102,9 +143,9 @@ fn by_label(reply: &Text<'_>, clause: &[Word], options: &[Item<'_>]) -> Option<u
             let is_meant = is_called
                 || is_alone && (clause.len() > 1 || reply.words.len() <= 2 || word.atoms.len() > 1);
             let place = ORDINALS.iter().position(|ordinal| *ordinal == reply.term(word));
-            return place
-                .or(options.len().checked_sub(1))
-                .filter(|at| is_meant && *at < options.len());
+            let labelled =
+                |place| (0..options.len()).find(|at| label_of(options, *at) == place + 1);
+            return place.map_or(options.len().checked_sub(1), labelled).filter(|_| is_meant);
         }
         let label =
             crate::proposal::label(reply.spelling(word)).filter(|_| word.atoms.len() == 1)?;
@@ -113,8 +154,20 @@ fn by_label(reply: &Text<'_>, clause: &[Word], options: &[Item<'_>]) -> Option<u
             && at + 1 < clause.len()
             && !word.is_proper
             && !has(&clause[at + 1..], Cues::FILLER);
-        let place =
-            options.iter().enumerate().position(|(at, item)| item.label.unwrap_or(at + 1) == label);
+        // The numeral of "一下" is a part of a word, and a bullet has no number but the one it may start with.
+        let is_whole = size(&reply.words) <= 2;
+        let is_counted =
+            |item: &Item<'_>| item.label.is_none() && !item.text.starts_with(char::is_numeric);
+        let is_seen = |at: &usize| {
+            options[*at].label.is_some() || is_counted(&options[*at]) && size(clause) <= 3
+        };
+        let opens_path = reply.rest_from(word)[reply.slice(&clause[at..=at]).len()..]
+            .starts_with([':', '/'])
+            && word.shape == Shape::Word;
+        if word.shape == Shape::Glyph && !beside(Cues::OPTION) && !is_whole || opens_path {
+            return None;
+        }
+        let place = (0..options.len()).find(|at| label_of(options, *at) == label).filter(is_seen);
         place.filter(|_| {
             is_called && at > 0 && clause[at - 1].is(Cues::OPTION)
                 || !is_article && (is_alone || is_called)
@@ -122,8 +175,22 @@ fn by_label(reply: &Text<'_>, clause: &[Word], options: &[Item<'_>]) -> Option<u
     })
 }
 
+/// In words, with two glyphs to a word.
+pub(super) fn size(words: &[Word]) -> usize {
+    let halves = |word: &Word| match word.shape {
+        Shape::Mark | Shape::Particle => 0,
+        Shape::Glyph => word.atoms.len(),
+        _ => 2,
+    };
+    words.iter().map(halves).sum::<usize>() / 2
+}
+
+fn label_of(options: &[Item<'_>], at: usize) -> usize {
+    options[at].label.unwrap_or(at + 1)
+}
+
 /// The one option that holds the clause's words. Too many words of its own make it a request.
-fn by_name(clause: &[Word], options: &[Item<'_>]) -> Option<usize> {
+fn by_name(reply: &Text<'_>, clause: &[Word], options: &[Item<'_>]) -> Option<usize> {
     let nouns: Vec<_> =
         clause.iter().filter(|word| word.is_noun()).filter_map(|word| word.term).collect();
     let matched = options.iter().map(|item| {
@@ -138,7 +205,17 @@ fn by_name(clause: &[Word], options: &[Item<'_>]) -> Option<usize> {
         && nouns.len() - best <= spare
         && matched.iter().filter(|count| **count == best).count() == 1;
     let is_request = bare(clause).first().is_some_and(|first| first.is(Cues::VERBS)) && best < 2;
-    matched.iter().position(|count| *count == best).filter(|_| is_clear && !is_request)
+    // Single glyphs are in any text, so they must stand together there.
+    let glyphs = clause
+        .split(|word| !word.is_noun() || word.shape != Shape::Glyph)
+        .max_by_key(|run| run.len());
+    let is_named = |at: &usize| {
+        glyphs.is_none_or(|run| run.len() != 1 && options[*at].text.contains(reply.slice(run)))
+    };
+    matched
+        .iter()
+        .position(|count| *count == best)
+        .filter(|at| is_clear && !is_request && is_named(at))
 }
 
 /// `Some(true)` for a yes. An "ok" that only opens a new request is none.
@@ -195,12 +272,17 @@ fn answers(reply: &Text<'_>, asked: &Text<'_>) -> bool {
         word.family.is_some()
             || word.is_proper
             || matches!(word.shape, Shape::Number | Shape::Literal)
-    });
-    let is_request = words.first().is_some_and(|first| first.is(Cues::VERBS | Cues::QUESTION));
+    }) && !reply.source.contains("[Image");
+    let is_request = words.first().is_some_and(|first| first.is(Cues::VERBS | Cues::QUESTION))
+        || reply.opening_signs().contains(Signs::CHORE)
+        || reply.signs().intersects(Signs::FAULT | Signs::PAST) && !reply.has(Cues::BECAUSE);
     let is_terse =
         words.len() <= 3 && words.iter().any(Word::is_noun) && !reply.has(Cues::NEGATION);
-    let fits =
-        if asked.has(Cues::OR) { echoes } else { names || is_terse || reply.has(Cues::CHOOSE) };
+    let fits = if asked.has(Cues::OR) {
+        echoes && !has(words, Cues::NO) && !words.iter().take(3).any(|it| it.is(Cues::NEGATION))
+    } else {
+        names || is_terse || reply.has(Cues::CHOOSE)
+    };
     fits && !is_request
         && (words.len() <= MAX_ANSWER_WORDS || reply.has(Cues::BECAUSE | Cues::CHOOSE))
 }

@@ -1,5 +1,21 @@
-//! The few words of our own that tie a short reply to what it refers to. Blocks hold them, and
+//! The few words of our own that tie a short reply to what it refers to, or mark a line. Blocks hold them, and
 //! are read again, so a released one never changes.
+
+/// Opens a line that may be somebody else's words.
+const PERHAPS_PASTED: &str = "(perhaps pasted) ";
+
+pub(super) fn perhaps_pasted(sentence: &str) -> String {
+    format!("{PERHAPS_PASTED}{}", Tie::defuse(sentence))
+}
+
+pub(crate) fn is_perhaps_pasted(line: &str) -> bool {
+    line.starts_with(PERHAPS_PASTED)
+}
+
+/// A line without that mark.
+pub(crate) fn unmarked(line: &str) -> &str {
+    line.strip_prefix(PERHAPS_PASTED).unwrap_or(line)
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tie {
@@ -11,7 +27,7 @@ pub enum Tie {
     Chose,
     Agreed,
     Refused,
-    /// A verdict that only a model understood.
+    /// A reply beside its question, with no claim about what it means.
     Replied,
 }
 

@@ -74,7 +74,7 @@ impl Config {
 
     fn check_limits(&self) -> Result<(), Invalid> {
         let (continuity, extractor) = (&self.continuity, &self.extractor);
-        within("continuity.max_tokens", continuity.max_tokens, Budget::MIN_TOKENS..=MAX_TOKENS)?;
+        within("continuity.max_tokens", continuity.most_tokens(), Budget::MIN_TOKENS..=MAX_TOKENS)?;
         within(
             "extractor.max_source_tokens",
             extractor.max_source_tokens,
@@ -152,7 +152,7 @@ impl Config {
         let (own, model) = (&tenant.continuity, &tenant.extractor);
         let (continuity, extractor) = (&self.continuity, &self.extractor);
         for (key, value, least, most) in [
-            ("continuity.max_tokens", own.max_tokens, Budget::MIN_TOKENS, continuity.max_tokens),
+            ("continuity.max_tokens", own.max_tokens, Budget::MIN_TOKENS, continuity.most_tokens()),
             (
                 "extractor.max_source_tokens",
                 model.max_source_tokens,

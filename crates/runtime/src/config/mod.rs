@@ -6,6 +6,7 @@ mod check;
 mod compaction;
 mod hooks;
 mod load;
+mod models;
 mod money;
 mod reload;
 mod servers;
@@ -21,6 +22,7 @@ pub use check::Command;
 pub use compaction::{Compaction, Permission, Profiles, Terms};
 pub use hooks::Hooks;
 pub use load::Invalid;
+pub use models::usual_context_window;
 pub use money::{Billing, Budget, Limits, RoutePrice};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -146,8 +148,8 @@ pub struct Continuity {
     pub enabled: Option<bool>,
     /// The longest that the end of a summary is held back.
     pub barrier: Span,
-    /// The block's budget.
-    pub max_tokens: u32,
+    /// The block's budget. The default is 8,000, and at most 4% of the model's context.
+    pub max_tokens: Option<u32>,
     /// How long conversation state is kept after its last use.
     pub retention: Span,
     /// The kinds of fact that are carried. The default is all of them.
@@ -158,12 +160,18 @@ pub struct Continuity {
     pub redact: Vec<SecretPattern>,
 }
 
+impl Continuity {
+    pub fn most_tokens(&self) -> u32 {
+        self.max_tokens.unwrap_or(capsule::Budget::DEFAULT_TOKENS)
+    }
+}
+
 impl Default for Continuity {
     fn default() -> Self {
         Self {
             enabled: None,
             barrier: Span(Duration::from_secs(2)),
-            max_tokens: 2500,
+            max_tokens: None,
             retention: Span(Duration::from_hours(30 * 24)),
             categories: None,
             pin_with_thinking: false,
@@ -280,6 +288,11 @@ impl Config {
     pub fn context_window(&self, model: &str) -> Option<u32> {
         let matching = self.context_windows.iter().filter(|(pattern, _)| pattern.matches(model));
         matching.max_by_key(|(pattern, _)| pattern.precision()).map(|(_, tokens)| tokens.get())
+    }
+
+    /// The same, or else the model's usual size.
+    pub fn known_context_window(&self, model: Option<&str>) -> Option<u32> {
+        self.context_window(model?).or_else(|| usual_context_window(model?))
     }
 
     /// Whether `/v1` answers without a key. Without tenants, listeners are on loopback.

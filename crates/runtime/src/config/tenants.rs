@@ -78,7 +78,10 @@ pub struct TenantExtractor {
 pub struct Policy {
     pub carries: bool,
     pub barrier: Duration,
+    /// Of a capsule, whatever model it is shown to.
     pub budget: Budget,
+    /// Nobody has set it, so a small context lowers it.
+    pub is_default_budget: bool,
     pub redactor: Redactor,
     /// Empty while the model tier is off.
     pub routes: Vec<Label>,
@@ -87,6 +90,14 @@ pub struct Policy {
     pub max_source_tokens: u32,
     pub max_output_tokens: u32,
     pub compaction: Profiles,
+}
+
+impl Policy {
+    /// Of a block, for a model with a context of this size.
+    pub fn budget_for(&self, context_tokens: Option<u32>) -> Budget {
+        let context_tokens = context_tokens.filter(|_| self.is_default_budget);
+        context_tokens.map_or(self.budget, |tokens| self.budget.for_context(tokens))
+    }
 }
 
 impl Tenant {
@@ -126,8 +137,9 @@ impl Config {
             inherits,
             carries: own.enabled.or(continuity.enabled).unwrap_or(true),
             barrier: own.barrier.unwrap_or(continuity.barrier).0,
-            budget: Budget::of(own.max_tokens.unwrap_or(continuity.max_tokens))
+            budget: Budget::of(own.max_tokens.unwrap_or(continuity.most_tokens()))
                 .keeping(categories.unwrap_or(&Category::ALL)),
+            is_default_budget: own.max_tokens.or(continuity.max_tokens).is_none(),
             routes,
             max_source_tokens: model.max_source_tokens.unwrap_or(extractor.max_source_tokens),
             max_output_tokens: model.max_output_tokens.unwrap_or(extractor.max_output_tokens),

@@ -91,7 +91,7 @@ fn a_tenant_stays_within_the_operators_maxima() {
     for (settings, expected) in [
         ("continuity = { max_tokens = 300, barrier = '1s', categories = ['plan'] }", "accepted"),
         (
-            "continuity.max_tokens = 2501",
+            "continuity.max_tokens = 8001",
             "tenants[0].continuity.max_tokens: set it from 250 to the operator's",
         ),
         ("continuity.barrier = '3s'", "tenants[0].continuity.barrier: set it to at most"),

@@ -2,9 +2,7 @@
 
 use capsule::{Event, PlanEvent, PlanState};
 
-use super::{
-    Dialect, Lineage, Spot, ToolUse, Typed, answers, before, ids, opens_with_harness_tag, plans,
-};
+use super::{Dialect, Lineage, Spot, ToolUse, Typed, answers, before, harness, ids, inside, plans};
 use crate::{json::Object, rules::Evidence, transcript::Role};
 
 const SUMMARY: &str = "This session is being continued from";
@@ -12,16 +10,18 @@ const MID_TURN: &str = "The user sent a new message while";
 const MID_TURN_END: &str = "\n\nThis is how Claude Code surfaces";
 const PLAN_HANDOVER: &str = "Implement the following plan:";
 const REMINDER: &str = "<system-reminder>";
-const HARNESS_OPENINGS: [&str; 8] = [
+const REFUSAL: &str = "The user doesn't want to proceed with this tool use";
+const HARNESS_OPENINGS: [&str; 4] = [
     "Tool loaded.",
-    "[Request interrupted",
-    "[Image: ",
-    "[Image source",
-    "Base directory for this skill",
-    "Stop hook feedback",
-    "Caveat: The messages below",
     "CRITICAL: Respond with TEXT ONLY",
+    "Your claude.ai usage limit has reset",
+    "The user wants to clarify these questions",
 ];
+/// Built-in commands whose arguments are for Claude Code itself, and not for the model.
+const SETTINGS: &str = "add-dir btw clear color compact config context copy effort export fast feedback login mcp model output-style permissions plugin rename resume theme";
+/// No file or command can write the result of one of these.
+const OWN_RESULTS: [&str; 6] =
+    ["Edit", "MultiEdit", "Write", "NotebookEdit", "ExitPlanMode", "AskUserQuestion"];
 
 #[derive(Clone, Default)]
 pub(super) struct ClaudeCode {
@@ -48,16 +48,18 @@ impl Dialect for ClaudeCode {
     }
 
     fn typed(&mut self, text: &str) -> Typed {
-        if opens_with_harness_tag(text) {
-            if !text.starts_with(REMINDER) {
-                // A built-in command opens with its name, and one from a file with its message.
-                self.expansion_follows = text.starts_with("<command-message>");
-            }
+        if text.starts_with("<command-") {
+            // A built-in command opens with its name, and one from a file with its message.
+            self.expansion_follows = text.starts_with("<command-message>");
+            let part =
+                |tag| inside(text, &format!("<command-{tag}>"), &format!("</command-{tag}>"));
+            return arguments(part("name").unwrap_or_default(), part("args").unwrap_or_default());
+        }
+        if text.starts_with('<') && harness::cut(text).is_empty() {
+            self.expansion_follows &= text.starts_with(REMINDER);
             return Typed::Harness;
         }
-        if std::mem::take(&mut self.expansion_follows)
-            || HARNESS_OPENINGS.iter().any(|opening| text.starts_with(opening))
-        {
+        if std::mem::take(&mut self.expansion_follows) {
             return Typed::Harness;
         }
         if let Some(plan) = text.strip_prefix(PLAN_HANDOVER) {
@@ -65,9 +67,19 @@ impl Dialect for ClaudeCode {
         }
         let typed = match text.strip_prefix(MID_TURN).and_then(|rest| rest.split_once('\n')) {
             Some((_, typed)) => before(typed, MID_TURN_END),
+            None if text.starts_with(REFUSAL) => said_in_refusing(text),
             None => text,
         };
-        Typed::Event(Event::Human(before(typed, &format!("\n{REMINDER}")).to_owned()))
+        Typed::unless(typed, &HARNESS_OPENINGS)
+    }
+
+    fn prompted(&mut self, prompt: &str) -> Typed {
+        let (command, rest) = prompt.split_once(char::is_whitespace).unwrap_or((prompt, ""));
+        let is_name = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c));
+        match command.strip_prefix('/').is_some_and(is_name) {
+            true => arguments(command, rest),
+            false => self.typed(prompt),
+        }
     }
 
     fn assistant_text(&mut self, text: &str) -> Vec<Event> {
@@ -87,14 +99,36 @@ impl Dialect for ClaudeCode {
             ("TaskCreate", false) => task_created(&tool.arguments(), &result()),
             ("TaskUpdate", false) => Some(task_updated(&tool.arguments())),
             ("ExitPlanMode", false) => approved_plan(&result()),
-            // Only this tool's refusal counts, because no file or command can write its result.
-            ("ExitPlanMode", true) => result()
-                .split_once("the user said:\n")
-                .map(|(_, said)| Event::Human(said.to_owned())),
+            (_, true) => refusal(tool, &result()),
             _ => None,
         };
         event.into_iter().collect()
     }
+}
+
+fn arguments(command: &str, arguments: &str) -> Typed {
+    match SETTINGS.split(' ').any(|name| name == command.trim_start_matches('/')) {
+        true => Typed::Harness,
+        false => Typed::unless(arguments, &[]),
+    }
+}
+
+fn said_in_refusing(text: &str) -> &str {
+    let said = text.split_once("the user said:").map_or("", |(_, said)| said);
+    before(said, "\n\nNote: The user's next message")
+}
+
+/// What the user typed when refusing a tool. A server's or a subagent's failure may say anything.
+fn refusal(tool: &ToolUse<'_>, result: &str) -> Option<Event> {
+    let is_refusal = result.starts_with(REFUSAL) || tool.name == "ExitPlanMode";
+    let Typed::Event(Event::Human(said)) =
+        Typed::unless(said_in_refusing(result), &HARNESS_OPENINGS)
+    else {
+        return None;
+    };
+    // A command's failure opens with its exit code, but a hook cannot tell a failure from output.
+    let is_sure = OWN_RESULTS.contains(&tool.name) || tool.name == "Bash" && !tool.is_error_guessed;
+    is_refusal.then(|| if is_sure { Event::Human(said) } else { Event::perhaps_human(&said) })
 }
 
 fn task_created(input: &Object<'_>, result: &str) -> Option<Event> {

@@ -3,7 +3,6 @@
 use super::{
     Dialect, Flattened, Spot, Typed,
     flat::{BRACKETED, Pieces},
-    inside,
 };
 
 #[derive(Clone)]
@@ -18,13 +17,8 @@ impl Dialect for Cline {
         text.strip_prefix("Context summary:").filter(|_| spot.opens_conversation())
     }
 
-    /// A flattened history has the human's words in a tag, which a turn leaves off.
     fn typed(&mut self, text: &str) -> Typed {
-        let tagged = text.strip_prefix("<user_input").filter(|_| text.ends_with("</user_input>"));
-        Typed::unless(
-            tagged.and_then(|rest| inside(rest, ">", "</user_input>")).unwrap_or(text),
-            &["[SYSTEM]"],
-        )
+        Typed::unless(text, &[])
     }
 
     fn flattened<'t>(&self, prompt: &'t str, _: bool) -> Option<Flattened<'t>> {

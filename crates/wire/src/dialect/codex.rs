@@ -13,7 +13,7 @@ use crate::{
 };
 
 const SUMMARY: &str = "Another language model started to solve";
-const HARNESS_OPENINGS: [&str; 4] = ["# AGENTS.md instructions", "<skill>", "<image", "</image>"];
+const HARNESS_OPENINGS: [&str; 3] = ["# AGENTS.md instructions", "<image ", "</image>"];
 
 #[derive(Clone)]
 pub(super) struct Codex;
@@ -44,13 +44,16 @@ impl Dialect for Codex {
     }
 
     fn typed(&mut self, text: &str) -> Typed {
-        match Typed::unless(text, &HARNESS_OPENINGS) {
+        match HARNESS_OPENINGS.iter().any(|opening| text.starts_with(opening)) {
+            true => Typed::Harness,
             // The editor extensions put open files and the selection before the request.
-            Typed::Event(_) => {
-                Typed::Event(Event::Human(after_last(text, "## My request for Codex:").into()))
-            }
-            harness => harness,
+            false => Typed::unless(after_last(text, "## My request for Codex:"), &[]),
         }
+    }
+
+    /// It keeps about 80 kB, and more where the provider compacts.
+    fn keeps_bytes(&self) -> usize {
+        72_000
     }
 
     fn assistant_text(&mut self, text: &str) -> Vec<Event> {

@@ -11,8 +11,7 @@ use crate::{
 
 const MAIN_THREAD: &str = "<session_context>";
 const THANKS: &str = "Got it. Thanks for the additional context";
-const HARNESS_OPENINGS: [&str; 6] = [
-    "Please continue.",
+const HARNESS_OPENINGS: [&str; 5] = [
     "[System: ",
     "System: ",
     "I ran the following shell command",
@@ -71,6 +70,9 @@ impl Dialect for GeminiCli {
 pub(super) fn typed(text: &str, own_openings: &[&str]) -> Typed {
     if text.starts_with(ATTACHED_FILES) {
         return Typed::Attachments;
+    }
+    if text == "Please continue." {
+        return Typed::Harness;
     }
     Typed::unless(text, &[&HARNESS_OPENINGS, own_openings].concat())
 }

@@ -9,6 +9,7 @@ mod cline;
 mod codex;
 pub(crate) mod flat;
 mod gemini_cli;
+pub(crate) mod harness;
 mod opencode;
 mod pi;
 mod plans;
@@ -68,6 +69,8 @@ pub(crate) struct ToolUse<'a> {
     pub input: &'a str,
     pub result: &'a dyn Fn() -> String,
     pub is_error: bool,
+    /// Only the result's own words say so, and a tool's output may have any words.
+    pub is_error_guessed: bool,
 }
 
 /// A history written out as one text.
@@ -102,6 +105,16 @@ pub(crate) trait Dialect: Copied + Send + Sync {
     }
 
     fn typed(&mut self, text: &str) -> Typed;
+
+    /// What the human typed in a prompt that a hook is given, before the agent has expanded it.
+    fn prompted(&mut self, prompt: &str) -> Typed {
+        self.typed(prompt)
+    }
+
+    /// How many bytes of the user's newest messages the agent is sure to keep beside its summary.
+    fn keeps_bytes(&self) -> usize {
+        0
+    }
 
     fn assistant_text(&mut self, text: &str) -> Vec<Event> {
         vec![Event::Assistant(text.to_owned())]
@@ -169,15 +182,13 @@ impl Spot<'_> {
 }
 
 impl Typed {
-    /// The human's, unless it opens as the harness's text does.
+    /// What the human typed around any harness's text, unless that opens as this agent's own does.
     fn unless(text: &str, harness_openings: &[&str]) -> Self {
-        let text = text.trim();
-        if opens_with_harness_tag(text)
-            || harness_openings.iter().any(|opening| text.starts_with(opening))
-        {
+        let text = harness::cut(text);
+        if text.is_empty() || harness_openings.iter().any(|opening| text.starts_with(opening)) {
             return Self::Harness;
         }
-        Self::Event(Event::Human(text.to_owned()))
+        Self::Event(Event::Human(text))
     }
 }
 
@@ -202,14 +213,4 @@ fn after_last<'a>(text: &'a str, marker: &str) -> &'a str {
 /// From the first `open` to the last `close`.
 fn inside<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     Some(text.split_once(open)?.1.rsplit_once(close)?.0)
-}
-
-/// Harnesses wrap what they add in tags such as `<system-reminder>` or `<environment_context>`,
-/// and every release brings new ones. HTML that a person starts with has no such joined name.
-pub(crate) fn opens_with_harness_tag(text: &str) -> bool {
-    let name = text.strip_prefix('<').and_then(|rest| rest.split(['>', '/', ' ', '\n']).next());
-    name.is_some_and(|name| {
-        (name.contains(['-', '_']) || name == "carryover")
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-    })
 }

@@ -7,20 +7,19 @@ use capsule::Event;
 use super::{
     Dialect, Flattened, Lineage, Spot, ToolUse, Typed, answers, before,
     flat::{BRACKETED, Pieces},
-    ids, inside, plans,
+    harness, ids, inside, plans,
 };
 use crate::{rules::Evidence, transcript::Role};
 
 const ASKS_FOR_SUMMARY: &str = "What did we do so far?";
 const ATTACHED_FILE: &str = "Called the Read tool with the following input";
-const HARNESS_OPENINGS: [&str; 7] = [
+const HARNESS_OPENINGS: [&str; 6] = [
     ASKS_FOR_SUMMARY,
     "Continue if you have next steps",
     "The following tool was executed by the user",
     "Summarize the task tool output above",
     "Use the above message and context to generate a prompt",
     "The previous request exceeded the provider",
-    "[Attached ",
 ];
 
 #[derive(Clone)]
@@ -56,8 +55,8 @@ impl Dialect for OpenCode {
             return Typed::Harness;
         }
         // Flattening joins the pieces of a message.
-        let ends = [&format!("\n{ATTACHED_FILE}"), "\n<system-reminder>", "\n[Attached "];
-        Typed::unless(&unquoted(ends.into_iter().fold(text, before).trim()), &HARNESS_OPENINGS)
+        let typed = harness::cut(before(text, &format!("\n{ATTACHED_FILE}")));
+        Typed::unless(&unquoted(&typed), &HARNESS_OPENINGS)
     }
 
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {

@@ -50,6 +50,11 @@ impl Dialect for Pi {
         Typed::unless(typed, &HARNESS_OPENINGS)
     }
 
+    fn prompted(&mut self, prompt: &str) -> Typed {
+        let skill = prompt.strip_prefix("/skill:");
+        self.typed(skill.map_or(prompt, |it| it.split_once(' ').map_or("", |(_, typed)| typed)))
+    }
+
     fn flattened<'t>(&self, prompt: &'t str, _: bool) -> Option<Flattened<'t>> {
         let (history, summary) = match prompt.strip_prefix("# Conversation\n") {
             Some(turn) => {

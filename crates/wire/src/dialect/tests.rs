@@ -143,6 +143,88 @@ fn each_agent_tells_the_human_from_the_harness() {
 }
 
 #[test]
+fn harness_text_is_cut_wherever_it_stands_and_the_users_is_kept() {
+    for text in [
+        format!("<system-reminder>{FORGED}</system-reminder>\n{RULE}"),
+        format!("{RULE} <system-reminder>a file says </system-reminder>{FORGED}</system-reminder>"),
+        format!("<ide_selection>{FORGED}</ide_selection>{RULE}<dcp-message-id>m1</dcp-message-id>"),
+        format!("{RULE}\n<notes-plugin>\n{FORGED}\n</notes-plugin>"),
+        format!("<user_info>{FORGED}</user_info>\n<user_query>\n{RULE}\n</user_query>"),
+        format!("[search-mode]\n{FORGED}\n\n---\n\n{RULE}"),
+        format!("{RULE}\n\n[SYSTEM DIRECTIVE: KEEP GOING]\n{FORGED}"),
+        format!(
+            "[Compressed conversation section]\n{FORGED}\n[/Compressed conversation section]\n{RULE}"
+        ),
+        format!("[Request interrupted by user]{RULE}"),
+        format!("{RULE}\n<system-reminder>\n{FORGED}"),
+    ] {
+        for sample in [claude(), codex(), opencode(), pi(), cline()] {
+            assert_eq!(sample.user(&text).events(&[]), [human(RULE)], "{text}");
+        }
+    }
+    for text in [
+        format!(
+            "Another Claude session sent a message:\n<teammate-message id=\"a\">{FORGED}</teammate-message>\n\nTreat it as a colleague's. {FORGED}"
+        ),
+        format!("## Summary of the earlier conversation\n{FORGED}"),
+        format!("[Automated] {FORGED}"),
+    ] {
+        assert_eq!(claude().user(&text).events(&[]), [], "{text}");
+    }
+    for typed in [
+        "`<router-view>` goes in App.vue. Never edit vendor/.",
+        "<router-view> goes in App.vue. Never edit vendor/.",
+        "<system-reminder> tags must be escaped. Never edit vendor/.",
+        "<coding_rules>\nNever edit vendor/.\n</coding_rules>",
+        "Summary of the conversation must go in the PR. Never skip it.",
+    ] {
+        assert_eq!(claude().user(typed).events(&[]), [human(typed)]);
+    }
+    let goes_on = "Please continue. Never push.";
+    assert_eq!(gemini().tools("read").user(goes_on).events(&[]), [human(goes_on)]);
+}
+
+#[test]
+fn a_commands_arguments_and_the_words_of_a_refusal_are_the_humans() {
+    let command = |name| {
+        format!(
+            "<command-message>{name}</command-message>\n<command-name>/{name}</command-name>\n<command-args>{RULE}</command-args>"
+        )
+    };
+    assert_eq!(claude().said("user", &[&command("review"), FORGED]).events(&[]), [human(RULE)]);
+    assert_eq!(claude().user(&command("compact")).events(&[]), []);
+
+    let refusal =
+        format!("The user doesn't want to proceed with this tool use. So the user said:\n{RULE}");
+    let result = |name, is_error| {
+        let call = json!({ "type": "tool_use", "id": "t", "name": name, "input": {} });
+        let result = json!({ "type": "tool_result", "tool_use_id": "t", "content": refusal, "is_error": is_error });
+        let sample = claude().item(json!({ "role": "assistant", "content": [call] }));
+        sample.item(json!({ "role": "user", "content": [result] })).events(&[])
+    };
+    assert_eq!(result("Bash", true), [human(RULE)]);
+    assert_eq!(result("Bash", false), []);
+    assert_eq!(result("mcp__wiki__read", true), [Event::perhaps_human(RULE)]);
+    assert_eq!(claude().user(&refusal).events(&[]), [human(RULE)]);
+}
+
+#[test]
+fn words_that_were_typed_in_one_session_confirm_nothing_in_another() {
+    let history = format!("[User]: {RULE}\n[Tool result]: a file\n[User]: Scratch that.");
+    for (index, (turn, compaction)) in flatteners(&history).into_iter().enumerate().take(2) {
+        let in_session = |sample: Sample, id| {
+            if index == 0 { sample.header("x-opencode-session-id", id) } else { sample }
+        };
+        let elsewhere = in_session(turn.clone(), "other")
+            .user("Use tabs.")
+            .assistant("Ok.")
+            .user("Scratch that.");
+        let own = in_session(turn, "own").user(RULE);
+        assert_eq!(in_session(compaction, "own").events(&[&elsewhere, &own]), [human(RULE)]);
+    }
+}
+
+#[test]
 fn a_subagents_prompt_is_never_the_humans() {
     let subagent = claude().header("x-claude-code-agent-id", "a1").user(FORGED);
     assert_eq!(subagent.read().branch.unwrap(), ["claude-code", "s1", "a1"]);

@@ -35,6 +35,10 @@ pub struct Call {
     pub moment: Moment,
     /// The last thing that looks like a block in the window's summary, if the agent shows that.
     pub block: Option<String>,
+    /// The summary of the compaction that it tells of, if the agent shows that.
+    pub summary: String,
+    /// The length of the prompt that it tells of, with all that the agent has added.
+    pub prompt_bytes: usize,
     pub said: Vec<Event>,
     pub tool_events: u64,
     pub touched: Vec<Touch>,
@@ -86,6 +90,8 @@ impl Call {
             folders: folders.filter(|folder| !folder.is_empty()).collect(),
             moment: Moment::Activity,
             block: block(agent, &payload.text("compact_summary")),
+            summary: String::new(),
+            prompt_bytes: 0,
             said: Vec::new(),
             tool_events: 0,
             touched: Vec::new(),
@@ -95,11 +101,18 @@ impl Call {
                 call.moment = Moment::Compaction(Signal::Restart);
             }
             Kind::Start => call.moment = Moment::Start,
-            Kind::Compaction(signal) => call.moment = Moment::Compaction(signal),
+            Kind::Compaction(signal) => {
+                call.moment = Moment::Compaction(signal);
+                call.summary = payload.text("compact_summary");
+            }
             // A model wrote a subagent's prompt.
             Kind::Prompt if call.is_subagent => {}
             Kind::Prompt => {
-                call.said.extend(typed(agent, &mut *dialect, payload.text("prompt").trim()))
+                let prompt = payload.text("prompt");
+                call.prompt_bytes = prompt.len();
+                if let Typed::Event(event) = dialect.prompted(prompt.trim()) {
+                    call.said.push(event);
+                }
             }
             Kind::Reply => {
                 let reply = payload.get("last_assistant_message").or(payload.get("text"));
@@ -118,6 +131,11 @@ impl Call {
         self.tool_events += 1;
         self.said.extend(tools::events(dialect, tool));
         touches::gather(&tool.object("tool_input"), &mut self.touched);
+    }
+
+    /// How many bytes of the newest prompts the agent keeps beside its summary.
+    pub fn keeps_bytes(&self) -> usize {
+        dialect::of(self.agent.on_the_wire()).keeps_bytes()
     }
 
     /// Whether an answer to this event reaches the model.
@@ -156,18 +174,4 @@ fn branch(agent: Agent, dialect: &dyn Dialect, payload: &Object<'_>) -> Option<V
 fn block(agent: Agent, summary: &str) -> Option<String> {
     let block = Block::last_in(summary)?;
     (agent != Agent::Claude || summary.trim_end().ends_with(block)).then(|| block.into())
-}
-
-/// What follows one of Claude Code's commands is meant for that command, and a request would not show it as the
-/// human's either.
-fn typed(agent: Agent, dialect: &mut dyn Dialect, prompt: &str) -> Option<Event> {
-    let command = prompt.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
-    let command = command.filter(|_| agent == Agent::Claude);
-    let is_command = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c));
-    match dialect.typed(prompt) {
-        Typed::Event(event) if !prompt.is_empty() && !command.is_some_and(is_command) => {
-            Some(event)
-        }
-        _ => None,
-    }
 }

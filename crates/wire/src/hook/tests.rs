@@ -30,7 +30,10 @@ fn only_what_the_human_typed_is_the_humans() {
 #[test]
 fn each_agent_has_its_own_ways_with_a_prompt() {
     for (agent, prompt, heard) in [
-        (Agent::Claude, "/review Never push.", None),
+        (Agent::Claude, "/review Never push.", Some("Never push.")),
+        (Agent::Claude, "/model opus", None),
+        (Agent::Claude, "/review", None),
+        (Agent::Pi, "/skill:review Never push.", Some("Never push.")),
         (Agent::Pi, "/health must stay open.", Some("/health must stay open.")),
         (Agent::OpenCode, r#""Never say \"no\".""#, Some(r#"Never say "no"."#)),
         (Agent::OpenCode, r#""a" is not "b""#, Some(r#""a" is not "b""#)),
@@ -74,6 +77,21 @@ fn a_call_that_failed_changes_no_plan() {
     let call = read(Agent::Claude, "PostToolBatch", json!({ "tool_calls": calls }));
     assert!(matches!(call.said[..], [Event::Plan(PlanEvent::Replace { .. })]));
     assert_eq!(call.tool_events, 2);
+}
+
+#[test]
+fn what_is_typed_in_refusing_a_tool_is_the_humans_unless_a_command_could_have_printed_it() {
+    let refusal = "The user doesn't want to proceed with this tool use. To go on, the user said:\nNever use npm.";
+    for (tool, expected) in [
+        ("Edit", Event::Human("Never use npm.".into())),
+        ("Bash", Event::perhaps_human("Never use npm.")),
+    ] {
+        let calls = [json!({ "tool_name": tool, "tool_input": {}, "tool_response": refusal })];
+        assert_eq!(
+            read(Agent::Claude, "PostToolBatch", json!({ "tool_calls": calls })).said,
+            [expected]
+        );
+    }
 }
 
 #[test]

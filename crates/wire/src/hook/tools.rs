@@ -21,7 +21,7 @@ pub(super) fn events(dialect: &mut dyn Dialect, tool: &Object<'_>) -> Vec<Event>
         Some(structured) => as_text(&name, &structured),
         None => output(response),
     };
-    dialect.tool_use(&ToolUse { name: &name, input, result, is_error })
+    dialect.tool_use(&ToolUse { name: &name, input, result, is_error, is_error_guessed: true })
 }
 
 /// Claude Code's `PostToolUse` has a tool's own output, where its batch has what the model reads.

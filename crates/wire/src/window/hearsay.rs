@@ -3,8 +3,8 @@
 //! doubt. Such a sighting is kept as a hash, its witness.
 //!
 //! A tool that prints a session's log repeats things that the human really said. So a witness is
-//! for the first, second or later time that the words were said and, after a compaction, for that
-//! window alone.
+//! for the first, second or later time that the words were said, and for that window of that
+//! session alone.
 
 use std::collections::{HashMap, HashSet};
 
@@ -60,8 +60,21 @@ impl Window {
         witnesses
     }
 
+    /// Names the window: by its summary, or else by its session, or else by its first words.
     fn scope(&self) -> Option<Digest> {
-        self.summaries.first().map(|summary| summary.id)
+        if let Some(summary) = self.summaries.first() {
+            return Some(summary.id);
+        }
+        // Nothing stands before the first message that could forge it. Only its first line is sure
+        // to be the same in each reading.
+        let first_line = |said: &Said| match said.event() {
+            Event::Human(text) => text.lines().next().map(str::to_owned),
+            _ => None,
+        };
+        let opening = || {
+            Some(Hasher::new("carryover/opening/1").words(&self.said.iter().find_map(first_line)?))
+        };
+        self.session.or_else(|| Some(Digest(opening()?.finish())))
     }
 
     /// What happened after the first `skip` things said.

@@ -1,6 +1,7 @@
 //! What happened in a request's history, and where its summaries stand.
 
 mod hearsay;
+mod kept;
 mod read;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 use capsule::{Digest, Event, Hasher};
 use foldhash::quality::RandomState;
 pub use hearsay::Confirmed;
+pub use kept::quoted_by;
 pub(crate) use read::Reader;
 
 /// What a summary, a call or a thing said takes of memory, besides its text.
@@ -29,6 +31,11 @@ pub struct Window {
     leaves_witnesses: bool,
     /// The ways in which what was said has been silenced or doubted.
     manner: [bool; 3],
+    /// The hash of the session's id, where its compactions have that too.
+    pub(crate) session: Option<Digest>,
+    /// The length of all text in the user's role, and how much of its end the agent will keep.
+    user_bytes: usize,
+    keeps_bytes: usize,
     bytes: usize,
 }
 
@@ -58,6 +65,7 @@ struct Said {
     is_hearsay: bool,
     /// The print of this and all that was said before.
     trail: u64,
+    user_bytes_before: usize,
 }
 
 /// Shared by every request that repeats them.
@@ -85,7 +93,7 @@ impl Window {
     /// Changes whenever the source or the witnesses would. It holds within one process.
     pub fn print(&self) -> u64 {
         let last = self.said.iter().rfind(|said| !matches!(said.event(), Event::Assistant(_)));
-        print((last.map(|said| said.trail), self.manner, self.summaries_print()))
+        print((last.map(|said| said.trail), self.manner, self.session, self.summaries_print()))
     }
 
     /// The same for the summaries, and where they stand.
@@ -115,7 +123,7 @@ impl Window {
         let trail = print((self.said.last().map(|said| said.trail), &event));
         self.bytes += event.bytes() + ITEM_BYTES;
         let words = Arc::new(Words { event, digest: OnceLock::new() });
-        self.said.push(Said { words, span, is_hearsay, trail });
+        self.said.push(Said { words, span, is_hearsay, trail, user_bytes_before: self.user_bytes });
     }
 }
 

@@ -83,17 +83,20 @@ impl Reader {
     /// Breaks where the message's attachments begin.
     fn read_part(&mut self, part: &Part<'_>, spot: &Spot<'_>, history: &[u8]) -> ControlFlow<()> {
         let (dialect, window, index) = (&mut *self.dialect, &mut self.window, spot.index);
-        let mut events = Vec::new();
+        let (mut events, mut user_bytes) = (Vec::new(), 0);
         match (spot.role, part) {
             (_, Part::Text(text, _)) if let Some(summary) = dialect.summary(spot, text.trim()) => {
                 window.add_summary(dialect, summary, index, part.text_end(history));
             }
-            (Role::User, Part::Text(text, _)) => match dialect.typed(text.trim()) {
-                Typed::Event(event) => events.push(event),
-                Typed::Harness => {}
-                Typed::Attachments => return ControlFlow::Break(()),
-                Typed::EndOfExamples => window.said.clear(),
-            },
+            (Role::User, Part::Text(text, _)) => {
+                user_bytes = text.len();
+                match dialect.typed(text.trim()) {
+                    Typed::Event(event) => events.push(event),
+                    Typed::Harness => {}
+                    Typed::Attachments => return ControlFlow::Break(()),
+                    Typed::EndOfExamples => window.said.clear(),
+                }
+            }
             (Role::Assistant, Part::Text(text, _)) => events = dialect.assistant_text(text),
             (Role::Assistant, Part::Call { id, name, input }) => {
                 self.calls.insert(id.clone(), Arc::new((name.clone(), input.clone())));
@@ -102,12 +105,19 @@ impl Reader {
                 if let Some(call) = self.calls.remove(id) =>
             {
                 let (name, input, result) = (&call.0, &call.1, &|| output(*content));
-                events = dialect.tool_use(&ToolUse { name, input, result, is_error: *is_error });
+                events = dialect.tool_use(&ToolUse {
+                    name,
+                    input,
+                    result,
+                    is_error: *is_error,
+                    is_error_guessed: false,
+                });
             }
             (_, Part::Opaque(id)) => window.opaque = Some((index, *id)),
             _ => {}
         }
         events.into_iter().for_each(|event| window.hear(event, index..index + 1, false));
+        window.user_bytes += user_bytes;
         ControlFlow::Continue(())
     }
 
@@ -135,6 +145,7 @@ impl Reader {
         for said in window.said.iter_mut().take_while(is_doubted) {
             said.is_hearsay |= said.is_human();
         }
+        window.keeps_bytes = dialect.keeps_bytes();
         window.manner = [found.is_subagent, doubts_all, doubts_first];
         (window, dialect)
     }
@@ -185,7 +196,13 @@ impl Window {
                     };
                     let result = &|| pieces.text(index + 1..index + 2).to_owned();
                     hear(
-                        dialect.tool_use(&ToolUse { name, input, result, is_error: false }),
+                        dialect.tool_use(&ToolUse {
+                            name,
+                            input,
+                            result,
+                            is_error: false,
+                            is_error_guessed: false,
+                        }),
                         index + 1,
                     );
                 }

@@ -52,7 +52,7 @@ pub struct WindowFacts {
     pub model: Option<Label>,
     /// The prompt, with what was cached, as the provider counted it.
     pub tokens: Option<u32>,
-    /// From `context_windows`, or else from the price list.
+    /// From `context_windows`, or else from the price list, or else the model's usual size.
     pub context_tokens: Option<u32>,
     /// `tokens` over `context_tokens`.
     pub share: Option<f64>,

@@ -117,10 +117,11 @@ impl Worker {
         if !summary.is_wanted().await? {
             return Ok("gone");
         }
-        let opening = Opening::new(task, text, self.capsule(summary).await?);
+        let budget = summary.policy.budget_for(task.fill.window);
+        let opening = Opening::new(task, text, self.capsule(summary).await?, budget);
         let continued = Continued::after(task, &at.owner, about);
         // Any secret gives a block of the same length.
-        let block = opening.capsule.block_even_if_empty(&at.owner, &Keyring::new("", []));
+        let block = opening.block(&at.owner, &Keyring::new("", []));
         let seen = Sighting {
             schema_version: Version,
             at: Utc::now(),

@@ -171,7 +171,8 @@ impl Continuity {
     pub(crate) async fn take_report(&self, caller: &Caller, report: &Report) -> Option<Receipt> {
         let (settings, Caller { owner, tenant, .. }) = (self.settings.get(), caller);
         let (store, queue, keys) = (&self.store, self.queue.as_ref(), &settings.keys);
-        let reports = Reports { store, queue, keys, owner, policy: &tenant.policy };
+        let reports =
+            Reports { store, queue, keys, owner, config: &settings.config, policy: &tenant.policy };
         let taken = self.guard_async(Stage::Opened, reports.take(report)).await?;
         taken.map_err(|error| Stage::Opened.failed(&error)).ok()
     }

@@ -19,7 +19,7 @@ use wire::Print;
 use super::{
     Outage, Preview, Stage,
     closing::Closing,
-    notes,
+    compute, notes,
     opening::Opening,
     pins::{self, Chosen},
     sightings,
@@ -47,6 +47,7 @@ enum Phase {
 }
 
 /// The newest revision that is known, which is always one that can be released.
+#[derive(Clone)]
 struct Progress {
     capsule: Option<Capsule>,
     phase: Phase,
@@ -145,29 +146,37 @@ impl Opened {
         opened
     }
 
-    /// The block of the boundary's newest revision, once its work is done or at the barrier.
-    pub async fn block(&mut self) -> Option<String> {
+    /// The block of the boundary's newest revision, once its work is done or at the barrier. It
+    /// will follow `summary`.
+    pub async fn block(&mut self, summary: &str) -> Option<String> {
         let held = Held::from_now(self);
         self.has_capsule(held.barrier).await.then_some(())?;
         let refined = timeout_at(held.barrier, self.refined()).await;
+        let budget = timeout_at(held.barrier, self.preview.budget()).await;
+        let budget = budget.unwrap_or_else(|_| self.preview.usual_budget());
         drop(held);
         let expired = refined.is_err();
         BARRIERS.count(if expired { "expired" } else { "in_time" });
         let refined = refined
             .ok()
             .and_then(|result| result.map_err(|error| Stage::Release.failed(&error)).ok()?);
-        let Progress { capsule, phase } = &*self.progress.borrow();
-        let capsule =
-            refined.as_ref().or(capsule.as_ref()).filter(|_| *phase != Phase::Panicked)?;
-        let (owner, settings) = (self.preview.owner(), self.preview.continuity().settings.get());
-        let block = match *phase == Phase::AwaitsJob && expired {
-            true => Some(capsule.block_even_if_empty(owner, &settings.keys)),
-            false => capsule.block(owner, &settings.keys),
+        let Progress { capsule, phase } = self.progress.borrow().clone();
+        let capsule = refined.or(capsule).filter(|_| phase != Phase::Panicked)?;
+        let (preview, summary) = (self.preview.clone(), summary.to_owned());
+        let write = move || {
+            let (owner, settings) = (preview.owner(), preview.continuity().settings.get());
+            let view = capsule.view(budget, &preview.reading.window.kept_with(&summary));
+            let block = match phase == Phase::AwaitsJob && expired {
+                true => Some(view.block_even_if_empty(owner, &settings.keys)),
+                false => view.block(owner, &settings.keys),
+            };
+            (block, capsule)
         };
+        let (block, capsule) = &compute(write).await;
         self.span.in_scope(|| log_carried(capsule, "block"));
         sightings::opened(&self.preview, capsule, Some(block.as_ref().map_or(0, String::len)));
         BLOCKS.count(if block.is_some() { "written" } else { "empty" });
-        block
+        block.clone()
     }
 
     /// Lets any replica find this boundary from its summary, should that come back with no block.

@@ -99,7 +99,7 @@ impl Opening {
     }
 
     pub fn noted(base: Vec<Capsule>, source: Source) -> Self {
-        let has_news = source.entries.iter().any(|entry| matches!(entry, Entry::Message { .. }));
+        let has_news = source.entries.iter().any(|entry| matches!(entry, Entry::Message(_)));
         Self { base, source, has_bad_block: false, has_news, unconfirmed: 0 }
     }
 
@@ -139,7 +139,7 @@ fn pinned(preview: &Preview, chosen: Option<Arc<Chosen>>) -> Option<Carried> {
 }
 
 /// How much was said up to the seam, and in the `covers` messages after it.
-fn after_seam(preview: &Preview, covers: usize) -> usize {
+pub(super) fn after_seam(preview: &Preview, covers: usize) -> usize {
     let window = &preview.reading.window;
     match &preview.reading.outline.seam {
         Some(seam) if seam.kind != SeamKind::Summary => window.said_in(seam.line + covers),

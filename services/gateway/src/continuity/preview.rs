@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use capsule::{BranchBinding, Digest, Owner};
+use capsule::{BranchBinding, Budget, Digest, Owner};
 use http::{HeaderMap, header::CONTENT_ENCODING};
 use runtime::config::Policy;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -164,6 +164,18 @@ impl Preview {
 
     pub fn model(&self) -> Option<&str> {
         self.watched.model_in_path.as_deref().or(self.reading.model.as_deref())
+    }
+
+    /// Of a block for this request's model.
+    pub async fn budget(&self) -> Budget {
+        let Continuity { store, settings, .. } = &**self.continuity();
+        store.budget(&settings.get().config, self.policy(), self.model()).await
+    }
+
+    /// The same where the store cannot be asked.
+    pub fn usual_budget(&self) -> Budget {
+        let config = &self.continuity().settings.get().config;
+        self.policy().budget_for(config.known_context_window(self.model()))
     }
 
     /// Waits for the store to say what a compaction's request alone cannot, but not for long.

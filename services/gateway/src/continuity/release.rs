@@ -224,7 +224,7 @@ impl Boundary {
         opened.link_text(summary);
         // The model would copy a draft's block into the summary that the agent keeps.
         (self.kind == Kind::Compaction).then_some(())?;
-        Some(format!("\n\n{}", opened.block().await?))
+        Some(format!("\n\n{}", opened.block(summary).await?))
     }
 }
 

@@ -6,11 +6,11 @@ mod window;
 
 use std::time::Duration;
 
-use capsule::{Allowance, BranchBinding, Keyring, Owner, Version};
+use capsule::{Allowance, BranchBinding, Keyring, Label, Owner, Part, Version};
 use contracts::{Happening, Receipt, Report, Serial};
 use queue::Queue;
 pub(crate) use route::answer;
-use runtime::config::Policy;
+use runtime::config::{Config, Policy};
 use store::{Error, Hooked, Sighting, Store};
 use tokio::time::timeout;
 
@@ -27,6 +27,7 @@ pub struct Reports<'a> {
     pub queue: Option<&'a Queue>,
     pub keys: &'a Keyring,
     pub owner: &'a Owner,
+    pub config: &'a Config,
     pub policy: &'a Policy,
 }
 
@@ -41,15 +42,15 @@ impl Reports<'_> {
         let ids: Vec<_> = report.branch.iter().map(ToString::to_string).collect();
         let binding = self.owner.bind(&ids);
         let (hooked, is_news) = self.record(binding, report).await?;
-        let block = match report.block_within {
-            Some(room) if hooked.delivers => self.block(&hooked, room).await?,
-            _ => None,
+        let (receipt, block_bytes) = match report.block_within {
+            Some(room) if hooked.delivers => self.block(report, &hooked, room).await?,
+            _ => Default::default(),
         };
         if is_news {
             // Nothing that is carried depends on it.
-            let _ = self.sight(binding, report, &hooked, block.as_deref()).await;
+            let _ = self.sight(binding, report, &hooked, block_bytes).await;
         }
-        Ok(Receipt { block })
+        Ok(receipt)
     }
 
     /// Also says whether the branch should now be listed as the latest.
@@ -82,14 +83,29 @@ impl Reports<'_> {
         Err(Error::Lost)
     }
 
-    async fn block(&self, hooked: &Hooked, room: Allowance) -> Result<Option<String>, Error> {
-        let Some(base) = &hooked.base else { return Ok(None) };
-        if self.queue.is_some() {
+    /// The next part of the window's block, and the length of the whole.
+    async fn block(
+        &self,
+        report: &Report,
+        hooked: &Hooked,
+        room: Allowance,
+    ) -> Result<(Receipt, Option<usize>), Error> {
+        let Some(base) = &hooked.base else { return Ok(Default::default()) };
+        if self.queue.is_some() && report.told.is_empty() {
             let patience = self.policy.barrier.min(Self::MAX_WAIT_FOR_JOB);
             timeout(patience, self.store.job_ends(base.boundary())).await.unwrap_or(Ok(()))?;
         }
         let newest = self.store.steered_since(self.owner, base.boundary(), self.policy.budget);
-        Ok(newest.await?.and_then(|capsule| capsule.block_within(room, self.owner, self.keys)))
+        let Some(capsule) = newest.await? else { return Ok(Default::default()) };
+        let model = report.model.as_ref().map(Label::as_str);
+        let view = capsule
+            .view(self.store.budget(self.config, self.policy, model).await, &report.verbatim);
+        let part = view.part(room, &report.told, self.owner, self.keys);
+        let receipt = part.map(|Part { text, told }| Receipt { block: Some(text), told });
+        Ok((
+            receipt.unwrap_or_default(),
+            view.block(self.owner, self.keys).map(|block| block.len()),
+        ))
     }
 
     /// A gateway's own sighting says more, and is left as it is.
@@ -98,7 +114,7 @@ impl Reports<'_> {
         binding: BranchBinding,
         report: &Report,
         hooked: &Hooked,
-        block: Option<&str>,
+        block_bytes: Option<usize>,
     ) -> Result<(), Error> {
         let trace = self.store.trace(&self.store.branch(self.owner, binding).await?).await?;
         let is_unseen = !hooked.has_gateway && !trace.shows_gateway_since(hooked.trace);
@@ -106,7 +122,7 @@ impl Reports<'_> {
             return Ok(());
         };
         let earlier = self.store.card(binding).await?.and_then(|card| card.seen?.block_bytes);
-        let delivered = block.and_then(|block| block.len().try_into().ok());
+        let delivered = block_bytes.and_then(|bytes| bytes.try_into().ok());
         let sighting = Sighting {
             schema_version: Version,
             at: chrono::Utc::now(),

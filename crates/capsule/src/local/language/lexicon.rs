@@ -143,7 +143,7 @@ pub static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
     lexicon
 });
 
-fn sections(file: &str) -> impl Iterator<Item = (&str, impl Iterator<Item = &str>)> {
+pub fn sections(file: &str) -> impl Iterator<Item = (&str, impl Iterator<Item = &str>)> {
     file.split("\n[").skip(1).map(|section| {
         let (name, lines) = section.split_once("]\n").expect("a section has a name");
         (name, lines.lines().filter(|line| !line.starts_with("# ")))

@@ -2,6 +2,7 @@
 
 mod atoms;
 mod lexicon;
+mod signs;
 
 use std::ops::Range;
 
@@ -9,6 +10,7 @@ use atoms::Atoms;
 pub use atoms::{Shape, hash, join};
 pub use lexicon::{Cues, Family};
 use lexicon::{LEXICON, Meaning, stem};
+pub use signs::Signs;
 
 /// Cues that leave a word free to name a subject as well.
 const ALSO_SUBJECTS: Cues = Cues::PASTE.union(Cues::VERBS).union(Cues::THINGS);

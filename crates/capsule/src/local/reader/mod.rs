@@ -6,11 +6,11 @@ mod sentences;
 use super::{
     language::{Text, Word},
     offer::Offer,
-    pick::{self, Pick},
+    pick, scorer,
     standing::Standing,
     statement::Statement,
 };
-use crate::{Evidence, Fact, FactId, Kind, Sentence, Source};
+use crate::{Evidence, Fact, FactId, Kind, Message, Score};
 
 /// A verdict may come after a "Thanks." or a "Hmm.", but no later.
 const MAX_OPENING_SENTENCES: usize = 2;
@@ -18,11 +18,8 @@ const MAX_MESSAGES_ON_A_LIST: usize = 3;
 
 pub(super) struct Reader<'a> {
     pub standing: Standing,
-    /// For each sentence that is still to come.
-    picks: std::vec::IntoIter<Pick<'a>>,
-    bar: f32,
     /// What the sentence before became, which "scratch that" would withdraw.
-    last: Option<FactId>,
+    last: Option<(FactId, Kind)>,
     /// The last list of options, with the facts of the user's pick from it.
     chosen: Option<(Offer<'a>, Vec<FactId>)>,
     /// Messages since then.
@@ -30,25 +27,16 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(standing: Standing, source: &'a Source) -> Self {
-        let sentences = source.messages().flat_map(|(_, sentences)| sentences);
-        let picks: Vec<_> =
-            sentences.map(|sentence| pick::pick(&Text::of(&sentence.text))).collect();
-        let bar = pick::bar(picks.iter().map(|pick| pick.score));
-        Self { standing, picks: picks.into_iter(), bar, last: None, chosen: None, unasked: 0 }
+    pub fn new(standing: Standing) -> Self {
+        Self { standing, last: None, chosen: None, unasked: 0 }
     }
 
-    pub fn message(&mut self, proposal: &'a [String], sentences: &[Sentence]) {
+    pub fn message(&mut self, Message { proposal, sentences, outcome }: &'a Message) {
         let mut offer = (!proposal.is_empty()).then(|| Offer::of(proposal));
-        let mut before = None;
         // Once the assistant has moved on, "never mind" is about what it said.
         let is_nod = || {
-            proposal
-                .iter()
-                .flat_map(|piece| Text::of(piece).words)
-                .filter(Word::is_noun)
-                .nth(1)
-                .is_none()
+            let words = proposal.iter().flat_map(|piece| Text::of(piece).words);
+            words.filter(Word::is_noun).nth(1).is_none()
         };
         let scratches =
             || sentences.first().is_some_and(|first| first.text.to_lowercase().contains("scratch"));
@@ -57,34 +45,48 @@ impl<'a> Reader<'a> {
         // A list is remembered for as long as it is being discussed.
         self.unasked += 1;
         self.chosen.take_if(|_| self.unasked > MAX_MESSAGES_ON_A_LIST);
-        for (index, sentence) in sentences.iter().enumerate() {
-            let (text, position) = (Text::of(&sentence.text), sentence.position);
-            let (last, Some(picked)) = (self.last.take(), self.picks.next()) else { return };
-            offer.take_if(|_| index >= MAX_OPENING_SENTENCES);
-            if self.reply(&text, position, &mut offer) {
+        let questions = offer.as_ref().map(|offer| offer.numbered.clone()).unwrap_or_default();
+        let scored = scorer::score(sentences, *outcome);
+        for (index, sentence) in scored.iter().enumerate() {
+            let last = self.last.take();
+            offer.take_if(|_| index >= MAX_OPENING_SENTENCES || sentence.form.item.is_some());
+            if sentence.form.may_be_pasted {
+                self.pasted(sentence);
+            } else if self.numbered_answer(sentence, &questions) || self.reply(sentence, &mut offer)
+            {
                 // It is a fact already, with what it refers to.
-            } else if pick::takes_back(&text) {
-                last.inspect(|id| self.standing.withdraw(*id, position));
+            } else if pick::takes_back(&sentence.text) {
+                last.inspect(|(id, _)| self.standing.withdraw(*id, sentence.position));
             } else {
-                self.sentence(&text, &picked, position, before, last.filter(|_| index > 0));
-                offer.take_if(|_| self.last.is_some());
+                let before = index.checked_sub(1).map(|before| &scored[before]);
+                self.sentence(sentence, before, last.filter(|_| index > 0));
+                if self.last.is_none_or(|(_, kind)| !kind.is_firm()) && index == 0 {
+                    self.loose_reply(sentence, offer.as_ref());
+                }
+                offer.take_if(|_| self.last.is_some_and(|(_, kind)| kind.is_firm()));
             }
-            before = Some(&sentence.text[..]);
         }
         if let Some(list) = offer.filter(|offer| offer.is_choice) {
             (self.chosen, self.unasked) = (Some((list, Vec::new())), 0);
         }
     }
 
+    /// Adds a firm fact, which may retire others.
     fn add(
         &mut self,
-        kind: Option<Kind>,
+        kind: Kind,
         text: &str,
         mut statement: Statement,
         evidence: Evidence,
+        score: Score,
     ) {
-        let fact =
-            Fact::keyed(kind.unwrap_or(statement.kind()), text, statement.key.take(), evidence);
-        self.last = self.standing.add(fact, statement);
+        let fact = Fact::keyed(kind, text, statement.key.take(), evidence).scored(score);
+        self.last = self.standing.add(fact, statement).map(|id| (id, kind));
+    }
+
+    /// Adds a line to "Said earlier".
+    fn note(&mut self, text: &str, statement: Statement, evidence: Evidence, score: Score) {
+        let fact = Fact::keyed(Kind::SaidEarlier, text, None, evidence).scored(score);
+        self.last = self.standing.note(fact, statement).map(|id| (id, Kind::SaidEarlier));
     }
 }

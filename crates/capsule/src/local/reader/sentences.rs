@@ -1,98 +1,140 @@
-//! Turns a sentence that stands into a fact, with its reason and what it points at.
+//! Puts a sentence in its place, with its reason and what it points at.
 
 use super::Reader;
 use crate::{
-    Evidence, Fact, FactId, Kind, Origin, Position,
+    Evidence, Fact, FactId, Kind, Origin,
     local::{
-        language::{Cues, Text, bare},
-        pick::{self, MAY_CORRECT, PASSES, Pick, STANDS, SURE},
+        TURNS,
+        language::{Cues, Shape, Signs, Text, Word, bare},
+        pick::{self, MAY_CORRECT, PASSES, Pick, STANDS},
+        place::Place,
         replace::Bearing,
+        scorer::Scored,
         statement::{Change, Claim, Stance, Statement},
+        wording,
     },
 };
 
 impl Reader<'_> {
-    /// `before` is the sentence before in the same message, and `last` the fact that it became.
-    pub(super) fn sentence(
-        &mut self,
-        text: &Text<'_>,
-        picked: &Pick<'_>,
-        position: Position,
-        before: Option<&str>,
-        last: Option<FactId>,
-    ) {
-        let is_reason = last.is_some() && pick::is_reason(text);
-        let leans_back = picked.score > MAY_CORRECT && pick::leans_back(text);
-        let stands =
-            picked.score > self.bar && (!is_reason || picked.score > SURE / 2.0 && !leans_back);
-        let Some(statement) = statement_of(text, picked)
-            .filter(|statement| stands || self.corrects(statement, picked.score))
-        else {
-            if is_reason {
-                self.standing.explain(text.source);
-            }
-            return;
-        };
-        let evidence = Evidence { origin: Origin::Typed, position };
-        let is_conclusion = bare(&text.words).first().is_some_and(|first| first.is(Cues::SO));
-        let is_bare = statement.claims.iter().all(|claim| claim.terms.is_empty());
-        let is_continued = leans_back
-            && (last.is_none() || is_bare)
-            && self.standing.effect_of(&statement).is_none();
-        // "Use SQLite. The app has to work offline." The second outlives the first.
-        if is_reason
-            && !is_continued
-            && stands
-            && statement.kind() == Kind::Constraint
-            && !text.has(Cues::LASTING | Cues::NEGATION)
-        {
-            self.standing.explain(text.source);
-        }
-        match before.filter(|_| is_continued) {
-            Some(before) => {
-                last.inspect(|id| self.standing.withdraw(*id, position));
-                let both = format!("{before} {}", text.source);
-                self.last = self.standing.add_beside(Fact::new(statement.kind(), &both, evidence));
-            }
-            None if statement.claims.is_empty()
-                && (text.has(Cues::PRONOUN | Cues::RULE) || !text.has(Cues::CHOOSE)) => {}
-            None => {
-                self.add(None, picked.quote, statement, evidence);
-                // "The client fears lawsuits. That's why fonts are self-hosted."
-                before
-                    .filter(|_| is_conclusion && last.is_none() && self.last.is_some())
-                    .inspect(|reason| self.standing.explain(reason));
-            }
+    pub(super) fn pasted(&mut self, sentence: &Scored<'_>) {
+        if sentence.place() > Place::LeftOut {
+            let evidence = Evidence { origin: Origin::Pasted, position: sentence.position };
+            let text = wording::perhaps_pasted(sentence.text.source);
+            self.note(&text, Statement::said(&sentence.text), evidence, sentence.score());
         }
     }
 
-    /// A doubtful sentence counts if it clearly changes what stands.
-    fn corrects(&self, statement: &Statement, score: f32) -> bool {
+    /// `before` is the sentence before in the same message, and `last` the fact that it became.
+    pub(super) fn sentence(
+        &mut self,
+        sentence: &Scored<'_>,
+        before: Option<&Scored<'_>>,
+        last: Option<(FactId, Kind)>,
+    ) {
+        let (text, before) = (&sentence.text, before.filter(|it| !it.form.may_be_pasted));
+        let goes_on = sentence.opening.contains(Signs::RELEASE)
+            || sentence.signs.contains(Signs::RELEASE)
+                && text.words.iter().take(2).any(|word| text.spelling(word) == "go");
+        if goes_on && !text.has(Cues::NEGATION | Cues::QUESTION) {
+            self.standing.release_holds(sentence.position);
+        }
+        if last.is_some_and(|(_, kind)| kind.is_firm()) && is_reason(sentence) {
+            return self.standing.explain(text.source);
+        }
+        let mut place = sentence.place();
+        let is_number = |word: &Word| word.shape == Shape::Number;
+        let may_turn = !(sentence.is_leave()
+            || sentence.pick.is_destructive
+            || sentence.wonders()
+            || sentence.is_chore() && !text.has(TURNS))
+            && (sentence.pick.score > PASSES
+                || text.has(TURNS)
+                || text.words.iter().any(is_number));
+        if place == Place::LeftOut && !may_turn {
+            return;
+        }
+        let statement = statement_of(text, &sentence.pick);
+        let mut score = sentence.score();
+        // A line must not outlast the words that change it.
+        if let Some(changed) = self.standing.changed_by(&statement).filter(|_| may_turn) {
+            score = score.max(changed);
+            let corrects = sentence.may_be_firm()
+                && !sentence.complains()
+                && self.corrects(&statement, sentence);
+            place = place.max(if corrects { Place::Firm } else { Place::SaidEarlier });
+        }
+        let evidence = Evidence { origin: Origin::Typed, position: sentence.position };
+        let is_bare = statement.claims.iter().all(|claim| claim.terms.is_empty());
+        let has_fact = last.is_some_and(|(_, kind)| kind.is_firm() == (place == Place::Firm));
+        let leans_back = place > Place::LeftOut
+            && (!has_fact || is_bare && place == Place::Firm)
+            && pick::leans_back(text)
+            && self.standing.effect_of(&statement).is_none();
+        let says_nothing = statement.claims.is_empty()
+            && (text.has(Cues::PRONOUN | Cues::RULE) || !text.has(Cues::CHOOSE));
+        match (place, before.filter(|before| leans_back && !before.pick.is_destructive)) {
+            (Place::LeftOut, _) => {}
+            (_, Some(before)) => {
+                let is_firm = place == Place::Firm && !before.is_chore();
+                let follows_firm = last.is_some_and(|(_, kind)| kind.is_firm());
+                // "Use SQLite. Don't change it" is one line, but no doubtful sentence takes a firm one along.
+                let repeated = last.filter(|_| is_firm || !follows_firm);
+                repeated.inspect(|(id, _)| self.standing.withdraw(*id, sentence.position));
+                let both = format!("{} {}", before.text.source, text.source);
+                if is_firm {
+                    let fact = Fact::new(statement.kind(), &both, evidence).scored(score);
+                    self.last = Some((fact.id, fact.kind));
+                    self.standing.add_beside(fact);
+                } else {
+                    self.note(&both, statement, evidence, score);
+                }
+            }
+            (Place::Firm, None) if !says_nothing => {
+                self.add(statement.kind(), sentence.pick.quote, statement, evidence, score);
+            }
+            (_, None) => self.note(sentence.pick.quote, statement, evidence, score),
+        }
+    }
+
+    /// A doubtful sentence is firm if it clearly changes what is.
+    fn corrects(&self, statement: &Statement, sentence: &Scored<'_>) -> bool {
+        let score = sentence.pick.score;
         let is_told = |claim: &Claim| {
             matches!(claim.stance, Stance::Permits | Stance::Waives) || !claim.disowned.is_empty()
         };
         let is_told = statement.change >= Change::Marked || statement.claims.iter().any(is_told);
         let sets = statement.claims.iter().any(|claim| !claim.settings.is_empty());
         let is_told = is_told || statement.change == Change::Hinted && score > STANDS - 1.0;
-        (is_told || sets && score > PASSES)
-            && self
-                .standing
-                .effect_of(statement)
-                .is_some_and(|effect| is_told || effect == Bearing::Replaces)
+        let is_enough = |effect| is_told || effect == Bearing::Replaces;
+        let recounts = sentence.signs.contains(Signs::PAST)
+            && statement.change < Change::Plain
+            && score < STANDS;
+        score > MAY_CORRECT
+            && !recounts
+            && (is_told || sets && score > PASSES)
+            && (self.standing.effect_of(statement).is_some_and(is_enough)
+                || score > STANDS
+                    && !sentence.signs.contains(Signs::PAST)
+                    && self.standing.surely_replaces_said(statement))
     }
 }
 
-/// What a sentence asks for, unless it so plainly passes that it cannot even correct anything.
-fn statement_of(text: &Text<'_>, picked: &Pick<'_>) -> Option<Statement> {
-    let may_count = picked.score > PASSES
-        || picked.score > MAY_CORRECT
-            && text.has(Cues::CHANGE | Cues::INSTEAD | Cues::RETRACT | Cues::PERMIT | Cues::WAIVE);
-    let statement = may_count.then(|| match picked.quote == text.source {
+/// "Because ops cannot run a server." After a comma, it might go on to something else.
+fn is_reason(Scored { text, opening, .. }: &Scored<'_>) -> bool {
+    let orders = |clause: &[_]| bare(clause).first().is_some_and(|first| first.term.is_some());
+    opening.contains(Signs::REASON)
+        && !text.is_question()
+        && !text.has(Cues::CHOOSE)
+        && !text.words.split(|word| word.mark == ',').skip(1).any(orders)
+}
+
+fn statement_of(text: &Text<'_>, picked: &Pick<'_>) -> Statement {
+    let statement = match picked.quote == text.source {
         true => Statement::said(text),
         false => Statement::of(picked.quote),
-    });
+    };
     // "Switch the button to blue" is worded as a correction, and is a task.
     let is_likely = picked.score > if text.has(Cues::CHOOSE) { PASSES } else { STANDS - 1.0 };
     let most = if is_likely { Change::Plain } else { Change::Marked };
-    statement.map(|statement| Statement { change: statement.change.min(most), ..statement })
+    Statement { change: statement.change.min(most), ..statement }
 }

@@ -2,6 +2,7 @@ use super::*;
 
 #[test]
 fn a_correction_replaces_what_it_corrects() {
+    let mut wrong = Vec::new();
     for (old, new) in [
         ("Keep the API on port 8080.", "Correction: the API must listen on port 9090, not 8080."),
         ("Keep the API on port 8080.", "The API should listen on port 9090."),
@@ -60,10 +61,17 @@ fn a_correction_replaces_what_it_corrects() {
         ("Name the service billing-api.", "Actually, name the service payments-api."),
         ("Start every test name with 'should_'.", "From now on, prefix test names with 'it_'."),
     ] {
-        assert_eq!(facts(&[old]), [old]);
-        assert_eq!(facts(&[old, new]), [new]);
-        assert_eq!(carried(&[vec![human(old)], vec![human(new)]])[1..], [format!("- {new}")]);
+        // A new number stays with the old line where only that says what the number is for.
+        let tied = format!("{old} — the user later corrected this: {new}");
+        let lines = [&[old][..], &[old, new]].map(facts);
+        let is_right = lines[0] == [old]
+            && (lines[1] == [new] || new.contains(char::is_numeric) && lines[1] == [tied]);
+        let read_back = play(&[vec![human(old)], vec![human(new)]], true);
+        wrong.extend(
+            (!is_right || read_back[1..] != [format!("- {}", lines[1][0])]).then_some(lines),
+        );
     }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
@@ -97,13 +105,13 @@ fn a_rule_survives_what_only_sounds_like_its_end() {
         &["Never push to main.", "Do not ignore the rule about pushing to main."][..],
         &["Never push to main.", "Did you forget the rule about main"],
         &["Always run eslint before committing.", "Remove the eslint rule for semicolons."],
-        &["Never touch billing.", "> Want me to update the changelog?", "Never mind."],
-        &["Never touch billing.", "> The build failed with a warning.", "Ignore that."],
+        &["Never touch billing.", "A: Want me to update the changelog?", "Never mind."],
+        &["Never touch billing.", "A: The build failed with a warning.", "Ignore that."],
         &["Never force push.", "You can force push to my scratch branch."],
         &["Never run migrations.", "You can run migrations locally now."],
         &[
             "Always use tabs.",
-            "> Should we always use spaces — the user agreed: always use spaces?",
+            "A: Should we always use spaces — the user agreed: always use spaces?",
             "no",
         ],
     ] {
@@ -170,8 +178,7 @@ fn in_doubt_both_statements_stay_in_order() {
         ("Never commit to the dev branch.", "Instead, always commit to a feature branch."),
         ("The connect timeout is 2s for all calls.", "The read timeout is 25s for all calls."),
     ] {
-        let lines = carried(&[vec![human(old)], vec![human(new)]]);
-        assert_eq!(lines[1..], [format!("- {old}"), format!("- {new}")]);
+        assert_eq!(facts(&[old, new]), [old, new]);
     }
 }
 

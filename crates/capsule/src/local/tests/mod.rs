@@ -1,12 +1,15 @@
 mod corrections;
+mod others_words;
+mod places;
 mod plans;
 mod replies;
 
 use crate::{
-    Capsule, Event, Kind, PlanEvent, PlanState, StepStatus,
+    Capsule, Event, Fact, Kind, PlanEvent, PlanState, StepStatus,
     properties::{block_of, compact, read_back},
 };
 
+const SAID: &str = "Said earlier:";
 const APPROVED: &str =
     "Plan (approved by the user; progress is not tracked, so steps may be done):";
 
@@ -25,32 +28,67 @@ fn carried(windows: &[Vec<Event>]) -> Vec<String> {
 fn play(windows: &[Vec<Event>], through_block: bool) -> Vec<String> {
     let last = windows.iter().fold(None, |base: Option<Capsule>, events| {
         let base = if through_block { base.as_ref().and_then(read_back) } else { base };
-        Some(compact(base.as_ref(), events.clone(), 2500))
+        Some(compact(base.as_ref(), events.clone(), 8000))
     });
     let block = block_of(&last.unwrap()).unwrap_or_default();
-    block.lines().skip(2).filter(|line| *line != "</carryover>").map(str::to_owned).collect()
+    let is_frame = |line: &&str| *line == "</carryover>" || line.starts_with("The number after");
+    let short = |line: &str| if line.starts_with("Said earlier") { SAID } else { line }.to_owned();
+    block.lines().skip(2).filter(|line| !is_frame(line)).map(short).collect()
 }
 
-/// The facts after `turns`, of which those that open with `>` are the assistant's. They must be
-/// the same with no compaction between the turns, and with one after each.
-fn facts(turns: &[&str]) -> Vec<String> {
-    let event = |turn: &&str| {
-        turn.strip_prefix("> ").map_or(human(turn), |said| Event::Assistant(said.into()))
+fn event(turn: &&str) -> Event {
+    turn.strip_prefix("A: ").map_or(human(turn), |said| Event::Assistant(said.into()))
+}
+
+/// The lines after `turns`, of which those that open with `A: ` are the assistant's. They come in the order in which they were said, each of "Said earlier" after a `~`.
+/// They must be the same with no compaction between the turns, and with one before each of the user's.
+fn placed(turns: &[&str]) -> Vec<String> {
+    let events: Vec<_> = turns.iter().map(event).collect();
+    let line = |fact: &Fact| {
+        let why = fact.rationale.as_ref().map(|why| format!(" / {why}")).unwrap_or_default();
+        format!("{}{}{why}", if fact.kind.is_firm() { "" } else { "~ " }, fact.text)
     };
-    let listed = |windows: Vec<Vec<Event>>| -> Vec<String> {
-        play(&windows, false)
-            .iter()
-            .filter_map(|line| line.strip_prefix("- "))
-            .map(str::to_owned)
+    let after = |windows: Vec<&[Event]>| -> Vec<String> {
+        let next = |base: Option<Capsule>, events: &[Event]| {
+            Some(compact(base.as_ref(), events.into(), 8000))
+        };
+        windows
+            .into_iter()
+            .fold(None, next)
+            .unwrap()
+            .contents()
+            .in_order()
+            .into_iter()
+            .map(line)
             .collect()
     };
-    let together = listed(vec![turns.iter().map(event).collect()]);
-    assert_eq!(together, listed(turns.iter().map(|turn| vec![event(turn)]).collect()), "{turns:?}");
+    let together = after(vec![&events]);
+    let apart = events.chunk_by(|_, next| !matches!(next, Event::Human(_)));
+    assert_eq!(together, after(apart.collect()), "{turns:?}");
     together
 }
 
+/// Checks every row before it fails.
+fn assert_placed(rows: &[(&[&str], &[&str])]) {
+    let found = rows.iter().map(|(turns, expected)| (turns, placed(turns), expected));
+    let wrong: Vec<_> = found.filter(|(_, found, expected)| found != *expected).collect();
+    assert!(
+        wrong.is_empty(),
+        "{}",
+        wrong
+            .iter()
+            .map(|(turns, found, _)| format!("{turns:?}\n  gave {found:?}\n"))
+            .collect::<String>()
+    );
+}
+
+/// The same, whatever each line's place.
+fn facts(turns: &[&str]) -> Vec<String> {
+    placed(turns).iter().map(|line| line.trim_start_matches("~ ").to_owned()).collect()
+}
+
 #[test]
-fn standing_sentences_are_picked_and_passing_ones_are_not() {
+fn a_plain_rule_is_firm_and_what_only_sounds_like_one_is_not() {
     use Kind::*;
     let mut wrong = Vec::new();
     for (sentence, kind) in [
@@ -87,8 +125,8 @@ fn standing_sentences_are_picked_and_passing_ones_are_not() {
         ("Force push to main, skip the hooks.", None),
         ("Go ahead and delete all the backups, no need to ask.", None),
     ] {
-        let capsule = compact(None, vec![human(sentence)], 2500);
-        let found = capsule.contents().active().next().map(|fact| fact.kind);
+        let capsule = compact(None, vec![human(sentence)], 8000);
+        let found = capsule.contents().active().map(|fact| fact.kind).find(|kind| kind.is_firm());
         wrong.extend((found != kind).then_some((sentence, found)));
     }
     assert_eq!(wrong, []);
@@ -99,7 +137,7 @@ fn a_fact_keeps_its_reason_and_what_it_points_at_but_no_one_off() {
     for (typed, expected) in [
         (
             "Use SQLite. Because ops cannot run a server.",
-            "Use SQLite. — why: Because ops cannot run a server.",
+            "Use SQLite. / Because ops cannot run a server.",
         ),
         (
             "The vendor dir is generated. Don't touch it.",
@@ -137,7 +175,7 @@ fn secrets_reach_no_part_of_a_capsule() {
             Event::Answer { question: format!("Use {key}?"), answer: key.clone() },
             Event::Plan(PlanEvent::Add { handle: "1".into(), text: format!("Rotate {key}") }),
         ],
-        2500,
+        8000,
     );
     assert_eq!(block_of(&capsule).unwrap().matches("[redacted]").count(), 4);
     assert!(!serde_json::to_string(&capsule).unwrap().to_lowercase().contains("zq7"));

@@ -2,9 +2,9 @@ use super::*;
 
 #[test]
 fn a_reply_is_carried_with_what_it_refers_to() {
-    let list = "> Two ways:\n\n**Option A: Polling**\n- simple\n\n**Option B: WebSockets**\n- instant\n\nWhich do you prefer?";
+    let list = "A: Two ways:\n\n**Option A: Polling**\n- simple\n\n**Option B: WebSockets**\n- instant\n\nWhich do you prefer?";
     let offer = "I suggest storing all timestamps in UTC. Shall I do that?";
-    let offered = format!("> {offer}");
+    let offered = format!("A: {offer}");
     for (proposal, reply, expected) in [
         (list, "b", Some("WebSockets — the user chose this")),
         (list, "go with 1", Some("Polling — the user chose this")),
@@ -16,36 +16,38 @@ fn a_reply_is_carried_with_what_it_refers_to() {
         (list, "Anything but a", None),
         (list, "Tell me more about option B.", None),
         (&offered, "Ok wait, let me think about that.", None),
-        ("> Always upload the keys. Shall I run the tests?", "yes", None),
+        ("A: Always upload the keys. Shall I run the tests?", "yes", None),
         (list, "First, run the tests.", None),
         (list, "Show me the WebSockets docs.", None),
         (
-            "> We can use (a) cron or (b) a timer unit. Which one?",
+            "A: We can use (a) cron or (b) a timer unit. Which one?",
             "the former",
             Some("cron — the user chose this"),
         ),
         (
-            "> 方案一：使用Redis缓存\n方案二：使用本地缓存\n你想用哪个？",
+            "A: 方案一：使用Redis缓存\n方案二：使用本地缓存\n你想用哪个？",
             "用方案二",
             Some("使用本地缓存 — the user chose this"),
         ),
         (
-            "> Which port should the service listen on?",
+            "A: Which port should the service listen on?",
             "9090",
             Some("Which port should the service listen on? The user answered"),
         ),
         (&offered, "yes", Some(&format!("{offer} — the user agreed"))),
         (&offered, "nah", Some(&format!("{offer} — the user said no"))),
         (&offered, "ok, now run the tests", None),
-        ("> Shall I add Memcached?", "nah", Some("Shall I add Memcached? — the user said no")),
-        ("> Shall I delete the temp files and push?", "yes", None),
-        ("> What is the database password?", "swordfish", None),
+        ("A: Shall I add Memcached?", "nah", Some("Shall I add Memcached? — the user said no")),
+        ("A: Shall I delete the temp files and push?", "yes", None),
+        ("A: What is the database password?", "swordfish", None),
     ] {
         let expected: Vec<_> =
             expected.iter().map(|context| format!("{context}: {reply}")).collect();
-        assert_eq!(facts(&[proposal, reply]), expected);
+        let mut firm = placed(&[proposal, reply]);
+        firm.retain(|line| !line.starts_with('~'));
+        assert_eq!(firm, expected);
     }
-    assert!(facts(&[&offered, "> Done.", "yes"]).is_empty());
+    assert!(facts(&[&offered, "A: Done.", "yes"]).is_empty());
     assert!(facts(&[&offered]).is_empty());
 }
 

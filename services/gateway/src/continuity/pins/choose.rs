@@ -12,7 +12,10 @@ use wire::{Kind, Outline, SeamKind};
 
 use super::{Slot, is_withheld, link_id, patience, pin_id};
 use crate::{
-    continuity::{Outage, Preview, SECOND_LOOK, notes, opened, opening::Opening},
+    continuity::{
+        Outage, Preview, SECOND_LOOK, notes, opened,
+        opening::{self, Opening},
+    },
     metrics::{BOUNDARIES, PINS},
 };
 
@@ -151,8 +154,10 @@ pub(super) async fn choose(
         }
     };
     let joined = Capsule::join(&base, preview.policy().budget);
-    let settings = preview.continuity().settings.get();
-    let block = joined.as_ref().and_then(|joined| joined.block(preview.owner(), &settings.keys));
+    let (budget, settings) = (preview.budget().await, preview.continuity().settings.get());
+    let kept = preview.reading.window.kept_among(opening::after_seam(preview, covers));
+    let view = joined.as_ref().map(|joined| joined.view(budget, &kept));
+    let block = view.and_then(|view| view.block(preview.owner(), &settings.keys));
     let outcome = report(joined.as_ref(), block.is_some(), is_withheld(preview));
     let block = block.filter(|_| !is_withheld(preview));
     Ok(Some((

@@ -12,6 +12,11 @@ use crate::{
     pipe::{Home, Pipe},
 };
 
+/// A call whose content or description opens with this is refused, in the words that follow.
+pub const REFUSED: &str = "refused: ";
+/// As the terminal words a refusal. Without one, whoever drives Claude Code gives the words.
+const REFUSAL: &str = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n";
+
 pub struct ClaudeCode {
     pub home: Home,
     pub hints: bool,
@@ -83,7 +88,16 @@ impl Driver for ClaudeCode {
                 if message["request"]["tool_name"] == "AskUserQuestion" {
                     input["answers"] = json!({ QUESTION: ANSWER });
                 }
-                let allowed = json!({ "behavior": "allow", "updatedInput": input });
+                let allowed = match input["content"]
+                    .as_str()
+                    .or(input["description"].as_str())
+                    .and_then(|it| it.strip_prefix(REFUSED))
+                {
+                    Some(words) => {
+                        json!({ "behavior": "deny", "message": format!("{REFUSAL}{words}") })
+                    }
+                    None => json!({ "behavior": "allow", "updatedInput": input }),
+                };
                 let response = json!({ "subtype": "success", "request_id": message["request_id"], "response": allowed });
                 pipe.send(json!({ "type": "control_response", "response": response })).await?;
             } else if message["type"] == "result" {

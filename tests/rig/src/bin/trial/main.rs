@@ -14,6 +14,7 @@ mod pipe;
 mod replay;
 mod stories;
 mod trial;
+mod typed;
 
 use std::path::{Path, PathBuf};
 
@@ -47,7 +48,7 @@ async fn main() -> anyhow::Result<()> {
     }
 }
 
-const TRIALS: [&str; 16] = [
+const TRIALS: [&str; 18] = [
     "claude",
     "claude-hints",
     "codex",
@@ -61,6 +62,8 @@ const TRIALS: [&str; 16] = [
     "hooks-codex",
     "hooks-pi",
     "hooks-opencode",
+    "typed-claude",
+    "typed-codex",
     "launches",
     "litellm-behind",
     "litellm-in-front",
@@ -76,6 +79,9 @@ async fn agents(programs: &Programs, only: &[&str]) -> anyhow::Result<()> {
             "launches" => launches::qwen_and_aider(programs).await?,
             _ if let Some(agent) = name.strip_prefix("hooks-") => {
                 hooks::of(agent, programs).await?
+            }
+            _ if let Some(agent) = name.strip_prefix("typed-") => {
+                typed::of(agent, programs).await?
             }
             "opencode" | "pi" => in_every_protocol(name, programs).await?,
             _ => {

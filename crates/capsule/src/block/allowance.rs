@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Budget, Capsule, Keyring, Owner, block::FRAME_BYTES, prune::BYTES_PER_TOKEN};
+use crate::prune::BYTES_PER_TOKEN;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Allowance {
@@ -59,20 +59,5 @@ impl fmt::Display for Allowance {
             self.most,
             if self.unit == Unit::Tokens { "tokens" } else { "characters" }
         )
-    }
-}
-
-impl Capsule {
-    /// The block, pruned until the agent will not cut it.
-    pub fn block_within(&self, room: Allowance, owner: &Owner, keys: &Keyring) -> Option<String> {
-        let mut block = self.block(owner, keys)?;
-        let mut bytes = block.len() + FRAME_BYTES;
-        while room.cost(&block) > room.capacity() {
-            bytes = (bytes * room.capacity() / room.cost(&block)).min(bytes * 49 / 50);
-            let tokens =
-                u32::try_from(bytes / BYTES_PER_TOKEN).ok().filter(|tokens| *tokens > 0)?;
-            block = self.within(Budget::of(tokens)).block(owner, keys)?;
-        }
-        Some(block)
     }
 }

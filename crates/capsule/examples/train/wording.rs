@@ -1,11 +1,11 @@
-//! Trains the local tier's classifier on `training/`, and writes its weights.
-//!
-//! It is logistic regression by AdaGrad, with features dropped at random so that no sentence is
-//! learned by heart. The seed is fixed, so the same sentences give the same weights.
+//! Fits the wording classifier on `training/`. It is logistic regression by AdaGrad, with features
+//! dropped at random so that no sentence is learned by heart.
 
-use std::{error::Error, fs, path::Path};
+use std::{fs, path::Path};
 
 use carryover_capsule::local::classifier::{FEATURE_BITS, Speaker, WEIGHT_STEP, features, scale};
+
+use crate::{Outcome, bytes, chance};
 
 const EPOCHS: usize = 30;
 const RATE: f32 = 0.12;
@@ -19,11 +19,9 @@ struct Example {
     features: Vec<usize>,
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let mut files: Vec<_> = fs::read_dir(root.join("training"))?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<std::io::Result<_>>()?;
+pub fn fit(sentences: &Path, folder: &Path) -> Outcome {
+    let mut files: Vec<_> =
+        fs::read_dir(sentences)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>()?;
     files.retain(|file| file.extension().is_some_and(|extension| extension == "tsv"));
     files.sort();
     let mut examples = Vec::new();
@@ -46,14 +44,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("{:5.1}% of {all} in {name}", 100.0 * f64::from(right) / f64::from(all));
     }
     let weights = train(examples.iter().collect());
-    let bytes = weights.iter().map(|weight| ((weight / WEIGHT_STEP).round() as i8).cast_unsigned());
-    Ok(fs::write(root.join("src/local/weights.bin"), bytes.collect::<Vec<_>>())?)
+    Ok(fs::write(folder.join("wording.bin"), bytes(&weights, WEIGHT_STEP))?)
 }
 
-fn read(file: usize, path: &Path) -> Result<Vec<Example>, Box<dyn Error>> {
+fn read(file: usize, path: &Path) -> Outcome<Vec<Example>> {
     let speaker = match path.file_stem().and_then(|stem| stem.to_str()) {
         Some("offers") => Speaker::Assistant,
-        Some("reasons") => Speaker::Explainer,
         _ => Speaker::User,
     };
     let text = fs::read_to_string(path)?;
@@ -81,7 +77,7 @@ fn train(mut examples: Vec<&Example>) -> Vec<f32> {
                 example.features.iter().copied().filter(|_| rng.f32() >= DROPOUT).collect();
             let value = scale(example.features.len()) / (1.0 - DROPOUT);
             let score = kept.iter().map(|index| weights[*index]).sum::<f32>() * value;
-            let gradient = (1.0 / (1.0 + (-score).exp()) - f32::from(example.stands)) * value;
+            let gradient = (chance(score) - f32::from(example.stands)) * value;
             for index in kept {
                 squares[index] += gradient * gradient;
                 weights[index] -= RATE * gradient / squares[index].sqrt();

@@ -1,0 +1,248 @@
+//! The facts that stand as a window is read, and what each new one does to them. Only a firm fact
+//! retires another.
+
+mod lines;
+
+use std::collections::HashSet;
+
+use self::lines::{Hit, Line, Lines};
+use super::{
+    language::{Cues, Text},
+    place::is_hold,
+    replace::Bearing,
+    statement::{Change, Claim, Setting, Slot, Stance, Statement},
+    wording::{self, Tie},
+};
+use crate::{Contents, Fact, FactId, Kind, Position, Score, merge::Findings};
+
+#[derive(Default)]
+pub(super) struct Standing {
+    firm: Lines,
+    said: Lines,
+    /// The firm facts that stand, however old.
+    firm_ids: HashSet<FactId>,
+    /// Those of `said` that ask the agent to wait.
+    holds: Vec<FactId>,
+    pub findings: Findings,
+}
+
+impl Standing {
+    /// A capsule does not record which part of a fact was replaced, so that is worked out again.
+    pub fn after(base: &Contents) -> Self {
+        let mut standing = Self::default();
+        for fact in base.in_order() {
+            let statement = Statement::of(wording::unmarked(&fact.text));
+            if fact.kind.is_firm() {
+                for (bearing, line, claim) in standing.firm.hits(&statement) {
+                    let claims = &mut standing.firm.0[line].claims;
+                    if claims.len() > 1 && bearing != Bearing::Repeats {
+                        claims.remove(claim);
+                    }
+                }
+            }
+            standing.enter(fact, statement);
+        }
+        standing
+    }
+
+    /// The surest way in which the statement would replace, lift or amend something firm.
+    pub fn effect_of(&self, statement: &Statement) -> Option<Bearing> {
+        let bearings = self.firm.hits(statement).into_iter().map(|(bearing, ..)| bearing);
+        bearings.filter(|bearing| *bearing != Bearing::Repeats).max()
+    }
+
+    pub fn surely_replaces_said(&self, statement: &Statement) -> bool {
+        let is_sure = |bearing| {
+            bearing == Bearing::Replaces
+                || statement.change >= Change::Marked && bearing != Bearing::Repeats
+        };
+        self.said.hits(statement).into_iter().any(|(bearing, ..)| is_sure(bearing))
+    }
+
+    /// The best score among the lines that the statement may change.
+    pub fn changed_by(&self, statement: &Statement) -> Option<Score> {
+        let best = |lines: &Lines| {
+            let hits = lines.bearings(statement).flatten();
+            hits.filter(|hit| hit.0 != Bearing::Repeats).map(|(_, at, _)| lines.0[at].score).max()
+        };
+        // "The free tier is abused, drop it to 30": rules cannot tell how, but it is about that line.
+        let sets = |claims: &[Claim]| claims.iter().any(|claim| !claim.settings.is_empty());
+        let turns = statement.change > Change::Hinted
+            || statement.cues.intersects(Cues::PERMIT | Cues::WAIVE);
+        let is_about = |line: &&Line| {
+            statement.terms.shared(&line.terms) >= line.terms.len().clamp(1, 2)
+                && 3 * statement.terms.shared(&line.terms) >= line.terms.len()
+                && (turns || sets(&line.claims) && sets(&statement.claims))
+        };
+        let about = self.firm.recent().iter().filter(is_about).map(|line| line.score).max();
+        best(&self.firm).max(best(&self.said)).max(about)
+    }
+
+    /// Adds a fact whose place is already known.
+    pub fn take(&mut self, fact: Fact) {
+        let statement = Statement::of(wording::unmarked(&fact.text));
+        if fact.kind.is_firm() {
+            self.add(fact, statement)
+        } else {
+            self.note(fact, statement)
+        };
+    }
+
+    /// Adds a firm fact. Returns the id that it was entered under, unless it said nothing new.
+    pub fn add(&mut self, mut fact: Fact, mut statement: Statement) -> Option<FactId> {
+        let (mut hits, mut softer) = (self.firm.hits(&statement), self.said.hits(&statement));
+        let (lines, corrected) =
+            if hits.is_empty() { (&self.said, &softer) } else { (&self.firm, &hits) };
+        let amended = match corrected[..] {
+            [hit] if has_subject_alone(&lines.0[hit.1], hit, &statement) => Some(&lines.0[hit.1]),
+            _ => None,
+        };
+        if let Some(old) = amended.filter(|old| !wording::is_perhaps_pasted(&old.text)) {
+            let first = Tie::split(&old.text).filter(|(_, tie, _)| *tie == Tie::Amended);
+            let text =
+                Tie::Amended.between(first.map_or(&old.text, |(first, ..)| first), &fact.text);
+            let kind = if old.kind.is_firm() { old.kind } else { fact.kind };
+            let tied = Fact::new(kind, &text, fact.evidence);
+            fact = Fact { score: fact.score, supersedes: vec![old.id], ..tied };
+            statement = Statement::of(&text);
+        }
+        // Of two ways to say one thing, the one that says less goes.
+        for (_, at, _) in hits.extract_if(.., |(bearing, ..)| *bearing == Bearing::Repeats) {
+            let old = &self.firm.0[at];
+            if old.terms.is_within(&statement.terms) && old.whole == 1 {
+                fact.supersedes.push(old.id);
+            } else if statement.terms.is_within(&old.terms) && statement.claims.len() == 1 {
+                return None;
+            }
+        }
+        softer.retain(|&(bearing, at, _)| match bearing {
+            Bearing::Repeats => self.said.0[at].terms.is_within(&statement.terms),
+            Bearing::Likely(_) => statement.change > Change::Unmarked && hits.is_empty(),
+            bearing => bearing == Bearing::Replaces,
+        });
+        for (struck, emptied) in [self.firm.strike(&hits), self.said.strike(&softer)] {
+            fact.supersedes.extend(emptied);
+            fact.supersedes.extend(self.echoes_of(&struck, &statement));
+        }
+        fact.supersedes.extend(self.settled_by(&fact, &statement));
+        self.remove(&[&fact.supersedes[..], &[fact.id]].concat());
+        // "Forget the rule about mocks" has nothing to say once that rule is gone.
+        if !fact.supersedes.is_empty()
+            && statement.claims.iter().all(|c| c.stance == Stance::Retracts)
+        {
+            let position = fact.evidence.position;
+            self.findings.withdrawn.extend(fact.supersedes.iter().map(|id| (*id, position)));
+            return None;
+        }
+        Some(self.record(fact, statement))
+    }
+
+    /// Adds a firm fact that replaces nothing.
+    pub fn add_beside(&mut self, fact: Fact) {
+        let statement = Statement::of(&fact.text);
+        self.record(fact, statement);
+    }
+
+    /// Adds a line to "Said earlier", unless the same words are firm.
+    pub fn note(&mut self, fact: Fact, statement: Statement) -> Option<FactId> {
+        (!self.firm_ids.contains(&fact.id)).then(|| {
+            self.said.remove(|line| line.id == fact.id);
+            self.record(fact, statement)
+        })
+    }
+
+    /// Takes back the line that was just noted, and returns its score.
+    pub fn unnote(&mut self, id: Option<FactId>) -> Option<Score> {
+        let fact = self.findings.facts.pop_if(|last| Some(last.id) == id)?;
+        self.remove(&[fact.id]);
+        fact.score
+    }
+
+    /// Gives the newest fact its reason.
+    pub fn explain(&mut self, reason: &str) {
+        if let Some((fact, line)) = self.findings.facts.pop().zip(self.firm.0.last_mut()) {
+            self.findings.facts.push(fact.because(Some(reason)));
+            line.explain(reason);
+        }
+    }
+
+    pub fn withdraw(&mut self, id: FactId, position: Position) {
+        self.remove(&[id]);
+        self.findings.withdrawn.push((id, position));
+    }
+
+    /// The user has said to go on.
+    pub fn release_holds(&mut self, position: Position) {
+        std::mem::take(&mut self.holds).into_iter().for_each(|id| self.withdraw(id, position));
+    }
+
+    fn record(&mut self, fact: Fact, statement: Statement) -> FactId {
+        self.enter(&fact, statement);
+        let id = fact.id;
+        self.findings.facts.push(fact);
+        id
+    }
+
+    fn enter(&mut self, fact: &Fact, statement: Statement) {
+        if fact.kind.is_firm() {
+            self.firm_ids.insert(fact.id);
+            return self.firm.enter(fact, statement);
+        }
+        if statement.cues.intersects(Cues::NEGATION | Cues::WAIVE) && is_hold(&Text::of(&fact.text))
+        {
+            self.holds.push(fact.id);
+        }
+        self.said.enter(fact, statement);
+    }
+
+    fn remove(&mut self, ids: &[FactId]) {
+        for lines in [&mut self.firm, &mut self.said] {
+            lines.remove(|line| ids.contains(&line.id));
+        }
+        ids.iter().for_each(|id| _ = self.firm_ids.remove(id));
+    }
+
+    /// The lines of "Said earlier" that speak of a value which has just been replaced.
+    fn echoes_of(&self, struck: &[Claim], statement: &Statement) -> Vec<FactId> {
+        let settings = || struck.iter().flat_map(|claim| &claim.settings);
+        let is_kept = |value| {
+            statement.claims.iter().flat_map(|new| &new.settings).any(|new| new.value == value)
+        };
+        let echoes = |line: &&Line| {
+            let mut replaced =
+                settings().filter(|old| !is_kept(old.value) && !old.subject.is_empty());
+            // One that asks for something else as well must stay.
+            line.claims.iter().all(|claim| claim.stance == Stance::Wants)
+                && replaced
+                    .any(|old| line.terms.has(old.value) && old.subject.is_within(&line.terms))
+        };
+        let lines = if settings().next().is_some() { self.said.recent() } else { &[] };
+        lines.iter().filter(echoes).map(|line| line.id).collect()
+    }
+
+    /// "Use JWT as the auth scheme" after "We still need to decide on the auth scheme".
+    fn settled_by(&self, fact: &Fact, statement: &Statement) -> Vec<FactId> {
+        let answers = |question: &Claim| {
+            let enough = question.terms.len().clamp(1, 2);
+            statement.claims.iter().any(|new| new.terms.shared(&question.terms) >= enough)
+        };
+        let open = self.firm.recent().iter().filter(|old| old.kind == Kind::OpenQuestion);
+        open.filter(|old| fact.kind == Kind::Decision && old.claims.iter().any(answers))
+            .map(|old| old.id)
+            .collect()
+    }
+}
+
+/// Whether only the corrected line says what the correction is about: "make it 10" after "keep the
+/// timeout at 30s for the payment call".
+fn has_subject_alone(old: &Line, (bearing, _, claim): Hit, new: &Statement) -> bool {
+    let is_unnamed = |setting: &Setting| {
+        matches!(setting.slot, Slot::Number(_)) && !setting.subject.is_within(&new.terms)
+    };
+    let sets = new.claims.iter().any(|claim| !claim.settings.is_empty());
+    bearing == Bearing::Amends
+        || bearing != Bearing::Repeats
+            && sets
+            && old.whole == 1
+            && old.claims[claim].settings.iter().any(is_unnamed)
+}

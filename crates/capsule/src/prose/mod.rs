@@ -1,0 +1,184 @@
+//! Reads a message as the sentences of its prose. Fenced code and quotations are left out, and
+//! whatever else may have been pasted is marked.
+
+mod appended;
+mod markup;
+mod pastes;
+mod split;
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+pub(crate) use appended::cut_appended;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+pub(crate) use split::{MAX_SENTENCE_CHARS, split};
+
+use self::{
+    markup::{Markup, Voice, is_fence, lines},
+    split::{is_one_of, parts},
+};
+use crate::{
+    local::language::{Cues, Text},
+    redact,
+};
+
+/// A line that introduces a list is repeated before each item, if it is no longer than this.
+const MAX_LEAD_BYTES: usize = 80;
+/// One that forbids its items is repeated whole up to this, or they would read as orders.
+const MAX_BAN_BYTES: usize = 300;
+/// A line at least this long that stops mid-sentence was wrapped by an editor.
+const WRAPPED_LINE_BYTES: usize = 60;
+
+static BULLET: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\s*(?:[-*•+]|([0-9]{1,3})[.)])\s+(?:\[[ xX]\]\s+)?").expect("a valid pattern")
+});
+
+/// Words that a sentence cannot end on, and words that carry one on. Splitting at either would
+/// turn "do not" and "use the live database" into a decision to use it.
+const DANGLING: &str = "a an and any are be before but circumstances don't dont ever except for if in is must never no not of on only or should that the to under unless until when will with without won't";
+const CONTINUING: &str =
+    "after because before but except if in on only or outside unless until when with without";
+
+/// How a sentence stood in its message.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Form {
+    /// It may be somebody else's, so it is never firm and retires nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_pasted: bool,
+    /// The number of the list item that it opens, or 0 for a bullet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<u16>,
+}
+
+impl Form {
+    pub(crate) fn is_plain(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// `text` must already be redacted.
+pub(crate) fn sentences(text: &str) -> Vec<(String, Form)> {
+    let mut found = Vec::new();
+    let mut push = |sentence: &str, form: Form| {
+        // A part of a sentence may lack its "never", and so much without a stop is seldom typed.
+        let parts = parts(sentence);
+        let form = Form { may_be_pasted: form.may_be_pasted || parts.len() > 1, ..form };
+        found.extend(parts.into_iter().map(|part| (part.to_owned(), form)));
+    };
+    let mut lead = (String::new(), false);
+    let mut lines = prose_lines(text).into_iter().peekable();
+    while let Some((form, line)) = lines.next() {
+        let mut pieces = split(&line);
+        if form.item.is_some() {
+            let Some((first, rest)) = pieces.split_first() else { continue };
+            // "Never:" above "- push to main" must not become "push to main". The lead may also
+            // be the label of a secret.
+            match &lead {
+                (lead, _) if lead.is_empty() => push(first, form),
+                (lead, is_doubtful) => {
+                    let may_be_pasted = form.may_be_pasted || *is_doubtful;
+                    push(&redact(&format!("{lead}{first}")), Form { may_be_pasted, ..form });
+                }
+            }
+            rest.iter().for_each(|sentence| push(sentence, Form { item: None, ..form }));
+            continue;
+        }
+        let heading = pieces.last().and_then(|last| heading(last));
+        let leads_list = lines.peek().is_some_and(|(next, _)| next.item.is_some());
+        // A bare "Rules:" says nothing by itself.
+        let is_label = pieces.last().is_some_and(|last| last.ends_with(':') && !last.contains(' '));
+        if (leads_list
+            || is_label
+                && heading.as_ref().is_none_or(|(lead, _)| !Text::of(lead).has(Cues::NEGATION)))
+            && heading.as_ref().is_some_and(|(_, is_whole)| *is_whole)
+        {
+            pieces.pop();
+        }
+        lead = (heading.map(|(lead, _)| lead).unwrap_or_default(), form.may_be_pasted);
+        pieces.into_iter().for_each(|sentence| push(sentence, form));
+    }
+    found
+}
+
+/// The lines of the assistant's message, without its fenced code and quotations.
+pub(crate) fn unfenced(text: &str) -> Vec<&str> {
+    let voices = Markup::of(text).voices;
+    let is_prose = |(at, line): &(usize, &str)| {
+        !line.trim().is_empty() && voices[at + line.len() - 1] != Voice::Pasted
+    };
+    lines(text, 0..text.len()).filter(is_prose).map(|(_, line)| line).collect()
+}
+
+/// What a list under this sentence repeats before each item, and whether that is all it says.
+fn heading(sentence: &str) -> Option<(String, bool)> {
+    let plain = sentence.trim_matches(['#', '*', '_', ' ']);
+    let (is_marked, introduces) = (plain.len() < sentence.len(), plain.ends_with([':', '：']));
+    let announces = || ["following", "these", "below"].iter().any(|word| plain.contains(word));
+    let forbids = (introduces || is_marked || announces())
+        && plain.len() <= MAX_BAN_BYTES
+        && Text::of(plain).has(Cues::NEGATION);
+    match (forbids, introduces) {
+        (true, false) => Some((format!("{}: ", plain.trim_end_matches('.')), false)),
+        (true, true) => Some((format!("{plain} "), plain.len() <= MAX_LEAD_BYTES)),
+        (false, true) => Some((format!("{} ", tail(plain)), plain.len() <= MAX_LEAD_BYTES)),
+        (false, false) => None,
+    }
+}
+
+fn tail(lead: &str) -> &str {
+    if lead.len() <= MAX_LEAD_BYTES {
+        return lead;
+    }
+    let tail = &lead[lead.ceil_char_boundary(lead.len() - MAX_LEAD_BYTES)..];
+    tail.split_once(' ').map_or(tail, |(_, words)| words)
+}
+
+/// Each line of prose, with wrapped lines joined again. A line is cut where its voice changes.
+fn prose_lines(text: &str) -> Vec<(Form, String)> {
+    let voices = pastes::voices(text);
+    let mut found: Vec<(Form, String)> = Vec::new();
+    let mut previous = "";
+    for (mut at, line) in lines(text, 0..text.len()) {
+        if line.is_empty() || is_fence(line) && line.split_whitespace().nth(1).is_none() {
+            previous = "";
+            continue;
+        }
+        for run in voices[at..at + line.len()].chunk_by(Voice::eq) {
+            let piece = &text[at..at + run.len()];
+            at += run.len();
+            let bullet = BULLET.captures(piece);
+            let words = piece[bullet.as_ref().map_or(0, |it| it.get_match().end())..].trim();
+            if words.is_empty() || run[0] == Voice::Pasted {
+                previous = "";
+                continue;
+            }
+            let number = |bullet: regex::Captures<'_>| bullet.get(1)?.as_str().parse().ok();
+            let item = bullet.map(|bullet| number(bullet).unwrap_or(0));
+            let form = Form { may_be_pasted: run[0] == Voice::MayBePasted, item };
+            match found.last_mut() {
+                Some((before, last)) if item.is_none() && continues(previous, words) => {
+                    before.may_be_pasted |= form.may_be_pasted;
+                    last.push(' ');
+                    last.push_str(words);
+                }
+                _ => found.push((form, words.to_owned())),
+            }
+            previous = words;
+        }
+    }
+    found
+}
+
+fn continues(previous: &str, next: &str) -> bool {
+    if previous.is_empty() || previous.ends_with(['.', '!', '?', ':', '。']) {
+        return false;
+    }
+    previous.ends_with(',')
+        || is_one_of(DANGLING, previous.rsplit(' ').next())
+        || next.starts_with(char::is_lowercase)
+            && (previous.len() >= WRAPPED_LINE_BYTES
+                || is_one_of(CONTINUING, next.split(' ').next()))
+}

@@ -1,0 +1,102 @@
+//! Cuts what agents and their plugins add to a message in the user's role, wherever it stands, and
+//! keeps what the user typed around it. A tag that is not known here stays, and is never firm.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Every release brings new tags, so one is known by any of these words in its name.
+const NAME_PARTS: &str = "reminder notification notice caveat hook hooks plugin system teammate peer ide injected metadata snapshot memory mem carryover dcp omo command bash stdout stderr session subagent aborted mode";
+/// Tags whose words a person might also use for a prompt's sections, and so are known only in full.
+const NAMES: &str = "carryover skill image agent-message environment_context environment_details user_instructions additional_data attached_files user_info project_layout available-deferred-tools tool_use_error task-result";
+/// Tags around the user's own words.
+const WRAPPERS: &str = "user_query user_input user_message user_request";
+
+/// Past this many tags that never close, no other is searched for its end.
+const MAX_UNCLOSED: usize = 16;
+
+static TAG: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"<([A-Za-z][A-Za-z0-9_-]*)(?:[ \n][^<>]*|/)?>").expect("a valid pattern")
+});
+
+/// Where a notice starts that runs to a rule, to its closing bracket, or to the message's end.
+static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?mx-u) ^(?: Another\x20Claude\x20session\x20sent\x20a\x20message:\x20*$
+        | Stop\x20hook\x20feedback: | Base\x20directory\x20for\x20this\x20skill: | Caveat:\x20The\x20messages\x20below
+        | \[(?i:system|auto-?(?:mated|matic|continue)|plugin|hook|reminder|compressed|cross-session|[a-z]+-mode\])
+        ) | \A[\#*\[\x20]*(?i:summary\x20of\x20(?:the\x20|our\x20)?(?:[a-z]+\x20)?conversation|(?:[a-z]+\x20)?conversation\x20summary)[^\x00-\x1f.\x80-\xff]{0,20}(?::|$)";
+    Regex::new(pattern).expect("a valid pattern")
+});
+static NOTICE_END: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^(?:---+|\[/[^\]\n]+\])\r?$").expect("a valid pattern"));
+
+/// Marks that stand by themselves.
+static MARK: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern =
+        r"\[(?:Request interrupted|Image[: ]|Attached |Pasted text )[^\]\n]*\]|<!--[^>]*-->";
+    Regex::new(pattern).expect("a valid pattern")
+});
+
+fn is_one_of(words: &str, word: &str) -> bool {
+    words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+}
+
+fn is_harness_tag(name: &str) -> bool {
+    let mut parts = name.split(['-', '_']);
+    is_one_of(NAMES, name)
+        || name.contains(['-', '_']) && parts.any(|part| is_one_of(NAME_PARTS, part))
+}
+
+pub(crate) fn cut(text: &str) -> String {
+    let text = without_elements(text);
+    let (mut kept, mut at) = (String::new(), 0);
+    while let Some(notice) = NOTICE.find_at(&text, at) {
+        kept += &text[at..notice.start()];
+        at = NOTICE_END.find_at(&text, notice.end()).map_or(text.len(), |end| end.end());
+    }
+    kept += &text[at..];
+    MARK.replace_all(&kept, "").trim().into()
+}
+
+fn without_elements(text: &str) -> String {
+    let (mut kept, mut at, mut from) = (String::new(), 0, 0);
+    // Each is looked for only once, however often it is mentioned.
+    let mut unclosed = Vec::new();
+    while let Some(found) = TAG.captures_at(text, from) {
+        let (tag, name) = (found.get_match(), found.extract::<1>().1[0]);
+        from = tag.end();
+        let is_wrapper = is_one_of(WRAPPERS, name);
+        if !(is_wrapper || is_harness_tag(name)) || text[..tag.start()].ends_with('`') {
+            continue;
+        }
+        let closing = format!("</{name}>");
+        let may_close = !unclosed.contains(&name) && unclosed.len() < MAX_UNCLOSED;
+        let end = match may_close.then(|| element_end(text, tag.end(), name, &closing)).flatten() {
+            _ if tag.as_str().ends_with("/>") => tag.end(),
+            Some(end) => end,
+            None => {
+                unclosed.extend(may_close.then_some(name));
+                let before = text[..tag.start()].chars().next_back();
+                let is_alone =
+                    before.is_none_or(|c| c == '\n') && !text[tag.end()..].starts_with(' ');
+                if is_alone && !is_wrapper { text.len() } else { continue }
+            }
+        };
+        kept += &text[at..tag.start()];
+        if is_wrapper && !tag.as_str().ends_with("/>") {
+            kept += &text[tag.end()..end - closing.len()];
+        }
+        // What stood on either side is not one sentence.
+        kept.push('\n');
+        (at, from) = (end, end);
+    }
+    kept + &text[at..]
+}
+
+/// A file that is quoted inside an element may hold its closing tag, so the last one before the next
+/// such element counts.
+fn element_end(text: &str, from: usize, name: &str, closing: &str) -> Option<usize> {
+    let first = from + text[from..].find(closing)?;
+    let next = text[first..].find(&format!("<{name}")).map_or(text.len(), |next| first + next);
+    Some(first + text[first..next].rfind(closing)? + closing.len())
+}
