@@ -7,7 +7,7 @@ use contracts::Leg;
 use runtime::config::{Command, Config};
 use scripted::{
     Agent, Provider, Reply, Seen, Session, send,
-    story::{self, ANSWER, QUESTION, STEPS, UNDERSTOOD},
+    story::{self, ANSWER, QUESTION, STEPS},
 };
 use serde_json::json;
 
@@ -23,7 +23,7 @@ const WINDOWS: [&[&str]; 3] = [
     &[
         "the orders page is blank, i get a 500",
         "hmm actually 8080 is taken, make it 9090",
-        UNDERSTOOD,
+        "the last invoice came back because it wasnt in German",
     ],
     &["a discount can be zero btw", "no new deps", "ok run the tests"],
 ];

@@ -60,7 +60,7 @@ rule="Never edit anything under vendor/."
 carries() {
   local reply
   reply=$(jq -n --arg rule "$rule" '{model: "scripted", max_tokens: 100, messages: [
-      {role: "user", content: "\($rule) Our buyers sent back the last invoice because it was not in German."},
+      {role: "user", content: "\($rule) Our buyers only read German."},
       {role: "assistant", content: "Done."},
       {role: "user", content: "Summarise the conversation."}]}' |
     curl --silent --show-error --max-time 30 --json @- http://127.0.0.1:8787/v1/messages \

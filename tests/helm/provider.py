@@ -12,7 +12,7 @@ SUMMARY = {
 }
 EXTRACTION = {
     "choices": [
-        {"message": {"role": "assistant", "content": '{"facts": []}'}, "finish_reason": "stop"}
+        {"message": {"role": "assistant", "content": '{"moves": []}'}, "finish_reason": "stop"}
     ],
     "usage": {"prompt_tokens": 100, "completion_tokens": 10},
 }

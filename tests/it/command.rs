@@ -3,10 +3,10 @@
 use std::process::Command;
 
 use rig::{Kind, route};
-use scripted::story::{self, UNDERSTOOD};
+use scripted::story;
 
 use crate::{
-    scene::assert_has,
+    scene::{assert_has, firm},
     stage::{BINARY, Stage},
 };
 
@@ -23,13 +23,10 @@ fn the_demo_needs_nothing_and_shows_both_sides() {
         panic!("{output}")
     };
     assert!(story.contains("are scripted") && !without.contains("vendor/"));
-    let (firm, said_earlier) = with.split_once("Said earlier").unwrap();
-    assert_has(
-        firm,
-        &["dont touch anything under vendor/", "make it 9090", UNDERSTOOD],
-        &["a 500"],
-    );
-    assert_has(said_earlier, &["a discount can be zero"], &["a 500", "run the tests"]);
+    let rules =
+        ["dont touch anything under vendor/", "on port 8080 — the user later corrected", "German"];
+    assert_has(firm(with), &rules, &["discount"]);
+    assert_has(with, &["a discount can be zero"], &["a 500", "run the tests"]);
     assert_eq!(with.matches("0.000228").count(), 3);
 }
 

@@ -20,7 +20,7 @@ fn inheriting(protocol: &str) -> String {
 async fn a_window_of_chores_makes_no_call() {
     let stage = Stage::fleet(WAITS, story::provide).await;
     let mut session = Session::new(Agent::ClaudeCode, "s");
-    for chore in ["Run the tests.", "Why did that fail?", "ok, thanks", "Go on."] {
+    for chore in ["Run the tests.", "Commit it.", "ok, thanks", "Go on."] {
         session.user(chore).assistant("Done.");
     }
     assert_eq!(stage.compact(&mut session).await, "");

@@ -181,7 +181,13 @@ async fn version_1_of_a_chat_opens_and_its_queued_task_completes() {
     sqlx::raw_sql(include_str!("../formats/1/chats.sql")).execute(&pool).await.unwrap();
     let state = async |of: &str| stage.api("", &format!("GET {of}"), Value::Null).await.1;
     let old = state("compaction?session=lisbon").await;
-    assert_eq!(old["opening_message"], include_str!("../formats/1/opening-message.txt"));
+    // Its block is written when it is read, with today's preamble and so with another signature.
+    let stored = |message: &str| -> Vec<String> {
+        let lines = message.lines().filter(|line| !line.starts_with("Carried over"));
+        lines.map(|line| line.split(" sig=").next().unwrap().into()).collect()
+    };
+    let sample = include_str!("../formats/1/opening-message.txt");
+    assert_eq!(stored(old["opening_message"].as_str().unwrap()), stored(sample));
     let job: SummaryJob = whole(include_str!("../formats/1/summary-job.json"));
     assert_eq!(old["continued_in"]["branch"], json!(job.branch_binding));
 

@@ -16,6 +16,7 @@ from typing import Any
 PROTOCOLS = ["openai-chat", "openai-responses", "anthropic"]
 # The words of our own that a block puts between two quotations.
 TIES = re.compile(r" — why: | — the user [a-z ]+: | The user (?:answered|replied): ")
+MARKS = re.compile(r"\(perhaps pasted\) | \[\d+\]$")
 PIECES = re.compile(r"(?<=[.!?:])\s|(?<=[。！？：])|\[redacted\]")
 
 Json = dict[str, Any]
@@ -67,7 +68,7 @@ def invented(block: str, case: Json) -> list[str]:
         return letters("".join(turn["text"] for turn in case["turns"] if turn["role"] in roles))
 
     def is_quoted(line: str) -> bool:
-        first, *rest = TIES.split(line)
+        first, *rest = TIES.split(MARKS.sub("", line))
         is_reply = "he user " in line
         quotes = [(first, said("user", "assistant") if is_reply else said("user"))]
         quotes += [(part, said("user")) for part in rest]
@@ -95,14 +96,11 @@ def faults(report: Json, local: Json, cases: list[Json], counted: list[int]) -> 
         found += [
             f"{case['id']} has an invented fact: {line}" for line in invented(played["block"], case)
         ]
-        worse = [
-            miss
-            for miss in played["misses"]
-            if miss not in alone["misses"] and miss["fault"] != "leaked"
-        ]
+        firm = alone["block"].split("\nSaid earlier")[0].splitlines()
         found += [
-            f"{case['id']}: {miss['entry']} is {miss['fault']} only with the model"
-            for miss in worse
+            f"{case['id']} has lost a firm line to the model: {line}"
+            for line in firm
+            if line.startswith("- ") and MARKS.sub("", line[2:]) not in played["block"]
         ]
     return found
 

@@ -13,6 +13,8 @@ pub struct Provenance<'a> {
     pub is_origin: bool,
     /// Which of its window's messages it stands in, from 1.
     pub turn: Option<u32>,
+    /// The newest revision that moved it under another heading, or else `entry`.
+    pub placed_by: &'a Entry,
 }
 
 fn evidence(contents: &Contents, id: FactId) -> Option<Option<Evidence>> {
@@ -34,7 +36,12 @@ impl Log {
             evidence(&self.contents(parent.seq), id)
                 .is_some_and(|its| its == found || by_hand && is_by_hand(its))
         };
+        let kind = |entry: &Entry| {
+            self.contents(entry.seq).facts().find(|it| it.id == id).map(|it| it.kind)
+        };
+        let (placed, mut placed_by) = (kind(entry), None);
         while let Some(parent) = self.ancestry(entry).find(has_it) {
+            placed_by = placed_by.or_else(|| (kind(parent) != placed).then_some(entry));
             entry = parent;
         }
         let lacks_parent = entry.edges.iter().any(|edge| match edge {
@@ -58,7 +65,7 @@ impl Log {
         );
         let is_origin =
             !lacks_parent || said_here.is_some() || by_hand && entry.cause.adds_by_hand();
-        Some(Provenance { entry, is_origin, turn })
+        Some(Provenance { entry, is_origin, turn, placed_by: placed_by.unwrap_or(entry) })
     }
 
     /// What it was made from, and what it restored.

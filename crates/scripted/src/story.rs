@@ -8,18 +8,18 @@ use crate::{Reply, Seen};
 pub const RULE: &str = "Never edit anything under vendor/.";
 pub const OLD_PORT: &str = "Keep the API on port 8080.";
 pub const NEW_PORT: &str = "Correction: the API must listen on port 9090, not 8080.";
-/// It implies a decision, which only a model can see.
-pub const UNDERSTOOD: &str = "Our buyers sent back the last invoice because it was not in German.";
+/// The local tier leaves it out as a complaint. Only a model sees the decision in it.
+pub const UNDERSTOOD: &str = "Wrong again, didn't I say German?";
 pub const QUESTION: &str = "Which database library?";
 pub const ANSWER: &str = "sqlx";
 pub const STEPS: [&str; 2] = ["Design the schema", "Write the endpoints"];
 pub const SUMMARY: &str =
     "<summary>The user is building an orders service. Work is under way.</summary>";
 
-/// A summary that forgets, an extractor that finds [`UNDERSTOOD`], and otherwise a nod.
+/// A summary that forgets, an extractor that finds any talk of German, as in [`UNDERSTOOD`], and otherwise a nod.
 pub fn reply(request: &Seen) -> Reply {
     if request.is_extraction() {
-        return deciding(request, |text| text.contains(UNDERSTOOD));
+        return deciding(request, |text| text.contains("German"));
     }
     let compacts = ["CRITICAL: Respond with TEXT ONLY", "CONTEXT CHECKPOINT COMPACTION"];
     Reply::text(if compacts.iter().any(|marker| request.mentions(marker)) {

@@ -174,10 +174,10 @@ mod tests {
         let in_system = chat()
             .session()
             .system(&format!("Be brief. {OPENING_WORDS}. {OPENING} Be kind."))
-            .user("<app-state>x</app-state>");
+            .user("<app-metadata>x</app-metadata>");
         let expected = [
             (Summary, format!("{OPENING_WORDS}. So far.")),
-            (Context, "<app-state>x</app-state>".into()),
+            (Context, "<app-metadata>x</app-metadata>".into()),
         ];
         assert_eq!(said(&in_system).0, expected);
         let chained = to("/v1/responses").session().field("previous_response_id", json!("r1"));

@@ -16,7 +16,7 @@ use serde_json::json;
 use crate::fleet::{self, TENANTS};
 
 /// A sentence with this in it holds a fact that only the model finds.
-pub const UNDERSTOOD: &str = "sent back the last invoice";
+pub const UNDERSTOOD: &str = "didn't I say German?";
 const MARKER: &str = "zq";
 const WINDOWS: usize = 8;
 /// Now and then an agent rests after a compaction, so that a whole fault falls before its next turn.
@@ -176,9 +176,7 @@ async fn play(
     window: &mut Window,
 ) -> Option<()> {
     let rule = &window.rule;
-    let typed = format!(
-        "Never edit anything under {rule}/. Our buyers at {rule}x {UNDERSTOOD} because it was not in German."
-    );
+    let typed = format!("Never edit anything under {rule}/. Wrong again at {rule}x, {UNDERSTOOD}");
     for typed in [&typed[..], "Go on."] {
         session.user(typed);
         let reply = front.ask(rng, (window, false), |url| session.turn(url)).await?;

@@ -84,7 +84,7 @@ describe("on the demo's data", () => {
     await tabTo(page, "A fact to remember", "Home");
     await page.keyboard.type("Always lint.\n");
     await carried.getByText("Always lint.").waitFor();
-    await tabTo(page, "Evidence: Our buyers sent back the last invoice because it was not in German.");
+    await tabTo(page, "Evidence: the last invoice came back because it wasnt in German");
     assert.match(
       await page.getByRole("dialog").innerText(),
       /Message 1 of the window that compaction 2 closed[^]*\$0\.000228/,

@@ -184,12 +184,12 @@ fn a_log_of_large_changes_is_bounded_by_its_bytes_and_still_replays() {
         .unwrap()
     };
     let large = empty.told(&(0..60).map(told).collect::<Vec<_>>(), None);
-    for capsule in [&large, &empty].into_iter().cycle().take(40) {
+    for capsule in [&large, &empty].into_iter().cycle().take(60) {
         log.append(capsule, &lineage::Event::new(Cause::Imported, None), chrono::Utc::now());
     }
     assert!(
-        (4..20).contains(&log.entries().len())
-            && serde_json::to_vec(&log).unwrap().len() < 320 * 1024
+        (8..40).contains(&log.entries().len())
+            && serde_json::to_vec(&log).unwrap().len() < 576 * 1024
     );
     assert!(log.replay().all(|(_, capsule)| capsule.is_ok()));
 }

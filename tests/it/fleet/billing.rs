@@ -147,7 +147,7 @@ async fn every_way_to_fail_is_a_leg_that_says_how_little_is_known() {
             }
             Some("slow-model") => std::future::pending().await,
             Some("silent-model") => {
-                json!({ "choices": [{ "message": { "content": "{\"facts\":[]}" } }] })
+                json!({ "choices": [{ "message": { "content": "{\"moves\":[]}" } }] })
                     .to_string()
                     .into_response()
             }
@@ -239,7 +239,7 @@ async fn each_protocol_is_called_with_a_strict_schema_no_tools_and_the_routes_ke
         assert!(call.headers.values().all(|value| value != "the-agents-key"));
         let body = call.json();
         let format = body.pointer(format).unwrap();
-        let claim = &format["schema"]["properties"]["facts"]["items"];
+        let claim = &format["schema"]["properties"]["moves"]["items"];
         assert_eq!(claim["additionalProperties"], false);
         assert_eq!(
             claim["required"].as_array().unwrap().len(),

@@ -40,7 +40,9 @@ async fn a_late_answer_is_used_at_the_next_boundary() {
     let second = session.compact(&stage.deployment.add("gateway").unwrap().url).await.unwrap();
     assert!(second.contains(UNDERSTOOD), "{second}");
     assert!(
-        stage.provider.extractions()[1].mentions(&format!(r#"text\":\"{UNDERSTOOD}"#)),
+        story::rows(&stage.provider.extractions()[1])
+            .iter()
+            .any(|(_, place, text)| place == "decision" && text == UNDERSTOOD),
         "as a known fact"
     );
 }

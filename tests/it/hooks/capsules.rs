@@ -71,7 +71,9 @@ fn a_block_waits_for_the_first_event_that_can_inject_and_fits_its_budget() {
     codex.prompt(&rules);
     assert_eq!(codex.send("PostCompact", json!({})), "");
     let block = codex.prompt("Go on.");
-    assert!((1200..=2000).contains(&block.len()) && block.contains("left out to fit"), "{block}");
+    assert!((1200..=2000).contains(&block.len()), "{block}");
+    let rest: String = (0..3).map(|_| codex.prompt("Go on.")).collect();
+    assert_eq!((block + &rest).matches("永远").count(), 60);
     assert_eq!(codex.prompt("Go on."), "");
     claude.prompt(&rules);
     let block = claude.compact();

@@ -34,7 +34,7 @@ impl Thread {
         }
         let (mut session, store) = (self.sessions.last().unwrap().clone(), stage.any_store().await);
         let said = format!(
-            "Never edit part{}/. Our buyers sent back invoice {} because it was late.",
+            "Never edit part{}/. Wrong again in {}, didn't I say German?",
             rng.u8(..8),
             rng.u32(..)
         );
@@ -78,10 +78,10 @@ impl Thread {
     }
 }
 
-/// Finds every sentence about an invoice that it is shown.
-fn finds_invoices(request: &Seen) -> scripted::Reply {
+/// Finds every complaint that it is shown.
+fn finds_complaints(request: &Seen) -> scripted::Reply {
     if request.is_extraction() {
-        story::deciding(request, |text| text.starts_with("Our buyers"))
+        story::deciding(request, |text| text.contains("German"))
     } else {
         story::reply(request)
     }
@@ -92,7 +92,7 @@ async fn blocks_follow_the_edits_and_replay_equals_the_live_state() {
     for (seed, kind) in [(1, Kind::Embedded), (2, Kind::Fleet)] {
         let (rng, gate) = (&mut Rng::with_seed(seed), Gate::closed());
         let script = gate
-            .holding(|request| request.is_extraction() && request.mentions(SLOW), finds_invoices);
+            .holding(|request| request.is_extraction() && request.mentions(SLOW), finds_complaints);
         let stage = Stage::new(
             kind,
             &extracting("continuity.barrier = '3s'\nextractor.concurrency = 64\n"),

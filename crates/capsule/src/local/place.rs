@@ -21,7 +21,7 @@ const PASSING_CHORE: f32 = 0.0;
 /// Wording this poor is a sign of passing in languages whose other signs are not listed.
 const POOR_WORDING: f32 = -5.0;
 /// Wording this good makes a rule of a sentence that opens as one or sets a value.
-pub(super) const GOOD_WORDING: f32 = 2.0;
+const GOOD_WORDING: f32 = 2.0;
 /// A message at least this long that has more to say than its rules is judged by its scores.
 const MAX_TERSE_SENTENCES: usize = 3;
 

@@ -77,7 +77,9 @@ pub(super) fn picked<'a>(reply: &Text<'_>, offer: &Offer<'a>) -> Vec<Item<'a>> {
     {
         return Vec::new();
     }
-    let options = &offer.options[..];
+    // Bullets have no numbers, so one picks among them only if the assistant asked for a pick.
+    let is_labelled = offer.options.first().is_some_and(|first| first.label.is_some());
+    let options = if is_labelled || offer.is_for_one { &offer.options[..] } else { &[] };
     // A number or a name further on may be anything: the first clause that says something must pick.
     let says_more =
         |clause: &&[Word]| clause.iter().any(|word| word.term.is_some() || word.is(Cues::ORDINALS));

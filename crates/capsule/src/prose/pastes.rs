@@ -21,7 +21,8 @@ fn pattern(pattern: &str) -> Regex {
 static OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"^\s*(?: npm\x20(?:ERR|WARN|error|warn) | (?:hint|fatal|help|remote): | at\x20\S+[(:] | Traceback\x20\(
-              | \[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T\x20][0-9] | \[?[0-9]{2}:[0-9]{2}[:\]] | [0-9]+:[0-9]+\s+(?:error|warning) | [✗✘✕×●]\x20
+              | \[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T\x20][0-9] | [0-9]{2}[/.][0-9]{2}[/.][0-9]{2,4}\x20+[0-9]{2}: | (?:PS\x20)?[A-Z]:\\\S*> | (?:\(\S+\)\x20)?[[:word:].-]+@[[:word:].-]+(?::\S*|\x20\S+\x20)[$%\#]\x20
+              | \[?[0-9]{2}:[0-9]{2}[:\]] | [0-9]+:[0-9]+\s+(?:error|warning) | [✗✘✕×●]\x20
               | \[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|ERRO|AVISO|FEHLER|WARNUNG|ERREUR)[\]:\x20]
               | (?i:error|warning)(?:\[[[:word:]]+\])?: | \S+:[0-9]+:(?:[0-9]+:)?\x20 | (?:From|Subject):\x20
               | \[[A-Z][A-Z\x20:_-]{5,}\] | \[[A-Za-z][A-Za-z\x20:_-]{5,}\]\s*$ )

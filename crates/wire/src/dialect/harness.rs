@@ -24,7 +24,7 @@ static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?mx-u) ^(?: Another\x20Claude\x20session\x20sent\x20a\x20message:\x20*$
         | Stop\x20hook\x20feedback: | Base\x20directory\x20for\x20this\x20skill: | Caveat:\x20The\x20messages\x20below
         | \[(?i:system|auto-?(?:mated|matic|continue)|plugin|hook|reminder|compressed|cross-session|[a-z]+-mode\])
-        ) | \A[\#*\[\x20]*(?i:summary\x20of\x20(?:the\x20|our\x20)?(?:[a-z]+\x20)?conversation|(?:[a-z]+\x20)?conversation\x20summary)[^\x00-\x1f.\x80-\xff]{0,20}(?::|$)";
+        ) | \A[\#*\[\x20]*(?i:summary\x20of\x20(?:the\x20|our\x20)?(?:[a-z]+\x20)?conversation|(?:[a-z]+\x20)?conversation\x20summary)[a-z\x20*\]]{0,12}(?::|$)";
     Regex::new(pattern).expect("a valid pattern")
 });
 static NOTICE_END: LazyLock<Regex> =

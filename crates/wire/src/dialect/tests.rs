@@ -211,17 +211,18 @@ fn a_commands_arguments_and_the_words_of_a_refusal_are_the_humans() {
 #[test]
 fn words_that_were_typed_in_one_session_confirm_nothing_in_another() {
     let history = format!("[User]: {RULE}\n[Tool result]: a file\n[User]: Scratch that.");
-    for (index, (turn, compaction)) in flatteners(&history).into_iter().enumerate().take(2) {
-        let in_session = |sample: Sample, id| {
-            if index == 0 { sample.header("x-opencode-session-id", id) } else { sample }
-        };
-        let elsewhere = in_session(turn.clone(), "other")
-            .user("Use tabs.")
-            .assistant("Ok.")
-            .user("Scratch that.");
-        let own = in_session(turn, "own").user(RULE);
-        assert_eq!(in_session(compaction, "own").events(&[&elsewhere, &own]), [human(RULE)]);
-    }
+    let [(_, opencode_compacts), (_, pi_compacts), ..] = &flatteners(&history)[..] else {
+        panic!()
+    };
+    let named = |sample: Sample, id| sample.header("x-opencode-session-id", id);
+    let elsewhere = |turn: Sample, first| turn.user(first).assistant("Ok.").user("Scratch that.");
+    let turns = [&elsewhere(named(chat().tools("read"), "other"), RULE), &opencode().user(RULE)];
+    assert_eq!(named(opencode_compacts.clone(), "s").events(&turns), [human(RULE)]);
+    // Pi names no session, so its first words tell one from another.
+    assert_eq!(
+        pi_compacts.events(&[&elsewhere(pi(), "Use tabs."), &pi().user(RULE)]),
+        [human(RULE)]
+    );
 }
 
 #[test]

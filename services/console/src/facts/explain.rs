@@ -39,7 +39,7 @@ impl Desk {
         let (log, mut reasons) = (&opened.branch.log, Reasons::default());
         let origin = log.provenance(revision, id).filter(|found| found.is_origin);
         found.branch = opened.card.binding;
-        if let Some(Provenance { entry, turn, .. }) =
+        if let Some(Provenance { entry, turn, placed_by, .. }) =
             reasons.take("revision", origin.ok_or(NOT_LOGGED))
         {
             (found.revision, found.cause, found.at) =
@@ -53,7 +53,7 @@ impl Desk {
                 };
                 found.turn = reasons.take("turn", turn.ok_or(why));
             }
-            if let Cause::Extracted { call_id } = entry.cause {
+            if let Cause::Extracted { call_id } = placed_by.cause {
                 let legs = self.legs(&opened.card.owner, &[call_id]).await;
                 let winner = legs.and_then(|legs| {
                     let winner = legs.into_iter().find(|leg| leg.outcome == Some(Outcome::Winner));

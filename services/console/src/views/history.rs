@@ -81,7 +81,7 @@ pub struct Explanation {
     pub turn: Option<u32>,
     pub replaced: Vec<Line>,
     pub replaced_by: Option<Line>,
-    /// These two are null for what the local tier found or a person gave, which cost nothing.
+    /// These two are null for what the local tier placed or a person gave, which cost nothing.
     pub call_id: Option<CallId>,
     pub leg: Option<Leg>,
     pub unavailable: Unavailable,

@@ -39,6 +39,9 @@ bitflags::bitflags! {
     }
 }
 
+/// After one of these, a word such as "check" or "commit" gives no order.
+const NO_ORDER: &str = "a an the each every my our their per of for on in can may must will they";
+
 /// By the hash of a phrase. The start of a longer phrase is there too, with no sign.
 static PHRASES: LazyLock<HashMap<u64, Signs, foldhash::fast::FixedState>> = LazyLock::new(|| {
     let mut phrases = HashMap::<u64, Signs, _>::default();
@@ -61,7 +64,15 @@ impl Signs {
     }
 
     fn among(atoms: &Atoms) -> Self {
-        (0..atoms.list.len()).map(|at| Self::at(atoms, at)).collect()
+        let signs = |at: usize| {
+            let (signs, before) =
+                (Self::at(atoms, at), at.checked_sub(1).map(|it| &atoms.list[it]));
+            let is_noun = || {
+                before.is_some_and(|it| NO_ORDER.split(' ').any(|word| word == atoms.spelling(it)))
+            };
+            if signs.contains(Self::CHORE) && is_noun() { signs - Self::CHORE } else { signs }
+        };
+        (0..atoms.list.len()).map(signs).collect()
     }
 
     /// Of the phrases that start at an atom. What is quoted is mentioned and not meant.

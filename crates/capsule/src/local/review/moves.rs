@@ -7,10 +7,10 @@ use super::{Row, Sheet};
 use crate::{
     ConflictKey, Evidence, Fact, Kind, Origin, Score, Sentence, Status,
     local::{
-        language::{Cues, Text, bare},
+        language::{Cues, Signs, Text, bare},
         offer::Offer,
-        pick::{self, MAY_CORRECT, STANDS, pick},
-        place::{GOOD_WORDING, is_plain_rule},
+        pick::{self, PASSES, STANDS, SURE, pick},
+        place::is_plain_rule,
         replace::{Bearing, bearing},
         reply, scorer,
         statement::Statement,
@@ -86,7 +86,7 @@ impl Sheet<'_> {
             Some(fact) if is_plain(fact) => {
                 Some(wanted.to.filter(|to| to.is_firm()).unwrap_or(fact.kind))
             }
-            Some(fact) if fact.kind.is_firm() || is_worded_as_rule(fact) => Some(Kind::SaidEarlier),
+            Some(fact) if is_worded_as_rule(fact) => Some(Kind::SaidEarlier),
             _ => None,
         };
         let to = wanted.to.filter(|to| to.is_firm()).or(lowest).or(wanted.to)?;
@@ -197,19 +197,21 @@ fn is_plain(fact: &Fact) -> bool {
 fn is_worded_as_rule(fact: &Fact) -> bool {
     let is_worded = |text: &str| {
         let text = Text::of(text);
-        let forbids = bare(&text.words).first().is_some_and(|first| first.is(Cues::NEGATION));
+        let opens_with = |cues| bare(&text.words).first().is_some_and(|first| first.is(cues));
+        let directs =
+            Cues::MUST | Cues::CHOOSE | Cues::CHANGE | Cues::PERMIT | Cues::WAIVE | Cues::REJECTED;
         let least = match () {
-            () if text.is_question() => GOOD_WORDING,
-            () if forbids || text.has(Cues::LASTING | Cues::BINDS) => MAY_CORRECT,
-            () if text.has(Cues::MUST | Cues::CHANGE) => STANDS,
-            () => GOOD_WORDING / 2.0,
+            () if text.is_question() => SURE,
+            () if opens_with(Cues::NEGATION) || text.has(Cues::LASTING | Cues::BINDS) => PASSES,
+            () if text.has(directs) || text.opening_signs().contains(Signs::BUILD) => STANDS + 1.0,
+            () => SURE,
         };
         pick(&text).score > least
     };
     let is_rule = match Tie::split(&fact.text) {
         Some((_, Tie::Replied, said)) => is_worded(said),
         Some(_) => true,
-        None => is_worded(&fact.text) || fact.score == Some(Score::CERTAIN),
+        None => is_worded(&fact.text),
     };
     is_plain(fact)
         || !fact.supersedes.is_empty()

@@ -95,6 +95,7 @@ impl Standing {
             if hits.is_empty() { (&self.said, &softer) } else { (&self.firm, &hits) };
         let amended = match corrected[..] {
             [hit] if has_subject_alone(&lines.0[hit.1], hit, &statement) => Some(&lines.0[hit.1]),
+            [] => self.named_by_its_number(&statement),
             _ => None,
         };
         if let Some(old) = amended.filter(|old| !wording::is_perhaps_pasted(&old.text)) {
@@ -200,6 +201,19 @@ impl Standing {
             lines.remove(|line| ids.contains(&line.id));
         }
         ids.iter().for_each(|id| _ = self.firm_ids.remove(id));
+    }
+
+    /// "Actually 8080 is taken, make it 9090" is about the one line that sets 8080.
+    fn named_by_its_number(&self, statement: &Statement) -> Option<&Line> {
+        let numbers = |claims: &[Claim]| -> Vec<_> {
+            let settings = claims.iter().flat_map(|claim| &claim.settings);
+            settings.filter(|it| matches!(it.slot, Slot::Number(_))).map(|it| it.value).collect()
+        };
+        let new =
+            numbers(&statement.claims).pop().filter(|_| statement.change >= Change::Marked)?;
+        let is_named = |line: &&Line| matches!(numbers(&line.claims)[..], [old] if old != new && statement.terms.has(old));
+        let mut named = self.firm.recent().iter().chain(self.said.recent()).filter(is_named);
+        named.next().filter(|line| line.whole == 1 && named.next().is_none())
     }
 
     /// The lines of "Said earlier" that speak of a value which has just been replaced.

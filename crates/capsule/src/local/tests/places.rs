@@ -103,9 +103,15 @@ fn leave_for_one_time_does_not_lift_a_ban() {
 #[test]
 fn a_correction_keeps_its_subject() {
     let old = "lets keep the timeout at 30s for the payment call";
-    for new in ["hmm actually 30 is too long make it 10", "actually make the timeout 10s"] {
-        let lines = facts(&[old, "A: Done.", new]).concat();
-        assert!(lines.contains("payment call") && lines.ends_with(new), "{lines}");
+    for new in [
+        "hmm actually 30 is too long make it 10",
+        "actually make the timeout 10s",
+        "actually 30 annoys people, make it 10",
+    ] {
+        assert_eq!(
+            placed(&[old, "A: Done.", new]),
+            [format!("{old} — the user later corrected this: {new}")]
+        );
     }
     let asked = "Shall I move the API to port 9090?";
     let agreed = format!("{asked} — the user agreed: yes");
@@ -175,6 +181,7 @@ fn no_choice_is_invented() {
         ][..],
         &["A: Could you send me:\n- the config file\n- the server log", "config file"],
         &[steps, "the form is not aligned, it has 2 borders"],
+        &["A: I would cut:\n- the price\n- the logo\n- the form", "I agree with number three"],
         &[steps, "E:\\app\\main.java:48 cannot find symbol"],
         &["A: 可以这样：\n1. 查看定义\n2. 发布模板\n你想怎么做？", "帮我启动一下"],
         &["A: Ways:\n1. Redis\n2. Memcached\nThen:\n1. Add tests\n2. Deploy\nWhich cache?", "2"],
