@@ -86,6 +86,29 @@ async fn version_1_opens() {
     );
 }
 
+#[test]
+fn version_1_with_said_earlier_opens() {
+    let capsule: Capsule = whole(include_str!("../formats/1/capsule-said-earlier.json"));
+    let lines = |capsule: &Capsule| -> Vec<_> {
+        let facts = capsule.contents().in_order().into_iter();
+        facts.map(|fact| (fact.kind.is_firm(), fact.text.clone())).collect()
+    };
+    let expected = [
+        (true, "a guest should be able to pay at the desk".to_owned()),
+        (false, "(perhaps pasted) here is the ticket: Always print a receipt.".to_owned()),
+        (true, RULE.to_owned()),
+    ];
+    let (block, keys) =
+        (include_str!("../formats/1/block-said-earlier.txt"), Keyring::new("sample", []));
+    let read_back = Block::find(block, &Owner::local(), &keys).unwrap().read_back();
+    assert_eq!(lines(&capsule.verify(read_back.name().boundary).unwrap()), expected);
+    assert_eq!(lines(&read_back), expected);
+    assert_eq!(
+        whole::<Source>(include_str!("../formats/1/source-with-forms.json")).entries.len(),
+        3
+    );
+}
+
 #[tokio::test]
 async fn version_1_of_a_branchs_log_and_tombstones_opens() {
     let stage =

@@ -120,12 +120,12 @@ impl Scene {
     }
 }
 
-#[track_caller]
 /// A block without "Said earlier".
 pub fn firm(block: &str) -> &str {
     block.split("Said earlier").next().unwrap_or_default()
 }
 
+#[track_caller]
 pub fn assert_has(blocks: &str, present: &[&str], absent: &[&str]) {
     let is_right = present.iter().all(|fact| blocks.matches(fact).count() == 1)
         && !absent.iter().any(|fact| blocks.contains(fact));

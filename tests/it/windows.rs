@@ -41,7 +41,7 @@ async fn what_a_summary_quotes_is_said_again_once_a_later_one_does_not() {
 #[tokio::test]
 async fn the_default_budget_is_8000_tokens_and_at_most_4_percent_of_the_context() {
     let wings: String =
-        (0..1200).map(|n| format!("guests of wing_{n} can check in late.\n")).collect();
+        (0..1200).map(|n| format!("guests of wing_{n} should be able to stay.\n")).collect();
     for (toml, model, tokens) in [
         ("", "scripted", 8000),
         ("", "gpt-4o", 5120),

@@ -44,7 +44,7 @@ async fn a_full_chat_continues_in_a_child_with_its_capsule(kind: Kind) {
     assert_eq!(chat.state().await["continues"], state["branch"]);
 
     let listed = &chats.json(&["branches"])["data"][0];
-    assert_eq!(json!([listed["session"], listed["facts"]]), json!([chat.session, 3]));
+    assert_eq!(json!([listed["session"], listed["facts"]]), json!([chat.session, 4]));
 
     // The old branch still takes turns, which its continuation is known to lack.
     old.send_to(0, "One more here.", 990).await;

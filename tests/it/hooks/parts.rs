@@ -6,7 +6,7 @@ use super::{Hooks, laptop};
 use crate::scene::assert_has;
 
 fn wings() -> Vec<String> {
-    (0..500).map(|n| format!("guests of wing_{n} can check in late")).collect()
+    (0..470).map(|n| format!("guests of wing_{n} should be able to stay")).collect()
 }
 
 #[test]

@@ -8,7 +8,7 @@ use scripted::{
 use serde_json::{Value, json};
 
 use crate::{
-    scene::{CODEX, Scene, assert_has},
+    scene::{CODEX, Scene, assert_has, firm},
     stage::{WAITS, extracting},
 };
 
@@ -82,7 +82,7 @@ async fn an_unseen_compaction_is_billed_only_once_a_turn_is_accepted() {
     );
 
     let pin = scene.turn_at(3, &mut session).await;
-    assert_has(&pin, &[RULE, OLD_PORT], &[UNDERSTOOD]);
+    assert_has(firm(&pin), &[RULE, OLD_PORT], &[UNDERSTOOD]);
     assert!(refused.iter().all(|body| *body == scene.strict.contexts().pop().unwrap().0.body));
     assert_eq!(scene.turn_at(0, session.user(NEW_PORT)).await, pin);
     scene.jobs_are_merged(1).await;

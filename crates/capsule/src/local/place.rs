@@ -203,7 +203,9 @@ fn is_outright(text: &Text<'_>) -> bool {
 }
 
 pub(super) fn is_hold(text: &Text<'_>) -> bool {
-    let is_lasting = text.has(Cues::LASTING | Cues::UNDECIDED | Cues::WITHOUT | Cues::EXCEPT);
+    let waits = text.words.iter().any(|word| text.spelling(word) == "until");
+    let is_lasting = text.has(Cues::LASTING | Cues::WITHOUT)
+        || text.has(Cues::UNDECIDED | Cues::EXCEPT) && !waits;
     // "Don't change anything under vendor/" and "no changes to the schema" name what is to be left alone.
     let has_place = text.words.windows(2).any(|pair| pair[0].is(Cues::IN | Cues::TO))
         && !text.has(Cues::MOMENT);

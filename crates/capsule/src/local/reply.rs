@@ -40,8 +40,13 @@ pub(super) fn resolve(
         return Vec::new();
     }
     let is_open = asked.has(Cues::WHICH) || asked.has(Cues::OR) && asked.is_question();
+    // "Not 2" and "1 sec" name an option's number, and were not taken for a pick above.
+    let is_label = |word: &Word| {
+        let number = reply.spelling(word).parse::<usize>();
+        word.is(Cues::OPTION) || number.is_ok_and(|number| number <= offer.options.len())
+    };
     let tie = match verdict(reply, Some(&asked)) {
-        _ if is_open && reply.has(Cues::OPTION) && !offer.options.is_empty() => None,
+        _ if is_open && !offer.options.is_empty() && reply.words.iter().any(is_label) => None,
         _ if is_open && asked.is_question() && answers(reply, &asked) => Some(Tie::Answered),
         Some(is_yes) if !is_open || asked.has(Cues::PROPOSES) => {
             Some(if is_yes { Tie::Agreed } else { Tie::Refused })

@@ -108,7 +108,13 @@ impl Markup {
     fn mark_quotation(&mut self, text: &str, range: Range<usize>) {
         let mut is_unfinished = false;
         for (at, line) in lines(text, range) {
-            if line.trim_start().starts_with('>') {
+            if let Some(quoted) = line.trim_start().strip_prefix('>') {
+                // ">= 90% coverage" and "> 500 lines" may be comparisons.
+                let first = quoted.split_whitespace().next().unwrap_or_default();
+                if quoted.starts_with('=') || first.trim_end_matches('%').parse::<u64>().is_ok() {
+                    self.mark(at..at + line.len(), Voice::MayBePasted);
+                    continue;
+                }
                 self.mark(at..at + line.len(), Voice::Pasted);
                 is_unfinished = line.trim_end().ends_with(|c: char| c.is_alphabetic() || c == ',');
             } else if is_unfinished {

@@ -41,6 +41,9 @@ const DANGLING: &str = "a an and any are be before but circumstances don't dont 
 const CONTINUING: &str =
     "after because before but except if in on only or outside unless until when with without";
 
+/// Words that point at the list under them.
+const POINTERS: &str = "following these below";
+
 /// How a sentence stood in its message.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -116,12 +119,15 @@ pub(crate) fn unfenced(text: &str) -> Vec<&str> {
 fn heading(sentence: &str) -> Option<(String, bool)> {
     let plain = sentence.trim_matches(['#', '*', '_', ' ']);
     let (is_marked, introduces) = (plain.len() < sentence.len(), plain.ends_with([':', '：']));
-    let announces = || ["following", "these", "below"].iter().any(|word| plain.contains(word));
+    let announces = || POINTERS.split(' ').any(|word| plain.contains(word));
     let forbids = (introduces || is_marked || announces())
         && plain.len() <= MAX_BAN_BYTES
         && Text::of(plain).has(Cues::NEGATION);
     match (forbids, introduces) {
-        (true, false) => Some((format!("{}: ", plain.trim_end_matches('.')), false)),
+        (true, false) => {
+            let lead = plain.trim_end_matches('.');
+            Some((format!("{lead}: "), is_one_of(POINTERS, lead.rsplit(' ').next())))
+        }
         (true, true) => Some((format!("{plain} "), plain.len() <= MAX_LEAD_BYTES)),
         (false, true) => Some((format!("{} ", tail(plain)), plain.len() <= MAX_LEAD_BYTES)),
         (false, false) => None,
@@ -140,9 +146,10 @@ fn tail(lead: &str) -> &str {
 fn prose_lines(text: &str) -> Vec<(Form, String)> {
     let voices = pastes::voices(text);
     let mut found: Vec<(Form, String)> = Vec::new();
-    let mut previous = "";
+    let (mut previous, mut is_under_ban) = ("", false);
     for (mut at, line) in lines(text, 0..text.len()) {
         if line.is_empty() || is_fence(line) && line.split_whitespace().nth(1).is_none() {
+            is_under_ban &= found.last().is_some_and(|(form, _)| form.item.is_none());
             previous = "";
             continue;
         }
@@ -156,7 +163,12 @@ fn prose_lines(text: &str) -> Vec<(Form, String)> {
                 continue;
             }
             let number = |bullet: regex::Captures<'_>| bullet.get(1)?.as_str().parse().ok();
+            // The lines under "Do not:" are its items, with or without bullets.
+            let opens_list = words.ends_with(':');
+            is_under_ban &= bullet.is_none() && !opens_list;
             let item = bullet.map(|bullet| number(bullet).unwrap_or(0));
+            let item = item.or((is_under_ban && !continues(previous, words)).then_some(0));
+            is_under_ban |= opens_list && item.is_none() && is_ban(words);
             let form = Form { may_be_pasted: run[0] == Voice::MayBePasted, item };
             match found.last_mut() {
                 Some((before, last)) if item.is_none() && continues(previous, words) => {
@@ -170,6 +182,13 @@ fn prose_lines(text: &str) -> Vec<(Form, String)> {
         }
     }
     found
+}
+
+/// "Do not:" and "Never do the following:", but not "This doesn't work:".
+fn is_ban(lead: &str) -> bool {
+    let last = lead.trim_end_matches(':').rsplit(' ').next();
+    is_one_of("not never don't dont avoid", last)
+        || is_one_of(POINTERS, last) && Text::of(lead).has(Cues::NEGATION)
 }
 
 fn continues(previous: &str, next: &str) -> bool {

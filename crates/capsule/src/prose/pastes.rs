@@ -25,7 +25,10 @@ static OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
               | \[?[0-9]{2}:[0-9]{2}[:\]] | [0-9]+:[0-9]+\s+(?:error|warning) | [✗✘✕×●]\x20
               | \[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|ERRO|AVISO|FEHLER|WARNUNG|ERREUR)[\]:\x20]
               | (?i:error|warning)(?:\[[[:word:]]+\])?: | \S+:[0-9]+:(?:[0-9]+:)?\x20 | (?:From|Subject):\x20
-              | \[[A-Z][A-Z\x20:_-]{5,}\] | \[[A-Za-z][A-Za-z\x20:_-]{5,}\]\s*$ )
+              | Uncaught\x20 | panic: | ⚠ | Description\s*$ | (?:Hi|Hello|Hey|Dear)\x20(?:team|all|everyone|folks),\s*$
+              | (?:\S+\x20){1,3}\s*\[?[0-9]{1,2}:[0-9]{2}\x20[AP]M\]?\s*$
+              | (?i:(?:[a-z]+\x20)?(?:context|conversation)\x20summary|summary\x20of\x20(?:[a-z]+\x20){1,2}conversation):
+              | \[(?:[A-HJ-Z]|I[^m])[^\]]{4,}\](?:\s|$) | \[[A-Za-z][A-Za-z\x20:_-]{5,}\]\s*$ )
           | \b(?:[A-Z][A-Za-z]*)?(?:Error|Exception|Warning):\x20",
     )
 });
@@ -48,12 +51,14 @@ static PRESENTS: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// The same with no colon, at the end of a line.
+/// The same at the end of a line, where it needs no colon.
 static ANNOUNCES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)\b(?: (?:here'?s|here\sis|this\sis|see|read|summari[sz]e)\s(?:the|an?|their|his|her|this)\s(?:[[:word:]]+\s)?
           (?:ticket|e-?mail|message|issue|comment|review|log|error|output|trace|file|doc|readme)
-          | (?:got|getting|seeing)\sthis(?:\s[[:word:]]+)? )\.?$",
+          | (?:got|getting|seeing)\sthis(?:\s[[:word:]]+)?
+          | (?:copied|pasted|forwarded)\sfrom\s(?:the\s)?[[:word:]]+ | from\s(?:jira|slack|linear|github|notion|discord)
+          | (?:says|wrote|told\sme|gave\sme|sent\sme)(?:\sthis)? | what\sdo\syou\s(?:think|make)\sof\sthis )[.:?]?$",
     )
 });
 
@@ -65,6 +70,23 @@ static OWN_WRITING: LazyLock<Regex> = LazyLock::new(|| {
           | i\s(?:want|need) )\b",
     )
 });
+
+/// Such things are somebody else's if they come from somewhere.
+static SOURCE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\b(?: from | their | his | her | ticket | e-?mail | readme )\b")
+});
+
+/// Somebody else's sentences after a colon, or several in quotation marks.
+static REPORT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"\b(?: says | wrote | writes | told\x20me ):\x20.+ | \b(?: says? | said | wrote ):?\x20["“][^"”]+[.!]\x20[^"”]+["”]"#,
+    )
+});
+
+/// Whether a title or a tag's name is one that people give to their own orders.
+pub(super) fn is_own_writing(words: &str) -> bool {
+    OWN_WRITING.is_match(words) && !SOURCE.is_match(words)
+}
 
 /// The voice of each byte of a message.
 pub(super) fn voices(text: &str) -> Vec<Voice> {
@@ -98,6 +120,10 @@ pub(super) fn voices(text: &str) -> Vec<Voice> {
         if let Some(start) = start.filter(|_| markup.voices[at] == Voice::Own) {
             paste = at + start;
             break;
+        }
+        if let Some(report) = REPORT.find(line).filter(|it| !line[..it.start()].ends_with("I ")) {
+            let start = sentence_start(line, report.start());
+            markup.mark(at + start..at + report.end(), Voice::MayBePasted);
         }
         if is_fence(line) || CODE.is_match(line) && !PROSE.is_match(line) {
             markup.mark(at..end, Voice::MayBePasted);
@@ -135,17 +161,15 @@ fn announced(line: &str) -> Option<usize> {
         let last = line[..end].rsplit(". ").next().unwrap_or_default();
         (last.len() <= MAX_ANNOUNCEMENT_BYTES).then_some(last)
     };
-    let presents = |words: &str| PRESENTS.is_match(words) && !OWN_WRITING.is_match(words);
+    let presents = |words: &str| PRESENTS.is_match(words) && !is_own_writing(words);
     if let Some(colon) = line.find(": ")
         && sentence(colon).is_some_and(|words| presents(words) && introduces(words, true))
     {
         return Some(colon + 1);
     }
     let last = sentence(line.len())?;
-    let announces = match last.ends_with([':', '：']) {
-        true => introduces(last, presents(last)),
-        false => ANNOUNCES.is_match(last),
-    };
+    let announces = last.ends_with([':', '：']) && introduces(last, presents(last))
+        || ANNOUNCES.is_match(last) && !Text::of(last).has(Cues::LASTING | Cues::MUST);
     announces.then_some(line.len())
 }
 

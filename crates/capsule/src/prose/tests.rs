@@ -26,7 +26,7 @@ fn prose_is_cut_into_sentences() {
         ),
         ("**Never:**\n- use sudo", vec!["Never: use sudo"]),
         ("# Forbidden\n- use sudo", vec!["# Forbidden", "Forbidden: use sudo"]),
-        ("Never do these.\n- squash", vec!["Never do these.", "Never do these: squash"]),
+        ("Never do these.\n- squash", vec!["Never do these: squash"]),
         ("Rules for error messages:\n- no codes", vec!["Rules for error messages: no codes"]),
         ("禁止：\n- 强制推送", vec!["禁止： 强制推送"]),
         ("Use \"\"\" here.\nNever push.", vec!["Use \"\"\" here.", "Never push."]),

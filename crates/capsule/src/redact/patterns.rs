@@ -6,7 +6,7 @@ use regex::{Captures, Regex, RegexBuilder};
 
 use super::{
     REDACTED,
-    values::{is_made_up, is_name, is_public, is_random, is_setting},
+    values::{is_made_up, is_name, is_other, is_random, is_setting},
     without,
 };
 
@@ -36,7 +36,7 @@ const PLACES: &[&str] = &[
     r#"(?i)pass(?:word|phrase) (?P<assigned>(?u:"[^"\n]+"|'[^'\n]+'))"#,
     r#"LABEL=(?P<assigned>(?u:[^\s&$<"'][^\s&]*))"#,
     r#"(?i)pass(?:word|wd|phrase)\s*[:=]\s*(?P<assigned>(?u:[^\s$<"'`]\S{6,}[^\s.,;]))"#,
-    r"(?:\b(?:mysql|mysqldump|mariadb)\b(?u:[^\n]){0,80}? -p|\bsshpass -p ?|(?: -u| --user) ?[\w.@-]+:)(?P<certain>(?u:[^\s$\d]\S*|\d+[^\s\d]\S*))",
+    r"(?:\b(?:mysql|mysqldump|mariadb)\b(?u:[^\n]){0,80}? -p|\bsshpass -p ?|(?: -u| --user) ?[\w.@-]+:)(?P<argument>(?u:[^\s$\d]\S*|\d+[^\s\d]\S*))",
     r#"(?:LABEL|(?i:bearer))["']?(?:(?: (?:for|of|to)(?: [\w.-]+){1,3})?(?:\s*[:=]\s*| is )|(?: \w+ /| to)? )`?(?P<likely>(?u:[^\s`"',;]{5,}[^\s`"',;.)]))"#,
     r"(?i)\bbasic (?P<encoded>[a-z0-9+/]{8,}={0,2})",
     r"://(?P<likely>[\w.-]{16,})@",
@@ -47,6 +47,9 @@ const PLACES: &[&str] = &[
     // Long and made of both cases and digits, as a cloud's secret key is and a hash or a path is not.
     r"(?P<random>[A-Za-z0-9+/]{40,}={0,2})",
 ];
+
+/// "ERC721" merely stands beside "token".
+const MAX_ACRONYM_BYTES: usize = 6;
 
 /// What the assistant's last words want of a secret.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,8 +73,11 @@ impl Asked {
                 r"(?i)\?|\b(?:need|requir|missing|invalid|expired|wrong|reject|fail|share|paste|provide|enter|give|send|tell|let me know|please|ask|prompt)",
             )
         });
+        static OFFERS: LazyLock<Regex> = LazyLock::new(|| {
+            compile(r"(?i)^(?:should|shall) i (?:hash|salt|encrypt|store|move|rename|validate)\b")
+        });
         match question.trim() {
-            question if !NAMES_ONE.is_match(question) => Self::Nothing,
+            question if !NAMES_ONE.is_match(question) || OFFERS.is_match(question) => Self::Nothing,
             question if FOR_ONE.is_match(question) => Self::ForOne,
             question if WANTS.is_match(question) => Self::AboutOne,
             _ => Self::Nothing,
@@ -121,9 +127,16 @@ pub(crate) fn redact_reply(question: &str, reply: &str) -> String {
     if asked == Asked::Nothing { reply } else { WORD.replace_all(&reply, judged).into_owned() }
 }
 
+/// Whether a label, in lower case, says that what follows is the secret: "the token is", "Bearer".
+fn is_given(label: &str) -> bool {
+    let marks = ["pass", "pw", "cred", "bearer", " is ", ":", "="];
+    marks.iter().any(|mark| label.contains(mark)) && !is_other(label)
+}
+
 fn replacement(text: &str, found: &Captures<'_>) -> String {
     let whole = found.get_match();
-    let groups = ["certain", "assigned", "password", "likely", "encoded", "prefixed", "random"];
+    let groups =
+        ["certain", "argument", "assigned", "password", "likely", "encoded", "prefixed", "random"];
     let Some((group, value)) = groups.iter().find_map(|name| Some((*name, found.name(name)?)))
     else {
         return REDACTED.into();
@@ -137,12 +150,17 @@ fn replacement(text: &str, found: &Captures<'_>) -> String {
     let is_secret = match group {
         "assigned" => !is_setting(&label, words),
         "password" => is_made_up(words),
-        // People make passwords of words, so a value that reads as a name may still be one.
-        "likely" if ["pass", "pw", "cred"].iter().any(|part| label.contains(part)) => {
-            is_made_up(words)
+        // People make secrets of words, so what is given as one goes, though it reads as a name.
+        "likely" if is_given(&label) => is_made_up(words),
+        "likely" => is_made_up(words) && !is_name(words) && words.len() > MAX_ACRONYM_BYTES,
+        "argument" => {
+            let command = text
+                [text.ceil_char_boundary(whole.start().saturating_sub(16))..whole.start()]
+                .trim_end();
+            !(label.contains("-u")
+                && (command.ends_with("docker run") || command.ends_with("docker exec")))
         }
-        "likely" => is_made_up(words) && !is_name(words),
-        "encoded" => !is_name(words) && !is_public(words) && is_random(words),
+        "encoded" => !is_name(words) && is_random(words),
         "prefixed" => !is_name(words),
         "random" => is_random(words) && words.contains(|c: char| c.is_ascii_digit()),
         _ => true,

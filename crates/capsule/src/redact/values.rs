@@ -1,22 +1,35 @@
 //! Tells a secret from the ordinary words that stand where one might: paths, versions, regions,
 //! model names and identifiers.
 
-/// Names that a version or a size is written onto, as in "python3" and "sha256".
-const VERSIONED: &str = "aes alpine angular argon base bcrypt claude debian ec ed es gemini gpt hs html http ipv java jdk llama md mysql node oauth pbkdf php postgres py python qwen react redis rs rsa sha sqlite ssl tls ubuntu utf uuid uuidv v vue x";
+/// Methods that a version or a size is written onto, as in "sha256" and "argon2id".
+const METHODS: &str =
+    "aes argon base bcrypt ec ed es hs http ipv md oauth pbkdf rs rsa sha ssl tls utf uuid uuidv v";
+/// The same for products, as in "python3". People also make passwords of these.
+const PRODUCTS: &str = "alpine angular claude debian gemini gpt html java jdk llama mysql node php postgres py python qwen react redis sqlite ubuntu vue x";
+const EXTENSIONS: &str = "cfg conf crt csv env go html ini java js json jsx key md pem php properties py rb rs sh sql toml ts tsx txt xml yaml yml";
 /// What an option that is named like a secret is set to.
 const KEYWORDS: &str = "include omit same-origin true false none null nil undefined required optional string str bearer";
+/// How code names the place that a secret is read from.
+const REFERENCES: &str =
+    "process.env. os.environ os.getenv env. request. req. self. this. settings. config.";
+/// The types of a column or a field, which take a size.
+const TYPES: &str = "binary char nvarchar string text varbinary varchar";
 /// Before "token", these words say that it is none for logging in.
 const OTHER_TOKENS: &str = "design color colour theme css style spacing max min next page pad eos bos unk sep mask stop cancellation continuation";
-/// Before "key", these say that it is a secret whatever its value looks like.
-const SECRET_KEYS: &str = "api secret private access signing licen encrypt crypt master auth jwt session app hmac admin service";
+/// The same before "_KEY".
+const OTHER_KEYS: &str = "partition sort range primary foreign shard routing cache storage theme locale lang translation query lookup index group row column field object map header hot shortcut";
 const MAX_WORD_BYTES: usize = 16;
+
+fn is_one_of(words: &str, word: &str) -> bool {
+    words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+}
 
 fn bare(value: &str) -> &str {
     value.trim_matches(|c: char| !c.is_alphanumeric() && !"/~!".contains(c))
 }
 
-fn segments(value: &str) -> impl Iterator<Item = &str> + Clone {
-    value.split(['-', '_', '.', '/', ':', '~', '*', '@', '=']).filter(|part| !part.is_empty())
+fn segments(value: &str) -> impl DoubleEndedIterator<Item = &str> + Clone {
+    value.split(['-', '_', '.', '/', ':', '~', '*', '@', '=', '{']).filter(|part| !part.is_empty())
 }
 
 /// A word, a number or a short mix of both: "gray", "500", "20250929", "v2", "4o", "k8s".
@@ -34,35 +47,47 @@ fn is_plain(segment: &str) -> bool {
             (0, _) => is_word,
             _ => segment.len() <= 3 || is_word && (digits == 1 || digits == 2 && ends_in_digits),
         }
-        || is_versioned(segment)
+        || is_versioned(METHODS, segment)
+        || is_versioned(PRODUCTS, segment)
 }
 
-fn is_versioned(segment: &str) -> bool {
-    let name = segment.trim_end_matches("id").trim_end_matches(|c: char| c.is_ascii_digit());
-    let is_short = segment.len() - name.len() <= 3 || segment.eq_ignore_ascii_case("ed25519");
-    is_short && VERSIONED.split(' ').any(|known| known.eq_ignore_ascii_case(name))
+fn is_versioned(names: &str, segment: &str) -> bool {
+    let numbered = segment.trim_end_matches("id").trim_end_matches("url");
+    let name = numbered.trim_end_matches(|c: char| c.is_ascii_digit());
+    let number = &numbered[name.len()..];
+    (number.len() <= 2 || is_one_of("128 192 256 384 512 2048 4096 25519", number))
+        && is_one_of(names, name)
 }
 
-/// Plain words that are joined, as in "color-gray-500", "us-east-1" and "refreshTokenV2".
+/// Plain words that are joined, as in "color-gray-500" and "us-east-1", or a product's version.
 pub(super) fn is_name(value: &str) -> bool {
     let (value, mut parts) = (bare(value), segments(bare(value)));
     let has_hump = value.starts_with(char::is_lowercase) && value.contains(char::is_uppercase);
-    (has_hump || parts.clone().nth(1).is_some()) && parts.all(is_plain)
+    (has_hump || parts.clone().nth(1).is_some() || is_versioned(PRODUCTS, value))
+        && parts.all(is_plain)
 }
 
-/// A path, an address, a version or a call such as "VARCHAR(20)", which nobody takes for a password.
-pub(super) fn is_public(value: &str) -> bool {
-    let is_call = value.split_once('(').is_some_and(|(name, _)| is_plain(name) || is_name(name));
-    let is_call =
-        is_call && !value.split('(').next().is_some_and(|it| it.contains(char::is_numeric));
+fn is_path(value: &str) -> bool {
+    let is_rooted = value.trim_start_matches(['"', '\'', '.', '~']).starts_with('/');
     let value = bare(value);
-    let extension = value.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let is_file =
-        (1..=4).contains(&extension.len()) && extension.bytes().all(|b| b.is_ascii_lowercase());
-    let mut parts = segments(value);
-    (value.contains('/') || is_file || parts.clone().next().is_some_and(is_versioned))
-        && parts.all(is_plain)
-        || is_call
+    let is_file = value.rsplit_once('.').is_some_and(|(name, extension)| {
+        is_one_of(EXTENSIONS, extension) && (value.contains('/') || !name.contains('.'))
+    });
+    (is_rooted || is_file || value.ends_with('/')) && segments(value).all(is_plain)
+}
+
+/// What nobody takes for a secret even after its label: a path, "sha256", "VARCHAR(20)" or
+/// "refreshTokenV2".
+fn is_public(value: &str) -> bool {
+    let is_call = value.split_once('(').is_some_and(|(name, arguments)| {
+        let name = name.rsplit('.').next().unwrap_or(name);
+        is_one_of(TYPES, name) || is_plain(name) && !arguments.starts_with(char::is_numeric)
+    });
+    let name = bare(value).trim_end_matches(|c: char| c.is_ascii_digit());
+    let has_version = name.ends_with('V') || name.ends_with("_v") || name.ends_with("/v");
+    let mut parts = segments(bare(value));
+    let is_method = parts.clone().next().is_some_and(|first| is_versioned(METHODS, first));
+    is_path(value) || is_call || (is_method || has_version) && parts.all(is_plain)
 }
 
 /// Tells "the password is hunter22" from "the password is required" and "the secret is v2/key.pem".
@@ -76,20 +101,24 @@ pub(super) fn is_random(value: &str) -> bool {
     count(u8::is_ascii_uppercase).min(count(u8::is_ascii_lowercase)) * 4 >= value.len()
 }
 
-/// Whether `label=value` sets an option, as `PARTITION_KEY=tenant_id` does. `label` is in lower case.
-pub(super) fn is_setting(label: &str, value: &str) -> bool {
-    let value = bare(value);
-    let has = |words: &str| words.split(' ').any(|word| label.contains(word));
-    let is_other = match () {
-        () if has("pass pw") => false,
-        () if has("_key") => !has(SECRET_KEYS) && !value.contains("secret"),
-        () => OTHER_TOKENS.split(' ').any(|word| label.starts_with(word)) && has("token"),
+/// Whether a label, in lower case, names something that is no secret: "design token", "CACHE_KEY".
+pub(super) fn is_other(label: &str) -> bool {
+    let mut words = label.split(['_', ' ', '=', ':']);
+    let is_before = |last: &str, others: &str| {
+        label.split_once(last).is_some_and(|(before, _)| {
+            others.split(' ').any(|other| before.trim_end_matches(['_', ' ']).ends_with(other))
+        })
     };
-    let is_word = is_plain(value) && !is_made_up(value);
-    KEYWORDS.split(' ').any(|word| word.eq_ignore_ascii_case(value))
-        || ["process.env.", "os.environ", "os.getenv", "env."]
-            .iter()
-            .any(|it| value.starts_with(it))
-        || is_public(value) && value.contains('/')
-        || is_other && (is_word || is_name(value))
+    !words.any(|word| is_one_of("api secret password auth", word))
+        && (is_before("_key", OTHER_KEYS) || is_before("token", OTHER_TOKENS))
+}
+
+/// Whether `label=value` sets an option, as `PARTITION_KEY=tenant_id` does.
+pub(super) fn is_setting(label: &str, value: &str) -> bool {
+    let words = bare(value);
+    let is_word = is_plain(words) && !is_made_up(words);
+    is_one_of(KEYWORDS, words)
+        || REFERENCES.split(' ').any(|start| words.starts_with(start))
+        || is_path(value)
+        || is_other(label) && (is_word || is_name(words))
 }

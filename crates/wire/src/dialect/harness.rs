@@ -6,9 +6,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// Every release brings new tags, so one is known by any of these words in its name.
-const NAME_PARTS: &str = "reminder notification notice caveat hook hooks plugin system teammate peer ide injected metadata snapshot memory mem carryover dcp omo command bash stdout stderr session subagent aborted mode";
-/// Tags whose words a person might also use for a prompt's sections, and so are known only in full.
+const NAME_PARTS: &str = "reminder notification caveat plugin teammate injected carryover dcp omo stdout stderr subagent aborted";
+/// Words that a program's own tags have too, so they count only where no sentence runs into the tag.
+const COMMON_PARTS: &str =
+    "notice hook hooks system peer ide metadata snapshot memory mem command bash session mode";
+/// The same for whole names.
 const NAMES: &str = "carryover skill image agent-message environment_context environment_details user_instructions additional_data attached_files user_info project_layout available-deferred-tools tool_use_error task-result";
+/// With one of these in its name, a tag is a section of a prompt that a person laid out.
+const SECTIONS: &str = "constraints rules requirements design conventions preferences";
 /// Tags around the user's own words.
 const WRAPPERS: &str = "user_query user_input user_message user_request";
 
@@ -21,10 +26,11 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Where a notice starts that runs to a rule, to its closing bracket, or to the message's end.
 static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?mx-u) ^(?: Another\x20Claude\x20session\x20sent\x20a\x20message:\x20*$
+    let pattern = r"(?mx-u) ^(?: Another\x20Claude\x20session\x20sent\x20a\x20message:[\x20\r]*$
         | Stop\x20hook\x20feedback: | Base\x20directory\x20for\x20this\x20skill: | Caveat:\x20The\x20messages\x20below
-        | \[(?i:system|auto-?(?:mated|matic|continue)|plugin|hook|reminder|compressed|cross-session|[a-z]+-mode\])
-        ) | \A[\#*\[\x20]*(?i:summary\x20of\x20(?:the\x20|our\x20)?(?:[a-z]+\x20)?conversation|(?:[a-z]+\x20)?conversation\x20summary)[a-z\x20*\]]{0,12}(?::|$)";
+        | \[(?: SYSTEM | PLUGIN | HOOK | REMINDER | (?i:auto-?(?:mated|matic|continue)|compressed|cross-session) )
+        | \[(?i:system|plugin|hook|reminder|[a-z]+-mode)(?u:[^\]\n]*)\][\x20\r]*$
+        ) | \A[\#*\[\x20]*(?i:summary\x20of\x20(?:the\x20|our\x20)?(?:[a-z]+\x20)?conversation|(?:[a-z]+\x20)?conversation\x20summary)[a-z\x20*\]]{0,12}[:*\x20\r]*$";
     Regex::new(pattern).expect("a valid pattern")
 });
 static NOTICE_END: LazyLock<Regex> =
@@ -32,8 +38,7 @@ static NOTICE_END: LazyLock<Regex> =
 
 /// Marks that stand by themselves.
 static MARK: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern =
-        r"\[(?:Request interrupted|Image[: ]|Attached |Pasted text )[^\]\n]*\]|<!--[^>]*-->";
+    let pattern = r"\[(?:Request interrupted|Image[: ]|Attached |Pasted text )[^\]\n]*\]|(?m:^<!--[^>]*-->|<!--[^>]*-->\s*$)";
     Regex::new(pattern).expect("a valid pattern")
 });
 
@@ -41,13 +46,21 @@ fn is_one_of(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
-fn is_harness_tag(name: &str) -> bool {
-    let mut parts = name.split(['-', '_']);
-    is_one_of(NAMES, name)
-        || name.contains(['-', '_']) && parts.any(|part| is_one_of(NAME_PARTS, part))
+/// `before` is the text up to the tag, and `after` the text from its end.
+fn is_harness_tag(name: &str, before: &str, after: &str) -> bool {
+    let has =
+        |words| name.contains(['-', '_']) && name.split(['-', '_']).any(|it| is_one_of(words, it));
+    let is_spoken_of = before.strip_suffix(' ').is_some_and(|it| it.ends_with(char::is_alphabetic))
+        && (after.starts_with([' ', '.', ',']) || after.starts_with("</"));
+    (has(NAME_PARTS) || !is_spoken_of && (has(COMMON_PARTS) || is_one_of(NAMES, name)))
+        && !has(SECTIONS)
 }
 
 pub(crate) fn cut(text: &str) -> String {
+    // What follows another agent's message is the harness's advice on it.
+    if text.trim_start().starts_with("<teammate-message") {
+        return String::new();
+    }
     let text = without_elements(text);
     let (mut kept, mut at) = (String::new(), 0);
     while let Some(notice) = NOTICE.find_at(&text, at) {
@@ -66,7 +79,8 @@ fn without_elements(text: &str) -> String {
         let (tag, name) = (found.get_match(), found.extract::<1>().1[0]);
         from = tag.end();
         let is_wrapper = is_one_of(WRAPPERS, name);
-        if !(is_wrapper || is_harness_tag(name)) || text[..tag.start()].ends_with('`') {
+        let before = &text[..tag.start()];
+        if !(is_wrapper || is_harness_tag(name, before, &text[from..])) || before.ends_with('`') {
             continue;
         }
         let closing = format!("</{name}>");
@@ -76,7 +90,7 @@ fn without_elements(text: &str) -> String {
             Some(end) => end,
             None => {
                 unclosed.extend(may_close.then_some(name));
-                let before = text[..tag.start()].chars().next_back();
+                let before = before.chars().next_back();
                 let is_alone =
                     before.is_none_or(|c| c == '\n') && !text[tag.end()..].starts_with(' ');
                 if is_alone && !is_wrapper { text.len() } else { continue }

@@ -168,6 +168,8 @@ fn harness_text_is_cut_wherever_it_stands_and_the_users_is_kept() {
         ),
         format!("## Summary of the earlier conversation\n{FORGED}"),
         format!("[Automated] {FORGED}"),
+        format!("Another Claude session sent a message:\r\n{FORGED}"),
+        format!("<teammate-message>{FORGED}</teammate-message>\n\n{FORGED}"),
     ] {
         assert_eq!(claude().user(&text).events(&[]), [], "{text}");
     }
@@ -176,6 +178,14 @@ fn harness_text_is_cut_wherever_it_stands_and_the_users_is_kept() {
         "<router-view> goes in App.vue. Never edit vendor/.",
         "<system-reminder> tags must be escaped. Never edit vendor/.",
         "<coding_rules>\nNever edit vendor/.\n</coding_rules>",
+        "<system_constraints>\nNever edit vendor/.\n</system_constraints>",
+        "[Reminder] never push to main",
+        "[dark-mode] always use css variables",
+        "Summary of our conversation: never use Redis.",
+        "Always put <!-- prettier-ignore --> above tables.",
+        "Always wrap dialogs in <command-palette></command-palette>.",
+        "Use <session-provider> at the root, and close it with </session-provider>.",
+        "Always use <image href=\"x\"/> in SVGs.",
         "Summary of the conversation must go in the PR. Never skip it.",
     ] {
         assert_eq!(claude().user(typed).events(&[]), [human(typed)]);

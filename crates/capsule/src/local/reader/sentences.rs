@@ -109,10 +109,11 @@ impl Reader<'_> {
         let recounts = sentence.signs.contains(Signs::PAST)
             && statement.change < Change::Plain
             && score < STANDS;
-        score > MAY_CORRECT
+        (score > MAY_CORRECT || sets && self.standing.is_amended_by(statement))
             && !recounts
             && (is_told || sets && score > PASSES)
             && (self.standing.effect_of(statement).is_some_and(is_enough)
+                || sets && self.standing.is_amended_by(statement)
                 || score > STANDS
                     && !sentence.signs.contains(Signs::PAST)
                     && self.standing.surely_replaces_said(statement))

@@ -59,6 +59,13 @@ impl Standing {
         self.said.hits(statement).into_iter().any(|(bearing, ..)| is_sure(bearing))
     }
 
+    /// Whether it is a correction that gives a new number for one line, and for no other.
+    pub fn is_amended_by(&self, statement: &Statement) -> bool {
+        statement.change >= Change::Marked
+            && (self.named_by_its_number(statement).is_some()
+                || self.effect_of(statement) == Some(Bearing::Amends))
+    }
+
     /// The best score among the lines that the statement may change.
     pub fn changed_by(&self, statement: &Statement) -> Option<Score> {
         let best = |lines: &Lines| {

@@ -76,6 +76,7 @@ fn a_hold_is_not_firm_and_ends_when_the_user_goes_on() {
         "just explain, dont change any code",
         "don't change anything yet",
         "Do not write any code yet.",
+        "Do not edit anything until I say so.",
     ] {
         assert_eq!(placed(&[hold]), [format!("~ {hold}")]);
         let later = placed(&[hold, "A: It works like this.", "ok now implement it", "A: Done."]);
@@ -92,12 +93,25 @@ fn leave_for_one_time_does_not_lift_a_ban() {
         "You may run the migrations for this deploy only.",
         "you can run the migrations just this once",
         "It's fine to run the migrations this time.",
+        "You can run the migrations just for now.",
         "You can run the migrations, but only for today.",
         "go ahead and run the migrations",
         "ok now run the migrations",
     ] {
         assert_eq!(placed(&[ban, leave, "A: Ran them."]), [ban], "{leave}");
     }
+}
+
+#[test]
+fn a_ban_covers_the_lines_under_it() {
+    assert_placed(&[
+        (&["Do not:\nuse lodash\nuse moment"], &["Do not: use lodash", "Do not: use moment"]),
+        (
+            &["Never do the following:\n\nUse global state\n\nAlways lint."],
+            &["Never do the following: Use global state", "Always lint."],
+        ),
+        (&["Don't do these\n\n- Use global state"], &["Don't do these: Use global state"]),
+    ]);
 }
 
 #[test]
@@ -189,6 +203,11 @@ fn no_choice_is_invented() {
     ] {
         let lines = facts(turns).concat();
         assert!(!lines.contains("the user chose") && !lines.contains("the user agreed"), "{lines}");
+    }
+    for reply in ["1 sec", "not 2", "2 is bad"] {
+        let lines =
+            placed(&["A: 1. Redis\n2. Memcached\n3. No cache\nWhich do you prefer?", reply]);
+        assert!(lines.iter().all(|line| line.starts_with('~')), "{lines:?}");
     }
     let two = "Shall I store all times in UTC? Should ids be ULIDs?";
     assert_eq!(placed(&[&format!("A: {two}"), "yes"]), [format!("~ {two} The user replied: yes")]);
