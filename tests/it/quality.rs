@@ -62,7 +62,7 @@ async fn the_local_tier_keeps_98_percent_and_at_most_5_leak_as_firm() {
 fn answers_correctly(request: &Seen, claims: &[Value]) -> Reply {
     let (rows, shown) = (story::rows(request), rig::strings(&request.json()));
     let input: Value = serde_json::from_str(
-        &shown[shown.find("{\"known_facts").unwrap()..].lines().next().unwrap(),
+        shown[shown.find("{\"known_facts").unwrap()..].lines().next().unwrap(),
     )
     .unwrap();
     let offered: Vec<_> =

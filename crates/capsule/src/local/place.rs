@@ -133,8 +133,7 @@ impl Scored<'_> {
         // "Add a button" is a request, and one under a firm heading might be carried out again.
         let says_how =
             self.forbids() || self.signs.contains(Signs::OUGHT) || self.pick.score > GOOD_WORDING;
-        let is_request = self.signs.contains(Signs::CHORE) && !says_how
-            || self.signs.contains(Signs::PRESENT) && !says_how
+        let is_request = self.signs.intersects(Signs::CHORE | Signs::PRESENT) && !says_how
             || self.opening.contains(Signs::BUILD)
                 && !says_how
                 && !self.text.has(Cues::INSTEAD | Cues::CHOOSE)
