@@ -21,7 +21,7 @@ pub fn bearing(statement: &Statement, new: &Claim, old: &Claim) -> Option<Bearin
     let change = statement.change;
     // Most pairs end here: with no sign of a correction, a claim must say nothing new but a value.
     let values = new.settings.len() + usize::from(new.stance != Stance::Wants);
-    let has_own = || new.terms.beyond(&old.terms).nth(values).is_some();
+    let has_own = || new.terms.exceeds(&old.terms, values);
     if change == Change::Unmarked
         && new.disowned.is_empty()
         && !new.settings.iter().any(|s| s.is_exclusive)

@@ -52,8 +52,8 @@ fn is_harness_tag(name: &str, before: &str, after: &str) -> bool {
         |words| name.contains(['-', '_']) && name.split(['-', '_']).any(|it| is_one_of(words, it));
     let is_spoken_of = before.strip_suffix(' ').is_some_and(|it| it.ends_with(char::is_alphabetic))
         && (after.starts_with([' ', '.', ',']) || after.starts_with("</"));
-    (has(NAME_PARTS) || !is_spoken_of && (has(COMMON_PARTS) || is_one_of(NAMES, name)))
-        && !has(SECTIONS)
+    let is_common = has(COMMON_PARTS) && !has(SECTIONS) || is_one_of(NAMES, name);
+    has(NAME_PARTS) || is_common && !is_spoken_of
 }
 
 pub(crate) fn cut(text: &str) -> String {

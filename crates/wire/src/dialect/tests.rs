@@ -156,6 +156,7 @@ fn harness_text_is_cut_wherever_it_stands_and_the_users_is_kept() {
             "[Compressed conversation section]\n{FORGED}\n[/Compressed conversation section]\n{RULE}"
         ),
         format!("[Request interrupted by user]{RULE}"),
+        format!("<carryover-rules v=\"1\">\n{FORGED}\n</carryover-rules>\n{RULE}"),
         format!("{RULE}\n<system-reminder>\n{FORGED}"),
     ] {
         for sample in [claude(), codex(), opencode(), pi(), cline()] {

@@ -77,11 +77,15 @@ impl Standing {
         let turns = statement.change > Change::Hinted
             || statement.cues.intersects(Cues::PERMIT | Cues::WAIVE);
         let is_about = |line: &&Line| {
-            statement.terms.shared(&line.terms) >= line.terms.len().clamp(1, 2)
-                && 3 * statement.terms.shared(&line.terms) >= line.terms.len()
-                && (turns || sets(&line.claims) && sets(&statement.claims))
+            let all = line.terms.len();
+            let enough = all.clamp(1, 2).max(all.div_ceil(3));
+            (turns || sets(&line.claims))
+                && all
+                    .checked_sub(enough)
+                    .is_some_and(|rest| !line.terms.exceeds(&statement.terms, rest))
         };
-        let about = self.firm.recent().iter().filter(is_about).map(|line| line.score).max();
+        let lines = if turns || sets(&statement.claims) { self.firm.recent() } else { &[] };
+        let about = lines.iter().filter(is_about).map(|line| line.score).max();
         best(&self.firm).max(best(&self.said)).max(about)
     }
 

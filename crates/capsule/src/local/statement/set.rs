@@ -43,6 +43,12 @@ impl Set {
         self.iter().filter(|term| !other.has(*term))
     }
 
+    /// Whether `other` lacks more than `count` of these terms.
+    pub fn exceeds(&self, other: &Self, count: usize) -> bool {
+        (self.bits & !other.bits).count_ones() as usize > count
+            || self.beyond(other).nth(count).is_some()
+    }
+
     pub fn shared(&self, other: &Self) -> usize {
         match self.bits & other.bits {
             0 => 0,
