@@ -44,11 +44,14 @@ impl<'a> Offer<'a> {
         let asks = |text: &&Text<'_>| text.is_question() && !text.has(Cues::ANYTHING_ELSE);
         let questions = closing.iter().filter(asks).map(|text| text.source).collect();
         let narrows = Cues::OPTION | Cues::OR | Cues::WHICH | Cues::CHOOSE | Cues::PROPOSES;
+        // "I would cut:" above bullets proposes all of them.
+        let is_labelled = options.first().is_some_and(|first| first.label.is_some());
+        let offers = if is_labelled { Cues::OPTION | Cues::PROPOSES } else { Cues::OPTION };
         let is_for_one = prose.is_empty()
             || options.first().is_some_and(|first| first.is_named)
-            || prose.iter().any(|text| {
-                text.has(narrows) && (text.is_question() || text.has(Cues::OPTION | Cues::PROPOSES))
-            });
+            || prose
+                .iter()
+                .any(|text| text.has(narrows) && (text.is_question() || text.has(offers)));
         Self { options, is_choice, is_for_one, question: question(closing), questions, numbered }
     }
 
