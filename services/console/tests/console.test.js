@@ -79,7 +79,9 @@ describe("on the demo's data", () => {
       has: page.getByRole("heading", { name: "Compaction 2", exact: true }),
     });
     await carried.waitFor();
-    assert.deepEqual(await second.locator(".removed bdi").allTextContents(), ["Keep the API on port 8080."]);
+    assert.deepEqual(await second.locator(".removed bdi").allTextContents(), [
+      "lets keep the api on port 8080",
+    ]);
 
     await tabTo(page, "A fact to remember", "Home");
     await page.keyboard.type("Always lint.\n");
@@ -87,7 +89,7 @@ describe("on the demo's data", () => {
     await tabTo(page, "Evidence: the last invoice came back because it wasnt in German");
     assert.match(
       await page.getByRole("dialog").innerText(),
-      /Message 1 of the window that compaction 2 closed[^]*\$0\.000228/,
+      /Message 3 of the window that compaction 2 closed[^]*\$0\.000228/,
     );
     await page.keyboard.press("Escape");
     await tabTo(page, "Forget: Write the endpoints");
@@ -95,7 +97,7 @@ describe("on the demo's data", () => {
     await sees(page, "Saved as revision 6");
     await tabTo(page, "Restore revision 1");
     await tabTo(page, "Restore");
-    await carried.getByText("Keep the API on port 8080.").waitFor();
+    await carried.getByText("lets keep the api on port 8080", { exact: true }).waitFor();
     assert.doesNotMatch(await carried.innerText(), /Always lint|Write the endpoints/);
   });
 
