@@ -1,9 +1,13 @@
 //! Fits the scorer on labelled sessions, by logistic regression with a penalty on large weights.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
 
 use carryover_capsule::{
-    Event, Redactor, Source,
+    Event, Redactor, Sentence, Source,
     local::{
         classifier::scale,
         scorer::{Features, TRAITS, WEIGHT_STEP, WORD_BITS, features},
@@ -16,10 +20,17 @@ use crate::{Outcome, bytes, chance};
 const ROUNDS: usize = 250;
 const RATE: f32 = 0.03;
 /// There are far more words than sentences, so their weights are held down harder.
-const WORD_PENALTY: f32 = 40.0;
+const WORD_PENALTY: f32 = 50.0;
 const TRAIT_PENALTY: f32 = 8.0;
-/// A sentence with no label is more often passing than not, but nobody was sure.
-const UNLABELLED_WEIGHT: f32 = 0.3;
+/// A sentence with no label is taken to stand half as often as the labelled ones of its message, but nobody was sure.
+const UNLABELLED_WEIGHT: f32 = 0.25;
+/// The share of labels that stand, for a message that has none.
+const USUAL_SHARE: f32 = 0.25;
+/// Each sentence of an author who has more labels than this counts for less, so that the weights
+/// do not learn one person's habits.
+const LABELS_PER_AUTHOR: f32 = 80.0;
+/// What makes up for that, so that the penalties keep their meaning.
+const AUTHOR_WEIGHT: f32 = 1.6;
 const FOLDS: usize = 7;
 const WORDS: usize = 1 << WORD_BITS;
 
@@ -52,6 +63,8 @@ struct Example {
     author: String,
     /// Whether it stands, if it has a label.
     label: Option<bool>,
+    /// The chance that it stands, which is 0 or 1 if it has a label.
+    target: f32,
     weight: f32,
     features: Features,
 }
@@ -61,6 +74,7 @@ pub fn fit(sessions: &Path, folder: &Path) -> Outcome {
     for line in fs::read_to_string(sessions)?.lines() {
         examples.extend(read(serde_json::from_str(line)?));
     }
+    even_out_authors(&mut examples);
     let authors: BTreeSet<_> = examples.iter().map(|example| &example.author).collect();
     let mut scored = Vec::new();
     for fold in 0..FOLDS {
@@ -94,24 +108,44 @@ fn read(Session { source, turns, standing, oneoff }: Session) -> Vec<Example> {
     let standing: Vec<_> =
         standing.iter().flat_map(|label| &label.any).map(|it| plain(it)).collect();
     let passing: Vec<_> = oneoff.iter().flatten().map(|wording| plain(wording)).collect();
+    let label_of = |sentence: &Sentence| {
+        let text = plain(&sentence.text);
+        let has = |wordings: &[String]| wordings.iter().any(|wording| text.contains(wording));
+        if has(&standing) { Some(true) } else { has(&passing).then_some(false) }
+    };
     let mut examples = Vec::new();
     for message in window.messages() {
         // A pasted log is one example of what passes, however many lines it has.
         let share = (3.0 / message.sentences.len() as f32).min(1.0).sqrt();
-        for (sentence, features) in
-            message.sentences.iter().zip(features(&message.sentences, message.outcome))
-        {
-            let text = plain(&sentence.text);
-            let has = |wordings: &[String]| wordings.iter().any(|wording| text.contains(wording));
-            let (label, weight) = match (has(&standing), has(&passing)) {
-                (true, _) => (Some(true), 1.0),
-                (false, true) => (Some(false), share),
-                (false, false) => (None, share * UNLABELLED_WEIGHT),
+        let labels: Vec<_> = message.sentences.iter().map(label_of).collect();
+        let known = || labels.iter().flatten();
+        let neighbours = match known().count() {
+            0 => USUAL_SHARE,
+            count => known().filter(|stands| **stands).count() as f32 / count as f32,
+        };
+        let features = features(&message.sentences, message.outcome);
+        for ((sentence, features), &label) in message.sentences.iter().zip(features).zip(&labels) {
+            let (target, weight) = match label {
+                Some(true) => (1.0, 1.0),
+                Some(false) => (0.0, share),
+                None if sentence.form.may_be_pasted => (0.0, share * UNLABELLED_WEIGHT),
+                None => (neighbours / 2.0, share * UNLABELLED_WEIGHT),
             };
-            examples.push(Example { author: author.into(), label, weight, features });
+            examples.push(Example { author: author.into(), label, target, weight, features });
         }
     }
     examples
+}
+
+fn even_out_authors(examples: &mut [Example]) {
+    let mut labels = BTreeMap::<String, f32>::new();
+    for example in &*examples {
+        *labels.entry(example.author.clone()).or_default() += f32::from(example.label.is_some());
+    }
+    for example in examples {
+        let share = (LABELS_PER_AUTHOR / labels[&example.author]).min(1.0);
+        example.weight *= AUTHOR_WEIGHT * share.sqrt();
+    }
 }
 
 fn plain(text: &str) -> String {
@@ -135,7 +169,7 @@ fn train(examples: &[&Example]) -> Vec<f32> {
         let penalty = |at| if at < WORDS { WORD_PENALTY } else { TRAIT_PENALTY };
         let mut gradient: Vec<f32> = (0..).zip(&weights).map(|(at, it)| penalty(at) * it).collect();
         for example in examples {
-            let error = chance(odds(&weights, example)) - f32::from(example.label == Some(true));
+            let error = chance(odds(&weights, example)) - example.target;
             values(example).for_each(|(at, value)| gradient[at] += example.weight * error * value);
         }
         for (at, slope) in gradient.into_iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use super::{
     classifier::{Speaker, score},
-    language::{Cues, Signs, Text, Word},
+    language::{Cues, Shape, Signs, Text, Word},
 };
 use crate::proposal::{self, Item};
 
@@ -34,7 +34,8 @@ impl<'a> Offer<'a> {
             .map(|piece| Text::of(piece))
             .collect();
         let invites = |text: &Text<'_>| {
-            text.is_question() || text.has(Cues::OPTION | Cues::OR | Cues::PROPOSES | Cues::CHOOSE)
+            let offers = text.has(Cues::OPTION | Cues::OR | Cues::PROPOSES | Cues::CHOOSE);
+            (text.is_question() || offers) && !text.has(Cues::ANYTHING_ELSE)
         };
         let numbered = numbered_questions(proposal);
         let options = if numbered.is_empty() { options(proposal) } else { Vec::new() };
@@ -49,9 +50,7 @@ impl<'a> Offer<'a> {
         let offers = if is_labelled { Cues::OPTION | Cues::PROPOSES } else { Cues::OPTION };
         let is_for_one = prose.is_empty()
             || options.first().is_some_and(|first| first.is_named)
-            || prose
-                .iter()
-                .any(|text| text.has(narrows) && (text.is_question() || text.has(offers)));
+            || prose.iter().any(|text| text.has(narrows) && (asks(&text) || text.has(offers)));
         Self { options, is_choice, is_for_one, question: question(closing), questions, numbered }
     }
 
@@ -79,6 +78,16 @@ pub(super) fn lasts(offer: &str, benefit: f32) -> bool {
     let benefit =
         if text.words.iter().any(|word| word.family.is_some()) { 3.0 * benefit } else { benefit };
     !asks_leave(&text) && score(&text, &text.words, Speaker::Assistant) + benefit > LASTS
+}
+
+/// "Shall I store times in UTC?" asks how something is to be. "Shall I write the tests?" offers
+/// work, and a yes to it is spent once the work is done.
+pub(super) fn names_a_way(offer: &str) -> bool {
+    let text = Text::of(offer);
+    let has_value = |word: &Word| word.family.is_some() || word.shape == Shape::Number;
+    let mends = text.signs().contains(Signs::FAULT);
+    text.has(Cues::CHOOSE | Cues::LASTING | Cues::INSTEAD)
+        || !mends && (text.has(Cues::PROPOSES) || text.words.iter().any(has_value))
 }
 
 /// "Shall I run the tests?", "Force push now?"

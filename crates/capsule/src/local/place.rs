@@ -10,20 +10,28 @@ use super::{
 };
 use crate::Score;
 
-/// From these odds on, a sentence is firm though it is not worded as a rule.
-const FIRM: f32 = 0.65;
+/// From these odds on, a sentence that says how something is to be is firm, whatever its wording.
+const FIRM: f32 = 0.5;
 /// The same for an item of a list, which is more often a specification's.
-const FIRM_IN_A_LIST: f32 = 0.2;
+const FIRM_IN_A_LIST: f32 = 0.4;
+/// The same for any other sentence, which may well be a request or a description.
+const FIRM_UNMARKED: f32 = 1.1;
+/// Above these, a message reads as requirements.
+const REQUIRING: f32 = 0.2;
 /// Below these, a sentence that shows a sign of passing is left out.
-const PASSING: f32 = -1.55;
+const PASSING: f32 = -1.2;
 /// The same for one that opens with a chore, which is a surer sign.
-const PASSING_CHORE: f32 = 0.0;
+const PASSING_CHORE: f32 = 0.2;
+/// Below these, a long message is taken for a task, and only "always" or "never" makes a rule in it.
+const AMID_A_TASK: f32 = -0.2;
 /// Wording this poor is a sign of passing in languages whose other signs are not listed.
 const POOR_WORDING: f32 = -5.0;
 /// Wording this good makes a rule of a sentence that opens as one or sets a value.
 const GOOD_WORDING: f32 = 2.0;
 /// A message at least this long that has more to say than its rules is judged by its scores.
 const MAX_TERSE_SENTENCES: usize = 3;
+/// "Here is the log:" says nothing else.
+const MAX_ANNOUNCING_WORDS: usize = 6;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Place {
@@ -89,10 +97,14 @@ impl Scored<'_> {
 
     /// "Prices are not saved", but not "Errors must be logged".
     pub fn complains(&self) -> bool {
+        // The "never" of "images never load" is a part of the complaint.
+        let lasts = |word: &Word| {
+            word.is(Cues::LASTING) && !self.text.signs_at(word).contains(Signs::FAULT)
+        };
         let is_order = self.opens_with(Cues::NEGATION | Cues::CHOOSE)
             || self.signs.contains(Signs::OUGHT)
             || self.text.has(Cues::BINDS | Cues::BECAUSE | Cues::BOUND)
-            || self.text.has(Cues::LASTING) && self.pick.score > GOOD_WORDING;
+            || self.text.words.iter().any(lasts) && self.pick.score > GOOD_WORDING;
         self.signs.contains(Signs::FAULT) && !is_order
     }
 
@@ -105,19 +117,34 @@ impl Scored<'_> {
 
     fn is_rule(&self) -> bool {
         let (wording, odds) = (self.pick.score, self.odds_in_message());
-        let is_terse = self.message.sentences <= MAX_TERSE_SENTENCES
-            && self.message.faults.max(self.message.pasted) == 0.0;
+        let is_terse = self.is_in_terse_message();
         let is_marked = self.opens_with(Cues::NEGATION | Cues::CHOOSE)
             || self.text.has(Cues::LASTING | Cues::BINDS | Cues::UNDECIDED | Cues::REJECTED);
+        // Amid a bug report or a task, a ban or a "must" is often for that task alone.
+        let is_for_task = !is_terse && odds < AMID_A_TASK
+            || self.signs.contains(Signs::PRESENT) && !self.text.has(Cues::CHOOSE | Cues::CHANGE);
         let is_enough = match () {
+            () if is_for_task && !self.text.has(Cues::LASTING | Cues::UNDECIDED) => false,
             () if is_outright(&self.text) => wording > STANDS - 1.0,
-            () if is_marked => wording > if odds > 0.0 { STANDS + 1.0 } else { GOOD_WORDING },
+            () if is_marked => wording > if odds > REQUIRING { STANDS + 1.0 } else { GOOD_WORDING },
             () if is_terse && self.text.has(Cues::MUST) => wording > GOOD_WORDING / 2.0,
-            () if is_terse => wording > if odds > 0.0 { GOOD_WORDING } else { SURE },
-            () => wording > SURE && odds > 0.0,
+            () if self.describes() => false,
+            () if is_terse => wording > if odds > REQUIRING { GOOD_WORDING } else { SURE },
+            () => wording > SURE && odds > REQUIRING,
         };
         let recounts = self.opening.contains(Signs::PAST) && wording < SURE;
         is_enough && !(self.is_chore() || self.complains() || recounts)
+    }
+
+    pub fn is_in_terse_message(&self) -> bool {
+        self.message.sentences <= MAX_TERSE_SENTENCES
+            && self.message.faults.max(self.message.pasted) == 0.0
+    }
+
+    /// "We are not on main" tells how things are, and may be a complaint as well as a fact.
+    fn describes(&self) -> bool {
+        let sets_a_value = self.text.has(Cues::UNIT | Cues::BOUND | Cues::QUANTITIES);
+        self.text.has(Cues::IS | Cues::SPEAKER) && !self.directs() && !sets_a_value
     }
 
     /// Half of the evidence is its message's, since a requirement seldom comes alone in a bug report.
@@ -138,8 +165,22 @@ impl Scored<'_> {
                 && !says_how
                 && !self.text.has(Cues::INSTEAD | Cues::CHOOSE)
                 && self.form.item.is_none();
-        let bar = if self.form.item.is_some() { FIRM_IN_A_LIST } else { FIRM };
-        self.odds_in_message() > bar && !(is_unsure || is_request || self.complains())
+        let bar = match () {
+            () if self.form.item.is_some() => FIRM_IN_A_LIST,
+            () if self.prescribes() => FIRM,
+            () => FIRM_UNMARKED,
+        };
+        self.odds_in_message() > bar
+            && self.message.odds > REQUIRING
+            && !(is_unsure || is_request || self.complains())
+    }
+
+    /// "Totals should be rounded" and "use cents", but not the requests "need to add a margin" and
+    /// "let's migrate them".
+    fn prescribes(&self) -> bool {
+        self.forbids()
+            || self.signs.contains(Signs::OUGHT) && !self.opening.contains(Signs::OUGHT)
+            || self.text.has(Cues::LASTING | Cues::CHOOSE | Cues::INSTEAD | Cues::BINDS)
     }
 
     fn passes(&self) -> bool {
@@ -176,9 +217,13 @@ impl Scored<'_> {
             || self.is_hold()
             || mends_typo
             || is_limit
+            || self.signs.contains(Signs::HABIT) && !self.signs.contains(Signs::FAULT)
             || frees;
+        let announces_paste = self.text.has(Cues::PASTE)
+            && self.text.source.ends_with(':')
+            && self.text.words.len() <= MAX_ANNOUNCING_WORDS;
         is_empty && !(self.forbids() && self.text.words.len() > 2)
-            || shows_it && self.odds < bar && !is_rule
+            || (announces_paste || shows_it && self.odds < bar) && !is_rule
     }
 }
 

@@ -48,6 +48,8 @@ pub(super) fn resolve(
     let tie = match verdict(reply, Some(&asked)) {
         _ if is_open && !offer.options.is_empty() && reply.words.iter().any(is_label) => None,
         _ if is_open && asked.is_question() && answers(reply, &asked) => Some(Tie::Answered),
+        // Beside options, a suggestion that asks nothing is not what the reply is about.
+        Some(_) if !asked.is_question() && offer.is_choice && offer.is_for_one => None,
         Some(is_yes) if !is_open || asked.has(Cues::PROPOSES) => {
             Some(if is_yes { Tie::Agreed } else { Tie::Refused })
         }
@@ -107,6 +109,7 @@ pub(super) fn picked<'a>(reply: &Text<'_>, offer: &Offer<'a>) -> Vec<Item<'a>> {
             let is_told = has(clause, Cues::CHOOSE | Cues::OPTION | Cues::YES | Cues::PERMIT);
             let is_bare = !has(clause, Cues::IS | Cues::PRONOUN | Cues::SPEAKER)
                 && size(own) <= MAX_ANSWER_WORDS
+                && (!offer.questions.is_empty() || options.iter().any(|item| item.label.is_some()))
                 && !reply.signs().contains(Signs::CHORE);
             size(clause) <= MAX_BARE_WORDS && (is_told || is_bare)
         };
@@ -258,8 +261,11 @@ pub(super) fn verdict(reply: &Text<'_>, asked: Option<&Text<'_>>) -> Option<bool
         Some(last) if !last.is(Cues::WEAK) || words[0].cues & Cues::WEAK == Cues::empty() => {
             Some(true)
         }
+        // "Okay, so now" goes on to something else.
+        Some(_) if has(words, Cues::NOW) => None,
         Some(_) => (is_bare(words) || words.iter().any(is_echo) && !has(words, Cues::VERBS))
             .then_some(true),
+        None if size(words) > MAX_ANSWER_WORDS => None,
         None if !words.iter().any(is_echo) && !has(opening, Cues::PRONOUN) || !is_bare(opening) => {
             None
         }

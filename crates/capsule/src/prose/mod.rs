@@ -32,7 +32,8 @@ const MAX_BAN_BYTES: usize = 300;
 const WRAPPED_LINE_BYTES: usize = 60;
 
 static BULLET: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\s*(?:[-*•+]|([0-9]{1,3})[.)])\s+(?:\[[ xX]\]\s+)?").expect("a valid pattern")
+    Regex::new(r"^\s*(?:[-*•+]\s|([0-9]{1,3})(?:[.)]\s|[、．]))\s*(?:\[[ xX]\]\s+)?")
+        .expect("a valid pattern")
 });
 
 /// Words that a sentence cannot end on, and words that carry one on. Splitting at either would

@@ -36,6 +36,8 @@ bitflags::bitflags! {
         const BUILT = 1 << 14;
         const MENDED = 1 << 15;
         const RAN = 1 << 16;
+        /// "Often": a chore that is asked for again and again is a way of working.
+        const HABIT = 1 << 17;
     }
 }
 
@@ -119,6 +121,11 @@ impl Text<'_> {
                 || word.is_pause()
         };
         let verb = words.iter().find(|word| !is_lead(word));
-        verb.map_or(Signs::empty(), |verb| Signs::at(&self.atoms, verb.atoms.start))
+        verb.map_or(Signs::empty(), |verb| self.signs_at(verb))
+    }
+
+    /// The signs of the phrases that start with `word`.
+    pub fn signs_at(&self, word: &super::Word) -> Signs {
+        Signs::at(&self.atoms, word.atoms.start)
     }
 }

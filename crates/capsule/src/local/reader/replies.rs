@@ -72,8 +72,11 @@ impl<'a> Reader<'a> {
         {
             return false;
         }
-        // A yes to "Shall I move the API to port 9090?" changes what stands, though it reads as a chore.
-        let matters = |tied: &str| self.standing.effect_of(&Statement::of(tied)).is_some();
+        if let Some(chore) = offer.as_ref().and_then(|offer| declined_chore(sentence, offer)) {
+            self.note_reply(&Tie::Replied.between(&chore, text.source), position, sentence.score());
+            return true;
+        }
+        let matters = |tied: &str| self.changes_a_fact(tied);
         let mut verdicts =
             offer.as_ref().map(|offer| reply::resolve(text, offer, matters)).unwrap_or_default();
         // "Actually, option 3" still means the last list, though more has been said since.
@@ -99,7 +102,15 @@ impl<'a> Reader<'a> {
             let is_bare_no =
                 *tie == Tie::Refused && !text.has(Cues::CHOOSE | Cues::LASTING | Cues::MUST);
             let kind = if is_bare_no { Kind::RejectedAlternative } else { Kind::Decision };
-            self.add_reply(kind, &tie.between(offered, text.source), position);
+            let tied = tie.between(offered, text.source);
+            let is_for_work = *tie == Tie::Agreed
+                && !offer::names_a_way(offered)
+                && sentence.place() < Place::Firm
+                && !self.changes_a_fact(&tied);
+            match is_for_work {
+                true => self.note_reply(&tied, position, Score::of(0.0)),
+                false => self.add_reply(kind, &tied, position),
+            }
             facts.extend(self.last.map(|(id, _)| id));
         }
         if let Some(answered) =
@@ -131,6 +142,11 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// A yes to "Shall I move the API to port 9090?" changes what stands, though it reads as a chore.
+    fn changes_a_fact(&self, tied: &str) -> bool {
+        self.standing.effect_of(&Statement::of(tied)).is_some()
+    }
+
     fn add_reply(&mut self, kind: Kind, text: &str, position: Position) {
         let evidence = Evidence { origin: Origin::Answer, position };
         self.add(kind, text, Statement::of(text), evidence, Score::of(SETTLED));
@@ -139,6 +155,15 @@ impl<'a> Reader<'a> {
     fn note_reply(&mut self, text: &str, position: Position, score: Score) {
         self.note(text, Statement::of(text), Evidence { origin: Origin::Answer, position }, score);
     }
+}
+
+/// "Don't deploy", after "Shall I deploy?", is for that once. It repeats the question, and adds nothing.
+fn declined_chore(sentence: &Scored<'_>, offer: &Offer<'_>) -> Option<String> {
+    (sentence.forbids() && !sentence.text.has(Cues::LASTING)).then_some(())?;
+    let asked = offer.in_full().filter(|asked| offer::is_chore(asked))?;
+    let terms = |text: &Text<'_>| text.words.iter().filter_map(|it| it.term).collect::<Vec<_>>();
+    let (said, offered) = (terms(&sentence.text), terms(&Text::of(&asked)));
+    (!said.is_empty() && said.iter().all(|term| offered.contains(term))).then_some(asked)
 }
 
 fn is_terse(reply: &Text<'_>) -> bool {

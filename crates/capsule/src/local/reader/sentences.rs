@@ -60,6 +60,7 @@ impl Reader<'_> {
             score = score.max(changed);
             let corrects = sentence.may_be_firm()
                 && !sentence.complains()
+                && (sentence.is_in_terse_message() || sentence.directs())
                 && self.corrects(&statement, sentence);
             place = place.max(if corrects { Place::Firm } else { Place::SaidEarlier });
         }

@@ -12,6 +12,7 @@ fn what_may_still_bind_is_carried_however_it_is_typed() {
         "keep your edits small and compile often",
         "guests pay at the desk",
         "i use fish not bash",
+        "small commits pls, run clippy often",
         "Retry failed uploads 3 times at most.",
     ] {
         assert_eq!(facts(&["hi", "A: Hello.", typed, "A: Understood."]), [typed]);
@@ -57,7 +58,12 @@ fn what_has_passed_is_left_out() {
         (&["still broken, i get a 500", "A: I fixed the handler."], &[]),
         (&["thanks, that works"], &[]),
     ]);
-    for report in ["Prices are not saved.", "Totals are not updated.", "the list isn't loading"] {
+    for report in [
+        "Prices are not saved.",
+        "Totals are not updated.",
+        "the list isn't loading",
+        "Images never load on Safari",
+    ] {
         assert!(
             placed(&[report, "A: Fixed."]).iter().all(|line| line.starts_with('~')),
             "{report}"
@@ -68,6 +74,28 @@ fn what_has_passed_is_left_out() {
         answer: "Skip tests".into(),
     };
     assert_eq!(carried(&[vec![answer]]), [""; 0]);
+}
+
+#[test]
+fn what_is_meant_for_one_task_is_carried_but_not_firm() {
+    let task = "The export crashes again. I get an error on the second page. Why does it fail? \
+                Find the cause. Do not touch the styles.";
+    for (turns, carried) in [
+        (&[task, "A: Fixed the paging."][..], "Do not touch the styles."),
+        (&["A: Shall I deploy?", "Don't deploy."], "Don't deploy."),
+        (&["We must get the layout back now."], "the layout"),
+    ] {
+        let lines = placed(turns);
+        assert!(lines.iter().all(|line| line.starts_with('~')), "{lines:?}");
+        assert!(lines.concat().contains(carried), "{lines:?}");
+    }
+    let lasting = task.replace("Do not", "Never");
+    assert!(placed(&[&lasting]).contains(&"Never touch the styles.".into()));
+    let work = "Would you like me to make the sidebar collapsible on small screens?";
+    assert_eq!(
+        placed(&[&format!("A: {work}"), "yes"]),
+        [format!("~ {work} — the user agreed: yes")]
+    );
 }
 
 #[test]
@@ -120,6 +148,7 @@ fn a_correction_keeps_its_subject() {
     for new in [
         "hmm actually 30 is too long make it 10",
         "actually make the timeout 10s",
+        "eh make it 10",
         "actually 30 annoys people, make it 10",
     ] {
         assert_eq!(
@@ -200,9 +229,23 @@ fn no_choice_is_invented() {
         &["A: 可以这样：\n1. 查看定义\n2. 发布模板\n你想怎么做？", "帮我启动一下"],
         &["A: Ways:\n1. Redis\n2. Memcached\nThen:\n1. Add tests\n2. Deploy\nWhich cache?", "2"],
         &["A: Shall I store all times in UTC? Should I also drop the old column?", "yes"],
+        &[
+            "A: I did this:\n1. Widened the sidebar\n2. Pinned the header\nWould you like any tweaks to the size or colour?",
+            "wider sidebar",
+        ],
+        &["A: 用法：\n1. 选择两个订单\n2. 点击合并", "1、订单列表增加按日期筛选。2、导出改为表格"],
+        &["A: Shall I switch the theme to Bootstrap?", "okay so now,\n1. widen the header"],
+        &[
+            "A: It can mean:\n- the Go toolchain is missing\n- a bad path\nInstall it and let me know.",
+            "Go toolchain installed",
+        ],
+        &[
+            "A: A separate api host makes the intent clear. Want to use a separate host?",
+            "i know the host name is not common but we could also offer a short one for people who type it by hand",
+        ],
     ] {
         let lines = facts(turns).concat();
-        assert!(!lines.contains("the user chose") && !lines.contains("the user agreed"), "{lines}");
+        assert!(!lines.contains(" — the user "), "{lines}");
     }
     for reply in ["1 sec", "not 2", "2 is bad"] {
         let lines =
