@@ -121,7 +121,7 @@ impl Scored<'_> {
         let is_marked = self.opens_with(Cues::NEGATION | Cues::CHOOSE)
             || self.text.has(Cues::LASTING | Cues::BINDS | Cues::UNDECIDED | Cues::REJECTED);
         // Amid a bug report or a task, a ban or a "must" is often for that task alone.
-        let is_for_task = !is_terse && odds < AMID_A_TASK
+        let is_for_task = self.message.sentences > MAX_TERSE_SENTENCES && odds < AMID_A_TASK
             || self.signs.contains(Signs::PRESENT) && !self.text.has(Cues::CHOOSE | Cues::CHANGE);
         let is_enough = match () {
             () if is_for_task && !self.text.has(Cues::LASTING | Cues::UNDECIDED) => false,
