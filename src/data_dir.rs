@@ -2,16 +2,19 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, DirBuilder, File, TryLockError},
+    fs::{self, File, TryLockError},
     io::{self, ErrorKind, Write},
     net::SocketAddr,
-    os::unix::fs::DirBuilderExt,
     path::PathBuf,
 };
 
 use anyhow::Context;
 use capsule::{Hasher, Hex};
-use runtime::config::{Config, Invalid, Secret, Upstream};
+use runtime::{
+    config::{Config, Invalid, Secret, Upstream},
+    owner::{self, Token},
+    private,
+};
 
 use crate::key;
 
@@ -34,8 +37,7 @@ impl DataDir {
     /// A new folder is for its owner alone, because capsules quote the conversation.
     pub fn open(config: &Config) -> Result<Self, Invalid> {
         let Self(folder) = Self::locate(config)?;
-        let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-        created.map_err(|error| {
+        private::folder(&folder).map_err(|error| {
             Invalid::new(
                 "data_dir",
                 format!("cannot create {}: {error}; choose another folder", folder.display()),
@@ -48,10 +50,14 @@ impl DataDir {
         self.0.join("carryover.db")
     }
 
+    pub fn file(&self, name: &str) -> io::Result<File> {
+        private::file(&self.0.join(name))
+    }
+
     /// Whoever holds it runs the services. `None` if another process does.
     pub fn try_lock(&self) -> anyhow::Result<Option<File>> {
         let cannot = || format!("cannot write in data_dir, {}", self.0.display());
-        let file = File::create(self.0.join("lock")).with_context(cannot)?;
+        let file = self.file("lock").with_context(cannot)?;
         match file.try_lock() {
             Ok(()) => {
                 // It is left from a process that has ended.
@@ -85,27 +91,46 @@ impl DataDir {
     }
 
     pub fn secret(&self) -> io::Result<Option<Secret>> {
-        match fs::read_to_string(self.0.join("secret")) {
-            Ok(secret) if !secret.trim().is_empty() => Ok(Some(Secret::new(secret.trim().into()))),
+        self.read_key("secret")
+    }
+
+    /// The same, which is made if there is none.
+    pub fn kept_secret(&self) -> anyhow::Result<Secret> {
+        self.kept_key("secret")
+    }
+
+    /// It shows that a request is from whoever can read this folder.
+    pub fn token(&self) -> anyhow::Result<Token> {
+        Ok(Token::new(&self.kept_key("token").context("cannot keep a token in data_dir")?))
+    }
+
+    /// The base URL at which its owner's agents reach the gateway that listens at `address`.
+    pub fn gateway_url(&self, address: SocketAddr) -> anyhow::Result<String> {
+        let path = if owner::is_recognised() { String::new() } else { self.token()?.path() };
+        Ok(format!("http://{address}{path}"))
+    }
+
+    fn read_key(&self, name: &str) -> io::Result<Option<Secret>> {
+        match fs::read_to_string(self.0.join(name)) {
+            Ok(key) if !key.trim().is_empty() => Ok(Some(Secret::new(key.trim().into()))),
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
             _ => Ok(None),
         }
     }
 
-    /// The same, which is made if there is none.
-    pub fn kept_secret(&self) -> anyhow::Result<Secret> {
-        if let Some(secret) = self.secret()? {
-            return Ok(secret);
+    fn kept_key(&self, name: &str) -> anyhow::Result<Secret> {
+        if let Some(key) = self.read_key(name)? {
+            return Ok(key);
         }
-        // A hook and `up` may both be the first, and must then sign alike.
-        let turn = File::create(self.0.join("secret.lock"))?;
+        // A hook and `up` may both be the first, and must then agree.
+        let turn = self.file("secret.lock")?;
         turn.lock()?;
-        if let Some(secret) = self.secret()? {
-            return Ok(secret);
+        if let Some(key) = self.read_key(name)? {
+            return Ok(key);
         }
-        let secret = key::random()?;
-        self.write("secret", &format!("{secret}\n"))?;
-        Ok(Secret::new(secret))
+        let key = key::random()?;
+        self.write(name, &format!("{key}\n"))?;
+        Ok(Secret::new(key))
     }
 
     /// A file for an agent, named by what it holds, so that launches never disturb each other.

@@ -13,13 +13,14 @@ use ledger::{
     prices::{PriceQuery, WindowQuery},
 };
 use queue::Queue;
-use runtime::{client, config::Config, server::Tasks, sql};
+use runtime::{client, config::Config, owner, server::Tasks, sql};
 use store::Store;
 
 use crate::{data_dir::DataDir, services::Services};
 
 pub struct Running {
-    pub gateway: SocketAddr,
+    /// Where its owner's agents connect.
+    pub url: String,
     pub admin: SocketAddr,
     pub data_dir: DataDir,
     pub ledger: Ledger,
@@ -50,7 +51,7 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
     let (store, queue, ledger) =
         open(&file, config).await.with_context(|| format!("cannot open {}", file.display()))?;
 
-    let mut services = Services::new(config, tasks);
+    let mut services = Services::new(config, tasks, Some(data_dir.token()?));
     let parts = (store.clone(), queue.clone(), ledger.clone());
     (services.store, services.queue) = (Some(store.clone()), Some(queue.clone()));
     (services.ledger, services.kept_secret) = (Some(ledger.clone()), Some(secret.clone()));
@@ -67,17 +68,31 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
     let prepared = services.prepare(config).await?;
     let continuity = Continuity::new(config, &secret, store, Some(queue.clone()), tasks.clone());
     let launched = Some(Launched::in_data_dir(&data_dir.0));
-    let gateway =
-        services.open_gateway(config, Gateway::new(config, tasks, continuity, launched)?).await?;
+    let gateway = Gateway::new(config, tasks, continuity, services.token, launched)?;
+    let gateway = services.open_gateway(config, gateway).await?;
     services.announces = Some((data_dir.clone(), gateway));
     let admin = services.finish_starting(config, prepared).await?;
     ledger.spawn(tasks, queue);
-    Ok(Running { gateway, admin, data_dir, ledger, services })
+    let url = match config.tenants.is_empty() {
+        true => data_dir.gateway_url(gateway)?,
+        false => format!("http://{gateway}"),
+    };
+    Ok(Running { url, admin, data_dir, ledger, services })
 }
 
 impl Running {
+    /// A line for a system on which the console cannot tell its owner by itself.
+    pub fn token_hint(&self) -> String {
+        match owner::is_recognised() {
+            true => String::new(),
+            false => {
+                format!("\nThe console's key is in {}", self.data_dir.0.join("token").display())
+            }
+        }
+    }
+
     pub fn greet(&self, config: &Config) {
-        let Self { gateway, admin, data_dir, .. } = self;
+        let Self { url, admin, data_dir, .. } = self;
         let tier = match (config.carries(), config.extractor.enabled) {
             (false, _) => "Continuity is off, so this is a plain proxy.".into(),
             (_, true) => {
@@ -96,8 +111,9 @@ impl Running {
         // Nobody may be reading, and that is no reason to stop.
         let _ = writeln!(
             std::io::stdout(),
-            "Carryover is up at http://{gateway}, with its state in {}\n{tier}{chats}\nSee what is carried at http://{admin}/console/ or with `carryover show`.\n\n{}\n",
+            "Carryover is up at {url}, with its state in {}\n{tier}{chats}\nSee what is carried at http://{admin}/console/ or with `carryover show`.{}\n\n{}\n",
             data_dir.0.display(),
+            if config.admin_is_open() { self.token_hint() } else { String::new() },
             if config.tenants.is_empty() {
                 "Start an agent through it:  carryover run -- claude"
             } else {

@@ -57,7 +57,8 @@ pub async fn run(
         Some(What::Branch(name)) => Some(name),
         None => None,
     };
-    let Selection { month: None, from: None, to: None, tenant, principal } = entries.into() else {
+    let Selection { month: None, from: None, to: None, tenant, principal, .. } = entries.into()
+    else {
         return refused("a period is for the books; write `export journal` or `export focus`");
     };
     branches::run(

@@ -10,12 +10,13 @@ use queue::Queue;
 use runtime::{
     client,
     config::{Config, Invalid, Secret},
+    owner,
     server::Tasks,
     sql,
 };
 use store::Store;
 
-use crate::services::Services;
+use crate::{data_dir::DataDir, services::Services};
 
 const PAUSE_FOR_POSTGRES: Duration = Duration::from_millis(500);
 
@@ -27,10 +28,11 @@ pub async fn gateway(config: &Config, tasks: &Tasks) -> anyhow::Result<Services>
     }
     // A reload may turn the model tier on.
     let queue = if config.extractor.enabled { Some(queue(config)?) } else { queue(config).ok() };
-    let (store, mut services) = (store(config)?, Services::new(config, tasks));
+    let (store, mut services) = (store(config)?, services(config, tasks)?);
     (services.store, services.queue) = (Some(store.clone()), queue.clone());
     let continuity = Continuity::new(config, checked(&config.secret), store, queue, tasks.clone());
-    services.open_gateway(config, Gateway::new(config, tasks, continuity, None)?).await?;
+    let gateway = Gateway::new(config, tasks, continuity, services.token, None)?;
+    services.open_gateway(config, gateway).await?;
     let prepared = services.prepare(config).await?;
     services.finish_starting(config, prepared).await?;
     Ok(services)
@@ -40,7 +42,7 @@ pub async fn extractor(config: &Config, tasks: &Tasks) -> anyhow::Result<Service
     if !config.extractor.enabled {
         tracing::warn!("extraction is off, so this worker is idle; set extractor.enabled = true");
     }
-    let (mut services, mut servers) = (Services::new(config, tasks), None);
+    let (mut services, mut servers) = (services(config, tasks)?, None);
     services.make_worker = Some(Box::new(move |config| {
         let (store, queue) = match &servers {
             Some(servers) => Clone::clone(servers),
@@ -54,7 +56,7 @@ pub async fn extractor(config: &Config, tasks: &Tasks) -> anyhow::Result<Service
 }
 
 pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> {
-    let (mut services, queue) = (Services::new(config, tasks), queue(config)?);
+    let (mut services, queue) = (services(config, tasks)?, queue(config)?);
     let (url, mut is_listening) = (checked(&config.ledger.database_url), false);
     let ledger = loop {
         let outage = match sql::postgres_outage(postgres_url(url)?).await {
@@ -81,6 +83,13 @@ pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> 
     }
     ledger.spawn(tasks, queue);
     Ok(services)
+}
+
+/// A fleet has no `data_dir`, unless its owner needs a token from there to get in.
+fn services(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> {
+    let needs_token = config.tenants.is_empty() && !owner::is_recognised();
+    let token = needs_token.then(|| DataDir::open(config)?.token()).transpose()?;
+    Ok(Services::new(config, tasks, token))
 }
 
 fn is_outage(error: &anyhow::Error) -> bool {

@@ -50,15 +50,35 @@ impl Watched {
     ) -> Infallible {
         RELOADS.start(&["applied", "refused"]);
         REFUSED.set("", Some(0.0));
+        let mut in_force = (running.clone(), self.text.clone().unwrap_or_default());
         loop {
             self.text = self.change().await;
             let reloaded = self.reload(command, running, services).await;
+            if reloaded.is_err() {
+                self.revoke(&in_force, services);
+            }
             REFUSED.set("", Some(f64::from(reloaded.is_err())));
             RELOADS.count(if reloaded.is_ok() { "applied" } else { "refused" });
             match reloaded {
-                Ok(()) => tracing::info!("reloaded the configuration"),
+                Ok(config) => {
+                    in_force = (config, self.text.clone().unwrap_or_default());
+                    tracing::info!("reloaded the configuration");
+                }
                 Err(error) => tracing::error!("the old configuration stays in force: {error:#}"),
             }
+        }
+    }
+
+    /// A mistake elsewhere in the file must not keep a key alive. An empty file is being rewritten.
+    fn revoke(&self, (config, old): &(Config, String), services: &Services) {
+        let Some(new) = self.text.as_ref().ok().filter(|text| !text.trim().is_empty()) else {
+            return;
+        };
+        let mut config = config.clone();
+        match (config.revoke(old, new), services.change_keys(&config)) {
+            (_, Err(error)) => tracing::error!(%error, "could not revoke keys"),
+            (0, Ok(())) => {}
+            (keys, Ok(())) => tracing::warn!(keys, "revoked the keys that the refused file drops"),
         }
     }
 
@@ -79,7 +99,7 @@ impl Watched {
         command: Command,
         running: &Config,
         services: &mut Services,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Config> {
         let text = self.text.clone()?;
         // It would be valid, and would send every request to the providers' public APIs.
         anyhow::ensure!(
@@ -93,6 +113,6 @@ impl Watched {
         }
         let config = config.checked_for(command)?;
         let prepared = services.prepare(&config).await?;
-        services.apply(&config, prepared)
+        services.apply(&config, prepared).map(|()| config)
     }
 }

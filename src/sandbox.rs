@@ -48,11 +48,16 @@ impl Sandbox {
     }
 
     pub fn url(&self) -> String {
-        format!("http://{}", self.running.gateway)
+        self.running.url.clone()
     }
 
     pub fn admin_url(&self) -> String {
         format!("http://{}", self.running.admin)
+    }
+
+    /// What to tell a person who is to open the console.
+    pub fn token_hint(&self) -> String {
+        self.running.token_hint()
     }
 
     pub fn ledger(&self) -> &Ledger {

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use axum::Router;
-use console::Console;
+use console::{Console, EraseWaiting};
 use extractor::Worker;
 use gateway::Gateway;
 use ledger::Ledger;
@@ -14,17 +14,19 @@ use runtime::{
     admin::{self, Peer},
     config::{Config, Invalid, Secret},
     live::Live,
+    owner::Token,
     server::{Tasks, listen},
 };
 use store::Store;
 
-use crate::data_dir::DataDir;
+use crate::{data_dir::DataDir, hook::Waiting};
 
 type MakeWorker = Box<dyn FnMut(&Config) -> Result<Worker, Invalid> + Send + Sync>;
 
 pub struct Services {
     tasks: Tasks,
     admin: Live<Router>,
+    pub token: Option<Token>,
     pub gateway: Option<Gateway>,
     pub make_worker: Option<MakeWorker>,
     pub ledger: Option<Ledger>,
@@ -44,13 +46,14 @@ pub struct Prepared(Option<Worker>);
 
 impl Services {
     /// With none yet, and so not ready.
-    pub fn new(config: &Config, tasks: &Tasks) -> Self {
-        let (tasks, admin) = (tasks.clone(), Live::new(admin::router(config, None)));
+    pub fn new(config: &Config, tasks: &Tasks, token: Option<Token>) -> Self {
+        let (tasks, admin) = (tasks.clone(), Live::new(admin::router(config, token, None)));
         let (gateway, make_worker, ledger, store, queue, kept_secret, announces, worker) =
             Default::default();
         Self {
             tasks,
             admin,
+            token,
             gateway,
             make_worker,
             ledger,
@@ -132,6 +135,12 @@ impl Services {
         Ok(())
     }
 
+    /// Changes who gets in, to a configuration that differs from the one in force only in its keys.
+    pub fn change_keys(&self, config: &Config) -> Result<(), Invalid> {
+        self.set_api(config);
+        self.gateway.iter().try_for_each(|gateway| gateway.prepare(config).map(|apply| apply()))
+    }
+
     fn set_api(&self, config: &Config) {
         let ledger = self.ledger.as_ref().map(|ledger| ledger::router(&ledger.with_config(config)));
         let elsewhere = config.ledger.url.as_ref().map(|url| Peer::at("ledger.url", url));
@@ -142,10 +151,18 @@ impl Services {
             ledger: ledger.clone().map(Peer::Here).or(elsewhere),
             keys: config.keyring(self.kept_secret.as_ref()).map(Arc::new),
             tasks: self.tasks.clone(),
+            erase_waiting: self.announces.clone().map(|(data_dir, _)| -> EraseWaiting {
+                Arc::new(move |session| {
+                    if let Err(error) = Waiting::of(&data_dir, session).erase() {
+                        tracing::warn!("could not erase what waits in a hook's record: {error:#}");
+                    }
+                })
+            }),
         };
         let console = (self.store.is_some() || ledger.is_some()).then(|| console.router());
         self.admin.set(admin::router(
             config,
+            self.token,
             Some(ledger.unwrap_or_default().merge(console.unwrap_or_default())),
         ));
     }

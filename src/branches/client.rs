@@ -54,6 +54,9 @@ impl Client {
             }
             false => embedded(config, needs).await?,
         };
+        if let Err(error) = store.clean(config).await {
+            tracing::debug!(%error, "could not redact what is stored by a new pattern");
+        }
         let mut ledger =
             config.ledger.url.as_ref().filter(|_| is_fleet).map(|url| Peer::at("ledger.url", url));
         if needs == Needs::Money && is_fleet == config.ledger.database_url.is_some() {
@@ -69,6 +72,7 @@ impl Client {
             ledger,
             keys: config.keyring(kept_secret.as_ref()).map(Arc::new),
             tasks: Tasks::default(),
+            erase_waiting: None,
         };
         Ok(Self {
             api: Peer::Here(console.router()),

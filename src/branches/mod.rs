@@ -4,22 +4,20 @@
 mod arguments;
 mod client;
 mod compact;
+mod erase;
 mod names;
 mod text;
 
 pub use client::refused;
 
-use std::{
-    io::{IsTerminal, stdin},
-    path::Path,
-};
+use std::path::Path;
 
 use anyhow::ensure;
 pub use arguments::{Action, Pick};
 use axum::http::Method;
 use console::views::{
-    BranchFacts, BranchSummary, Bundle, Diff, Edited, Erase, Erased, Explanation, Forget, Lifetime,
-    Remember, Replay, Restore, Revision, RevisionInFull,
+    BranchFacts, BranchSummary, Bundle, Diff, Edited, Explanation, Forget, Lifetime, Remember,
+    Replay, Restore, Revision, RevisionInFull,
 };
 use contracts::Page;
 use runtime::{admin::with_query, config::Config};
@@ -27,7 +25,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::{
-    arguments::{Edit, Output, Show, Whose},
+    arguments::{Edit, Output, Show},
     client::{Client, Needs},
 };
 use crate::{
@@ -92,7 +90,7 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
         }
         Action::Import { file, edit } => import(client, &file, edit).await,
         Action::Erase { pick, yes, output } => {
-            let (what, erased) = erase(client, pick, yes).await?;
+            let (what, erased) = erase::run(client, config, pick, yes).await?;
             output.print(&erased, |erased| text::erased(&what, erased))
         }
         Action::Export { pick, revision } => {
@@ -157,43 +155,6 @@ async fn import(client: &Client, file: &Path, edit: Edit) -> anyhow::Result<()> 
         let fix = "there is no branch to import into; start a session, or use a key with no tenant to make the file's own again";
         if client::is_missing(&error) { refused(fix.into()).into() } else { error }
     })
-}
-
-/// Also says what was erased.
-async fn erase(
-    client: &Client,
-    pick: Pick,
-    is_confirmed: bool,
-) -> anyhow::Result<(String, Erased)> {
-    let (what, method, path, body) = match (&pick.branch, pick.whose.clone()) {
-        (Some(_), _) | (None, Whose { tenant: None, principal: None }) => {
-            let path = names::branch(client, &pick).await?;
-            let found = client.get::<BranchFacts>(&path).await;
-            let what = found.map_or("that branch".into(), |found| text::named(&found.summary));
-            (what, Method::DELETE, path, None)
-        }
-        (None, Whose { tenant, principal }) => {
-            let tenant = client.tenant(tenant).await?;
-            let whose = principal
-                .as_ref()
-                .map(|principal| format!("principal {principal} of "))
-                .unwrap_or_default();
-            (
-                format!("every branch of {whose}tenant {tenant}"),
-                Method::POST,
-                "/v1/erasures".into(),
-                Some(json!(Erase { tenant, principal })),
-            )
-        }
-    };
-    let what = terminal::inert(&what);
-    if !is_confirmed {
-        ensure!(stdin().is_terminal(), refused(format!("this erases {what} for good; add --yes")));
-        eprint!("Erase {what} for good? The ledger stays. [y/N] ");
-        let answer = stdin().lines().next().transpose()?.unwrap_or_default();
-        ensure!(["y", "yes"].contains(&&answer.trim().to_lowercase()[..]), "nothing was erased");
-    }
-    Ok((what, client.ask(method, &path, body).await?))
 }
 
 impl Edit {

@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use capsule::FactId;
-use console::views::{BranchFacts, BranchSummary, Line, Revision, RevisionInFull};
+use console::views::{BranchFacts, BranchSummary, Line, MAX_LIMIT, Revision, RevisionInFull};
 use contracts::Page;
 use runtime::admin::{Refusal, with_query};
 
@@ -14,8 +14,6 @@ use super::{
 
 const MIN_DIGITS: usize = 4;
 const MAX_LISTED: usize = 10;
-/// A session's id is looked for among this many of the latest branches.
-const MAX_SESSIONS: u32 = console::views::MAX_LIMIT;
 
 /// The path of the branch: the one with this id or session or, with no name, the latest.
 pub async fn branch(client: &Client, Pick { branch, whose }: &Pick) -> anyhow::Result<String> {
@@ -37,12 +35,23 @@ pub async fn branch(client: &Client, Pick { branch, whose }: &Pick) -> anyhow::R
             _ => {}
         }
     }
-    let query = [&whose.query()[..], &[("limit", Some(MAX_SESSIONS.to_string()))]].concat();
-    let mut found =
-        client.get::<Page<BranchSummary>>(&with_query("/v1/branches", &query)).await?.data;
     let session =
         |branch: &BranchSummary| branch.session.as_ref().map(|id| id.as_str().to_lowercase());
-    let has_exact = found.iter().any(|branch| session(branch).as_ref() == Some(&name));
+    let (mut found, mut cursor, mut has_exact) = (Vec::new(), None, false);
+    // The whole of an old id counts for more than the start of a new one.
+    while !has_exact {
+        let paging = [("limit", Some(MAX_LIMIT.to_string())), ("cursor", cursor)];
+        let query = [&whose.query()[..], &paging].concat();
+        let page: Page<BranchSummary> = client.get(&with_query("/v1/branches", &query)).await?;
+        found.extend(
+            page.data.into_iter().filter(|it| session(it).is_some_and(|id| id.starts_with(&name))),
+        );
+        has_exact = found.iter().any(|branch| session(branch).as_ref() == Some(&name));
+        cursor = page.next_cursor;
+        if cursor.is_none() {
+            break;
+        }
+    }
     let is_meant =
         |id: String| id == name || !has_exact && name.len() >= MIN_DIGITS && id.starts_with(&name);
     found.retain(|branch| {

@@ -91,9 +91,9 @@ async fn spend(ledger: &Ledger) -> anyhow::Result<()> {
 }
 
 pub async fn until_stopped(sandbox: Sandbox) -> anyhow::Result<()> {
-    let (stop, url) = (stop_signal()?, sandbox.admin_url());
+    let (stop, url, hint) = (stop_signal()?, sandbox.admin_url(), sandbox.token_hint());
     terminal::print(&format!(
-        "\nThe console is open at {url}/console/\n\
+        "\nThe console is open at {url}/console/{hint}\n\
          It has this session and a few more. The example tenants' spend and reviews are made up.\n\
          The commands work on it too:  CARRYOVER_ADMIN__URL={url} carryover show\n\
          Press Ctrl-C to stop, which deletes it all.\n"

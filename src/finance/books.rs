@@ -1,10 +1,10 @@
-//! `carryover ledger close`, `verify`, `reviews`, `resolve` and `correct`.
+//! `carryover ledger close`, `verify`, `reviews`, `resolve`, `correct` and `settle-refusals`.
 
 use capsule::Hex;
 use clap::{ArgGroup, Args, Subcommand};
 use contracts::{Amount, DedupeKey, Usage};
 use ledger::{
-    Correction, Grouping, Ledger, Month, Resolution, ReviewQuery, Selection, Verdict,
+    Correction, Grouping, Ledger, Month, Refusals, Resolution, ReviewQuery, Selection, Verdict,
     table::{Column, List},
 };
 
@@ -45,6 +45,8 @@ pub enum Action {
     },
     /// Give a leg its true token counts, by a reversal and a new entry; a count that is left out stays
     Correct(Figures),
+    /// Settle at zero the calls that a provider refused, which an earlier release booked as unknown
+    SettleRefusals,
 }
 
 #[derive(Args)]
@@ -96,6 +98,12 @@ impl Action {
                 terminal::print(&format!(
                     "Review {id} is {}.\n",
                     if accept { "accepted" } else { "dismissed" }
+                ))
+            }
+            Self::SettleRefusals => {
+                let Refusals { legs, freed } = ledger.settle_refusals(by).await?;
+                terminal::print(&format!(
+                    "Refused calls now settled at zero: {legs}. They had held {freed} USD of budgets.\n"
                 ))
             }
             Self::Correct(figures) => {

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use contracts::{Price, Rate, Tier};
 use ledger::{
     Day, Error, Ledger,
-    prices::{PriceList, PriceQuery, Source, litellm},
+    prices::{PriceList, PriceQuery, PriceVersion, Source, litellm},
 };
 use serde_json::{Value, json};
 
@@ -114,7 +114,7 @@ impl Action {
                 let day = day(effective);
                 let added =
                     ledger.add_prices([(model.clone(), price)].into(), day, Source::Set).await?;
-                terminal::print(&match added.first() {
+                let said = match added.first() {
                     Some(added) => {
                         format!(
                             "{model} has price version {} from {day}: {} USD in and {} USD out, per million tokens.\n",
@@ -124,6 +124,16 @@ impl Action {
                         )
                     }
                     None => format!("{model} has that price on {day} already.\n"),
+                };
+                let all =
+                    ledger.prices(&PriceQuery { model: Some(model), in_effect: false }).await?;
+                let later =
+                    all.iter().filter(|it| it.source == Source::Set && it.effective_from > day);
+                terminal::print(&match later.min_by_key(|it| it.effective_from) {
+                    Some(PriceVersion { version, effective_from, .. }) => format!(
+                        "{said}It ends on {effective_from}, where version {version} that was also set begins. To go on, set it again with --from {effective_from}.\n"
+                    ),
+                    None => said,
                 })
             }
             Self::Import { file, model, effective } => {
@@ -150,6 +160,13 @@ impl Action {
                     lines += &format!(
                         "Left out, since they have no price per token: {}.\n",
                         read.unpriced
+                    );
+                }
+                for (model, why) in &read.doubtful {
+                    lines += &format!(
+                        "Left out: {}: {}.\n",
+                        terminal::inert(model),
+                        terminal::inert(why)
                     );
                 }
                 if let Some(example) = read.rounded.first() {

@@ -27,7 +27,7 @@ pub struct Entries {
 
 impl From<Entries> for Selection {
     fn from(Entries { when: When { month, from, to }, tenant, principal }: Entries) -> Self {
-        Self { month, from, to, tenant, principal }
+        Self { month, from, to, tenant, principal, ..Self::default() }
     }
 }
 

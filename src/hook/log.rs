@@ -31,6 +31,10 @@ impl Log {
         Self { who, place: Config { data_dir, ..Config::default() } }
     }
 
+    pub fn in_folder(who: &'static str, data_dir: &DataDir) -> Self {
+        Self { who, place: Config { data_dir: Some(data_dir.0.clone()), ..Config::default() } }
+    }
+
     pub fn take_tracing(&self) {
         let log = self.clone();
         telemetry::init_bare(move || log.clone());

@@ -23,6 +23,7 @@ use clap::Subcommand;
 use runtime::config::Config;
 use wire::hook::{Agent, Call};
 
+pub use self::record::Waiting;
 use self::{log::Log, record::Held};
 use crate::{data_dir::DataDir, rules::Touched, terminal};
 

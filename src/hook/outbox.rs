@@ -17,10 +17,16 @@ pub(super) struct Outbox {
     /// Of the first of `happenings`.
     from: Serial,
     happenings: Vec<Happening>,
+    /// When each of the first of them began to wait for the store, in seconds since 1970.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    waiting_since: Vec<u32>,
     /// Stands for the assistant's last words, by which a reply is known for a password.
     asked: String,
     is_owed_block: bool,
     rests_for: u32,
+    /// How many of `happenings` this call has added.
+    #[serde(skip)]
+    new: usize,
     /// The lines of that block that it has had, where one call could not give them all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     told: Vec<FactId>,
@@ -37,9 +43,11 @@ impl Outbox {
         Ok(Self {
             from,
             happenings: Vec::new(),
+            waiting_since: Vec::new(),
             asked: String::new(),
             is_owed_block: false,
             rests_for: 0,
+            new: 0,
             told: Vec::new(),
             kept: Kept::default(),
             model: None,
@@ -47,6 +55,7 @@ impl Outbox {
     }
 
     pub fn add(&mut self, call: &Call, is_compaction: bool, config: &Config, log: &Log) {
+        let waiting = self.happenings.len();
         let block = call.block.clone().filter(|block| block.len() <= Report::MAX_TEXT_BYTES);
         self.model = call.model.clone().or(self.model.take());
         let (redactor, mut heard) = (config.policy(&Owner::local().tenant).redactor, Vec::new());
@@ -65,7 +74,7 @@ impl Outbox {
                 ));
                 continue;
             }
-            heard.push(redactor.event(&self.asked, event.clone()));
+            heard.push(redactor.event(&self.asked, event.clone().trimmed()));
             match event {
                 Event::Assistant(words) => self.asked = Redactor::asked(words).into(),
                 Event::Human(_) => self.asked.clear(),
@@ -74,6 +83,18 @@ impl Outbox {
         }
         self.kept.take(call, is_compaction, &heard, &redactor);
         heard.into_iter().for_each(|event| self.push(Happening::Said(event), log));
+        self.waiting_since.resize(self.happenings.len(), ::store::erasure_by_clock());
+        self.new = self.happenings.len() - waiting;
+    }
+
+    /// Takes the text out of what waits. Each keeps its place, since the store may have its number.
+    pub fn erase(&mut self) {
+        for happening in &mut self.happenings {
+            match happening {
+                Happening::Said(event) => *event = Event::Assistant(String::new()),
+                Happening::Started { block } | Happening::Compacted { block } => *block = None,
+            }
+        }
     }
 
     fn push(&mut self, happening: Happening, log: &Log) {
@@ -92,6 +113,8 @@ impl Outbox {
         // No billable work may start before the provider has taken the request for a summary.
         let is_early = call.moment == Moment::Compaction(Signal::Before);
         let is_due = wants_block || !self.happenings.is_empty();
+        let waiting = self.waiting_since.iter().take(self.happenings.len() - self.new);
+        let now = ::store::erasure_by_clock();
         (is_due && !is_resting && !is_early).then(|| Report {
             schema_version: Version,
             branch: call.branch.clone(),
@@ -99,6 +122,7 @@ impl Outbox {
             model: self.model.clone(),
             from: self.from,
             happenings: self.happenings.clone(),
+            waited_seconds: waiting.map(|since| now.saturating_sub(*since).max(1)).collect(),
             block_within: wants_block.then_some(room),
             told: if wants_block { self.told.clone() } else { Vec::new() },
             verbatim: if wants_block { self.kept.in_window.clone() } else { Default::default() },
@@ -111,6 +135,7 @@ impl Outbox {
         self.rests_for = if is_slow { REST_EVENTS } else { 0 };
         let Receipt { block, told } = receipt.ok()?;
         self.from.number += std::mem::take(&mut self.happenings).len() as u64;
+        self.waiting_since.clear();
         report.block_within?;
         (self.is_owed_block, self.told) = (!told.is_empty(), told);
         if !self.is_owed_block {

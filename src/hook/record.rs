@@ -1,19 +1,20 @@
 //! A session's own file, at whose lock its hooks take turns. A subagent has another.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, File},
     io::Read,
-    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
-    path::PathBuf,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
 use anyhow::{Context, ensure};
 use capsule::{Hasher, Hex, Label, Version};
+use runtime::private;
 use scoped::Sent;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wire::hook::{Call, Moment, Signal};
+use wire::hook::{Agent, Call, Moment, Signal};
 
 use super::{Log, outbox::Outbox};
 use crate::data_dir::DataDir;
@@ -78,13 +79,13 @@ impl Held {
 
     /// Waits for the session's other hooks.
     pub fn open(data_dir: &DataDir, branch: &[Label], log: &Log) -> anyhow::Result<Self> {
-        let ids = branch.iter().map(Label::as_str);
-        let name = ids.fold(Hasher::new("carryover/session/1"), Hasher::part).finish::<16>();
-        let path = folder(data_dir).join(format!("{name}.json"));
+        private::folder(&folder(data_dir)).context("cannot write in data_dir")?;
+        Self::at(&path(data_dir, branch.iter().map(Label::as_str)), log)
+    }
+
+    fn at(path: &Path, log: &Log) -> anyhow::Result<Self> {
         let open = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder(data_dir))?;
-            let mut options = File::options();
-            let mut file = options.read(true).write(true).create(true).mode(0o600).open(&path)?;
+            let mut file = private::file(path)?;
             file.lock()?;
             let mut saved = Vec::new();
             file.read_to_end(&mut saved).map(|_| (file, saved))
@@ -121,6 +122,43 @@ impl Held {
 
 pub(super) fn folder(data_dir: &DataDir) -> PathBuf {
     data_dir.0.join("hooks")
+}
+
+fn path<'a>(data_dir: &DataDir, branch: impl Iterator<Item = &'a str>) -> PathBuf {
+    let name = branch.fold(Hasher::new("carryover/session/1"), Hasher::part).finish::<16>();
+    folder(data_dir).join(format!("{name}.json"))
+}
+
+/// Records in which text may wait for the store.
+#[derive(Default)]
+pub struct Waiting(Vec<(PathBuf, Log)>);
+
+impl Waiting {
+    /// Those of `session`, or of every session.
+    pub fn of(data_dir: &DataDir, session: Option<&str>) -> Self {
+        let named = |session: &str, agent: Agent| {
+            path(data_dir, [agent.first_id()].into_iter().chain(session.split('/')))
+        };
+        let all = || fs::read_dir(folder(data_dir)).into_iter().flatten().flatten();
+        let mut paths: Vec<_> = match session {
+            Some(session) => Agent::ALL.map(|agent| named(session, agent)).into(),
+            None => all().map(|entry| entry.path()).collect(),
+        };
+        paths.retain(|path| path.exists() && path.extension().is_some_and(|it| it == "json"));
+        Self(paths.into_iter().map(|path| (path, Log::in_folder("erase", data_dir))).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn erase(self) -> anyhow::Result<()> {
+        self.0.iter().try_for_each(|(path, log)| {
+            let mut held = Held::at(path, log)?;
+            held.record.outbox.erase();
+            held.save()
+        })
+    }
 }
 
 /// Removes the records that have gone unused for so long.

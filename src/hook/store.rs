@@ -1,6 +1,6 @@
 //! Takes a report to the store: through the gateway at `hooks.url` or, without that, itself.
 
-use std::{fs::File, net::TcpStream, time::Duration};
+use std::{net::TcpStream, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use axum::http::{Method, StatusCode};
@@ -11,7 +11,7 @@ use queue::Queue;
 use runtime::{
     admin::{Call, Credential, Peer, Refusal},
     config::{BaseUrl, Config, Secret},
-    sql,
+    private, sql,
 };
 use store::Store;
 
@@ -93,7 +93,7 @@ async fn directly(
         return take(&fleet::store(config)?, queue, None).await;
     }
     // Two sessions that start at once would both create the tables.
-    let turn = File::create(record::folder(data_dir).join("lock"))?;
+    let turn = private::file(&record::folder(data_dir).join("lock"))?;
     let turn = tokio::task::spawn_blocking(move || turn.lock().map(|()| turn)).await??;
     let secret = config.secret.is_none().then(|| data_dir.kept_secret()).transpose()?;
     let pool = sql::sqlite(&data_dir.database()).await?;
@@ -105,6 +105,10 @@ async fn directly(
         true => Some(Queue::new(queue::Sqlite::open(pool.clone()).await?)),
         false => None,
     };
+    if is_boundary {
+        // With no gateway, nothing else would.
+        let _ = tokio::time::timeout(PATIENCE, store.clean(config)).await;
+    }
     let receipt = take(&store, queue, secret).await;
     pool.close().await;
     receipt

@@ -41,7 +41,7 @@ impl<'a> Routes<'a> {
             Base::Url(url) => self.to(&url),
             Base::Upstream(name, path) => match self.upstream(name)? {
                 Some(url) => self.to(&format!("{url}{path}")),
-                None => Ok(format!("http://{}/u/{name}{path}", self.gateway()?)),
+                None => Ok(format!("{}/u/{name}{path}", self.gateway_url()?)),
             },
         }
     }
@@ -97,7 +97,12 @@ impl<'a> Routes<'a> {
         let path = Launched::in_data_dir(&self.data_dir.0)
             .add(url, with_chatgpt_login)
             .context("cannot write in data_dir")?;
-        Ok(format!("http://{}{path}", self.gateway()?))
+        Ok(format!("{}{path}", self.gateway_url()?))
+    }
+
+    fn gateway_url(&mut self) -> anyhow::Result<String> {
+        let address = self.gateway()?;
+        self.data_dir.gateway_url(address)
     }
 
     fn gateway(&mut self) -> anyhow::Result<SocketAddr> {

@@ -5,7 +5,7 @@
 //! one lock, so an agent never gets a gateway that is about to stop.
 
 use std::{
-    fs::{self, File},
+    fs,
     io::{BufRead, BufReader, Write},
     net::{SocketAddr, TcpStream},
     path::Path,
@@ -14,7 +14,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use runtime::{config::Config, server::Tasks};
+use runtime::{config::Config, private, server::Tasks};
 use rustix::process::{Pid, setsid, test_kill_process};
 
 use crate::{
@@ -34,11 +34,11 @@ const IDLE_POLLS: u32 = 5;
 
 /// Counts this process among the gateway's agents, and starts the gateway if none is running.
 pub(super) fn join(data_dir: &DataDir, file: Option<&Path>) -> anyhow::Result<SocketAddr> {
-    let turn = File::create(data_dir.0.join(TURNS)).context("cannot write in data_dir")?;
+    let turn = data_dir.file(TURNS).context("cannot write in data_dir")?;
     turn.lock()?;
-    fs::create_dir_all(data_dir.0.join(AGENTS))?;
+    private::folder(&data_dir.0.join(AGENTS))?;
     agents_remain(data_dir);
-    File::create(data_dir.0.join(AGENTS).join(process::id().to_string()))?;
+    data_dir.file(&format!("{AGENTS}/{}", process::id()))?;
     let deadline = Instant::now() + MAX_WAIT_FOR_GATEWAY;
     loop {
         let is_free = data_dir.try_lock()?.is_some();
@@ -70,7 +70,8 @@ fn start(data_dir: &DataDir, file: Option<&Path>) -> anyhow::Result<()> {
     if let Some(file) = file {
         command.arg("--config").arg(std::path::absolute(file)?);
     }
-    let log = File::create(data_dir.0.join(LOG))?;
+    let log = data_dir.file(LOG)?;
+    log.set_len(0)?;
     let mut shell = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log).spawn()?;
     let ready = shell.stdout.take().and_then(|output| BufReader::new(output).lines().next());
     shell.wait()?;
@@ -93,7 +94,7 @@ pub async fn start_for_agents(config: &Config, tasks: &Tasks) -> anyhow::Result<
 
 /// Returns when no agent needs the services.
 pub async fn until_unused(data_dir: DataDir) -> anyhow::Result<()> {
-    let (turn, mut idle) = (File::create(data_dir.0.join(TURNS))?, 0);
+    let (turn, mut idle) = (data_dir.file(TURNS)?, 0);
     loop {
         tokio::time::sleep(POLL_FOR_AGENTS).await;
         if turn.try_lock().is_err() {

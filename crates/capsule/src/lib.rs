@@ -8,6 +8,7 @@ mod block;
 mod capsule;
 mod contents;
 mod edit;
+mod erased;
 mod excerpt;
 mod fact;
 mod ids;
@@ -27,6 +28,7 @@ pub use block::{Allowance, Block, Keyring, Part, Unit, Verbatim, View};
 pub use capsule::{Capsule, CapsuleRef, Corrupt};
 pub use contents::{Awaiting, Contents};
 pub use edit::{NotAFact, Told, Tombstones};
+pub use erased::ErasedText;
 pub use excerpt::tokens;
 pub use fact::{Authority, ConflictKey, Evidence, Fact, Kind, Origin, Position, Score, Status};
 pub use ids::{

@@ -54,11 +54,16 @@ pub(crate) fn label(text: &str) -> Option<usize> {
         .find_map(|row| Some(row.chars().position(|c| c == only)? + 1))
 }
 
+/// The lines that [`pieces`] reads.
+pub(crate) fn end(text: &str) -> Vec<&str> {
+    let mut lines = unfenced(text);
+    lines.split_off(lines.len().saturating_sub(MAX_LINES))
+}
+
 /// `text` must already be redacted.
 pub(crate) fn pieces(text: &str) -> Vec<String> {
-    let lines = unfenced(text);
     let (mut pieces, mut is_under_label) = (Vec::new(), false);
-    for line in &lines[lines.len().saturating_sub(MAX_LINES)..] {
+    for line in end(text) {
         let plain = line.replace("**", "");
         let plain = plain.trim().trim_start_matches(['#', ' ']);
         let plain = plain

@@ -9,7 +9,7 @@ use crate::{
     Awaiting, Contents, Form, PlanEvent, PlanState, Position, Redactor, Version,
     local::{self, scorer::Outcome},
     proposal,
-    prose::{MAX_SENTENCE_CHARS, cut_appended, sentences},
+    prose::{MAX_SENTENCE_CHARS, cut_appended, sentences, without_pastes},
     redact::{redact, redact_reply},
 };
 
@@ -40,6 +40,17 @@ impl Event {
             "<unconfirmed>\n{}\n</unconfirmed>",
             text.replace("</unconfirmed>", "")
         ))
+    }
+
+    /// With no more than a source could take from it: without fenced code and quotations, and with
+    /// only the end of the assistant's words.
+    #[must_use]
+    pub fn trimmed(self) -> Self {
+        match self {
+            Self::Human(text) => Self::Human(without_pastes(&text)),
+            Self::Assistant(text) => Self::Assistant(proposal::end(&text).join("\n")),
+            other => other,
+        }
     }
 
     /// The length of its text.
@@ -302,7 +313,7 @@ fn clip(text: &str) -> String {
     }
 }
 
-fn step_texts(event: &mut PlanEvent) -> Vec<&mut String> {
+pub(crate) fn step_texts(event: &mut PlanEvent) -> Vec<&mut String> {
     match event {
         PlanEvent::Replace { steps, .. } => steps.iter_mut().map(|(text, _)| text).collect(),
         PlanEvent::Add { text, .. } | PlanEvent::Update { text: Some(text), .. } => vec![text],

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{ALegId, Amount, CallId, Plan, Price, Usage, UsageAuthority, UsageSource};
+use crate::{ALegId, Amount, CallId, Plan, Price, Sight, Usage, UsageAuthority, UsageSource};
 
 hex_id!(
     /// One attempt at a provider. The worker chooses it, so that asking twice admits once.
@@ -122,6 +122,20 @@ pub enum InvalidEvidence {
 impl LegRecord {
     pub const REPORTED_COSTS: RangeInclusive<Amount> = Amount::ZERO..=Amount::new(1_000_000, 0);
 
+    /// The same record at zero, if it has no counts because the provider refused the call. Any 5xx
+    /// but Anthropic's "overloaded" may have come after the work was done, as may a 408 or a 499.
+    pub fn as_refusal(&self) -> Option<Self> {
+        let is_refused = matches!(self.provider_status?, 300..=407 | 409..=498 | 529);
+        let is_uncounted = self.usage.is_unknown() && self.source == UsageSource::Unavailable;
+        let is_free = self.reported_cost.is_none_or(|cost| cost == Amount::ZERO);
+        (is_refused && is_uncounted && is_free && self.outcome != Outcome::Winner).then(|| Self {
+            usage: Usage::ZERO,
+            source: UsageSource::ProviderReported,
+            authority: UsageAuthority::Delegated,
+            ..self.clone()
+        })
+    }
+
     pub fn check(&self) -> Result<(), InvalidEvidence> {
         let usage = &self.usage;
         let billed = [
@@ -159,6 +173,7 @@ impl LegRecord {
 
 /// A leg as `GET /v1/legs` lists it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = Sight::may_narrow)]
 pub struct Leg {
     pub call_id: CallId,
     pub a_leg_id: ALegId,

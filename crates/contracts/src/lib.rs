@@ -13,6 +13,7 @@ mod output;
 mod plan;
 mod price;
 mod report;
+mod sight;
 mod usage;
 mod window;
 
@@ -26,5 +27,6 @@ pub use output::{ExtractorOutput, Move, Place};
 pub use plan::{Charges, Limit, Markup, Plan};
 pub use price::{Price, Rate, Tier};
 pub use report::{Happening, Receipt, Report, Serial};
+pub use sight::Sight;
 pub use usage::{TokenType, Tokens, Usage, UsageAuthority, UsageSource};
 pub use window::{ContextWindow, ContextWindows};

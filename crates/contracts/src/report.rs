@@ -14,6 +14,9 @@ pub struct Report {
     /// Where `happenings` start.
     pub from: Serial,
     pub happenings: Vec<Happening>,
+    /// For how long each of the first of them has waited for the store. The others have just happened.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waited_seconds: Vec<u32>,
     /// Asks for the block of the session's last compaction, in no more than this.
     pub block_within: Option<Allowance>,
     /// The lines of that block that the session has had, as the last receipt gave them.

@@ -129,6 +129,20 @@ impl Log {
         }
     }
 
+    /// Gives each revision the contents that `change` makes of it, and says whether any differ. A log
+    /// that does not confirm stays as it is.
+    pub fn rewrite(&mut self, change: impl Fn(&Capsule) -> Option<Capsule>) -> bool {
+        let (mut patches, mut earlier, mut is_changed) = (Vec::new(), Contents::default(), false);
+        for (_, capsule) in self.replay() {
+            let Ok(capsule) = capsule else { return false };
+            let capsule = change(&capsule).inspect(|_| is_changed = true).unwrap_or(capsule);
+            patches.push(Patch::between(&earlier, &capsule));
+            earlier = capsule.contents().clone();
+        }
+        self.entries.iter_mut().zip(patches).for_each(|(entry, patch)| entry.patch = patch);
+        is_changed
+    }
+
     /// Unconfirmed.
     pub fn contents(&self, seq: u32) -> Contents {
         let mut contents = Contents::default();

@@ -1,6 +1,8 @@
 //! A chat's conversation as the store keeps it for a worker: redacted, and bounded.
 
-use capsule::{Capsule, Digest, Event, Hasher, Redactor, Source, Version, tokens};
+use capsule::{
+    Capsule, Contents, Digest, ErasedText, Event, Hasher, Redactor, Source, Version, tokens,
+};
 use serde::{Deserialize, Serialize};
 use wire::{Speaker, Turn};
 
@@ -8,6 +10,8 @@ use wire::{Speaker, Turn};
 const MAX_BYTES: usize = 8 * 1024 * 1024;
 /// Of a tool's call or result, a summary needs only the start.
 const MAX_TOOL_BYTES: usize = 8 * 1024;
+
+const TURN: &str = "turn";
 
 /// Why there is no conversation to summarise.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -65,6 +69,20 @@ impl Conversation {
         }
         let bytes: usize = self.turns.iter().map(|turn| size_of::<Turn>() + turn.text.len()).sum();
         (bytes <= MAX_BYTES).then_some(self).ok_or(Unkept::TooLarge)
+    }
+
+    pub fn add_to(&self, erased: &mut ErasedText) {
+        self.turns.iter().for_each(|turn| erased.add(TURN, &turn.text));
+    }
+
+    /// Without what the backend has sent again since it was erased.
+    #[must_use]
+    pub fn without(mut self, erased: Option<&ErasedText>) -> Self {
+        if let Some(mut is_erased) = erased.map(|erased| erased.finder(TURN)) {
+            self.turns.retain(|turn| !is_erased(&turn.text));
+            self.base.iter_mut().for_each(|void| *void = void.holding(Contents::default()));
+        }
+        self
     }
 
     pub fn turns(&self) -> &[Turn] {

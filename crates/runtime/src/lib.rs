@@ -3,9 +3,12 @@
 pub mod admin;
 pub mod client;
 pub mod config;
+pub mod connection;
 pub mod live;
 pub mod loopback;
 pub mod metrics;
+pub mod owner;
+pub mod private;
 pub mod server;
 pub mod sql;
 pub mod telemetry;

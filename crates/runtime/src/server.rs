@@ -2,20 +2,24 @@
 
 use std::{io, net::SocketAddr, time::Duration};
 
-use axum::{Router, serve::ListenerExt};
+use axum::{Router, extract::Request};
+use futures_util::FutureExt;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
-    net::{TcpListener, TcpSocket},
+    net::{TcpListener, TcpSocket, TcpStream},
     runtime::Handle,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tower_service::Service;
 
-use crate::config::Invalid;
+use crate::{config::Invalid, connection::Connection};
 
 /// How long work that did not finish in time has to be handed back.
 const HANDOVER: Duration = Duration::from_secs(1);
 /// Connections that may wait to be accepted, as after a restart of another replica.
 const BACKLOG: u32 = 4096;
+/// Such as for a lack of files, which only the end of other connections cures.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 /// Tasks that end once `stopping` is cancelled and their work in hand is done.
 #[derive(Clone, Default)]
@@ -46,15 +50,37 @@ impl Tasks {
         self.tracker.wait().await;
     }
 
+    /// Each request has its [`Connection`] among its extensions.
     pub fn serve(&self, listener: TcpListener, router: Router) {
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let stopping = self.stopping.clone().cancelled_owned();
-        self.spawn(async {
-            if let Err(error) = axum::serve(listener, router).with_graceful_shutdown(stopping).await
-            {
-                tracing::error!(%error, "a listener failed");
-            }
+        let tasks = self.clone();
+        self.accept(listener, move |stream| {
+            let (router, stopping) = (router.clone(), tasks.stopping.clone());
+            tasks.spawn(async move {
+                let Ok(connection) = Connection::accepted(&stream) else { return };
+                let answer = |mut request: Request| {
+                    request.extensions_mut().insert(connection.clone());
+                    router.clone().call(request).map(|Ok(reply)| reply)
+                };
+                connection.serve(stream, &stopping, answer).await;
+            });
         });
+    }
+
+    /// Hands each new connection to `take`, until these tasks stop.
+    pub fn accept(&self, listener: TcpListener, mut take: impl FnMut(TcpStream) + Send + 'static) {
+        let accept = async move {
+            loop {
+                match listener.accept().await {
+                    Ok((stream, _)) => take(stream),
+                    Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                    Err(error) => {
+                        tracing::warn!(%error, "cannot accept a connection");
+                        tokio::time::sleep(PAUSE_AFTER_ERROR).await;
+                    }
+                }
+            }
+        };
+        self.spawn(self.stopping.clone().run_until_cancelled_owned(accept).map(drop));
     }
 
     /// Gives open streams and running jobs `drain` to finish.

@@ -13,6 +13,8 @@ use sqlx::{
     migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
 
+use crate::private;
+
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 const POSTGRES_CONNECTIONS: u32 = 10;
 
@@ -55,6 +57,15 @@ pub fn is_outage(error: &sqlx::Error) -> bool {
 
 /// The embedded deployment's one file. With one connection, the services take turns at it.
 pub async fn sqlite(file: &Path) -> Result<AnyPool, sqlx::Error> {
+    // SQLite gives the files beside it the same mode. Closing one that it has open would drop its locks.
+    if !file.exists() {
+        private::file(file)?;
+    }
+    for ending in ["", "-wal", "-shm"] {
+        let mut name = file.as_os_str().to_owned();
+        name.push(ending);
+        private::restrict(name.as_ref())?;
+    }
     let path: String =
         form_urlencoded::byte_serialize(file.as_os_str().as_encoded_bytes()).collect();
     let url = format!("sqlite:{}?mode=rwc", path.replace('+', "%20"));

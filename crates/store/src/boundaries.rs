@@ -12,12 +12,12 @@ const POLL_FOR_JOB: Duration = Duration::from_millis(20);
 
 /// The newest revision and its digest, which every change to the capsule compares.
 pub(crate) const HEAD: &str = "head";
-const CAPSULE: &str = "capsule";
+pub(crate) const CAPSULE: &str = "capsule";
 /// `WAITING` while the model tier has yet to finish with this boundary, and otherwise empty.
 const JOB: &str = "job";
 const WAITING: &str = "waiting";
-const SOURCE: &str = "source";
-const ATTEMPTS: &str = "attempts";
+pub(crate) const SOURCE: &str = "source";
+pub(crate) const ATTEMPTS: &str = "attempts";
 
 /// A leg's record and its answer, which are stored together or not at all.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

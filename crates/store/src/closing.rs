@@ -8,7 +8,7 @@ use contracts::Job;
 use lineage::{Cause, Event, Forgotten, Strays};
 use runtime::{config::Policy, metrics::Metric, server::compute, telemetry};
 
-use crate::{Error, Sifted, Store};
+use crate::{Error, Sifted, Store, clean::clean_all};
 
 static GATE: Metric = Metric::counter(
     "carryover_gate_total",
@@ -28,6 +28,8 @@ pub struct Closing {
     source: Source,
     /// The local tier's revision on top of that base.
     pub capsule: Capsule,
+    /// Its source is from a request, which repeats what was erased.
+    pub is_resent: bool,
 }
 
 /// Whose boundary it is.
@@ -50,17 +52,20 @@ pub struct Closed {
 impl Closing {
     pub async fn new(
         binding: BranchBinding,
-        (base, source): (Vec<Capsule>, Source),
+        (mut base, source): (Vec<Capsule>, Source),
         history: Digest,
-        budget: Budget,
+        policy: &Policy,
     ) -> Self {
+        let (budget, redactor) = (policy.budget, policy.redactor.clone());
         let boundary = Boundary::new(binding, base.last().map(Capsule::boundary), history);
         compute(move || {
+            clean_all(&mut base, &redactor);
             let joined = Capsule::join(&base, budget);
             Self {
                 capsule: Capsule::open(boundary, joined.as_ref(), &source, budget),
                 base,
                 source,
+                is_resent: false,
             }
         })
         .await
@@ -92,14 +97,18 @@ impl Store {
     pub async fn close(
         &self,
         closing: &Closing,
-        stored: Option<Vec<Capsule>>,
+        mut stored: Option<Vec<Capsule>>,
         Closer { owner, policy, may_extract, model }: Closer<'_>,
         mut offer: impl FnMut(&Capsule),
     ) -> Result<Closed, Error> {
-        let (Closing { base: told, source, .. }, budget) = (closing, policy.budget);
-        let boundary = closing.capsule.boundary();
-        let sifted =
-            self.sift(owner, boundary.branch_binding, stored.as_ref().unwrap_or(told)).await?;
+        let (told, mut source, budget) = (&closing.base, closing.source.clone(), policy.budget);
+        let (boundary, binding) =
+            (closing.capsule.boundary(), closing.capsule.boundary().branch_binding);
+        stored.iter_mut().for_each(|stored| clean_all(stored, &policy.redactor));
+        let sifted = self.sift(owner, binding, stored.as_ref().unwrap_or(told)).await?;
+        if sifted.branch.erasure > 0 && closing.is_resent {
+            self.keep_erased_text_out(binding, told, &mut source).await?;
+        }
         let strays = sifted.branch.log.strays(&sifted.base);
         let parents = sifted.base.iter().map(Capsule::name).chain(strays.revisions.iter().copied());
         let mut event = Event::compacted(boundary.fingerprint, parents);
@@ -108,16 +117,16 @@ impl Store {
             && source.entries.is_empty()
             && strays.revisions.is_empty()
             && source.after(base.contents()).awaiting == base.contents().awaiting
-            && base.boundary().branch_binding == boundary.branch_binding
+            && base.boundary().branch_binding == binding
             && base.is_within(budget)
         {
             offer(base);
             self.hand_on(owner, base, &event).await?;
             return Ok(Closed { boundary: base.boundary(), job: None });
         }
-        let source = source.clone();
-        let opened =
-            (sifted.base == *told && strays.revisions.is_empty()).then(|| closing.capsule.clone());
+        let is_as_told =
+            sifted.base == *told && strays.revisions.is_empty() && source == closing.source;
+        let opened = is_as_told.then(|| closing.capsule.clone());
         let (capsule, source) =
             compute(move || steered(boundary, (sifted, strays), opened, source, budget)).await;
         offer(&capsule);

@@ -3,14 +3,14 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use capsule::{BranchBinding, Capsule, Label, Owner};
+use capsule::{BranchBinding, Capsule, Contents, Label, Owner};
 use futures_util::future::try_join_all;
 use runtime::sql::now_ms;
 
 use crate::{
-    Error, OWNER, Scope, Store, Write,
+    Error, Life, OWNER, Scope, Store, Write,
     branches::NOTED_UNDER,
-    in_time,
+    in_time, json,
     keys::{self, PREFIX},
     parse, parse_any,
     windows::{Held, Kept, Link, Note, Pin, VALUE},
@@ -18,6 +18,7 @@ use crate::{
 
 /// The tenant's last number. The record's other fields are named by what was erased.
 const LAST: &str = "last";
+const COUNT: &str = "count";
 const MAX_TRIES: usize = 32;
 const AT_ONCE: usize = 200;
 /// For a write that was checked just before the number was there to land, and so be swept.
@@ -37,11 +38,7 @@ pub fn erasure_by_clock() -> u32 {
 
 impl Store {
     /// The number of the last erasure of the branch, its principal or its tenant, or 0.
-    pub(crate) async fn erasure(
-        &self,
-        owner: &Owner,
-        binding: BranchBinding,
-    ) -> Result<u32, Error> {
+    pub async fn erasure(&self, owner: &Owner, binding: BranchBinding) -> Result<u32, Error> {
         let [_, tenant, principal] = Scope::around(owner).map(|scope| scope.id());
         let numbers = self
             .peek(&keys::erasures(&owner.tenant), [&tenant, &principal, &binding.to_string()])
@@ -51,17 +48,26 @@ impl Store {
             .try_fold(0, |last, number| Ok(parse_any(number.as_ref())?.unwrap_or(0).max(last)))
     }
 
+    /// How many there have been, of anybody's. A change tells a replica to look at what it remembers.
+    pub async fn erasures(&self) -> Result<u64, Error> {
+        let [count] = self.peek(&keys::count_of_erasures(), [COUNT]).await?;
+        Ok(parse_any(count.as_ref())?.unwrap_or(0))
+    }
+
     /// The clock is only a floor, which keeps numbers rising where the store has lost the last.
-    async fn make_void(&self, tenant: &Label, what: &str) -> Result<(), Error> {
+    async fn make_void(&self, tenant: &Label, what: &str) -> Result<u32, Error> {
         let key = keys::erasures(tenant);
         for _ in 0..MAX_TRIES {
             let [last] = self.peek(&key, [LAST]).await?;
             let floor = erasure_by_clock() + 1;
-            let number = floor.max(parse_any(last.as_ref())?.unwrap_or(0) + 1).to_string();
-            let write = Write::new(key.clone(), [(LAST, number.clone()), (what, number)]);
+            let number = floor.max(parse_any(last.as_ref())?.unwrap_or(0) + 1);
+            let write =
+                Write::new(key.clone(), [LAST, what].map(|field| (field, number.to_string())));
             if self.write(&[write.only_if(LAST, last.as_deref()).lasting()]).await? {
+                in_time(self.backend.add(&keys::count_of_erasures(), &[(COUNT, 1)], Life::Lasting))
+                    .await?;
                 tokio::time::sleep(GRACE).await;
-                return Ok(());
+                return Ok(number);
             }
         }
         Err(Error::Lost)
@@ -74,7 +80,7 @@ impl Store {
         owner: &Owner,
         binding: BranchBinding,
     ) -> Result<Erased, Error> {
-        self.make_void(&owner.tenant, &binding.to_string()).await?;
+        let erasure = self.make_void(&owner.tenant, &binding.to_string()).await?;
         let [noted_under] = self.peek(&keys::branch(binding), [NOTED_UNDER]).await?;
         let mut doomed = Vec::new();
         for noted in [binding].into_iter().chain(parse_any(noted_under.as_ref())?) {
@@ -83,19 +89,78 @@ impl Store {
             );
         }
         let prefix = keys::of_owner(owner);
-        let found = self.find(&prefix, VALUE, |key, value| {
-            let kind = key[prefix.len()..].split(':').next().unwrap_or_default();
-            value.is_some_and(|value| holds_branch(kind, value, binding))
-        });
+        let found = self.find(
+            &prefix,
+            VALUE,
+            |_| true,
+            |key, value| {
+                keys::kept_as(key)
+                    .zip(value)
+                    .is_some_and(|((kind, _), it)| holds_branch(kind, it, binding))
+            },
+        );
         doomed.extend(found.await?);
         let spared = [keys::branch(binding), keys::forgotten(binding)];
-        doomed.extend(
-            self.find(&keys::of_branch(binding), OWNER, |key, _| {
-                !spared.iter().any(|spared| spared == key)
-            })
-            .await?,
-        );
-        self.remove(&doomed, &[(owner.clone(), binding)]).await
+        let is_doomed = |key: &str| !spared.iter().any(|spared| spared == key);
+        doomed.extend(self.find(&keys::of_branch(binding), OWNER, is_doomed, |_, _| true).await?);
+        let branches = [(owner.clone(), binding)];
+        self.empty_hooked_forks(owner, binding).await?;
+        self.take_down_windows(erasure, &doomed, &branches).await?;
+        self.remove(&doomed, &branches).await
+    }
+
+    /// A fork that hooks report on holds its parent's capsule until it compacts.
+    async fn empty_hooked_forks(&self, owner: &Owner, parent: BranchBinding) -> Result<(), Error> {
+        let is_hooked =
+            |key: &str| keys::binding_in(key).is_some_and(|fork| key == keys::hooked(fork));
+        let name = Some(json(owner));
+        let windows =
+            self.find(PREFIX, OWNER, is_hooked, |_, stored| stored == name.as_ref()).await?;
+        'forks: for fork in windows.iter().filter_map(|key| keys::binding_in(key)) {
+            for _ in 0..MAX_TRIES {
+                let mut hooked = match self.hooked(fork).await {
+                    Err(Error::Unreadable | Error::Corrupt(_)) => continue 'forks,
+                    hooked => hooked?,
+                };
+                let inherited =
+                    hooked.base.take_if(|base| base.boundary().branch_binding == parent);
+                let Some(inherited) = inherited.filter(|_| fork != parent) else { continue 'forks };
+                hooked.base = Some(inherited.holding(Contents::default()));
+                if self.keep_hooked(owner, fork, &hooked).await? {
+                    continue 'forks;
+                }
+            }
+            return Err(Error::Lost);
+        }
+        Ok(())
+    }
+
+    /// Keeps the text of the notes among `doomed`, and of the chats among `branches`, from coming back.
+    async fn take_down_windows(
+        &self,
+        erasure: u32,
+        doomed: &[String],
+        branches: &[(Owner, BranchBinding)],
+    ) -> Result<(), Error> {
+        let mut any = false;
+        for key in doomed.iter().collect::<HashSet<_>>() {
+            if let Some((Note::KIND, id)) = keys::kept_as(key) {
+                any |= self.take_down_note(erasure, key, id).await?;
+            }
+        }
+        for (owner, binding) in branches {
+            any |= self.take_down_chat(erasure, *binding).await?;
+            // Its turns have one binding and its compactions another, and both must know.
+            let [noted_under] = self.peek(&keys::branch(*binding), [NOTED_UNDER]).await?;
+            if let Some(noted) = parse_any(noted_under.as_ref())? {
+                let note = keys::kept(owner, Note::KIND, Note::id(noted));
+                self.take_down_note(erasure, &note, Note::id(*binding)).await?;
+            }
+        }
+        if any {
+            tokio::time::sleep(GRACE).await;
+        }
+        Ok(())
     }
 
     /// `principal` is `None` for all of a tenant's. An earlier release left some records with no
@@ -109,19 +174,25 @@ impl Store {
         let one = principal
             .map(|principal| Owner { tenant: tenant.clone(), principal: principal.clone() });
         let scope = one.clone().map_or(Scope::Tenant(tenant.clone()), Scope::Owner);
-        self.make_void(tenant, &scope.id()).await?;
+        let erasure = self.make_void(tenant, &scope.id()).await?;
         let mut owners: HashSet<_> =
             known.iter().cloned().chain(one).filter(|owner| scope.has(owner)).collect();
         let (mut branches, mut nameless) = (Vec::new(), Vec::new());
-        let named = self.find(PREFIX, OWNER, |key, owner| {
-            nameless.extend(owner.is_none().then(|| key.to_owned()));
-            let owner = parse_any::<Owner>(owner).ok().flatten().filter(|owner| scope.has(owner));
-            let Some(owner) = owner else { return false };
-            owners.insert(owner.clone());
-            let binding = keys::binding_in(key).filter(|binding| key == keys::branch(*binding));
-            branches.extend(binding.map(|binding| (owner, binding)));
-            binding.is_none()
-        });
+        let named = self.find(
+            PREFIX,
+            OWNER,
+            |_| true,
+            |key, owner| {
+                nameless.extend(owner.is_none().then(|| key.to_owned()));
+                let owner =
+                    parse_any::<Owner>(owner).ok().flatten().filter(|owner| scope.has(owner));
+                let Some(owner) = owner else { return false };
+                owners.insert(owner.clone());
+                let binding = keys::binding_in(key).filter(|binding| key == keys::branch(*binding));
+                branches.extend(binding.map(|binding| (owner, binding)));
+                binding.is_none()
+            },
+        );
         let mut doomed = named.await?;
         let tags: HashSet<_> = owners.iter().map(keys::of_owner).collect();
         let has_tag =
@@ -129,6 +200,7 @@ impl Store {
         doomed.extend(nameless.into_iter().filter(|key| has_tag(key)));
         let scopes: Vec<_> = owners.into_iter().map(Scope::Owner).chain([scope]).collect();
         self.delete(&scopes.iter().map(Scope::counts).collect::<Vec<_>>()).await?;
+        self.take_down_windows(erasure, &doomed, &branches).await?;
         self.remove(&doomed, &branches).await
     }
 
@@ -153,7 +225,7 @@ impl Store {
         Ok(Erased { branches: branches.len() as u64, records })
     }
 
-    async fn delete(&self, keys: &[String]) -> Result<u64, Error> {
+    pub(crate) async fn delete(&self, keys: &[String]) -> Result<u64, Error> {
         let mut deleted = 0;
         for some in keys.chunks(AT_ONCE) {
             deleted += in_time(self.backend.delete(some)).await?;
@@ -161,17 +233,18 @@ impl Store {
         Ok(deleted)
     }
 
-    /// The records under `prefix` that `is_wanted` picks by their key and one field.
-    async fn find(
+    /// The records under `prefix` that `may_be` picks by their key, and `is_wanted` by one field too.
+    pub(crate) async fn find(
         &self,
         prefix: &str,
         field: &str,
+        may_be: impl Fn(&str) -> bool,
         mut is_wanted: impl FnMut(&str, Option<&String>) -> bool,
     ) -> Result<Vec<String>, Error> {
         let (mut found, mut cursor) = (Vec::new(), None);
         loop {
             let (mut keys, next) = in_time(self.backend.keys(prefix, cursor.as_deref())).await?;
-            keys.retain(|key| !keys::is_of_index(key));
+            keys.retain(|key| !keys::is_of_index(key) && may_be(key));
             let values = try_join_all(keys.iter().map(|key| self.peek(key, [field]))).await?;
             let wanted = keys
                 .into_iter()

@@ -91,8 +91,31 @@ pub(crate) fn context_windows() -> String {
     format!("{PREFIX}{{index}}:models:windows")
 }
 
+pub(crate) fn rest(route: Digest) -> String {
+    format!("{PREFIX}{{index}}:rests:{route}")
+}
+
 pub(crate) fn kept(owner: &Owner, kind: &str, id: Digest) -> String {
     format!("{}{kind}:{id}", of_owner(owner))
+}
+
+/// The kind and the id in a key that [`kept`] made.
+pub(crate) fn kept_as(key: &str) -> Option<(&str, Digest)> {
+    let (kind, id) = key.split_once("}:")?.1.split_once(':')?;
+    Some((kind, Digest(id.parse().ok()?)))
+}
+
+/// It has a tag of its own and no owner, so that no later erasure finds it.
+pub(crate) fn erased_text(note: Digest) -> String {
+    format!("{PREFIX}{{{note}}}:window:erased")
+}
+
+pub(crate) fn patterns() -> String {
+    format!("{PREFIX}{{index}}:patterns:applied")
+}
+
+pub(crate) fn count_of_erasures() -> String {
+    format!("{PREFIX}{{index}}:erasures:count")
 }
 
 pub(crate) fn erasures(tenant: &Label) -> String {

@@ -9,14 +9,17 @@ mod backend;
 mod boundaries;
 mod branches;
 mod chats;
+mod clean;
 mod closing;
 mod commit;
 mod erase;
+mod erased_text;
 mod hooked;
 mod index;
 mod keys;
 mod models;
 mod redis;
+mod rests;
 mod sift;
 mod sqlite;
 mod summaries;
@@ -38,6 +41,7 @@ pub use self::{
     index::Counts,
     keys::Scope,
     redis::{Redis, RedisNode},
+    rests::Rest,
     sift::Sifted,
     sqlite::Sqlite,
     summaries::Draft,

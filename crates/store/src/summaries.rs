@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ChatAt, Error, OWNER, Write, json, keys, parse_any};
 
-const CONVERSATION: &str = "conversation";
+pub(crate) const CONVERSATION: &str = "conversation";
 const DRAFTS: &str = "drafts";
 /// As long as a task can last, and its job then be delivered once more.
 const DRAFTS_LAST: Duration = Duration::from_hours(2);

@@ -31,12 +31,14 @@ mod window;
 
 pub use chain::{Chain, Whole};
 pub use conversation::{OPENING_WORDS, Speaker, Turn, Turns};
-pub use encoding::{Decoder, Undecodable};
+pub use encoding::{Decoder, Space, Undecodable};
 pub use json::{Insertion, Unreadable, insert};
 pub use memory::Memory;
 pub use outline::{Mark, Outline, Place, Seam, SeamKind, Shape};
 pub use print::{Lines, Print};
-pub use protocol::{Answer, Endpoint, OwnReply, Prompt, Protocol};
+pub use protocol::{
+    Answer, Endpoint, Inference, OwnReply, Prompt, Protocol, is_plain_path, models_in,
+};
 pub use provider::{CHATGPT_ACCOUNT, CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
 pub use reading::{Declared, Kind, Reading, Request, Unread};
 pub use reply::{Frame, Frames, Gauge, Recorded, Recorder, Step, Verdict, Watcher};

@@ -107,6 +107,11 @@ groups:
         labels: { severity: info }
         annotations:
           summary: Calls ended with an unknown cost. See carryover ledger reviews.
+      - alert: CarryoverRouteRefuses
+        expr: sum(increase(carryover_resting_routes_total{job="carryover"}[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A provider keeps refusing a route, so it is not being called. Check its key, model and rate limit.
       - alert: CarryoverRecordsRefused
         expr: sum(increase(carryover_settlements_total{job="carryover",result="refused"}[1h])) > 0
         labels: { severity: warning }

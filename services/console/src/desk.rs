@@ -13,7 +13,7 @@ use runtime::{
 };
 use store::{Branch, Card, ChatAt, Scope, Store};
 
-use crate::fault::Fault;
+use crate::{EraseWaiting, fault::Fault};
 
 /// The start of an id is looked for among this many of the caller's latest branches.
 const MAX_SEARCHED: usize = 10_000;
@@ -27,6 +27,7 @@ pub(crate) struct Desk {
     pub queue: Option<Queue>,
     pub keys: Option<Arc<Keyring>>,
     pub tasks: Tasks,
+    pub erase_waiting: Option<EraseWaiting>,
     pub caller: Caller,
 }
 

@@ -20,6 +20,9 @@ use queue::Queue;
 use runtime::{admin::Peer, config::Config, server::Tasks};
 use store::Store;
 
+/// Erases what the hooks on this machine have not yet brought to the store: of one session, or of all.
+pub type EraseWaiting = Arc<dyn Fn(Option<&str>) + Send + Sync>;
+
 /// What a process has. The console shows what it can, and says what it lacks.
 #[derive(Clone)]
 pub struct Console {
@@ -32,6 +35,7 @@ pub struct Console {
     pub keys: Option<Arc<Keyring>>,
     /// Event streams end when they stop.
     pub tasks: Tasks,
+    pub erase_waiting: Option<EraseWaiting>,
 }
 
 impl Console {

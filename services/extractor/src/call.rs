@@ -7,16 +7,22 @@ use contracts::{
     Admission, Admit, AttemptSeq, BLegId, CallId, DedupeKey, Failure, LegRecord, Outcome, Role,
     UsageAuthority, UsageSource,
 };
-use runtime::config::RoutePrice;
+use runtime::{config::RoutePrice, metrics::Metric};
 use serde_json::Value;
 use tracing::Instrument;
 use wire::{Answer, Prompt};
 
-use crate::{Worker, delivery::Unfinished, route::Route, spans};
+use crate::{Worker, delivery::Unfinished, rest::Health, route::Route, spans};
 
 /// Between tries at something that a redelivery could not repeat for free.
 const RETRY_PAUSES: [Duration; 3] =
     [Duration::from_millis(100), Duration::from_secs(1), Duration::from_secs(3)];
+
+pub(crate) static RESTING: Metric = Metric::counter(
+    "carryover_resting_routes_total",
+    "",
+    "Calls that were not made, because their route was being left alone after errors.",
+);
 
 /// What is asked of a model, and who pays.
 pub(crate) struct Call<'a> {
@@ -70,6 +76,13 @@ impl Worker {
         let mut unanswered = Unanswered::NotAdmitted;
         for route in call.routes.iter().filter_map(named) {
             let (model, _) = route.config.model_for(call.agent_model);
+            let health = Health::of(&self.store, route, model, &call.owner.tenant);
+            if !health.may_call().await {
+                RESTING.count("");
+                tracing::info!(route = %route.config.name, "left a route alone, since its provider has been refusing");
+                unanswered = Unanswered::Failed;
+                continue;
+            }
             let body = route.config.protocol.request(Prompt {
                 model: model.as_str(),
                 instructions: call.instructions,
@@ -98,6 +111,7 @@ impl Worker {
             let span = spans::leg(route, &admit, call.schema.is_some());
             let leg = route.call(&self.client, &admit, body, self.config.extractor.timeout.0);
             let (answer, failure) = leg.instrument(span.clone()).await;
+            health.learn_from(&answer).await;
             let valid = failure.is_none().then(|| errand.read(&answer)).flatten();
             let failure = failure.or(valid.is_none().then_some(Failure::InvalidAnswer));
             let is_gone = matches!(errand.is_wanted().await, Ok(false));

@@ -42,6 +42,7 @@ pub(crate) enum Unfinished {
 pub(crate) fn start_metrics() {
     JOBS.start(&["merged", "no_answer", "retried", "given_up", "returned", "unreadable"]);
     crate::job::CAS.start(&["written", "lost"]);
+    crate::call::RESTING.start(&[""]);
 }
 
 /// Counts a delivery when it ends. One that is dropped first, at shutdown, is returned.

@@ -10,6 +10,7 @@ mod delivery;
 mod job;
 mod moves;
 mod prompt;
+mod rest;
 mod route;
 mod spans;
 mod summary;

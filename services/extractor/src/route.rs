@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
-use capsule::Label;
+use capsule::{Digest, Hasher, Label};
 use contracts::{Admit, Failure, Usage};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
 use runtime::{
@@ -19,6 +19,8 @@ const LEG_ID: HeaderName = HeaderName::from_static("x-client-request-id");
 pub(crate) struct Route {
     pub config: config::Route,
     pub account: Label,
+    /// A hash of its name, URL and credentials, so that a route that was mended starts afresh.
+    pub print: Digest,
     headers: HeaderMap,
 }
 
@@ -50,9 +52,12 @@ impl Route {
         for (name, value) in &config.headers {
             set(&format!("headers.{name}"), name, value.reveal())?;
         }
-        url(config, &config.model).ok_or_else(too_long)?;
+        let url = url(config, &config.model).ok_or_else(too_long)?;
+        let print =
+            Hasher::new("carryover/route/1").part(config.name.as_str()).part(url.to_string());
+        let print = Digest(headers.values().fold(print, Hasher::part).finish());
         let account = config.account.clone().or_else(|| base.host().parse().ok());
-        Ok(Self { config: config.clone(), account: account.ok_or_else(too_long)?, headers })
+        Ok(Self { config: config.clone(), account: account.ok_or_else(too_long)?, print, headers })
     }
 
     /// What came back, and why it is no answer if it is none.

@@ -12,30 +12,31 @@ use futures_util::{StreamExt, stream};
 use http::HeaderMap;
 use wire::{Decoder, Undecodable};
 
-use crate::{metrics::UNINSPECTED, room::Room};
+use crate::{
+    metrics::UNINSPECTED,
+    room::{Quota, Share, Space},
+};
 
 /// The most of one body that is held, before or after decompression.
 pub(crate) const MAX_INSPECTED_BYTES: usize = 32 * 1024 * 1024;
 /// A request that takes longer to arrive gives its room back.
 pub(crate) const MAX_UPLOAD: Duration = Duration::from_secs(60);
-/// A compressed body is decoded this much at a time, so that its share grows with it.
-const DECODED_AT_ONCE: usize = 16 * 1024;
 
 /// The whole body or, if it is too large, too slow or breaks off, one that streams as the original
 /// would.
-pub(crate) async fn hold(body: Body, room: &Room, patience: Duration) -> Result<Bytes, Body> {
-    let (declared, mut share) = (body.size_hint().lower(), room.share());
+pub(crate) async fn hold(body: Body, quota: &Quota, patience: Duration) -> Result<Bytes, Body> {
+    let (declared, mut share) = (body.size_hint().lower(), quota.share());
     let declared = usize::try_from(declared).unwrap_or(usize::MAX);
     if declared > MAX_INSPECTED_BYTES {
         UNINSPECTED.count("too_large");
         return Err(body);
     }
     // Room is taken only as bytes come, so an upload that stalls holds no more than it has sent.
-    if declared > room.free_bytes() {
+    if declared > quota.free_bytes() {
         UNINSPECTED.count("no_room");
         return Err(body);
     }
-    let (mut held, mut rest) = (room.buffer(declared), body.into_data_stream());
+    let (mut held, mut rest) = (quota.buffer(declared), body.into_data_stream());
     let read = async {
         while let Some(next) = rest.next().await {
             let length = held.len() + next.as_ref().map_or(0, Bytes::len);
@@ -65,38 +66,32 @@ pub(crate) async fn hold(body: Body, room: &Room, patience: Duration) -> Result<
 }
 
 /// The body without its content encoding, if that can be undone within the limits.
-pub(crate) fn decode(headers: &HeaderMap, body: &Bytes, room: &Room) -> Option<Bytes> {
-    let limit = MAX_INSPECTED_BYTES.min(room.free_bytes());
-    let count = |error: Undecodable| match error {
-        Undecodable::TooLarge if limit < MAX_INSPECTED_BYTES => UNINSPECTED.count("no_room"),
-        error => count_undecodable(&error),
-    };
-    let Some(mut decoder) = Decoder::for_body(headers, limit).map_err(count).ok()? else {
-        return Some(body.clone());
-    };
-    let (mut decoded, mut share) = (Vec::new(), room.share());
-    for chunk in body.chunks(DECODED_AT_ONCE) {
-        let more = match decoder.decode(chunk) {
-            Ok(more) if decoded.len() + more.len() > limit => Err(Undecodable::TooLarge),
-            // What follows the end may only be padding.
-            Err(Undecodable::Encoding) if !decoded.is_empty() => break,
-            more => more,
-        };
-        let more = more.map_err(count).ok()?;
-        share.resize(decoded.len() + more.len()).then(|| decoded.extend(more))?;
-    }
+pub(crate) fn decode(headers: &HeaderMap, body: &Bytes, quota: &Quota) -> Option<Bytes> {
+    let Some(decoder) = decoder(headers, quota).ok()? else { return Some(body.clone()) };
+    let (decoded, share) = decoder.decode_all(body).inspect_err(count_undecodable).ok()?;
     Some(share.around(decoded))
+}
+
+/// `None` for a body that has no content encoding.
+pub(crate) fn decoder(
+    headers: &HeaderMap,
+    quota: &Quota,
+) -> Result<Option<Decoder<Share>>, Undecodable> {
+    Decoder::for_body(headers, MAX_INSPECTED_BYTES, quota.share()).inspect_err(count_undecodable)
 }
 
 /// A stream without its content encoding or, if its first bytes do not decode, as it came. A fault
 /// after that ends the stream, as it would have in the agent's own decoder.
-pub(crate) async fn decode_stream(headers: &HeaderMap, body: Body) -> Result<Body, Body> {
-    let mut decoder =
-        match Decoder::for_body(headers, MAX_INSPECTED_BYTES).inspect_err(count_undecodable) {
-            Ok(Some(decoder)) => decoder,
-            Ok(None) => return Ok(body),
-            Err(_) => return Err(body),
-        };
+pub(crate) async fn decode_stream(
+    headers: &HeaderMap,
+    body: Body,
+    quota: &Quota,
+) -> Result<Body, Body> {
+    let mut decoder = match decoder(headers, quota) {
+        Ok(Some(decoder)) => decoder,
+        Ok(None) => return Ok(body),
+        Err(_) => return Err(body),
+    };
     let mut decode = move |chunk: &[u8]| {
         let decoded = catch_unwind(AssertUnwindSafe(|| decoder.decode(chunk)));
         decoded
@@ -104,6 +99,11 @@ pub(crate) async fn decode_stream(headers: &HeaderMap, body: Body) -> Result<Bod
             .inspect_err(count_undecodable)
             .ok()
             .map(Bytes::from)
+            .inspect(|decoded| {
+                if !decoded.is_empty() {
+                    decoder.commit();
+                }
+            })
     };
     let (mut rest, mut read, mut read_bytes) = (body.into_data_stream().fuse(), Vec::new(), 0);
     while read_bytes <= MAX_INSPECTED_BYTES
@@ -127,8 +127,10 @@ pub(crate) async fn decode_stream(headers: &HeaderMap, body: Body) -> Result<Bod
 }
 
 fn count_undecodable(error: &Undecodable) {
-    UNINSPECTED.count(match error {
-        Undecodable::Encoding => "encoding",
-        Undecodable::TooLarge => "too_large",
-    });
+    match error {
+        Undecodable::Encoding => UNINSPECTED.count("encoding"),
+        Undecodable::TooLarge => UNINSPECTED.count("too_large"),
+        // The room counts its own refusals.
+        Undecodable::NoRoom => {}
+    }
 }

@@ -48,7 +48,7 @@ impl Launched {
         let host: String =
             url.host().chars().map(|c| if is_plain(c) { c } else { '-' }).take(100).collect();
         let name = format!("{PREFIX}{host}-{hash}");
-        fs::create_dir_all(&self.0)?;
+        runtime::private::folder(&self.0)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         file.write_all(&entry)?;
         file.persist(self.0.join(&name))?;

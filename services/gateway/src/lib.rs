@@ -3,6 +3,7 @@
 //! `proxy` and `socket` forward bytes and know nothing of capsules. `continuity` watches what they
 //! forward, in three stages that each fail open. `hooks` carries sessions whose requests it does not see.
 
+mod allowed;
 mod body;
 mod continuity;
 mod exchange;
@@ -26,6 +27,7 @@ pub use launched::Launched;
 use runtime::{
     config::{Config, Invalid},
     live::Live,
+    owner::Token,
     server::Tasks,
 };
 use tokio::net::TcpListener;
@@ -44,11 +46,12 @@ impl Gateway {
         config: &Config,
         tasks: &Tasks,
         continuity: Continuity,
+        token: Option<Token>,
         launched: Option<Launched>,
     ) -> Result<Self, Invalid> {
         metrics::start();
         let (tasks, tenants) = (tasks.clone(), Tenants::new(config)?);
-        let proxy = Proxy { tasks, tenants, launched, continuity: Arc::new(continuity) };
+        let proxy = Proxy { tasks, tenants, token, launched, continuity: Arc::new(continuity) };
         let cpus = || available_parallelism().map_or(1, usize::from).min(MAX_DEFAULT_THREADS);
         let threads = config.gateway.threads.map_or_else(cpus, |threads| threads as usize);
         Ok(Self { proxy: Live::new(proxy), threads })
@@ -63,15 +66,17 @@ impl Gateway {
         let proxy = self.proxy.get();
         let (continuity, stopping) = (proxy.continuity.clone(), proxy.tasks.stopping.clone());
         proxy.tasks.spawn(async move {
-            let sweeps = stopping.run_until_cancelled(continuity.keep_sweeping());
-            tokio::join!(continuity.keep_expiring(), sweeps);
+            let (sweeps, cleans) = (continuity.keep_sweeping(), continuity.keep_cleaning());
+            let chores =
+                async { tokio::join!(sweeps, cleans, continuity.keep_dropping_erased_pins()) };
+            tokio::join!(continuity.keep_expiring(), stopping.run_until_cancelled(chores));
         });
         listener::serve(listener, self.threads, self.proxy.clone(), &proxy.tasks)
     }
 
     /// Returns what puts `config` in force. A request that is under way keeps its tenant's settings.
     pub fn prepare<'a>(&'a self, config: &'a Config) -> Result<impl FnOnce() + 'a, Invalid> {
-        let (old, tenants) = (self.proxy.get(), Tenants::new(config)?);
+        let (old, mut tenants) = (self.proxy.get(), Tenants::new(config)?);
         if config.extractor.enabled && !old.continuity.has_queue() {
             let fix =
                 "the gateway started without a usable one; restart it to turn the model tier on";
@@ -80,7 +85,9 @@ impl Gateway {
         Ok(move || {
             let (tasks, launched) = (old.tasks.clone(), old.launched.clone());
             old.continuity.reload(config);
-            self.proxy.set(Proxy { tasks, tenants, launched, continuity: old.continuity.clone() });
+            tenants.take_over_from(&old.tenants);
+            let (token, continuity) = (old.token, old.continuity.clone());
+            self.proxy.set(Proxy { tasks, tenants, token, launched, continuity });
         })
     }
 }

@@ -4,22 +4,15 @@
 //! request never passes between threads. Waking another thread costs more than reading a turn.
 
 use std::{
-    convert::Infallible,
     io,
-    pin::{Pin, pin},
+    pin::Pin,
     task::{Context, Poll, ready},
-    time::Duration,
 };
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
-use hyper::{
-    body::{Frame, SizeHint},
-    server::conn::http1,
-    service::service_fn,
-};
-use hyper_util::rt::TokioIo;
-use runtime::{client, live::Live, server::Tasks};
+use hyper::body::{Frame, SizeHint};
+use runtime::{client, connection::Connection, live::Live, server::Tasks};
 use tokio::{
     net::{TcpListener, TcpStream},
     runtime::{Builder, Handle},
@@ -32,9 +25,6 @@ use crate::{
     proxy::Proxy,
 };
 
-/// Such as for a lack of files, which only the end of other connections cures.
-const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
-
 pub(crate) fn serve(
     listener: TcpListener,
     threads: usize,
@@ -43,25 +33,11 @@ pub(crate) fn serve(
 ) -> io::Result<()> {
     let threads: Vec<_> =
         (0..threads).map(|_| start_thread(tasks.clone())).collect::<Result<_, _>>()?;
-    let running = tasks.clone();
-    let accept = async move {
-        for (thread, pool) in threads.iter().cycle() {
-            match listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
-                Ok(stream) => {
-                    let served = converse(stream, pool.clone(), proxy.clone(), running.clone());
-                    running.spawn_on(thread, served);
-                }
-                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(PAUSE_AFTER_ERROR).await;
-                }
-            }
-        }
-    };
-    let stopping = tasks.stopping.clone();
-    tasks.spawn(async move {
-        stopping.run_until_cancelled(accept).await;
+    let (running, mut next) = (tasks.clone(), 0);
+    tasks.accept(listener, move |stream| {
+        let (Ok(stream), (thread, pool)) = (stream.into_std(), &threads[next]) else { return };
+        next = (next + 1) % threads.len();
+        running.spawn_on(thread, converse(stream, pool.clone(), proxy.clone(), running.clone()));
     });
     Ok(())
 }
@@ -82,27 +58,19 @@ fn start_thread(tasks: Tasks) -> io::Result<(Handle, Pool)> {
     Ok((thread, pool))
 }
 
-/// At shutdown, it ends once the reply in hand has.
 async fn converse(stream: std::net::TcpStream, pool: Pool, proxy: Live<Proxy>, tasks: Tasks) {
-    let Ok(stream) = stream.set_nodelay(true).and(TcpStream::from_std(stream)) else { return };
-    let flow = Flow::default();
-    let stream = Paced::new(stream, flow.clone());
-    let service = service_fn(move |request: http::Request<hyper::body::Incoming>| {
+    let Ok(stream) = TcpStream::from_std(stream) else { return };
+    let (Ok(connection), flow) = (Connection::accepted(&stream), Flow::default()) else { return };
+    let answer = |request| {
         let (proxy, pool, open) = (proxy.get(), pool.clone(), Open::new());
-        let flow = flow.clone();
+        let (connection, flow) = (connection.clone(), flow.clone());
         // Boxed, so that a stream that stays open does not keep the room that this took.
         Box::pin(async move {
-            let reply = proxy.handle(&pool, request.map(Body::new)).await;
-            Ok::<_, Infallible>(reply.map(|body| Reply { body, flow, failure: None, _open: open }))
+            let reply = proxy.handle(&pool, &connection, request).await;
+            reply.map(|body| Reply { body, flow, failure: None, _open: open })
         })
-    });
-    let connection = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
-    let mut connection = pin!(connection.with_upgrades());
-    // A token of its own has a lock of its own, which every poll takes.
-    if tasks.stopping.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
-    }
+    };
+    connection.serve(Paced::new(stream, flow.clone()), &tasks.stopping, answer).await;
 }
 
 struct Open;

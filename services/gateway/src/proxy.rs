@@ -9,12 +9,13 @@ use axum::{
 };
 use bytes::Bytes;
 use contracts::Report;
-use futures_util::stream;
+use futures_util::{FutureExt, stream};
 use http::{
     HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Version, header, request::Parts,
 };
 use hyper::upgrade::OnUpgrade;
-use runtime::{client, server::Tasks};
+use runtime::{client, connection::Connection, owner::Token, server::Tasks};
+use tokio_util::sync::CancellationToken;
 use wire::{Endpoint, Provider};
 
 use crate::{
@@ -24,7 +25,7 @@ use crate::{
     hooks,
     refusal::Refusal,
     socket,
-    tenants::Tenants,
+    tenants::{self, Tenants},
     upstreams::{self, Upstream},
 };
 
@@ -48,6 +49,7 @@ static HOP_BY_HOP: [HeaderName; 9] = [
 pub(crate) struct Proxy {
     pub tasks: Tasks,
     pub tenants: Tenants,
+    pub token: Option<Token>,
     pub launched: Option<Launched>,
     pub continuity: Arc<Continuity>,
 }
@@ -57,19 +59,25 @@ struct Route<'a> {
     target: String,
     provider: Provider,
     endpoint: Option<Endpoint>,
+    connection: &'a Connection,
+    /// Its path opened with the owner's token.
+    has_token: bool,
 }
 
 impl Proxy {
-    pub async fn handle(&self, pool: &Pool, request: Request) -> Response {
+    pub async fn handle(&self, pool: &Pool, connection: &Connection, request: Request) -> Response {
         let (head, body) = request.into_parts();
         let uri = head.uri.clone();
-        let (name, target) = upstreams::split(&uri);
+        let target = uri.path_and_query().map_or("/", |target| target.as_str());
+        let after_token = self.token.and_then(|token| token.after_path(target));
+        let (name, target) = upstreams::split(after_token.unwrap_or(target));
         let endpoint = Endpoint::of(target.split('?').next().unwrap_or_default());
         let provider = endpoint.map_or_else(
             || Provider::of(target, &head.headers),
             |endpoint| endpoint.protocol.provider(),
         );
-        let route = Route { name, target: target.to_owned(), provider, endpoint };
+        let (target, has_token) = (target.to_owned(), after_token.is_some());
+        let route = Route { name, target, provider, endpoint, connection, has_token };
         let forwarded = self.forward(pool, route, head, body);
         tokio::time::timeout(MAX_WAIT_FOR_REPLY, forwarded)
             .await
@@ -84,10 +92,19 @@ impl Proxy {
         mut head: Parts,
         body: Body,
     ) -> Result<Response, Refusal> {
-        let Route { name, mut target, provider, endpoint } = route;
-        let caller = self.tenants.authenticate(&mut head.headers, &mut target)?;
+        let Route { name, mut target, provider, endpoint, connection, has_token } = route;
         // Under any prefix, so that a report never goes on to a provider.
-        if head.uri.path().ends_with(Report::PATH) {
+        let is_report = head.uri.path().ends_with(Report::PATH);
+        let is_owners = |headers: &HeaderMap| {
+            let sent = headers
+                .get(tenants::KEY)
+                .or(headers.get(header::AUTHORIZATION).filter(|_| is_report));
+            has_token
+                || connection.is_owners()
+                || self.token.zip(sent).is_some_and(|(token, sent)| token.is(sent.as_bytes()))
+        };
+        let caller = self.tenants.authenticate(&mut head.headers, &mut target, is_owners)?;
+        if is_report {
             return Box::pin(hooks::answer(&self.continuity, &caller, body)).await;
         }
         let launched = || self.launched.as_ref()?.get(name?, &head.headers).map(Arc::new);
@@ -109,7 +126,12 @@ impl Proxy {
         for name in [header::HOST, header::EXPECT] {
             head.headers.remove(name);
         }
-        upstream.authorise(provider, &mut head.headers, &mut target);
+        let (tenant, path) = (caller.tenant.clone(), target.split('?').next().unwrap_or_default());
+        let allowed = tenant.allows(&upstream, &head, path, upgrade.is_some())?;
+        upstream.remove_agents_credential(&mut head.headers, &mut target);
+        if allowed.has_credential {
+            upstream.add_credential(provider, &mut head.headers);
+        }
         head.uri = upstream.url.join(&target).ok_or(Refusal::BadPath)?;
         head.version = Version::HTTP_11;
 
@@ -117,20 +139,28 @@ impl Proxy {
             if upgrade.is_some() { endpoint.has_socket() } else { head.method == Method::POST }
         };
         let watched = endpoint.filter(is_read).filter(|_| caller.tenant.policy.carries);
+        let (quota, revoked) = (caller.quota(&self.continuity.room), caller.revoked.clone());
         let watched = watched.map(|endpoint| Watched {
             continuity: self.continuity.clone(),
+            quota: quota.clone(),
             caller,
             endpoint,
             headers: head.headers.clone(),
             model_in_path: Endpoint::model_in(head.uri.path()).map(str::to_owned),
         });
         if let Some(agent) = upgrade {
-            return Box::pin(self.open_socket(&upstream, head, agent, watched)).await;
+            return Box::pin(self.open_socket(&upstream, head, agent, watched, revoked)).await;
+        }
+        let held = match watched.is_some() || allowed.models.is_some() {
+            true => body::hold(body, &quota, body::MAX_UPLOAD).await,
+            false => Err(body),
+        };
+        if let Some(models) = allowed.models {
+            Box::pin(models.check_body(&head.headers, held.as_ref().ok(), &quota)).await?;
         }
         let (body, watch) = match watched {
             Some(watched) => {
                 let protocol = watched.endpoint.protocol;
-                let held = body::hold(body, &self.continuity.room, body::MAX_UPLOAD).await;
                 match inspect(watched, &mut head.headers, held).await {
                     Ok(inspected) => inspected,
                     Err(Answered::Compacting(branch)) => return Err(Refusal::Compacting(branch)),
@@ -140,7 +170,7 @@ impl Proxy {
                     }
                 }
             }
-            None => (body, Watch::default()),
+            None => (held.map_or_else(|body| body, Body::from), Watch::default()),
         };
         let reply = received(&upstream, exchange::send(pool, head, body).await)?;
         Ok(watch.reply(reply).await)
@@ -153,6 +183,7 @@ impl Proxy {
         mut head: Parts,
         agent: OnUpgrade,
         watched: Option<Watched>,
+        revoked: Option<Arc<CancellationToken>>,
     ) -> Result<Response, Refusal> {
         add_upgrade(&mut head.headers);
         if watched.is_some() {
@@ -164,12 +195,11 @@ impl Proxy {
         let mut reply = received(upstream, reply)?;
         if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
             add_upgrade(reply.headers_mut());
-            self.tasks.spawn(socket::relay(
-                agent,
-                hyper::upgrade::on(&mut reply),
-                watched,
-                self.tasks.clone(),
-            ));
+            let provider = hyper::upgrade::on(&mut reply);
+            let relay = socket::relay(agent, provider, watched, self.tasks.clone());
+            // Each of its messages is a new request, which a revoked key may not make.
+            let revoked = revoked.map(|revoked| revoked.child_token()).unwrap_or_default();
+            self.tasks.spawn(revoked.run_until_cancelled_owned(relay).map(drop));
         }
         Ok(reply)
     }

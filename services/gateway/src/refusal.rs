@@ -26,6 +26,22 @@ pub(crate) enum Refusal {
     NoCredential(String),
     #[error("{}", runtime::loopback::FOREIGN)]
     Foreign,
+    #[error("{}", runtime::owner::STRANGER)]
+    Stranger,
+    #[error(
+        "Carryover passes on only calls to a model, counts of tokens and lists of models for this \
+         key; its operator can allow more in upstreams.{0}.paths"
+    )]
+    NotInference(String),
+    #[error("this key may ask only for the models that Carryover lists in its tenant's `models`")]
+    UnlistedModel,
+    #[error(
+        "Carryover could not check this request's model, since the request is past 32 MiB, is in an \
+         unknown encoding, or found no room; try again"
+    )]
+    ModelUnread,
+    #[error("this key is limited to some models, so it must use HTTP and not a WebSocket")]
+    SocketWithModels,
     #[error("send x-carryover-principal once, as 1 to 200 characters of text")]
     BadPrincipal,
     #[error("Carryover has no upstream of this name; add it under [upstreams]")]
@@ -63,6 +79,12 @@ impl Refusal {
             Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
             Self::NoCredential(_) => (StatusCode::UNAUTHORIZED, "no_credential"),
             Self::Foreign => (StatusCode::FORBIDDEN, "foreign"),
+            Self::Stranger => (StatusCode::FORBIDDEN, "stranger"),
+            Self::NotInference(_) => (StatusCode::FORBIDDEN, "not_inference"),
+            Self::UnlistedModel => (StatusCode::FORBIDDEN, "unlisted_model"),
+            Self::ModelUnread => (StatusCode::SERVICE_UNAVAILABLE, "model_unread"),
+            // At this status Codex falls back to HTTP.
+            Self::SocketWithModels => (StatusCode::UPGRADE_REQUIRED, "socket_with_models"),
             Self::BadPrincipal => (StatusCode::BAD_REQUEST, "bad_principal"),
             Self::UnknownUpstream => (StatusCode::NOT_FOUND, "unknown_upstream"),
             Self::BadPath => (StatusCode::BAD_REQUEST, "bad_path"),

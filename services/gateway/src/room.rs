@@ -1,14 +1,18 @@
 //! The memory that inspection may take, over all requests. What finds none goes on uninspected.
+//!
+//! Nobody gets all of it while somebody else may come. A tenant leaves a third of what the other
+//! tenants leave it, and a principal a fifth of what its tenant may have.
 
 use std::{
+    collections::HashMap,
+    hash::{BuildHasher, RandomState},
     ops::RangeInclusive,
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use bytes::Bytes;
+use capsule::Owner;
+pub(crate) use wire::Space;
 
 use crate::metrics::{INSPECTION_BYTES, UNINSPECTED};
 
@@ -18,30 +22,86 @@ const SPARE_BYTES: RangeInclusive<usize> = 32 * 1024..=1024 * 1024;
 const MAX_SPARES: usize = 16;
 
 #[derive(Clone)]
-pub(crate) struct Room(Arc<Space>);
+pub(crate) struct Room(Arc<Shared>);
 
-struct Space {
-    free_bytes: AtomicUsize,
+struct Shared {
+    hasher: RandomState,
+    holdings: Mutex<Holdings>,
     spares: Mutex<Vec<Vec<u8>>>,
+}
+
+struct Holdings {
+    free_bytes: usize,
+    /// What each tenant and each principal holds, by the hash of its name.
+    held_bytes: HashMap<u64, usize>,
+}
+
+/// Who else may need the room.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rivals {
+    None,
+    Principals,
+    Tenants,
+}
+
+/// One principal's claim on the room.
+#[derive(Clone)]
+pub(crate) struct Quota {
+    room: Room,
+    /// The tenant's, and the principal's.
+    holders: [u64; 2],
+    rivals: Rivals,
 }
 
 /// A part of the room, until it is dropped.
 pub(crate) struct Share {
-    room: Room,
+    quota: Quota,
     bytes: usize,
 }
 
 impl Room {
     pub fn new(bytes: usize) -> Self {
-        Self(Arc::new(Space { free_bytes: bytes.into(), spares: Mutex::default() }))
+        let holdings = Holdings { free_bytes: bytes, held_bytes: HashMap::new() }.into();
+        Self(Arc::new(Shared { hasher: RandomState::new(), holdings, spares: Mutex::default() }))
     }
 
+    pub fn quota(&self, owner: &Owner, rivals: Rivals) -> Quota {
+        let holders = [self.0.hasher.hash_one(&owner.tenant), self.0.hasher.hash_one(owner)];
+        Quota { room: self.clone(), holders, rivals }
+    }
+
+    fn give_back(&self, mut buffer: Vec<u8>) {
+        if SPARE_BYTES.contains(&buffer.capacity()) && buffer.capacity().is_power_of_two() {
+            buffer.clear();
+            let mut spares = lock(&self.0.spares);
+            if spares.len() == MAX_SPARES {
+                spares.remove(0);
+            }
+            spares.push(buffer);
+        }
+    }
+}
+
+impl Quota {
     pub fn share(&self) -> Share {
-        Share { room: self.clone(), bytes: 0 }
+        Share { quota: self.clone(), bytes: 0 }
     }
 
+    /// How much more it could take now.
     pub fn free_bytes(&self) -> usize {
-        self.0.free_bytes.load(Relaxed)
+        self.free_in(&lock(&self.room.0.holdings))
+    }
+
+    fn free_in(&self, Holdings { free_bytes, held_bytes }: &Holdings) -> usize {
+        let held = |holder: usize| held_bytes.get(&self.holders[holder]).copied().unwrap_or(0);
+        // Of what is free and what it holds already, the holder may have all but one in `parts`.
+        let fair =
+            |free: usize, held: usize, parts: usize| free.saturating_sub((free + held) / parts);
+        match self.rivals {
+            Rivals::None => *free_bytes,
+            Rivals::Principals => fair(*free_bytes, held(1), 5),
+            Rivals::Tenants => fair(fair(*free_bytes, held(0), 3), held(1), 5),
+        }
     }
 
     /// An empty one with room for `bytes`, for [`Share::around`].
@@ -49,44 +109,36 @@ impl Room {
         if !SPARE_BYTES.contains(&bytes) {
             return Vec::with_capacity(bytes);
         }
-        let (size, mut spares) = (bytes.next_power_of_two(), self.spares());
+        let (size, mut spares) = (bytes.next_power_of_two(), lock(&self.room.0.spares));
         let at = spares.iter().rposition(|spare| spare.capacity() == size);
         at.map_or_else(|| Vec::with_capacity(size), |at| spares.remove(at))
     }
-
-    fn give_back(&self, mut buffer: Vec<u8>) {
-        if SPARE_BYTES.contains(&buffer.capacity()) && buffer.capacity().is_power_of_two() {
-            buffer.clear();
-            let mut spares = self.spares();
-            if spares.len() == MAX_SPARES {
-                spares.remove(0);
-            }
-            spares.push(buffer);
-        }
-    }
-
-    fn spares(&self) -> MutexGuard<'_, Vec<Vec<u8>>> {
-        self.0.spares.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-impl Share {
-    /// Whether it now has this size. A refusal is counted.
-    #[must_use]
-    pub fn resize(&mut self, bytes: usize) -> bool {
+impl Space for Share {
+    /// A refusal is counted.
+    fn resize(&mut self, bytes: usize) -> bool {
         if bytes == self.bytes {
             return true;
         }
-        let change = |free: usize| (free + self.bytes).checked_sub(bytes);
-        if self.room.0.free_bytes.fetch_update(Relaxed, Relaxed, change).is_err() {
+        let mut holdings = lock(&self.quota.room.0.holdings);
+        if bytes > self.bytes && bytes - self.bytes > self.quota.free_in(&holdings) {
             UNINSPECTED.count("no_room");
             return false;
         }
+        holdings.free_bytes = holdings.free_bytes + self.bytes - bytes;
+        for holder in self.quota.holders.iter().filter(|_| self.quota.rivals != Rivals::None) {
+            let held = holdings.held_bytes.remove(holder).unwrap_or(0) + bytes - self.bytes;
+            holdings.held_bytes.extend((held > 0).then_some((*holder, held)));
+        }
+        drop(holdings);
         INSPECTION_BYTES.add("", bytes as f64 - self.bytes as f64);
         self.bytes = bytes;
         true
     }
+}
 
+impl Share {
     /// The share then lasts as long as any part of the bytes does.
     pub fn around(self, bytes: Vec<u8>) -> Bytes {
         struct Held {
@@ -96,7 +148,7 @@ impl Share {
 
         impl Drop for Held {
             fn drop(&mut self) {
-                self.share.room.give_back(std::mem::take(&mut self.bytes));
+                self.share.quota.room.give_back(std::mem::take(&mut self.bytes));
             }
         }
 
@@ -113,5 +165,39 @@ impl Share {
 impl Drop for Share {
     fn drop(&mut self) {
         let _ = self.resize(0);
+    }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whoever_takes_all_that_they_can_leaves_room_for_the_next() {
+        let callers = [("acme", "ann"), ("acme", "bob"), ("globex", "cy")];
+        for (rivals, expected) in [
+            (Rivals::None, [1500, 0, 0]),
+            (Rivals::Principals, [1200, 240, 48]),
+            (Rivals::Tenants, [800, 160, 288]),
+        ] {
+            let room = Room::new(1500);
+            let shares = callers.map(|(tenant, principal)| {
+                let owner = Owner {
+                    tenant: tenant.parse().unwrap(),
+                    principal: principal.parse().unwrap(),
+                };
+                let quota = room.quota(&owner, rivals);
+                let each = std::iter::repeat_with(|| quota.share());
+                each.map_while(|mut share| share.resize(1).then_some(share)).collect::<Vec<_>>()
+            });
+            assert_eq!(shares.each_ref().map(Vec::len), expected);
+            drop(shares);
+            let holdings = lock(&room.0.holdings);
+            assert_eq!((holdings.free_bytes, holdings.held_bytes.len()), (1500, 0));
+        }
     }
 }

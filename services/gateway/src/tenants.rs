@@ -5,18 +5,20 @@ use std::{collections::HashMap, sync::Arc};
 use capsule::{Label, Owner};
 use http::{HeaderMap, HeaderName};
 use runtime::{
-    config::{Config, Invalid, KeyHash, Policy},
+    config::{Config, Invalid, KeyHash, ModelPattern, Policy},
     loopback,
 };
+use tokio_util::sync::CancellationToken;
 use wire::{CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Declared};
 
 use crate::{
     refusal::Refusal,
+    room::{Quota, Rivals, Room},
     upstreams::{self, Upstreams},
 };
 
 const OURS: &str = "x-carryover-";
-const KEY: HeaderName = HeaderName::from_static("x-carryover-key");
+pub(crate) const KEY: HeaderName = HeaderName::from_static("x-carryover-key");
 const PRINCIPAL: &str = "x-carryover-principal";
 const SESSION: &str = "x-carryover-session";
 const PARENT: &str = "x-carryover-parent";
@@ -36,10 +38,13 @@ type Keys = HashMap<KeyHash, Key>;
 pub(crate) struct Key {
     principal: Label,
     tenant: Arc<Tenant>,
+    revoked: Arc<CancellationToken>,
 }
 
 pub(crate) struct Tenant {
     id: Label,
+    rivals: Rivals,
+    pub models: Option<Vec<ModelPattern>>,
     is_trusted_proxy: bool,
     /// It has opted in to managed compaction, so its requests may name their chats.
     manages: bool,
@@ -56,15 +61,30 @@ pub(crate) struct Caller {
     pub profile: Option<String>,
     /// Its API key was ours, so it has none for a provider.
     pub needs_credential: bool,
+    /// Cancelled once its key no longer stands for this owner.
+    pub revoked: Option<Arc<CancellationToken>>,
+}
+
+impl Caller {
+    pub fn quota(&self, room: &Room) -> Quota {
+        room.quota(&self.owner, self.tenant.rivals)
+    }
 }
 
 impl Tenants {
     pub fn new(config: &Config) -> Result<Self, Invalid> {
         let shared = Upstreams::default().with("upstreams", &config.upstreams)?;
+        let rivals = match config.tenants.len() {
+            0 => Rivals::None,
+            1 => Rivals::Principals,
+            _ => Rivals::Tenants,
+        };
         let tenant = |id: &Label, is_trusted_proxy, upstreams| {
             let policy = config.policy(id);
             let manages = policy.compaction.is_on();
-            Arc::new(Tenant { id: id.clone(), is_trusted_proxy, manages, policy, upstreams })
+            let models = config.tenant(id).and_then(|listed| listed.models.clone());
+            let id = id.clone();
+            Arc::new(Tenant { id, rivals, models, is_trusted_proxy, manages, policy, upstreams })
         };
         if config.tenants.is_empty() {
             return Ok(Self::Local(tenant(&Owner::local().tenant, false, shared)));
@@ -75,10 +95,25 @@ impl Tenants {
                 shared.clone().with(&format!("tenants[{index}].upstreams"), &listed.upstreams)?;
             let tenant = tenant(&listed.id, listed.trusted_proxy, upstreams);
             keys.extend(listed.all_keys().map(|(hash, principal)| {
-                (hash, Key { principal: principal.clone(), tenant: tenant.clone() })
+                let (principal, revoked) = (principal.clone(), Arc::default());
+                (hash, Key { principal, tenant: tenant.clone(), revoked })
             }));
         }
         Ok(Self::Keyed(keys))
+    }
+
+    /// Revokes each of the keys of `old` that is not one of these.
+    pub fn take_over_from(&mut self, old: &Self) {
+        let Self::Keyed(old) = old else { return };
+        for (hash, old) in old {
+            let new = if let Self::Keyed(keys) = self { keys.get_mut(hash) } else { None };
+            match new
+                .filter(|new| (&new.tenant.id, &new.principal) == (&old.tenant.id, &old.principal))
+            {
+                Some(new) => new.revoked = old.revoked.clone(),
+                None => old.revoked.cancel(),
+            }
+        }
     }
 
     /// `target` is the path and query. No key of ours is left in it, or in `headers`.
@@ -86,15 +121,19 @@ impl Tenants {
         &self,
         headers: &mut HeaderMap,
         target: &mut String,
+        is_owners: impl FnOnce(&HeaderMap) -> bool,
     ) -> Result<Caller, Refusal> {
         let caller = match self {
             Self::Local(_) if loopback::is_foreign(headers) => return Err(Refusal::Foreign),
+            Self::Local(_) if !is_owners(headers) => return Err(Refusal::Stranger),
             Self::Local(tenant) => tenant.caller(&Owner::local().principal, headers, false)?,
             Self::Keyed(keys) => {
                 let (as_api_key, has_other) = take_api_key(keys, headers, target);
                 let key = headers.get(KEY).map_or(as_api_key, |sent| find(keys, sent.as_bytes()));
-                let Key { principal, tenant } = key.ok_or(Refusal::Unauthenticated)?;
-                tenant.caller(principal, headers, as_api_key.is_some() && !has_other)?
+                let Key { principal, tenant, revoked } = key.ok_or(Refusal::Unauthenticated)?;
+                let caller =
+                    tenant.caller(principal, headers, as_api_key.is_some() && !has_other)?;
+                Caller { revoked: Some(revoked.clone()), ..caller }
             }
         };
         let ours: Vec<_> =
@@ -107,6 +146,11 @@ impl Tenants {
 }
 
 impl Tenant {
+    /// With no tenants, the one user also wrote the configuration.
+    pub fn is_operator(&self) -> bool {
+        self.rivals == Rivals::None
+    }
+
     fn caller(
         self: &Arc<Self>,
         principal: &Label,
@@ -142,6 +186,7 @@ impl Tenant {
             },
             profile: text(PROFILE).map(|name| name.chars().take(MAX_PROFILE_CHARS).collect()),
             needs_credential,
+            revoked: None,
         })
     }
 }

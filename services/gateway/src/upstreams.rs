@@ -5,8 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use http::{HeaderMap, HeaderName, HeaderValue, Uri};
-use runtime::config::{self, BaseUrl, Invalid, Secret};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use runtime::config::{self, BaseUrl, Invalid, PathPattern, Secret};
 use wire::{CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
 
 #[derive(Clone, Default)]
@@ -15,6 +15,8 @@ pub(crate) struct Upstreams(HashMap<String, Arc<Upstream>>);
 pub(crate) struct Upstream {
     pub name: String,
     pub url: BaseUrl,
+    /// What tenants may call besides inference.
+    pub paths: Vec<PathPattern>,
     api_key: Option<Secret>,
     api_key_header: Option<HeaderName>,
 }
@@ -38,8 +40,7 @@ impl Upstreams {
 }
 
 /// The name in a leading `/u/NAME`, and the path and query after it.
-pub(crate) fn split(uri: &Uri) -> (Option<&str>, &str) {
-    let target = uri.path_and_query().map_or("/", |target| target.as_str());
+pub(crate) fn split(target: &str) -> (Option<&str>, &str) {
     let Some(named) = target.strip_prefix("/u/") else { return (None, target) };
     let (name, rest) = named.split_at(named.find(['/', '?']).unwrap_or(named.len()));
     (Some(name), rest)
@@ -61,7 +62,7 @@ pub(crate) fn remove_parameter(
 
 impl Upstream {
     pub fn plain(name: &str, url: BaseUrl) -> Self {
-        Self { name: name.into(), url, api_key: None, api_key_header: None }
+        Self { name: name.into(), url, paths: Vec::new(), api_key: None, api_key_header: None }
     }
 
     pub fn has_credential(&self) -> bool {
@@ -82,16 +83,25 @@ impl Upstream {
         let api_key_header = config.api_key_header.as_ref().map(HeaderName::try_from).transpose();
         let api_key_header = api_key_header
             .map_err(|_| Invalid::new(header_key, "write a header's name, such as \"api-key\""))?;
-        Ok(Self { name: name.into(), url: config.url.clone(), api_key, api_key_header })
+        Ok(Self {
+            name: name.into(),
+            url: config.url.clone(),
+            paths: config.paths.clone(),
+            api_key,
+            api_key_header,
+        })
     }
 
     /// Where the operator holds the credential, the agent's own never leaves the gateway.
-    pub fn authorise(&self, provider: Provider, headers: &mut HeaderMap, target: &mut String) {
-        let Some(key) = &self.api_key else { return };
-        remove_parameter(target, CREDENTIAL_PARAMETER, |_| true);
-        for name in CREDENTIAL_HEADERS {
-            headers.remove(name);
+    pub fn remove_agents_credential(&self, headers: &mut HeaderMap, target: &mut String) {
+        if self.has_credential() {
+            remove_parameter(target, CREDENTIAL_PARAMETER, |_| true);
+            CREDENTIAL_HEADERS.into_iter().for_each(|name| drop(headers.remove(name)));
         }
+    }
+
+    pub fn add_credential(&self, provider: Provider, headers: &mut HeaderMap) {
+        let Some(key) = &self.api_key else { return };
         let (name, value) = match &self.api_key_header {
             Some(name) if name == http::header::AUTHORIZATION => {
                 Provider::OpenAi.credential(key.reveal())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use capsule::{Label, Owner};
 use chrono::NaiveDate;
-use contracts::{Amount, BudgetKind, Limit};
+use contracts::{Amount, BudgetKind, Limit, Markup};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -31,6 +31,15 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// In what the tenant would be charged, and not in what the provider is paid.
+    #[must_use]
+    pub fn marked_up(self, markup: Markup) -> Self {
+        let [daily, monthly] = [self.daily, self.monthly].map(|it| Some(Limit(markup.on(it?.0))));
+        let [spent_today, spent_this_month] =
+            [self.spent_today, self.spent_this_month].map(|it| markup.on(it));
+        Self { daily, monthly, spent_today, spent_this_month, ..self }
+    }
+
     fn add(&mut self, spend: &Spend, today: NaiveDate) {
         self.spent_this_month += spend.amount;
         self.denied_this_month += spend.denials;

@@ -16,6 +16,7 @@ mod metrics;
 mod post;
 pub mod prices;
 pub mod reconcile;
+mod refusals;
 mod reports;
 mod resolve;
 mod review;
@@ -36,6 +37,7 @@ use chrono::{DateTime, Utc};
 pub use list::{LegQuery, ReviewQuery};
 pub use post::Posted;
 use queue::{Consumer, Disposition, Queue, Topic};
+pub use refusals::Refusals;
 pub use reports::{Dimension, Export, Grouping, Report, Selection, Statements};
 pub use resolve::{Correction, Resolution, Verdict};
 pub use review::{Action, Reason, Review};
@@ -131,7 +133,12 @@ impl Ledger {
         });
         let (ledger, stopping) = (self.clone(), tasks.stopping.clone());
         tasks.spawn(async move {
-            while stopping.run_until_cancelled(tokio::time::sleep(SWEEP_EVERY)).await.is_some() {
+            let mut has_reviewed = false;
+            loop {
+                has_reviewed = has_reviewed || ledger.review_unknown_legs().await.is_ok();
+                if stopping.run_until_cancelled(tokio::time::sleep(SWEEP_EVERY)).await.is_none() {
+                    break;
+                }
                 if let Err(error) = ledger.sweep().await {
                     tracing::warn!(%error, "could not sweep");
                 }

@@ -18,8 +18,11 @@ pub static SETTLEMENTS: Metric = Metric::counter(
     "result",
     "Leg records that reached the ledger.",
 );
-static LEGS: Metric =
-    Metric::counter("carryover_legs_total", "outcome", "Endings of legs that were booked.");
+static LEGS: Metric = Metric::counter(
+    "carryover_legs_total",
+    "outcome",
+    "Endings of legs that were booked. Any of unknown cost counts as unknown.",
+);
 static SPEND: Metric = Metric::counter(
     "carryover_spend_usd_total",
     "outcome",
@@ -38,6 +41,7 @@ pub fn start() {
 pub fn booked(entries: &[Entry]) {
     for Entry { booking, .. } in entries.iter().filter(|entry| entry.reverses.is_none()) {
         let outcome = match booking.outcome {
+            _ if booking.provider_cost.is_none() => "unknown",
             Outcome::Winner => "winner",
             Outcome::Failed => "failed",
             Outcome::Canceled => "canceled",

@@ -220,7 +220,8 @@ impl Ledger {
         let version = self.price(books, leg, (&route, &model), started_at).await?;
         let bounds = leg.max_input_tokens.zip(leg.max_output_tokens);
         let reserved = bounds.map(|(input, output)| version.price.worst_case(input, output));
-        let reserved = reserved.or(version.price.cost(&leg.usage)).ok_or(Error::refused(
+        let usage = leg.record().as_refusal().map_or(leg.usage, |refusal| refusal.usage);
+        let reserved = reserved.or(version.price.cost(&usage)).ok_or(Error::refused(
             "max_input_tokens: give it and max_output_tokens, which bound a cost that is unknown",
         ))?;
         let plan = self.config.plan(&tenant);

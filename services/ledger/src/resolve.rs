@@ -107,7 +107,7 @@ impl Ledger {
 
 impl Books {
     /// The record that is replaced is kept as resolved, so that it raises no conflict if it comes again.
-    fn replace_evidence(
+    pub(crate) fn replace_evidence(
         &mut self,
         record: LegRecord,
         review: &str,
@@ -122,6 +122,10 @@ impl Books {
             let kind = (Reason::Correction, "this record was the leg's until it was corrected");
             self.reviews.keep_as(id.clone(), kind, &payload, Some(&leg.terms), now);
             self.reviews.resolve(id, Action::Replaced, reason, by, now);
+        }
+        let record = record.as_refusal().unwrap_or(record);
+        if record.usage.billed().is_some() {
+            self.reviews.resolve(record.dedupe_key.to_string(), Action::Corrected, reason, by, now);
         }
         self.end(key, Some(record), Some(review));
         Ok(())

@@ -1,13 +1,18 @@
-//! What a person must look at: records that were refused, and legs that were never reported.
+//! What a person must look at: records that were refused, and legs whose cost is unknown.
 
 use capsule::{Hasher, Label};
 use chrono::{DateTime, Utc};
-use contracts::{DedupeKey, LegRecord};
+use contracts::{DedupeKey, LegRecord, Sight};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
-use crate::{Error, Settlement, books::Terms, calendar::instant, sql::Dialect};
+use crate::{
+    Error, Settlement,
+    books::{LegRow, Terms},
+    calendar::instant,
+    sql::Dialect,
+};
 
 /// A true record is under 1 kB. This is as much as the queue carries.
 const MAX_KEPT_BYTES: usize = 64 * 1024;
@@ -23,6 +28,8 @@ pub enum Reason {
     /// A posted leg names another tenant, model or the like than the ledger has for it.
     Mismatch,
     Unreported,
+    /// The leg's record has no counts. The review's id is the leg's `dedupe_key`.
+    UnknownCost,
     /// It never waits. It holds the figures that an admin gave, or the record that those replaced.
     Correction,
 }
@@ -37,13 +44,14 @@ pub enum Action {
     Accepted,
     /// Its record was the leg's until another was accepted.
     Replaced,
-    /// An admin gave the unreported leg's figures.
+    /// The leg's cost has become known.
     Corrected,
     /// The unreported leg's record came after all.
     Reported,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = Sight::may_narrow)]
 pub struct Review {
     pub id: String,
     pub received_at: DateTime<Utc>,
@@ -151,6 +159,24 @@ impl Notes {
         );
     }
 
+    pub fn keep_if_unknown(&mut self, LegRow { terms, state }: &LegRow, now: DateTime<Utc>) {
+        let Some(record) = state.evidence.as_ref().filter(|_| state.cost.is_none()) else { return };
+        let detail = match record.0.as_refusal() {
+            Some(_) => {
+                "the provider refused this call; `carryover ledger settle-refusals` settles it at zero"
+            }
+            None => "the provider gave no counts, so the leg's cost is unknown",
+        };
+        let payload = serde_json::to_vec(&record.0).expect("every key is a string");
+        self.keep_as(
+            terms.dedupe_key.to_string(),
+            (Reason::UnknownCost, detail),
+            &payload,
+            Some(terms),
+            now,
+        );
+    }
+
     /// A review that is resolved already keeps its first resolution.
     pub fn resolve(
         &mut self,
@@ -166,8 +192,9 @@ impl Notes {
         }));
     }
 
-    /// Only what was kept, for a transaction that replaces this one.
-    pub fn into_kept(self) -> Self {
+    /// Only what was refused, for a transaction that replaces this one and books nothing.
+    pub fn into_kept(mut self) -> Self {
+        self.kept.retain(|row| row.reason != Reason::UnknownCost);
         Self { kept: self.kept, resolved: Vec::new() }
     }
 

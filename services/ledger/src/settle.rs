@@ -92,13 +92,16 @@ impl Books {
     pub(crate) fn settle(&mut self, record: LegRecord, payload: &[u8]) -> Settlement {
         let (key, now) = ((record.call_id, record.attempt_seq), self.now);
         let leg = self.leg(key).filter(|leg| leg.terms.b_leg_id == record.b_leg_id);
+        let booked = record.as_refusal().unwrap_or_else(|| record.clone());
         let refusal = match (record.check(), leg.map(|leg| &leg.state.evidence)) {
             (Err(fault), _) => Some((Reason::InvalidEvidence, fault.to_string())),
             (_, None) => Some((
                 Reason::NotAdmitted,
                 "no leg was admitted with this dedupe_key and b_leg_id".into(),
             )),
-            (_, Some(Some(first))) if first.0 == record => return Settlement::Duplicate,
+            (_, Some(Some(first))) if first.0 == record || first.0 == booked => {
+                return Settlement::Duplicate;
+            }
             (_, Some(Some(first))) => Some((Reason::Conflict, conflict(&first.0, &record))),
             (_, Some(None)) => None,
         };
@@ -110,7 +113,7 @@ impl Books {
             let unreported = review::unreported_id(record.dedupe_key);
             self.reviews.resolve(unreported, Action::Reported, "its record came", "ledger", now);
         }
-        self.end(key, Some(record), None);
+        self.end(key, Some(booked), None);
         Settlement::Settled
     }
 }

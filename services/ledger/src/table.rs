@@ -2,6 +2,7 @@
 
 use std::fmt::{Display, Write};
 
+use contracts::Sight;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -129,7 +130,7 @@ impl Table {
             }
             csv.end();
         }
-        csv.0
+        csv.text
     }
 
     pub fn text(&self) -> String {
@@ -174,12 +175,29 @@ pub fn printable(text: &str) -> String {
 
 /// RFC 4180.
 #[derive(Default)]
-pub(crate) struct Csv(pub String);
+pub(crate) struct Csv {
+    pub text: String,
+    /// Whether each column is left out.
+    hidden: Vec<bool>,
+    column: usize,
+}
 
 impl Csv {
+    /// It opens with `header`, and leaves out the columns that `sight` does not show.
+    pub fn headed(header: &str, sight: Sight) -> Self {
+        let hidden = header.split(',').map(|name| !sight.shows(name)).collect();
+        let mut csv = Self { hidden, ..Self::default() };
+        header.split(',').for_each(|name| _ = csv.plain(name));
+        csv.end();
+        csv
+    }
+
     /// A number, a date or a word of our own.
     pub fn plain(&mut self, value: impl Display) -> &mut Self {
-        let _ = write!(self.0, "{value},");
+        if self.hidden.get(self.column) != Some(&true) {
+            let _ = write!(self.text, "{value},");
+        }
+        self.column += 1;
         self
     }
 
@@ -203,8 +221,9 @@ impl Csv {
     }
 
     pub fn end(&mut self) {
-        self.0.pop();
-        self.0 += "\r\n";
+        self.text.pop();
+        self.text += "\r\n";
+        self.column = 0;
     }
 }
 

@@ -7,12 +7,13 @@ use crate::{Error, Ledger, sql::Sql};
 impl Ledger {
     /// A proxy backend may have tenants that are not configured, but none that only looks like one.
     pub(crate) fn check_spelling(&self, tenant: &Label) -> Result<(), Error> {
-        let mut ids = self.config.tenants.iter().map(|known| known.id.as_str());
-        match ids.find(|id| id.eq_ignore_ascii_case(tenant.as_str().trim())) {
-            Some(id) if self.config.tenant(tenant).is_none() => {
-                Err(Error::refused(format!("tenant: write it as in [[tenants]], {id:?}")))
-            }
-            _ => Ok(()),
+        let unlisted = Some(tenant).filter(|tenant| self.config.tenant(tenant).is_none());
+        match unlisted.and_then(|tenant| self.config.tenant_like(tenant)) {
+            Some(id) => Err(Error::refused(format!(
+                "tenant: write it as in [[tenants]], {:?}",
+                id.as_str()
+            ))),
+            None => Ok(()),
         }
     }
 

@@ -56,7 +56,7 @@ async fn it_runs_to_ten_times_its_window_with_the_first_turns_rule(kind: Kind) {
         .env_clear()
         .envs([("OPENAI_API_KEY", "dummy"), ("CHAT_TENANT_KEY", KEY), ("CHAT_ADMIN_KEY", ADMIN)])
         .stdin(File::open(input).unwrap())
-        .stdout(File::create(&output).unwrap())
+        .stdout(runtime::private::file(&output).unwrap())
         .spawn()
         .unwrap();
     let mut client = Client(client);

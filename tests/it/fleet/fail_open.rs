@@ -38,7 +38,7 @@ async fn panicking_gateway(stage: &Stage, tasks: &Tasks, step: Step, spared: usi
         assert!(entered != step || entries.fetch_add(1, Ordering::Relaxed) < spared, "injected")
     });
     let (listener, address) = listen("gateway.listen", ([127, 0, 0, 1], 0).into()).await.unwrap();
-    Gateway::new(&config, tasks, continuity, None).unwrap().serve(listener).unwrap();
+    Gateway::new(&config, tasks, continuity, None, None).unwrap().serve(listener).unwrap();
     format!("http://{address}")
 }
 

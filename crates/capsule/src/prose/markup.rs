@@ -22,12 +22,15 @@ pub(super) struct Markup {
     pub headings: Vec<Range<usize>>,
     /// What Markdown takes for code only because it is indented.
     pub indented: Vec<Range<usize>>,
+    /// The text inside each fence and quotation, with what may stand in its place.
+    pub pastes: Vec<(Range<usize>, &'static str)>,
 }
 
 impl Markup {
     pub fn of(text: &str) -> Self {
         let voices = vec![Voice::Own; text.len()];
-        let mut markup = Self { voices, headings: Vec::new(), indented: Vec::new() };
+        let mut markup =
+            Self { voices, headings: Vec::new(), indented: Vec::new(), pastes: Vec::new() };
         let regular = markup.without_stray_fences(text);
         markup.read_markdown(&regular);
         markup.read_tags(text);
@@ -84,6 +87,15 @@ impl Markup {
                     if nested_from.is_none() {
                         let voice = if is_closed { Voice::Pasted } else { Voice::MayBePasted };
                         self.mark(range.clone(), voice);
+                        if let Some(((first, opening), (last, _))) =
+                            first.zip(last).filter(|_| is_closed)
+                        {
+                            // A fence inside the block says where the paste may really end.
+                            let inner = lines(text, first + opening.len() + 1..last)
+                                .filter(|(_, line)| !is_fence(line));
+                            self.pastes
+                                .extend(inner.map(|(at, line)| (at..at + line.len() + 1, "")));
+                        }
                         nested_from = opens_another.then_some(range.end);
                     }
                 }
@@ -117,6 +129,8 @@ impl Markup {
                 }
                 self.mark(at..at + line.len(), Voice::Pasted);
                 is_unfinished = line.trim_end().ends_with(|c: char| c.is_alphabetic() || c == ',');
+                let words = at + line.len() - quoted.len()..at + line.len();
+                self.pastes.push((words, if is_unfinished { " ," } else { " ." }));
             } else if is_unfinished {
                 self.mark(at..at + line.len(), Voice::MayBePasted);
             }

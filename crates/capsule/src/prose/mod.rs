@@ -116,6 +116,21 @@ pub(crate) fn unfenced(text: &str) -> Vec<&str> {
     lines(text, 0..text.len()).filter(is_prose).map(|(_, line)| line).collect()
 }
 
+/// A message that has the same sentences, and nothing of what is fenced or quoted in it. The marks
+/// stay, since they say whose the next line is.
+pub(crate) fn without_pastes(text: &str) -> String {
+    let (mut kept, mut done) = (String::new(), 0);
+    let mut pastes = Markup::of(text).pastes;
+    pastes.sort_by_key(|(range, _)| range.start);
+    for (range, stand_in) in pastes {
+        if range.start >= done {
+            kept.extend([&text[done..range.start], stand_in]);
+            done = range.end;
+        }
+    }
+    kept + &text[done..]
+}
+
 /// What a list under this sentence repeats before each item, and whether that is all it says.
 fn heading(sentence: &str) -> Option<(String, bool)> {
     let plain = sentence.trim_matches(['#', '*', '_', ' ']);

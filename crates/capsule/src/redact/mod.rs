@@ -1,8 +1,10 @@
 //! Removes secrets from text before it is stored or shown to an extractor.
 
+mod carried;
 mod patterns;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod values;
 
 use std::{borrow::Cow, fmt, str::FromStr, sync::LazyLock};
@@ -99,13 +101,23 @@ impl Redactor {
     pub(crate) fn apply(&self, text: &mut String) {
         for Pattern(pattern) in &self.0 {
             let replacement = |found: &Captures<'_>| {
-                without(found, found.name("secret").unwrap_or(found.get_match()))
+                let secret = found.name("secret").unwrap_or(found.get_match());
+                match is_in_mark(text, secret) {
+                    true => found[0].to_owned(),
+                    false => without(found, secret),
+                }
             };
             if let Cow::Owned(changed) = pattern.replace_all(text, replacement) {
                 *text = changed;
             }
         }
     }
+}
+
+/// Text may be redacted more than once, and a pattern may fit the word "redacted".
+fn is_in_mark(text: &str, found: Match<'_>) -> bool {
+    let starts = found.end().saturating_sub(REDACTED.len())..=found.start();
+    starts.into_iter().any(|start| text.as_bytes()[start..].starts_with(REDACTED.as_bytes()))
 }
 
 fn without(found: &Captures<'_>, secret: Match<'_>) -> String {

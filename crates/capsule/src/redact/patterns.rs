@@ -1,55 +1,136 @@
-//! The built-in patterns: the shapes of secrets, and the places that give one away.
+//! The built-in patterns: the places that give a secret away.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{
+    borrow::Cow,
+    sync::{LazyLock, OnceLock},
+};
 
 use regex::{Captures, Regex, RegexBuilder};
 
 use super::{
     REDACTED,
-    values::{is_made_up, is_name, is_other, is_random, is_setting},
+    tokens::without_tokens,
+    values::{is_chosen_word, is_coined, is_made_up, is_name, is_other, is_random, is_setting},
     without,
 };
 
-/// Shapes that are secret wherever they stand. A key's header counts only with its body.
-const TOKENS: &[&str] = &[
-    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:GAP(?:Proc-Type|DEK-Info|Version|Comment): (?u:[^\n\\])*)*(?:GAP[A-Za-z0-9+/=]{16,})+(?:(?:GAP[A-Za-z0-9+/=]{1,15}){0,2}GAP-----END [A-Z ]*-----)?",
-    r"\b(?:npm_[A-Za-z0-9]{30,}|pypi-[A-Za-z0-9_-]{40,})",
-    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    r"\b(?:AIza|ya29\.)[A-Za-z0-9_-]{30,}",
-    r"\bSG\.[A-Za-z0-9_-]{16,}\.[A-Za-z0-9_-]{16,}",
-    r"\beyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*",
-    r"hooks\.slack\.com/services/[A-Za-z0-9/]+",
-    r"\b(?P<prefixed>(?:(?:sk|rk|gsk|xai|pplx)[-_]|gh[pousr]_|github_pat_|glpat-|hf_|whsec_|xox[abeprs]-|dop_v1_)[A-Za-z0-9_-]{16,})",
-];
+/// Change it with any pattern, so that what is stored is redacted again.
+pub(super) const EDITION: &str = "built-in 2";
 
 /// Between the lines of a key, which may stand in a string, a comment or a quotation. It stands for
 /// `GAP` above.
 const GAP: &str = r#"(?:[\s"',>#*|]|\\+[nr])*"#;
 
 /// What people call a secret, in prose and in variables. It stands for `LABEL` below.
-const LABEL: &str = r"(?i:password|passwd|passphrase|secret|token|credentials?|\b(?:pwd?|creds)|(?-i:_(?:PASS|PWD?|SK|KEY))|(?:api|access|secret|private|licen[cs]e|signing)[ _-]?key)";
+const LABEL: &str = r"(?i:password|passwd|passphrase|passcode|secret|token|credentials?|\b(?:pwd?|creds)|(?-i:_(?:PASS|PWD?|SK|KEY|PIN|AUTH))|(?:api|access|secret|private|licen[cs]e|signing|account|master|encryption|subscription|auth)[ _-]?key)";
+/// One of these is in any text that `LABEL` matches.
+const LABELS: &str = "pass secret token cred pw key _sk _pin _auth";
 
-/// Places that make a value secret. The name of a value's group says how it is judged.
-const PLACES: &[&str] = &[
-    r"://(?u:[^\s/:@]*):(?P<certain>(?u:[^\s/]+@\S*[^\s/]|[^\s/]+))@",
-    r#"LABEL["']?(?:\s*[:=]\s*| is | to )(?P<assigned>(?u:"[^"\n]+"|'[^'\n]+'))"#,
-    r#"(?i)pass(?:word|phrase) (?P<assigned>(?u:"[^"\n]+"|'[^'\n]+'))"#,
-    r#"LABEL=(?P<assigned>(?u:[^\s&$<"'][^\s&]*))"#,
-    r#"(?i)pass(?:word|wd|phrase)\s*[:=]\s*(?P<assigned>(?u:[^\s$<"'`]\S{6,}[^\s.,;]))"#,
-    r"(?:\b(?:mysql|mysqldump|mariadb)\b(?u:[^\n]){0,80}? -p|\bsshpass -p ?|(?: -u| --user) ?[\w.@-]+:)(?P<argument>(?u:[^\s$\d]\S*|\d+[^\s\d]\S*))",
-    r#"(?:LABEL|(?i:bearer))["']?(?:(?: (?:for|of|to)(?: [\w.-]+){1,3})?(?:\s*[:=]\s*| is )|(?: \w+ /| to)? )`?(?P<likely>(?u:[^\s`"',;]{5,}[^\s`"',;.)]))"#,
-    r"(?i)\bbasic (?P<encoded>[a-z0-9+/]{8,}={0,2})",
-    r"://(?P<likely>[\w.-]{16,})@",
-    r"\bredis-cli\b(?u:[^\n]){0,80}? -a (?P<certain>(?u:[^\s$]\S*[^\s.,;]))",
-    r"(?i)\bkey:? (?P<likely>[0-9a-f]{32,})",
-    r"(?i)\b(?:log ?in|sign ?in)\b(?u:[^\n]){0,40}? as [\w.@-]+ / (?P<password>(?u:\S{5,}[^\s.,;]))",
-    r"(?u:(?i:passwort|kennwort|contraseña|senha|mot de passe|wachtwoord|пароль|密码|密碼|密钥|パスワード|비밀번호)(?: (?:ist|es|é|est|is)|[是为は는])?[\s:：=]*)(?P<password>[!-~]{5,}[[:alnum:]!])",
-    // Long and made of both cases and digits, as a cloud's secret key is and a hash or a path is not.
-    r"(?P<random>[A-Za-z0-9+/]{40,}={0,2})",
+/// Places that make a value secret. The name of a value's group says how it is judged. Each is compiled
+/// only once a text has one of its words, which keeps most hooks from compiling any.
+const PLACES: [(&str, &str); 27] = [
+    // A key's header counts only with its body.
+    (
+        "-----begin",
+        r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:GAP(?:Proc-Type|DEK-Info|Version|Comment): (?u:[^\n\\])*)*(?:GAP[A-Za-z0-9+/=]{16,})+(?:(?:GAP[A-Za-z0-9+/=]{1,15}){0,2}GAP-----END [A-Z ]*-----)?",
+    ),
+    (
+        "hooks.slack webhook",
+        r"(?:hooks\.slack\.com/[a-z]+|discord(?:app)?\.com/api/webhooks|webhook\.office\.com/webhookb2)/[A-Za-z0-9/@_-]{16,}",
+    ),
+    ("://", r"://(?u:[^\s/:@]*):(?P<certain>(?u:[^\s/]+@\S*[^\s/]|[^\s/]+))@"),
+    (
+        LABELS,
+        r#"LABEL["']?(?:\s*(?:[:=]|=>|:=)\s*| is | to )(?P<assigned>(?u:"[^"\n]+"|'[^'\n]+'))"#,
+    ),
+    (
+        "pass identified",
+        r#"(?i)(?:pass(?:word|phrase)|identified by) (?P<assigned>(?u:"[^"\n]+"|'[^'\n]+'))"#,
+    ),
+    (LABELS, r#"LABEL=(?P<assigned>(?u:[^\s&$<"'][^\s&]*))"#),
+    (
+        "pass",
+        r#"(?i)pass(?:word|wd|phrase)\**\s*[:=]\**\s*(?P<assigned>(?u:[^\s$<"'`*]\S{6,}[^\s.,;]))"#,
+    ),
+    (
+        "mysql mariadb sshpass -u",
+        r"(?:\b(?:mysql|mysqldump|mysqladmin|mariadb)\b(?u:[^\n]){0,80}? -p|\bsshpass -p ?|(?: -[uU]| --user) ?[\w.@\\-]+[:%])(?P<argument>(?u:[^\s$\d]\S*|\d+[^\s\d]\S*))",
+    ),
+    (
+        LABELS_AND_SCHEMES,
+        r#"(?:LABEL|(?i:bearer))["']?(?:(?: (?:for|of|to|on|in)(?: [\w.@-]+){1,4})?(?:\**\s*(?:[:=]|->|=>)\**\s*| (?:is|was|are|-)(?: now| still| just)?:? |'s )|(?: \w+ /| to)? )[`"']?(?P<likely>(?u:[^\s`"',;]{3,}[^\s`"',;.)]))"#,
+    ),
+    (
+        "pass pw",
+        r"(?i)\b(?:pass(?:word|phrase)|pw)(?: (?:for|of|to|on)(?: [\w.@-]+){1,3})? is(?: now| still)? (?P<word>[a-z]{5,}!*)(?:[.,;]?$|[.,;]\s|\n)",
+    ),
+    (
+        "pass pin code",
+        r#"(?i)\b(?:pass|pin(?: code| number)?|(?:access|door|unlock|recovery|backup|2fa|otp|security) code)(?: (?:for|of|to|on)(?: [\w.@-]+){1,3})?(?:\s*[:=]\s*| is )[`"']?(?P<coined>(?u:[^\s`"',;]{3,}[^\s`"',;.)]))"#,
+    ),
+    (
+        "pass",
+        r#"(?i)\b(?:user(?:name)?|login|email)\b(?u:[^\n]){1,50}?\bpass [`"']?(?P<coined>(?u:[^\s`"',;]{3,}[^\s`"',;.)]))"#,
+    ),
+    (
+        "log sign cred account user",
+        r"(?i)\b(?:log ?(?:in|on)s?|sign ?in|cred(?:ential)?s|account|user(?:name)?\s?/\s?pass(?:word)?)\b(?u:[^\n]){0,40}?[\s:][\w.@+-]+(?: ?/ ?|:| and | \| )(?P<paired>(?u:[^\s`/]{5,}[^\s`.,;/]))(?:[\s`.,;]|$)",
+    ),
+    ("basic", r"(?i)\bbasic (?P<encoded>[a-z0-9+/]{8,}={0,2})"),
+    ("://", r"://(?P<likely>[\w.-]{16,})@"),
+    (
+        "redis-cli valkey-cli",
+        r"\b(?:redis|valkey)-cli\b(?u:[^\n]){0,80}? -a (?P<certain>(?u:[^\s$]\S*[^\s.,;]))",
+    ),
+    (
+        "-p",
+        r#"(?:\b(?:docker|podman|az|oc|cf|registry|skopeo|buildah|oras|nerdctl|argocd|npm-cli) login|\bmongo(?:sh|dump|restore|export|import)?|\bcypher-shell|\bcqlsh|\bhydra|\brabbitmqadmin)\b(?u:[^\n]){0,120}? -p[ =]?(?P<flag>VALUE)"#,
+    ),
+    (
+        "-p -w",
+        r#"(?:\b(?:sqlcmd|bcp|unzip|zip|mosquitto_[ps]ub|ipmitool)\b(?u:[^\n]){0,120}? -P ?|\b(?:7za?|rar|unrar)\b(?u:[^\n]){0,80}? -p|\bldap[a-z]+\b(?u:[^\n]){0,120}? -w )(?P<flag>VALUE)"#,
+    ),
+    (
+        "pass secret token key",
+        r#"(?: --(?:[a-z]+-){0,2}(?:password|passwd|pass|passphrase|secret|token|api-?key)| -(?:store|key)pass| --requirepass)[ =](?P<option>VALUE)"#,
+    ),
+    (
+        "pass",
+        r#"(?: -pass(?:in|out)? pass:|\bhtpasswd -[A-Za-z]*b[A-Za-z]* \S+ \S+ |\brequirepass )(?P<flag>VALUE)"#,
+    ),
+    ("sudo chpasswd", r#"\becho (?P<flag>VALUE) ?\| ?(?:sudo -S|(?:sudo )?chpasswd)"#),
+    (
+        "cookie",
+        r#"(?i)\bcookie["']?:\s*["']?(?P<cookies>[\w.-]+=[^\s;"']+(?:; ?[\w.-]+=[^\s;"']+)*)"#,
+    ),
+    (
+        "sess sid sig key auth csrf xsrf jwt cookie",
+        r#"(?i)(?:sess(?:ion)?(?:_?id)?|\bsid|[?&]sig(?:nature)?|[?&]key|_?auth|[cx]srf\w*|\bjwt|cookie)=(?P<opaque>[\w%.+/:=~-]{12,}[\w=])"#,
+    ),
+    (
+        "cookie sess",
+        r#"(?i)\b(?:cookie|session ?id)(?: value)?(?: (?:for|of)(?: [\w.@-]+){1,3})?(?::| is)? [`"']?(?P<opaque>[\w%.+/:=~-]{15,}[\w=])"#,
+    ),
+    (
+        "key",
+        r"(?i)\bkey(?: (?:for|of|to)(?: [\w.@-]+){1,3})?(?::| is| =)? [`]?(?P<likely>[0-9a-f]{32,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})",
+    ),
+    (
+        "<pass <secret <token <api",
+        r"(?i)<(?:password|secret|token|api_?key)>(?P<assigned>[^<$\n]{4,})</",
+    ),
+    (
+        "passwort kennwort contrase senha passe wachtwoord hasło парол Парол 密 パスワード 비밀번호",
+        r"(?u:(?i:passwort|kennwort|contraseña|senha|mot de passe|wachtwoord|hasło|пароль|密码|密碼|密钥|パスワード|비밀번호)(?: (?:ist|lautet|es|é|est|is|to|—)|[是为は는])?[\s:：=]*)(?P<coined>[!-~]{5,}[[:alnum:]!])",
+    ),
 ];
+const LABELS_AND_SCHEMES: &str = "pass secret token cred pw key _sk _pin _auth bearer";
+/// A command's argument. It stands for `VALUE` above.
+const VALUE: &str = r#"(?u:"[^"\n$][^"\n]*"|'[^'\n]+'|[^\s$<`"'-][^\s`]*[^\s`.,;])"#;
 
 /// "ERC721" merely stands beside "token".
 const MAX_ACRONYM_BYTES: usize = 6;
+const MIN_KEY_BYTES: usize = 6;
 
 /// What the assistant's last words want of a secret.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,6 +158,7 @@ impl Asked {
             compile(r"(?i)^(?:should|shall) i (?:hash|salt|encrypt|store|move|rename|validate)\b")
         });
         match question.trim() {
+            question if !has_any(&question.to_ascii_lowercase(), LABELS) => Self::Nothing,
             question if !NAMES_ONE.is_match(question) || OFFERS.is_match(question) => Self::Nothing,
             question if FOR_ONE.is_match(question) => Self::ForOne,
             question if WANTS.is_match(question) => Self::AboutOne,
@@ -87,29 +169,30 @@ impl Asked {
 
 /// ASCII word boundaries also match inside languages that are written without spaces.
 pub(super) fn compile(pattern: &str) -> Regex {
-    RegexBuilder::new(&pattern.replace("LABEL", LABEL).replace("GAP", GAP))
+    RegexBuilder::new(&pattern.replace("LABEL", LABEL).replace("GAP", GAP).replace("VALUE", VALUE))
         .unicode(false)
         .build()
         .expect("a valid pattern")
 }
 
 pub(crate) fn redact(text: &str) -> String {
-    static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-        std::iter::once(compile(&TOKENS.join("|")))
-            .chain(PLACES.iter().map(|p| compile(p)))
-            .collect()
-    });
-    let mut text = Cow::Borrowed(text);
-    for pattern in PATTERNS.iter() {
+    static COMPILED: [OnceLock<Regex>; PLACES.len()] = [const { OnceLock::new() }; _];
+    let (small, mut text) = (text.to_ascii_lowercase(), Cow::Borrowed(text));
+    for ((words, pattern), compiled) in PLACES.iter().zip(&COMPILED) {
+        let pattern = has_any(&small, words).then(|| compiled.get_or_init(|| compile(pattern)));
         // Most text matches nothing, and asking that first allocates nothing.
-        if pattern.is_match(&text)
+        if let Some(pattern) = pattern.filter(|pattern| pattern.is_match(&text))
             && let Cow::Owned(changed) =
                 pattern.replace_all(&text, |found: &Captures<'_>| replacement(&text, found))
         {
             text = Cow::Owned(changed);
         }
     }
-    text.into_owned()
+    without_tokens(&text).into_owned()
+}
+
+fn has_any(text: &str, words: &str) -> bool {
+    words.split(' ').any(|word| text.contains(word))
 }
 
 /// Redacts a reply, in which a secret has no label because the question gave it one.
@@ -133,11 +216,15 @@ fn is_given(label: &str) -> bool {
     marks.iter().any(|mark| label.contains(mark)) && !is_other(label)
 }
 
+fn is_opaque(value: &str) -> bool {
+    value.len() >= 2 * MIN_KEY_BYTES && !is_name(value) && (is_made_up(value) || is_random(value))
+}
+
 fn replacement(text: &str, found: &Captures<'_>) -> String {
     let whole = found.get_match();
     let groups =
-        ["certain", "argument", "assigned", "password", "likely", "encoded", "prefixed", "random"];
-    let Some((group, value)) = groups.iter().find_map(|name| Some((*name, found.name(name)?)))
+        "certain argument assigned likely word coined paired encoded flag option cookies opaque";
+    let Some((group, value)) = groups.split(' ').find_map(|name| Some((name, found.name(name)?)))
     else {
         return REDACTED.into();
     };
@@ -149,9 +236,23 @@ fn replacement(text: &str, found: &Captures<'_>) -> String {
     let (label, words) = (label.to_ascii_lowercase(), value.as_str());
     let is_secret = match group {
         "assigned" => !is_setting(&label, words),
-        "password" => is_made_up(words),
+        "coined" => is_coined(words),
+        "word" => is_chosen_word(words),
+        // "The account uses api/v2" is no pair of a user and a password.
+        "paired" => is_coined(words) && !is_name(words) && words.contains(char::is_alphabetic),
+        "flag" => !is_setting(&label, words),
+        "option" => {
+            words.starts_with(['"', '\'']) && !is_setting(&label, words) || is_coined(words)
+        }
+        "cookies" => words
+            .split(';')
+            .any(|cookie| cookie.split_once('=').is_some_and(|(_, value)| is_opaque(value))),
+        "opaque" => is_opaque(words),
         // People make secrets of words, so what is given as one goes, though it reads as a name.
-        "likely" if is_given(&label) => is_made_up(words),
+        "likely" if is_given(&label) && (label.contains("pass") || label.contains("pw")) => {
+            is_coined(words)
+        }
+        "likely" if is_given(&label) => is_made_up(words) && words.len() >= MIN_KEY_BYTES,
         "likely" => is_made_up(words) && !is_name(words) && words.len() > MAX_ACRONYM_BYTES,
         "argument" => {
             let command = text
@@ -161,8 +262,6 @@ fn replacement(text: &str, found: &Captures<'_>) -> String {
                 && (command.ends_with("docker run") || command.ends_with("docker exec")))
         }
         "encoded" => !is_name(words) && is_random(words),
-        "prefixed" => !is_name(words),
-        "random" => is_random(words) && words.contains(|c: char| c.is_ascii_digit()),
         _ => true,
     };
     if is_secret { without(found, value) } else { whole.as_str().into() }

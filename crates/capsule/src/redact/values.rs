@@ -18,9 +18,18 @@ const TYPES: &str = "binary char nvarchar string text varbinary varchar";
 const OTHER_TOKENS: &str = "design color colour theme css style spacing max min next page pad eos bos unk sep mask stop cancellation continuation";
 /// The same before "_KEY".
 const OTHER_KEYS: &str = "partition sort range primary foreign shard routing cache storage theme locale lang translation query lookup index group row column field object map header hot shortcut";
+/// What is said of a password, and is none: "the password is wrong".
+const STATES: &str = "wrong right empty blank short strong valid invalid correct incorrect secret hidden known unknown \
+    shown given there below above fixed reset plain plaintext cleartext secure insecure unsafe unique random ready \
+    false present absent different enough mandatory necessary public private static dynamic temporary simple clear \
+    elsewhere somewhere bcrypt argon scrypt saved stale taken written forgotten sensitive visible inside either \
+    always never still already again unset default";
+const STATE_ENDINGS: [&str; 8] = ["ed", "ing", "ble", "al", "ive", "ly", "ous", "less"];
+/// A PIN has at least this many digits.
+const MIN_DIGITS: usize = 4;
 const MAX_WORD_BYTES: usize = 16;
 
-fn is_one_of(words: &str, word: &str) -> bool {
+pub(super) fn is_one_of(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
@@ -94,6 +103,26 @@ fn is_public(value: &str) -> bool {
 pub(super) fn is_made_up(value: &str) -> bool {
     let has = |class: fn(&u8) -> bool| value.bytes().any(|byte| class(&byte));
     value.is_ascii() && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && !is_public(value)
+}
+
+/// The same where a person chose it, who may use only digits, or only letters and marks.
+pub(super) fn is_coined(value: &str) -> bool {
+    let digits = value.bytes().filter(u8::is_ascii_digit).count();
+    let is_number =
+        digits >= MIN_DIGITS && value.bytes().all(|it| it.is_ascii_digit() || it == b'-');
+    let inner = value.trim_matches(|c: char| !c.is_ascii_alphanumeric());
+    let has_mark = inner.contains(['@', '$', '#', '!', '%', '^', '&', '*'])
+        && !inner.contains(['.', '{', '(', '=']);
+    let is_long = value.len() > MIN_DIGITS + 1;
+    is_number || is_long && (is_made_up(value) || value.is_ascii() && has_mark)
+}
+
+/// Tells "the password is swordfish" from "the password is wrong".
+pub(super) fn is_chosen_word(word: &str) -> bool {
+    let word = word.trim_end_matches('!').to_ascii_lowercase();
+    !is_one_of(STATES, &word)
+        && !is_one_of(KEYWORDS, &word)
+        && !STATE_ENDINGS.iter().any(|end| word.ends_with(end))
 }
 
 pub(super) fn is_random(value: &str) -> bool {

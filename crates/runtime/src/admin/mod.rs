@@ -13,12 +13,18 @@ use axum::{
     response::IntoResponse,
     routing::{any, get},
 };
-use http::StatusCode;
+use http::{StatusCode, header::AUTHORIZATION};
 pub use peer::{Call, Peer, with_query};
 pub use refusal::{Asked, Named, Refusal, Sent, finish, limit_bodies};
 use tower_service::Service;
 
-use crate::{config::Config, live::Live, loopback, metrics};
+use crate::{
+    config::Config,
+    connection::Connection,
+    live::Live,
+    loopback, metrics,
+    owner::{self, Token},
+};
 
 pub const NO_ROUTE: &str = "there is nothing at this path";
 const WAITING: &str = "the ledger has not reached PostgreSQL yet";
@@ -31,8 +37,8 @@ pub fn serving(live: Live<Router>) -> Router {
 
 /// A process is ready once it has an `api`, whatever its servers do: a gateway whose store is down
 /// still proxies.
-pub fn router(config: &Config, api: Option<Router>) -> Router {
-    let is_local = config.tenants.is_empty();
+pub fn router(config: &Config, token: Option<Token>, api: Option<Router>) -> Router {
+    let (is_local, is_keyless) = (config.tenants.is_empty(), config.admin_is_open());
     let api = api.map(|api| api.route("/readyz", get(async || "ok\n"))).unwrap_or_else(|| {
         let waits = any(async || error(StatusCode::SERVICE_UNAVAILABLE, WAITING));
         Router::new().route("/readyz", waits.clone()).route("/v1/{*rest}", waits)
@@ -49,8 +55,22 @@ pub fn router(config: &Config, api: Option<Router>) -> Router {
             if is_local && loopback::is_foreign(request.headers()) {
                 return error(StatusCode::FORBIDDEN, loopback::FOREIGN).into_response();
             }
+            if is_keyless && !is_public(request.uri().path()) && !is_owners(&request, token) {
+                return error(StatusCode::UNAUTHORIZED, owner::STRANGER).into_response();
+            }
             next.run(request).await
         }))
+}
+
+/// Probes, and the console's own files, which must load to ask for the token.
+fn is_public(path: &str) -> bool {
+    ["/", "/healthz", "/readyz", "/console"].contains(&path) || path.starts_with("/console/")
+}
+
+fn is_owners(request: &Request, token: Option<Token>) -> bool {
+    let mut sent = token.zip(request.headers().get(AUTHORIZATION)).into_iter();
+    request.extensions().get().is_some_and(Connection::is_owners)
+        || sent.any(|(token, sent)| token.is(sent.as_bytes()))
 }
 
 fn error(status: StatusCode, message: &str) -> Refusal {

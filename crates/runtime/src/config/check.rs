@@ -10,7 +10,7 @@ use std::{
 
 use capsule::{Budget, Label};
 
-use super::{AdminRole, Config, Invalid, Secret, Span, Tenant, Upstream};
+use super::{AdminRole, Config, Invalid, Secret, Span, Tenant, Upstream, tenants::likeness};
 
 const MAX_TOKENS: u32 = 100_000;
 const MIN_SOURCE_TOKENS: u32 = 250;
@@ -115,9 +115,14 @@ impl Config {
 
     fn check_tenants(&self) -> Result<(), Invalid> {
         unique("tenants", "id", self.tenants.iter().map(|tenant| &tenant.id))?;
-        let mut hashes = HashSet::new();
+        let (mut hashes, mut ids) = (HashSet::new(), HashSet::new());
         for (index, tenant) in self.tenants.iter().enumerate() {
             let at = format!("tenants[{index}]");
+            require(
+                ids.insert(likeness(&tenant.id)),
+                &format!("{at}.id"),
+                "an earlier entry differs from it only in letter case or spaces; merge the two, or rename one",
+            )?;
             let key = format!("{at}.key_sha256");
             require(
                 tenant.all_keys().next().is_some(),
@@ -140,6 +145,12 @@ impl Config {
                 &format!("admin.keys[{index}].tenant"),
                 "set it to a tenant's id on a key with role = \"tenant\"; of the others, only a viewer and an editor may have one",
             )?;
+            if let Some(named) = key.tenant.as_ref().filter(|named| self.tenant(named).is_none())
+                && let Some(id) = self.tenant_like(named)
+            {
+                let fix = format!("write it as in [[tenants]], {:?}", id.as_str());
+                return Err(Invalid::new(format!("admin.keys[{index}].tenant"), fix));
+            }
             require(
                 key.principal.is_none() || reads_text && key.tenant.is_some(),
                 &format!("admin.keys[{index}].principal"),

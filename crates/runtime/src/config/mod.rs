@@ -9,10 +9,12 @@ mod load;
 mod models;
 mod money;
 mod reload;
+mod revoke;
 mod servers;
 mod tenants;
 #[cfg(test)]
 mod tests;
+mod upstream;
 mod values;
 
 use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, path::PathBuf, time::Duration};
@@ -28,7 +30,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use servers::{Ledger, Nats, Pems, Redis, Telemetry};
 pub use tenants::{Policy, Tenant, TenantKey};
-pub use values::{BaseUrl, KeyHash, ModelPattern, Secret, SecretPattern, Span, Upstream};
+pub use upstream::{PathPattern, Upstream};
+pub use values::{BaseUrl, KeyHash, ModelPattern, Secret, SecretPattern, Span};
 use wire::Protocol;
 
 /// Carryover's configuration. All services can share one file.
@@ -96,8 +99,8 @@ pub struct Admin {
     #[serde(deserialize_with = "values::address")]
     #[schemars(with = "String")]
     pub listen: SocketAddr,
-    /// Keys for /v1, which is open only while there are no keys and no tenants. A key that is
-    /// listed twice has both roles.
+    /// Keys for /v1. With no keys and no tenants, it answers only to the user who started the
+    /// process. A key that is listed twice has both roles.
     pub keys: Vec<AdminKey>,
     /// Where the commands on branches find a gateway's admin listener. Without it, they open the
     /// store themselves.
@@ -112,7 +115,7 @@ impl Default for Admin {
     }
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AdminKey {
     pub role: AdminRole,
@@ -133,7 +136,7 @@ pub enum AdminRole {
     Finance,
     /// May ask for admission, post legs and read prices.
     Worker,
-    /// May read what the ledger holds of one tenant.
+    /// May read one tenant's usage and charges.
     Tenant,
     /// May read branches, with their conversation text, and no money.
     Viewer,
@@ -295,7 +298,7 @@ impl Config {
         self.context_window(model?).or_else(|| usual_context_window(model?))
     }
 
-    /// Whether `/v1` answers without a key. Without tenants, listeners are on loopback.
+    /// Whether `/v1` answers its owner without a key. Without tenants, listeners are on loopback.
     pub fn admin_is_open(&self) -> bool {
         self.admin.keys.is_empty() && self.tenants.is_empty()
     }

@@ -25,6 +25,8 @@ pub struct Billing {
     pub markup_percent: Option<Markup>,
     /// The default is every leg.
     pub charges: Option<Charges>,
+    /// True shows the tenant the provider's cost, prices and account, and the markup.
+    pub show_cost: Option<bool>,
 }
 
 /// USD at providers, by UTC day and month. What a tenant leaves out is the operator's.
@@ -54,6 +56,11 @@ impl Config {
             markup_percent: own.markup_percent.or(self.billing.markup_percent).unwrap_or_default(),
             charges: own.charges.or(self.billing.charges).unwrap_or_default(),
         }
+    }
+
+    pub fn shows_cost(&self, tenant: &Label) -> bool {
+        let own = self.tenant(tenant).and_then(|tenant| tenant.billing.show_cost);
+        own.or(self.billing.show_cost).unwrap_or(false)
     }
 
     /// The limits of one principal or, with none, of the tenant as a whole.

@@ -26,6 +26,8 @@ pub struct Tenant {
     /// Beside the operator's, and in place of any with the same name.
     #[serde(default)]
     pub upstreams: BTreeMap<String, Upstream>,
+    /// The only models that its requests may ask for, each a name or its start and a `*`. The default is all.
+    pub models: Option<Vec<ModelPattern>>,
     #[serde(default)]
     pub continuity: TenantContinuity,
     #[serde(default)]
@@ -111,9 +113,20 @@ impl Tenant {
     }
 }
 
+/// What is the same in ids that a person would take for one.
+pub(super) fn likeness(id: &Label) -> String {
+    id.as_str().to_lowercase().split_whitespace().collect()
+}
+
 impl Config {
     pub fn tenant(&self, id: &Label) -> Option<&Tenant> {
         self.tenants.iter().find(|listed| listed.id == *id)
+    }
+
+    /// The id that `name` is, or differs from only in letter case or spaces.
+    pub fn tenant_like(&self, name: &Label) -> Option<&Label> {
+        let name = likeness(name);
+        self.tenants.iter().map(|listed| &listed.id).find(|id| likeness(id) == name)
     }
 
     /// A tenant that is not listed gets the operator's settings.
@@ -131,9 +144,8 @@ impl Config {
         let used = extractor.routes.iter().filter(|route| routes.contains(&route.name));
         let inherits =
             used.flat_map(|route| &route.inherit).map(|entry| entry.model.clone()).collect();
-        let patterns = continuity.redact.iter().chain(&own.redact);
         Policy {
-            redactor: Redactor(patterns.map(|pattern| pattern.0.clone()).collect()),
+            redactor: self.redactor(tenant),
             inherits,
             carries: own.enabled.or(continuity.enabled).unwrap_or(true),
             barrier: own.barrier.unwrap_or(continuity.barrier).0,
@@ -145,6 +157,13 @@ impl Config {
             max_output_tokens: model.max_output_tokens.unwrap_or(extractor.max_output_tokens),
             compaction: self.profiles(self.tenant(tenant)),
         }
+    }
+
+    pub fn redactor(&self, tenant: &Label) -> Redactor {
+        let own = self.tenant(tenant).into_iter().flat_map(|tenant| &tenant.continuity.redact);
+        Redactor(
+            self.continuity.redact.iter().chain(own).map(|pattern| pattern.0.clone()).collect(),
+        )
     }
 
     /// Whether continuity is on for anyone.

@@ -1,10 +1,10 @@
 //! The kinds of value that keys take, each refusing a wrong one with an example of a right one.
 
-use std::{borrow::Cow, fmt, net::SocketAddr, str::FromStr, time::Duration};
+use std::{fmt, net::SocketAddr, str::FromStr, time::Duration};
 
 use capsule::Hex;
 use http::{HeaderName, HeaderValue, Uri, uri::PathAndQuery};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
@@ -12,7 +12,7 @@ use subtle::ConstantTimeEq;
 use super::Invalid;
 
 /// Reads a string with `parse`. The message never repeats the value, which may be a credential.
-fn parsed<'de, D: Deserializer<'de>, T>(
+pub(super) fn parsed<'de, D: Deserializer<'de>, T>(
     deserializer: D,
     expected: &str,
     parse: impl FnOnce(&str) -> Option<T>,
@@ -145,6 +145,13 @@ impl<'de> Deserialize<'de> for Span {
 pub struct KeyHash(Hex<32>);
 
 impl KeyHash {
+    pub(crate) const DIGITS: usize = 64;
+    pub(super) const OF_NO_KEY: Self = Self(Hex([0; 32]));
+
+    pub(super) fn read(digits: &str) -> Option<Self> {
+        digits.parse().ok().map(Self)
+    }
+
     pub fn of(key: &[u8]) -> Self {
         Self(Hex(Sha256::digest(key).into()))
     }
@@ -165,7 +172,7 @@ impl<'de> Deserialize<'de> for KeyHash {
         parsed(
             deserializer,
             "the 64 hexadecimal digits that `carryover key new` or `printf %s KEY | sha256sum` prints",
-            |text| text.parse().ok().map(Self),
+            Self::read,
         )
     }
 }
@@ -232,65 +239,5 @@ impl FromStr for BaseUrl {
 impl<'de> Deserialize<'de> for BaseUrl {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         parsed(deserializer, A_BASE_URL, |text| text.parse().ok())
-    }
-}
-
-/// A provider, written as its URL or as a table.
-#[derive(Debug, Clone)]
-pub struct Upstream {
-    pub url: BaseUrl,
-    pub api_key_env: Option<String>,
-    pub api_key_header: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct UpstreamTable {
-    url: BaseUrl,
-    /// The variable that holds the operator's key, which then replaces the agent's own.
-    api_key_env: Option<String>,
-    /// The header for that key, if it is not the provider's usual one; Azure's is `api-key`.
-    api_key_header: Option<String>,
-}
-
-impl From<BaseUrl> for Upstream {
-    fn from(url: BaseUrl) -> Self {
-        Self { url, api_key_env: None, api_key_header: None }
-    }
-}
-
-impl<'de> Deserialize<'de> for Upstream {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct UrlOrTable;
-
-        impl<'de> de::Visitor<'de> for UrlOrTable {
-            type Value = Upstream;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a URL, or a table with a `url`")
-            }
-
-            fn visit_str<E: de::Error>(self, url: &str) -> Result<Upstream, E> {
-                BaseUrl::deserialize(de::value::StrDeserializer::new(url)).map(Upstream::from)
-            }
-
-            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Upstream, A::Error> {
-                let UpstreamTable { url, api_key_env, api_key_header } =
-                    Deserialize::deserialize(de::value::MapAccessDeserializer::new(map))?;
-                Ok(Upstream { url, api_key_env, api_key_header })
-            }
-        }
-
-        deserializer.deserialize_any(UrlOrTable)
-    }
-}
-
-impl JsonSchema for Upstream {
-    fn schema_name() -> Cow<'static, str> {
-        "Upstream".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "anyOf": [generator.subschema_for::<BaseUrl>(), generator.subschema_for::<UpstreamTable>()] })
     }
 }

@@ -105,6 +105,14 @@ impl Agent {
         self.points().iter().chain(older).find(|point| point.name == name).copied()
     }
 
+    /// The first of the ids that name each of its branches.
+    pub fn first_id(self) -> &'static str {
+        match self {
+            Self::Cursor => self.name(),
+            _ => crate::dialect::of(self.on_the_wire()).name(),
+        }
+    }
+
     /// Whose requests would hold the same words and tools.
     pub(super) fn on_the_wire(self) -> rules::Agent {
         match self {

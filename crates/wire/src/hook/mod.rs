@@ -84,7 +84,7 @@ impl Call {
         let mut call = Self {
             agent,
             point,
-            branch: branch(agent, &*dialect, &payload).ok_or(NotACall::NoSession)?,
+            branch: branch(agent, &payload).ok_or(NotACall::NoSession)?,
             is_subagent: !payload.text("agent_id").is_empty() || payload.is_true("is_subagent"),
             model: payload.text("model").parse().ok(),
             folders: folders.filter(|folder| !folder.is_empty()).collect(),
@@ -157,13 +157,12 @@ impl Call {
     }
 }
 
-fn branch(agent: Agent, dialect: &dyn Dialect, payload: &Object<'_>) -> Option<Vec<Label>> {
+fn branch(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
     let session = payload.get("conversation_id").or(payload.get("session_id"))?.text()?;
     let subagent = Some(payload.text("agent_id")).filter(|id| !id.is_empty());
-    let name = if agent == Agent::Cursor { agent.name() } else { dialect.name() };
     // A subagent of Codex's is a thread, and the others' share their parent's session.
     let session = Some(session).filter(|_| agent != Agent::Codex || subagent.is_none());
-    [Some(name.to_owned()), session, subagent]
+    [Some(agent.first_id().to_owned()), session, subagent]
         .into_iter()
         .flatten()
         .map(|id| id.parse().ok())

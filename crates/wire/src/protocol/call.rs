@@ -1,5 +1,7 @@
 //! Calls of our own to a model, and what they used.
 
+use std::time::{Duration, SystemTime};
+
 use contracts::{Amount, LegRecord, Usage};
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
@@ -9,6 +11,14 @@ use crate::{
     json::{Json, Object},
     reply::{Frames, Signal, Watcher},
 };
+
+/// What providers call the tokens that were read from a cache, in `usage` or in its details: OpenAI,
+/// Kimi and most others; DeepSeek; Mistral; and proxies of Anthropic's models.
+const CACHE_READS: [&str; 4] =
+    ["cached_tokens", "prompt_cache_hit_tokens", "num_cached_tokens", "cache_read_input_tokens"];
+/// The same for those that were written: OpenAI and OpenRouter; Qwen and those proxies; LiteLLM.
+const CACHE_WRITES: [&str; 3] =
+    ["cache_write_tokens", "cache_creation_input_tokens", "cache_creation_tokens"];
 
 /// A call of our own: no tools and no stream.
 pub struct Prompt<'a> {
@@ -31,6 +41,8 @@ pub struct Answer {
     /// What the provider says that the call cost, in USD.
     pub reported_cost: Option<Amount>,
     pub is_error: bool,
+    /// How long the provider asks to be left alone.
+    pub retry_after: Option<Duration>,
     /// A limit or a filter stopped the model.
     pub is_cut_short: bool,
 }
@@ -72,6 +84,8 @@ impl Protocol {
             id: id.or(read.id),
             reported_cost: read.reported_cost.or(header("x-litellm-response-cost").and_then(cost)),
             is_error: !status.is_success() || read.is_error,
+            retry_after: retry_after(header),
+            usage: with_cached(read.usage, header("fireworks-cached-prompt-tokens")),
             ..read
         }
     }
@@ -84,6 +98,7 @@ impl Protocol {
             usage: self.format().usage(reply),
             reported_cost: reply.object("usage").get("cost").and_then(|json| cost(json.raw())),
             is_error: is_error(reply),
+            retry_after: None,
             is_cut_short: self.format().is_cut_short(reply),
         }
     }
@@ -115,6 +130,27 @@ impl Protocol {
     }
 }
 
+/// A date is counted from the provider's own `Date`, so that no two clocks are compared.
+fn retry_after<'a>(header: impl Fn(&str) -> Option<&'a str>) -> Option<Duration> {
+    let span = |name, unit: f64| {
+        Duration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? * unit).ok()
+    };
+    let time = |name| -> Option<SystemTime> { httpdate::parse_http_date(header(name)?).ok() };
+    let until = || time("retry-after")?.duration_since(time("date")?).ok();
+    span("retry-after-ms", 0.001).or(span("retry-after", 1.0)).or_else(until)
+}
+
+/// Where only a header counts the cache's hits.
+fn with_cached(usage: Usage, header: Option<&str>) -> Usage {
+    match header.and_then(|count| count.trim().parse::<u32>().ok()) {
+        Some(read) if usage.cache_read_tokens.unwrap_or(0) == 0 => {
+            let input_tokens = usage.input_tokens.and_then(|all| all.checked_sub(read));
+            Usage { input_tokens, cache_read_tokens: Some(read), ..usage }
+        }
+        _ => usage,
+    }
+}
+
 fn cost(text: &str) -> Option<Amount> {
     text.trim_matches('"').parse().ok().filter(|cost| LegRecord::REPORTED_COSTS.contains(cost))
 }
@@ -123,11 +159,28 @@ fn cost(text: &str) -> Option<Amount> {
 /// other are unknown, and never guessed at.
 pub(super) fn openai_usage(usage: &Object<'_>, input: &str, output: &str) -> Usage {
     let cache = usage.object(&format!("{input}_details"));
-    let read = cache.count("cached_tokens").or(usage.count("prompt_cache_hit_tokens"));
-    let written = cache.count("cache_write_tokens");
-    let cached = read.unwrap_or(0).saturating_add(written.unwrap_or(0));
+    let places = [&cache, usage, &usage.object("prompt_token_details")];
+    // A proxy may add OpenAI's own field at 0 beside the vendor's.
+    let largest = |names: &[&str]| {
+        places.iter().flat_map(|place| names.iter().filter_map(|name| place.count(name))).max()
+    };
+    let (read, written) = (largest(&CACHE_READS), largest(&CACHE_WRITES));
+    let durations =
+        ["cache_creation_token_details", "cache_creation"].map(|name| cache.object(name));
+    let for_an_hour = durations.iter().find_map(|split| split.count("ephemeral_1h_input_tokens"));
+    let mut cached = read.unwrap_or(0).saturating_add(written.unwrap_or(0));
     let reasoning = usage.object(&format!("{output}_details")).count("reasoning_tokens");
     let (input, mut output) = (usage.count(input), usage.count(output));
+    // Some proxies of Anthropic's leave the cache out of the input, which their total gives away.
+    let with_cache = input
+        .zip(output)
+        .and_then(|(input, output)| input.checked_add(output)?.checked_add(cached));
+    if with_cache.is_some()
+        && with_cache == usage.count("total_tokens")
+        && reasoning != Some(cached)
+    {
+        cached = 0;
+    }
     // Some compatible servers leave reasoning out of the output, which their total gives away.
     let all_output = || usage.count("total_tokens")?.checked_sub(input?);
     if let Some(with_reasoning) =
@@ -142,7 +195,7 @@ pub(super) fn openai_usage(usage: &Object<'_>, input: &str, output: &str) -> Usa
         input_tokens: input.and_then(|all| all.checked_sub(cached)),
         cache_read_tokens: read,
         cache_write_tokens: written,
-        cache_write_1h_tokens: None,
+        cache_write_1h_tokens: for_an_hour.filter(|_| for_an_hour <= written),
         output_tokens,
         reasoning_tokens,
     }
@@ -213,6 +266,74 @@ mod tests {
                 u.reasoning_tokens,
             ];
             assert_eq!(read, expected, "{usage}");
+        }
+    }
+
+    #[test]
+    fn each_vendors_cache_is_counted_apart() {
+        let details = |details| json!({ "prompt_tokens_details": details });
+        let for_an_hour = json!({ "ephemeral_1h_input_tokens": 4 });
+        for (vendor, header, expected) in [
+            (json!({ "cached_tokens": 60 }), "", [40, 60, 0, 0]),
+            (json!({ "num_cached_tokens": 60 }), "", [40, 60, 0, 0]),
+            (json!({ "prompt_token_details": { "cached_tokens": 60 } }), "", [40, 60, 0, 0]),
+            (
+                json!({ "prompt_cache_hit_tokens": 60, "prompt_tokens_details": { "cached_tokens": 0 } }),
+                "",
+                [40, 60, 0, 0],
+            ),
+            (json!({}), "60", [40, 60, 0, 0]),
+            (details(json!({ "cached_tokens": 60 })), "60", [40, 60, 0, 0]),
+            (
+                details(json!({ "cached_tokens": 60, "cache_creation_input_tokens": 10 })),
+                "",
+                [30, 60, 10, 0],
+            ),
+            (
+                details(
+                    json!({ "cache_creation_tokens": 10, "cache_creation_token_details": for_an_hour }),
+                ),
+                "",
+                [90, 0, 6, 4],
+            ),
+            (
+                json!({ "cache_read_input_tokens": 60, "cache_creation_input_tokens": 10, "total_tokens": 105 }),
+                "",
+                [30, 60, 10, 0],
+            ),
+            (
+                json!({ "cache_read_input_tokens": 60, "cache_creation_input_tokens": 10, "total_tokens": 175 }),
+                "",
+                [100, 60, 10, 0],
+            ),
+        ] {
+            let mut usage = vendor.clone();
+            (usage["prompt_tokens"], usage["completion_tokens"]) = (json!(100), json!(5));
+            let headers = headers(&[("fireworks-cached-prompt-tokens", header)]);
+            let body = json!({ "usage": usage }).to_string();
+            let tokens =
+                Protocol::Chat.answer(StatusCode::OK, &headers, body.as_bytes()).usage.billed();
+            let prompt: Vec<_> =
+                tokens.unwrap().by_type().map(|(_, count)| count).take(4).collect();
+            assert_eq!(prompt, expected, "{vendor}");
+        }
+    }
+
+    fn headers(pairs: &[(&str, &str)]) -> HeaderMap {
+        pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
+    }
+
+    #[test]
+    fn a_wait_is_asked_for_in_seconds_milliseconds_or_by_a_date() {
+        let (now, later) = ("Wed, 30 Dec 2026 10:00:00 GMT", "Wed, 30 Dec 2026 10:01:30 GMT");
+        for (sent, expected_ms) in [
+            (&[("retry-after", "7")][..], Some(7000)),
+            (&[("retry-after", "1"), ("retry-after-ms", "250")], Some(250)),
+            (&[("retry-after", later), ("date", now)], Some(90_000)),
+            (&[("retry-after", "-1")], None),
+        ] {
+            let answer = Protocol::Chat.answer(StatusCode::TOO_MANY_REQUESTS, &headers(sent), b"");
+            assert_eq!(answer.retry_after, expected_ms.map(Duration::from_millis));
         }
     }
 

@@ -5,6 +5,7 @@ mod call;
 mod chat;
 mod endpoint;
 mod gemini;
+mod inference;
 mod own;
 mod responses;
 
@@ -18,6 +19,7 @@ use self::call::openai_usage;
 pub use self::{
     call::{Answer, Prompt},
     endpoint::Endpoint,
+    inference::{Inference, is_plain_path, models_in},
     own::OwnReply,
 };
 use crate::{

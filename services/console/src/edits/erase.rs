@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use capsule::{Label, Owner};
+use runtime::server::compute;
 use store::{Card, Scope};
 
 use crate::{
@@ -12,7 +13,10 @@ use crate::{
 
 impl Desk {
     pub async fn erase_branch(self, name: String) -> Result<Erased, Fault> {
-        let Card { owner, binding, .. } = self.find(&name).await?;
+        let Card { owner, binding, seen, .. } = self.find(&name).await?;
+        if let Some(session) = seen.and_then(|seen| seen.session) {
+            self.erase_what_waits(Some(session)).await;
+        }
         Ok(self.erased(&owner.tenant, self.store.erase_branch(&owner, binding).await?))
     }
 
@@ -26,6 +30,10 @@ impl Desk {
                 "principal: this key may erase only its own",
             ));
         }
+        let local = Owner::local();
+        if tenant == local.tenant && principal.as_ref().is_none_or(|it| *it == local.principal) {
+            self.erase_what_waits(None).await;
+        }
         let keyed = self.config.tenant(&tenant).into_iter().flat_map(|tenant| tenant.all_keys());
         let owner = |(_, principal): (_, &Label)| Owner {
             tenant: tenant.clone(),
@@ -34,6 +42,12 @@ impl Desk {
         let known: Vec<_> = keyed.map(owner).chain([Owner::local()]).collect();
         Ok(self
             .erased(&tenant, self.store.erase_owners(&tenant, principal.as_ref(), &known).await?))
+    }
+
+    async fn erase_what_waits(&self, session: Option<Label>) {
+        if let Some(erase) = self.erase_waiting.clone() {
+            compute(move || erase(session.as_ref().map(Label::as_str))).await;
+        }
     }
 
     fn erased(&self, tenant: &Label, store::Erased { branches, records }: store::Erased) -> Erased {

@@ -92,12 +92,15 @@ impl Desk {
         let ledger = self.ledger.as_ref().ok_or("there is no ledger to ask; set ledger.url")?;
         let credential = &self.caller.credential;
         let call = Call { method: Method::GET, path, body: None, credential, patience: PATIENCE };
-        ledger.ask(call).await.map_err(|Refusal(status, why)| match status {
+        let answer = ledger.ask(call).await.map_err(|Refusal(status, why)| match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 "this key may not read money".into()
             }
             _ => why,
-        })
+        });
+        // A tenant's key gets the same answer without the cost.
+        serde_json::from_value(answer?)
+            .map_err(|_| "this key may read charges, but not cost".into())
     }
 }
 

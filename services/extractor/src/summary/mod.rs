@@ -144,7 +144,7 @@ impl Worker {
         let (store, owner, told) = (&self.store, &at.owner, conversation.clone());
         let read = move || ((told.base.clone(), told.source()), told.history());
         let (window, history) = runtime::server::compute(read).await;
-        let closing = Closing::new(at.binding, window, history, policy.budget).await;
+        let closing = Closing::new(at.binding, window, history, policy).await;
         let stored = store.newest(&closing.base).await?.filter(|stored| !stored.is_empty());
         let model = about.model.as_ref().map(|model| model.as_str());
         let closer = Closer { owner, policy, may_extract: conversation.has_human(), model };

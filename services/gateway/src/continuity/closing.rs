@@ -17,11 +17,13 @@ impl Opening {
     /// A branch that nobody names gets its binding from its first boundary, and keeps it.
     pub async fn close(self, preview: &Preview, history: Digest) -> Closing {
         self.report();
-        let Self { base, source, has_bad_block, has_news, .. } = self;
+        let Self { base, source, has_bad_block, has_news, is_resent, .. } = self;
         let inherited = base.first().map(|base| base.boundary().branch_binding);
         let binding = preview.binding.or(inherited).unwrap_or_else(|| preview.minted(history));
-        let window = store::Closing::new(binding, (base, source), history, preview.policy().budget);
-        Closing { window: window.await, has_bad_block, has_news }
+        let window = store::Closing::new(binding, (base, source), history, preview.policy());
+        let mut window = window.await;
+        window.is_resent = is_resent;
+        Closing { window, has_bad_block, has_news }
     }
 }
 

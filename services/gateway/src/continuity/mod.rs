@@ -38,7 +38,7 @@ use runtime::{
     server::{Tasks, compute},
 };
 use store::Store;
-use tokio::{runtime::Handle, time::sleep};
+use tokio::{runtime::Handle, sync::Notify, time::sleep};
 use wire::Memory;
 
 use self::preview::Preview;
@@ -59,6 +59,7 @@ use crate::{
 /// Notes and links are written beside their replies, or once an outage ends, so an agent that is
 /// very quick can get ahead of them. What is missing is looked for once more, after this long.
 const SECOND_LOOK: Duration = Duration::from_millis(100);
+const CLEAN_AGAIN_AFTER: Duration = Duration::from_secs(30);
 const EXPIRE_EVERY: Duration = Duration::from_mins(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -84,6 +85,7 @@ pub struct Continuity {
     /// `None` in a fleet that has no NATS, and so no model tier.
     queue: Option<Queue>,
     settings: Live<Settings>,
+    reloaded: Notify,
     pub(crate) room: Room,
     memory: Memory,
     pins: pins::Pins,
@@ -132,6 +134,7 @@ impl Continuity {
             store,
             queue,
             settings: Live::new(Settings::new(config, secret, false)),
+            reloaded: Notify::new(),
             room: Room::new(room_bytes),
             // What saves work takes a quarter as much again.
             memory: Memory::new(room_bytes / 16 * 3, retention),
@@ -152,6 +155,7 @@ impl Continuity {
         let old = self.settings.get();
         let secret = config.secret.as_ref().unwrap_or(&old.secret);
         self.settings.set(Settings::new(config, secret, old.has_managed));
+        self.reloaded.notify_one();
     }
 
     /// Keeps conversation text from outliving its time in a replica that has gone quiet.
@@ -160,6 +164,30 @@ impl Continuity {
             self.memory.expire();
             self.notes.expire();
             self.pins.expire();
+        }
+    }
+
+    /// Redacts what is stored by any new pattern, at the start and after each reload.
+    pub(crate) async fn keep_cleaning(&self) {
+        loop {
+            let settings = self.settings.get();
+            let cleaned = if settings.config.carries() {
+                self.store.clean(&settings.config).await
+            } else {
+                Ok(0)
+            };
+            match cleaned {
+                Ok(0) => {}
+                Ok(records) => {
+                    tracing::info!(records, "redacted what was stored before a new pattern")
+                }
+                Err(error) => {
+                    tracing::debug!(%error, "could not redact what is stored; it will be tried again");
+                    sleep(CLEAN_AGAIN_AFTER).await;
+                    continue;
+                }
+            }
+            self.reloaded.notified().await;
         }
     }
 

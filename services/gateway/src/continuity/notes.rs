@@ -18,6 +18,7 @@ use super::{
     pins::Chosen,
     recent::Recent,
 };
+use crate::room::Space;
 
 const MAX_BRANCHES: usize = 16_384;
 const MAX_DRAFT_AGE: Duration = Duration::from_hours(1);
@@ -114,7 +115,7 @@ pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
     {
         return;
     }
-    let mut share = continuity.room.share();
+    let mut share = preview.watched.quota.share();
     if !share.resize(reading.bytes()) {
         return;
     }
@@ -145,10 +146,11 @@ async fn write(
     let (continuity, reading) = (preview.continuity(), &preview.reading);
     let Notes { drafts, saved, .. } = &continuity.notes;
     let ticket = saved.force(binding, branch.print(reading));
-    let (Opening { base, source, .. }, drafted) =
+    let (Opening { base, mut source, .. }, drafted) =
         Opening::going_on(preview, chosen, drafts.take(&binding)).await;
     let bytes = drafted.bytes();
     drafts.put(binding, drafted, bytes);
+    continuity.store.keep_erased_text_out(binding, &base, &mut source).await?;
     let names = base.iter().map(|capsule| capsule.holding(Contents::default())).collect();
     let (window, shape) = (reading.outline.window, branch.shape.clone());
     let note = Note {

@@ -28,6 +28,8 @@ pub(super) struct Opening {
     pub has_bad_block: bool,
     /// Whether the human typed anything after the previous summary.
     pub has_news: bool,
+    /// It is from a request, and not from a note, so it may hold what was erased.
+    pub is_resent: bool,
     unconfirmed: usize,
 }
 
@@ -95,12 +97,12 @@ impl Opening {
         let revision = base.iter().map(Capsule::source_high_watermark).sum();
         let source = drafted.draft.source(revision, events, &preview.policy().redactor);
         drafted.window_bytes = window.bytes();
-        (Self { base, source, has_bad_block, has_news, unconfirmed }, drafted)
+        (Self { base, source, has_bad_block, has_news, is_resent: true, unconfirmed }, drafted)
     }
 
     pub fn noted(base: Vec<Capsule>, source: Source) -> Self {
         let has_news = source.entries.iter().any(|entry| matches!(entry, Entry::Message(_)));
-        Self { base, source, has_bad_block: false, has_news, unconfirmed: 0 }
+        Self { base, source, has_bad_block: false, has_news, is_resent: false, unconfirmed: 0 }
     }
 
     pub fn report(&self) {

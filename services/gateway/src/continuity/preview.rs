@@ -23,6 +23,7 @@ use super::{
 use crate::{
     body,
     metrics::{BARRIER_WAIT, PINS, REQUESTS, RULES, UNINSPECTED},
+    room::{Quota, Space},
     tenants::Caller,
 };
 
@@ -35,6 +36,7 @@ const MAX_PATIENCE: Duration = Duration::from_millis(800);
 pub(crate) struct Watched {
     pub continuity: Arc<Continuity>,
     pub caller: Caller,
+    pub quota: Quota,
     pub endpoint: Endpoint,
     pub headers: HeaderMap,
     pub model_in_path: Option<String>,
@@ -114,7 +116,10 @@ impl Watched {
             Err(Unread::TooLong) => {
                 let (this, body) = (self.clone(), body.clone());
                 let read = move || {
-                    let body = body::decode(&this.headers, &body, &this.continuity.room)?;
+                    let body = body::decode(&this.headers, &body, &this.quota)?;
+                    // What is read from a body is no larger than the body.
+                    let mut read = this.quota.share();
+                    read.resize(body.len()).then_some(())?;
                     Some((this.read_new(&body, is_whole, usize::MAX), body))
                 };
                 compute(read).await?

@@ -41,6 +41,21 @@ impl<K: Hash + Eq, V: Clone> Recent<K, V> {
         value
     }
 
+    /// Looking is no use of an entry, here and in [`Self::select`].
+    pub fn any(&self, is_it: impl Fn(&V) -> bool) -> bool {
+        self.unexpired().iter().rev().any(|(_, (_, value))| is_it(value))
+    }
+
+    pub fn select<T>(&self, pick: impl Fn(&V) -> Option<T>) -> Vec<(K, T)>
+    where
+        K: Clone,
+    {
+        self.unexpired()
+            .iter()
+            .filter_map(|(key, (_, value))| Some((key.clone(), pick(value)?)))
+            .collect()
+    }
+
     pub fn expire(&self) {
         drop(self.unexpired());
     }

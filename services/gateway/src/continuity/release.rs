@@ -13,7 +13,11 @@ use super::{
     opened::{Opened, Pending},
     pins::Chosen,
 };
-use crate::{body::MAX_INSPECTED_BYTES, metrics::UNINSPECTED, room::Share};
+use crate::{
+    body::MAX_INSPECTED_BYTES,
+    metrics::UNINSPECTED,
+    room::{Share, Space},
+};
 
 /// A reply holds one opaque summary, perhaps in two copies.
 const MAX_OPAQUE: usize = 4;
@@ -58,7 +62,7 @@ impl Release {
         {
             return None;
         }
-        let mut share = preview.continuity().room.share();
+        let mut share = preview.watched.quota.share();
         share.resize(reading.bytes()).then_some(())?;
         let compacts = matches!(kind, Kind::Compaction | Kind::Draft | Kind::Opaque);
         let pending = compacts.then(|| Pending::start(preview.clone(), chosen.clone()));

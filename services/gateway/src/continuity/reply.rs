@@ -11,7 +11,7 @@ use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use tokio::time::{Instant, timeout_at};
 use wire::Frames;
 
-use super::{Meter, Release, Stage, Turn};
+use super::{Meter, Release, Stage, Turn, Watched};
 use crate::{
     body::{self, MAX_INSPECTED_BYTES},
     metrics::UNINSPECTED,
@@ -53,13 +53,13 @@ async fn released(release: Release, reply: Response) -> Response {
 
 async fn whole(mut release: Release, reply: Response) -> Response {
     let (mut head, body) = reply.into_parts();
-    let continuity = release.preview().continuity().clone();
-    let original = match body::hold(body, &continuity.room, Duration::MAX).await {
+    let watched = release.preview().watched.clone();
+    let Watched { continuity, quota, .. } = &*watched;
+    let original = match body::hold(body, quota, Duration::MAX).await {
         Ok(original) => original,
         Err(streaming) => return Response::from_parts(head, streaming),
     };
-    let edit =
-        async { release.whole(&body::decode(&head.headers, &original, &continuity.room)?).await };
+    let edit = async { release.whole(&body::decode(&head.headers, &original, quota)?).await };
     let Some(Some(edited)) = continuity.guard_async(Stage::Release, edit).await else {
         return Response::from_parts(head, original.into());
     };
@@ -70,7 +70,8 @@ async fn whole(mut release: Release, reply: Response) -> Response {
 
 async fn streamed(release: Release, reply: Response) -> Response {
     let (mut head, body) = reply.into_parts();
-    let decoded = match body::decode_stream(&head.headers, body).await {
+    let quota = release.preview().watched.quota.clone();
+    let decoded = match body::decode_stream(&head.headers, body, &quota).await {
         Ok(decoded) => decoded,
         Err(original) => return Response::from_parts(head, original),
     };

@@ -23,13 +23,16 @@ use super::{
     opening,
     pins::Chosen,
 };
+use crate::{
+    body,
+    room::{Quota, Share},
+};
 
 const MAX_WINDOWS: usize = 16_384;
 /// About 4,000 tokens.
 const STEP_BYTES: usize = 16 * 1024;
 /// A busy replica looks at a window no more often than this.
 const WHEN_BUSY: Duration = Duration::from_mins(1);
-const MAX_DECODED_CHUNK_BYTES: usize = 1024 * 1024;
 
 type Window = (Owner, Option<BranchBinding>, Option<Digest>);
 /// The print of a window's events, and its size in steps.
@@ -49,6 +52,7 @@ pub(crate) struct Meter {
     place: Place,
     sighting: Sighting,
     ticket: Option<Ticket<Window, Print>>,
+    quota: Quota,
     gauge: Gauge,
     has_reply: bool,
 }
@@ -105,6 +109,7 @@ pub(super) fn meter(
         place: Place::new(preview, binding),
         sighting: sighting(preview, holds, Some(block_bytes))?,
         ticket: Some(ticket),
+        quota: preview.watched.quota.clone(),
         gauge: Gauge::new(preview.watched.endpoint.protocol),
         has_reply: false,
     }))
@@ -165,7 +170,7 @@ impl Meter {
 
     pub(super) fn tap(mut self: Box<Self>, reply: Response) -> Response {
         self.has_reply = true;
-        let Ok(decoder) = Decoder::for_body(reply.headers(), MAX_DECODED_CHUNK_BYTES) else {
+        let Ok(decoder) = body::decoder(reply.headers(), &self.quota) else {
             return reply;
         };
         reply.map(|body| Body::new(Tapped { body, watching: Some((self, decoder)) }))
@@ -183,7 +188,7 @@ impl Drop for Meter {
 /// The same body, frame for frame.
 struct Tapped {
     body: Body,
-    watching: Option<(Box<Meter>, Option<Decoder>)>,
+    watching: Option<(Box<Meter>, Option<Decoder<Share>>)>,
 }
 
 impl hyper::body::Body for Tapped {

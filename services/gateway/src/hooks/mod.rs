@@ -59,6 +59,11 @@ impl Reports<'_> {
         binding: BranchBinding,
         report: &Report,
     ) -> Result<(Hooked, bool), Error> {
+        // What waited in a hook's record may be from before an erasure.
+        let erasure = match report.waited_seconds.is_empty() {
+            true => 0,
+            false => self.store.erasure(self.owner, binding).await?,
+        };
         for _ in 0..MAX_TRIES {
             let hooked = self.store.hooked(binding).await?;
             let Serial { series, number: first } = report.from;
@@ -67,7 +72,11 @@ impl Reports<'_> {
             let untaken: Vec<_> = numbered.filter(|(number, _)| *number >= next).collect();
             let mut window = Window { reports: self, report, binding, hooked, job: None };
             for (number, happening) in &untaken {
-                window.take(Serial { series, number: *number }, happening).await?;
+                let waited =
+                    report.waited_seconds.get((number - first) as usize).copied().unwrap_or(0);
+                let is_erased =
+                    waited > 0 && store::erasure_by_clock().saturating_sub(waited) < erasure;
+                window.take(Serial { series, number: *number }, happening, is_erased).await?;
             }
             let Window { hooked, job, .. } = window;
             if untaken.is_empty() || self.store.keep_hooked(self.owner, binding, &hooked).await? {

@@ -21,8 +21,8 @@ pub(crate) async fn answer(
     caller: &Caller,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let body =
-        body::hold(body, &continuity.room, MAX_UPLOAD).await.map_err(|_| Refusal::BadReport)?;
+    let quota = caller.quota(&continuity.room);
+    let body = body::hold(body, &quota, MAX_UPLOAD).await.map_err(|_| Refusal::BadReport)?;
     // The clone keeps its share of the room for as long as the report is held.
     let json = body.clone();
     let report = compute(move || serde_json::from_slice(&json).ok().filter(is_within_limits)).await;

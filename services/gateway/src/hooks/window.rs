@@ -20,9 +20,15 @@ pub(super) struct Window<'a> {
 }
 
 impl Window<'_> {
-    pub async fn take(&mut self, serial: Serial, happening: &Happening) -> Result<(), Error> {
+    pub async fn take(
+        &mut self,
+        serial: Serial,
+        happening: &Happening,
+        is_erased: bool,
+    ) -> Result<(), Error> {
         self.hooked.next = Some(Serial { number: serial.number + 1, ..serial });
         match happening {
+            Happening::Said(_) if is_erased => return Ok(()),
             Happening::Said(Event::Human(_)) if self.report.is_subagent => return Ok(()),
             Happening::Said(event) => return self.hear(event.clone()).await,
             Happening::Started { block } => self.start(block.as_deref()).await?,
@@ -39,7 +45,7 @@ impl Window<'_> {
         // Only the assistant's last words are ever replied to.
         events.pop_if(|last| is_assistants(last) && is_assistants(&event));
         // The hook, which saw what was asked, has redacted a reply for that.
-        events.push(compute(move || redactor.event("", event)).await);
+        events.push(compute(move || redactor.event("", event.trimmed())).await);
         let size = |event: &Event| event.bytes() + Report::FRAME_BYTES;
         let mut bytes: usize = events.iter().map(size).sum();
         // What is largest is most likely a paste.
@@ -103,7 +109,7 @@ impl Window<'_> {
         let redactor = policy.redactor.clone();
         let source = compute(move || Source::new(revision, events, &redactor)).await;
         let window = (Vec::from_iter(base), source);
-        let closing = Closing::new(self.binding, window, history, policy.budget).await;
+        let closing = Closing::new(self.binding, window, history, policy).await;
         let stored = store.newest(&closing.base).await?.filter(|stored| !stored.is_empty());
         let may_extract = queue.is_some() && has_news && self.hooked.delivers;
         let model = self.report.model.as_ref().map(Label::as_str);

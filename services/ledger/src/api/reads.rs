@@ -8,7 +8,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use capsule::Label;
-use contracts::Page;
+use contracts::{Page, Sight};
 use runtime::admin::{Asked, Caller, Named, Refusal};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,15 +63,29 @@ pub(super) struct BudgetQuery {
     tenant: Option<Label>,
 }
 
-fn selection(caller: &Caller, query: &ReportQuery) -> Result<Selection, Refusal> {
-    let ReportQuery { month, from, to, .. } = *query;
-    let tenant = caller.tenant(query.tenant.clone())?;
-    Ok(Selection { month, from, to, tenant, principal: query.principal.clone() })
+fn sight(ledger: &Ledger, caller: &Caller) -> Sight {
+    let sees_cost = caller.tenant.as_ref().is_none_or(|tenant| ledger.config.shows_cost(tenant));
+    if sees_cost { Sight::Cost } else { Sight::Charges }
 }
 
-fn show(document: &impl Document, format: Option<Format>) -> Response {
+fn selection(ledger: &Ledger, caller: &Caller, query: &ReportQuery) -> Result<Selection, Refusal> {
+    let ReportQuery { month, from, to, .. } = *query;
+    let (tenant, sight) = (caller.tenant(query.tenant.clone())?, sight(ledger, caller));
+    Ok(Selection { month, from, to, tenant, principal: query.principal.clone(), sight })
+}
+
+fn json(whole: &impl Serialize, sight: Sight) -> Response {
+    if sight == Sight::Cost {
+        return Json(whole).into_response();
+    }
+    let mut narrowed = serde_json::json!(whole);
+    sight.narrow(&mut narrowed);
+    Json(narrowed).into_response()
+}
+
+fn show(document: &impl Document, format: Option<Format>, sight: Sight) -> Response {
     match format {
-        None | Some(Format::Json) => Json(document).into_response(),
+        None | Some(Format::Json) => json(document, sight),
         Some(Format::Csv) => ([(CONTENT_TYPE, CSV)], document.csv()).into_response(),
         Some(Format::Table) => document.text().into_response(),
     }
@@ -84,7 +98,7 @@ fn whole_list(data: Vec<impl Serialize>) -> Response {
 pub(super) async fn legs(ledger: State<Ledger>, caller: Sender, query: Asked<LegQuery>) -> Answer {
     let Query(mut query) = query?;
     query.tenant = caller.tenant(query.tenant)?;
-    Ok(Json(ledger.legs(&query).await?).into_response())
+    Ok(json(&ledger.legs(&query).await?, sight(&ledger, &caller)))
 }
 
 pub(super) async fn reviews(
@@ -94,7 +108,7 @@ pub(super) async fn reviews(
 ) -> Answer {
     let Query(mut query) = query?;
     query.tenant = caller.tenant(query.tenant)?;
-    Ok(Json(ledger.reviews(&query).await?).into_response())
+    Ok(json(&ledger.reviews(&query).await?, sight(&ledger, &caller)))
 }
 
 pub(super) async fn report(
@@ -103,8 +117,9 @@ pub(super) async fn report(
     query: Asked<ReportQuery>,
 ) -> Answer {
     let Query(query) = query?;
-    let report = ledger.report(&selection(&caller, &query)?, query.by.unwrap_or_default()).await?;
-    Ok(show(&report, query.format))
+    let report =
+        ledger.report(&selection(&ledger, &caller, &query)?, query.by.unwrap_or_default()).await?;
+    Ok(show(&report, query.format, sight(&ledger, &caller)))
 }
 
 pub(super) async fn statements(
@@ -113,7 +128,11 @@ pub(super) async fn statements(
     query: Asked<StatementQuery>,
 ) -> Answer {
     let Query(StatementQuery { month, tenant, format }) = query?;
-    Ok(show(&ledger.statements(month, caller.tenant(tenant)?).await?, format))
+    Ok(show(
+        &ledger.statements(month, caller.tenant(tenant)?).await?,
+        format,
+        sight(&ledger, &caller),
+    ))
 }
 
 /// An error midway breaks the connection off, so that a part is never taken for the whole.
@@ -130,7 +149,7 @@ pub(super) async fn export(
             "by, format: an export is CSV, and is not grouped".into(),
         ));
     }
-    let pages = ledger.export(export, &selection(&caller, &query)?).await?;
+    let pages = ledger.export(export, &selection(&ledger, &caller, &query)?).await?;
     Ok(([(CONTENT_TYPE, CSV)], Body::from_stream(pages)).into_response())
 }
 
@@ -139,7 +158,15 @@ pub(super) async fn budgets(
     caller: Sender,
     query: Asked<BudgetQuery>,
 ) -> Answer {
-    Ok(whole_list(ledger.budgets(caller.tenant(query?.0.tenant)?.as_ref()).await?))
+    let standings = ledger.budgets(caller.tenant(query?.0.tenant)?.as_ref()).await?.into_iter();
+    let shown = standings.map(|standing| match sight(&ledger, &caller) {
+        Sight::Cost => standing,
+        Sight::Charges => {
+            let markup = ledger.config.plan(&standing.tenant).markup_percent;
+            standing.marked_up(markup)
+        }
+    });
+    Ok(whole_list(shown.collect()))
 }
 
 pub(super) async fn prices(ledger: State<Ledger>, query: Asked<PriceQuery>) -> Answer {

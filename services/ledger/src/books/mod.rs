@@ -130,6 +130,7 @@ impl Books {
             let entry = self.post(booking, None, cause, review);
             (leg.state.entry, leg.state.period) = (Some(entry.entry), Some(Month::of(entry.day)));
         }
+        self.reviews.keep_if_unknown(&leg, self.now);
         self.changed.insert(leg.terms.key());
         self.legs.insert(leg.terms.key(), leg);
     }

@@ -8,6 +8,37 @@ use serde_json::value::RawValue;
 
 use crate::Error;
 
+/// Per million tokens. No model costs as much, and a price per million in a field that is per token
+/// comes to far more.
+const MAX_RATE: Amount = Amount::new(1000, 0);
+/// A key that differs from one that is read by no more letters than this is a slip.
+const MAX_SLIP: usize = 3;
+const MAX_KEY_BYTES: usize = 100;
+/// The words of keys that price something else, and are passed over.
+const OTHER_PRICES: [&str; 11] = [
+    "audio",
+    "image",
+    "video",
+    "character",
+    "batches",
+    "flex",
+    "priority",
+    "ultrafast",
+    "storage",
+    "hour",
+    "dbu",
+];
+
+type Slot = fn(&mut Tier) -> &mut Option<Rate>;
+const RATES: [(&str, Slot); 6] = [
+    ("input_cost_per_token", |tier| &mut tier.input),
+    ("cache_read_input_token_cost", |tier| &mut tier.cache_read),
+    ("input_cost_per_token_cache_hit", |tier| &mut tier.cache_read),
+    ("cache_creation_input_token_cost", |tier| &mut tier.cache_write),
+    ("cache_creation_input_token_cost_above_1hr", |tier| &mut tier.cache_write_1h),
+    ("output_cost_per_token", |tier| &mut tier.output),
+];
+
 type Members<'a> = BTreeMap<String, &'a RawValue>;
 
 #[derive(Debug, Default)]
@@ -20,6 +51,8 @@ pub struct PriceFile {
     /// Models with a rate that had digits past the 12th place per million, which were left by the
     /// floats of whoever wrote the file.
     pub rounded: Vec<Label>,
+    /// Models that are left out because their price would likely be wrong, each with the reason.
+    pub doubtful: Vec<(String, String)>,
 }
 
 /// Reads the models in `only`, or all if that is empty.
@@ -39,13 +72,23 @@ pub fn read(text: &str, only: &[Label]) -> Result<PriceFile, Error> {
         let members: Members<'_> = serde_json::from_str(entry.get()).unwrap_or_default();
         let window = members.get("max_input_tokens").and_then(|tokens| whole(tokens));
         file.windows.extend(name.parse().ok().zip(window.and_then(NonZeroU32::new)));
-        let Some(price) = reader.price(&members).map_err(at)? else {
+        let price = reader.price(&members).map_err(at)?;
+        if let Some(why) = reader.doubt {
+            file.doubtful.push((name.clone(), why));
+            continue;
+        }
+        let Some(price) = price else {
             file.unpriced += 1;
             continue;
         };
         let model: Label = name.parse().map_err(|error| at(format!("{error}")))?;
         file.rounded.extend(reader.has_rounded.then(|| model.clone()));
         file.prices.insert(model, price);
+    }
+    if let Some((name, why)) = file.doubtful.first()
+        && (file.prices.is_empty() || !only.is_empty())
+    {
+        return Err(Error::refused(format!("{name:?}: {why}")));
     }
     if let Some(missing) = only.iter().find(|model| !file.prices.contains_key(model)) {
         return Err(Error::refused(format!("model: it has no price per token for {missing}")));
@@ -61,6 +104,7 @@ pub fn read(text: &str, only: &[Label]) -> Result<PriceFile, Error> {
 #[derive(Default)]
 struct Reader {
     has_rounded: bool,
+    doubt: Option<String>,
 }
 
 impl Reader {
@@ -105,19 +149,17 @@ impl Reader {
             let threshold = threshold
                 .and_then(|(name, k)| Some((name, k.parse::<u32>().ok()?.checked_mul(1000)?)));
             let (name, above_tokens) = threshold.unwrap_or((key, above));
-            let slot: fn(&mut Tier) -> &mut Option<Rate> = match name {
-                "input_cost_per_token" => |tier| &mut tier.input,
-                "cache_read_input_token_cost" | "input_cost_per_token_cache_hit" => {
-                    |tier| &mut tier.cache_read
+            let Some((_, slot)) = RATES.iter().find(|(known, _)| *known == name) else {
+                if name.len() <= MAX_KEY_BYTES && is_slip(name) {
+                    let known = RATES.map(|(known, _)| known).join(", ");
+                    self.doubt =
+                        Some(format!("{key} is not a key that is read; write one of {known}"));
                 }
-                "cache_creation_input_token_cost" => |tier| &mut tier.cache_write,
-                "cache_creation_input_token_cost_above_1hr" => |tier| &mut tier.cache_write_1h,
-                "output_cost_per_token" => |tier| &mut tier.output,
-                _ => continue,
+                continue;
             };
             let rate = self
-                .rate(value)
-                .ok_or_else(|| format!("{key}: expected USD per token, from 0 to 1"))?;
+                .rate(key, value)
+                .ok_or_else(|| format!("{key}: expected USD per token, at least 0"))?;
             let tier =
                 tiers.entry(above_tokens).or_insert(Tier { above_tokens, ..Tier::default() });
             // Keys come in order, so `cache_read_…` is preferred to its older name.
@@ -126,12 +168,27 @@ impl Reader {
         Ok(())
     }
 
-    fn rate(&mut self, per_token: &RawValue) -> Option<Rate> {
+    fn rate(&mut self, key: &str, per_token: &RawValue) -> Option<Rate> {
         let written = Amount::parse_shifted(per_token.get().trim_matches('"').trim(), 6).ok()?;
         let kept = written.round(Rate::PLACES);
         self.has_rounded |= kept != written;
-        Rate::new(kept)
+        if kept > MAX_RATE {
+            self.doubt = Some(format!(
+                "{key} makes {kept} USD per million tokens, so it is likely per million already; \
+                 divide it by a million, or use `prices set`"
+            ));
+        }
+        Rate::new(kept.min(MAX_RATE))
     }
+}
+
+/// Whether a key that is not read looks meant for a rate that is.
+fn is_slip(key: &str) -> bool {
+    let key = key.to_lowercase();
+    let is_near =
+        RATES.iter().any(|(known, _)| strsim::damerau_levenshtein(known, &key) <= MAX_SLIP);
+    let prices_cache = key.contains("cach") && (key.contains("cost") || key.contains("price"));
+    (is_near || prices_cache) && !key.split('_').any(|word| OTHER_PRICES.contains(&word))
 }
 
 /// By the query, the image or the like, with zeros in the place of its tokens' prices.
@@ -175,7 +232,7 @@ mod tests {
                 "cache_creation_input_token_cost_above_1hr_above_200k_tokens": 1.2e-05,
                 "input_cost_per_token_above_272k_tokens_priority": 1
             },
-            "precise": { "input_cost_per_token": 0.123456789012345678, "output_cost_per_token": 9.499999999999999E-7 },
+            "precise": { "input_cost_per_token": 0.000456789012345678, "output_cost_per_token": 9.499999999999999E-7 },
             "ranged": { "tiered_pricing": [
                 { "input_cost_per_token": 5e-08, "output_cost_per_token": 4e-07, "range": [0, 256000.0] },
                 { "input_cost_per_token": 2.5e-07, "output_cost_per_token": 2e-06, "range": [256000.0, 1e6] }
@@ -190,12 +247,27 @@ mod tests {
                 "input": "3", "cache_read": "0.3", "cache_write": "3.75", "cache_write_1h": "6", "output": "15",
                 "tiers": [{ "above_tokens": 200000, "input": "6", "cache_write_1h": "12" }],
             },
-            "precise": { "input": "123456.789012345678", "output": "0.95" },
+            "precise": { "input": "456.789012345678", "output": "0.95" },
             "ranged": { "input": "0.05", "output": "0.4", "tiers": [{ "above_tokens": 256000, "input": "0.25", "output": "2" }] },
         });
         assert_eq!(file.prices, serde_json::from_value(expected).unwrap());
         assert_eq!(json!(file.windows), json!({ "long": 200000, "painter": 77 }));
         assert_eq!((file.unpriced, file.rounded), (3, vec!["precise".parse().unwrap()]));
+    }
+
+    #[test]
+    fn a_doubtful_model_is_left_out_and_named() {
+        let text = r#"{
+            "good": { "input_cost_per_token": 1e-6, "output_cost_per_token": 1e-6, "supports_prompt_caching": true,
+                      "cache_read_input_audio_token_cost": 1e-7, "cache_read_input_token_cost_flex": 1e-7 },
+            "dear": { "input_cost_per_token": 0.135, "output_cost_per_token": 0.54 }
+        }"#;
+        let file = read(text, &[]).unwrap();
+        assert_eq!(
+            (file.prices.len(), &file.doubtful[0].0[..], file.doubtful.len()),
+            (1, "dear", 1)
+        );
+        assert!(read(text, &["dear".parse().unwrap()]).is_err());
     }
 
     #[test]
@@ -205,6 +277,23 @@ mod tests {
             (
                 r#"{"m": {"output_cost_per_token": "free"}}"#,
                 "\"m\": output_cost_per_token: expected",
+            ),
+            (
+                r#"{"m": {"input_cost_per_token": 0.15, "output_cost_per_token": 6e-7}}"#,
+                "\"m\": input_cost_per_token makes 150000 USD per million tokens",
+            ),
+            (r#"{"m": {"output_cost_per_token": 15}}"#, "\"m\": output_cost_per_token makes"),
+            (
+                r#"{"m": {"cache_read_input_tokens_cost": 1e-7}}"#,
+                "\"m\": cache_read_input_tokens_cost is not",
+            ),
+            (
+                r#"{"m": {"cahce_read_input_token_cost": 1e-7}}"#,
+                "\"m\": cahce_read_input_token_cost is not",
+            ),
+            (
+                r#"{"m": {"cached_input_cost_per_token": 1e-7}}"#,
+                "\"m\": cached_input_cost_per_token is not",
             ),
             ("[]", "it is not LiteLLM's price file"),
             ("{}", "no entry has"),

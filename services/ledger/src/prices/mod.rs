@@ -69,10 +69,15 @@ pub struct PriceQuery {
 #[derive(Default)]
 pub(crate) struct Versions(HashMap<Label, Vec<PriceVersion>>);
 
-/// Of two versions for one day, the later one holds.
+/// Of two versions for one day, the later one holds. A price that a person set also holds against
+/// whatever was imported before it, though that begins later.
 fn in_effect(versions: &[PriceVersion], day: NaiveDate) -> Option<&PriceVersion> {
     let listed =
         versions.iter().filter(|found| found.source != Source::Own && found.effective_from <= day);
+    let last_set =
+        listed.clone().filter(|found| found.source == Source::Set).map(|it| it.version).max();
+    let listed =
+        listed.filter(|found| found.source == Source::Set || Some(found.version) > last_set);
     listed.max_by_key(|found| (found.effective_from, found.version))
 }
 
@@ -144,7 +149,11 @@ impl Ledger {
         let held = by_model(select(None).all(&mut *books.database).await?);
         prices.retain(|model, price| {
             let current = held.get(model).and_then(|versions| in_effect(versions, effective_from));
-            current.is_none_or(|current| current.price != *price)
+            // A price that is set must outlast the next import, even if it is today's imported one.
+            let is_it = |it: &PriceVersion| {
+                it.price == *price && (it.source == source || source != Source::Set)
+            };
+            !current.is_some_and(is_it)
         });
         let added = books.add_prices(prices, effective_from, source).await?;
         books.commit().await?;

@@ -20,7 +20,7 @@ const ENTRIES_AT_ONCE: usize = 1000;
 const JOURNAL_COLUMNS: &str = "entry,day,late_for,reverses,cause,review,booked_at,dedupe_key,started_day,\
     tenant,principal,role,route,model,provider_account,outcome,basis,waste,price_version,tier,\
     markup_percent,charges,legs,input_tokens,cache_read_tokens,cache_write_tokens,cache_write_1h_tokens,\
-    output_tokens,provider_cost,provider_payable,customer_receivable,revenue,reserved,reported_cost\r\n";
+    output_tokens,provider_cost,provider_payable,customer_receivable,revenue,reserved,reported_cost";
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -36,15 +36,20 @@ impl Ledger {
         selection: &Selection,
     ) -> Result<impl Stream<Item = Result<String, Error>> + Send + use<>, Error> {
         let view = self.view(selection).await?;
+        let sight = selection.sight;
         let focus = match export {
-            Export::Focus => {
-                Some(Focus { issuer: self.issuer().into(), prices: self.price_versions().await? })
-            }
+            Export::Focus => Some(Focus {
+                issuer: self.issuer().into(),
+                prices: self.price_versions().await?,
+                sight,
+            }),
             Export::Journal => None,
         };
         let pool = self.pool.clone();
         Ok(try_stream! {
-            yield if focus.is_some() { Focus::header() } else { JOURNAL_COLUMNS.into() };
+            let header = if focus.is_some() { Focus::header() } else { JOURNAL_COLUMNS.into() };
+            let mut csv = Csv::headed(&header, sight);
+            yield std::mem::take(&mut csv.text);
             let mut after = Some((view.period.from, 0));
             while let Some((day, entry)) = after {
                 let select = Sql::new("SELECT * FROM journal WHERE (day, entry) > ($1, $2) AND day <= $3");
@@ -52,14 +57,13 @@ impl Ledger {
                 let select = view.of_owners(select).then(&format!("ORDER BY day, entry LIMIT {ENTRIES_AT_ONCE}"));
                 let entries: Vec<Entry> = select.all(&pool).await?;
                 after = entries.get(ENTRIES_AT_ONCE - 1).map(|last| (last.day, last.entry));
-                let mut csv = Csv::default();
                 for entry in entries.iter().filter(|entry| entry.entry <= view.last_entry) {
                     match &focus {
                         Some(focus) => focus.write(&mut csv, entry)?,
                         None => write_entry(&mut csv, entry),
                     }
                 }
-                yield csv.0;
+                yield std::mem::take(&mut csv.text);
             }
         })
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chrono::SecondsFormat;
-use contracts::{Amount, Price};
+use contracts::{Amount, Price, Sight};
 
 use crate::{
     Error,
@@ -16,6 +16,7 @@ use crate::{
 pub(super) struct Focus {
     pub issuer: String,
     pub prices: HashMap<i64, Price>,
+    pub sight: Sight,
 }
 
 impl Focus {
@@ -36,7 +37,7 @@ impl Focus {
         RegionId,RegionName,ResourceId,ResourceName,ResourceType,SkuPriceDetails,Tags";
 
     pub fn header() -> String {
-        format!("{},{}\r\n", Self::COLUMNS, Self::UNUSED)
+        format!("{},{}", Self::COLUMNS, Self::UNUSED)
     }
 
     /// A leg of unknown cost has no tokens in the journal, and so no row: FOCUS allows no null cost.
@@ -69,9 +70,15 @@ impl Focus {
             let sku = format!("{model}/{meter}");
             let (version, tier, markup) =
                 (booking.price_version, booking.tier, plan.markup_percent.percent());
-            csv.text(&sku).plain(meter).text(&format!("{sku}/v{version}/{tier}/{markup}"));
+            let (price_id, publisher) = match self.sight {
+                Sight::Cost => {
+                    (format!("v{version}/{tier}/{markup}"), booking.provider_account.as_str())
+                }
+                Sight::Charges => (format!("{tier}/{}", prices[1]), &self.issuer[..]),
+            };
+            csv.text(&sku).plain(meter).text(&format!("{sku}/{price_id}"));
             csv.text(&format!("{}/{month}", booking.tenant)).text(&self.issuer).text(&self.issuer);
-            csv.text(booking.provider_account.as_str());
+            csv.text(publisher);
             csv.plain("AI and Machine Learning").plain("Generative AI").plain("Carryover");
             csv.plain("USD");
             [charge].into_iter().chain(prices).for_each(|amount| _ = decimal(csv, amount));

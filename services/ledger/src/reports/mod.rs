@@ -14,6 +14,7 @@ pub(crate) use sums::{MAX_LINES, Summed};
 
 use capsule::Label;
 use chrono::NaiveDate;
+use contracts::Sight;
 
 use crate::{
     Error, Ledger,
@@ -29,6 +30,7 @@ pub struct Selection {
     pub to: Option<Day>,
     pub tenant: Option<Label>,
     pub principal: Option<Label>,
+    pub sight: Sight,
 }
 
 /// A selection at one state of the books.
@@ -44,7 +46,7 @@ pub(crate) struct View {
 
 impl Ledger {
     pub(crate) async fn view(&self, selection: &Selection) -> Result<View, Error> {
-        let Selection { month, from, to, tenant, principal } = selection.clone();
+        let Selection { month, from, to, tenant, principal, .. } = selection.clone();
         let today = self.now().date_naive();
         let period = Period::asked(month, from, to, today)?.unwrap_or(Month::of(today).days());
         if let Some(tenant) = &tenant {

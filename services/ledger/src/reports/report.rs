@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, str::FromStr};
 
-use contracts::{Amount, Tokens};
+use contracts::{Amount, Sight, Tokens};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
 
@@ -96,6 +96,8 @@ pub struct Report {
     pub by: Grouping,
     pub data: Vec<Line>,
     pub total: Figures,
+    #[serde(skip)]
+    sight: Sight,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -121,6 +123,7 @@ impl Serialize for Group {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(transform = Sight::may_narrow)]
 pub struct Figures {
     /// Those that have ended, whether or not their cost is known.
     pub legs: i64,
@@ -190,6 +193,9 @@ impl Figures {
 
 impl Ledger {
     pub async fn report(&self, selection: &Selection, by: Grouping) -> Result<Report, Error> {
+        if let Some(hidden) = by.0.iter().find(|it| !selection.sight.shows(it.name())) {
+            return Err(Error::refused(format!("by: this key may not see {}", hidden.name())));
+        }
         let view = self.view(selection).await?;
         let (mut groups, mut total) = (BTreeMap::<Group, Figures>::new(), Figures::default());
         let group = |value: &dyn Fn(Dimension) -> Option<String>| {
@@ -226,6 +232,7 @@ impl Ledger {
             by,
             data,
             total,
+            sight: selection.sight,
         })
     }
 }
@@ -275,6 +282,6 @@ impl Document for Report {
 impl Report {
     fn columns(&self, figures: impl Iterator<Item = &'static str>) -> Vec<Column> {
         let groups = self.by.0.iter().map(|dimension| Column::Text(dimension.name()));
-        groups.chain(figures.map(Column::Number)).collect()
+        groups.chain(figures.filter(|name| self.sight.shows(name)).map(Column::Number)).collect()
     }
 }

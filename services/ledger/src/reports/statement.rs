@@ -54,7 +54,9 @@ struct Item {
     late_for: Option<Month>,
     principal: Label,
     model: Label,
-    markup_percent: Markup,
+    /// Only for a tenant with `billing.show_cost`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    markup_percent: Option<Markup>,
     charges: Charges,
 }
 
@@ -85,7 +87,7 @@ struct Key {
 impl Figures {
     fn add(&mut self, summed: &Summed<Key>) {
         let Key { item, outcome, basis, .. } = &summed.key;
-        if !(Plan { markup_percent: item.markup_percent, charges: item.charges }).covers(*outcome) {
+        if !(Plan { charges: item.charges, ..Plan::default() }).covers(*outcome) {
             self.free_legs += summed.legs;
         } else if *basis == Basis::Unknown {
             self.unknown_legs += summed.legs;
@@ -112,7 +114,8 @@ impl Ledger {
             view.tenant.iter().map(|tenant| (tenant.clone(), BTreeMap::new())).collect();
         let mut lines = 0;
         let keys = "tenant, late_for, principal, model, markup_percent, charges, outcome, basis";
-        self.sum_booked(&view, keys, |summed: Summed<Key>| {
+        self.sum_booked(&view, keys, |mut summed: Summed<Key>| {
+            summed.key.item.markup_percent.take_if(|_| !self.config.shows_cost(&summed.key.tenant));
             let items = tenants.entry(summed.key.tenant.clone()).or_default();
             lines += usize::from(!items.contains_key(&summed.key.item));
             items.entry(summed.key.item.clone()).or_default().add(&summed);
@@ -149,6 +152,10 @@ impl Document for Statements {
         let texts = "tenant month line late_for principal model charges";
         let numbers = "markup_percent charged_legs free_legs unknown_legs input_tokens cache_read_tokens \
                        cache_write_tokens cache_write_1h_tokens output_tokens estimated_amount amount";
+        let mut lines = self.data.iter().flat_map(|statement| &statement.lines);
+        let has_markup = lines.any(|line| line.item.markup_percent.is_some());
+        let numbers =
+            if has_markup { numbers } else { numbers.trim_start_matches("markup_percent") };
         let mut table = Table::new(Column::list(texts, numbers), [(); 0]);
         for statement in &self.data {
             let usage = statement.lines.iter().map(|line| ("usage", json!(line)));

@@ -45,6 +45,10 @@ pub(super) async fn conversation(
         (base, turns[at].speaker) = (vec![inherited], Speaker::Summary);
         not_humans = turns[..at].iter_mut().filter(is_human).count();
     }
+    let erased = match managed.erasure > 0 && after.is_none() {
+        true => managed.continuity().store.erased_text(managed.at.binding, &base).await?,
+        false => None,
+    };
     let earlier = match after {
         Some(reply_id) => up_to(managed, &reply_id).await?,
         None => {
@@ -56,7 +60,7 @@ pub(super) async fn conversation(
     turns.extend(reply);
     let managed = managed.clone();
     let whole = move || earlier.ok_or(Unkept::Partial)?.with(turns, &managed.policy().redactor);
-    Ok(compute(whole).await.map(|conversation| (conversation, keep)))
+    Ok(compute(whole).await.map(|conversation| (conversation.without(erased.as_ref()), keep)))
 }
 
 /// The capsule of the block in `text`, if that is of the chat's declared parent, and so no paste.

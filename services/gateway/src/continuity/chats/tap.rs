@@ -5,15 +5,20 @@ use axum::{body::Body, response::Response};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use http::header::CONTENT_LENGTH;
-use wire::{Decoder, Recorder};
+use wire::Recorder;
 
 use super::Turn;
-use crate::{body::MAX_INSPECTED_BYTES, continuity::Stage, metrics::UNINSPECTED};
+use crate::{
+    body::{self, MAX_INSPECTED_BYTES},
+    continuity::Stage,
+    metrics::UNINSPECTED,
+    room::Space,
+};
 
 impl Turn {
     /// The same reply, chunk for chunk.
     pub(in crate::continuity) fn tap(self: Box<Self>, reply: Response) -> Response {
-        let mut decoder = Decoder::for_body(reply.headers(), MAX_INSPECTED_BYTES);
+        let mut decoder = body::decoder(reply.headers(), &self.managed.watched.quota);
         let length = reply.headers().get(CONTENT_LENGTH).and_then(|it| it.to_str().ok());
         let mut left = length.and_then(|length| length.parse::<usize>().ok());
         reply.map(|body| {

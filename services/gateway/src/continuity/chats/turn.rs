@@ -49,7 +49,7 @@ impl Turn {
         Self {
             id: getrandom::u32().unwrap_or_default(),
             recorder: Some(Recorder::new(managed.watched.endpoint.protocol)),
-            share: managed.continuity().room.share(),
+            share: managed.watched.quota.share(),
             window: managed.configured_window(),
             managed,
             sent,

@@ -49,10 +49,7 @@ pub(super) async fn settle(
     let (store, owner, outline) =
         (&preview.continuity().store, preview.owner(), &preview.reading.outline);
     let erased = match held {
-        Some(held) if store.is_erased(owner, &held.base).await? => {
-            let base = held.base.iter().map(|capsule| capsule.holding(Contents::default()));
-            Some(Pin { base: base.collect(), covers: held.covers, ..Pin::default() })
-        }
+        Some(held) if store.is_erased(owner, &held.base).await? => Some(emptied(held)),
         _ => None,
     };
     let held = erased.as_ref().or(held);
@@ -93,6 +90,12 @@ pub(super) async fn settle(
         }
     }
     Err(store::Error::Lost.into())
+}
+
+/// What is left of a pin whose branch was erased.
+pub(super) fn emptied(pin: &Pin) -> Pin {
+    let base = pin.base.iter().map(|capsule| capsule.holding(Contents::default()));
+    Pin { base: base.collect(), covers: pin.covers, ..Pin::default() }
 }
 
 pub(super) fn lacks_place(pin: &Pin, outline: &Outline) -> bool {

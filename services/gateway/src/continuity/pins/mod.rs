@@ -4,6 +4,7 @@
 //! first request of a window waits, and never for long.
 
 mod choose;
+mod erasures;
 
 use std::{
     sync::{
@@ -51,6 +52,13 @@ enum Known {
     Failed,
     /// The store kept a request waiting in vain, so no other waits for it.
     Hung,
+}
+
+impl Known {
+    fn carried(&self) -> Option<Arc<Chosen>> {
+        let Self::Pin(chosen) = self else { return None };
+        chosen.pin.base.iter().any(|capsule| !capsule.contents().is_empty()).then(|| chosen.clone())
+    }
 }
 
 pub(super) enum Found {

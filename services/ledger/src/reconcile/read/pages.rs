@@ -7,7 +7,11 @@ use csv::StringRecord;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{dates, map::PROVIDERS, sheet::Sheet};
+use super::{
+    dates,
+    map::PROVIDERS,
+    sheet::{MAX_ROW_BYTES, MAX_ROWS, Sheet, too_many_rows},
+};
 use crate::table::printable;
 
 type Members<'a> = BTreeMap<String, &'a RawValue>;
@@ -29,7 +33,21 @@ struct Bucket<'a> {
     starting_at: Option<&'a RawValue>,
     ending_at: Option<&'a RawValue>,
     #[serde(alias = "result")]
-    results: Vec<Members<'a>>,
+    results: Vec<Unread<'a>>,
+}
+
+/// A result, which is taken apart only when its turn comes.
+#[derive(Deserialize)]
+#[serde(try_from = "&'a RawValue", bound(deserialize = "'de: 'a"))]
+struct Unread<'a>(&'a str);
+
+impl<'a> TryFrom<&'a RawValue> for Unread<'a> {
+    type Error = &'static str;
+
+    fn try_from(result: &'a RawValue) -> Result<Self, Self::Error> {
+        let fits = result.get().starts_with('{') && result.get().len() <= MAX_ROW_BYTES;
+        fits.then_some(Self(result.get())).ok_or("expected a result, which is a small object")
+    }
 }
 
 impl Bucket<'_> {
@@ -59,6 +77,9 @@ pub(super) enum Content {
 
 /// One page, several in a row, or a list of them.
 pub(super) fn read(text: &str) -> Result<Vec<Page>, String> {
+    if text.bytes().filter(|byte| *byte == b'{').count() > MAX_ROWS {
+        return Err(too_many_rows());
+    }
     let pages: Result<Vec<Written<'_>>, _> = match text.trim_start().starts_with('[') {
         true => serde_json::from_str(text),
         false => serde_json::Deserializer::from_str(text).into_iter().collect(),
@@ -79,7 +100,8 @@ pub(super) fn read(text: &str) -> Result<Vec<Page>, String> {
 }
 
 fn providers_error(text: &str) -> Option<String> {
-    let answer: serde_json::Value = serde_json::from_str(text).ok()?;
+    let short = Some(text).filter(|text| text.len() <= MAX_ROW_BYTES)?;
+    let answer: serde_json::Value = serde_json::from_str(short).ok()?;
     answer["error"]["message"].as_str().map(str::to_owned)
 }
 
@@ -98,7 +120,7 @@ fn content(buckets: &[Bucket<'_>]) -> Result<Content, String> {
             starts: buckets.iter().filter_map(Bucket::start).collect(),
         });
     }
-    let (mut header, mut rows, blank) = (Vec::new(), Vec::new(), [Members::new()]);
+    let (mut header, mut rows, blank) = (Vec::new(), Vec::new(), [Unread("{}")]);
     for (bucket, number) in buckets.iter().zip(1..) {
         let Bucket { start_time, end_time, starting_at, ending_at, .. } = *bucket;
         let times = [
@@ -108,6 +130,7 @@ fn content(buckets: &[Bucket<'_>]) -> Result<Content, String> {
             ("ending_at", ending_at),
         ];
         for result in if bucket.results.is_empty() { &blank[..] } else { &bucket.results } {
+            let result: Members<'_> = serde_json::from_str(result.0).unwrap_or_default();
             let times =
                 times.iter().filter_map(|(name, value)| Some(((*name).to_owned(), (*value)?)));
             rows.push((number, row(times.chain(result.iter().flat_map(flattened)), &mut header)));

@@ -121,6 +121,11 @@ impl Reader<'_> {
         self.part.covers(start);
         let (model, class) = self.item(row);
         let figures = self.figures(row, class)?;
+        // A day with no calls may lack everything, and a row that is left out may lack anything.
+        let counts = (model.is_some() || !figures.is_empty()) && self.is_wanted(row);
+        if let Some(cell) = sheet.missing(row).filter(|_| counts) {
+            return Err(fault(cell, "is no figure; write 0 if that is meant, or export it again"));
+        }
         if figures.is_empty() && model.is_some() {
             return Err("it has a model and no figure; the file may be cut short".into());
         }

@@ -1,6 +1,6 @@
 //! An agent's home, and its process, spoken to in lines of JSON.
 
-use std::{fs::File, path::PathBuf, process::Stdio};
+use std::{path::PathBuf, process::Stdio};
 
 use anyhow::{Context, anyhow, ensure};
 use serde_json::Value;
@@ -113,7 +113,10 @@ impl Pipe {
     pub fn open(command: &mut Command, home: &Home) -> anyhow::Result<Self> {
         home.hooks.map(|agent| home.install_hooks(agent)).transpose()?;
         let errors = home.path("errors.log");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(&errors)?);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(runtime::private::file(&errors)?);
         let mut child = command.spawn()?;
         let input = child.stdin.take().context("no input")?;
         let output = BufReader::new(child.stdout.take().context("no output")?).lines();

@@ -1,0 +1,84 @@
+//! Redacts what was kept before a pattern was known.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Redactor, redact};
+use crate::{
+    Awaiting, Capsule, ConflictKey, Entry, Fact, FactId, Hasher, Hex, Source, Step,
+    source::step_texts,
+};
+
+impl Redactor {
+    /// A short hash of each pattern, and one for the built-in ones. A pattern may be the secret itself.
+    pub fn prints(&self) -> impl Iterator<Item = Hex<4>> {
+        let own = self.0.iter().map(|pattern| pattern.0.as_str());
+        own.chain([super::patterns::EDITION])
+            .map(|it| Hasher::new("carryover/pattern/1").part(it).finish())
+    }
+
+    /// Under the same name. `None` if it holds no secret.
+    pub fn capsule(&self, capsule: &Capsule) -> Option<Capsule> {
+        let mut contents = capsule.contents().clone();
+        let mut facts = contents.take_facts();
+        self.facts(&mut facts);
+        contents.put_facts(facts);
+        for step in contents.plan.iter_mut().flat_map(|plan| &mut plan.steps) {
+            if self.again(&mut step.text) {
+                step.id = Step::new(&step.text, step.status, None).id;
+            }
+        }
+        self.awaiting(contents.awaiting.as_mut());
+        (contents != *capsule.contents()).then(|| capsule.holding(contents))
+    }
+
+    /// A fact's id and key are made of its words, so they change too. Of two that then read alike, the
+    /// later one stays, unless only the earlier one stands.
+    pub fn facts(&self, facts: &mut Vec<Fact>) {
+        let mut renamed = HashMap::new();
+        for fact in facts.iter_mut() {
+            fact.rationale.iter_mut().for_each(|reason| _ = self.again(reason));
+            if self.again(&mut fact.text) {
+                let id = FactId::of(&fact.text);
+                renamed.insert(std::mem::replace(&mut fact.id, id), id);
+                fact.conflict_key = ConflictKey::alone(id);
+            }
+        }
+        if renamed.is_empty() {
+            return;
+        }
+        facts.sort_by_key(|fact| std::cmp::Reverse((fact.is_active(), fact.evidence.position)));
+        let mut seen = HashSet::new();
+        facts.retain(|fact| seen.insert(fact.id));
+        facts.sort_by_key(|fact| fact.evidence.position);
+        for Fact { id, supersedes, .. } in facts {
+            supersedes.iter_mut().for_each(|old| *old = renamed.get(old).copied().unwrap_or(*old));
+            supersedes.retain(|old| old != id);
+        }
+    }
+
+    pub fn source(&self, source: &mut Source) {
+        self.awaiting(source.awaiting.as_mut());
+        let texts = source.entries.iter_mut().flat_map(|entry| match entry {
+            Entry::Message(message) => {
+                let sentences = message.sentences.iter_mut().map(|sentence| &mut sentence.text);
+                message.proposal.iter_mut().chain(sentences).collect()
+            }
+            Entry::Answer { question, answer, .. } => vec![question, answer],
+            Entry::Plan { event, .. } => step_texts(event),
+        });
+        texts.for_each(|text| _ = self.again(text));
+    }
+
+    fn awaiting(&self, awaiting: Option<&mut Awaiting>) {
+        if let Some(Awaiting::Proposal(pieces)) = awaiting {
+            pieces.iter_mut().for_each(|piece| _ = self.again(piece));
+        }
+    }
+
+    /// Says whether it changed.
+    fn again(&self, text: &mut String) -> bool {
+        let mut clean = text.clone();
+        self.apply(&mut clean);
+        std::mem::replace(text, redact(&clean)) != *text
+    }
+}
