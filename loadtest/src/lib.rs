@@ -4,6 +4,7 @@
 pub mod branches;
 pub mod chaos;
 mod fleet;
+pub mod floods;
 pub mod hooks;
 mod meter;
 pub mod speed;

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, Subcommand};
-use loadtest::{branches, chaos, hooks, speed, streams, workers};
+use loadtest::{branches, chaos, floods, hooks, speed, streams, workers};
 
 /// Measures a `carryover` binary on loopback. A figure that misses its target is marked MISSED.
 #[derive(Parser)]
@@ -22,6 +22,8 @@ enum Run {
         #[arg(long, default_value_t = 5000)]
         streams: usize,
     },
+    /// Send bodies that expand, messages that never end and uploads that stall, all at once
+    Floods,
     /// Compare four workers with one, and a quiet tenant with a flood
     Workers,
     /// Compare listing 1,000 branches with listing many
@@ -57,6 +59,7 @@ async fn main() -> anyhow::Result<()> {
         Run::Streams { streams } => streams::run(&carryover, streams).await,
         Run::Branches { branches } => branches::run(&carryover, branches).await,
         Run::Hooks { rules } => hooks::run(&carryover, rules),
+        Run::Floods => floods::run(&carryover).await,
         Run::Workers => workers::run(&carryover).await,
         Run::Chaos { seed, faults, compactions } => {
             let allowance = Some(Duration::from_millis(500));

@@ -109,6 +109,15 @@ fn version_1_with_said_earlier_opens() {
     );
 }
 
+#[test]
+fn version_1_of_erased_text_a_rest_and_a_late_report_opens() {
+    let erased: capsule::ErasedText = whole(include_str!("../formats/1/erased-text.json"));
+    assert_eq!([RULE, RULE, NEW_PORT].map(erased.finder("")), [true, false, false]);
+    assert_eq!(whole::<store::Rest>(include_str!("../formats/1/rest.json")).failures, 3);
+    let report: Report = whole(include_str!("../formats/1/report-late.json"));
+    assert_eq!(report.waited_seconds, [90]);
+}
+
 #[tokio::test]
 async fn version_1_of_a_branchs_log_and_tombstones_opens() {
     let stage =

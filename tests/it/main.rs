@@ -14,6 +14,7 @@ mod fleet;
 mod formats;
 mod hooks;
 mod operations;
+mod owner;
 mod pins;
 mod proxy;
 mod quality;

@@ -71,6 +71,16 @@ impl Conversation {
         (bytes <= MAX_BYTES).then_some(self).ok_or(Unkept::TooLarge)
     }
 
+    /// By the patterns of today, which may be more than when it was kept.
+    pub fn redact(&mut self, redactor: &Redactor) {
+        for Turn { speaker, text, .. } in &mut self.turns {
+            *text = match speaker {
+                Speaker::ToolCall | Speaker::ToolResult => redactor.tool_text(std::mem::take(text)),
+                _ => redactor.message("", std::mem::take(text)),
+            };
+        }
+    }
+
     pub fn add_to(&self, erased: &mut ErasedText) {
         self.turns.iter().for_each(|turn| erased.add(TURN, &turn.text));
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use capsule::{BranchBinding, Capsule, Hex, Owner, Redactor, Source};
+use managed::Conversation;
 use runtime::config::Config;
 
 use crate::{
@@ -11,6 +12,7 @@ use crate::{
     json,
     keys::{self, PREFIX},
     parse, parse_any,
+    summaries::CONVERSATION,
     windows::VALUE,
 };
 
@@ -55,6 +57,7 @@ impl Store {
             let written = match keys::kept_as(key) {
                 _ if key == keys::branch(tag) => self.clean_log(&owner, tag, redactor).await?,
                 _ if key == keys::hooked(tag) => self.clean_hooked(&owner, tag, redactor).await?,
+                _ if key == keys::conversation(tag) => self.clean_chat(key, &owner, config).await?,
                 Some((Note::KIND, _)) => {
                     self.clean_kept(key, |note| clean_note(note, redactor)).await?
                 }
@@ -71,7 +74,7 @@ impl Store {
         Err(Error::Lost)
     }
 
-    /// This and the next three give `None` for a record that is clean, and otherwise whether they won the write.
+    /// This and the next four give `None` for a record that is clean, and otherwise whether they won the write.
     async fn clean_log(
         &self,
         owner: &Owner,
@@ -101,6 +104,25 @@ impl Store {
         } else {
             self.keep_hooked(owner, binding, &clean).await.map(Some)
         }
+    }
+
+    async fn clean_chat(
+        &self,
+        key: &str,
+        owner: &Owner,
+        config: &Config,
+    ) -> Result<Option<bool>, Error> {
+        let [stored] = self.peek(key, [CONVERSATION]).await?;
+        let Some(Some(chat)) = parse_any::<Option<Conversation>>(stored.as_ref())? else {
+            return Ok(None);
+        };
+        let (mut clean, policy) = (chat.clone(), config.policy(&owner.tenant));
+        clean.redact(&policy.redactor);
+        clean_all(&mut clean.base, &policy.redactor);
+        let keep = policy.compaction.terms(None).map(|terms| terms.keep).unwrap_or_default();
+        let write = Write::new(key.into(), [(CONVERSATION, json(&clean))]).brief(keep);
+        let write = write.only_if(CONVERSATION, stored.as_deref());
+        if clean == chat { Ok(None) } else { self.write(&[write]).await.map(Some) }
     }
 
     async fn clean_kept<T: Kept + Clone + PartialEq>(

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use runtime::sql::now_ms;
 
 use crate::{
-    Error, Life, OWNER, Scope, Store, Write,
+    Card, Error, Life, OWNER, Scope, Standing, Store, Write,
     branches::NOTED_UNDER,
     in_time, json,
     keys::{self, PREFIX},
@@ -88,15 +88,16 @@ impl Store {
                 [Note::KIND, Held::KIND].map(|kind| keys::kept(owner, kind, Note::id(noted))),
             );
         }
-        let prefix = keys::of_owner(owner);
+        let (prefix, mut first_notes) = (keys::of_owner(owner), Vec::new());
+        let first = self.first_facts(owner, binding).await?;
         let found = self.find(
             &prefix,
             VALUE,
             |_| true,
             |key, value| {
-                keys::kept_as(key)
-                    .zip(value)
-                    .is_some_and(|((kind, _), it)| holds_branch(kind, it, binding))
+                let Some(((kind, _), value)) = keys::kept_as(key).zip(value) else { return false };
+                first_notes.extend((kind == Note::KIND && gave(value, &first)).then(|| key.into()));
+                holds_branch(kind, value, binding)
             },
         );
         doomed.extend(found.await?);
@@ -106,7 +107,27 @@ impl Store {
         let branches = [(owner.clone(), binding)];
         self.empty_hooked_forks(owner, binding).await?;
         self.take_down_windows(erasure, &doomed, &branches).await?;
+        // One may be another session's with the same words, whose next turn must be free to write it again.
+        doomed.extend(first_notes);
         self.remove(&doomed, &branches).await
+    }
+
+    /// Those of a branch that has had no turn since its first compaction. If only its turns name their
+    /// session, as Pi's do, nothing but these leads to its note.
+    async fn first_facts(
+        &self,
+        owner: &Owner,
+        binding: BranchBinding,
+    ) -> Result<Vec<String>, Error> {
+        let names_session = |card: &Card| card.seen.as_ref().is_some_and(|it| it.session.is_some());
+        let log = match tokio::try_join!(self.card(binding), self.branch(owner, binding)) {
+            Ok((card, _)) if card.as_ref().is_some_and(names_session) => return Ok(Vec::new()),
+            Ok((_, branch)) => branch.log,
+            Err(Error::Unreadable | Error::Corrupt(_)) => return Ok(Vec::new()),
+            Err(error) => return Err(error),
+        };
+        let first = log.entries().first().map(|entry| log.contents(entry.seq)).unwrap_or_default();
+        Ok(first.active().map(|fact| fact.text.clone()).collect())
     }
 
     /// A fork that hooks report on holds its parent's capsule until it compacts.
@@ -257,6 +278,14 @@ impl Store {
             }
         }
     }
+}
+
+/// Whether `note` is of a first window from which all of `facts` could have come.
+fn gave(note: &str, facts: &[String]) -> bool {
+    let note = Some(note).filter(|_| !facts.is_empty()).and_then(|note| parse(note).ok());
+    let Some(Note { standing: Standing::Open { base, source }, .. }) = note else { return false };
+    let is_quoted = |fact: &String| source.sentences().any(|said| fact.contains(&said.text));
+    base.is_empty() && facts.iter().all(is_quoted)
 }
 
 /// A fork's records may hold a copy of its parent's capsule.

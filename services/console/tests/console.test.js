@@ -161,10 +161,36 @@ describe("on the demo's data", () => {
   });
 });
 
+/** @param {string} digit Of its ids. @param {string} name For each of its names. */
+function unknownLeg(digit, name) {
+  return {
+    call_id: digit.repeat(32),
+    b_leg_id: digit.repeat(32),
+    attempt_seq: 1,
+    outcome: "unknown",
+    usage: {},
+    source: "unavailable",
+    authority: "unavailable",
+    tenant: name,
+    principal: name,
+    route: name,
+    model: name,
+    provider_account: name,
+    role: "compaction_summarizer",
+    started_at: new Date(),
+    price: { input: "1", output: "1" },
+    max_input_tokens: 1000,
+    max_output_tokens: 1000,
+  };
+}
+
 describe("with keys", () => {
   /** @type {Awaited<ReturnType<typeof up>>} */
   let served;
-  before(async () => (served = await up(["admin", "viewer", "finance"])));
+  before(
+    async () =>
+      (served = await up(["admin", "viewer", "finance", "tenant"], 'billing.markup_percent = "50"')),
+  );
   after(() => served.stop());
 
   test("it asks for a key, and says when there is nothing yet", async (context) => {
@@ -187,26 +213,7 @@ describe("with keys", () => {
   });
 
   test("planted markup stays text on every page", async (context) => {
-    const id = "1".repeat(32);
-    const leg = {
-      call_id: id,
-      b_leg_id: id,
-      attempt_seq: 1,
-      outcome: "unknown",
-      usage: {},
-      source: "unavailable",
-      authority: "unavailable",
-      tenant: MARKUP,
-      principal: MARKUP,
-      route: MARKUP,
-      model: MARKUP,
-      provider_account: MARKUP,
-      role: "compaction_summarizer",
-      started_at: new Date(),
-      price: { input: "1", output: "1" },
-      max_input_tokens: 1000,
-      max_output_tokens: 1000,
-    };
+    const leg = unknownLeg("1", MARKUP);
     for (const body of [leg, { ...leg, model: "other" }])
       await post(`${served.admin}/v1/legs`, { authorization: "Bearer admin" }, body);
     await compact(served.gateway, MARKUP, `Never edit ${MARKUP} files.`);
@@ -253,6 +260,22 @@ describe("with keys", () => {
     await finance.getByRole("heading", { name: "Spend" }).waitFor();
     await go(finance, "Branches");
     await sees(finance, "This key may not see this");
+  });
+
+  test("a tenant sees what it is charged, and not what that cost", async (context) => {
+    const counted = {
+      outcome: "winner",
+      usage: { input_tokens: 2_000_000, output_tokens: 0 },
+      source: "provider_reported",
+      authority: "authoritative",
+    };
+    const legs = [{ ...unknownLeg("2", "acme"), ...counted }, unknownLeg("3", "acme")];
+    await post(`${served.admin}/v1/legs`, { authorization: "Bearer admin" }, legs);
+    const page = await open(context, served.admin, { key: "tenant" });
+    await sees(page, "≥ $3.00");
+    assert.doesNotMatch(await page.locator("main").innerText(), /\$2\.00|provider|NaN|undefined/);
+    await go(page, "Reviews");
+    await sees(page, "Only the operator sees this");
   });
 
   test("a long list is paged, and a server that has gone is said to have", async (context) => {

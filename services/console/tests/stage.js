@@ -69,7 +69,7 @@ export async function up(
   const url = `http://127.0.0.1:${provider.address().port}`;
   const keys = roles.map(
     (role) =>
-      `[[admin.keys]]\nrole = "${role}"\nkey_sha256 = "${createHash("sha256").update(role).digest("hex")}"`,
+      `[[admin.keys]]\nrole = "${role}"\n${role === "tenant" ? 'tenant = "acme"' : ""}\nkey_sha256 = "${createHash("sha256").update(role).digest("hex")}"`,
   );
   const upstreams = ["anthropic", "openai", "gemini", "chatgpt"].map(
     (name) => `upstreams.${name} = "${url}"`,

@@ -71,7 +71,7 @@ function show(branch, fact) {
     h(
       "span",
       {},
-      `${leg.cost === null ? "An unknown cost" : usd(leg.cost)} to `,
+      `${leg.cost ? usd(leg.cost) : "An unknown cost"} to `,
       said(leg.model),
       h("small", {}, "leg ", h("code", {}, leg.dedupe_key)),
     );

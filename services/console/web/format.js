@@ -48,9 +48,9 @@ export function ago(at) {
   return h("time", { datetime: at, title: new Date(at).toLocaleString() }, text);
 }
 
-/** @param {string[]} amounts */
+/** An amount that a key may not see adds nothing. @param {(string | undefined)[]} amounts */
 export function sum(...amounts) {
-  const total = amounts.reduce((all, amount) => {
+  const total = amounts.reduce((all, amount = "0") => {
     const [whole, fraction = ""] = amount.split(".");
     return all + BigInt(whole + fraction.padEnd(PLACES, "0").slice(0, PLACES));
   }, 0n);

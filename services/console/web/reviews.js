@@ -17,7 +17,7 @@ export async function reviewsPage({ me, query }) {
   });
   const top = heading(
     "Reviews",
-    "Records that the ledger refused, and legs that were never reported, oldest first.",
+    "Records that the ledger refused, and legs whose cost is unknown, oldest first.",
     h("label", { class: "controls" }, toggle, "Show resolved ones too"),
   );
   if (!me.has_ledger)
@@ -26,7 +26,7 @@ export async function reviewsPage({ me, query }) {
   const list = (cursor) => get("reviews", { all, cursor });
   const first = await list();
   if (first.data.length === 0)
-    return [top, empty("Nothing to review", "No record is in doubt, and no leg has gone unreported.")];
+    return [top, empty("Nothing to review", "No record is in doubt, and every leg has a known cost.")];
   return [top, paged(["Reason", "What happened", "Tenant", "Leg", "Received", "State"], row, first, list)];
 }
 
@@ -53,7 +53,7 @@ function row({
   resolved_by,
 }) {
   const command =
-    reason === "unreported"
+    reason === "unreported" || reason === "unknown_cost"
       ? `correct ${dedupe_key} --input N --output N --reason "…"`
       : `resolve ${id} --dismiss --reason "…"`;
   const next = resolution
@@ -72,13 +72,15 @@ function row({
       );
   return [
     h("strong", { class: "name" }, words(reason)),
-    h(
-      "details",
-      {},
-      h("summary", {}, said(messageOf(detail))),
-      next,
-      h("pre", { tabindex: 0 }, indented(record)),
-    ),
+    record === undefined
+      ? h("span", { class: "muted" }, "Only the operator sees this")
+      : h(
+          "details",
+          {},
+          h("summary", {}, said(messageOf(detail))),
+          next,
+          h("pre", { tabindex: 0 }, indented(record)),
+        ),
     tenant ? said(tenant) : h("span", { class: "muted" }, "unknown"),
     dedupe_key ? h("code", { title: dedupe_key }, short(dedupe_key)) : h("span", { class: "muted" }, "none"),
     ago(received_at),

@@ -30,11 +30,14 @@ function period(name) {
   return { from: dayOf(now.getTime() - (Number(name) - 1) * DAY_MS), to: dayOf(now.getTime()) };
 }
 
-/** What is known of their cost, or null where nothing is. @param {Api["Figures"][]} lines */
+/**
+ * What is known of their cost, or null where nothing is. To a tenant, the cost is what it is charged.
+ * @param {Api["Figures"][]} lines
+ */
 function costOf(lines) {
   const isUnknown =
     lines.length > 0 && lines.every((line) => line.legs === line.unknown_legs && unknownOf([line]) > 0);
-  return isUnknown ? null : sum(...lines.flatMap((line) => [line.cost, line.estimated_cost]));
+  return isUnknown ? null : sum(...lines.flatMap((line) => [line.cost ?? line.charged, line.estimated_cost]));
 }
 
 /** @param {Api["Figures"][]} lines */
@@ -63,7 +66,7 @@ export async function spendPage({ me, query }) {
     },
     ...options,
   );
-  const top = heading("Spend", "What the extra model calls cost at the provider, by day in UTC.", select);
+  const top = heading("Spend", "What the extra model calls cost, by day in UTC.", select);
   if (!me.has_ledger)
     return [
       top,
@@ -89,12 +92,14 @@ export async function spendPage({ me, query }) {
     ];
   const { total } = tenants;
   const wasted = sum(total.failed_cost, total.invalid_cost, total.stale_cost);
+  const [seesCost, estimated] = [total.cost !== undefined, sum(total.estimated_cost)];
   const figures = tiles(
-    tile("Cost", costText([total]), {
-      note: Number(total.estimated_cost) !== 0 && `${usd(total.estimated_cost)} of it estimated`,
-      why: "no leg has a known cost",
-    }),
-    tile("Charged to tenants", costOf([total]) && usd(total.charged), {
+    seesCost &&
+      tile("Cost at the provider", costText([total]), {
+        note: estimated !== "0" && `${usd(estimated)} of it estimated`,
+        why: "no leg has a known cost",
+      }),
+    tile(seesCost ? "Charged to tenants" : "Charged", costOf([total]) && usd(total.charged), {
       note: tenants.closed ? "in a closed month" : "may still change",
       why: "no leg has a known cost",
     }),
@@ -103,6 +108,7 @@ export async function spendPage({ me, query }) {
     }),
     tile("Legs of unknown cost", number(unknownOf([total])), {
       note:
+        seesCost &&
         unknownOf([total]) > 0 &&
         `at most ${usd(sum(total.unknown_reserved, total.open_reserved))}, on days marked ?`,
     }),

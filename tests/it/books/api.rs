@@ -6,11 +6,12 @@ use runtime::config::KeyHash;
 use scripted::send;
 use serde_json::{Value, json};
 
-use super::office::{Office, admission, key, leg, rows, with};
+use super::office::{Office, admission, cut_off, key, leg, rows, with};
 
 super::on_both_databases!(
     each_role_may_do_its_own_part,
     a_tenant_sees_only_its_own,
+    a_tenant_sees_its_charges_and_no_cost_unless_the_operator_shows_it,
     posted_legs_settle_whole_or_not_at_all
 );
 
@@ -21,6 +22,10 @@ struct Api(String);
 impl Api {
     /// A role's key is its name.
     async fn start(kind: Kind) -> (Self, Office) {
+        Self::with(kind, "").await
+    }
+
+    async fn with(kind: Kind, settings: &str) -> (Self, Office) {
         let entry = |role: &str| {
             let tenant = if role == "tenant" { "tenant = 'acme'\n" } else { "" };
             format!(
@@ -28,7 +33,8 @@ impl Api {
                 KeyHash::of(role.as_bytes())
             )
         };
-        let mut office = Office::new(kind, &ROLES.map(entry).concat()).await;
+        let mut office =
+            Office::new(kind, &format!("{settings}\n{}", ROLES.map(entry).concat())).await;
         (Self(office.serve()), office)
     }
 
@@ -121,6 +127,38 @@ async fn a_tenant_sees_only_its_own(kind: Kind) {
             served,
             office.ok(&format!("report --month 2025-11 --by day,tenant --format {format}"))
         );
+    }
+}
+
+async fn a_tenant_sees_its_charges_and_no_cost_unless_the_operator_shows_it(kind: Kind) {
+    // A leg costs 0.0045 and reserves 0.135, and its charge is 0.00617625.
+    let operators = ["0.0045", "0.135", "37.25", "3.75", "our-account", "req_9", "dedupe_key\\"];
+    for shows_cost in [false, true] {
+        let billing = format!("billing = {{ markup_percent = '37.25', show_cost = {shows_cost} }}");
+        let (api, office) = Api::with(kind, &billing).await;
+        let ours = json!({ "provider_account": "our-account", "provider_request_id": "req_9" });
+        let [known, unknown] = [leg(1, ours.clone()), leg(2, with(ours, cut_off()))];
+        let today = leg(3, json!({ "started_at": chrono::Utc::now() }));
+        office.post([known.clone(), unknown]).await;
+        office.settle(&with(known, json!({ "outcome": "failed" }))).await;
+        api.ask("worker", "POST legs", &today).await;
+        let documents = ["report", "statements"].into_iter().flat_map(|path| {
+            ["json", "csv", "table"].map(|format| format!("{path}?month=2025-11&format={format}"))
+        });
+        let others = "legs exports/journal?month=2025-11 exports/focus?month=2025-11 budgets reviews \
+            report?month=2025-11&by=provider_account";
+        let mut all = String::new();
+        for path in documents.chain(others.split(' ').map(String::from)) {
+            let (status, text) = api.ask("tenant", &format!("GET {path}"), &Value::Null).await;
+            let is_refused = path.ends_with("provider_account") && !shows_cost;
+            assert_eq!(status, if is_refused { 400 } else { 200 }, "{path}: {text}");
+            let leaked: Vec<_> = operators.iter().filter(|own| text.contains(**own)).collect();
+            assert!(shows_cost || leaked.is_empty(), "{path} shows {leaked:?}: {text}");
+            all += &text;
+        }
+        assert!(all.contains("0.00617625"));
+        assert_eq!(operators.map(|own| all.contains(own)), [shows_cost; 7]);
+        assert_eq!(office.ok("statement --month 2025-11").contains("37.25"), shows_cost);
     }
 }
 

@@ -116,6 +116,7 @@ async fn a_review_is_resolved_once_with_its_reason(kind: Kind) {
         trail,
         [
             "bill accepted clerk",
+            "bill corrected clerk",
             "bill replaced clerk",
             "logs accepted clerk",
             "logs replaced clerk",

@@ -8,6 +8,7 @@ mod faults;
 mod office;
 mod prices;
 mod reconcile;
+mod refusals;
 mod reports;
 mod simulation;
 mod upgrade;

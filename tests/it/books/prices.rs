@@ -6,7 +6,11 @@ use serde_json::json;
 
 use super::office::{Office, leg, rows};
 
-super::on_both_databases!(a_leg_keeps_the_version_that_priced_it, a_bad_price_file_adds_nothing);
+super::on_both_databases!(
+    a_leg_keeps_the_version_that_priced_it,
+    a_bad_price_file_adds_nothing,
+    a_price_that_is_set_holds_against_an_import_that_begins_later
+);
 
 const FILE: &str = r#"{
     "m": { "input_cost_per_token": 1e-06, "output_cost_per_token": 1.1e-05, "input_cost_per_token_above_200k_tokens": 2e-06 },
@@ -62,4 +66,15 @@ async fn a_bad_price_file_adds_nothing(kind: Kind) {
     office.refuses("prices import absent.json", "absent.json: No such file");
     office.refuses("prices set m --input 1 --output 0,5", "--output");
     assert_eq!(office.json("prices list")["data"], json!([]));
+}
+
+async fn a_price_that_is_set_holds_against_an_import_that_begins_later(kind: Kind) {
+    let office = Office::new(kind, "").await;
+    office.file("prices.json", FILE);
+    office.ok("prices import prices.json --from 2025-11-10");
+    office.ok("prices set m --input 0.5 --output 5 --from 2025-11-01");
+    office.post([leg(1, json!({ "price": null, "started_at": "2025-11-20T00:00:00Z" }))]).await;
+    assert_eq!(rows(&json!(office.legs().await), "price_version cost"), ["2 0.001"]);
+    let said = office.ok("prices set m --input 9 --output 9 --from 2025-10-01");
+    assert!(said.contains("It ends on 2025-11-01, where version 2"), "{said}");
 }

@@ -19,13 +19,13 @@ const PRICE: &str = r#"{"input":"3","cache_read":null,"cache_write":null,"output
 const STARTED_AT_MS: i64 = 1_762_776_000_000;
 const SETTLED: u32 = 1200;
 
-async fn first_format(pool: &AnyPool) {
+pub async fn first_format(pool: &AnyPool) {
     let script = include_str!("../../../services/ledger/migrations/1_legs.sql");
     sql::migrate(pool, "ledger", &[script]).await.unwrap();
 }
 
 /// The leg as the first release admitted it.
-fn admitted(leg: &Value) -> String {
+pub fn admitted(leg: &Value) -> String {
     let [call, b_leg] = ["call_id", "b_leg_id"].map(|name| leg[name].as_str().unwrap());
     format!(
         "INSERT INTO calls VALUES ('{call}', '{call}', 'acme', 'ana', 'auxiliary', 'compaction_continuity_extractor');

@@ -16,6 +16,7 @@ on_both!(
     a_killed_workers_task_is_swept_if_nobody_takes_it_over,
     a_send_from_before_the_lock_is_in_the_summary,
     erasing_a_chat_ends_its_task_and_leaves_no_text,
+    a_kept_conversation_loses_what_is_erased_or_newly_redacted,
 );
 
 /// Kills the process that is writing a chat's summary, and returns its place.
@@ -125,6 +126,25 @@ async fn erasing_a_chat_ends_its_task_and_leaves_no_text(kind: Kind) {
     let at = chats.any_store().await.chat(&owner, serde_json::from_value(json!(branch)).unwrap());
     assert_eq!(at.conversation().await.unwrap(), None);
     assert_eq!(chat.status().await, 200);
+}
+
+async fn a_kept_conversation_loses_what_is_erased_or_newly_redacted(kind: Kind) {
+    let chats = Chats::new(kind, "", OPTED_IN).await;
+    let mut chat = chats.chat("s");
+    let branch = chat.say(story::RULE, 10).await["branch"].take();
+    let owner = serde_json::from_value(json!({ "tenant": "acme", "principal": "acme" })).unwrap();
+    let at = chats.any_store().await.chat(&owner, serde_json::from_value(branch.clone()).unwrap());
+    let kept = async |text: &str| {
+        let has_it =
+            async || Some(format!("{:?}", at.conversation().await)).filter(|it| it.contains(text));
+        rig::eventually(text, has_it).await.unwrap()
+    };
+    kept("vendor").await;
+    chats.text(&["erase", branch.as_str().unwrap(), "--yes"]);
+    chat.say("My badge is ACME-12.", 10).await;
+    assert!(!kept("ACME-12").await.contains("vendor"));
+    chats.reload("continuity.redact = ['ACME-[0-9]+']", OPTED_IN).await;
+    kept("My badge is [redacted].").await;
 }
 
 #[tokio::test]

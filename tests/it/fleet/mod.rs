@@ -3,4 +3,5 @@
 mod billing;
 mod delivery;
 mod fail_open;
+mod refusals;
 mod revisions;

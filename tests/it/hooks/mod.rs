@@ -7,6 +7,7 @@ mod faults;
 mod install;
 mod parts;
 mod rules;
+mod stored;
 
 use std::{fs, path::Path};
 

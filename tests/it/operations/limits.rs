@@ -11,17 +11,28 @@ use std::{
 
 use axum::{
     body::{Body, Bytes},
+    http::Request,
     response::IntoResponse,
 };
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{FutureExt, SinkExt, StreamExt, stream};
 use rig::{Kind, eventually};
 use scripted::{
-    send,
+    Socket, send,
     story::{self, RULE},
 };
+use tokio_tungstenite::tungstenite::{
+    Message,
+    protocol::frame::{
+        Frame,
+        coding::{Data, OpCode},
+    },
+};
 
-use super::{START, open_stream};
-use crate::stage::{Gate, Stage, session};
+use super::{START, open_stream, session_of, tenant};
+use crate::{
+    scene::Scene,
+    stage::{Gate, Stage, session},
+};
 
 async fn holds(stage: &Stage, bytes: usize) {
     let line = format!("carryover_inspection_bytes {bytes}\n");
@@ -69,6 +80,54 @@ async fn past_the_room_for_inspection_requests_stream_through_and_are_counted() 
     holds(&stage, 0).await;
     assert!(stage.compact(&mut large).await.contains(RULE));
     holds(&stage, 0).await;
+}
+
+#[tokio::test]
+async fn one_tenants_stalled_uploads_leave_room_for_another() {
+    let toml = format!("gateway.inspection_mib = 4\n{}{}", tenant("greedy"), tenant("quiet"));
+    let stage = Stage::new(Kind::Embedded, &toml, story::provide).await;
+    for _ in 0..8 {
+        let sent =
+            stream::iter([Ok::<_, Infallible>(vec![b' '; 524_000])]).chain(stream::pending());
+        let head = session_of("greedy", "s").turn(stage.url()).0.header("content-length", 524_288);
+        tokio::spawn(send((head, Body::from_stream(sent))));
+    }
+    // Its share is eight fifteenths of the room.
+    stage.gateway().counts_up_to("uninspected", "no_room", 4).await.unwrap();
+    let mut quiet = session_of("quiet", "s");
+    quiet.tool("Read", serde_json::json!({}), &"x".repeat(400_000));
+    assert!(stage.compact(&mut quiet).await.contains(RULE));
+}
+
+#[tokio::test]
+async fn a_decoders_window_needs_room_though_the_body_is_small() {
+    let stage = Stage::new(Kind::Embedded, "gateway.inspection_mib = 4", story::provide).await;
+    for (window_log, is_read) in [(23, false), (20, true)] {
+        let (head, body) = session("s").compaction(stage.url());
+        let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+        encoder.window_log(window_log).unwrap();
+        std::io::Write::write_all(&mut encoder, &body).unwrap();
+        let sent = (head.header("content-encoding", "zstd"), encoder.finish().unwrap());
+        assert_eq!(send(sent).await.unwrap().text().contains(RULE), is_read);
+        assert_eq!(stage.gateway().count("uninspected", "no_room").await, 1);
+    }
+}
+
+#[tokio::test]
+async fn an_unfinished_message_is_counted_and_streams_through_once_it_finds_no_room() {
+    let scene = Scene::new(Kind::Embedded, "gateway.inspection_mib = 1").await;
+    let head = Request::get(format!("{}/v1/responses", scene.url())).header("thread-id", "t");
+    let mut socket = Socket::connect(head).await.unwrap().unwrap();
+    let piece = " ".repeat(600_000);
+    for (kind, held) in [(Data::Text, piece.len()), (Data::Continue, 0)] {
+        let frame = Frame::message(piece.clone(), OpCode::Data(kind), false);
+        socket.0.send(Message::Frame(frame)).await.unwrap();
+        holds(&scene, held).await;
+    }
+    let last = Frame::message("{}", OpCode::Data(Data::Continue), true);
+    socket.0.send(Message::Frame(last)).await.unwrap();
+    assert!(socket.0.next().await.unwrap().unwrap().is_text());
+    assert!(scene.provider.seen().pop().unwrap().body == format!("{piece}{piece}{{}}"));
 }
 
 #[tokio::test]

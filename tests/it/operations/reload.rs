@@ -2,16 +2,22 @@
 
 use std::fs;
 
-use axum::{http::StatusCode, response::IntoResponse};
+use axum::{
+    http::{Request, StatusCode},
+    response::IntoResponse,
+};
 use futures_util::StreamExt;
 use rig::{Kind, Service, route};
 use scripted::{
-    Seen, send,
+    Seen, Socket, send,
     story::{self, RULE, UNDERSTOOD},
 };
 
 use super::{END, admin, open_stream, session_of, slowly, tenant};
-use crate::stage::{Gate, HURRIES, Stage, WAITS, extracting, session};
+use crate::{
+    scene::Scene,
+    stage::{Gate, HURRIES, Stage, WAITS, extracting, session},
+};
 
 /// Has `service` read `toml`, and waits for its verdict.
 async fn reload(stage: &Stage, service: &Service, toml: &str, verdict: &str) {
@@ -47,13 +53,14 @@ async fn a_changed_file_is_found_by_itself_and_drops_no_stream() {
 async fn a_bad_file_leaves_all_of_the_old_one_in_force() {
     let stage = Stage::new(Kind::Embedded, &tenant("old"), story::provide).await;
     let unkeyed = "upstreams.held = { url = '{provider}', api_key_env = 'ABSENT' }\n";
+    let both = tenant("old") + &tenant("new");
     for (start, reason) in [
         ("secret = \"hunter2\n", "line 1"),
         ("continuity.barier = '1s'\n", "continuity.barier: unknown key"),
         ("extractor.enabled = true\n", "enabled with no route"),
         (unkeyed, "set the environment variable ABSENT"),
     ] {
-        reload(&stage, stage.gateway(), &(start.to_owned() + &tenant("new")), "refused").await;
+        reload(&stage, stage.gateway(), &[start, &both].concat(), "refused").await;
         let log = stage.gateway().process.log();
         assert!(log.contains(reason) && !log.contains("hunter2"), "{log}");
     }
@@ -65,6 +72,23 @@ async fn a_bad_file_leaves_all_of_the_old_one_in_force() {
     assert!(stage.gateway().metrics().await.contains("carryover_config_refused 0"));
     assert!(stage.gateway().process.log().contains("only at a restart keys=\"drain\""));
     assert_eq!(status(&stage, "new").await, 200);
+}
+
+#[tokio::test]
+async fn a_file_that_is_refused_still_revokes_the_keys_that_it_drops() {
+    for mistake in ["continuity.barier = '1s'\n", "secret = \"unclosed\n"] {
+        let keys = admin("root") + &tenant("kept") + &tenant("revoked");
+        let mut stage = Scene::new(Kind::Embedded, &keys).await.stage;
+        let head = Request::get(format!("{}/v1/responses", stage.url()));
+        let socket = Socket::connect(head.header("x-carryover-key", "revoked")).await;
+        reload(&stage, stage.gateway(), &(mistake.to_owned() + &tenant("kept")), "refused").await;
+        assert_eq!([status(&stage, "kept").await, status(&stage, "revoked").await], [200, 401]);
+        assert!(socket.unwrap().unwrap().exchange(r#"{"type":"response.create"}"#).await.is_err());
+        for key in [Some("root".into()), None] {
+            stage.deployment.admin_key = key;
+            assert!(stage.legs().await.is_err());
+        }
+    }
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! The gateway as a proxy: what passes through, and what it answers itself.
 
+mod allowed;
 mod bodies;
 mod exchanges;
 mod forwarding;

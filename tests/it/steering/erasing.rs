@@ -71,6 +71,39 @@ async fn neither_a_running_job_nor_a_held_block_brings_an_erased_branch_back() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn the_open_windows_text_stays_erased_though_the_agent_sends_it_again() {
+    for (kind, whose) in [(Kind::Embedded, &["s"][..]), (Kind::Fleet, &["--principal", "local"])] {
+        let stage = Stage::new(kind, WAITS, story::provide).await;
+        let is_noted = async |text| {
+            let is_stored = async || stored(&stage).await.contains(text).then_some(());
+            eventually("the note", is_stored).await.unwrap();
+        };
+        let mut session = session("s");
+        stage.sighted("", &mut session).await;
+        is_noted(RULE).await;
+        stage.text(&[&["erase", "--yes"], whose].concat());
+        stage.sighted("", session.user("Always lint.")).await;
+        is_noted("Always lint.").await;
+        assert!(!stored(&stage).await.contains("vendor"), "{kind:?}");
+        let block = stage.compact(session.user(OLD_PORT)).await;
+        assert_has(&block, &["Always lint.", OLD_PORT], &[RULE]);
+        assert!(!stored(&stage).await.contains("vendor"), "{kind:?}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_session_is_found_by_its_id_behind_hundreds_of_newer_ones() {
+    let stage = Stage::new(Kind::Fleet, WAITS, story::provide).await;
+    stage.compact(&mut session("the-oldest")).await;
+    for number in 0..210 {
+        let mut newer = Session::new(CODEX, &format!("newer-{number}"));
+        stage.compact(newer.user("Always lint.")).await;
+    }
+    assert!(stage.text(&["erase", "the-oldest", "--yes"]).contains("session the-oldest"));
+    assert!(!stored(&stage).await.contains("vendor"));
+}
+
 #[tokio::test]
 async fn a_block_from_after_an_erasure_still_stands_in_for_the_store() {
     let stage = Stage::new(Kind::Fleet, WAITS, story::provide).await;
@@ -90,9 +123,7 @@ async fn a_block_from_after_an_erasure_still_stands_in_for_the_store() {
 
 #[tokio::test]
 async fn a_replica_does_not_put_an_erased_pin_back() {
-    // A replica goes back to the store after a quarter of the retention.
-    let mut scene =
-        Scene::new(Kind::Fleet, &format!("{WAITS}continuity.retention = '16s'\n")).await;
+    let mut scene = Scene::new(Kind::Fleet, WAITS).await;
     let mut session = Session::new(CODEX, "s");
     scene.compact_opaquely(0, session.user(RULE), 0).await;
     assert_has(&scene.turn(session.user("Go on.")).await, &[RULE], &[]);

@@ -78,3 +78,18 @@ async fn erasing_a_minted_branch_takes_the_note_of_its_session() {
     let left = stored(&stage).await;
     assert!(!left.contains(OPEN_RULE) && !left.contains(RULE), "{left}");
 }
+
+#[tokio::test]
+async fn erasing_right_after_the_first_compaction_takes_the_note_too() {
+    let stage = Stage::new(Kind::Fleet, WAITS, story::provide).await;
+    for (session, typed) in [("erased", RULE), ("another", OPEN_RULE)] {
+        turn(&stage, Some(session), &[typed]).await;
+        let is_noted = async || stored(&stage).await.contains(typed).then_some(());
+        eventually("the note", is_noted).await.unwrap();
+    }
+    pi_summarises(stage.url(), format!("<conversation>\n[User]: {RULE}\n</conversation>\nSum up."))
+        .await;
+    stage.text(&["erase", "--yes"]);
+    let left = stored(&stage).await;
+    assert_eq!([RULE, OPEN_RULE].map(|text| left.contains(text)), [false, true]);
+}

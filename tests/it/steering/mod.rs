@@ -6,6 +6,7 @@ mod erasing;
 mod figures;
 mod minted;
 mod random;
+mod redacting;
 
 use axum::http::{Request, StatusCode};
 use rig::eventually;

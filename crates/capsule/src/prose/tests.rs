@@ -1,4 +1,4 @@
-use super::sentences;
+use super::{sentences, without_pastes};
 
 /// Each sentence, after a `?` if it may be pasted.
 fn read(text: &str) -> Vec<String> {
@@ -90,5 +90,17 @@ fn any_text_is_read_without_a_panic_and_in_sentences_of_bounded_length() {
         let longest = sentences(&text).iter().map(|(sentence, _)| sentence.chars().count()).max();
         assert!(longest <= Some(super::MAX_SENTENCE_CHARS), "{text:?}");
         assert!(super::unfenced(&text).iter().all(|line| text.contains(line)));
+    }
+}
+
+#[test]
+fn a_message_reads_the_same_without_what_is_fenced_or_quoted() {
+    let lines = "```|```sh|~~~|````|  ```|> we should not|> Never quote.|>|> ```|- a list|Rules:||||\
+        Never push.|use tabs|Here is the file:|run(a, b);|ERROR never log|    indented|# Title|<tag>|</tag>";
+    let (lines, rng): (Vec<_>, _) = (lines.split('|').collect(), &mut fastrand::Rng::with_seed(1));
+    for _ in 0..5000 {
+        let text: Vec<_> = (0..rng.usize(..10)).map(|_| *rng.choice(&lines).unwrap()).collect();
+        let text = text.join("\n");
+        assert_eq!(read(&without_pastes(&text)), read(&text), "{text:?}");
     }
 }

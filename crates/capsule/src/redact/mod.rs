@@ -3,6 +3,8 @@
 mod carried;
 mod patterns;
 #[cfg(test)]
+mod recall;
+#[cfg(test)]
 mod tests;
 mod tokens;
 mod values;

@@ -18,7 +18,7 @@ use super::{
 pub(super) const EDITION: &str = "built-in 2";
 
 /// Between the lines of a key, which may stand in a string, a comment or a quotation. It stands for
-/// `GAP` above.
+/// `GAP` below.
 const GAP: &str = r#"(?:[\s"',>#*|]|\\+[nr])*"#;
 
 /// What people call a secret, in prose and in variables. It stands for `LABEL` below.
@@ -96,12 +96,12 @@ const PLACES: [(&str, &str); 27] = [
     ),
     (
         "pass",
-        r#"(?: -pass(?:in|out)? pass:|\bhtpasswd -[A-Za-z]*b[A-Za-z]* \S+ \S+ |\brequirepass )(?P<flag>VALUE)"#,
+        r#"(?: -pass(?:in|out)? pass:|\bhtpasswd -[A-Za-z]*b[A-Za-z]* (?u:\S+ \S+) |\brequirepass )(?P<flag>VALUE)"#,
     ),
     ("sudo chpasswd", r#"\becho (?P<flag>VALUE) ?\| ?(?:sudo -S|(?:sudo )?chpasswd)"#),
     (
         "cookie",
-        r#"(?i)\bcookie["']?:\s*["']?(?P<cookies>[\w.-]+=[^\s;"']+(?:; ?[\w.-]+=[^\s;"']+)*)"#,
+        r#"(?i)\bcookie["']?:\s*["']?(?P<cookies>[\w.-]+=(?u:[^\s;"'])+(?:; ?[\w.-]+=(?u:[^\s;"'])+)*)"#,
     ),
     (
         "sess sid sig key auth csrf xsrf jwt cookie",
@@ -117,7 +117,7 @@ const PLACES: [(&str, &str); 27] = [
     ),
     (
         "<pass <secret <token <api",
-        r"(?i)<(?:password|secret|token|api_?key)>(?P<assigned>[^<$\n]{4,})</",
+        r"(?i)<(?:password|secret|token|api_?key)>(?P<assigned>(?u:[^<$\n]){4,})</",
     ),
     (
         "passwort kennwort contrase senha passe wachtwoord hasło парол Парол 密 パスワード 비밀번호",
@@ -265,4 +265,11 @@ fn replacement(text: &str, found: &Captures<'_>) -> String {
         _ => true,
     };
     if is_secret { without(found, value) } else { whole.as_str().into() }
+}
+
+#[test]
+fn every_place_compiles() {
+    for (words, pattern) in PLACES {
+        assert!(!compile(pattern).is_match(""), "{words}");
+    }
 }

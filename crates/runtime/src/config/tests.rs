@@ -106,6 +106,8 @@ fn a_tenant_stays_within_the_operators_maxima() {
         ("profiles = { x = {}, X = {} }", "tenants[0].profiles.X: give it a name of its own"),
         ("[profiles.x]", "profiles: a profile belongs to a tenant"),
         ("[[tenants]]\nid = 'b'", "tenants[1].key_sha256: missing"),
+        ("[[tenants]]\nid = 'A'", "tenants[1].id: an earlier entry differs from it only in"),
+        ("[[tenants]]\nid = 'a '", "tenants[1].id: an earlier entry differs from it only in"),
     ] {
         let toml =
             format!("continuity.categories = ['plan']\n[[tenants]]\nid = 'a'\n{key}\n{settings}");

@@ -133,6 +133,10 @@ impl Reader {
         let is_free = |price: &Price| {
             [price.input, price.output].iter().all(|rate| rate.per_million() == Amount::ZERO)
         };
+        if let Some(key) = price.as_ref().and_then(|_| unbookable(entry)) {
+            self.doubt =
+                Some(format!("{key} is a charge that the ledger cannot book; use `prices set`"));
+        }
         let price = price.filter(|price| !(is_free(price) && is_priced_otherwise(entry)));
         price.map(Price::checked).transpose()
     }
@@ -198,6 +202,18 @@ fn is_priced_otherwise(entry: &Members<'_>) -> bool {
     entry.iter().any(|(key, value)| {
         key.contains("cost_per") && !key.contains("token") && is_a_charge(value)
     })
+}
+
+/// The key of a charge that an ordinary call may earn beside the rates that are read.
+fn unbookable(entry: &Members<'_>) -> Option<&'static str> {
+    let amount = |key| Amount::parse_shifted(entry.get(key)?.get().trim_matches('"'), 6).ok();
+    [
+        ("output_cost_per_reasoning_token", amount("output_cost_per_token")),
+        ("input_cost_per_request", None),
+    ]
+    .into_iter()
+    .find(|(key, booked)| amount(key).is_some_and(|it| it > Amount::ZERO && Some(it) != *booked))
+    .map(|(key, _)| key)
 }
 
 fn lower_bound(range: &RawValue) -> Option<u32> {
@@ -294,6 +310,10 @@ mod tests {
             (
                 r#"{"m": {"cached_input_cost_per_token": 1e-7}}"#,
                 "\"m\": cached_input_cost_per_token is not",
+            ),
+            (
+                r#"{"m": {"input_cost_per_token": 1e-7, "output_cost_per_token": 6e-7, "output_cost_per_reasoning_token": 3e-6}}"#,
+                "\"m\": output_cost_per_reasoning_token is a charge that",
             ),
             ("[]", "it is not LiteLLM's price file"),
             ("{}", "no entry has"),

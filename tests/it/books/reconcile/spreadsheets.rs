@@ -116,6 +116,12 @@ async fn what_a_spreadsheet_lost_is_named() {
         "line 4: it has no date",
     );
 
+    for missing in ["NaN", "n/a", "null"] {
+        let spoiled = office.reconciling(&[usage.replace("1201013", missing)]);
+        office.refuses(&spoiled, &format!("\"{missing}\" is no figure"));
+    }
+    office.file("file0", ",".repeat(60 << 20));
+    office.refuses("reconcile file0", "line 1 is longer than 256 KiB");
     for error in ["########", "#N/A", "#REF!"] {
         let spoiled = office.reconciling(&[usage.replacen("2025-11-03", error, 1)]);
         office.refuses(&spoiled, &format!("line 4: usage_date_utc: \"{error}\""));

@@ -58,7 +58,7 @@ async fn the_books_agree_with_the_tally(kind: Kind) {
         world.sweep().await;
         let World { office, tally, .. } = world;
         assert!(
-            tally.corrected > 10 && tally.late > 5 && tally.reviews() > [5, 5],
+            tally.corrected > 10 && tally.late > 5 && tally.reviews() > [5; 3],
             "seed {seed} tries too little"
         );
         agree(&office, &tally, 1..=3);
@@ -76,7 +76,7 @@ fn agree(office: &Office, tally: &Tally, months: std::ops::RangeInclusive<u32>) 
     let reviews = rows(&office.json("ledger reviews")["data"], "reason");
     let count = |reason| reviews.iter().filter(|found| *found == reason).count();
     assert_eq!(
-        (["conflict", "unreported"].map(count), reviews.len()),
+        (["conflict", "unreported", "unknown_cost"].map(count), reviews.len()),
         (tally.reviews(), tally.reviews().iter().sum())
     );
     office.ok("ledger verify");

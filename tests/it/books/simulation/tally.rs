@@ -123,8 +123,10 @@ impl Tally {
         self.totals.iter().filter(|((booked, _), _)| *booked == month).map(line).collect()
     }
 
-    /// The conflicts and the unreported legs.
-    pub fn reviews(&self) -> [usize; 2] {
-        [self.conflicts.len(), self.swept.len()]
+    /// The conflicts, the unreported legs, and those that were reported with no counts.
+    pub fn reviews(&self) -> [usize; 3] {
+        let records = self.legs.values().filter_map(|(_, record)| *record);
+        let uncounted = records.filter(|record| record.tokens.is_none());
+        [self.conflicts.len(), self.swept.len(), uncounted.count()]
     }
 }
