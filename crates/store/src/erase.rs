@@ -80,6 +80,7 @@ impl Store {
         owner: &Owner,
         binding: BranchBinding,
     ) -> Result<Erased, Error> {
+        let first = self.first_facts(owner, binding).await?;
         let erasure = self.make_void(&owner.tenant, &binding.to_string()).await?;
         let [noted_under] = self.peek(&keys::branch(binding), [NOTED_UNDER]).await?;
         let mut doomed = Vec::new();
@@ -89,7 +90,6 @@ impl Store {
             );
         }
         let (prefix, mut first_notes) = (keys::of_owner(owner), Vec::new());
-        let first = self.first_facts(owner, binding).await?;
         let found = self.find(
             &prefix,
             VALUE,

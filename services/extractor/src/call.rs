@@ -111,10 +111,10 @@ impl Worker {
             let span = spans::leg(route, &admit, call.schema.is_some());
             let leg = route.call(&self.client, &admit, body, self.config.extractor.timeout.0);
             let (answer, failure) = leg.instrument(span.clone()).await;
-            health.learn_from(&answer).await;
             let valid = failure.is_none().then(|| errand.read(&answer)).flatten();
             let failure = failure.or(valid.is_none().then_some(Failure::InvalidAnswer));
-            let is_gone = matches!(errand.is_wanted().await, Ok(false));
+            let (is_wanted, ()) = tokio::join!(errand.is_wanted(), health.learn_from(&answer));
+            let is_gone = matches!(is_wanted, Ok(false));
             let failure = failure.or(is_gone.then_some(Failure::Stale));
             let record = record(&admit, attempt_seq, answer, failure);
             spans::ended(&span, &record);

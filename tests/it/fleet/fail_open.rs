@@ -132,7 +132,7 @@ async fn a_stored_capsule_that_fails_its_digest_gives_way_to_the_block() {
 }
 
 #[tokio::test]
-async fn an_ordinary_turn_reads_nothing_and_writes_only_what_changed() {
+async fn an_ordinary_turn_goes_to_the_store_only_with_what_changed() {
     let stage = Stage::fleet(WAITS, story::provide).await;
     let mut compacted = session("compacted");
     stage.compact(&mut compacted).await;
@@ -161,5 +161,7 @@ async fn an_ordinary_turn_reads_nothing_and_writes_only_what_changed() {
     send(Session::new(Agent::ClaudeCode, "last").user("Hi").turn(stage.url())).await.unwrap();
     notes_reach(notes + 1).await;
     let commands = commands().await;
-    assert!(!commands.contains("get") && !commands.contains("eval"), "{commands}");
+    // A note is written without what was erased from its window, which takes one read.
+    assert!(commands.contains(&format!("hmget:calls={},", notes + 1)), "{commands}");
+    assert_eq!([commands.matches("get").count(), commands.matches("eval").count()], [1, 0]);
 }

@@ -68,7 +68,7 @@ fn a_new_pattern_cleans_what_hooks_have_stored_with_no_server() {
     hooks.prompt("Always sign in as ACME-12.");
     hooks.compact();
     hooks.prompt("Never share ACME-34.");
-    laptop.set("CONTINUITY__REDACT", "['ACME-[0-9]+']");
+    laptop.set("CONTINUITY__REDACT", r#"["ACME-[0-9]+"]"#);
     let block = Hooks::new(&laptop, "claude", "s").compact();
     assert_has(&block, &["sign in as [redacted]", "share [redacted]"], &["ACME-"]);
     assert!(!stored_in(&laptop.path("data")).contains("ACME-"));

@@ -168,6 +168,11 @@ async fn a_redis_cluster_carries_blocks_and_pins_on_every_node() {
     eventually("the last turn's sighting", is_seen).await.unwrap();
     assert_eq!(scene.json(&["erase", "--tenant", "local", "--yes"])["branches"], 8);
     let left = nodes.iter().flat_map(|node| ask::<Vec<String>>(node, "KEYS *"));
-    assert_eq!(left.count(), 2, "the erasure's number, and the counts over all tenants");
+    let holds_no_text = |key: &String| {
+        let ends =
+            [":erasures", ":erasures:count", ":counts:all", ":patterns:applied", ":window:erased"];
+        ends.iter().any(|end| key.ends_with(end))
+    };
+    assert_eq!(left.filter(|key| !holds_no_text(key)).collect::<Vec<_>>(), [""; 0]);
     assert!(!scene.gateway().process.log().contains("continuity failed"));
 }

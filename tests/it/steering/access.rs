@@ -111,13 +111,14 @@ async fn a_key_sees_its_own_scope_and_text_is_a_right_apart_from_money() {
     {
         assert_eq!(stage.api(key, "POST erasures", body).await.0, 403);
     }
-    for (path, legs) in [(format!("branches/{ann}"), 1), ("lifetime".into(), 2)] {
+    for (path, legs) in [(format!("branches/{ann}"), 1), ("lifetime?tenant=acme".into(), 2)] {
         let (text, both) = (get("viewer", &path).await.1, get("both", &path).await.1);
         assert_eq!(
             (&text["extraction"]["cost"], &text["unavailable"]["cost"]),
             (&Value::Null, &json!("this key may not read money"))
         );
-        assert_eq!(both["extraction"]["cost"]["legs"], legs);
+        assert_eq!(both["unavailable"]["cost"], "this key may read charges, but not cost");
+        assert_eq!(get("admin", &path).await.1["extraction"]["cost"]["legs"], legs);
     }
 
     // With a user's key, the command line means that user's latest branch, and not the tenant's.

@@ -118,10 +118,11 @@ impl Scored<'_> {
     fn is_rule(&self) -> bool {
         let (wording, odds) = (self.pick.score, self.odds_in_message());
         let is_terse = self.is_in_terse_message();
+        let is_short = self.message.sentences <= MAX_TERSE_SENTENCES;
         let is_marked = self.opens_with(Cues::NEGATION | Cues::CHOOSE)
             || self.text.has(Cues::LASTING | Cues::BINDS | Cues::UNDECIDED | Cues::REJECTED);
         // Amid a bug report or a task, a ban or a "must" is often for that task alone.
-        let is_for_task = self.message.sentences > MAX_TERSE_SENTENCES && odds < AMID_A_TASK
+        let is_for_task = !is_short && odds < AMID_A_TASK
             || self.signs.contains(Signs::PRESENT) && !self.text.has(Cues::CHOOSE | Cues::CHANGE);
         let is_enough = match () {
             () if is_for_task && !self.text.has(Cues::LASTING | Cues::UNDECIDED) => false,
@@ -130,6 +131,7 @@ impl Scored<'_> {
             () if is_terse && self.text.has(Cues::MUST) => wording > GOOD_WORDING / 2.0,
             () if self.describes() => false,
             () if is_terse => wording > if odds > REQUIRING { GOOD_WORDING } else { SURE },
+            () if is_short && odds > FIRM => wording > GOOD_WORDING,
             () => wording > SURE && odds > REQUIRING,
         };
         let recounts = self.opening.contains(Signs::PAST) && wording < SURE;

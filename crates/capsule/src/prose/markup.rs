@@ -130,7 +130,9 @@ impl Markup {
                 self.mark(at..at + line.len(), Voice::Pasted);
                 is_unfinished = line.trim_end().ends_with(|c: char| c.is_alphabetic() || c == ',');
                 let words = at + line.len() - quoted.len()..at + line.len();
-                self.pastes.push((words, if is_unfinished { " ," } else { " ." }));
+                let has_words = quoted.contains(char::is_alphanumeric);
+                self.pastes
+                    .extend(has_words.then_some((words, if is_unfinished { " ," } else { " ." })));
             } else if is_unfinished {
                 self.mark(at..at + line.len(), Voice::MayBePasted);
             }

@@ -1,6 +1,8 @@
 //! Removes secrets from text before it is stored or shown to an extractor.
 
 mod carried;
+mod nearby;
+mod passwords;
 mod patterns;
 #[cfg(test)]
 mod recall;

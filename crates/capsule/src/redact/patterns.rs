@@ -8,9 +8,11 @@ use std::{
 use regex::{Captures, Regex, RegexBuilder};
 
 use super::{
-    REDACTED,
-    tokens::without_tokens,
-    values::{is_chosen_word, is_coined, is_made_up, is_name, is_other, is_random, is_setting},
+    REDACTED, nearby, tokens,
+    values::{
+        is_chosen_word, is_coined, is_made_up, is_name, is_other, is_random, is_sentence,
+        is_setting,
+    },
     without,
 };
 
@@ -22,13 +24,13 @@ pub(super) const EDITION: &str = "built-in 2";
 const GAP: &str = r#"(?:[\s"',>#*|]|\\+[nr])*"#;
 
 /// What people call a secret, in prose and in variables. It stands for `LABEL` below.
-const LABEL: &str = r"(?i:password|passwd|passphrase|passcode|secret|token|credentials?|\b(?:pwd?|creds)|(?-i:_(?:PASS|PWD?|SK|KEY|PIN|AUTH))|(?:api|access|secret|private|licen[cs]e|signing|account|master|encryption|subscription|auth)[ _-]?key)";
+const LABEL: &str = r"(?i:password|passwd|passphrase|passcode|secret|token|credentials?|\b(?:pwd?|psk|creds)|(?-i:_(?:PASS|pass|PWD?|SK|KEY|PIN|AUTH))|(?:api|access|secret|private|licen[cs]e|signing|account|master|encryption|subscription|auth)[ _-]?key)";
 /// One of these is in any text that `LABEL` matches.
-const LABELS: &str = "pass secret token cred pw key _sk _pin _auth";
+const LABELS: &str = "pass secret token cred pw psk key _sk _pin _auth";
 
 /// Places that make a value secret. The name of a value's group says how it is judged. Each is compiled
 /// only once a text has one of its words, which keeps most hooks from compiling any.
-const PLACES: [(&str, &str); 27] = [
+const PLACES: [(&str, &str); 30] = [
     // A key's header counts only with its body.
     (
         "-----begin",
@@ -36,7 +38,7 @@ const PLACES: [(&str, &str); 27] = [
     ),
     (
         "hooks.slack webhook",
-        r"(?:hooks\.slack\.com/[a-z]+|discord(?:app)?\.com/api/webhooks|webhook\.office\.com/webhookb2)/[A-Za-z0-9/@_-]{16,}",
+        r"(?:https://)?(?:hooks\.slack\.com/[a-z]+|[\w.-]+/api/webhooks/\d+|webhook\.office\.com/webhookb2)/[A-Za-z0-9/@_-]{16,}",
     ),
     ("://", r"://(?u:[^\s/:@]*):(?P<certain>(?u:[^\s/]+@\S*[^\s/]|[^\s/]+))@"),
     (
@@ -54,7 +56,7 @@ const PLACES: [(&str, &str); 27] = [
     ),
     (
         "mysql mariadb sshpass -u",
-        r"(?:\b(?:mysql|mysqldump|mysqladmin|mariadb)\b(?u:[^\n]){0,80}? -p|\bsshpass -p ?|(?: -[uU]| --user) ?[\w.@\\-]+[:%])(?P<argument>(?u:[^\s$\d]\S*|\d+[^\s\d]\S*))",
+        r#"(?:\b(?:mysql|mysqldump|mysqladmin|mariadb)\b(?u:[^\n]){0,80}? -p|\bsshpass -p ?|(?: -[uU]| --user) ?["']?[\w.@\\-]+[:%])(?P<argument>(?u:[^\s$\d]\S*|\d+[^\s\d]\S*))"#,
     ),
     (
         LABELS_AND_SCHEMES,
@@ -63,6 +65,10 @@ const PLACES: [(&str, &str); 27] = [
     (
         "pass pw",
         r"(?i)\b(?:pass(?:word|phrase)|pw)(?: (?:for|of|to|on)(?: [\w.@-]+){1,3})? is(?: now| still)? (?P<word>[a-z]{5,}!*)(?:[.,;]?$|[.,;]\s|\n)",
+    ),
+    (
+        "passphrase unlock mnemonic phrase",
+        r"(?i)\b(?:(?:pass|seed |recovery )phrase(?: (?:for|of|to|on)(?: [\w.@-]+){1,3})?(?: is|,? it'?s|:)|mnemonic(?: is|:)|unlock(?: it)? with)\s(?P<phrase>[a-z]{3,}(?: [a-z]{3,}){2,23})(?:[.,;]?$|[.,;]\s|\n)",
     ),
     (
         "pass pin code",
@@ -100,12 +106,20 @@ const PLACES: [(&str, &str); 27] = [
     ),
     ("sudo chpasswd", r#"\becho (?P<flag>VALUE) ?\| ?(?:sudo -S|(?:sudo )?chpasswd)"#),
     (
+        "login( auth( authenticate( connect( connection(",
+        r#"(?i)(?:login|auth|authenticate|connect|connection)\((?:["'](?u:[^"'\n])*["'], ?){1,3}["'](?P<coined>(?u:[^\s"'])+)["']\)"#,
+    ),
+    (
+        "jwt.",
+        r#"\bjwt\.(?:sign|verify|encode|decode)\((?:\{(?u:[^\n]){0,120}?\}|\w+), ?(?P<assigned>(?u:"[^"\n]+"|'[^'\n]+'))"#,
+    ),
+    (
         "cookie",
         r#"(?i)\bcookie["']?:\s*["']?(?P<cookies>[\w.-]+=(?u:[^\s;"'])+(?:; ?[\w.-]+=(?u:[^\s;"'])+)*)"#,
     ),
     (
         "sess sid sig key auth csrf xsrf jwt cookie",
-        r#"(?i)(?:sess(?:ion)?(?:_?id)?|\bsid|[?&]sig(?:nature)?|[?&]key|_?auth|[cx]srf\w*|\bjwt|cookie)=(?P<opaque>[\w%.+/:=~-]{12,}[\w=])"#,
+        r#"(?i)(?:sess(?:ion)?(?:_?id)?|\bsid|[?&-]sig(?:nature)?|[?&]key|_?auth|[cx]srf\w*|\bjwt|cookie)=(?P<opaque>[\w%.+/:=~-]{12,}[\w=])"#,
     ),
     (
         "cookie sess",
@@ -124,7 +138,7 @@ const PLACES: [(&str, &str); 27] = [
         r"(?u:(?i:passwort|kennwort|contraseña|senha|mot de passe|wachtwoord|hasło|пароль|密码|密碼|密钥|パスワード|비밀번호)(?: (?:ist|lautet|es|é|est|is|to|—)|[是为は는])?[\s:：=]*)(?P<coined>[!-~]{5,}[[:alnum:]!])",
     ),
 ];
-const LABELS_AND_SCHEMES: &str = "pass secret token cred pw key _sk _pin _auth bearer";
+const LABELS_AND_SCHEMES: &str = "pass secret token cred pw psk key _sk _pin _auth bearer";
 /// A command's argument. It stands for `VALUE` above.
 const VALUE: &str = r#"(?u:"[^"\n$][^"\n]*"|'[^'\n]+'|[^\s$<`"'-][^\s`]*[^\s`.,;])"#;
 
@@ -188,7 +202,14 @@ pub(crate) fn redact(text: &str) -> String {
             text = Cow::Owned(changed);
         }
     }
-    without_tokens(&text).into_owned()
+    [tokens::find, nearby::find].iter().fold(text.into_owned(), |text, find| {
+        let (mut kept, mut done) = (String::new(), 0);
+        for secret in find(&text) {
+            kept.extend([&text[done..secret.start], REDACTED]);
+            done = secret.end;
+        }
+        if done == 0 { text } else { kept + &text[done..] }
+    })
 }
 
 fn has_any(text: &str, words: &str) -> bool {
@@ -222,8 +243,7 @@ fn is_opaque(value: &str) -> bool {
 
 fn replacement(text: &str, found: &Captures<'_>) -> String {
     let whole = found.get_match();
-    let groups =
-        "certain argument assigned likely word coined paired encoded flag option cookies opaque";
+    let groups = "certain argument assigned likely word phrase coined paired encoded flag option cookies opaque";
     let Some((group, value)) = groups.split(' ').find_map(|name| Some((name, found.name(name)?)))
     else {
         return REDACTED.into();
@@ -238,11 +258,14 @@ fn replacement(text: &str, found: &Captures<'_>) -> String {
         "assigned" => !is_setting(&label, words),
         "coined" => is_coined(words),
         "word" => is_chosen_word(words),
+        "phrase" => words.split(' ').next().is_some_and(is_chosen_word) && !is_sentence(words),
         // "The account uses api/v2" is no pair of a user and a password.
         "paired" => is_coined(words) && !is_name(words) && words.contains(char::is_alphabetic),
         "flag" => !is_setting(&label, words),
         "option" => {
-            words.starts_with(['"', '\'']) && !is_setting(&label, words) || is_coined(words)
+            words.starts_with(['"', '\'']) && !is_setting(&label, words)
+                || is_coined(words)
+                || is_opaque(words)
         }
         "cookies" => words
             .split(';')

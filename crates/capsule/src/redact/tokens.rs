@@ -1,12 +1,9 @@
 //! Finds the secrets that their own shape gives away: a vendor's prefix, or a run of random
 //! characters. It compiles no pattern, since a hook would pay for that at every prompt.
 
-use std::{borrow::Cow, ops::Range};
+use std::ops::Range;
 
-use super::{
-    REDACTED,
-    values::{is_name, is_one_of, is_random},
-};
+use super::values::{MAX_WORD_BYTES, is_name, is_one_of, is_random, is_scrambled};
 
 /// No shorter word is taken for a token.
 const MIN_BYTES: usize = 16;
@@ -23,13 +20,13 @@ const PREFIXES: &str = "sk- sk_ rk_ gsk_ xai- pplx- ghp_ gho_ ghu_ ghs_ ghr_ git
     glrt- glptt- glsa_ glc_ hf_ whsec_ xox xapp- dop_v1_ doo_v1_ npm_ pypi- AIza ya29. GOCSPX- 1//0 SG. \
     shpat_ shpss_ shpca_ shppa_ sbp_ sb_secret_ dapi dp.pt. dp.st. hvs. hvb. pscale_ lin_api_ ntn_ \
     secret_ figd_ sq0atp- sq0csp- xkeysib- PMAK- NRAK- sntrys_ sntryu_ tskey- fo1_ fm2_ nfp_ r8_ re_ \
-    tvly- nvapi- pcsk_ lsv2_ ATATT dckr_pat_ AGE-SECRET-KEY- cio EAA LTAI AKID";
+    tvly- nvapi- pcsk_ lsv2_ ATATT dckr_pat_ AGE-SECRET-KEY- cio EAA LTAI AKID APP_USR- pat-na1- pat-eu1- pat live_";
 /// How the ids of objects and the digests of files start. They are random, and no secret.
 const PUBLIC: &str = "price prod plan cus sub acct pi ch cs evt in pm si req msg toolu call resp rs \
     file asst thread run org proj prj dpl team user usr chatcmpl pk id sha sha1 sha256 md5 commit \
     hash chunk rev trace span task job session build tmp cache index main";
 
-pub(super) fn without_tokens(text: &str) -> Cow<'_, str> {
+pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+/=.:~".contains(byte);
     let (mut found, mut at) = (Vec::new(), 0);
     for run in text.as_bytes().split(|byte| !is_part(byte)) {
@@ -38,15 +35,7 @@ pub(super) fn without_tokens(text: &str) -> Cow<'_, str> {
         }
         at += run.len() + 1;
     }
-    if found.is_empty() {
-        return text.into();
-    }
-    let (mut kept, mut done) = (String::new(), 0);
-    for Range { start, end } in found {
-        kept.extend([&text[done..start], REDACTED]);
-        done = end;
-    }
-    (kept + &text[done..]).into()
+    found
 }
 
 /// `run` is made of what a token, a path or an assignment may hold. A token may start after any
@@ -128,32 +117,21 @@ fn is_unknown_token(word: &str) -> bool {
     // Base64 for URLs has dashes of its own.
     let is_random_whole =
         || word.len() >= MIN_HEX_BYTES && is_random(word) && is_scrambled(word, MIN_HEX_BYTES);
+    // Mailchimp's ends in its data centre.
+    let is_suffixed_hex =
+        first.len() == MIN_HEX_BYTES && is_hex(first) && word[first.len()..].starts_with("-us");
+    // WooCommerce's secret starts as the id of Stripe's checkout does.
+    let is_public = is_one_of(PUBLIC, first) && !(first == "cs" && is_prefixed_hex);
     word.len() >= MIN_RANDOM_BYTES
-        && !is_one_of(PUBLIC, first)
-        && (is_prefixed_hex || has_random_part() || is_random_whole())
-}
-
-/// Whether it changes between digits, small letters and capitals as often as chance does. A name
-/// changes only between its words.
-fn is_scrambled(run: &str, min_bytes: usize) -> bool {
-    if run.len() < min_bytes {
-        return false;
-    }
-    let pairs = || run.as_bytes().array_windows().map(|[one, next]| (*one, *next));
-    let around_digits =
-        pairs().filter(|(one, next)| one.is_ascii_digit() != next.is_ascii_digit()).count();
-    let humps =
-        pairs().filter(|(one, next)| one.is_ascii_lowercase() && next.is_ascii_uppercase()).count();
-    let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
-    let is_mixed = is_random(run) && (humps + around_digits) * 4 >= run.len();
-    is_mixed && (around_digits > 0 || capitals * 5 >= run.len() * 2)
-        || around_digits >= 4 && around_digits * 5 >= run.len()
+        && !is_public
+        && (is_prefixed_hex || is_suffixed_hex || has_random_part() || is_random_whole())
 }
 
 /// Small letters between marks, as in "secret_key_rotation_policy".
 fn is_words(body: &str) -> bool {
-    body.contains(['_', '-'])
-        && body.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-".contains(&byte))
+    let is_word =
+        |word: &str| word.len() <= MAX_WORD_BYTES && word.bytes().all(|it| it.is_ascii_lowercase());
+    body.contains(['_', '-']) && body.split(['_', '-']).all(is_word)
 }
 
 /// The length of a word and of the parts that dots join to it, without a sentence's full stop.

@@ -27,7 +27,7 @@ const STATES: &str = "wrong right empty blank short strong valid invalid correct
 const STATE_ENDINGS: [&str; 8] = ["ed", "ing", "ble", "al", "ive", "ly", "ous", "less"];
 /// A PIN has at least this many digits.
 const MIN_DIGITS: usize = 4;
-const MAX_WORD_BYTES: usize = 16;
+pub(super) const MAX_WORD_BYTES: usize = 16;
 
 pub(super) fn is_one_of(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
@@ -125,9 +125,32 @@ pub(super) fn is_chosen_word(word: &str) -> bool {
         && !STATE_ENDINGS.iter().any(|end| word.ends_with(end))
 }
 
+/// Tells "kept with the other keys" from "purple otter eats noodles".
+pub(super) fn is_sentence(words: &str) -> bool {
+    let joining = "the and but for with from not that this your our their any its are was when";
+    words.split(' ').any(|word| is_one_of(joining, word))
+}
+
 pub(super) fn is_random(value: &str) -> bool {
     let count = |class: fn(&u8) -> bool| value.bytes().filter(class).count();
     count(u8::is_ascii_uppercase).min(count(u8::is_ascii_lowercase)) * 4 >= value.len()
+}
+
+/// Whether it changes between digits, small letters and capitals as often as chance does. A name
+/// changes only between its words.
+pub(super) fn is_scrambled(run: &str, min_bytes: usize) -> bool {
+    if run.len() < min_bytes {
+        return false;
+    }
+    let pairs = || run.as_bytes().array_windows().map(|[one, next]| (*one, *next));
+    let around_digits =
+        pairs().filter(|(one, next)| one.is_ascii_digit() != next.is_ascii_digit()).count();
+    let humps =
+        pairs().filter(|(one, next)| one.is_ascii_lowercase() && next.is_ascii_uppercase()).count();
+    let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
+    let is_mixed = is_random(run) && (humps + around_digits) * 4 >= run.len();
+    is_mixed && (around_digits > 0 || capitals * 5 >= run.len() * 2)
+        || around_digits >= 4 && around_digits * 5 >= run.len()
 }
 
 /// Whether a label, in lower case, names something that is no secret: "design token", "CACHE_KEY".
@@ -146,7 +169,9 @@ pub(super) fn is_other(label: &str) -> bool {
 pub(super) fn is_setting(label: &str, value: &str) -> bool {
     let words = bare(value);
     let is_word = is_plain(words) && !is_made_up(words);
+    let is_pattern = value.contains("[^");
     is_one_of(KEYWORDS, words)
+        || is_pattern
         || REFERENCES.split(' ').any(|start| words.starts_with(start))
         || is_path(value)
         || is_other(label) && (is_word || is_name(words))

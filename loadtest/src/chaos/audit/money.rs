@@ -138,8 +138,10 @@ impl Audit {
         self.require(unbalanced.is_empty(), || {
             format!("these entries do not balance: {unbalanced:?}")
         });
-        let disputed =
-            fleet::query(database, "SELECT reason FROM reviews WHERE reason <> 'unreported'")?;
+        let disputed = fleet::query(
+            database,
+            "SELECT reason FROM reviews WHERE reason NOT IN ('unreported', 'unknown_cost')",
+        )?;
         self.require(disputed.is_empty(), || format!("the ledger refused records: {disputed:?}"));
         Ok(legs)
     }

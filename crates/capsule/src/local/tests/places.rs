@@ -99,6 +99,16 @@ fn what_is_meant_for_one_task_is_carried_but_not_firm() {
 }
 
 #[test]
+fn a_setting_stays_firm_beside_a_short_complaint() {
+    let message = "Never edit anything under vendor/. Keep the API on port 8080. \
+                   Wrong again, didn't I say German?";
+    assert_eq!(
+        placed(&[message, "A: Noted."])[..2],
+        ["Never edit anything under vendor/.", "Keep the API on port 8080."]
+    );
+}
+
+#[test]
 fn a_hold_is_not_firm_and_ends_when_the_user_goes_on() {
     for hold in [
         "just explain, dont change any code",

@@ -12,7 +12,7 @@ const MAX_ROWS_ABOVE_HEADER: usize = 50;
 pub(super) const MAX_ROWS: usize = 1_000_000;
 pub(super) const MAX_ROW_BYTES: usize = 256 * 1024;
 /// How programs write a value that they lack.
-const MISSING: [&str; 6] = ["null", "none", "n/a", "#n/a", "na", "nan"];
+const MISSING: [&str; 5] = ["null", "none", "n/a", "na", "nan"];
 
 /// A CSV file or a JSON page, as cells.
 pub(super) struct Sheet<'a> {
