@@ -111,6 +111,7 @@ impl DataDir {
     }
 
     fn read_key(&self, name: &str) -> io::Result<Option<Secret>> {
+        private::restrict(&self.0.join(name))?;
         match fs::read_to_string(self.0.join(name)) {
             Ok(key) if !key.trim().is_empty() => Ok(Some(Secret::new(key.trim().into()))),
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),

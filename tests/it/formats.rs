@@ -112,7 +112,10 @@ fn version_1_with_said_earlier_opens() {
 #[test]
 fn version_1_of_erased_text_a_rest_and_a_late_report_opens() {
     let erased: capsule::ErasedText = whole(include_str!("../formats/1/erased-text.json"));
-    assert_eq!([RULE, RULE, NEW_PORT].map(erased.finder("")), [true, false, false]);
+    let said = [RULE, NEW_PORT].map(|text| capsule::Event::Human(text.into()));
+    let mut source = Source::new(0, said.into(), &capsule::Redactor::default());
+    erased.remove_from(&mut source);
+    assert_eq!(source.sentences().map(|it| &it.text).collect::<Vec<_>>(), [NEW_PORT]);
     assert_eq!(whole::<store::Rest>(include_str!("../formats/1/rest.json")).failures, 3);
     let report: Report = whole(include_str!("../formats/1/report-late.json"));
     assert_eq!(report.waited_seconds, [90]);

@@ -1,11 +1,14 @@
 //! What was erased from an open window. The agent sends that text again with every turn, so it has to
 //! be known again to be kept out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capsule, Digest, Entry, Hasher, Hex, Source, Version, source::step_texts};
+use crate::{
+    Capsule, Digest, Entry, Hasher, Hex, PlanEvent, Source, Version, redact::REDACTED,
+    source::step_texts,
+};
 
 /// More than a model's context holds.
 const MAX_PRINTS: usize = 100_000;
@@ -18,16 +21,21 @@ pub struct ErasedText {
     erasure: u32,
     /// Makes the same words hash differently in each window.
     salt: Digest,
-    /// One for each time that it was said, so that saying it once more counts.
-    prints: Vec<Hex<4>>,
+    /// Sentences and answers: one for each time that it was said, so that saying it once more counts.
+    said: Vec<Hex<4>>,
+    /// The same for a chat's turns.
+    turns: Vec<Hex<4>>,
+    /// These stay out however often they come, since an agent restates its whole plan at each change.
+    steps: Vec<Hex<4>>,
 }
 
 impl ErasedText {
     /// With the text of `earlier`, if that was erased from the same window, whose base is `base`.
     pub fn new(erasure: u32, salt: Digest, earlier: Option<Self>, base: &[Capsule]) -> Self {
+        let [said, turns, steps] = Default::default();
         match earlier.filter(|earlier| earlier.bears_on(base)) {
             Some(earlier) => Self { erasure, ..earlier },
-            None => Self { schema_version: Version, erasure, salt, prints: Vec::new() },
+            None => Self { schema_version: Version, erasure, salt, said, turns, steps },
         }
     }
 
@@ -37,97 +45,132 @@ impl ErasedText {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.prints.is_empty()
+        self.said.is_empty() && self.turns.is_empty() && self.steps.is_empty()
     }
 
-    /// `kind` keeps a chat's turns apart from a source's sentences.
-    pub fn add(&mut self, kind: &str, text: &str) {
-        if self.prints.len() < MAX_PRINTS {
-            self.prints.push(self.print(kind, text));
-        }
+    pub fn add_turn(&mut self, text: &str) {
+        add(&mut self.turns, self.salt, text);
     }
 
-    pub fn add_source(&mut self, source: &Source) {
-        for entry in &source.entries {
+    pub fn add_source(&mut self, source: Source) {
+        for entry in source.entries {
             match entry {
                 Entry::Message(message) => {
-                    message.sentences.iter().for_each(|it| self.add("", &it.text))
+                    message.sentences.iter().for_each(|it| add(&mut self.said, self.salt, &it.text))
                 }
-                other => self.add("", &words_of(other)),
+                Entry::Answer { question, answer, .. } => {
+                    add(&mut self.said, self.salt, &format!("{question}\n{answer}"))
+                }
+                Entry::Plan { mut event, .. } => {
+                    step_texts(&mut event).iter().for_each(|it| add(&mut self.steps, self.salt, it))
+                }
             }
         }
+        self.steps.sort_unstable();
+        self.steps.dedup();
     }
 
-    /// It is true of each text as often as that was erased.
-    pub fn finder(&self, kind: &str) -> impl FnMut(&str) -> bool {
-        let mut left = HashMap::<_, usize>::new();
-        self.prints.iter().for_each(|print| *left.entry(*print).or_default() += 1);
+    /// Ask it about each of a chat's turns, in order.
+    pub fn turn_finder(&self) -> impl FnMut(&str) -> bool {
+        self.finder(&self.turns)
+    }
+
+    /// It is true of each text as often as that was erased. A new pattern changes how a text is
+    /// redacted, and so its hash. Such a text is known by its place among the first.
+    fn finder(&self, prints: &[Hex<4>]) -> impl FnMut(&str) -> bool {
+        let (mut left, mut places) = (HashMap::<_, usize>::new(), 0..prints.len());
+        prints.iter().for_each(|print| *left.entry(*print).or_default() += 1);
         move |text| {
-            let left = left.get_mut(&self.print(kind, text)).filter(|left| **left > 0);
-            left.map(|left| *left -= 1).is_some()
+            let may_have_changed = places.next().is_some() && text.contains(REDACTED);
+            let left = left.get_mut(&print(self.salt, text)).filter(|left| **left > 0);
+            left.map(|left| *left -= 1).is_some() || may_have_changed
         }
     }
 
     /// The assistant's reply to an erased message goes too, since it may repeat it.
     pub fn remove_from(&self, source: &mut Source) {
-        let (mut is_erased, mut follows_erased) = (self.finder(""), false);
+        let (mut is_erased, mut follows_erased) = (self.finder(&self.said), false);
+        let steps: HashSet<_> = self.steps.iter().collect();
+        let is_erased_step = |text: &str| {
+            steps.contains(&print(self.salt, text)) || !steps.is_empty() && text.contains(REDACTED)
+        };
         let had_entries = !source.entries.is_empty();
         source.entries.retain_mut(|entry| {
-            let Entry::Message(message) = entry else {
-                follows_erased = is_erased(&words_of(entry));
-                return !follows_erased;
+            follows_erased = match entry {
+                Entry::Message(message) => {
+                    message.proposal.retain(|_| !follows_erased);
+                    message.sentences.retain(|sentence| !is_erased(&sentence.text));
+                    message.sentences.is_empty()
+                }
+                Entry::Answer { question, answer, .. } => {
+                    is_erased(&format!("{question}\n{answer}"))
+                }
+                Entry::Plan { event: PlanEvent::Replace { steps, .. }, .. }
+                    if !steps.is_empty() =>
+                {
+                    steps.retain(|(text, _)| !is_erased_step(text));
+                    steps.is_empty()
+                }
+                Entry::Plan { event, .. } => step_texts(event).iter().any(|it| is_erased_step(it)),
             };
-            message.proposal.retain(|_| !follows_erased);
-            message.sentences.retain(|sentence| !is_erased(&sentence.text));
-            follows_erased = message.sentences.is_empty();
             !follows_erased
         });
         source.awaiting.take_if(|_| follows_erased);
         source.revision -= u32::from(had_entries && source.entries.is_empty());
     }
+}
 
-    fn print(&self, kind: &str, text: &str) -> Hex<4> {
-        Hasher::new("carryover/erased/1").part(self.salt.0.0).part(kind).part(text).finish()
+fn add(prints: &mut Vec<Hex<4>>, salt: Digest, text: &str) {
+    if prints.len() < MAX_PRINTS {
+        prints.push(print(salt, text));
     }
 }
 
-/// Of an answer or a change to the plan.
-fn words_of(entry: &Entry) -> String {
-    match entry.clone() {
-        Entry::Answer { question, answer, .. } => format!("{question}\n{answer}"),
-        Entry::Plan { mut event, .. } => {
-            step_texts(&mut event).iter().map(|step| format!("{step}\n")).collect()
-        }
-        Entry::Message(_) => String::new(),
-    }
+fn print(salt: Digest, text: &str) -> Hex<4> {
+    Hasher::new("carryover/erased/1").part(salt.0.0).part(text).finish()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Event, Redactor};
+    use crate::{Event, PlanState, Redactor, StepStatus};
+
+    /// A line that starts with "plan:" is a plan's steps, between commas.
+    fn source(lines: &[&str], pattern: &str) -> Source {
+        let event = |line: &&str| match line.strip_prefix("plan:") {
+            Some(steps) => Event::Plan(PlanEvent::Replace {
+                state: PlanState::FromTool,
+                steps: steps.split(',').map(|step| (step.into(), StepStatus::Pending)).collect(),
+            }),
+            None => Event::Human((*line).into()),
+        };
+        Source::new(0, lines.iter().map(event).collect(), &Redactor(vec![pattern.parse().unwrap()]))
+    }
 
     #[test]
-    fn what_was_erased_stays_out_and_what_is_typed_again_counts() {
-        let source = |turns: &[&str]| {
-            let event = |turn: &&str| match turn.strip_prefix("A: ") {
-                Some(said) => Event::Assistant(said.into()),
-                None => Event::Human((*turn).into()),
-            };
-            Source::new(0, turns.iter().map(event).collect(), &Redactor::default())
-        };
-        let before = ["My badge is 4471. Never push.", "A: Shall I use badge 4471 everywhere?"];
-        let mut erased = ErasedText::new(1, Digest(Hex([0; 32])), None, &[]);
-        erased.add_source(&source(&before));
-        for (after, expected) in [
-            (&[][..], &[][..]),
-            (&["Always lint.", "Never push."], &["Always lint.", "Never push."]),
+    fn what_is_sent_again_stays_out_and_what_is_new_counts() {
+        let first = ["Never deploy with ACME-12.", "plan:Move the narwhal,Test it"];
+        let mut erased = ErasedText::new(1, Digest(Hex([0; _])), None, &[]);
+        erased.add_source(source(&first, "nothing"));
+        for (later, pattern, expected) in [
+            ("Always lint.", "nothing", "Always lint."),
+            ("Never deploy with ACME-12.", "nothing", "Never deploy with ACME-12."),
+            ("Never share ACME-34.", r"ACME-\d+", "Never share [redacted]."),
+            ("plan:Move the narwhal,Ship it", "nothing", "Ship it"),
+            ("plan:Move the narwhal,Ship it", "narwhal", "Ship it"),
         ] {
-            let mut source = source(&[&before, after].concat());
+            let mut source = source(&[&first[..], &[later]].concat(), pattern);
             erased.remove_from(&mut source);
-            assert_eq!(source.sentences().map(|it| &it.text[..]).collect::<Vec<_>>(), expected);
-            assert_eq!(source.revision, u32::from(!expected.is_empty()));
-            assert!(!serde_json::to_string(&source).unwrap().contains("4471"));
+            let left = source.entries.into_iter().flat_map(|entry| match entry {
+                Entry::Message(message) => {
+                    message.sentences.into_iter().map(|it| it.text).collect()
+                }
+                Entry::Plan { mut event, .. } => {
+                    step_texts(&mut event).into_iter().map(std::mem::take).collect()
+                }
+                Entry::Answer { answer, .. } => vec![answer],
+            });
+            assert_eq!(left.collect::<Vec<_>>(), [expected], "{later} under {pattern}");
         }
     }
 }

@@ -11,8 +11,6 @@ const MAX_BYTES: usize = 8 * 1024 * 1024;
 /// Of a tool's call or result, a summary needs only the start.
 const MAX_TOOL_BYTES: usize = 8 * 1024;
 
-const TURN: &str = "turn";
-
 /// Why there is no conversation to summarise.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
@@ -82,13 +80,13 @@ impl Conversation {
     }
 
     pub fn add_to(&self, erased: &mut ErasedText) {
-        self.turns.iter().for_each(|turn| erased.add(TURN, &turn.text));
+        self.turns.iter().for_each(|turn| erased.add_turn(&turn.text));
     }
 
     /// Without what the backend has sent again since it was erased.
     #[must_use]
     pub fn without(mut self, erased: Option<&ErasedText>) -> Self {
-        if let Some(mut is_erased) = erased.map(|erased| erased.finder(TURN)) {
+        if let Some(mut is_erased) = erased.map(ErasedText::turn_finder) {
             self.turns.retain(|turn| !is_erased(&turn.text));
             self.base.iter_mut().for_each(|void| *void = void.holding(Contents::default()));
         }

@@ -156,7 +156,7 @@ impl Store {
         Ok(())
     }
 
-    /// Keeps the text of the notes among `doomed`, and of the chats among `branches`, from coming back.
+    /// Keeps the text of the notes among `doomed`, and of the chats and hooked windows among `branches`, from coming back.
     async fn take_down_windows(
         &self,
         erasure: u32,
@@ -171,6 +171,7 @@ impl Store {
         }
         for (owner, binding) in branches {
             any |= self.take_down_chat(erasure, *binding).await?;
+            self.take_down_hooked(erasure, *binding).await?;
             // Its turns have one binding and its compactions another, and both must know.
             let [noted_under] = self.peek(&keys::branch(*binding), [NOTED_UNDER]).await?;
             if let Some(noted) = parse_any(noted_under.as_ref())? {

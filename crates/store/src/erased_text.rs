@@ -1,7 +1,7 @@
 //! Remembers what was erased from open windows, by hashes, so that it is not stored again when the
 //! agent sends it again.
 
-use capsule::{BranchBinding, Capsule, Digest, ErasedText, Source};
+use capsule::{BranchBinding, Capsule, Digest, ErasedText, Redactor, Source};
 use managed::Conversation;
 
 use crate::{
@@ -47,7 +47,27 @@ impl Store {
         else {
             return Ok(false);
         };
-        self.take_down(erasure, id, &base, |erased| erased.add_source(&source)).await
+        self.take_down(erasure, id, &base, |erased| erased.add_source(source)).await
+    }
+
+    /// The same for what hooks have reported, since the session may go on through a gateway. It adds
+    /// only what no note has shown.
+    pub(crate) async fn take_down_hooked(
+        &self,
+        erasure: u32,
+        binding: BranchBinding,
+    ) -> Result<bool, Error> {
+        let hooked = match self.hooked(binding).await {
+            Ok(hooked) if !hooked.events.is_empty() => hooked,
+            Ok(_) | Err(Error::Unreadable | Error::Corrupt(_)) => return Ok(false),
+            Err(error) => return Err(error),
+        };
+        let mut source = Source::new(0, hooked.events, &Redactor::default());
+        let add = |erased: &mut ErasedText| {
+            erased.remove_from(&mut source);
+            erased.add_source(source);
+        };
+        self.take_down(erasure, Note::id(binding), hooked.base.as_slice(), add).await
     }
 
     /// The same for a chat's conversation.

@@ -16,7 +16,17 @@ pub(crate) struct Allowed<'a> {
 
 pub(crate) struct Models<'a> {
     listed: &'a [ModelPattern],
-    is_named_in_path: bool,
+    in_body: InBody,
+}
+
+/// What a request's body must show of its model.
+#[derive(Clone, Copy)]
+enum InBody {
+    AtLeastOne,
+    /// The path has named it, and the body is JSON that may name more.
+    Any,
+    /// The operator has listed the path, whose body need not be JSON.
+    AnyIfJson,
 }
 
 impl Tenant {
@@ -34,16 +44,18 @@ impl Tenant {
         }
         let inference = Inference::of(method, path, is_socket);
         let is_listed = upstream.paths.iter().any(|listed| listed.matches(method, path));
-        let (listed, named) = match (inference, &self.models) {
+        let (listed, named, in_body) = match (inference, &self.models) {
             // Agents send one to see whether the provider is there.
             (None, _) if !is_listed && method == Method::HEAD => {
                 return Ok(Allowed { has_credential: false, models: None });
             }
             (None, _) if !is_listed => return Err(Refusal::NotInference(upstream.name.clone())),
-            (Some(Inference::Call(named)), Some(listed)) => (listed, named),
+            (None, Some(listed)) => (listed, None, InBody::AnyIfJson),
+            (Some(Inference::Call(None)), Some(listed)) => (listed, None, InBody::AtLeastOne),
+            (Some(Inference::Call(named)), Some(listed)) => (listed, named, InBody::Any),
             _ => return Ok(Allowed { has_credential: true, models: None }),
         };
-        let models = Models { listed, is_named_in_path: named.is_some() };
+        let models = Models { listed, in_body };
         match is_socket {
             true => Err(Refusal::SocketWithModels),
             false => {
@@ -64,7 +76,11 @@ impl Models<'_> {
         let (headers, body, quota) = (headers.clone(), body.cloned(), quota.clone());
         let read = move || Some(wire::models_in(&body::decode(&headers, &body?, &quota)?));
         let named = compute(read).await.ok_or(Refusal::ModelUnread)?;
-        let named = named.filter(|named| self.is_named_in_path || !named.is_empty());
+        let named = match self.in_body {
+            InBody::AtLeastOne => named.filter(|named| !named.is_empty()),
+            InBody::Any => named,
+            InBody::AnyIfJson => named.or(Some(Vec::new())),
+        };
         self.check(named.ok_or(Refusal::UnlistedModel)?.iter().map(String::as_str))
     }
 

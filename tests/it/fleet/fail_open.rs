@@ -96,10 +96,12 @@ async fn the_block_carries_the_capsule_through_an_outage_and_a_loss_of_the_store
     );
     assert!(stage.gateway().count("fail_open", "opened").await > 0);
 
+    // The first gateway would write that compaction late, and so race the next one.
+    stage.deployment.restart(0).unwrap();
     stage.deployment.redis.as_mut().unwrap().restart().unwrap();
     let block = stage.compact(session.user("Always lint.")).await;
     assert_eq!(stage.stored(&block).await.contents().active().count(), 4);
-    assert_eq!(stage.gateway().count("bases", "block").await, 2);
+    assert_eq!(stage.gateway().count("bases", "block").await, 1);
     assert_eq!(
         stage.settled_legs(2).await.unwrap().len(),
         2,

@@ -1,7 +1,10 @@
 //! What hooks leave on the disk, and what takes it away.
 
 use rig::Kind;
-use scripted::story::{self, NEW_PORT, RULE};
+use scripted::{
+    Agent, Session,
+    story::{self, NEW_PORT, RULE},
+};
 use serde_json::json;
 
 use super::{Hooks, laptop, run, stored_in};
@@ -72,4 +75,16 @@ fn a_new_pattern_cleans_what_hooks_have_stored_with_no_server() {
     let block = Hooks::new(&laptop, "claude", "s").compact();
     assert_has(&block, &["sign in as [redacted]", "share [redacted]"], &["ACME-"]);
     assert!(!stored_in(&laptop.path("data")).contains("ACME-"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_was_erased_under_hooks_stays_out_when_the_session_goes_on_through_a_gateway() {
+    let stage = Stage::new(Kind::Embedded, "", story::provide).await;
+    let mut laptop = laptop();
+    laptop.set("HOOKS__URL", stage.url());
+    Hooks::new(&laptop, "claude", "s").prompt(RULE);
+    stage.text(&["erase", "s", "--yes"]);
+    let mut session = Session::new(Agent::ClaudeCode, "s");
+    session.user(RULE).assistant("Noted.").user(NEW_PORT);
+    assert_has(&stage.compact(&mut session).await, &[NEW_PORT], &[RULE]);
 }

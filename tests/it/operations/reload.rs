@@ -76,7 +76,7 @@ async fn a_bad_file_leaves_all_of_the_old_one_in_force() {
 
 #[tokio::test]
 async fn a_file_that_is_refused_still_revokes_the_keys_that_it_drops() {
-    for mistake in ["continuity.barier = '1s'\n", "secret = \"unclosed\n"] {
+    for mistake in ["continuity.barier = '1s'\n", "secret = \"unclosed\n", "# Jos\u{fffd}\n"] {
         let keys = admin("root") + &tenant("kept") + &tenant("revoked");
         let mut stage = Scene::new(Kind::Embedded, &keys).await.stage;
         let head = Request::get(format!("{}/v1/responses", stage.url()));

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{scene::Scene, tenants::tenant};
 
 const SHARED: &str = "upstreams.shared = { url = '{provider}', api_key_env = 'ROUTE_KEY' }\n\
-    upstreams.files = { url = '{provider}', api_key_env = 'ROUTE_KEY', paths = ['GET /v1/files*'] }\n";
+    upstreams.files = { url = '{provider}', api_key_env = 'ROUTE_KEY', paths = ['GET /v1/files*', '/v1/audio/*'] }\n";
 
 /// The status, and whether the provider was given the operator's credential.
 async fn ask(scene: &Scene, key: &str, request: &str, model: &str) -> (u16, bool) {
@@ -59,6 +59,9 @@ async fn a_tenant_with_a_list_of_models_gets_no_other() {
     ] {
         let found = ask(&scene, key, &format!("POST /u/shared{path}"), model).await;
         assert_eq!(found, expected, "{key} {path} {model}");
+    }
+    for (model, status) in [("small-1", 200), ("large", 403), ("", 200)] {
+        assert_eq!(ask(&scene, "listed", "POST /u/files/v1/audio/speech", model).await.0, status);
     }
     let head = Request::get(format!("{}/u/shared/v1/responses", scene.url()));
     let socket = Socket::connect(head.header("x-carryover-key", "listed")).await.unwrap();

@@ -22,7 +22,7 @@ use crate::{
     source::{proposal, question},
 };
 
-const REDACTED: &str = "[redacted]";
+pub(crate) const REDACTED: &str = "[redacted]";
 
 /// One of the operator's own patterns. With a group named `secret`, only that part is redacted.
 #[derive(Clone)]

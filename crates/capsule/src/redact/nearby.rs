@@ -133,7 +133,8 @@ fn password_in(word: &str) -> Option<(Range<usize>, Hint)> {
     };
     let is_path = user.trim_start_matches("/p").contains('/')
         || at_host.is_none() && pair[user.len()..].starts_with('/');
-    let hint = if at_host.is_some() || user == "/p" { Hint::Password } else { Hint::None };
+    let is_login = at_host.is_some() || is_one_of("/p admin root", user);
+    let hint = if is_login { Hint::Password } else { Hint::None };
     (!user.is_empty() && !is_path).then_some((user.len() + 1..pair.len(), hint))
 }
 

@@ -258,7 +258,11 @@ fn replacement(text: &str, found: &Captures<'_>) -> String {
         "assigned" => !is_setting(&label, words),
         "coined" => is_coined(words),
         "word" => is_chosen_word(words),
-        "phrase" => words.split(' ').next().is_some_and(is_chosen_word) && !is_sentence(words),
+        "phrase" => {
+            let (first, is_long) = (words.split(' ').next(), words.split(' ').count() > 3);
+            first.is_some_and(|it| is_chosen_word(it) || is_long && !it.ends_with("ed"))
+                && !is_sentence(words)
+        }
         // "The account uses api/v2" is no pair of a user and a password.
         "paired" => is_coined(words) && !is_name(words) && words.contains(char::is_alphabetic),
         "flag" => !is_setting(&label, words),

@@ -47,6 +47,8 @@ fn a_label_or_a_command_gives_a_secret_away() {
         ("i typed {} for the password", "Falcon9rocks"),
         ("sqlplus billing/{}@prod", "Inv0ice_19"),
         ("my passphrase is {}.", "purple otter eats noodles"),
+        ("The wifi passphrase is {}", "correct horse battery staple"),
+        ("Always use admin:{} for the staging site", "Adm1nP4ss"),
         ("and {} for the bucket", &"aBc/dEF7gH".repeat(4)),
     ] {
         assert_eq!(redact(&text.replace("{}", secret)), text.replace("{}", REDACTED));
@@ -55,6 +57,7 @@ fn a_label_or_a_command_gives_a_secret_away() {
         ("What is the database password?", "swordfish", REDACTED),
         ("I need a token to go on.", "use Tr0ub4dor please", "use [redacted] please"),
         ("Which token format?", "JWT", "JWT"),
+        ("What password manager do you use?", "1Password", "1Password"),
         ("Which image?", "postgres16", "postgres16"),
     ] {
         assert_eq!(redact_reply(question, reply), expected);
@@ -96,6 +99,8 @@ fn ordinary_words_in_a_secrets_place_stay_whole() {
         "The login tests pass since PR#412, so keep Web3Provider and the i18nKey for test-user-1.",
         "Log in with ssh root@STAGING, and pin the port to 8443 in auth.py#L103.",
         "The login fails in batchedUpdates$1, so run grep -o '\"authToken\":\"[^\"]*' again.",
+        "Sign in with Google and Microsoft365, and validate password: z.string().min(8)",
+        "The token is ERC-20. The pin is GPIO17. The passcode is 6-digit.",
         "The passphrase is kept with the other keys.",
         "The password is case-sensitive, and the password field is PasswordInputField.",
         "The key customer_id 2a4e2d69-c49d-4133-ae64-945fba27f16c has a Session@62038a6a.",

@@ -2,10 +2,11 @@
 //! model names and identifiers.
 
 /// Methods that a version or a size is written onto, as in "sha256" and "argon2id".
-const METHODS: &str =
-    "aes argon base bcrypt ec ed es hs http ipv md oauth pbkdf rs rsa sha ssl tls utf uuid uuidv v";
+const METHODS: &str = "aes argon base bcrypt ec ed erc es gpio hs http ipv md oauth pbkdf rs rsa sha ssl tls utf uuid uuidv v";
 /// The same for products, as in "python3". People also make passwords of these.
 const PRODUCTS: &str = "alpine angular claude debian gemini gpt html java jdk llama mysql node php postgres py python qwen react redis sqlite ubuntu vue x";
+/// Products that are named where passwords are.
+const BRANDS: &str = "1password microsoft365 office365";
 const EXTENSIONS: &str = "cfg conf crt csv env go html ini java js json jsx key md pem php properties py rb rs sh sql toml ts tsx txt xml yaml yml";
 /// What an option that is named like a secret is set to.
 const KEYWORDS: &str = "include omit same-origin true false none null nil undefined required optional string str bearer";
@@ -85,18 +86,29 @@ fn is_path(value: &str) -> bool {
     (is_rooted || is_file || value.ends_with('/')) && segments(value).all(is_plain)
 }
 
+fn is_call(value: &str) -> bool {
+    value.split_once('(').is_some_and(|(name, arguments)| {
+        let name = name.rsplit('.').next().unwrap_or(name);
+        is_one_of(TYPES, name) || is_plain(name) && !arguments.starts_with(char::is_numeric)
+    })
+}
+
 /// What nobody takes for a secret even after its label: a path, "sha256", "VARCHAR(20)" or
 /// "refreshTokenV2".
 fn is_public(value: &str) -> bool {
-    let is_call = value.split_once('(').is_some_and(|(name, arguments)| {
-        let name = name.rsplit('.').next().unwrap_or(name);
-        is_one_of(TYPES, name) || is_plain(name) && !arguments.starts_with(char::is_numeric)
+    let is_size = value.split_once('-').is_some_and(|(count, unit)| {
+        count.parse::<u16>().is_ok()
+            && is_one_of("digit digits char chars character bit byte", unit)
     });
     let name = bare(value).trim_end_matches(|c: char| c.is_ascii_digit());
     let has_version = name.ends_with('V') || name.ends_with("_v") || name.ends_with("/v");
     let mut parts = segments(bare(value));
     let is_method = parts.clone().next().is_some_and(|first| is_versioned(METHODS, first));
-    is_path(value) || is_call || (is_method || has_version) && parts.all(is_plain)
+    is_path(value)
+        || is_call(value)
+        || is_size
+        || is_one_of(BRANDS, bare(value))
+        || (is_method || has_version) && parts.all(is_plain)
 }
 
 /// Tells "the password is hunter22" from "the password is required" and "the secret is v2/key.pem".
@@ -172,6 +184,7 @@ pub(super) fn is_setting(label: &str, value: &str) -> bool {
     let is_pattern = value.contains("[^");
     is_one_of(KEYWORDS, words)
         || is_pattern
+        || is_call(value) && value.ends_with(')')
         || REFERENCES.split(' ').any(|start| words.starts_with(start))
         || is_path(value)
         || is_other(label) && (is_word || is_name(words))

@@ -40,12 +40,16 @@ impl Config {
     }
 
     pub fn text_of(file: &Path) -> Result<String, Invalid> {
-        let text = std::fs::read_to_string(file);
+        // A file in another encoding is refused later, once it has had its say on keys.
+        let text = std::fs::read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         text.map_err(|error| Invalid::new(file.display().to_string(), error.to_string()))
     }
 
     /// With the `text` that was read from `file`.
     pub fn of_text(file: &Path, text: &str) -> Result<Self, Invalid> {
+        if text.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(Invalid::new(file.display().to_string(), "save it as UTF-8"));
+        }
         let figment = Figment::from(Toml::string(text));
         figment
             .extract::<figment::value::Dict>()

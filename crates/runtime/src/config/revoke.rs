@@ -50,24 +50,29 @@ impl Config {
 
 /// How often each stands outside a comment.
 fn hashes(text: &str) -> HashMap<KeyHash, i32> {
-    let mut counts = HashMap::new();
+    // Saved as UTF-16, a file still has all its keys.
+    let (mut counts, text) = (HashMap::new(), text.replace('\0', ""));
     let words =
         text.lines().flat_map(|line| uncommented(line).split(|c: char| !c.is_ascii_hexdigit()));
     words.filter_map(KeyHash::read).for_each(|hash| *counts.entry(hash).or_default() += 1);
     counts
 }
 
+/// A refused file may have another language's comments, or a quotation that never ends.
 fn uncommented(line: &str) -> &str {
-    let mut quote = None;
-    let end = line.find(|c| {
+    let (mut quote, mut first) = (None, None);
+    for (at, c) in line.char_indices() {
+        let opens_comment =
+            ["#", "//", "/*", ";", "--", "<!--"].iter().any(|it| line[at..].starts_with(it));
         match c {
+            _ if opens_comment && quote.is_none() => return &line[..at],
+            _ if opens_comment => first = first.or(Some(at)),
             '"' | '\'' if quote.is_none() => quote = Some(c),
             _ if quote == Some(c) => quote = None,
             _ => {}
         }
-        c == '#' && quote.is_none()
-    });
-    &line[..end.unwrap_or(line.len())]
+    }
+    &line[..first.filter(|_| quote.is_some()).unwrap_or(line.len())]
 }
 
 #[cfg(test)]
@@ -92,6 +97,8 @@ mod tests {
             (format!("typo = 1\n{a}{b}{}{reads}", admin("viewer", ann)), [true, true, false, true]),
             (format!("broken = '\n{a}{edits}"), [true, false, true, false]),
             (format!("broken = '\n{a}{edits}# {bob}\n# {bob}"), [true, false, true, false]),
+            (format!("{a}{edits}// {bob}\n; {bob}"), [true, false, true, false]),
+            (format!("{a}{edits}new = 'x # was {bob}"), [true, false, true, false]),
             (format!("broken = '\n{a}{b}{reads}"), [false, true, false, true]),
         ] {
             let mut config = Config::from_toml(&in_force).unwrap();

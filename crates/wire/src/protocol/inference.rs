@@ -6,7 +6,7 @@ use std::fmt;
 
 use http::Method;
 use serde::{
-    Deserializer,
+    Deserialize, Deserializer,
     de::{IgnoredAny, MapAccess, Visitor},
 };
 
@@ -81,10 +81,16 @@ pub fn is_plain_path(path: &str) -> bool {
     path.split('/').all(is_segment) && !path.contains("//")
 }
 
-/// Every model that a request's body names: twice if it does, in any letter case, and the fallbacks
-/// of a router too. `None` if the body is no JSON object, or names one by anything but text.
+/// Every model that a request's body names: twice if it does, in any letter case, and those of its
+/// tools and of a router's fallbacks too. `None` if the body is no JSON object, or names one by anything but text.
 pub fn models_in(body: &[u8]) -> Option<Vec<String>> {
     struct Models;
+
+    /// A provider's own tool, such as one that draws, may run a model of its own.
+    #[derive(Deserialize)]
+    struct Tool {
+        model: Option<String>,
+    }
 
     impl<'de> Visitor<'de> for Models {
         type Value = Vec<String>;
@@ -99,6 +105,10 @@ pub fn models_in(body: &[u8]) -> Option<Vec<String>> {
                 match &name.to_lowercase()[..] {
                     "model" => models.push(members.next_value()?),
                     "models" | "fallbacks" => models.extend(members.next_value::<Vec<String>>()?),
+                    "tools" => {
+                        let tools: Option<Vec<Tool>> = members.next_value()?;
+                        models.extend(tools.into_iter().flatten().filter_map(|tool| tool.model));
+                    }
                     _ => members.next_value().map(|IgnoredAny| ())?,
                 }
             }
@@ -154,6 +164,7 @@ mod tests {
             (r#"{"model":"a","mod\u0065l":"b","Model":"c"}"#, Some(&["a", "b", "c"])),
             (r#"{"model":"a","models":["b"],"fallbacks":["c"]}"#, Some(&["a", "b", "c"])),
             (r#"{"model":"a","fallbacks":[{"model":"b"}]}"#, None),
+            (r#"{"model":"a","tools":[{"name":"x"},{"model":"b"}]}"#, Some(&["a", "b"])),
             (r#"{"model":"a"}{"model":"b"}"#, None),
             ("model=a", None),
         ] {

@@ -15,7 +15,7 @@ const MAX_RATE: Amount = Amount::new(1000, 0);
 const MAX_SLIP: usize = 3;
 const MAX_KEY_BYTES: usize = 100;
 /// The words of keys that price something else, and are passed over.
-const OTHER_PRICES: [&str; 11] = [
+const OTHER_PRICES: [&str; 10] = [
     "audio",
     "image",
     "video",
@@ -25,7 +25,6 @@ const OTHER_PRICES: [&str; 11] = [
     "priority",
     "ultrafast",
     "storage",
-    "hour",
     "dbu",
 ];
 
@@ -154,10 +153,11 @@ impl Reader {
                 .and_then(|(name, k)| Some((name, k.parse::<u32>().ok()?.checked_mul(1000)?)));
             let (name, above_tokens) = threshold.unwrap_or((key, above));
             let Some((_, slot)) = RATES.iter().find(|(known, _)| *known == name) else {
-                if name.len() <= MAX_KEY_BYTES && is_slip(name) {
+                if name.len() <= MAX_KEY_BYTES && is_slip(name, value) {
                     let known = RATES.map(|(known, _)| known).join(", ");
-                    self.doubt =
-                        Some(format!("{key} is not a key that is read; write one of {known}"));
+                    self.doubt = Some(format!(
+                        "{key} is not a key that is read; write one of {known}, with `_above_200k_tokens` or the like for a tier"
+                    ));
                 }
                 continue;
             };
@@ -187,12 +187,18 @@ impl Reader {
 }
 
 /// Whether a key that is not read looks meant for a rate that is.
-fn is_slip(key: &str) -> bool {
+fn is_slip(key: &str, value: &RawValue) -> bool {
     let key = key.to_lowercase();
+    // A tier may be misspelt too.
+    let name = key.split_once("_above_").map_or(&key[..], |(name, _)| name);
     let is_near =
-        RATES.iter().any(|(known, _)| strsim::damerau_levenshtein(known, &key) <= MAX_SLIP);
-    let prices_cache = key.contains("cach") && (key.contains("cost") || key.contains("price"));
-    (is_near || prices_cache) && !key.split('_').any(|word| OTHER_PRICES.contains(&word))
+        RATES.iter().any(|(known, _)| strsim::damerau_levenshtein(known, name) <= MAX_SLIP);
+    // The least that a cache holds, and for how long, are whole numbers.
+    let is_fraction = value.get().trim_matches('"').parse::<f64>().is_ok_and(|it| it.fract() > 0.0);
+    let prices_cache =
+        key.contains("cach") && (key.contains("cost") || key.contains("price") || is_fraction);
+    let is_other = key.contains("per_hour") || key.split('_').any(|it| OTHER_PRICES.contains(&it));
+    (is_near || prices_cache) && !is_other
 }
 
 /// By the query, the image or the like, with zeros in the place of its tokens' prices.
@@ -275,6 +281,7 @@ mod tests {
     fn a_doubtful_model_is_left_out_and_named() {
         let text = r#"{
             "good": { "input_cost_per_token": 1e-6, "output_cost_per_token": 1e-6, "supports_prompt_caching": true,
+                      "prompt_cache_min_tokens": 1024, "input_cost_per_token_above_200k_tokens_priority": 2e-6,
                       "cache_read_input_audio_token_cost": 1e-7, "cache_read_input_token_cost_flex": 1e-7 },
             "dear": { "input_cost_per_token": 0.135, "output_cost_per_token": 0.54 }
         }"#;
@@ -302,6 +309,15 @@ mod tests {
             (
                 r#"{"m": {"cache_read_input_tokens_cost": 1e-7}}"#,
                 "\"m\": cache_read_input_tokens_cost is not",
+            ),
+            (r#"{"m": {"cache_read": 1e-7}}"#, "\"m\": cache_read is not"),
+            (
+                r#"{"m": {"cache_creation_input_token_cost_above_1_hour": 1e-7}}"#,
+                "\"m\": cache_creation_input_token_cost_above_1_hour is not",
+            ),
+            (
+                r#"{"m": {"input_cost_per_token_above_200000_tokens": 1e-7}}"#,
+                "\"m\": input_cost_per_token_above_200000_tokens is not",
             ),
             (
                 r#"{"m": {"cahce_read_input_token_cost": 1e-7}}"#,
