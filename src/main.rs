@@ -208,6 +208,7 @@ async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyho
         tracing::warn!("`secret` is short enough to guess; use `openssl rand -hex 32`");
     }
     allow_many_files();
+    runtime::allocator::return_large_buffers();
     let (tasks, stop) = (Tasks::default(), stop_signal()?);
     let serving = async {
         let (mut services, for_agents) = start(command, &config, &tasks, while_used).await?;

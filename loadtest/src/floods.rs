@@ -44,7 +44,11 @@ pub async fn run(binary: &Path) -> anyhow::Result<()> {
     let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
     gzip.write_all(&expanded())?;
     let zstd = zstd::bulk::compress(&expanded(), 19)?;
-    let bodies = [("br", hex::decode(BROTLI)?), ("gzip", gzip.finish()?), ("zstd", zstd)];
+    let mut bodies = vec![("br", hex::decode(BROTLI)?), ("gzip", gzip.finish()?), ("zstd", zstd)];
+    // These are small enough to be read, and take far more than their size to split into sentences.
+    for (piece, count) in [("Ab. ", 110_000), ("*a* ", 250_000)] {
+        bodies.push(("zstd", zstd::bulk::compress(&request(&piece.repeat(count)), 3)?));
+    }
     let [greedy, quiet] = fleet::TENANTS.map(fleet::key_of);
 
     let alone = format!("{store}\nsecret = \"{SECRET}\"\ncontinuity.enabled = true");
@@ -89,7 +93,10 @@ pub async fn run(binary: &Path) -> anyhow::Result<()> {
 }
 
 fn expanded() -> Vec<u8> {
-    let text = "a".repeat(EXPANDED_BYTES);
+    request(&"a".repeat(EXPANDED_BYTES))
+}
+
+fn request(text: &str) -> Vec<u8> {
     format!(r#"{{"messages":[{{"role":"user","content":"{text}"}}]}}"#).into()
 }
 
@@ -104,8 +111,9 @@ impl Flood<'_> {
     }
 
     async fn bodies(&self, bodies: &[(&str, Vec<u8>)]) -> anyhow::Result<()> {
-        let sends = bodies.iter().cycle().take(BODIES).map(|(encoding, body)| {
-            send((self.head("/v1/messages").header("content-encoding", *encoding), body.clone()))
+        let sends = bodies.iter().cycle().zip(0..BODIES).map(|((encoding, body), number)| {
+            let head = self.head("/v1/messages").header("x-claude-code-session-id", number);
+            send((head.header("content-encoding", *encoding), body.clone()))
         });
         let replies = try_join_all(sends).await?;
         ensure!(replies.iter().all(|reply| reply.status == 200), "a request failed");

@@ -68,6 +68,20 @@ impl Event {
         }
     }
 
+    /// About how much memory it takes to redact it, split it into sentences and store those. Each
+    /// sentence costs far more than its text, and so does each mark that Markdown might read.
+    pub fn working_bytes(&self) -> usize {
+        let cost = |byte| match byte {
+            b'\n' | b'.' | b'!' | b'?' => 400,
+            b'*' | b'_' | b'~' | b'`' | b'[' | b']' | b'<' | b'>' | b'&' | b'\\' => 100,
+            _ => 6,
+        };
+        match self {
+            Self::Human(text) if text.len() <= MAX_WINDOW_BYTES => text.bytes().map(cost).sum(),
+            _ => 0,
+        }
+    }
+
     pub(crate) fn texts(&mut self) -> Vec<&mut String> {
         match self {
             Self::Human(text) | Self::Assistant(text) => vec![text],
@@ -190,6 +204,7 @@ impl Draft {
                 let texts: Vec<_> = own.map(|(text, _)| &text[..]).collect();
                 let verdict = local::plan_verdict(&texts, self.plan_just_proposed);
                 self.entries.extend(verdict.map(|event| Entry::Plan { position: next(), event }));
+                self.bytes += said.len() * (size_of::<Sentence>() + PIECE_BYTES);
                 self.open = (!said.is_empty()).then_some(self.entries.len());
                 if !said.is_empty() {
                     let place = |(text, form)| Sentence { position: next(), text, form };

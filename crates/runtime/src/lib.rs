@@ -1,6 +1,7 @@
 //! What every service process needs: configuration, telemetry, listeners, connections, shutdown.
 
 pub mod admin;
+pub mod allocator;
 pub mod client;
 pub mod config;
 pub mod connection;

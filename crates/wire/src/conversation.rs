@@ -89,7 +89,8 @@ impl Request<'_> {
     /// Without a closing `/compact`. `reading` is this request's.
     pub fn turns(&self, reading: &Reading) -> Option<Turns> {
         let protocol = self.endpoint.protocol;
-        let transcript = Transcript::new(protocol, Split::whole(protocol, self.body).ok()?);
+        let transcript =
+            Transcript::new(protocol, Split::whole(protocol, self.body).ok()?, &mut |_| true)?;
         let summaries = &reading.window.summaries;
         let in_system = summaries.iter().filter(|summary| summary.text_end.is_none());
         let mut turns: Vec<_> =

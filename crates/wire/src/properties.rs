@@ -197,7 +197,9 @@ fn read_new(
     owner: &Owner,
     most: usize,
 ) -> Result<Reading, Unread> {
-    sample.with_request(&sample.body(), |request| request.read_new(memory, owner, most))
+    sample.with_request(&sample.body(), |request| {
+        request.read_new(memory, owner, most, &mut |_| true)
+    })
 }
 
 /// Everything that a reading can be asked.

@@ -89,32 +89,40 @@ impl Request<'_> {
     /// Reads every byte, and remembers nothing.
     pub fn read(&self) -> Result<Reading, Unread> {
         let split = Split::whole(self.endpoint.protocol, self.body)?;
-        self.read_split(split, None).ok_or(Unread::Unreadable)
+        self.read_split(split, None, &mut |_| true).ok_or(Unread::Unreadable)
     }
 
-    /// Gives the same as [`Self::read`], from what is new since `owner`'s earlier requests.
+    /// Gives the same as [`Self::read`], from what is new since `owner`'s earlier requests. It asks
+    /// `has_room` before it takes more memory, and gives up at a refusal.
     pub fn read_new(
         &self,
         memory: &Memory,
         owner: &Owner,
         max_new_bytes: usize,
+        has_room: &mut dyn FnMut(usize) -> bool,
     ) -> Result<Reading, Unread> {
         let protocol = self.endpoint.protocol;
         let mut recall = memory.recall(owner, protocol);
         let split = Split::recalled(protocol, self.body, &mut recall, max_new_bytes);
         let recall = split.is_some().then_some(&recall);
-        if let Some(reading) = split.and_then(|split| self.read_split(split, recall)) {
+        if let Some(reading) = split.and_then(|split| self.read_split(split, recall, has_room)) {
             return Ok(reading);
         }
         if self.body.len() > max_new_bytes {
             return Err(Unread::TooLong);
         }
-        self.read_split(Split::whole(protocol, self.body)?, recall).ok_or(Unread::Unreadable)
+        self.read_split(Split::whole(protocol, self.body)?, recall, has_room)
+            .ok_or(Unread::Unreadable)
     }
 
     /// `None` if the split's bookmark is no use to this request.
-    fn read_split(&self, split: Split<'_>, recall: Option<&Recall<'_>>) -> Option<Reading> {
-        let transcript = Transcript::new(self.endpoint.protocol, split);
+    fn read_split(
+        &self,
+        split: Split<'_>,
+        recall: Option<&Recall<'_>>,
+        has_room: &mut dyn FnMut(usize) -> bool,
+    ) -> Option<Reading> {
+        let transcript = Transcript::new(self.endpoint.protocol, split, has_room)?;
         let evidence = Evidence::new(self, &transcript);
         let found = recognise(&evidence);
         let Recognised { agent, kind, .. } = found;

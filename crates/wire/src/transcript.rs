@@ -14,6 +14,9 @@ use crate::{
 
 /// Enough of an instruction for its first line to say whose it is, even if all of it is escaped.
 const INSTRUCTION_BYTES: usize = 2048;
+/// Reading a request makes up to this many copies of its text, and takes this much for each message.
+const COPIES: usize = 4;
+const MESSAGE_BYTES: usize = 320;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -82,6 +85,15 @@ impl<'a> Part<'a> {
 }
 
 impl Message<'_> {
+    fn reading_bytes(&self) -> usize {
+        let decoded = |part: &Part<'_>| match part {
+            Part::Text(text, _) | Part::Call { input: text, .. } => text.len(),
+            _ => 0,
+        };
+        let parts = self.parts.iter().map(|part| size_of_val(part) + COPIES * decoded(part));
+        MESSAGE_BYTES + parts.sum::<usize>()
+    }
+
     pub fn texts(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.parts.iter().filter_map(Part::as_text)
     }
@@ -120,15 +132,26 @@ impl Head {
 }
 
 impl<'a> Transcript<'a> {
-    pub fn new(protocol: Protocol, Split { request, history, items, bookmark }: Split<'a>) -> Self {
+    /// `None` once `has_room` refuses the bytes that reading it would take.
+    pub fn new(
+        protocol: Protocol,
+        Split { request, history, items, bookmark }: Split<'a>,
+        has_room: &mut dyn FnMut(usize) -> bool,
+    ) -> Option<Self> {
         let format = protocol.format();
         let instructions =
             texts(format.system(&request)).into_iter().filter_map(instruction).collect();
         let (mut head, mut messages, mut sent) = (Head::default(), Vec::new(), Vec::new());
+        let (mut taken_bytes, mut largest_bytes) = (0, 0);
         for item in items {
+            // A tool's output is decoded for a moment, one at a time.
+            largest_bytes = item.raw().len().max(largest_bytes);
+            has_room(taken_bytes + largest_bytes).then_some(())?;
             let Some(message) = item.object().map(|object| format.message(&object)) else {
                 continue;
             };
+            taken_bytes += message.reading_bytes();
+            has_room(taken_bytes + largest_bytes).then_some(())?;
             let is_head = messages.is_empty() && bookmark.is_none();
             if message.role == Role::Harness {
                 let texts = message.parts.iter().filter_map(Part::sent_text).filter(|_| is_head);
@@ -143,7 +166,7 @@ impl<'a> Transcript<'a> {
             sent.push(item);
         }
         let head = bookmark.as_ref().map_or_else(|| head.into(), |at| at.progress.head.clone());
-        Self { request, history, bookmark, instructions, head, messages, sent }
+        Some(Self { request, history, bookmark, instructions, head, messages, sent })
     }
 
     /// How many messages are before the bookmark.
@@ -176,7 +199,7 @@ pub(crate) fn texts(content: Option<Json<'_>>) -> Vec<Json<'_>> {
 /// A tool's result as text.
 pub(crate) fn output(content: Option<Json<'_>>) -> String {
     let text = |json: Json<'_>| json.text().unwrap_or_else(|| json.raw().to_owned());
-    texts(content).into_iter().map(text).collect::<Vec<_>>().join("\n")
+    texts(content).into_iter().map(text).reduce(|all, next| all + "\n" + &next).unwrap_or_default()
 }
 
 /// Names an opaque summary by the parts of it that an agent must send back.

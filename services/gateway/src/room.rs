@@ -20,6 +20,9 @@ use crate::metrics::{INSPECTION_BYTES, UNINSPECTED};
 /// leave most of their own buffers untouched.
 const SPARE_BYTES: RangeInclusive<usize> = 32 * 1024..=1024 * 1024;
 const MAX_SPARES: usize = 16;
+/// While more than this is held, the allocator is asked for its free pages each time that as much
+/// has been freed. Otherwise the next holder's memory would come on top of them.
+const TRIM_BYTES: usize = 16 * 1024 * 1024;
 
 #[derive(Clone)]
 pub(crate) struct Room(Arc<Shared>);
@@ -30,8 +33,11 @@ struct Shared {
     spares: Mutex<Vec<Vec<u8>>>,
 }
 
+#[derive(Default)]
 struct Holdings {
     free_bytes: usize,
+    used_bytes: usize,
+    untrimmed_bytes: usize,
     /// What each tenant and each principal holds, by the hash of its name.
     held_bytes: HashMap<u64, usize>,
 }
@@ -61,7 +67,7 @@ pub(crate) struct Share {
 
 impl Room {
     pub fn new(bytes: usize) -> Self {
-        let holdings = Holdings { free_bytes: bytes, held_bytes: HashMap::new() }.into();
+        let holdings = Holdings { free_bytes: bytes, ..Holdings::default() }.into();
         Self(Arc::new(Shared { hasher: RandomState::new(), holdings, spares: Mutex::default() }))
     }
 
@@ -92,7 +98,7 @@ impl Quota {
         self.free_in(&lock(&self.room.0.holdings))
     }
 
-    fn free_in(&self, Holdings { free_bytes, held_bytes }: &Holdings) -> usize {
+    fn free_in(&self, Holdings { free_bytes, held_bytes, .. }: &Holdings) -> usize {
         let held = |holder: usize| held_bytes.get(&self.holders[holder]).copied().unwrap_or(0);
         // Of what is free and what it holds already, the holder may have all but one in `parts`.
         let fair =
@@ -126,12 +132,21 @@ impl Space for Share {
             UNINSPECTED.count("no_room");
             return false;
         }
+        if holdings.used_bytes > TRIM_BYTES {
+            holdings.untrimmed_bytes += self.bytes.saturating_sub(bytes);
+        }
+        let trims = holdings.untrimmed_bytes >= TRIM_BYTES;
+        holdings.untrimmed_bytes *= usize::from(!trims);
+        holdings.used_bytes = holdings.used_bytes + bytes - self.bytes;
         holdings.free_bytes = holdings.free_bytes + self.bytes - bytes;
         for holder in self.quota.holders.iter().filter(|_| self.quota.rivals != Rivals::None) {
             let held = holdings.held_bytes.remove(holder).unwrap_or(0) + bytes - self.bytes;
             holdings.held_bytes.extend((held > 0).then_some((*holder, held)));
         }
         drop(holdings);
+        if trims {
+            runtime::allocator::return_free_pages();
+        }
         INSPECTION_BYTES.add("", bytes as f64 - self.bytes as f64);
         self.bytes = bytes;
         true

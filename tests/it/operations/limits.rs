@@ -45,7 +45,7 @@ async fn holds(stage: &Stage, bytes: usize) {
 async fn past_the_room_for_inspection_requests_stream_through_and_are_counted() {
     let stage = Stage::new(Kind::Embedded, "gateway.inspection_mib = 1", story::provide).await;
     let mut large = session("s");
-    large.tool("Read", serde_json::json!({}), &"x".repeat(500_000));
+    large.tool("Read", serde_json::json!({}), &"x".repeat(440_000));
 
     let ((head, body), gate) = (large.turn(stage.url()), Gate::closed());
     let (length, held) = (body.len(), gate.clone());
@@ -83,6 +83,17 @@ async fn past_the_room_for_inspection_requests_stream_through_and_are_counted() 
 }
 
 #[tokio::test]
+async fn the_work_of_splitting_text_counts_against_the_room() {
+    let stage = Stage::new(Kind::Embedded, "gateway.inspection_mib = 4", story::provide).await;
+    for (id, piece, is_carried) in [("words", "ab, ", true), ("sentences", "Ab. ", false)] {
+        let mut session = session(id);
+        session.user(&piece.repeat(20_000));
+        assert_eq!(stage.compact(&mut session).await.contains(RULE), is_carried, "{id}");
+    }
+    assert_eq!(stage.gateway().count("uninspected", "no_room").await, 1);
+}
+
+#[tokio::test]
 async fn one_tenants_stalled_uploads_leave_room_for_another() {
     let toml = format!("gateway.inspection_mib = 4\n{}{}", tenant("greedy"), tenant("quiet"));
     let stage = Stage::new(Kind::Embedded, &toml, story::provide).await;
@@ -92,8 +103,8 @@ async fn one_tenants_stalled_uploads_leave_room_for_another() {
         let head = session_of("greedy", "s").turn(stage.url()).0.header("content-length", 524_288);
         tokio::spawn(send((head, Body::from_stream(sent))));
     }
-    // Its share is eight fifteenths of the room.
-    stage.gateway().counts_up_to("uninspected", "no_room", 4).await.unwrap();
+    // Three of them fit in its share.
+    stage.gateway().counts_up_to("uninspected", "no_room", 5).await.unwrap();
     let mut quiet = session_of("quiet", "s");
     quiet.tool("Read", serde_json::json!({}), &"x".repeat(400_000));
     assert!(stage.compact(&mut quiet).await.contains(RULE));

@@ -13,6 +13,8 @@ use super::{
 const REACH: usize = 12;
 /// The same for a key or a PIN, which must come first.
 const SHORT_REACH: usize = 4;
+/// A list of words takes several times their size, so a long text is read in pieces.
+const PIECE_BYTES: usize = 64 * 1024;
 const MIN_BYTES: usize = 4;
 const MIN_HEX_DIGITS: usize = 32;
 
@@ -42,6 +44,17 @@ struct Mention {
 }
 
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
+    let (mut found, mut at) = (Vec::new(), 0);
+    while at < text.len() {
+        let least = text.ceil_char_boundary(at + PIECE_BYTES);
+        let end = text[least..].find(char::is_whitespace).map_or(text.len(), |more| least + more);
+        found.extend(find_in(&text[at..end]).into_iter().map(|it| at + it.start..at + it.end));
+        at = end;
+    }
+    found
+}
+
+fn find_in(text: &str) -> Vec<Range<usize>> {
     let (words, small) = (words(text), text.to_ascii_lowercase());
     let word = |at: usize| {
         let word = words.get(at).map_or("", |range| &small[range.clone()]);

@@ -37,6 +37,7 @@ pub struct Window {
     user_bytes: usize,
     keeps_bytes: usize,
     bytes: usize,
+    working_bytes: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -106,6 +107,11 @@ impl Window {
         self.bytes
     }
 
+    /// How much more it takes to make a source of it, which starts with two copies.
+    pub fn working_bytes(&self) -> usize {
+        2 * self.bytes + self.working_bytes
+    }
+
     pub fn leaves_witnesses(&self) -> bool {
         self.leaves_witnesses
     }
@@ -122,6 +128,7 @@ impl Window {
         }
         let trail = print((self.said.last().map(|said| said.trail), &event));
         self.bytes += event.bytes() + ITEM_BYTES;
+        self.working_bytes += event.working_bytes();
         let words = Arc::new(Words { event, digest: OnceLock::new() });
         self.said.push(Said { words, span, is_hearsay, trail, user_bytes_before: self.user_bytes });
     }

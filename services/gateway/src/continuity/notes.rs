@@ -116,7 +116,7 @@ pub(super) fn leave(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) {
         return;
     }
     let mut share = preview.watched.quota.share();
-    if !share.resize(reading.bytes()) {
+    if !share.resize(reading.bytes() + reading.window.working_bytes()) {
         return;
     }
     // One poll takes a place in the lock's queue, ahead of a reader that comes before the write starts.

@@ -25,6 +25,7 @@ use super::{
     sightings,
 };
 use crate::metrics::{BARRIER_WAIT, BARRIERS, BLOCKS, BOUNDARIES, UNINSPECTED};
+use crate::room::Space;
 
 /// A capsule is worked out while the provider thinks, and is nearly always done first. One that is
 /// not gets as long as the barrier, but at least this, since there is no block without it.
@@ -85,7 +86,8 @@ impl Pending {
     pub fn start(preview: Arc<Preview>, chosen: Option<Arc<Chosen>>) -> Self {
         let span = span(&preview, Of::Compaction);
         let work = async move {
-            let history = preview.reading.history?;
+            let (history, mut share) = (preview.reading.history?, preview.watched.quota.share());
+            share.resize(preview.reading.window.working_bytes()).then_some(())?;
             let close = async {
                 Opening::of(&preview, pins::base(&preview, chosen).await)
                     .await

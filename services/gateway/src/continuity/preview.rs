@@ -110,17 +110,19 @@ impl Watched {
     async fn read(self: &Arc<Self>, body: &Bytes, is_whole: bool) -> Option<Sent> {
         let at_once = match self.headers.contains_key(CONTENT_ENCODING) {
             true => Err(Unread::TooLong),
-            false => self.read_new(body, is_whole, MAX_BYTES_AT_ONCE),
+            false => self.read_new(body, is_whole, MAX_BYTES_AT_ONCE, &mut |_| true),
         };
         let (reading, body) = match at_once {
             Err(Unread::TooLong) => {
                 let (this, body) = (self.clone(), body.clone());
                 let read = move || {
                     let body = body::decode(&this.headers, &body, &this.quota)?;
-                    // What is read from a body is no larger than the body.
-                    let mut read = this.quota.share();
-                    read.resize(body.len()).then_some(())?;
-                    Some((this.read_new(&body, is_whole, usize::MAX), body))
+                    let (mut share, mut fits) = (this.quota.share(), true);
+                    let reading = this.read_new(&body, is_whole, usize::MAX, &mut |bytes| {
+                        fits = fits && share.resize(bytes);
+                        fits
+                    });
+                    fits.then_some((reading, body))
                 };
                 compute(read).await?
             }
@@ -139,8 +141,15 @@ impl Watched {
         Some(Sent { preview: Arc::new(preview), body, is_whole })
     }
 
-    fn read_new(&self, body: &[u8], is_whole: bool, most: usize) -> Result<Reading, Unread> {
-        self.as_request(body, is_whole).read_new(&self.continuity.memory, &self.caller.owner, most)
+    fn read_new(
+        &self,
+        body: &[u8],
+        is_whole: bool,
+        most: usize,
+        has_room: &mut dyn FnMut(usize) -> bool,
+    ) -> Result<Reading, Unread> {
+        let (memory, owner) = (&self.continuity.memory, &self.caller.owner);
+        self.as_request(body, is_whole).read_new(memory, owner, most, has_room)
     }
 
     pub(super) fn as_request<'a>(&'a self, body: &'a [u8], is_whole: bool) -> wire::Request<'a> {
