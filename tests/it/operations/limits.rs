@@ -45,16 +45,16 @@ async fn holds(stage: &Stage, bytes: usize) {
 async fn past_the_room_for_inspection_requests_stream_through_and_are_counted() {
     let stage = Stage::new(Kind::Embedded, "gateway.inspection_mib = 1", story::provide).await;
     let mut large = session("s");
-    large.tool("Read", serde_json::json!({}), &"x".repeat(440_000));
+    large.tool("Read", serde_json::json!({}), &"x".repeat(370_000));
 
     let ((head, body), gate) = (large.turn(stage.url()), Gate::closed());
     let (length, held) = (body.len(), gate.clone());
-    let (early, late) = (body[..400_000].to_vec(), body[400_000..].to_vec());
+    let (early, late) = (body[..350_000].to_vec(), body[350_000..].to_vec());
     let late = stream::once(async move { held.pass().map(|()| late).await });
     let late = stream::iter([early]).chain(late).map(Ok::<_, Infallible>);
     let uploading =
         tokio::spawn(send((head.header("content-length", length), Body::from_stream(late))));
-    holds(&stage, 400_000).await;
+    holds(&stage, 350_000).await;
 
     let (head, body) = large.compaction(stage.url());
     let zipped = zstd::encode_all(&body[..], 1).unwrap();
@@ -106,7 +106,7 @@ async fn one_tenants_stalled_uploads_leave_room_for_another() {
     // Three of them fit in its share.
     stage.gateway().counts_up_to("uninspected", "no_room", 5).await.unwrap();
     let mut quiet = session_of("quiet", "s");
-    quiet.tool("Read", serde_json::json!({}), &"x".repeat(400_000));
+    quiet.tool("Read", serde_json::json!({}), &"x".repeat(300_000));
     assert!(stage.compact(&mut quiet).await.contains(RULE));
 }
 

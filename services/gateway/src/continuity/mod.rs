@@ -135,8 +135,8 @@ impl Continuity {
             queue,
             settings: Live::new(Settings::new(config, secret, false)),
             reloaded: Notify::new(),
-            // The rest is for spare buffers, and for freed pages that the allocator still has.
-            room: Room::new(room_bytes / 8 * 7),
+            // The rest is for spare buffers, threads, and freed pages that the allocator still has.
+            room: Room::new(room_bytes / 4 * 3),
             // What saves work takes a quarter as much again.
             memory: Memory::new(room_bytes / 16 * 3, retention),
             pins: pins::Pins::new(retention),
