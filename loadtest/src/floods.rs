@@ -32,7 +32,7 @@ const EXPANDED_BYTES: usize = 30 * MIB;
 /// The rounds after the first show whether freed memory is used again.
 const ROUNDS: usize = 3;
 /// What `docs/operations.md` allows for each stream, and for `inspection_mib` at its default.
-const STREAM_MB: f64 = 0.036;
+const STREAM_MB: f64 = 0.035;
 const INSPECTION_MB: f64 = 1.25 * (128 * MIB) as f64 / 1e6;
 /// What [`expanded`] makes, in brotli with a window of 16 MiB.
 const BROTLI: &str = "cfffff7f00049970e4e380223d5d38d88013b124b09016b71bd9ce142395dec8a9a28411bbb74bde\

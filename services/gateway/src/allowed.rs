@@ -74,13 +74,16 @@ impl Models<'_> {
         quota: &Quota,
     ) -> Result<(), Refusal> {
         let (headers, body, quota) = (headers.clone(), body.cloned(), quota.clone());
-        let read = move || Some(wire::models_in(&body::decode(&headers, &body?, &quota)?));
-        let named = compute(read).await.ok_or(Refusal::ModelUnread)?;
-        let named = match self.in_body {
-            InBody::AtLeastOne => named.filter(|named| !named.is_empty()),
-            InBody::Any => named,
-            InBody::AnyIfJson => named.or(Some(Vec::new())),
+        let in_body = self.in_body;
+        let read = move || {
+            let body = body::decode(&headers, &body?, &quota)?;
+            Some(match in_body {
+                InBody::AnyIfJson if !body.trim_ascii_start().starts_with(b"{") => Some(Vec::new()),
+                InBody::AnyIfJson | InBody::Any => wire::models_in(&body),
+                InBody::AtLeastOne => wire::models_in(&body).filter(|named| !named.is_empty()),
+            })
         };
+        let named = compute(read).await.ok_or(Refusal::ModelUnread)?;
         self.check(named.ok_or(Refusal::UnlistedModel)?.iter().map(String::as_str))
     }
 

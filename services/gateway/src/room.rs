@@ -136,7 +136,7 @@ impl Space for Share {
             holdings.untrimmed_bytes += self.bytes.saturating_sub(bytes);
         }
         let trims = holdings.untrimmed_bytes >= TRIM_BYTES;
-        holdings.untrimmed_bytes *= usize::from(!trims);
+        holdings.untrimmed_bytes %= TRIM_BYTES;
         holdings.used_bytes = holdings.used_bytes + bytes - self.bytes;
         holdings.free_bytes = holdings.free_bytes + self.bytes - bytes;
         for holder in self.quota.holders.iter().filter(|_| self.quota.rivals != Rivals::None) {

@@ -63,6 +63,12 @@ async fn a_tenant_with_a_list_of_models_gets_no_other() {
     for (model, status) in [("small-1", 200), ("large", 403), ("", 200)] {
         assert_eq!(ask(&scene, "listed", "POST /u/files/v1/audio/speech", model).await.0, status);
     }
+    let head = Request::post(format!("{}/u/files/v1/audio/speech", scene.url()));
+    let unreadable = json!({ "model": "large", "fallbacks": [{}] }).to_string();
+    assert_eq!(
+        send((head.header("x-carryover-key", "listed"), unreadable)).await.unwrap().status,
+        403
+    );
     let head = Request::get(format!("{}/u/shared/v1/responses", scene.url()));
     let socket = Socket::connect(head.header("x-carryover-key", "listed")).await.unwrap();
     assert_eq!(socket.err().unwrap().status, 426);

@@ -6,7 +6,7 @@ use std::{cell::OnceCell, ops::Range};
 
 use super::{
     passwords::{Hint, is_password},
-    values::{is_one_of, is_other},
+    values::{has_any, is_one_of, is_other},
 };
 
 /// How many words away a mention of a password or a login still counts.
@@ -99,16 +99,15 @@ fn find_in(text: &str) -> Vec<Range<usize>> {
 
 impl Mention {
     fn of(before: &str, word: &str, after: &str) -> Self {
-        let has_stem = |stems: &str| stems.split(' ').any(|stem| word.contains(stem));
         let is_noun = word == "pass" && [before, after].iter().any(|it| is_one_of(AROUND_PASS, it));
-        let is_named = has_stem(PASSWORD_STEMS) || word.ends_with("_pass") || is_noun;
+        let is_named = has_any(word, PASSWORD_STEMS) || word.ends_with("_pass") || is_noun;
         // "Pin the version to 1234" names no PIN.
         let is_pin = word == "pin"
             && (is_one_of("is s was code number for", after) || after.parse::<u64>().is_ok());
         Self {
             password: is_named || is_one_of(PASSWORD_WORDS, word),
-            login: has_stem(LOGIN_STEMS) || is_one_of(LOGIN_WORDS, word),
-            key: has_stem(KEY_STEMS) && !is_other(&[before, word].join(" ")),
+            login: has_any(word, LOGIN_STEMS) || is_one_of(LOGIN_WORDS, word),
+            key: has_any(word, KEY_STEMS) && !is_other(&[before, word].join(" ")),
             pin: is_pin || word == "with" && is_one_of("locked unlock", before),
             digest: is_one_of(DIGESTS, word) || word.ends_with("_id") && !word.contains("sess"),
             gives: is_named || is_one_of("is was s its be", word),

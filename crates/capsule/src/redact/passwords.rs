@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::values::{is_made_up, is_name, is_one_of, is_scrambled, is_sentence};
+use super::values::{has_any, is_made_up, is_name, is_one_of, is_scrambled, is_sentence};
 
 const BYTES: RangeInclusive<usize> = 7..=64;
 const MARKS: [char; 9] = ['!', '#', '$', '%', '^', '&', '*', '@', '+'];
@@ -75,8 +75,7 @@ fn is_phrase(word: &str) -> bool {
 }
 
 fn is_about_logins(word: &str) -> bool {
-    let small = word.to_ascii_lowercase();
-    "pass user auth hash token crypt error field".split(' ').any(|stem| small.contains(stem))
+    has_any(&word.to_ascii_lowercase(), "pass user auth hash token crypt error field")
 }
 
 fn is_unsayable(word: &str) -> bool {
@@ -106,6 +105,6 @@ fn is_technical(word: &str) -> bool {
     let (small, unit) = (word.to_ascii_lowercase(), word.trim_start_matches(char::is_numeric));
     word.contains('.') && !word.contains(MARKS)
         || word.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
-        || NUMERONYMS.split(' ').any(|known| small.contains(known))
+        || has_any(&small, NUMERONYMS)
         || unit.len() < word.len() && unit.bytes().all(|it| it.is_ascii_lowercase() || it == b'-')
 }

@@ -10,7 +10,7 @@ use regex::{Captures, Regex, RegexBuilder};
 use super::{
     REDACTED, nearby, tokens,
     values::{
-        is_chosen_word, is_coined, is_made_up, is_name, is_other, is_random, is_sentence,
+        has_any, is_chosen_word, is_coined, is_made_up, is_name, is_other, is_random, is_sentence,
         is_setting,
     },
     without,
@@ -25,8 +25,8 @@ const GAP: &str = r#"(?:[\s"',>#*|]|\\+[nr])*"#;
 
 /// What people call a secret, in prose and in variables. It stands for `LABEL` below.
 const LABEL: &str = r"(?i:password|passwd|passphrase|passcode|secret|token|credentials?|\b(?:pwd?|psk|creds)|(?-i:_(?:PASS|pass|PWD?|SK|KEY|PIN|AUTH))|(?:api|access|secret|private|licen[cs]e|signing|account|master|encryption|subscription|auth)[ _-]?key)";
-/// One of these is in any text that `LABEL` matches.
-const LABELS: &str = "pass secret token cred pw psk key _sk _pin _auth";
+/// One of these is in any text that `LABEL` matches, or that has a bearer token.
+const LABELS: &str = "pass secret token cred pw psk key _sk _pin _auth bearer";
 
 /// Places that make a value secret. The name of a value's group says how it is judged. Each is compiled
 /// only once a text has one of its words, which keeps most hooks from compiling any.
@@ -59,7 +59,7 @@ const PLACES: [(&str, &str); 30] = [
         r#"(?:\b(?:mysql|mysqldump|mysqladmin|mariadb)\b(?u:[^\n]){0,80}? -p|\bsshpass -p ?|(?: -[uU]| --user) ?["']?[\w.@\\-]+[:%])(?P<argument>(?u:[^\s$\d]\S*|\d+[^\s\d]\S*))"#,
     ),
     (
-        LABELS_AND_SCHEMES,
+        LABELS,
         r#"(?:LABEL|(?i:bearer))["']?(?:(?: (?:for|of|to|on|in)(?: [\w.@-]+){1,4})?(?:\**\s*(?:[:=]|->|=>)\**\s*| (?:is|was|are|-)(?: now| still| just)?:? |'s )|(?: \w+ /| to)? )[`"']?(?P<likely>(?u:[^\s`"',;]{3,}[^\s`"',;.)]))"#,
     ),
     (
@@ -138,7 +138,6 @@ const PLACES: [(&str, &str); 30] = [
         r"(?u:(?i:passwort|kennwort|contraseña|senha|mot de passe|wachtwoord|hasło|пароль|密码|密碼|密钥|パスワード|비밀번호)(?: (?:ist|lautet|es|é|est|is|to|—)|[是为は는])?[\s:：=]*)(?P<coined>[!-~]{5,}[[:alnum:]!])",
     ),
 ];
-const LABELS_AND_SCHEMES: &str = "pass secret token cred pw psk key _sk _pin _auth bearer";
 /// A command's argument. It stands for `VALUE` above.
 const VALUE: &str = r#"(?u:"[^"\n$][^"\n]*"|'[^'\n]+'|[^\s$<`"'-][^\s`]*[^\s`.,;])"#;
 
@@ -210,10 +209,6 @@ pub(crate) fn redact(text: &str) -> String {
         }
         if done == 0 { text } else { kept + &text[done..] }
     })
-}
-
-fn has_any(text: &str, words: &str) -> bool {
-    words.split(' ').any(|word| text.contains(word))
 }
 
 /// Redacts a reply, in which a secret has no label because the question gave it one.

@@ -34,6 +34,10 @@ pub(super) fn is_one_of(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
+pub(super) fn has_any(text: &str, words: &str) -> bool {
+    words.split(' ').any(|word| text.contains(word))
+}
+
 fn bare(value: &str) -> &str {
     value.trim_matches(|c: char| !c.is_alphanumeric() && !"/~!".contains(c))
 }
