@@ -12,6 +12,7 @@ use figment::{
     Figment,
     providers::{Format, Toml},
 };
+use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
 
 pub fn var(name: &str) -> Option<String> {
@@ -61,10 +62,9 @@ pub fn read(file: &Path) -> anyhow::Result<String> {
 
 /// With comments and trailing commas, as these agents allow.
 pub fn parse_json(text: &str, source: &str) -> anyhow::Result<Value> {
-    if text.trim().is_empty() {
-        return Ok(Value::Null);
-    }
-    json5::from_str(text).map_err(|error| anyhow!("{source} is not valid JSON: {error}"))
+    let root = CstRootNode::parse(text, &Default::default());
+    let root = root.map_err(|error| anyhow!("{source} is not valid JSON: {error}"))?;
+    Ok(root.to_serde_value().unwrap_or_default())
 }
 
 pub fn json(file: &Path) -> anyhow::Result<Value> {

@@ -10,11 +10,12 @@ use std::{
 
 use anyhow::Context;
 use capsule::{Hasher, Hex};
+use config::{Config, Invalid, Secret, Upstream};
 use runtime::{
-    config::{Config, Invalid, Secret, Upstream},
     owner::{self, Token},
-    private,
+    private, sql,
 };
+use store::Store;
 
 use crate::key;
 
@@ -48,6 +49,15 @@ impl DataDir {
 
     pub fn database(&self) -> PathBuf {
         self.0.join("carryover.db")
+    }
+
+    pub async fn open_store(&self, config: &Config) -> anyhow::Result<(Store, sql::AnyPool)> {
+        let open = async {
+            let pool = sql::sqlite(&self.database()).await?;
+            let store = store::Sqlite::open(pool.clone(), config.continuity.retention.0).await?;
+            anyhow::Ok((Store::new(store), pool))
+        };
+        open.await.with_context(|| format!("cannot open {}", self.database().display()))
     }
 
     pub fn file(&self, name: &str) -> io::Result<File> {

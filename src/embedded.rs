@@ -1,10 +1,11 @@
 //! The embedded deployment: every service in one process, on one SQLite file.
 
-use std::{io::Write, net::SocketAddr, path::Path};
+use std::{io::Write, net::SocketAddr};
 
 use anyhow::Context;
 use async_trait::async_trait;
 use capsule::Label;
+use config::Config;
 use contracts::{Admission, Admit, ContextWindows};
 use extractor::{Admitter, NotAdmitted, Worker};
 use gateway::{Continuity, Gateway, Launched};
@@ -13,8 +14,7 @@ use ledger::{
     prices::{PriceQuery, WindowQuery},
 };
 use queue::Queue;
-use runtime::{client, config::Config, owner, server::Tasks, sql};
-use store::Store;
+use runtime::{client, owner, server::Tasks};
 
 use crate::{data_dir::DataDir, services::Services};
 
@@ -48,8 +48,10 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
         None => data_dir.kept_secret().context("cannot keep a secret in data_dir")?,
     };
     let file = data_dir.database();
-    let (store, queue, ledger) =
-        open(&file, config).await.with_context(|| format!("cannot open {}", file.display()))?;
+    let (store, pool) = data_dir.open_store(config).await?;
+    let cannot = || format!("cannot open {}", file.display());
+    let queue = Queue::new(queue::Sqlite::open(pool.clone()).await.with_context(cannot)?);
+    let ledger = Ledger::open(pool, config).await.with_context(cannot)?;
 
     let mut services = Services::new(config, tasks, Some(data_dir.token()?));
     let parts = (store.clone(), queue.clone(), ledger.clone());
@@ -121,13 +123,6 @@ impl Running {
             },
         );
     }
-}
-
-async fn open(file: &Path, config: &Config) -> anyhow::Result<(Store, Queue, Ledger)> {
-    let pool = sql::sqlite(file).await?;
-    let store = store::Sqlite::open(pool.clone(), config.continuity.retention.0).await?;
-    let queue = queue::Sqlite::open(pool.clone()).await?;
-    Ok((Store::new(store), Queue::new(queue), Ledger::open(pool, config).await?))
 }
 
 struct SameProcess(Ledger);

@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 
 use clap::Args;
+use config::Config;
 use ledger::Selection;
-use runtime::config::Config;
 
 use crate::{
     branches::{self, Pick},

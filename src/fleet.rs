@@ -3,17 +3,12 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use config::{Config, Invalid, Secret};
 use extractor::{HttpLedger, Worker};
 use gateway::{Continuity, Gateway};
 use ledger::Ledger;
 use queue::Queue;
-use runtime::{
-    client,
-    config::{Config, Invalid, Secret},
-    owner,
-    server::Tasks,
-    sql,
-};
+use runtime::{client, owner, server::Tasks, sql};
 use store::Store;
 
 use crate::{data_dir::DataDir, services::Services};
@@ -60,7 +55,7 @@ pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> 
     let (url, mut is_listening) = (checked(&config.ledger.database_url), false);
     let ledger = loop {
         let outage = match sql::postgres_outage(postgres_url(url)?).await {
-            Some(outage) => outage,
+            Some(outage) => outage.to_string(),
             None => match async { open_ledger(connect(url).await?, config).await }.await {
                 Ok(ledger) => break ledger,
                 Err(error) if is_outage(&error) => error.root_cause().to_string(),

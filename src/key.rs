@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 
 use capsule::{Hex, Label};
-use runtime::config::KeyHash;
+use config::KeyHash;
 use serde_json::Value;
 
 pub fn random() -> Result<String, getrandom::Error> {

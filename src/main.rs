@@ -27,10 +27,10 @@ use std::{
 use anyhow::Context;
 use capsule::Label;
 use clap::{CommandFactory, Parser, Subcommand};
+use config::{Command, Config, Invalid};
 use futures_util::future::OptionFuture;
 use runtime::{
     admin::Refusal,
-    config::{Command, Config, Invalid},
     server::{Tasks, allow_many_files, stop_signal},
     telemetry,
 };

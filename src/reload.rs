@@ -9,10 +9,7 @@ use std::{
     time::Duration,
 };
 
-use runtime::{
-    config::{Command, Config, Invalid},
-    metrics::Metric,
-};
+use config::{Command, Config, Invalid};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::services::Services;
@@ -20,13 +17,11 @@ use crate::services::Services;
 /// A change counts once it has been seen twice, so a file is not read halfway through its writing.
 const LOOK_EVERY: Duration = Duration::from_millis(750);
 
-static RELOADS: Metric =
-    Metric::counter("carryover_reloads_total", "result", "Changes of the configuration file.");
-static REFUSED: Metric = Metric::gauge(
-    "carryover_config_refused",
-    "",
-    "1 while the configuration file is not the one in force, because it was refused.",
-);
+runtime::metrics! {
+    RELOADS: Counter("carryover_reloads_total", "result", "Changes of the configuration file.");
+    REFUSED: Gauge("carryover_config_refused", &[],
+        "1 while the configuration file is not the one in force, because it was refused.");
+}
 
 pub struct Watched {
     file: PathBuf,
@@ -49,7 +44,7 @@ impl Watched {
         services: &mut Services,
     ) -> Infallible {
         RELOADS.start(&["applied", "refused"]);
-        REFUSED.set("", Some(0.0));
+        REFUSED.set(&[], Some(0.0));
         let mut in_force = (running.clone(), self.text.clone().unwrap_or_default());
         loop {
             self.text = self.change().await;
@@ -57,7 +52,7 @@ impl Watched {
             if reloaded.is_err() {
                 self.revoke(&in_force, services);
             }
-            REFUSED.set("", Some(f64::from(reloaded.is_err())));
+            REFUSED.set(&[], Some(f64::from(reloaded.is_err())));
             RELOADS.count(if reloaded.is_ok() { "applied" } else { "refused" });
             match reloaded {
                 Ok(config) => {

@@ -4,9 +4,10 @@
 use std::time::Duration;
 
 use anyhow::bail;
+use config::Config;
 use contracts::Leg;
 use ledger::{Ledger, LegQuery};
-use runtime::{config::Config, server::Tasks};
+use runtime::server::Tasks;
 use scripted::Provider;
 use tempfile::TempDir;
 

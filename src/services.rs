@@ -5,6 +5,7 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use axum::Router;
+use config::{Config, Invalid, Secret};
 use console::{Console, EraseWaiting};
 use extractor::Worker;
 use gateway::Gateway;
@@ -12,7 +13,6 @@ use ledger::Ledger;
 use queue::Queue;
 use runtime::{
     admin::{self, Peer},
-    config::{Config, Invalid, Secret},
     live::Live,
     owner::Token,
     server::{Tasks, listen},

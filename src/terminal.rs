@@ -4,7 +4,12 @@ use std::io::{self, ErrorKind, Read, Write, stdout};
 
 use anyhow::{anyhow, ensure};
 use ledger::table::is_unsafe;
+use runtime::sql;
 use serde::Serialize;
+
+pub const IF_DAMAGED: &str = "Stop Carryover and move carryover.db aside. A new file is made, and \
+    the rules come back from the blocks that the agents still hold. `sqlite3 carryover.db \
+    .recover` can save the rest";
 
 pub fn read_at_most(reader: impl Read, max_mib: u64) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -18,7 +23,11 @@ pub fn read_at_most(reader: impl Read, max_mib: u64) -> anyhow::Result<Vec<u8>> 
 
 /// Our errors each repeat their cause, so the two outermost say everything.
 pub fn causes(error: &anyhow::Error) -> String {
-    error.chain().take(2).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    let causes = error.chain().take(2).map(ToString::to_string).collect::<Vec<_>>().join(": ");
+    if error.chain().filter_map(|cause| cause.downcast_ref()).any(sql::is_damaged) {
+        return format!("{causes}. The database in data_dir is damaged. {IF_DAMAGED}");
+    }
+    causes
 }
 
 /// Anyone's text, on one line and with nothing that a terminal would act on.

@@ -2,8 +2,8 @@
 
 use std::{path::Path, process::Command};
 
+use config::KeyHash;
 use rig::{Deployment, SECRET};
-use runtime::config::KeyHash;
 
 pub const TENANTS: [&str; 2] = ["north", "south"];
 pub const ADMIN_KEY: &str = "admin-key";

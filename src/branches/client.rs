@@ -2,16 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::Context;
 use axum::http::{Method, StatusCode};
 use capsule::{Label, Owner};
+use config::{Config, Secret};
 use console::{Console, views::Me};
 use queue::Queue;
 use runtime::{
     admin::{self, Call, Credential, Peer, Refusal},
-    config::{Config, Secret},
     server::Tasks,
-    sql,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -124,18 +122,13 @@ async fn embedded(
         let fix = "start an agent with `carryover run`, or give the --config that has its data_dir, a fleet's redis.url or an admin.url";
         return Err(refused(format!("there is no branch at {} yet; {fix}", file.display())).into());
     }
-    let open = async {
-        let pool = sql::sqlite(&file).await?;
-        let store =
-            Store::new(store::Sqlite::open(pool.clone(), config.continuity.retention.0).await?);
-        anyhow::Ok(match needs {
-            Needs::Tasks => {
-                (store, Some(Queue::new(queue::Sqlite::open(pool).await?)), data_dir.secret()?)
-            }
-            _ => (store, None, None),
-        })
-    };
-    open.await.with_context(|| format!("cannot open {}", file.display()))
+    let (store, pool) = data_dir.open_store(config).await?;
+    Ok(match needs {
+        Needs::Tasks => {
+            (store, Some(Queue::new(queue::Sqlite::open(pool).await?)), data_dir.secret()?)
+        }
+        _ => (store, None, None),
+    })
 }
 
 /// What was asked for is at fault.

@@ -5,8 +5,8 @@ use std::io::{IsTerminal, stdin};
 use anyhow::ensure;
 use axum::http::Method;
 use capsule::Owner;
+use config::Config;
 use console::views::{BranchFacts, Erase, Erased};
-use runtime::config::Config;
 use serde_json::json;
 
 use super::{

@@ -13,14 +13,14 @@ pub use client::refused;
 use std::path::Path;
 
 use anyhow::ensure;
-pub use arguments::{Action, Pick};
 use axum::http::Method;
+use config::Config;
 use console::views::{
     BranchFacts, BranchSummary, Bundle, Diff, Edited, Explanation, Forget, Lifetime, Remember,
     Replay, Restore, Revision, RevisionInFull,
 };
 use contracts::Page;
-use runtime::{admin::with_query, config::Config};
+use runtime::admin::with_query;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -32,6 +32,8 @@ use crate::{
     finance::{self, Finding},
     terminal,
 };
+
+pub use arguments::{Action, Pick};
 
 pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
     let needs = match action {

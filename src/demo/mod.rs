@@ -3,8 +3,8 @@
 
 mod serve;
 
+use config::{Command, Config};
 use contracts::Leg;
-use runtime::config::{Command, Config};
 use scripted::{
     Agent, Provider, Reply, Seen, Session, send,
     story::{self, ANSWER, QUESTION, STEPS},

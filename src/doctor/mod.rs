@@ -6,14 +6,11 @@ mod servers;
 use std::{collections::BTreeMap, fmt::Display};
 
 use clap::ValueEnum;
+use config::{BaseUrl, Command, Config};
 use extractor::Worker;
 use futures_util::future::join_all;
 use gateway::Gateway;
-use runtime::{
-    client,
-    config::{BaseUrl, Command, Config},
-    server::allow_many_files,
-};
+use runtime::{client, server::allow_many_files, sql};
 
 use crate::{MIN_SECRET_BYTES, data_dir::DataDir, terminal};
 
@@ -78,7 +75,7 @@ pub async fn run(config: Config, service: Option<Service>) -> anyhow::Result<()>
     let mut checks: Vec<_> =
         commands.iter().map(|command| configuration(&config, *command)).collect();
     if proxies {
-        checks.extend(gateway_host(&config, is_any(&[Command::Up])));
+        checks.extend(gateway_host(&config, is_any(&[Command::Up])).await);
     }
     let works = extracts && is_any(&[Command::Extractor]);
     let queues = is_any(&[Command::Ledger]) || works || (extracts && is_any(&[Command::Gateway]));
@@ -148,7 +145,7 @@ fn configuration(config: &Config, command: Command) -> Check {
     }
 }
 
-fn gateway_host(config: &Config, is_embedded: bool) -> Vec<Check> {
+async fn gateway_host(config: &Config, is_embedded: bool) -> Vec<Check> {
     let mut checks = Vec::new();
     if config.secret.as_ref().is_some_and(|secret| secret.reveal().len() < MIN_SECRET_BYTES) {
         let fix = "set it to the output of `openssl rand -hex 32`, and move the old one to previous_secrets";
@@ -156,6 +153,7 @@ fn gateway_host(config: &Config, is_embedded: bool) -> Vec<Check> {
     }
     if is_embedded {
         checks.push(data_dir(config));
+        checks.extend(database(config).await);
     } else if let Some(files) = allow_many_files().filter(|files| *files < MIN_FILES) {
         let found = format!("{files} allow only {} streams", files / 2);
         checks.push(Check::doubtful(
@@ -177,6 +175,19 @@ fn data_dir(config: &Config) -> Check {
         Ok(_) => Check::fine("data_dir", folder.display()),
         Err(error) => Check::faulty("data_dir", format!("{}: {error}", folder.display()), fix),
     }
+}
+
+async fn database(config: &Config) -> Option<Check> {
+    let file = DataDir::locate(config).ok().map(|it| it.database()).filter(|file| file.exists())?;
+    Some(match sql::is_sound(&file).await {
+        Ok(true) => Check::fine("database", file.display()),
+        Ok(false) => Check::faulty(
+            "database",
+            format!("{} is damaged", file.display()),
+            terminal::IF_DAMAGED,
+        ),
+        Err(error) => Check::faulty("database", error, "let this user read and write the file"),
+    })
 }
 
 /// Connects to each, and sends nothing.
@@ -201,14 +212,16 @@ async fn hosts(config: &Config, proxies: bool, extracts: bool) -> Vec<Check> {
 
 async fn reach(subject: String, url: &BaseUrl, if_not: Verdict) -> Check {
     let origin = url.origin();
+    let mut is_untrusted = false;
     let connect = async {
         let connected = client::connect(url.join("/").ok_or("the URL is too long")?).await;
+        is_untrusted = connected.as_ref().is_err_and(|error| client::is_untrusted(&**error));
         connected.map(drop).map_err(|error| client::cause(&*error))
     };
     match servers::in_time(connect).await {
         Ok(()) => Check::fine(&subject, format!("{origin} takes connections")),
         Err(cause) => {
-            let fix = match cause.contains("certificate") {
+            let fix = match is_untrusted {
                 true => {
                     "name its authority's PEM file in SSL_CERT_FILE, or correct the host's name"
                 }

@@ -2,8 +2,9 @@
 
 use std::{fmt::Display, time::Duration};
 
+use config::Config;
 use extractor::Admitter;
-use runtime::{config::Config, sql};
+use runtime::sql;
 use store::{Backend, Write};
 
 use super::Check;
@@ -17,12 +18,21 @@ const MIN_NATS: [u32; 2] = [2, 9];
 const MIN_NATS_IN_CLUSTER: [u32; 2] = [2, 10];
 const MIN_POSTGRES: [u32; 2] = [14, 0];
 
+const NO_SUCH_DATABASE: &str = "3D000";
+
 pub(super) async fn in_time<T, E: Display>(
     ask: impl Future<Output = Result<T, E>>,
 ) -> Result<T, String> {
     let answer =
         tokio::time::timeout(TIMEOUT, ask).await.map_err(|_| "it did not answer in time")?;
     answer.map_err(|error| error.to_string())
+}
+
+/// Whether the server answers, and says that it is in no cluster.
+async fn stands_alone(config: &config::Redis) -> bool {
+    let alone = store::Redis::new(&config::Redis { cluster: false, ..config.clone() }, TIMEOUT);
+    let Ok(alone) = alone else { return false };
+    in_time(alone.nodes()).await.is_ok_and(|nodes| nodes.iter().all(|node| !node.is_in_cluster))
 }
 
 pub(super) async fn redis(config: &Config) -> Vec<Check> {
@@ -34,7 +44,7 @@ pub(super) async fn redis(config: &Config) -> Vec<Check> {
     };
     let nodes = match in_time(redis.nodes()).await {
         Ok(nodes) => nodes,
-        Err(cause) if config.redis.cluster && cause.contains("cluster support disabled") => {
+        Err(_) if config.redis.cluster && stands_alone(&config.redis).await => {
             return vec![Check::faulty(REDIS, "it is no cluster", "set redis.cluster = false")];
         }
         Err(cause) => {
@@ -140,14 +150,14 @@ pub(super) async fn postgres(config: &Config) -> Vec<Check> {
         }
     };
     let described = match sql::postgres_outage(url).await {
-        Some(outage) => Err(outage),
+        Some(sql::Error::Database(error)) if error.code().as_deref() == Some(NO_SUCH_DATABASE) => {
+            return vec![Check::faulty(POSTGRES, error, "create it, owned by the ledger's role")];
+        }
+        Some(outage) => Err(outage.to_string()),
         None => in_time(ledger::describe_database(url)).await,
     };
     let database = match described {
         Ok(database) => database,
-        Err(cause) if cause.contains("database") && cause.contains("does not exist") => {
-            return vec![Check::faulty(POSTGRES, cause, "create it, owned by the ledger's role")];
-        }
         Err(cause) => {
             let key = "ledger.database_url";
             return vec![unreached(
@@ -173,10 +183,6 @@ pub(super) async fn postgres(config: &Config) -> Vec<Check> {
     if !database.is_durable {
         let found = "a crash can lose settlements that were acknowledged";
         checks.push(Check::doubtful(POSTGRES, found, "set fsync and synchronous_commit to on"));
-    }
-    if database.needs_upgrade {
-        let fix = "back it up; this release's `carryover ledger` migrates it when it starts";
-        checks.push(Check::doubtful(POSTGRES, "its tables are of an older release", fix));
     }
     checks
 }

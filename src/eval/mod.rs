@@ -13,9 +13,9 @@ use std::{
 
 use anyhow::{Context, bail};
 use capsule::Label;
+use config::{Command, Config, Invalid};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use runtime::config::{Command, Config, Invalid};
 use scripted::{Agent, Provider, Reply, Session, block_in};
 use serde_json::json;
 
@@ -54,7 +54,7 @@ pub async fn run(config: Config, options: &Options) -> anyhow::Result<()> {
     let at_once = if config.extractor.enabled { config.extractor.concurrency } else { 1 };
     let provider = Provider::start(async |seen| Reply::text(SUMMARY).to(&seen)).await?;
     let sandbox = Sandbox::start(config, &provider, 0).await?;
-    capsule::local::warm_up();
+    capsule::warm_up();
 
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} compactions, {eta} left")?;
     let compactions = cases.iter().map(Case::compactions).sum::<usize>();

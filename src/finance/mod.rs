@@ -8,16 +8,18 @@ mod reports;
 use std::{fs::File, path::Path};
 
 use anyhow::Context;
-pub use books::Action as BooksAction;
 use clap::{Args, Subcommand, ValueEnum};
+use config::Config;
 use ledger::{
     Day, Error, Ledger, Month,
     table::{Document, Format},
 };
-pub use reports::Entries;
-use runtime::{config::Config, sql};
+use runtime::sql;
 
 use crate::{data_dir::DataDir, fleet, terminal};
+
+pub use books::Action as BooksAction;
+pub use reports::Entries;
 
 const MAX_FILE_MIB: u64 = 64;
 
@@ -59,15 +61,9 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
     }
 }
 
-/// It never upgrades a database under the feet of an older release that is serving it.
 pub async fn open(config: &Config, creates: bool) -> anyhow::Result<Ledger> {
     if let Some(url) = &config.ledger.database_url {
-        let pool = fleet::connect(url).await?;
-        anyhow::ensure!(
-            !ledger::needs_upgrade(&pool).await,
-            "the database is of an older release; start this release's `carryover ledger` first"
-        );
-        return fleet::open_ledger(pool, config).await;
+        return fleet::open_ledger(fleet::connect(url).await?, config).await;
     }
     let data_dir = if creates { DataDir::open(config)? } else { DataDir::locate(config)? };
     let file = data_dir.database();
@@ -79,9 +75,6 @@ pub async fn open(config: &Config, creates: bool) -> anyhow::Result<Ledger> {
     }
     let cannot = || format!("cannot open {}", file.display());
     let pool = sql::sqlite(&file).await.with_context(cannot)?;
-    if ledger::needs_upgrade(&pool).await && data_dir.try_lock()?.is_none() {
-        anyhow::bail!("an older `carryover up` is running on {}; stop it first", file.display());
-    }
     Ledger::open(pool, config).await.with_context(cannot)
 }
 

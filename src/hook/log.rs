@@ -7,7 +7,8 @@ use std::{
     os::unix::fs::OpenOptionsExt,
 };
 
-use runtime::{config::Config, telemetry};
+use config::Config;
+use runtime::telemetry;
 
 use crate::{data_dir::DataDir, terminal};
 

@@ -19,13 +19,14 @@ use std::{
 };
 
 use anyhow::Context;
-use clap::Subcommand;
-use runtime::config::Config;
+use clap::{Arg, Command, Subcommand};
+use config::Config;
 use wire::hook::{Agent, Call};
 
-pub use self::record::Waiting;
-use self::{log::Log, record::Held};
+use self::{log::Log, record::Locked};
 use crate::{data_dir::DataDir, rules::Touched, terminal};
+
+pub use self::record::Waiting;
 
 const MAX_INPUT_MIB: u64 = 64;
 /// Longer than any wait of its own, and shorter than the timeout that `install` gives the agent.
@@ -63,16 +64,17 @@ pub fn set_up(action: &Action, file: Option<&Path>) -> anyhow::Result<()> {
 }
 
 /// Whether arguments that could not be parsed are an agent's call, which an exit code of 2 would
-/// block. That is then logged.
+/// block. That is then logged. An agent's call has no terminal, and one word after `hook`.
 pub fn excuses(arguments: &[OsString], error: &clap::Error) -> bool {
-    let has = |word: &str| arguments.iter().any(|argument| argument == word);
-    let is_hook = arguments.get(1).is_some_and(|first| first == "hook")
-        || (has("hook")
-            && arguments.get(1).is_some_and(|it| it.to_string_lossy().starts_with('-')));
-    let sets_up =
-        |word: &OsString| ["ins", "unin"].iter().any(|it| word.to_string_lossy().starts_with(it));
-    let is_typed = stdin().is_terminal() || arguments.iter().any(sets_up);
-    let is_excused = is_hook && !is_typed && error.use_stderr();
+    let lenient = Command::new("carryover").ignore_errors(true);
+    let lenient =
+        lenient.args([Arg::new("config").long("config"), Arg::new("words").num_args(0..)]);
+    let matches = lenient.try_get_matches_from(arguments).unwrap_or_default();
+    let words = matches.try_get_many::<String>("words").ok().flatten();
+    let words: Vec<_> = words.into_iter().flatten().map(String::as_str).collect();
+    let is_call = matches!(words[..], ["hook"] | ["hook", _])
+        && !words.iter().any(|it| Action::has_subcommand(it));
+    let is_excused = is_call && !stdin().is_terminal() && error.use_stderr();
     if is_excused {
         let why = error.to_string();
         Log::new("hook", None).write(why.split("\n\n").next().unwrap_or_default());
@@ -82,8 +84,9 @@ pub fn excuses(arguments: &[OsString], error: &clap::Error) -> bool {
 
 /// Handles the event on standard input.
 pub fn answer(agent: Agent, file: Option<&Path>) {
-    let config = Config::load(file);
+    let (config, ignored) = Config::load_without_unknown_variables(file);
     let log = Log::new(agent.name(), config.as_ref().ok());
+    ignored.iter().for_each(|unknown| log.write(&format!("ignored {unknown}")));
     log.take_tracing();
     let work = || {
         give_up_later(log.clone())?;
@@ -113,29 +116,29 @@ fn handle(agent: Agent, call: &Call, config: &Config, log: &Log) -> anyhow::Resu
     let data_dir = DataDir::open(config)?;
     // Read before the lock is taken, so that parallel calls wait for as little as they can.
     let touched = Touched::find(&call.folders, &call.touched);
-    let mut held = Held::open(&data_dir, &call.branch, log)?;
-    if held.is_new() {
+    let mut locked = Locked::open(&data_dir, &call.branch, log)?;
+    if locked.is_new() {
         record::expire(&data_dir, config.continuity.retention.0);
     }
     let faults: Vec<_> = touched.faults().collect();
-    if held.record.notes_faults(&faults) {
+    if locked.record.notes_faults(&faults) {
         faults.iter().for_each(|fault| log.write(&format!("left out {fault}")));
     }
-    let is_compaction = held.record.take(call);
+    let is_compaction = locked.record.take(call);
     let mut room = config.hooks.allowance(agent);
     let mut block = None;
     if config.continuity.enabled != Some(false) || config.hooks.url.is_some() {
-        held.record.outbox.add(call, is_compaction, config, log);
-        if let Some(report) = held.record.outbox.report(call, is_compaction, room) {
-            // The agent may end its hook while that waits.
-            held.save()?;
+        locked.record.outbox.add(call, is_compaction, config, log);
+        if let Some(report) = locked.record.outbox.report(call, is_compaction, room) {
+            // The agent may end its hook while that waits. If the disk is full, the store may still take it.
+            let _ = locked.save();
             let receipt = store::send(config, &data_dir, &report);
             let receipt = receipt.inspect_err(|error| log.failed(error));
-            block = held.record.outbox.settle(&report, receipt);
+            block = locked.record.outbox.settle(&report, receipt);
         }
     }
     room = block.iter().fold(room, |room, block| room.after(&format!("{block}\n\n")));
-    let rules = held.record.sent.tell(&touched.ranked(), room, config.hooks.refresh);
-    held.save()?;
+    let rules = locked.record.sent.tell(&touched.ranked(), room, config.hooks.refresh);
+    locked.save()?;
     Ok(block.into_iter().chain(rules).reduce(|block, rules| format!("{block}\n\n{rules}")))
 }

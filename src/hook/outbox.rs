@@ -2,12 +2,12 @@
 //! only until the store has taken that, so an outage loses nothing.
 
 use capsule::{Allowance, Event, FactId, Hex, Label, Owner, Redactor, Version};
+use config::Config;
 use contracts::{Happening, Receipt, Report, Serial};
-use runtime::config::Config;
 use serde::{Deserialize, Serialize};
 use wire::hook::{Call, Moment, Signal};
 
-use super::{Log, kept::Kept, store::Unanswered};
+use super::{Log, kept::Kept};
 
 /// After a store has kept a hook waiting in vain, this many events go by before another tries.
 const REST_EVENTS: u32 = 10;
@@ -62,19 +62,20 @@ impl Outbox {
         if is_compaction {
             self.is_owed_block = true;
             self.told.clear();
-            self.push(Happening::Compacted { block }, log);
+            self.push(Happening::Compacted { block: block.clone() }, log);
         } else if call.moment == Moment::Start {
-            self.push(Happening::Started { block }, log);
+            self.push(Happening::Started { block: block.clone() }, log);
         }
         for event in &call.said {
-            if event.bytes() > Report::MAX_TEXT_BYTES {
+            let trimmed = event.clone().trimmed();
+            if trimmed.bytes() > Report::MAX_TEXT_BYTES {
                 log.write(&format!(
                     "left a message of over {} bytes unread",
                     Report::MAX_TEXT_BYTES
                 ));
                 continue;
             }
-            heard.push(redactor.event(&self.asked, event.clone().trimmed()));
+            heard.push(redactor.event(&self.asked, trimmed));
             match event {
                 Event::Assistant(words) => self.asked = Redactor::asked(words).into(),
                 Event::Human(_) => self.asked.clear(),
@@ -82,7 +83,12 @@ impl Outbox {
             }
         }
         self.kept.take(call, is_compaction, &heard, &redactor);
-        heard.into_iter().for_each(|event| self.push(Happening::Said(event), log));
+        if let Moment::Rewind { is_first } = call.moment {
+            self.push(Happening::Started { block: block.clone() }, log);
+            self.push(Happening::Rewound { block, is_first, said: heard }, log);
+        } else {
+            heard.into_iter().for_each(|event| self.push(Happening::Said(event), log));
+        }
         self.waiting_since.resize(self.happenings.len(), ::store::erasure_by_clock());
         self.new = self.happenings.len() - waiting;
     }
@@ -93,6 +99,7 @@ impl Outbox {
             match happening {
                 Happening::Said(event) => *event = Event::Assistant(String::new()),
                 Happening::Started { block } | Happening::Compacted { block } => *block = None,
+                Happening::Rewound { block, said, .. } => (*block, *said) = (None, Vec::new()),
             }
         }
     }
@@ -144,3 +151,7 @@ impl Outbox {
         block
     }
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("the store did not answer in time")]
+pub(super) struct Unanswered;

@@ -19,6 +19,9 @@ use wire::hook::{Agent, Call, Moment, Signal};
 use super::{Log, outbox::Outbox};
 use crate::data_dir::DataDir;
 
+/// The room that a record keeps spare, so that a prompt can be recorded on a full disk.
+const SPARE_BYTES: usize = 4096;
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record {
     schema_version: Version<1>,
@@ -32,7 +35,8 @@ pub(super) struct Record {
     faults: Option<Hex<8>>,
 }
 
-pub(super) struct Held {
+/// A record, with the lock on its file.
+pub(super) struct Locked {
     pub record: Record,
     file: File,
     saved: Vec<u8>,
@@ -50,7 +54,11 @@ impl Record {
         let Moment::Compaction(signal) = call.moment else {
             // Codex holds its starts back until the next turn, so one may come between two tellings.
             self.told.take_if(|_| call.moment == Moment::Activity);
-            self.awaits_summary &= call.moment != Moment::Start;
+            self.awaits_summary &= call.moment == Moment::Activity;
+            // The rules that were sent may have gone with the turns.
+            if matches!(call.moment, Moment::Rewind { .. }) {
+                self.sent.compacted();
+            }
             return false;
         };
         self.sent.compacted();
@@ -72,9 +80,9 @@ impl Record {
     }
 }
 
-impl Held {
+impl Locked {
     pub fn is_new(&self) -> bool {
-        self.saved.is_empty()
+        self.saved.trim_ascii().is_empty()
     }
 
     /// Waits for the session's other hooks.
@@ -106,17 +114,26 @@ impl Held {
         Ok(Self { record, file, saved })
     }
 
-    /// In place and with no sync, since either a rename or a sync would cost more than all else.
+    /// In place and with no sync, since either a rename or a sync would cost more than all else. The
+    /// file first grows by spaces, so a full disk leaves the old record whole.
     pub fn save(&mut self) -> anyhow::Result<()> {
-        let json = serde_json::to_vec(&self.record)?;
-        if json != self.saved {
-            let write = self.file.write_all_at(&json, 0);
-            write
-                .and_then(|()| self.file.set_len(json.len() as u64))
-                .context("cannot write in data_dir")?;
-            self.saved = json;
+        let mut json = serde_json::to_vec(&self.record)?;
+        if json == self.saved.trim_ascii() {
+            return Ok(());
         }
-        Ok(())
+        let (has, wanted) =
+            (self.saved.len(), (json.len() + SPARE_BYTES).next_multiple_of(SPARE_BYTES));
+        let grown = self.file.write_all_at(&vec![b' '; wanted.saturating_sub(has)], has as u64);
+        let length = match grown {
+            Ok(()) => wanted,
+            Err(_) if json.len() <= has => has,
+            Err(error) => return Err(error).context("cannot write in data_dir"),
+        };
+        json.resize(length, b' ');
+        let write =
+            self.file.write_all_at(&json, 0).and_then(|()| self.file.set_len(length as u64));
+        self.saved = json;
+        write.context("cannot write in data_dir")
     }
 }
 
@@ -154,9 +171,9 @@ impl Waiting {
 
     pub fn erase(self) -> anyhow::Result<()> {
         self.0.iter().try_for_each(|(path, log)| {
-            let mut held = Held::at(path, log)?;
-            held.record.outbox.erase();
-            held.save()
+            let mut locked = Locked::at(path, log)?;
+            locked.record.outbox.erase();
+            locked.save()
         })
     }
 }

@@ -5,27 +5,23 @@ use std::{net::TcpStream, time::Duration};
 use anyhow::{Context, anyhow, ensure};
 use axum::http::{Method, StatusCode};
 use capsule::Owner;
+use config::{BaseUrl, Config, Secret};
 use contracts::{Happening, Receipt, Report};
-use gateway::Reports;
 use queue::Queue;
 use runtime::{
     admin::{Call, Credential, Peer, Refusal},
-    config::{BaseUrl, Config, Secret},
-    private, sql,
+    private,
 };
 use store::Store;
+use window::{Closer, Reports};
 
-use super::record;
+use super::{outbox::Unanswered, record};
 use crate::{data_dir::DataDir, fleet};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 /// A window may have to be read, and its job waited for.
 const PATIENCE_AT_BOUNDARY: Duration =
     Reports::MAX_WAIT_FOR_JOB.saturating_add(Duration::from_secs(3));
-
-#[derive(Debug, thiserror::Error)]
-#[error("the store did not answer in time")]
-pub(super) struct Unanswered;
 
 pub(super) fn send(
     config: &Config,
@@ -86,7 +82,9 @@ async fn directly(
             config.keyring(secret.as_ref()).context("set the fleet's secret, or hooks.url")?;
         let (owner, queue) = (&Owner::local(), queue.as_ref());
         let policy = &config.policy(&owner.tenant);
-        anyhow::Ok(Reports { store, queue, keys: &keys, owner, config, policy }.take(report).await?)
+        let model = report.model.as_ref().map(|model| model.as_str());
+        let closer = Closer { store, queue, owner, policy, model };
+        anyhow::Ok(Reports { closer, keys: &keys, config }.take(report).await?)
     };
     if config.redis.url.is_some() {
         let queue = extracts.then(|| fleet::queue(config)).transpose()?;
@@ -96,8 +94,7 @@ async fn directly(
     let turn = private::file(&record::folder(data_dir).join("lock"))?;
     let turn = tokio::task::spawn_blocking(move || turn.lock().map(|()| turn)).await??;
     let secret = config.secret.is_none().then(|| data_dir.kept_secret()).transpose()?;
-    let pool = sql::sqlite(&data_dir.database()).await?;
-    let store = Store::new(store::Sqlite::open(pool.clone(), config.continuity.retention.0).await?);
+    let (store, pool) = data_dir.open_store(config).await?;
     drop(turn);
     // Only `up` has a worker.
     let is_up = || data_dir.address().is_some_and(|address| TcpStream::connect(address).is_ok());

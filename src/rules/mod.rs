@@ -9,12 +9,13 @@ mod touched;
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use runtime::config::Config;
+use config::Config;
 use scoped::FOLDER;
-pub use touched::Touched;
 use wire::hook::Agent;
 
 use crate::branches::refused;
+
+pub use touched::Touched;
 
 #[derive(Subcommand)]
 pub enum Action {

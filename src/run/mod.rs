@@ -14,22 +14,18 @@ mod qwen_code;
 mod routes;
 mod shared;
 
-use std::{
-    env,
-    os::unix::{fs::PermissionsExt, process::CommandExt},
-    path::Path,
-    process,
-};
+use std::{os::unix::process::CommandExt, path::Path, process};
 
 use anyhow::{Context, ensure};
-use runtime::config::{Command, Config};
-pub use shared::{start_for_agents, until_unused};
+use config::{Command, Config};
 
 use self::routes::Routes;
 use crate::{
     agent_settings::{self as settings, var},
     data_dir::DataDir,
 };
+
+pub use shared::{start_for_agents, until_unused};
 
 type Wire = fn(&mut Launch, &mut Routes<'_>) -> anyhow::Result<()>;
 
@@ -62,7 +58,7 @@ pub fn launch(config: &Config, file: Option<&Path>, command: &[String]) -> anyho
         config.tenants.is_empty(),
         "`run` is for a gateway without tenants; give the agent the gateway's URL and its key"
     );
-    ensure!(is_installed(program), "cannot find `{program}`; install it, or give its path");
+    ensure!(which::which(program).is_ok(), "cannot find `{program}`; install it, or give its path");
 
     let mut launch = Launch { arguments: arguments.to_vec(), variables: Vec::new() };
     wire(&mut launch, &mut Routes::new(config, file)?)
@@ -72,17 +68,6 @@ pub fn launch(config: &Config, file: Option<&Path>, command: &[String]) -> anyho
     launch.set("CARRYOVER_DATA_DIR", DataDir::locate(config)?.0.display().to_string());
     let error = process::Command::new(program).args(launch.arguments).envs(launch.variables).exec();
     Err(error).with_context(|| format!("cannot start {program}"))
-}
-
-fn is_installed(program: &str) -> bool {
-    let runs = |path: &Path| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    match program.contains('/') {
-        true => runs(Path::new(program)),
-        false => env::split_paths(&env::var_os("PATH").unwrap_or_default())
-            .any(|folder| runs(&folder.join(program))),
-    }
 }
 
 impl Launch {

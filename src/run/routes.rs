@@ -3,8 +3,8 @@
 use std::{net::SocketAddr, path::Path};
 
 use anyhow::{Context, anyhow};
+use config::{BaseUrl, Config};
 use gateway::Launched;
-use runtime::config::{BaseUrl, Config};
 
 use super::shared;
 use crate::data_dir::DataDir;

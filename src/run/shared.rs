@@ -14,7 +14,8 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use runtime::{config::Config, private, server::Tasks};
+use config::Config;
+use runtime::{private, server::Tasks};
 use rustix::process::{Pid, setsid, test_kill_process};
 
 use crate::{

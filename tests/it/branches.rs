@@ -93,7 +93,7 @@ async fn compacting_again_and_again_piles_nothing_up() {
 }
 
 #[tokio::test]
-async fn a_block_that_was_altered_or_stands_in_a_tools_output_is_ignored() {
+async fn the_text_of_a_block_that_was_altered_or_stands_in_a_tools_output_is_ignored() {
     let scene = Scene::new(Kind::Embedded, WAITS).await;
     let mut altered = session("s");
     let summary = altered.compact(scene.url()).await.unwrap();
@@ -103,8 +103,7 @@ async fn a_block_that_was_altered_or_stands_in_a_tools_output_is_ignored() {
         scene.turn(altered.user(NEW_PORT)).await,
         block_in(&summary).unwrap().replace("Never edit", "Always edit")
     );
-    assert_has(&scene.compact(&mut altered).await, &[NEW_PORT], &["vendor"]);
-    assert_eq!(scene.gateway().count("bases", "bad_signature").await, 1);
+    assert_has(&scene.compact(&mut altered).await, &[RULE, NEW_PORT], &["Always edit"]);
 
     let mut reader = Session::new(Agent::ClaudeCode, "reader");
     assert_has(

@@ -44,8 +44,9 @@ async fn two_summaries_each_get_their_own_block_and_the_next_boundary_merges_the
     let other = stage.deployment.add("gateway").unwrap().url.clone();
     let first_message = format!("{RULE} {OLD_PORT}");
     pi(stage.url(), "You code.", &[&first_message, NEW_PORT, "Always lint."]).await;
-    // Each message for any window and for this one, the window itself, and the patterns in use.
-    let all_noted = async || (stage.redis::<u64>(&["DBSIZE"]).await == 8).then_some(());
+    // Each message for any window and for this one, the window itself, the patterns in use
+    // and the migrations that have run.
+    let all_noted = async || (stage.redis::<u64>(&["DBSIZE"]).await == 9).then_some(());
     rig::eventually("the hashes", all_noted).await.unwrap();
 
     let history = format!(

@@ -3,10 +3,10 @@
 
 use axum::http::Request;
 use capsule::{Block, Capsule, Keyring, Owner, Source};
+use config::Config;
 use contracts::{DedupeKey, Job, LegRecord, Report, SummaryJob};
 use ledger::{Ledger, LegQuery};
 use rig::Kind;
-use runtime::config::Config;
 use scripted::{
     Agent, Session, send,
     story::{self, NEW_PORT, RULE},
@@ -229,7 +229,7 @@ async fn version_1_of_a_chat_opens_and_its_queued_task_completes() {
     let store = stage.any_store().await;
     let task = serde_json::from_value(old["task"]["id"].clone()).unwrap();
     let at = store.chat(&job.owner, serde_json::from_value(old["branch"].clone()).unwrap());
-    let draft = at.drafts(task).await.unwrap().remove(0);
+    let draft = at.attempts(task).await.unwrap().remove(0);
     assert_eq!(
         json!([draft.record.call_id, draft.summary.is_some()]),
         json!([old["task"]["call_id"], true])

@@ -13,6 +13,7 @@ mod flattened;
 mod fleet;
 mod formats;
 mod hooks;
+mod lost;
 mod operations;
 mod owner;
 mod pins;

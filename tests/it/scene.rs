@@ -127,10 +127,10 @@ pub fn firm(block: &str) -> &str {
 
 #[track_caller]
 pub fn assert_has(blocks: &str, present: &[&str], absent: &[&str]) {
-    let is_right = present.iter().all(|fact| blocks.matches(fact).count() == 1)
-        && !absent.iter().any(|fact| blocks.contains(fact));
-    assert!(
-        is_right && blocks.matches("<carryover ").count() == 1,
-        "wanted {present:?} without {absent:?} in:\n{blocks}"
-    );
+    for once in ["<carryover "].iter().chain(present) {
+        assert_eq!(blocks.matches(once).count(), 1, "times {once:?} is in:\n{blocks}");
+    }
+    for fact in absent {
+        assert!(!blocks.contains(fact), "{fact:?} is in:\n{blocks}");
+    }
 }

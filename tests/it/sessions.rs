@@ -7,6 +7,7 @@ use scripted::{
 };
 use serde_json::json;
 
+use crate::scene::assert_has;
 use crate::stage::{Gate, HURRIES, Stage, WAITS, extracting, session};
 
 #[tokio::test]
@@ -65,8 +66,13 @@ async fn a_fork_diverges_and_nothing_reaches_another_branch() {
     let quoted = format!("This session is being continued from a file.\n{block}");
     let mut reader = Session::new(Agent::ClaudeCode, "reader");
     assert_eq!(stage.compact(reader.tool("Read", json!({}), &quoted)).await, "");
+    // An edited block's text is not trusted, and stands only for what its owner has stored.
+    let edited = quoted.replace("Never", "Always");
+    let mut editor = Session::new(Agent::ClaudeCode, "editor");
+    assert_has(&stage.compact(editor.user(&edited)).await, &[RULE], &["Always edit"]);
+    let branch = &block.split("ref=\"").nth(1).unwrap()[..32];
     let mut forger = Session::new(Agent::ClaudeCode, "forger");
-    assert_eq!(stage.compact(forger.user(&quoted.replace("Never", "Always"))).await, "");
+    assert_eq!(stage.compact(forger.user(&edited.replace(branch, &"0".repeat(32)))).await, "");
     assert_eq!(stage.gateway().count("bases", "bad_signature").await, 1);
 
     // Summaries that the user pastes displace nothing, with or without a block.

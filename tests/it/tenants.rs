@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use axum::http::{Request, StatusCode};
+use config::KeyHash;
 use rig::{Kind, route};
-use runtime::config::KeyHash;
 use scripted::{
     Agent, Session, block_in, send,
     story::{NEW_PORT, RULE, UNDERSTOOD},

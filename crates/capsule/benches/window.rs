@@ -10,7 +10,7 @@ const ROUNDS: usize = 15;
 const MAX_RATIO: f64 = 12.0;
 
 fn main() -> ExitCode {
-    local::warm_up();
+    warm_up();
     let sessions = include_str!("../training/sessions.tsv");
     let labelled = |file: &'static str, label: &'static str| {
         file.lines()

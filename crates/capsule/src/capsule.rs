@@ -124,7 +124,9 @@ impl Capsule {
         Some(later.iter().fold(first.clone(), |earlier, next| {
             let (mut contents, windows) =
                 (earlier.contents().clone(), earlier.source_high_watermark());
-            contents.merge(local::sequel(&contents, next.contents(), windows));
+            let mut facts: Vec<_> = next.contents().in_order().into_iter().cloned().collect();
+            facts.iter_mut().for_each(|fact| fact.evidence.position.window += windows);
+            contents.merge(local::given(&contents, facts.into_iter()));
             contents.awaiting.clone_from(&next.contents().awaiting);
             contents.left_out += next.contents().left_out;
             contents.plan = next.contents().plan.clone().or(contents.plan);

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Fact, FactId, Kind, Plan, Step, block::one_line, local};
+use crate::{Fact, FactId, Kind, Plan, Step, line::one_line};
 
 /// Each list is in the order of the conversation, and holds history beside the active facts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -70,14 +70,6 @@ impl Contents {
     pub fn has_said(&self, text: &str) -> bool {
         let id = FactId::of(&one_line(text));
         self.facts().any(|fact| fact.id == id)
-    }
-
-    /// One with a choice pending is not, because only its block leads the reply back to it.
-    pub fn is_empty(&self) -> bool {
-        self.facts().next().is_none()
-            && self.plan.as_ref().is_none_or(|plan| plan.steps.is_empty())
-            && self.left_out == 0
-            && !matches!(&self.awaiting, Some(Awaiting::Proposal(words)) if local::is_open(words))
     }
 
     pub(crate) fn take_facts(&mut self) -> Vec<Fact> {

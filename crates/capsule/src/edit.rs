@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use crate::{
     Budget, Capsule, Contents, Evidence, Fact, FactId, Kind, Origin, Plan, Position, Redactor,
     Step,
-    block::one_line,
+    line::one_line,
     local::{self, Tie},
     prose::{MAX_SENTENCE_CHARS, split},
-    redact,
+    redact::redact,
 };
 
 /// After every sentence of its window, so that no late result of that window outranks it.
@@ -107,8 +107,12 @@ impl Capsule {
             origin: Origin::Remembered,
             position: Position { window, ordinal },
         };
-        let told = told.iter().filter(|told| !told.text.is_empty());
-        contents.merge(local::told(&contents, told.zip((first..=u32::MAX).map(evidence))));
+        let told = told.iter().filter(|told| !told.text.is_empty()).zip(first..=u32::MAX);
+        let facts = told.map(|(Told { kind, text, rationale }, ordinal)| {
+            let kind = kind.unwrap_or_else(|| local::kind_of(text));
+            Fact::new(kind, text, evidence(ordinal)).because(rationale.as_deref())
+        });
+        contents.merge(local::given(&contents, facts));
         if let Some(plan) = plan {
             let evidence = evidence(first);
             contents.plan = Some(Plan { evidence, authority: evidence.origin.authority(), ..plan });

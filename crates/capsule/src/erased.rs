@@ -6,8 +6,8 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Capsule, Digest, Entry, Hasher, Hex, PlanEvent, Source, Version, redact::REDACTED,
-    source::step_texts,
+    Capsule, Digest, Entry, Hasher, Hex, PlanEvent, Source, Version, event::step_texts,
+    redact::REDACTED,
 };
 
 /// More than a model's context holds.
@@ -42,6 +42,11 @@ impl ErasedText {
     /// A window that builds on a later capsule was opened after the erasure.
     pub fn bears_on(&self, base: &[Capsule]) -> bool {
         base.iter().all(|capsule| capsule.erasure() < self.erasure)
+    }
+
+    /// The number of the erasure.
+    pub fn erasure(&self) -> u32 {
+        self.erasure
     }
 
     pub fn is_empty(&self) -> bool {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FactId, Hasher, block::one_line};
+use crate::{FactId, Hasher, line::one_line};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -153,12 +153,6 @@ pub struct Fact {
 }
 
 impl Fact {
-    /// An active fact, keyed by the subject that the local tier sees in its text.
-    pub fn new(kind: Kind, text: &str, evidence: Evidence) -> Self {
-        let key = kind.is_firm().then(|| crate::local::subject_key(&one_line(text)));
-        Self::keyed(kind, text, key.flatten(), evidence)
-    }
-
     pub(crate) fn keyed(
         kind: Kind,
         text: &str,

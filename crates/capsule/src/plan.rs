@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Evidence, FactId, Origin, Position, block::one_line};
+use crate::{Authority, Evidence, FactId, Origin, Position, line::one_line};
 
 /// Bounds the work of one event. The block's budget usually binds long before.
 pub(crate) const MAX_STEPS: usize = 256;

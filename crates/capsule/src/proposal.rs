@@ -8,6 +8,7 @@ use regex::Regex;
 use crate::{
     local::Tie,
     prose::{split, unfenced},
+    redact::redact,
 };
 
 const MAX_PIECES: usize = 16;
@@ -138,4 +139,12 @@ fn clip(piece: &str) -> String {
         }
         None => piece,
     }
+}
+
+pub(crate) fn proposal(text: &str) -> Vec<String> {
+    pieces(&redact(text))
+}
+
+pub(crate) fn question(proposal: &[String]) -> &str {
+    proposal.last().map_or("", String::as_str)
 }

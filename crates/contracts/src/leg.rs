@@ -7,7 +7,9 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{ALegId, Amount, CallId, Plan, Price, Sight, Usage, UsageAuthority, UsageSource};
+use crate::{
+    ALegId, Amount, CallId, Outcome, Plan, Price, Sight, Usage, UsageAuthority, UsageSource,
+};
 
 hex_id!(
     /// One attempt at a provider. The worker chooses it, so that asking twice admits once.
@@ -37,16 +39,6 @@ impl DedupeKey {
 pub enum Role {
     CompactionContinuityExtractor,
     CompactionSummarizer,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Winner,
-    Failed,
-    Canceled,
-    NeverStarted,
-    Unknown,
 }
 
 /// Why a leg did not win.

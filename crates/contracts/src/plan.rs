@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Amount, Outcome, amount::quoted};
+use crate::{Amount, amount::quoted};
 
 const MILLION: i64 = 1_000_000;
 
@@ -69,4 +69,14 @@ impl<'de> Deserialize<'de> for Limit {
             (limit >= Amount::ZERO).then_some(Self(limit))
         })
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Winner,
+    Failed,
+    Canceled,
+    NeverStarted,
+    Unknown,
 }

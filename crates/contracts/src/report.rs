@@ -48,6 +48,13 @@ pub enum Happening {
     Compacted {
         block: Option<String>,
     },
+    /// The user has gone back to an earlier turn, or forked the session. This is now the window.
+    Rewound {
+        block: Option<String>,
+        /// No compaction came before it.
+        is_first: bool,
+        said: Vec<Event>,
+    },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +76,7 @@ impl Report {
     /// What a happening counts against that besides its text.
     pub const FRAME_BYTES: usize = 256;
     const MAX_HAPPENINGS: usize = 2000;
-    /// Starts and compactions, each of which is work for the store.
+    /// Starts, rewinds and compactions, each of which is work for the store.
     const MAX_BOUNDARIES: usize = 64;
 
     pub fn has_room_for(happenings: &[Happening]) -> bool {
@@ -85,6 +92,10 @@ impl Happening {
     pub fn bytes(&self) -> usize {
         match self {
             Self::Said(event) => event.bytes(),
+            Self::Rewound { block, said, .. } => {
+                let said = said.iter().map(|event| event.bytes() + Report::FRAME_BYTES);
+                said.sum::<usize>() + block.as_ref().map_or(0, String::len)
+            }
             Self::Started { block } | Self::Compacted { block } => {
                 block.as_ref().map_or(0, String::len)
             }

@@ -1,6 +1,9 @@
 //! What a branch was told to forget. It holds no text, and outlasts the branch.
 
-use capsule::{Boundary, Capsule, Contents, FactId, Fingerprint, Position, Tombstones, Version};
+use capsule::{
+    Boundary, Capsule, Contents, Evidence, FactId, Fingerprint, Origin, Position, Tombstones,
+    Version,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +19,9 @@ struct Grave {
     id: FactId,
     /// The sentence that it stood in, which that boundary's job may quote in other words.
     sentence: Option<(Fingerprint, Position)>,
+    /// How far the conversation had come when the user forgot it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    forgotten_at: Option<Position>,
 }
 
 impl Forgotten {
@@ -29,12 +35,27 @@ impl Forgotten {
         self.ids().any(|known| known == id)
     }
 
-    pub fn add(&mut self, id: FactId, sentence: Option<(Boundary, Position)>) {
+    pub fn add(&mut self, id: FactId, sentence: Option<(Boundary, Position)>, now: Position) {
         let sentence = sentence.map(|(boundary, position)| (boundary.fingerprint, position));
         if !self.has(id) {
-            self.graves.push(Grave { id, sentence });
+            self.graves.push(Grave { id, sentence, forgotten_at: Some(now) });
         }
         self.is_in_use = true;
+    }
+
+    /// Lets each fact of `capsule` be carried that the user has typed again since forgetting it.
+    pub fn lift_retyped(&mut self, capsule: &Capsule) {
+        for fact in capsule.contents().facts() {
+            let Evidence { origin, position } = fact.evidence;
+            if !self.graves.is_empty() && matches!(origin, Origin::Typed | Origin::Answer) {
+                let over = Tombstones::over(&fact.text);
+                let is_earlier = |grave: &Grave| {
+                    let said_at = grave.sentence.map(|(_, position)| position);
+                    grave.forgotten_at.or(said_at).is_some_and(|at| at < position)
+                };
+                self.graves.retain(|grave| !(over.contains(&grave.id) && is_earlier(grave)));
+            }
+        }
     }
 
     pub fn is_in_use(&self) -> bool {

@@ -1,10 +1,8 @@
 //! A chat's conversation as the store keeps it for a worker: redacted, and bounded.
 
-use capsule::{
-    Capsule, Contents, Digest, ErasedText, Event, Hasher, Redactor, Source, Version, tokens,
-};
+use capsule::{Capsule, Contents, Digest, ErasedText, Hasher, Redactor, Version, tokens};
+use contracts::{ChatMessage, Speaker};
 use serde::{Deserialize, Serialize};
-use wire::{Speaker, Turn};
 
 /// No model's context holds as much.
 const MAX_BYTES: usize = 8 * 1024 * 1024;
@@ -33,7 +31,7 @@ pub struct Conversation {
     pub base: Vec<Capsule>,
     /// An erasure with a higher number came after it was sent.
     pub erasure: u32,
-    turns: Vec<Turn>,
+    turns: Vec<ChatMessage>,
 }
 
 impl Conversation {
@@ -49,10 +47,11 @@ impl Conversation {
         Some(self)
     }
 
-    pub fn with(mut self, turns: Vec<Turn>, redactor: &Redactor) -> Result<Self, Unkept> {
+    pub fn with(mut self, turns: Vec<ChatMessage>, redactor: &Redactor) -> Result<Self, Unkept> {
         for turn in turns {
-            let is_replied_to =
-                |last: &&Turn| (last.speaker, turn.speaker) == (Speaker::Assistant, Speaker::Human);
+            let is_replied_to = |last: &&ChatMessage| {
+                (last.speaker, turn.speaker) == (Speaker::Assistant, Speaker::Human)
+            };
             let replied_to = self.turns.last().filter(is_replied_to).map_or("", |last| &last.text);
             // Redacted first, because half a secret no longer looks like one.
             let is_tools = matches!(turn.speaker, Speaker::ToolCall | Speaker::ToolResult);
@@ -63,15 +62,16 @@ impl Conversation {
             if is_tools && text.len() > MAX_TOOL_BYTES {
                 text.replace_range(text.floor_char_boundary(MAX_TOOL_BYTES).., " […]");
             }
-            self.turns.push(Turn { text, ..turn });
+            self.turns.push(ChatMessage { text, ..turn });
         }
-        let bytes: usize = self.turns.iter().map(|turn| size_of::<Turn>() + turn.text.len()).sum();
+        let bytes: usize =
+            self.turns.iter().map(|turn| size_of::<ChatMessage>() + turn.text.len()).sum();
         (bytes <= MAX_BYTES).then_some(self).ok_or(Unkept::TooLarge)
     }
 
     /// By the patterns of today, which may be more than when it was kept.
     pub fn redact(&mut self, redactor: &Redactor) {
-        for Turn { speaker, text, .. } in &mut self.turns {
+        for ChatMessage { speaker, text, .. } in &mut self.turns {
             *text = match speaker {
                 Speaker::ToolCall | Speaker::ToolResult => redactor.tool_text(std::mem::take(text)),
                 _ => redactor.message("", std::mem::take(text)),
@@ -93,7 +93,7 @@ impl Conversation {
         self
     }
 
-    pub fn turns(&self) -> &[Turn] {
+    pub fn turns(&self) -> &[ChatMessage] {
         &self.turns
     }
 
@@ -107,19 +107,10 @@ impl Conversation {
         self.turns.iter().any(|turn| turn.speaker == Speaker::Human)
     }
 
-    pub fn source(&self) -> Source {
-        let events = self.turns.iter().filter_map(|turn| match turn.speaker {
-            Speaker::Human => Some(Event::Human(turn.own_words())),
-            Speaker::Assistant => Some(Event::Assistant(turn.text.clone())),
-            _ => None,
-        });
-        let revision = self.base.iter().map(Capsule::source_high_watermark).sum();
-        Source::new(revision, events.collect(), &Redactor::default())
-    }
-
     /// The same for each try at the same conversation, which is then one boundary.
     pub fn history(&self) -> Digest {
-        let add = |hasher: Hasher, turn: &Turn| hasher.part([turn.speaker as u8]).part(&turn.text);
+        let add =
+            |hasher: Hasher, turn: &ChatMessage| hasher.part([turn.speaker as u8]).part(&turn.text);
         Digest(self.turns.iter().fold(Hasher::new("carryover/chat/1"), add).finish())
     }
 }

@@ -1,11 +1,10 @@
 //! Whether a chat may be compacted. It is asked when a task is wanted, when one is approved, and
 //! again by the worker.
 
-use runtime::config::{Permission, Policy, Terms};
+use capsule::Label;
+use config::{Permission, Policy, Terms};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::About;
 
 /// In the order in which they are looked at.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -67,4 +66,13 @@ pub fn may_run<'a>(policy: &'a Policy, about: Option<&About>) -> Result<&'a Term
     } else {
         Ok(terms)
     }
+}
+
+/// What the chat's latest request said of it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct About {
+    pub session: Option<Label>,
+    pub profile: Option<String>,
+    pub model: Option<Label>,
+    pub is_subagent: bool,
 }

@@ -13,8 +13,8 @@ mod task;
 mod tests;
 mod words;
 
-pub use chat::{About, Admitted, Chat, Completed, Continued, NotAsked, SendId};
+pub use chat::{Admitted, Chat, Completed, NotAsked, SendId};
 pub use conversation::{Conversation, Unkept};
-pub use eligibility::{Ineligible, Reason, may_run};
+pub use eligibility::{About, Ineligible, Reason, may_run};
 pub use opening::Opening;
-pub use task::{Change, Ending, Failure, Fill, State, Task, Trigger};
+pub use task::{Change, Continued, Ending, Failure, Fill, State, Task, Trigger};

@@ -2,7 +2,6 @@
 
 use capsule::{Budget, Capsule, Keyring, Label, Owner, Verbatim, Version};
 use serde::{Deserialize, Serialize};
-use wire::Declared;
 
 use crate::{About, Continued, Task};
 
@@ -54,7 +53,7 @@ impl Continued {
         let stem = old.rsplit_once('~').filter(is_ours).map_or(old, |(stem, _)| stem);
         let session = format!("{stem:.MAX_STEM_CHARS$}~{:.SUFFIX_DIGITS$}", task.id.to_string());
         Self {
-            branch: owner.bind(&Declared::ids(&session)),
+            branch: owner.bind(&contracts::declared_ids(&session)),
             session: session.parse().expect("the start of a label, and digits"),
             covers: task.covers,
         }

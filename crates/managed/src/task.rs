@@ -1,11 +1,12 @@
 //! One compaction of one chat, from its trigger to its ending.
 
+use capsule::{BranchBinding, Label};
 use chrono::{DateTime, Utc};
 use contracts::TaskId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Continued, Ineligible, Unkept};
+use crate::{Ineligible, Unkept};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -130,4 +131,13 @@ impl Fill {
     pub(crate) fn a_tenth_more(&self) -> Option<u32> {
         self.tokens.map(|tokens| tokens.saturating_add(tokens.div_ceil(10)))
     }
+}
+
+/// The branch that a chat goes on in.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Continued {
+    pub branch: BranchBinding,
+    pub session: Label,
+    /// How many of the old branch's turns its summary stands for.
+    pub covers: u32,
 }

@@ -2,8 +2,8 @@ use std::{collections::HashMap, time::Duration};
 
 use capsule::{Owner, Redactor};
 use chrono::{DateTime, Utc};
-use runtime::config::{Config, Policy};
-use wire::{Speaker, Turn};
+use config::{Config, Policy};
+use contracts::{ChatMessage, Speaker};
 
 use super::*;
 
@@ -201,9 +201,9 @@ fn a_sessions_name_does_not_grow_along_its_chain() {
 
 #[test]
 fn a_conversation_is_redacted_and_bounded_and_goes_on_from_a_reply() {
-    let said = |speaker, text: &str| Turn { speaker, text: text.into(), reply_id: None };
+    let said = |speaker, text: &str| ChatMessage { speaker, text: text.into(), reply_id: None };
     let turns = vec![
-        Turn {
+        ChatMessage {
             reply_id: Some("r1".into()),
             ..said(Speaker::Assistant, "Hi. What is the password?")
         },

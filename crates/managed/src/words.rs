@@ -35,7 +35,7 @@ impl Task {
             Some(share) => format!("it had filled {} of the context window", percent(share)),
             None => "a compaction was asked for".into(),
         };
-        format!("{}, which was summarised because {why}.", wire::OPENING_WORDS)
+        format!("{}, which was summarised because {why}.", contracts::OPENING_WORDS)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
-use runtime::{metrics::Metric, server::Tasks};
+use runtime::server::Tasks;
 use tokio::sync::Semaphore;
 
 use crate::{Delivery, Queue, Receipt, Topic};
@@ -15,11 +15,10 @@ const MEASURE_EVERY: Duration = Duration::from_secs(5);
 /// NATS takes a delay of zero for none at all.
 const AT_ONCE: Duration = Duration::from_millis(1);
 
-static DEPTH: Metric = Metric::gauge(
-    "carryover_queue_messages",
-    "topic",
-    "Messages that are waiting or in hand, over the whole deployment.",
-);
+runtime::metrics! {
+    DEPTH: Gauge("carryover_queue_messages", &["topic"],
+        "Messages that are waiting or in hand, over the whole deployment.");
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Disposition {
@@ -101,7 +100,7 @@ impl Consumer {
     async fn measure(&self, queue: &Queue) {
         loop {
             let depth = queue.0.depth(self.topic).await.ok();
-            DEPTH.set(self.topic.name(), depth.map(|depth| depth as f64));
+            DEPTH.set(&[self.topic.name()], depth.map(|depth| depth as f64));
             tokio::time::sleep(if depth.is_some() { MEASURE_EVERY } else { PAUSE_AFTER_ERROR })
                 .await;
         }

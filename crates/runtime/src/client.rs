@@ -66,3 +66,12 @@ pub async fn connect(url: Uri) -> Result<Stream, Failure> {
 pub fn cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
+
+/// Whether the server's certificate did not hold.
+pub fn is_untrusted(error: &(dyn Error + 'static)) -> bool {
+    // An I/O error's `source` skips the error that it wraps.
+    let inner =
+        error.downcast_ref::<std::io::Error>().and_then(|it| Some(it.get_ref()? as &dyn Error));
+    matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
+        || inner.or(error.source()).is_some_and(is_untrusted)
+}

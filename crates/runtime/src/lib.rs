@@ -1,9 +1,8 @@
-//! What every service process needs: configuration, telemetry, listeners, connections, shutdown.
+//! What every service process needs: telemetry, listeners, connections, shutdown.
 
 pub mod admin;
 pub mod allocator;
 pub mod client;
-pub mod config;
 pub mod connection;
 pub mod live;
 pub mod loopback;

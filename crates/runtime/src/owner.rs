@@ -6,7 +6,7 @@ use std::{
     sync::LazyLock,
 };
 
-use crate::config::{KeyHash, Secret};
+use config::{KeyHash, Secret};
 
 pub const STRANGER: &str = "without keys, Carryover answers only to the user who started it; \
     as that user, send the text of the file `token` in data_dir as the key";

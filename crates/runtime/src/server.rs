@@ -3,6 +3,7 @@
 use std::{io, net::SocketAddr, time::Duration};
 
 use axum::{Router, extract::Request};
+use config::Invalid;
 use futures_util::FutureExt;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
@@ -12,7 +13,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower_service::Service;
 
-use crate::{config::Invalid, connection::Connection};
+use crate::connection::Connection;
 
 /// How long work that did not finish in time has to be handed back.
 const HANDOVER: Duration = Duration::from_secs(1);

@@ -6,14 +6,16 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-pub use sqlx::AnyPool;
 use sqlx::{
     AnyConnection, Connection, Executor, SqlSafeStr,
     any::AnyPoolOptions,
     migrate::{MigrateError, Migration, MigrationType, Migrator},
+    sqlite::SqliteError,
 };
 
 use crate::private;
+
+pub use sqlx::{AnyPool, Error};
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 const POSTGRES_CONNECTIONS: u32 = 10;
@@ -25,12 +27,12 @@ pub async fn postgres(url: &str) -> Result<AnyPool, sqlx::Error> {
 }
 
 /// Why PostgreSQL takes no connection now, unless it does or has refused for good.
-pub async fn postgres_outage(url: &str) -> Option<String> {
+pub async fn postgres_outage(url: &str) -> Option<sqlx::Error> {
     sqlx::any::install_default_drivers();
     match tokio::time::timeout(ACQUIRE_TIMEOUT, AnyConnection::connect(url)).await {
-        Ok(Ok(connection)) => connection.close().await.err().map(|error| error.to_string()),
-        Ok(Err(error)) => is_outage(&error).then(|| error.to_string()),
-        Err(_) => Some("it did not answer in time".into()),
+        Ok(Ok(connection)) => connection.close().await.err(),
+        Ok(Err(error)) => Some(error).filter(is_outage),
+        Err(_) => Some(sqlx::Error::Io(ErrorKind::TimedOut.into())),
     }
 }
 
@@ -52,6 +54,35 @@ pub fn is_outage(error: &sqlx::Error) -> bool {
             matches!(&**error, MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) if is_outage(error))
         }
         _ => false,
+    }
+}
+
+/// Whether SQLite says that its file is corrupt (11), or is no database (26).
+pub fn is_damaged(error: &sqlx::Error) -> bool {
+    let error = match error {
+        sqlx::Error::Migrate(error)
+            if let MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) =
+                &**error =>
+        {
+            error
+        }
+        error => error,
+    };
+    let sqlite =
+        error.as_database_error().filter(|it| it.try_downcast_ref::<SqliteError>().is_some());
+    sqlite
+        .and_then(|it| it.code()?.parse::<u32>().ok())
+        .is_some_and(|code| [11, 26].contains(&(code & 0xff)))
+}
+
+/// Reads the whole of a SQLite file, and says whether it is sound.
+pub async fn is_sound(file: &Path) -> Result<bool, sqlx::Error> {
+    match sqlx::query_scalar::<_, String>("PRAGMA quick_check(1)")
+        .fetch_one(&sqlite(file).await?)
+        .await
+    {
+        Err(error) if is_damaged(&error) => Ok(false),
+        verdict => Ok(verdict? == "ok"),
     }
 }
 
@@ -78,7 +109,11 @@ fn options(connections: u32, on_connect: &'static str) -> AnyPoolOptions {
         .max_connections(connections)
         .acquire_timeout(ACQUIRE_TIMEOUT)
         .after_connect(move |connection, _| {
-            Box::pin(async move { connection.execute(on_connect).await.map(drop) })
+            // The pool would try again until its time is up. The first query names the damage at once.
+            let unless_damaged = |error| if is_damaged(&error) { Ok(()) } else { Err(error) };
+            Box::pin(async move {
+                connection.execute(on_connect).await.map(drop).or_else(unless_damaged)
+            })
         })
 }
 

@@ -15,9 +15,22 @@ mod text;
 
 pub use glob::{Glob, Specificity};
 pub use lint::lint;
-pub use rule::{Fault, Match, Rule, rank};
+pub use rule::{Match, Rule, rank};
 pub use sent::Sent;
 pub use text::{Shown, first_touch};
 
 /// Where a project keeps them.
 pub const FOLDER: &str = ".carryover/rules";
+
+/// What is wrong with a rule, at a line of its file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fault {
+    pub line: usize,
+    pub why: String,
+}
+
+impl Fault {
+    pub fn at(line: usize, why: impl Into<String>) -> Self {
+        Self { line, why: why.into() }
+    }
+}

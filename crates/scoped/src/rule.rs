@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, cmp::Reverse};
 
-use crate::{Glob, Specificity, front_matter};
+use crate::{Fault, Glob, Specificity, front_matter};
 
 const MAX_GLOBS: usize = 100;
 
@@ -17,25 +17,12 @@ pub struct Rule {
     pub(crate) body_after: usize,
 }
 
-/// What is wrong with a rule, at a line of its file.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Fault {
-    pub line: usize,
-    pub why: String,
-}
-
 /// A rule that applies, by its most specific glob that does.
 #[derive(Debug, Clone, Copy)]
 pub struct Match<'a> {
     pub rule: &'a Rule,
     pub glob: &'a Glob,
     pub specificity: Specificity,
-}
-
-impl Fault {
-    pub fn at(line: usize, why: impl Into<String>) -> Self {
-        Self { line, why: why.into() }
-    }
 }
 
 impl Rule {

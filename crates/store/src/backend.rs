@@ -60,11 +60,6 @@ impl<'a> Write<'a> {
     pub fn lasting(self) -> Self {
         Self { life: Life::Lasting, ..self }
     }
-
-    #[must_use]
-    pub fn brief(self, span: Duration) -> Self {
-        Self { life: Life::Brief(span), ..self }
-    }
 }
 
 /// A member of a list, and when it was last put there, in milliseconds since 1970.
@@ -83,8 +78,8 @@ pub trait Backend: Send + Sync {
     /// One field of many records.
     async fn read_each(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>, Error>;
 
-    /// Makes all of `writes`, whatever their guards, and says whether any field was not there before.
-    async fn set(&self, writes: &[Write<'_>]) -> Result<bool, Error>;
+    /// Makes all of `writes`, whatever their guards.
+    async fn set(&self, writes: &[Write<'_>]) -> Result<(), Error>;
 
     /// Makes all of `writes` if every guard holds, and otherwise none, and says which.
     async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error>;

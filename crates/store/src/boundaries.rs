@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use capsule::{Boundary, Capsule, Fact, Owner, Source, Version};
-use contracts::LegRecord;
-use serde::{Deserialize, Serialize};
+use capsule::{Boundary, Capsule, Corrupt, Owner, Source};
 
-use crate::{Error, OWNER, Store, Write, in_time, json, keys, parse};
-
-const POLL_FOR_JOB: Duration = Duration::from_millis(20);
+use crate::{
+    Attempt, Error, OWNER, Record, Stamp, Store, Write,
+    cas::STAMP,
+    in_time, json, keys, parse,
+    records::{checked, with},
+};
 
 /// The newest revision and its digest, which every change to the capsule compares.
 pub(crate) const HEAD: &str = "head";
@@ -17,16 +18,7 @@ pub(crate) const CAPSULE: &str = "capsule";
 const JOB: &str = "job";
 const WAITING: &str = "waiting";
 pub(crate) const SOURCE: &str = "source";
-pub(crate) const ATTEMPTS: &str = "attempts";
-
-/// A leg's record and its answer, which are stored together or not at all.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Attempt {
-    pub schema_version: Version<1>,
-    pub record: LegRecord,
-    /// The validated answer of a winner.
-    pub facts: Option<Vec<Fact>>,
-}
+const ATTEMPTS: &str = Vec::<Attempt>::KIND.field;
 
 /// Everything that a worker needs for a job.
 #[derive(Debug)]
@@ -40,8 +32,17 @@ pub struct Extraction {
 impl Store {
     /// The newest revision of a boundary.
     pub async fn load(&self, boundary: Boundary) -> Result<Option<Capsule>, Error> {
-        let [capsule] = self.read(boundary, [CAPSULE]).await?;
+        let [capsule] = self.fields(boundary, [CAPSULE]).await?;
         capsule.map(|json| verified(&json, boundary)).transpose()
+    }
+
+    /// The same, unless the boundary is another owner's.
+    pub async fn load_for(
+        &self,
+        owner: &Owner,
+        boundary: Boundary,
+    ) -> Result<Option<Capsule>, Error> {
+        Ok(self.extraction(owner, boundary).await?.map(|stored| stored.capsule))
     }
 
     /// The same for someone who only looks, which does not put off its expiry.
@@ -51,16 +52,8 @@ impl Store {
     }
 
     pub async fn awaits_job(&self, boundary: Boundary) -> Result<bool, Error> {
-        let [job] = self.read(boundary, [JOB]).await?;
+        let [job] = self.fields(boundary, [JOB]).await?;
         Ok(job.as_deref() == Some(WAITING))
-    }
-
-    /// Resolves once the boundary waits for no job.
-    pub async fn job_ends(&self, boundary: Boundary) -> Result<(), Error> {
-        while self.awaits_job(boundary).await? {
-            tokio::time::sleep(POLL_FOR_JOB).await;
-        }
-        Ok(())
     }
 
     /// `None` if the boundary is gone, or is not `owner`'s.
@@ -70,7 +63,7 @@ impl Store {
         boundary: Boundary,
     ) -> Result<Option<Extraction>, Error> {
         let [Some(stored_owner), Some(capsule), Some(source), Some(attempts)] =
-            self.read(boundary, [OWNER, CAPSULE, SOURCE, ATTEMPTS]).await?
+            self.fields(boundary, [OWNER, CAPSULE, SOURCE, ATTEMPTS]).await?
         else {
             return Ok(None);
         };
@@ -85,9 +78,16 @@ impl Store {
         }))
     }
 
-    pub async fn add_attempt(&self, boundary: Boundary, attempt: &Attempt) -> Result<(), Error> {
+    pub async fn add_attempt(
+        &self,
+        owner: &Owner,
+        boundary: Boundary,
+        attempt: &Attempt,
+    ) -> Result<(), Error> {
         // A boundary that is gone is not made again.
-        self.append(Write::new(keys::boundary(boundary), []), ATTEMPTS, attempt, None).await
+        let key = Vec::<Attempt>::key(owner, boundary);
+        self.update(&key, |attempts| with(attempts?, attempt)).await?;
+        self.get(&key).await?.map(drop).ok_or(Error::Lost)
     }
 
     /// Ends the boundary's wait for its job, and drops the source. `took` is how long it ran, if
@@ -108,7 +108,7 @@ impl Store {
         Ok(())
     }
 
-    async fn read<const N: usize>(
+    async fn fields<const N: usize>(
         &self,
         boundary: Boundary,
         fields: [&str; N],
@@ -127,6 +127,7 @@ pub(crate) fn first(owner: &Owner, capsule: &Capsule, source: Option<&Source>) -
         (JOB, source.map_or("", |_| WAITING).to_owned()),
         (SOURCE, source.map(json).unwrap_or_default()),
         (ATTEMPTS, "[]".to_owned()),
+        (STAMP, Stamp::new().0.unwrap_or_default()),
     ];
     Write::new(keys::boundary(capsule.boundary()), fields).only_if(HEAD, None)
 }
@@ -144,5 +145,6 @@ pub(crate) fn head(capsule: &Capsule) -> String {
 }
 
 fn verified(json: &str, boundary: Boundary) -> Result<Capsule, Error> {
-    Ok(parse::<Capsule>(json)?.verify(boundary)?)
+    let capsule: Capsule = checked(json)?;
+    if capsule.boundary() == boundary { Ok(capsule) } else { Err(Corrupt::Binding.into()) }
 }

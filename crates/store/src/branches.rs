@@ -7,7 +7,7 @@ use managed::Chat;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, OWNER, Store, Write, chats::CHAT, in_time, index, json, keys, parse, parse_any,
+    Error, OWNER, Record, Stamp, Store, Write, in_time, index, json, keys, parse, parse_any,
 };
 
 const LOG: &str = "log";
@@ -17,12 +17,12 @@ const SUMMARY: &str = "summary";
 const SEEN: &str = "seen";
 /// The binding that the branch's notes are kept under, where that is not its own.
 pub(crate) const NOTED_UNDER: &str = "noted_under";
-const FORGOTTEN: &str = "forgotten";
+pub(crate) const CHAT: &str = "chat";
 const MAX_TITLE_CHARS: usize = 120;
 
-/// A branch's open window, as a gateway last saw it.
+/// The agent, size and block of a branch's open window, for people who ask.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct WindowStats {
     pub schema_version: Version<1>,
     pub at: DateTime<Utc>,
     pub agent: Label,
@@ -40,7 +40,7 @@ pub struct Sighting {
 
 /// What a list shows of a log.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Summary {
+pub struct LogSummary {
     schema_version: Version<1>,
     pub at: DateTime<Utc>,
     pub revision: u32,
@@ -50,7 +50,7 @@ pub struct Summary {
     pub title: Option<String>,
 }
 
-impl Summary {
+impl LogSummary {
     pub fn of(log: &Log) -> Option<Self> {
         let current = log.current()?;
         let lines = lineage::lines(log.capsule(current.seq)?.ok()?.contents());
@@ -74,8 +74,8 @@ impl Summary {
 pub struct Card {
     pub binding: BranchBinding,
     pub owner: Owner,
-    pub summary: Option<Summary>,
-    pub seen: Option<Sighting>,
+    pub summary: Option<LogSummary>,
+    pub seen: Option<WindowStats>,
     /// Where the branch is a managed chat's.
     pub chat: Option<Chat>,
     /// The jobs that were timed, and their time together.
@@ -101,12 +101,13 @@ impl Branch {
         let (log, forgotten) = (json(&self.log), json(&self.forgotten));
         let print = Hasher::new("carryover/log/1").part(&log).part(&forgotten).finish::<16>();
         let mut fields = vec![(OWNER, json(&self.owner)), (LOG, log), (PRINT, print.to_string())];
-        fields.extend(Summary::of(&self.log).map(|summary| (SUMMARY, json(&summary))));
+        fields.extend(LogSummary::of(&self.log).map(|summary| (SUMMARY, json(&summary))));
         let record = Write::new(keys::branch(self.binding), fields);
         let mut writes = vec![record.only_if(PRINT, self.print.as_deref())];
         if self.forgotten.is_in_use() {
-            let fields = [(OWNER, json(&self.owner)), (FORGOTTEN, forgotten)];
-            writes.push(Write::new(keys::forgotten(self.binding), fields).lasting());
+            writes.push(
+                Forgotten::key(&self.owner, self.binding).write(&self.forgotten, &Stamp::default()),
+            );
         }
         writes
     }
@@ -137,16 +138,16 @@ impl Store {
         let record = async {
             let log = self.peek(&keys::branch(binding), [OWNER, LOG, PRINT]).await?;
             // In this order, so that a change between the two reads fails the guard.
-            Ok((log, self.peek(&keys::forgotten(binding), [FORGOTTEN]).await?))
+            Ok((log, self.get(&Forgotten::key(owner, binding)).await?))
         };
-        let (([stored_owner, log, print], [forgotten]), erasure) =
+        let (([stored_owner, log, print], forgotten), erasure) =
             tokio::try_join!(record, self.erasure(owner, binding))?;
         if parse_any::<Owner>(stored_owner.as_ref())?.is_some_and(|stored| stored != *owner) {
             return Err(capsule::Corrupt::Binding.into());
         }
         let stands = |log: &Log| log.entries().iter().all(|entry| entry.patch.erasure >= erasure);
         let log = parse_any(log.as_ref())?.filter(stands).unwrap_or_default();
-        let forgotten = parse_any(forgotten.as_ref())?.unwrap_or_default();
+        let forgotten = forgotten.unwrap_or_default();
         Ok(Branch { binding, owner: owner.clone(), log, forgotten, erasure, print })
     }
 
@@ -159,17 +160,17 @@ impl Store {
     ) -> Result<(), Error> {
         let (mut log, seed) = (Log::default(), Capsule::seed(binding, Some(capsule)));
         log.append(&seed, &Event::new(Cause::Started, seed.parent()), Utc::now());
-        let fields = [(OWNER, json(owner)), (SUMMARY, json(&Summary::of(&log)))];
+        let fields = [(OWNER, json(owner)), (SUMMARY, json(&LogSummary::of(&log)))];
         self.write(&[Write::new(keys::branch(binding), fields).only_if(PRINT, None)])
             .await
             .map(drop)
     }
 
-    pub async fn sight(
+    pub async fn keep_stats(
         &self,
         owner: &Owner,
         binding: BranchBinding,
-        seen: &Sighting,
+        seen: &WindowStats,
         noted_under: Option<BranchBinding>,
     ) -> Result<(), Error> {
         let mut fields = vec![(OWNER, json(owner)), (SEEN, json(seen))];

@@ -3,28 +3,29 @@
 
 use std::time::Duration;
 
-use capsule::{BranchBinding, Owner, Version};
+use capsule::{BranchBinding, Owner};
 use chrono::Utc;
-use contracts::{SummaryJob, TaskId};
-use managed::{Change, Chat, Continued, Conversation, Ending, Failure, Opening, State, Unkept};
-use runtime::{metrics::Metric, telemetry};
+use contracts::TaskId;
+use managed::{Change, Chat, Continued, Conversation, Ending, Opening, State, Unkept};
+use tokio::sync::Mutex;
 
-use crate::{Error, OWNER, Sighting, Store, Write, json, keys, parse_any, summaries};
+use crate::{
+    Error, OWNER, Record, Stamp, Store, SummaryAttempt, WindowStats, Write,
+    branches::CHAT,
+    json, keys, parse_any,
+    records::{checked, with},
+    retry,
+};
 
-pub(crate) const CHAT: &str = "chat";
 const OPENING: &str = "opening";
-/// Each lost try is another replica's win.
-const MAX_TRIES: usize = 128;
 
-static TASKS: Metric = Metric::counter(
-    "carryover_compaction_tasks_total",
-    "state",
-    "Tasks of managed compaction, by each state that they entered.",
-);
-static DURATIONS: Metric = Metric::long_histogram(
-    "carryover_compaction_lock_seconds",
-    "How long a task locked its chat, whatever its ending.",
-);
+runtime::metrics! {
+    TASKS: Counter("carryover_compaction_tasks_total", "state",
+        "Tasks of managed compaction, by each state that they entered.");
+    DURATIONS: Histogram("carryover_compaction_lock_seconds",
+        &[1., 5., 10., 20., 30., 60., 120., 300.],
+        "How long a task locked its chat, whatever its ending.");
+}
 
 /// One chat in the store.
 #[derive(Clone)]
@@ -38,8 +39,8 @@ pub struct ChatAt {
 pub struct Changed<T> {
     pub chat: Chat,
     pub answer: T,
-    /// Of the task that this change queued. See [`ChatAt::publish`].
-    pub job: Option<SummaryJob>,
+    /// The task that this change queued, whose job the caller must publish.
+    pub queued: Option<TaskId>,
 }
 
 impl Store {
@@ -57,10 +58,7 @@ impl ChatAt {
     /// The chat with the opening of the branch that it continues in, both from one moment.
     pub async fn with_opening(&self) -> Result<(Chat, Option<Opening>), Error> {
         let [chat, opening] = self.store.peek(&keys::branch(self.binding), [CHAT, OPENING]).await?;
-        let opening = parse_any::<Opening>(opening.as_ref())?;
-        if let Some(Opening { capsule, .. }) = &opening {
-            capsule.clone().verify(capsule.boundary())?;
-        }
+        let opening = opening.as_deref().map(checked).transpose()?;
         Ok((parse_any(chat.as_ref())?.unwrap_or_default(), opening))
     }
 
@@ -83,20 +81,8 @@ impl ChatAt {
         if self.is_erased_since(sent).await? {
             return Err(Error::Erased);
         }
-        let kept = || summaries::keeping(self, conversation);
+        let kept = || self.keeping(conversation);
         self.change_with(|chat| ((), Vec::from_iter(step(chat).then(kept)))).await
-    }
-
-    /// Awaits `publication` of a queued task's job. If that fails, so does the task, since nothing
-    /// else would unlock its chat soon.
-    pub async fn publish<E: std::fmt::Display>(
-        &self,
-        job: &SummaryJob,
-        publication: impl Future<Output = Result<(), E>>,
-    ) -> Result<(), Error> {
-        let Err(error) = publication.await else { return Ok(()) };
-        tracing::warn!(%error, "could not queue a compaction");
-        self.end(job.task_id, Ending::Failed(Failure::QueueUnavailable)).await.map(drop)
     }
 
     pub async fn end(&self, task: TaskId, ending: Ending) -> Result<Chat, Error> {
@@ -108,14 +94,14 @@ impl ChatAt {
     pub async fn complete(
         &self,
         task: TaskId,
-        (continued, child, seen): (Continued, Chat, Sighting),
+        (continued, child, seen): (Continued, Chat, WindowStats),
         opening: &Opening,
     ) -> Result<Chat, Error> {
         let Self { store, owner, binding } = self;
         let declare = |chat: &mut Chat| chat.about.is_none().then(|| chat.clone_from(&child));
         let declared = store.chat(owner, continued.branch).change(declare).await?.answer;
         store.inherit(owner, continued.branch, &opening.capsule).await?;
-        store.sight(owner, continued.branch, &seen, None).await?;
+        store.keep_stats(owner, continued.branch, &seen, None).await?;
         let complete = |chat: &mut Chat| {
             let seq = chat.seq();
             chat.end(task, Ending::Completed(continued.clone()), Utc::now());
@@ -124,7 +110,7 @@ impl ChatAt {
                 writes.push(Write::new(keys::branch(*binding), [(OPENING, json(opening))]));
                 if chat.turns_after(&continued) == 0 {
                     chat.hold(Err(Unkept::Nothing), Utc::now());
-                    writes.push(summaries::keeping(self, None));
+                    writes.push(self.keeping(None));
                 }
             }
             ((), writes)
@@ -134,6 +120,28 @@ impl ChatAt {
             store.remove(&[], &[(owner.clone(), continued.branch)]).await?;
         }
         Ok(chat)
+    }
+
+    pub async fn conversation(&self) -> Result<Option<Conversation>, Error> {
+        Ok(self.store.get(&Option::<Conversation>::key(&self.owner, self.binding)).await?.flatten())
+    }
+
+    /// With no conversation, the record expires at once.
+    fn keeping(&self, kept: Option<(&Conversation, Duration)>) -> Write<'static> {
+        let (conversation, keep) = kept.unzip();
+        let key = Option::<Conversation>::key(&self.owner, self.binding)
+            .kept_for(keep.unwrap_or_default());
+        key.write(&conversation.cloned(), &Stamp::new())
+    }
+
+    pub async fn attempts(&self, task: TaskId) -> Result<Vec<SummaryAttempt>, Error> {
+        let key = Vec::<SummaryAttempt>::key(&self.owner, (self.binding, task));
+        Ok(self.store.get(&key).await?.unwrap_or_default())
+    }
+
+    pub async fn add_attempt(&self, task: TaskId, attempt: &SummaryAttempt) -> Result<(), Error> {
+        let key = Vec::<SummaryAttempt>::key(&self.owner, (self.binding, task));
+        self.store.update(&key, |attempts| with(attempts.unwrap_or_default(), attempt)).await
     }
 
     pub async fn is_erased_since(&self, erasure: u32) -> Result<bool, Error> {
@@ -150,16 +158,14 @@ impl ChatAt {
 
     async fn change_with<T>(
         &self,
-        mut step: impl FnMut(&mut Chat) -> (T, Vec<Write<'static>>),
+        step: impl FnMut(&mut Chat) -> (T, Vec<Write<'static>>),
     ) -> Result<Changed<T>, Error> {
-        let mut turn = None;
-        for _ in 0..MAX_TRIES {
+        let state = Mutex::new((step, None));
+        let (chat, answer, seq) = retry(|| async {
+            let (step, turn) = &mut *state.lock().await;
             let (before, stored) = self.read().await?;
             let mut chat = before.clone();
             let (answer, mut writes): (_, Vec<Write<'_>>) = step(&mut chat);
-            if chat == before {
-                return Ok(Changed { chat, answer, job: None });
-            }
             let due = |chat: &Chat| chat.open_task().map(|task| task.due);
             if let Some(due) = due(&chat).filter(|new| Some(*new) != due(&before)) {
                 self.store.expect_ending(self.binding, due).await;
@@ -168,21 +174,22 @@ impl ChatAt {
             writes.push(
                 Write::new(keys::branch(self.binding), fields).only_if(CHAT, stored.as_deref()),
             );
-            if self.store.write(&writes).await? {
-                drop(turn);
-                let job = self.announce(&chat, before.seq()).await;
-                return Ok(Changed { chat, answer, job });
+            if chat == before || self.store.write(&writes).await? {
+                return Ok(Some((chat, answer, before.seq())));
             }
             // Losers take turns, or the work of many sends at once would grow with the square.
             if turn.is_none() {
-                turn = Some(self.store.losers.lock().await);
+                *turn = Some(self.store.losers.lock().await);
             }
-        }
-        Err(Error::Lost)
+            Ok::<_, Error>(None)
+        })
+        .await?;
+        drop(state);
+        Ok(Changed { queued: self.announce(&chat, seq).await, chat, answer })
     }
 
-    /// Tells of the changes after `seq`, and returns the job that the last one needs.
-    async fn announce(&self, chat: &Chat, seq: u32) -> Option<SummaryJob> {
+    /// Tells of the changes after `seq`, and returns the task if the last one queued it.
+    async fn announce(&self, chat: &Chat, seq: u32) -> Option<TaskId> {
         for Change { task, .. } in chat.changes().iter().filter(|change| change.seq > seq) {
             TASKS.count(task.state.name());
             if let Some(ms) = task.duration_ms.filter(|_| task.queued_at.is_some()) {
@@ -197,12 +204,6 @@ impl ChatAt {
         }
         let Change { at, task, .. } = chat.changes().last().filter(|last| last.seq > seq)?;
         self.store.list_change(&self.owner, self.binding, *at).await;
-        (task.state == State::Queued).then(|| SummaryJob {
-            schema_version: Version,
-            owner: self.owner.clone(),
-            branch_binding: self.binding,
-            task_id: task.id,
-            traceparent: telemetry::current_traceparent(),
-        })
+        (task.state == State::Queued).then_some(task.id)
     }
 }

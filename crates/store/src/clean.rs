@@ -1,195 +1,119 @@
-//! Redacts what is stored once more, when there is a pattern that it has not been through.
+//! Brings what is stored up to date: it runs each migration once, and redacts every record once more
+//! when there is a pattern that the store has not been through.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 
-use capsule::{BranchBinding, Capsule, Hex, Owner, Redactor, Source};
-use managed::Conversation;
-use runtime::config::Config;
+use capsule::{Capsule, Owner, Redactor, Source};
+use config::Config;
 
 use crate::{
-    Attempt, Error, Held, Kept, Note, OWNER, Standing, Store, Write,
-    boundaries::{self, ATTEMPTS, CAPSULE, SOURCE},
-    json,
-    keys::{self, PREFIX},
-    parse, parse_any,
-    summaries::CONVERSATION,
-    windows::VALUE,
+    Error, Life, Migrations, OWNER, Patterns, Record, Store, Write,
+    boundaries::{self, CAPSULE, SOURCE},
+    json, keys, parse_any,
+    records::{Erasure, Kind},
+    retry,
 };
 
-const MAX_TRIES: usize = 8;
-
-/// The hash of a tenant's name, and of one of its patterns.
-type Prints = BTreeSet<(String, Hex<4>)>;
-
 impl Store {
-    /// Returns how many records it changed. It reads the whole store, but only once for each new pattern.
-    /// A pin stays as it is, since no byte that a window has sent may change.
+    /// Returns how many records it redacted. It reads the whole store, but only once for each new
+    /// pattern. A pin's block stays as it is, since no byte that a window has sent may change.
     pub async fn clean(&self, config: &Config) -> Result<usize, Error> {
-        let (key, wanted) = (keys::patterns(), prints(config));
-        let [done] = self.peek(&key, [VALUE]).await?;
-        let done: Prints = parse_any(done.as_ref())?.unwrap_or_default();
-        let mut changed = 0;
-        if !wanted.is_subset(&done) {
-            for key in self.find(PREFIX, OWNER, |_| true, |_, owner| owner.is_some()).await? {
-                match self.clean_record(&key, config).await {
+        self.migrate(config).await?;
+        let (key, wanted) = ([Patterns::shared_key(())], patterns(config));
+        let (done, mut changed) = (self.get(&key[0]).await?.unwrap_or_default(), 0);
+        if !wanted.0.is_subset(&done.0) {
+            let has_text =
+                |key: &str| Kind::of(key).is_none_or(|(_, it)| it.erasure >= Erasure::WithBranch);
+            let found = self.find(has_text, |owner| owner.is_some()).await?;
+            for (key, owner) in found.iter().filter_map(|(key, owner)| Some((key, owner.as_ref()?)))
+            {
+                match self.clean_record(key, owner, config).await {
                     Ok(is_changed) => changed += usize::from(is_changed),
                     Err(Error::Unreadable | Error::Corrupt(_)) => {}
                     Err(error) => return Err(error),
                 }
             }
             // Deleting also makes SQLite drop its copies of the old pages.
-            self.delete(std::slice::from_ref(&key)).await?;
+            self.delete(std::slice::from_ref(&key[0].key)).await?;
         }
         if wanted != done || changed > 0 {
-            self.write(&[Write::new(key, [(VALUE, json(&wanted))]).lasting()]).await?;
+            self.put(&key, &wanted).await?;
         }
         Ok(changed)
     }
 
-    async fn clean_record(&self, key: &str, config: &Config) -> Result<bool, Error> {
-        let ([Some(owner)], Some(tag)) = (self.peek(key, [OWNER]).await?, keys::binding_in(key))
-        else {
-            return Ok(false);
-        };
-        let owner: Owner = parse(&owner)?;
-        let redactor = &config.redactor(&owner.tenant);
-        for _ in 0..MAX_TRIES {
-            let written = match keys::kept_as(key) {
-                _ if key == keys::branch(tag) => self.clean_log(&owner, tag, redactor).await?,
-                _ if key == keys::hooked(tag) => self.clean_hooked(&owner, tag, redactor).await?,
-                _ if key == keys::conversation(tag) => self.clean_chat(key, &owner, config).await?,
-                Some((Note::KIND, _)) => {
-                    self.clean_kept(key, |note| clean_note(note, redactor)).await?
-                }
-                Some((Held::KIND, _)) => {
-                    self.clean_kept(key, |held: &mut Held| clean_all(&mut held.base, redactor))
-                        .await?
-                }
-                _ => self.clean_boundary(key, redactor).await?,
-            };
-            if written != Some(false) {
-                return Ok(written.is_some());
+    /// Version 1 kept some records without their owner's name, by which erasing finds them. Their keys
+    /// have a hash of it, which is compared with each owner that a key or another record names.
+    async fn migrate(&self, config: &Config) -> Result<(), Error> {
+        let key = [Migrations::shared_key(())];
+        if self.get(&key[0]).await?.is_some() {
+            return Ok(());
+        }
+        let records = self.find(|_| true, |_| true).await?;
+        let keyed = config.tenants.iter().flat_map(|tenant| {
+            tenant
+                .all_keys()
+                .map(|(_, it)| Owner { tenant: tenant.id.clone(), principal: it.clone() })
+        });
+        let named = records.iter().filter_map(|(_, owner)| owner.clone());
+        let owners = keyed.chain(named).chain([Owner::local()]);
+        let owners: HashMap<_, _> = owners.map(|it| (keys::of_owner(&it), json(&it))).collect();
+        for (key, _) in records.iter().filter(|(_, owner)| owner.is_none()) {
+            if let Some(owner) = key.split_inclusive("}:").next().and_then(|tag| owners.get(tag)) {
+                self.write(&[Write::new(key.clone(), [(OWNER, owner.clone())])]).await?;
             }
         }
-        Err(Error::Lost)
+        self.put(&key, &Migrations(1)).await
     }
 
-    /// This and the next four give `None` for a record that is clean, and otherwise whether they won the write.
-    async fn clean_log(
-        &self,
-        owner: &Owner,
-        binding: BranchBinding,
-        redactor: &Redactor,
-    ) -> Result<Option<bool>, Error> {
-        let mut branch = self.branch(owner, binding).await?;
-        match branch.log.rewrite(|capsule| redactor.capsule(capsule)) {
-            true => self.write(&branch.writes()).await.map(Some),
-            false => Ok(None),
+    async fn clean_record(&self, key: &str, owner: &Owner, config: &Config) -> Result<bool, Error> {
+        let (policy, binding) = (config.policy(&owner.tenant), keys::binding_in(key));
+        let redactor = &policy.redactor;
+        if let Some(binding) = binding.filter(|binding| key == keys::branch(*binding)) {
+            return retry(|| async {
+                let mut branch = self.branch(owner, binding).await?;
+                let is_changed = branch.log.rewrite(|capsule| redactor.capsule(capsule));
+                Ok((!is_changed || self.write(&branch.writes()).await?).then_some(is_changed))
+            })
+            .await;
         }
+        let is_chats =
+            binding.is_some_and(|it| key == Option::<managed::Conversation>::key(owner, it).key);
+        let keep =
+            policy.compaction.terms(None).filter(|_| is_chats).map(|terms| Life::Brief(terms.keep));
+        let is_revised = self.revise(key, keep, |record| {
+            redactor.capsules(record.capsules());
+            record.redact(redactor);
+            true
+        });
+        Ok(is_revised.await? | retry(|| self.clean_boundary(key, redactor)).await?)
     }
 
-    async fn clean_hooked(
-        &self,
-        owner: &Owner,
-        binding: BranchBinding,
-        redactor: &Redactor,
-    ) -> Result<Option<bool>, Error> {
-        let hooked = self.hooked(binding).await?;
-        let mut clean = hooked.clone();
-        clean_all(clean.base.as_mut_slice(), redactor);
-        clean.events =
-            hooked.events.iter().map(|event| redactor.event("", event.clone())).collect();
-        if clean == hooked {
-            Ok(None)
-        } else {
-            self.keep_hooked(owner, binding, &clean).await.map(Some)
-        }
-    }
-
-    async fn clean_chat(
-        &self,
-        key: &str,
-        owner: &Owner,
-        config: &Config,
-    ) -> Result<Option<bool>, Error> {
-        let [stored] = self.peek(key, [CONVERSATION]).await?;
-        let Some(Some(chat)) = parse_any::<Option<Conversation>>(stored.as_ref())? else {
-            return Ok(None);
-        };
-        let (mut clean, policy) = (chat.clone(), config.policy(&owner.tenant));
-        clean.redact(&policy.redactor);
-        clean_all(&mut clean.base, &policy.redactor);
-        let keep = policy.compaction.terms(None).map(|terms| terms.keep).unwrap_or_default();
-        let write = Write::new(key.into(), [(CONVERSATION, json(&clean))]).brief(keep);
-        let write = write.only_if(CONVERSATION, stored.as_deref());
-        if clean == chat { Ok(None) } else { self.write(&[write]).await.map(Some) }
-    }
-
-    async fn clean_kept<T: Kept + Clone + PartialEq>(
-        &self,
-        key: &str,
-        clean: impl Fn(&mut T),
-    ) -> Result<Option<bool>, Error> {
-        let [Some(stored)] = self.peek(key, [VALUE]).await? else { return Ok(None) };
-        let kept: T = parse(&stored)?;
-        let mut cleaned = kept.clone();
-        clean(&mut cleaned);
-        let write = Write::new(key.into(), [(VALUE, json(&cleaned))]).only_if(VALUE, Some(&stored));
-        if cleaned == kept { Ok(None) } else { self.write(&[write]).await.map(Some) }
-    }
-
+    /// A boundary's capsule and source are beside its attempts, under a guard of their own.
     async fn clean_boundary(&self, key: &str, redactor: &Redactor) -> Result<Option<bool>, Error> {
-        let [Some(capsule), Some(source), Some(attempts)] =
-            self.peek(key, [CAPSULE, SOURCE, ATTEMPTS]).await?
-        else {
-            return Ok(None);
+        let [Some(capsule), Some(source)] = self.peek(key, [CAPSULE, SOURCE]).await? else {
+            return Ok(Some(false));
         };
-        let capsule: Capsule = parse(&capsule)?;
-        let capsule = capsule.clone().verify(capsule.boundary())?;
-        let mut writes = Vec::new();
+        let capsule: Capsule = crate::records::checked(&capsule)?;
         let head = boundaries::head(&capsule);
-        writes.extend(redactor.capsule(&capsule).map(|clean| boundaries::next(&clean, &head)));
-        let mut cleaned: Vec<Attempt> = parse(&attempts)?;
-        cleaned
-            .iter_mut()
-            .flat_map(|attempt| &mut attempt.facts)
-            .for_each(|facts| redactor.facts(facts));
-        let mut shown: Option<Source> = parse_any(Some(&source).filter(|it| !it.is_empty()))?;
-        shown.iter_mut().for_each(|shown| redactor.source(shown));
-        let shown = shown.as_ref().map(json).unwrap_or_default();
-        for (field, stored, clean) in
-            [(ATTEMPTS, &attempts, json(&cleaned)), (SOURCE, &source, shown)]
-        {
-            if clean != *stored {
-                writes.push(Write::new(key.into(), [(field, clean)]).only_if(field, Some(stored)));
-            }
+        let mut writes =
+            Vec::from_iter(redactor.capsule(&capsule).map(|it| boundaries::next(&it, &head)));
+        let mut clean: Option<Source> = parse_any(Some(&source).filter(|it| !it.is_empty()))?;
+        clean.iter_mut().for_each(|clean| redactor.source(clean));
+        if let Some(clean) = clean.as_ref().map(json).filter(|clean| *clean != source) {
+            writes.push(Write::new(key.into(), [(SOURCE, clean)]).only_if(SOURCE, Some(&source)));
         }
-        if writes.is_empty() { Ok(None) } else { self.write(&writes).await.map(Some) }
+        Ok((writes.is_empty() || self.write(&writes).await?).then_some(!writes.is_empty()))
     }
 }
 
-fn prints(config: &Config) -> Prints {
+fn patterns(config: &Config) -> Patterns {
     let shared = config.redactor(&Owner::local().tenant);
-    let mut prints: Prints = shared.prints().map(|print| (String::new(), print)).collect();
+    let mut patterns = Patterns(shared.prints().map(|print| (String::new(), print)).collect());
     for tenant in config.tenants.iter().filter(|tenant| !tenant.continuity.redact.is_empty()) {
         let (scope, redactor) =
             (keys::Scope::Tenant(tenant.id.clone()).id(), config.redactor(&tenant.id));
-        prints.extend(redactor.prints().map(|print| (scope.clone(), print)));
+        patterns.0.extend(redactor.prints().map(|print| (scope.clone(), print)));
     }
-    prints
-}
-
-fn clean_note(note: &mut Note, redactor: &Redactor) {
-    if let Standing::Open { base, source } = &mut note.standing {
-        clean_all(base, redactor);
-        redactor.source(source);
-    }
-}
-
-pub(crate) fn clean_all(capsules: &mut [Capsule], redactor: &Redactor) {
-    for capsule in capsules {
-        if let Some(clean) = redactor.capsule(capsule) {
-            *capsule = clean;
-        }
-    }
+    patterns
 }

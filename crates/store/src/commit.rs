@@ -7,11 +7,8 @@ use lineage::{Cause, Event};
 use crate::{
     Branch, Error, Store, Write,
     boundaries::{self, HEAD},
-    keys,
+    keys, retry,
 };
-
-/// Each lost try is another writer's win, and one branch has few at a time.
-const MAX_TRIES: usize = 32;
 
 impl Store {
     /// Commits a boundary's first revision and returns it as it was stored, unless an earlier try
@@ -23,19 +20,20 @@ impl Store {
         source: Option<&Source>,
         event: &Event,
     ) -> Result<Option<Capsule>, Error> {
-        for _ in 0..MAX_TRIES {
-            let (None, branch) = self.before(owner, capsule).await? else { return Ok(None) };
+        retry(|| async {
+            let (None, mut branch) = self.before(owner, capsule).await? else {
+                return Ok(Some(None));
+            };
+            branch.forgotten.lift_retyped(capsule);
             let capsule = branch.forgotten.bury(capsule);
             let first = boundaries::first(owner, &capsule, source);
-            if self.commit(branch, &capsule, event, Some(first)).await? {
-                return Ok(Some(capsule));
-            }
-        }
-        Err(Error::Lost)
+            Ok(self.commit(branch, &capsule, event, Some(first)).await?.then_some(Some(capsule)))
+        })
+        .await
     }
 
-    /// Replaces `current` with a model's revision of it, if the boundary is still at its revision
-    /// and digest. One that brings only what was forgotten is not written, and counts as done.
+    /// Replaces `current` with a model's revision of it, unless the boundary or its log has changed
+    /// meanwhile. A revision that brings only what was forgotten is not written, and counts as done.
     pub async fn swap(
         &self,
         owner: &Owner,
@@ -43,40 +41,27 @@ impl Store {
         next: &Capsule,
         event: &Event,
     ) -> Result<bool, Error> {
-        let expected = boundaries::head(current);
-        for _ in 0..MAX_TRIES {
-            let (head, branch) = self.before(owner, next).await?;
-            if head.as_ref() != Some(&expected) {
-                return Ok(false);
-            }
-            let next = branch.forgotten.bury_answer(next, current.contents());
-            let write = boundaries::next(&next, &expected);
-            if next.contents() == current.contents()
-                || self.commit(branch, &next, event, Some(write)).await?
-            {
-                return Ok(true);
-            }
-        }
-        Err(Error::Lost)
+        let (expected, (head, branch)) =
+            (boundaries::head(current), self.before(owner, next).await?);
+        let next = branch.forgotten.bury_answer(next, current.contents());
+        let write = boundaries::next(&next, &expected);
+        Ok(head.as_ref() == Some(&expected)
+            && (next.contents() == current.contents()
+                || self.commit(branch, &next, event, Some(write)).await?))
     }
 
     /// Logs a compaction that had nothing new, and so hands its base on.
     pub async fn hand_on(&self, owner: &Owner, base: &Capsule, event: &Event) -> Result<(), Error> {
-        for _ in 0..MAX_TRIES {
-            let (head, branch) = self.before(owner, base).await?;
+        retry(|| async {
+            let (_, branch) = self.before(owner, base).await?;
             let is_logged = matches!(event.cause, Cause::Compacted { fingerprint, .. } if branch.log.has_compaction(fingerprint));
             // A late result that has just landed is what the next boundary will build on.
-            let newest = match head == Some(boundaries::head(base)) {
-                true => Some(base.clone()),
-                false => self.load(base.boundary()).await?,
-            };
-            let Some(newest) = newest.filter(|_| !is_logged) else { return Ok(()) };
+            let newest = self.load(base.boundary()).await?;
+            let Some(newest) = newest.filter(|_| !is_logged) else { return Ok(Some(())) };
             let event = Event { parents: vec![newest.name()], ..event.clone() };
-            if self.commit(branch, &newest, &event, None).await? {
-                return Ok(());
-            }
-        }
-        Err(Error::Lost)
+            Ok(self.commit(branch, &newest, &event, None).await?.then_some(()))
+        })
+        .await
     }
 
     /// A person's revision, with `branch`'s tombstones, if the branch is still as it was read.

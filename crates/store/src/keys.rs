@@ -1,8 +1,7 @@
-//! The name of every record. The braces keep those that are written together on one node of a
+//! The keys of boundaries, branches and lists. `records` has those of all other records. The braces keep those that are written together on one node of a
 //! Redis Cluster.
 
 use capsule::{Boundary, BranchBinding, Digest, Hasher, Hex, Label, Owner};
-use contracts::TaskId;
 
 pub(crate) const PREFIX: &str = "carryover:1:";
 
@@ -47,7 +46,7 @@ impl Scope {
     }
 }
 
-fn owner_tag(owner: &Owner) -> Hex<16> {
+pub(crate) fn owner_tag(owner: &Owner) -> Hex<16> {
     owner.hasher("carryover/owner/1").finish()
 }
 
@@ -67,51 +66,12 @@ pub(crate) fn branch(binding: BranchBinding) -> String {
     of_branch(binding) + "branch:log"
 }
 
-pub(crate) fn forgotten(binding: BranchBinding) -> String {
-    of_branch(binding) + "branch:forgotten"
-}
-
-pub(crate) fn hooked(binding: BranchBinding) -> String {
-    of_branch(binding) + "hook:window"
-}
-
-pub(crate) fn conversation(binding: BranchBinding) -> String {
-    of_branch(binding) + "chat:conversation"
-}
-
-pub(crate) fn drafts(binding: BranchBinding, task: TaskId) -> String {
-    format!("{}chat:{task}", of_branch(binding))
-}
-
 pub(crate) fn due() -> String {
     format!("{PREFIX}{{index}}:tasks:due")
 }
 
 pub(crate) fn context_windows() -> String {
     format!("{PREFIX}{{index}}:models:windows")
-}
-
-pub(crate) fn rest(route: Digest) -> String {
-    format!("{PREFIX}{{index}}:rests:{route}")
-}
-
-pub(crate) fn kept(owner: &Owner, kind: &str, id: Digest) -> String {
-    format!("{}{kind}:{id}", of_owner(owner))
-}
-
-/// The kind and the id in a key that [`kept`] made.
-pub(crate) fn kept_as(key: &str) -> Option<(&str, Digest)> {
-    let (kind, id) = key.split_once("}:")?.1.split_once(':')?;
-    Some((kind, Digest(id.parse().ok()?)))
-}
-
-/// It has a tag of its own and no owner, so that no later erasure finds it.
-pub(crate) fn erased_text(note: Digest) -> String {
-    format!("{PREFIX}{{{note}}}:window:erased")
-}
-
-pub(crate) fn patterns() -> String {
-    format!("{PREFIX}{{index}}:patterns:applied")
 }
 
 pub(crate) fn count_of_erasures() -> String {
@@ -129,4 +89,9 @@ pub(crate) fn is_of_index(key: &str) -> bool {
 /// The tag of `key`, which is a binding if the key is a branch's.
 pub(crate) fn binding_in(key: &str) -> Option<BranchBinding> {
     key.split(['{', '}']).nth(1)?.parse().ok().map(BranchBinding)
+}
+
+/// The id that ends the key of a record under an owner's hash.
+pub(crate) fn id_in(key: &str) -> Option<Digest> {
+    key.split_once("}:")?.1.split_once(':')?.1.parse().ok().map(Digest)
 }

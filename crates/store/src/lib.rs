@@ -1,30 +1,27 @@
-//! Branch state, in Redis or, embedded, SQLite: a record for each boundary, a log for each branch,
-//! what `windows` keeps between boundaries, what hooks have reported, and the state of managed `chats`.
+//! Keeps branches in Redis or, on a laptop, in SQLite. It decides nothing about what is carried.
 //!
-//! A [`Backend`] knows only opaque fields and whether a write is conditional. What the fields mean, and
-//! every check on them, is here and so is the same for both. Every revision goes in through
-//! `commit`, which writes it with its log entry and lets in nothing forgotten or erased.
+//! A [`Backend`] knows only opaque fields and whether a write is conditional. What the fields mean,
+//! and every check on them, is here and so is the same for both. `records` describes each kind of
+//! record once. Every revision goes in through `commit`, which writes it with its log entry and lets
+//! in nothing forgotten or erased.
 
 mod backend;
 mod boundaries;
 mod branches;
+mod cas;
 mod chats;
 mod clean;
-mod closing;
 mod commit;
 mod erase;
-mod erased_text;
-mod hooked;
+mod erasures;
 mod index;
 mod keys;
 mod models;
+mod records;
 mod redis;
-mod rests;
-mod sift;
 mod sqlite;
-mod summaries;
+mod sweep;
 mod tasks;
-mod windows;
 
 use std::{sync::Arc, time::Duration};
 
@@ -32,25 +29,20 @@ pub use backend::{Backend, Guard, Life, Ranked, Write};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use self::{
-    boundaries::{Attempt, Extraction},
-    branches::{Branch, Card, Sighting, Summary},
+    boundaries::Extraction,
+    branches::{Branch, Card, LogSummary, WindowStats},
+    cas::{Stamp, retry},
     chats::{Changed, ChatAt},
-    closing::{Closed, Closer, Closing},
-    erase::{Erased, erasure_by_clock},
-    hooked::{Hooked, Trace},
+    erase::Erased,
+    erasures::erasure_by_clock,
     index::Counts,
     keys::Scope,
+    records::*,
     redis::{Redis, RedisNode},
-    rests::Rest,
-    sift::Sifted,
     sqlite::Sqlite,
-    summaries::Draft,
-    windows::{Held, Kept, Link, Note, Pin, Standing, Witness},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(5);
-/// Only the workers of one call contend for its attempts, and the ledger admits one at a time.
-const MAX_APPEND_TRIES: usize = 8;
 /// Every record that holds anything of a conversation names its owner, which is how erasing finds it.
 const OWNER: &str = "owner";
 
@@ -95,30 +87,6 @@ impl Store {
 
     async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
         in_time(self.backend.write(writes)).await
-    }
-
-    /// Makes `write` with `item` added to the list in `field`, unless it is there already.
-    async fn append<T: Serialize + DeserializeOwned + PartialEq + Clone>(
-        &self,
-        write: Write<'_>,
-        field: &str,
-        item: &T,
-        if_absent: Option<&str>,
-    ) -> Result<(), Error> {
-        for _ in 0..MAX_APPEND_TRIES {
-            let [stored] = self.peek(&write.key, [field]).await?;
-            let mut items: Vec<T> = parse(stored.as_deref().or(if_absent).ok_or(Error::Lost)?)?;
-            if items.contains(item) {
-                return Ok(());
-            }
-            items.push(item.clone());
-            let mut longer = write.clone().only_if(field, stored.as_deref());
-            longer.fields.push((field, json(&items)));
-            if self.write(&[longer]).await? {
-                return Ok(());
-            }
-        }
-        Err(Error::Lost)
     }
 }
 

@@ -1,9 +1,8 @@
 //! A copy of the price list's context windows. Workers bring it from the ledger, which a gateway
 //! has no key for.
 
-use capsule::Budget;
+use config::{Config, usual_context_window};
 use contracts::ContextWindows;
-use runtime::config::{Config, Policy, usual_context_window};
 
 use crate::{Error, Store, Write, in_time, keys, parse_any};
 
@@ -20,16 +19,6 @@ impl Store {
         Ok(parse_any(tokens.as_ref().filter(|_| model != EDITION))?.or(usual_context_window(model)))
     }
 
-    /// The budget of a block for `model`. Workers copy the price list only where chats are managed, so
-    /// nowhere else does this ask the store.
-    pub async fn budget(&self, config: &Config, policy: &Policy, model: Option<&str>) -> Budget {
-        let listed = match model.filter(|_| config.manages()) {
-            Some(model) => self.context_window(config, model).await.ok().flatten(),
-            None => None,
-        };
-        policy.budget_for(listed.or(config.known_context_window(model)))
-    }
-
     /// It is 0 where there is no copy.
     pub async fn windows_edition(&self) -> Result<i64, Error> {
         let [edition] = self.peek(&keys::context_windows(), [EDITION]).await?;
@@ -39,8 +28,6 @@ impl Store {
     pub async fn add_windows(&self, windows: &ContextWindows) -> Result<(), Error> {
         let models = windows.data.iter().map(|one| (one.model.as_str(), one.tokens.to_string()));
         let fields: Vec<_> = models.chain([(EDITION, windows.edition.to_string())]).collect();
-        in_time(self.backend.set(&[Write::new(keys::context_windows(), fields).lasting()]))
-            .await
-            .map(drop)
+        in_time(self.backend.set(&[Write::new(keys::context_windows(), fields).lasting()])).await
     }
 }

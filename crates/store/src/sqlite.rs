@@ -55,28 +55,19 @@ impl Sqlite {
         Ok(transaction)
     }
 
-    /// Says whether any field is new.
     async fn apply(
         &self,
         connection: &mut AnyConnection,
         writes: &[Write<'_>],
-    ) -> Result<bool, Error> {
-        let mut is_new = false;
+    ) -> Result<(), Error> {
         for Write { key, fields, life, .. } in writes {
             self.keep(connection, key, *life).await?;
             for (field, value) in fields {
-                let run = |statement| sqlx::query(statement).bind(key).bind(*field).bind(value);
-                let update =
-                    run("UPDATE store_fields SET value = $3 WHERE key = $1 AND field = $2");
-                if update.execute(&mut *connection).await?.rows_affected() == 0 {
-                    run("INSERT INTO store_fields VALUES ($1, $2, $3)")
-                        .execute(&mut *connection)
-                        .await?;
-                    is_new = true;
-                }
+                let put = sqlx::query("INSERT OR REPLACE INTO store_fields VALUES ($1, $2, $3)");
+                put.bind(key).bind(*field).bind(value).execute(&mut *connection).await?;
             }
         }
-        Ok(is_new)
+        Ok(())
     }
 
     async fn keep(
@@ -139,11 +130,10 @@ impl Backend for Sqlite {
         Ok(keys.iter().map(|key| stored.get(key).cloned()).collect())
     }
 
-    async fn set(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
+    async fn set(&self, writes: &[Write<'_>]) -> Result<(), Error> {
         let mut transaction = self.begin().await?;
-        let is_new = self.apply(&mut transaction, writes).await?;
-        transaction.commit().await?;
-        Ok(is_new)
+        self.apply(&mut transaction, writes).await?;
+        Ok(transaction.commit().await?)
     }
 
     async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error> {

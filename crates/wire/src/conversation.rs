@@ -1,134 +1,78 @@
 //! A chat's whole conversation in no protocol's terms, for a summary of our own.
 
 use capsule::Block;
-use serde::{Deserialize, Serialize};
+use contracts::{ChatMessage, OPENING_WORDS, Speaker};
 
 use crate::{
-    Protocol, Reading, Request,
+    Reading, Request,
     dialect::harness,
-    json::Json,
+    message::{Part, Role, output},
     split::Split,
-    transcript::{Part, Role, Transcript, output},
 };
-
-const COMMAND: &str = "/compact";
-/// What the first message of a chat's new branch starts with.
-pub const OPENING_WORDS: &str = "This conversation continues an earlier one";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Speaker {
-    /// The opening message of an earlier compaction, without its block.
-    Summary,
-    Human,
-    /// Text in the user's role that is not known to be the human's.
-    Context,
-    Assistant,
-    ToolCall,
-    ToolResult,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Turn {
-    pub speaker: Speaker,
-    pub text: String,
-    /// The provider's id of the reply that this ends, which a later request may go on from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reply_id: Option<String>,
-}
 
 /// What one request holds of a conversation. Its instructions, pictures and files are left out.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Turns {
-    pub turns: Vec<Turn>,
-    /// The id under which the provider keeps what came before them.
-    pub after: Option<String>,
+pub struct ChatMessages {
+    pub messages: Vec<ChatMessage>,
     /// The place and the whole text of the first message that has a block where no summary is looked
     /// for, such as after a fixed greeting.
     pub stray: Option<(usize, String)>,
 }
 
-impl Turn {
-    pub(crate) fn of(role: Role, part: &Part<'_>) -> Option<Self> {
-        let (speaker, text) = match (role, part) {
-            (Role::Assistant, Part::Text(text, _)) => (Speaker::Assistant, text.clone()),
-            (_, Part::Text(text, _)) => return Some(Self::typed(text)),
-            (_, Part::Call { name, input, .. }) => (Speaker::ToolCall, format!("{name} {input}")),
-            (_, Part::Result { content, .. }) => (Speaker::ToolResult, output(*content)),
-            (_, Part::Signed | Part::Trigger | Part::Opaque(_)) => return None,
-        };
-        Some(Self { speaker, text, reply_id: None })
-    }
+/// A user's message without what a harness or a plugin has added.
+pub fn own_words(text: &str) -> String {
+    harness::cut(text)
+}
 
-    /// Its text without what a harness or a plugin has added.
-    pub fn own_words(&self) -> String {
-        harness::cut(&self.text)
-    }
-
-    fn typed(text: &str) -> Self {
-        let text = text.trim();
-        if Block::seems_to_be_in(text) {
-            return Self { speaker: Speaker::Context, ..Self::summary(text) };
+fn message(role: Role, part: &Part<'_>) -> Option<ChatMessage> {
+    let (speaker, text) = match (role, part) {
+        (Role::Assistant, Part::Text(text, _)) => (Speaker::Assistant, text.clone()),
+        (_, Part::Text(text, _)) if Block::seems_to_be_in(text) => {
+            (Speaker::Context, Block::cut_from(text))
         }
-        let speaker = if harness::cut(text).is_empty() { Speaker::Context } else { Speaker::Human };
-        Self { speaker, text: text.into(), reply_id: None }
-    }
+        (_, Part::Text(text, _)) if own_words(text.trim()).is_empty() => {
+            (Speaker::Context, text.trim().into())
+        }
+        (_, Part::Text(text, _)) => (Speaker::Human, text.trim().into()),
+        (_, Part::Call { name, input, .. }) => (Speaker::ToolCall, format!("{name} {input}")),
+        (_, Part::Result { content, .. }) => (Speaker::ToolResult, output(*content)),
+        (_, Part::Signed | Part::Trigger | Part::Opaque(_)) => return None,
+    };
+    Some(ChatMessage { speaker, text, reply_id: None })
+}
 
-    fn summary(text: &str) -> Self {
-        Self { speaker: Speaker::Summary, text: Block::cut_from(text), reply_id: None }
-    }
-
-    /// Without the instructions that stand around it.
-    fn summary_among(instructions: &str) -> Self {
-        let start = instructions.find(OPENING_WORDS).unwrap_or(0);
-        Self::summary(Block::before_last(&instructions[start..]))
-    }
+fn summary(text: &str) -> ChatMessage {
+    ChatMessage { speaker: Speaker::Summary, text: Block::cut_from(text), reply_id: None }
 }
 
 impl Request<'_> {
     /// Without a closing `/compact`. `reading` is this request's.
-    pub fn turns(&self, reading: &Reading) -> Option<Turns> {
+    pub fn chat_messages(&self, reading: &Reading) -> Option<ChatMessages> {
         let protocol = self.endpoint.protocol;
-        let transcript =
-            Transcript::new(protocol, Split::whole(protocol, self.body).ok()?, &mut |_| true)?;
-        let summaries = &reading.window.summaries;
-        let in_system = summaries.iter().filter(|summary| summary.text_end.is_none());
-        let mut turns: Vec<_> =
-            in_system.map(|it| Turn::summary_among(&it.pieces.concat())).collect();
-        let mut stray = None;
-        for message in &transcript.messages {
-            for part in &message.parts {
+        let (transcript, _) =
+            Split::whole(protocol, self.body).ok()?.read(protocol, &mut |_| true)?;
+        let summaries = &reading.shown.summaries;
+        let (mut messages, mut stray) = (Vec::new(), None);
+        for in_instructions in summaries.iter().filter(|summary| summary.text_end.is_none()) {
+            let text = in_instructions.pieces.concat();
+            messages
+                .push(summary(Block::before_last(&text[text.find(OPENING_WORDS).unwrap_or(0)..])));
+        }
+        for sent in &transcript.messages {
+            for part in &sent.parts {
                 let text = part.as_text().unwrap_or_default();
                 if summaries.iter().any(|it| it.pieces[..] == [text]) {
-                    turns.push(Turn::summary(text));
+                    messages.push(summary(text));
                     continue;
                 }
-                if stray.is_none() && message.role == Role::User && Block::seems_to_be_in(text) {
-                    stray = Some((turns.len(), text.to_owned()));
+                if stray.is_none() && sent.role == Role::User && Block::seems_to_be_in(text) {
+                    stray = Some((messages.len(), text.to_owned()));
                 }
-                turns.extend(Turn::of(message.role, part));
+                messages.extend(message(sent.role, part));
             }
         }
-        turns.extend(bare_input(protocol, &transcript).as_deref().map(Turn::typed));
-        turns.truncate(turns.len() - usize::from(reading.says_compact));
-        let request = &transcript.request;
-        let after = request.get("previous_response_id").or(request.get("conversation"));
-        let after = after.filter(|_| reading.outline.is_partial());
-        Some(Turns { turns, after: after.map(|id| id.text().unwrap_or_default()), stray })
-    }
-}
-
-/// Responses takes one message as a string, in place of a history.
-fn bare_input(protocol: Protocol, transcript: &Transcript<'_>) -> Option<String> {
-    transcript.request.get("input").filter(|_| protocol == Protocol::Responses).and_then(Json::text)
-}
-
-/// Whether the last message is the user's, and is the command alone.
-pub(crate) fn says_compact(protocol: Protocol, transcript: &Transcript<'_>) -> bool {
-    let is_command = |text: &str| text.trim().eq_ignore_ascii_case(COMMAND);
-    match transcript.messages.last() {
-        Some(last) => last.parts.len() == 1 && transcript.prompt().is_some_and(is_command),
-        None => bare_input(protocol, transcript).as_deref().is_some_and(is_command),
+        messages.truncate(messages.len() - usize::from(reading.says_compact));
+        Some(ChatMessages { messages, stray })
     }
 }
 
@@ -142,9 +86,10 @@ mod tests {
     const OPENING: &str = "So far.\n\n<carryover v=\"1\" ref=\"r\">\n- A fact.\n</carryover>";
 
     fn said(sample: &Sample) -> (Vec<(Speaker, String)>, Option<String>) {
-        let read = |request: Request<'_>| request.turns(&request.read().unwrap());
-        let Turns { turns, after, .. } = sample.with_request(&sample.body(), read).unwrap();
-        (turns.into_iter().map(|turn| (turn.speaker, turn.text)).collect(), after)
+        let read = |request: Request<'_>| request.chat_messages(&request.read().unwrap());
+        let ChatMessages { messages, .. } = sample.with_request(&sample.body(), read).unwrap();
+        let after = sample.read().outline.thread.after;
+        (messages.into_iter().map(|turn| (turn.speaker, turn.text)).collect(), after)
     }
 
     #[test]

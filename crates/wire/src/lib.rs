@@ -12,6 +12,7 @@ mod encoding;
 pub mod hook;
 mod json;
 mod memory;
+mod message;
 mod outline;
 mod print;
 mod progress;
@@ -21,26 +22,28 @@ mod protocol;
 mod provider;
 mod reading;
 mod reply;
+mod request;
 mod rules;
 #[cfg(test)]
 mod sample;
-mod shelf;
+mod shown;
 mod split;
+mod thread;
 mod transcript;
-mod window;
 
 pub use chain::{Chain, Whole};
-pub use conversation::{OPENING_WORDS, Speaker, Turn, Turns};
+pub use conversation::{ChatMessages, own_words};
 pub use encoding::{Decoder, Space, Undecodable};
 pub use json::{Insertion, Unreadable, insert};
 pub use memory::Memory;
-pub use outline::{Mark, Outline, Place, Seam, SeamKind, Shape};
-pub use print::{Lines, Print};
+pub use outline::{Change, Outline, Seam, SeamKind};
+pub use print::{Lines, summary_print};
 pub use protocol::{
-    Answer, Endpoint, Inference, OwnReply, Prompt, Protocol, is_plain_path, models_in,
+    Answer, Endpoint, Inference, OwnReply, Prompt, Protocol, Verdict, is_plain_path, models_in,
 };
 pub use provider::{CHATGPT_ACCOUNT, CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
-pub use reading::{Declared, Kind, Reading, Request, Unread};
-pub use reply::{Frame, Frames, Gauge, Recorded, Recorder, Step, Verdict, Watcher};
-pub use shelf::Shelf;
-pub use window::{Confirmed, Summary, Window, quoted_by};
+pub use reading::Reading;
+pub use reply::{Ending, Frame, Frames, Gauge, Recorded, Recorder, Step, Watcher};
+pub use request::{Declared, Kind, Request, Unread};
+pub use shown::{AgentSummary, Confirmed, Shown, quoted_by, said_hash};
+pub use thread::Thread;

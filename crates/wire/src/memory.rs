@@ -8,22 +8,24 @@ use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use capsule::Owner;
 use foldhash::quality::RandomState;
+use moka::{policy::EvictionPolicy, sync::Cache};
 
-use crate::{Protocol, Shelf, json, progress::Progress};
+use crate::{Protocol, json, progress::Progress};
 
 const MAX_AGE: Duration = Duration::from_hours(1);
 /// A history is hashed in blocks, and a bookmark is kept under the last whole one before it.
 const BLOCK_BYTES: usize = 1024;
 /// A member beside the history, such as the tools, is looked up by this much of its start.
 const MEMBER_KEY_BYTES: usize = 512;
+const MAX_MEASURES: u64 = 8192;
 
 /// What one process remembers of the requests that it has read.
 pub struct Memory {
     /// Its seed is secret, so nobody can aim at another history's hash.
     hasher: RandomState,
-    bookmarks: Shelf<u64, Arc<Bookmark>>,
+    bookmarks: Cache<u64, Arc<Bookmark>, RandomState>,
     /// The length and hash of each large member.
-    measures: Shelf<u64, (usize, u64)>,
+    measures: Cache<u64, (usize, u64), RandomState>,
 }
 
 pub(crate) struct Bookmark {
@@ -47,15 +49,21 @@ pub(crate) struct Recall<'a> {
 impl Memory {
     /// Nothing is kept for much longer than `retention`.
     pub fn new(max_bytes: usize, retention: Duration) -> Self {
+        let bytes =
+            |_: &u64, it: &Arc<Bookmark>| it.progress.bytes().try_into().unwrap_or(u32::MAX);
+        let bookmarks = Cache::builder().max_capacity(max_bytes as u64).weigher(bytes);
+        let bookmarks = bookmarks.time_to_live(retention.min(MAX_AGE));
+        let measures = Cache::builder().max_capacity(MAX_MEASURES);
+        let (hasher, lru) = (RandomState::default, EvictionPolicy::lru);
         Self {
-            hasher: RandomState::default(),
-            bookmarks: Shelf::new(max_bytes / 16 * 15, retention.min(MAX_AGE)),
-            measures: Shelf::new(max_bytes / 16, Duration::MAX),
+            hasher: hasher(),
+            bookmarks: bookmarks.eviction_policy(lru()).build_with_hasher(hasher()),
+            measures: measures.eviction_policy(lru()).build_with_hasher(hasher()),
         }
     }
 
     pub fn expire(&self) {
-        self.bookmarks.expire();
+        self.bookmarks.run_pending_tasks();
     }
 
     pub(crate) fn recall<'a>(&'a self, owner: &'a Owner, protocol: Protocol) -> Recall<'a> {
@@ -75,7 +83,8 @@ impl Recall<'_> {
         });
         self.chain.reserve(bytes.len() / BLOCK_BYTES);
         self.chain.extend(hashes);
-        let (key, bookmark) = bookmarks.first_of(self.chain[1..].iter().rev().copied())?;
+        let key = *self.chain[1..].iter().rfind(|key| bookmarks.contains_key(*key))?;
+        let bookmark = bookmarks.get(&key)?;
         self.found_under = Some(key);
         let holds = self.rest_hash(bytes, bookmark.offset) == Some(bookmark.hash);
         (holds && bookmark.owner == *self.owner).then_some(bookmark)
@@ -93,10 +102,10 @@ impl Recall<'_> {
         else {
             return;
         };
-        let (bookmarks, bytes) = (&self.memory.bookmarks, progress.bytes());
-        drop(self.found_under.and_then(|old| bookmarks.take(&old)));
+        let bookmarks = &self.memory.bookmarks;
+        self.found_under.filter(|old| old != key).inspect(|old| bookmarks.invalidate(old));
         let bookmark = Bookmark { owner: self.owner.clone(), offset, hash, progress };
-        bookmarks.put(*key, Arc::new(bookmark), bytes);
+        bookmarks.insert(*key, Arc::new(bookmark));
     }
 
     /// The length of the value that `bytes` opens with, and how much of it had to be scanned,
@@ -109,7 +118,7 @@ impl Recall<'_> {
         }
         let key = hasher.hash_one((self.chain[0], bytes.get(..MEMBER_KEY_BYTES)?));
         let hash = |length: usize| Some(hasher.hash_one(bytes.get(..length)?));
-        if let Some((_, (length, known))) = measures.first_of([key].into_iter())
+        if let Some((length, known)) = measures.get(&key)
             && hash(length) == Some(known)
         {
             return Some((length, 0));
@@ -117,7 +126,7 @@ impl Recall<'_> {
         // A number that reaches the limit may go on.
         let length = scan(most).filter(|length| *length < most)?;
         if b"\"[{".contains(&bytes[0]) {
-            measures.put(key, (length, hash(length)?), 0);
+            measures.insert(key, (length, hash(length)?));
         }
         Some((length, length))
     }

@@ -3,25 +3,24 @@
 
 use std::sync::Arc;
 
-use capsule::{Digest, Hasher, hex_id};
-use serde::{Deserialize, Serialize};
+use capsule::{Digest, Hasher};
+use contracts::{HistoryShape, Mark, PinPlace, Run};
 
 use crate::{
-    Insertion, Lines, Protocol, Summary, Window,
+    AgentSummary, Insertion, Lines, Protocol, Shown, Thread,
     json::Json,
+    message::{Message, Part, Role},
     rules::Evidence,
-    transcript::{Head, Message, Part, Role},
+    transcript::Head,
 };
 
 /// Below this, dropping half of a history says nothing.
 const MIN_MESSAGES_TO_SHRINK: usize = 8;
 /// The most calls of one summary that are looked for.
 const MAX_PIECES: usize = 16;
-
-hex_id!(
-    /// A hash of a message, of a run of messages, or of a line of text.
-    Mark, 12
-);
+const RUN: &str = "carryover/run/1";
+/// A rewind past this many of the user's messages is not told from a rewrite.
+const MAX_REWINDS: usize = 128;
 
 #[derive(Debug)]
 pub struct Outline {
@@ -31,14 +30,30 @@ pub struct Outline {
     pub window: Option<Digest>,
     /// The provider binds thinking to all that came before it, so a lost pin would earn a 400.
     pub binds_prefix: bool,
-    /// The request asks for thinking outright.
-    pub thinks: bool,
-    /// The request goes on from a response that the provider keeps, and so has only what is new.
-    previous: Option<Mark>,
+    /// Text that is added to the reply will come back in later requests, and breaks no format.
+    pub may_add_to_reply: bool,
+    pub thread: Thread,
+    /// The offset of the closing quote of the first message's text, if that is the user's.
+    first_text_end: Option<usize>,
     protocol: Protocol,
     /// Where the history starts in the body. Every other offset is from there.
     origin: usize,
     lines: Vec<Line>,
+}
+
+/// What has become of the end of a history that an earlier request showed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    /// The request opens a new conversation.
+    Cleared,
+    /// Whatever is missing from the end, the user took back or the agent keeps for the next window.
+    Rewound,
+    /// That may be so, or else a plugin has put something in its place.
+    Unclear,
+    /// The same, but the history is longer than a rewrite would leave it.
+    Longer,
+    /// The provider holds it.
+    Hidden,
 }
 
 /// The start of a window that has no block.
@@ -80,31 +95,6 @@ pub(crate) struct Line {
     has_result: bool,
 }
 
-/// How large a history was, and how it ended.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shape {
-    pub messages: usize,
-    bytes: usize,
-    /// The last two messages, the newest first.
-    tail: Vec<Mark>,
-}
-
-/// Where a pin goes in each request of its window.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
-    /// Directly after this run of messages from the seam on, or else at the end of the summary.
-    after: Option<Run>,
-    /// The whole window when the place was chosen.
-    opening: Run,
-    previous: Option<Mark>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-struct Run {
-    messages: usize,
-    mark: Mark,
-}
-
 impl Seam {
     /// What may be the summary, in a piece for each call that wrote it.
     pub fn pieces(&self) -> Vec<Lines> {
@@ -124,58 +114,72 @@ impl Seam {
 impl Outline {
     pub(crate) fn new(
         evidence: &Evidence<'_>,
-        window: &Window,
+        shown: &Shown,
         mut lines: Vec<Line>,
         is_declared: bool,
     ) -> Self {
         let (request, transcript) = (evidence.request, evidence.transcript);
         let protocol = request.endpoint.protocol;
-        let thinking = transcript.request.object("thinking").word("type");
-        let thinks = !matches!(&thinking[..], "" | "disabled");
-        let has_thought = thinking.is_empty() && lines.iter().any(|line| line.has_thought);
-        if !is_declared && window.opaque.is_none() && window.summaries.is_empty() {
+        let (body, thinking) = (&transcript.request, transcript.request.object("thinking"));
+        let thinks = match &thinking.word("type")[..] {
+            "" => lines.iter().any(|line| line.has_thought),
+            kind => kind != "disabled",
+        };
+        let forgives =
+            thinking.object("block_binding").word("prefix_mismatch_behavior") == "drop_block";
+        let format = body.object("output_config").get("format").or(body.get("output_format"));
+        let thread =
+            Thread::of(request, body, lines.iter().any(|line| line.role == Role::Assistant));
+        let first_text_end = transcript
+            .head
+            .text_end
+            .filter(|_| lines.first().is_some_and(|it| it.role == Role::User));
+        if !is_declared && !thread.goes_on && shown.opaque.is_none() && shown.summaries.is_empty() {
             lines.clear();
         }
-        let previous = transcript
-            .request
-            .get("previous_response_id")
-            .or(transcript.request.get("conversation"));
-        let previous = previous.filter(|_| protocol == Protocol::Responses && !request.is_whole);
         let origin = transcript.history.first().and_then(|at| request.body.element_offset(at));
         let mut outline = Self {
             seam: None,
             window: None,
             binds_prefix: matches!(protocol, Protocol::Anthropic | Protocol::Chat)
-                && (thinks || has_thought),
-            thinks,
-            previous: previous
-                .map(|id| Mark(Hasher::new("carryover/previous/1").part(id.raw()).finish())),
+                && thinks
+                && !forgives,
+            may_add_to_reply: !thread.goes_on && format.or(body.get("response_format")).is_none(),
+            thread,
+            first_text_end,
             protocol,
             origin: origin.unwrap_or(0),
             lines,
         };
-        outline.find_seam(&transcript.head, window, is_declared);
+        outline.find_seam(&transcript.head, shown, is_declared);
         outline
     }
 
-    fn find_seam(&mut self, head: &Arc<Head>, window: &Window, is_declared: bool) {
-        let first_summary = window.summaries.first().filter(|summary| !summary.is_pasted);
-        if let Some((line, id)) = window
+    fn find_seam(&mut self, head: &Arc<Head>, shown: &Shown, is_declared: bool) {
+        let first_summary = shown.summaries.first().filter(|summary| !summary.is_pasted);
+        if let Some((line, id)) = shown
             .opaque
             .filter(|(line, _)| first_summary.is_none_or(|summary| summary.line <= *line))
         {
             self.window = Some(id);
             let text = SeamText::Opaque;
             self.seam = Some(Seam { kind: SeamKind::Opaque, text, line, text_end: None });
-        } else if let Some(&Summary { id, line, text_end, ref pieces, .. }) = first_summary {
+        } else if let Some(&AgentSummary { id, line, text_end, ref pieces, .. }) = first_summary {
             self.window = Some(id);
-            if !window.summaries.iter().any(|summary| summary.has_block) {
+            if !shown.summaries.iter().any(|summary| summary.has_block) {
+                // Two summaries may be empty, but the messages that an agent keeps before them differ.
+                if shown.keeps_messages() {
+                    let kept = run_of(&self.lines[..line.min(self.lines.len())]).mark;
+                    self.window = Some(Digest(
+                        Hasher::new("carryover/kept/1").part(id.0.0).part(kept.0.0).finish(),
+                    ));
+                }
                 let text = SeamText::Summary(pieces.clone());
                 self.seam = Some(Seam { kind: SeamKind::Summary, text, line, text_end });
             }
         } else if let [first, second, ..] = &self.lines[..]
             && is_declared
-            && self.previous.is_none()
+            && !self.is_partial()
         {
             let hasher = Hasher::new("carryover/opening/1");
             self.window = Some(Digest(hasher.part(first.mark.0.0).part(second.mark.0.0).finish()));
@@ -184,21 +188,73 @@ impl Outline {
         }
     }
 
+    /// Says that the provider's last reply ended in this opaque summary, which the request lacks.
+    pub fn follow_summary(&mut self, id: Digest) {
+        let (text, text_end) = (SeamText::Opaque, self.first_text_end);
+        self.window = Some(id);
+        self.seam = Some(Seam { kind: SeamKind::Opaque, text, line: 0, text_end });
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         size_of_val(&self.lines[..])
     }
 
     /// Whether the provider holds a part of the history that we have not seen.
     pub fn is_partial(&self) -> bool {
-        self.previous.is_some()
+        self.thread.after.is_some()
     }
 
-    pub fn shape(&self) -> Shape {
+    pub fn shape(&self) -> HistoryShape {
         let tail = self.lines.iter().rev().take(2).map(|line| line.mark).collect();
-        Shape {
+        HistoryShape {
             messages: self.lines.len(),
             bytes: self.lines.iter().map(|line| line.bytes).sum(),
             tail,
+            rewinds: Vec::new(),
+        }
+    }
+
+    /// The same with the places that a rewind could go back to, which are more work.
+    pub fn shape_with_rewinds(&self, shown: &Shown) -> HistoryShape {
+        let (mut spoken, mut hasher) = (shown.human_lines().peekable(), Hasher::new(RUN));
+        let mut rewinds = Vec::new();
+        for (messages, line) in self.lines.iter().enumerate().filter(|_| !self.is_partial()) {
+            if std::iter::from_fn(|| spoken.next_if_eq(&messages)).count() > 0 {
+                rewinds.push(Run { messages, mark: Mark(hasher.clone().finish()) });
+            }
+            hasher = hasher.part(line.mark.0.0);
+        }
+        rewinds.drain(..rewinds.len().saturating_sub(MAX_REWINDS));
+        HistoryShape { rewinds, ..self.shape() }
+    }
+
+    /// Whether the message before the last of `earlier` is still in its place.
+    pub fn goes_on_from(&self, earlier: &HistoryShape) -> bool {
+        let at = earlier.messages.checked_sub(earlier.tail.len());
+        let line = at.and_then(|at| self.lines.get(at)).map(|line| &line.mark);
+        self.lines.len() > earlier.messages && line.is_some() && line == earlier.tail.last()
+    }
+
+    /// A turn after a rewind has the history up to one of the user's messages, and a new one. A
+    /// compaction may lack any of the newest messages, since agents keep those.
+    pub fn change_from(&self, earlier: &HistoryShape, is_turn: bool, shown: &Shown) -> Change {
+        let messages = self.lines.len();
+        let opens_with =
+            |run: &Run| self.lines.get(..run.messages).is_some_and(|it| run_of(it) == *run);
+        let mut short_enough = earlier.rewinds.iter().filter(|run| messages <= run.messages + 1);
+        let is_rewound = match (is_turn, earlier.rewinds.first()) {
+            (_, None) => true,
+            (true, _) => short_enough.any(opens_with),
+            (false, Some(first)) => {
+                let opening = earlier.rewinds.iter().find(|run| run.messages > 0);
+                messages <= first.messages + 1 || opening.is_some_and(opens_with)
+            }
+        };
+        match () {
+            () if is_turn && messages <= 1 && !shown.has_summary() => Change::Cleared,
+            () if is_rewound || self.goes_on_from(earlier) => Change::Rewound,
+            () if messages > earlier.messages + 2 => Change::Longer,
+            () => Change::Unclear,
         }
     }
 
@@ -207,13 +263,13 @@ impl Outline {
     }
 
     /// Whether this is the conversation that had just opened with one message.
-    pub fn grew_from(&self, earlier: &Shape) -> bool {
+    pub fn grew_from(&self, earlier: &HistoryShape) -> bool {
         earlier.messages == 1 && self.lines.first().map(|line| &line.mark) == earlier.tail.first()
     }
 
     /// If `earlier` was cut to half or less with its last messages intact: how many messages
     /// stand for it now.
-    pub fn shrank_from(&self, earlier: &Shape) -> Option<usize> {
+    pub fn shrank_from(&self, earlier: &HistoryShape) -> Option<usize> {
         let [last, before_last] = earlier.tail[..] else { return None };
         let is_tail = |&at: &usize| {
             let was_answered =
@@ -229,15 +285,15 @@ impl Outline {
 
     /// The earliest place after everything that the provider has signed, and never between a
     /// call and its result.
-    pub fn choose_place(&self) -> Option<Place> {
+    pub fn choose_place(&self) -> Option<PinPlace> {
         let (seam, lines) = (self.seam.as_ref()?, self.since_seam());
-        let (opening, previous) = (Run::of(lines), self.previous);
+        let (opening, previous) = (run_of(lines), self.thread.mark);
         let keeps_turns = seam.kind == SeamKind::Opaque && self.protocol == Protocol::Anthropic;
         let floor = lines
             .iter()
             .rposition(|line| line.is_signed || (keeps_turns && line.role == Role::Assistant));
         if floor.is_none() && seam.text_end.is_some() {
-            return Some(Place { after: None, opening, previous });
+            return Some(PinPlace { after: None, opening, previous });
         }
         let is_gap = |&at: &usize| {
             let joins = |next: &Line| {
@@ -247,22 +303,22 @@ impl Outline {
             !lines[at].is_unfinished && !lines.get(at + 1).is_some_and(joins)
         };
         let at = (floor.unwrap_or(0)..lines.len()).find(is_gap)?;
-        Some(Place { after: Some(Run::of(&lines[..=at])), opening, previous })
+        Some(PinPlace { after: Some(run_of(&lines[..=at])), opening, previous })
     }
 
     /// Whether the messages before `place` are still there, and not rewound.
-    pub fn has(&self, place: &Place) -> bool {
+    pub fn has(&self, place: &PinPlace) -> bool {
         place.after.is_none_or(|run| self.opens_with(run))
     }
 
     /// Whether this history goes on from the one in which `place` was chosen, as a fork's does.
-    pub fn continues(&self, place: &Place) -> bool {
+    pub fn continues(&self, place: &PinPlace) -> bool {
         self.since_seam().len() > place.opening.messages && self.opens_with(place.opening)
     }
 
     /// Puts `block` at `place`. A chain of responses gets it once, in the request that chose it.
-    pub fn pin(&self, place: &Place, block: &str) -> Option<Insertion> {
-        if self.lines.is_empty() || (self.previous.is_some() && self.previous != place.previous) {
+    pub fn pin(&self, place: &PinPlace, block: &str) -> Option<Insertion> {
+        if self.lines.is_empty() || (self.is_partial() && self.thread.mark != place.previous) {
             return None;
         }
         let Some(run) = place.after else {
@@ -276,7 +332,7 @@ impl Outline {
     }
 
     fn opens_with(&self, run: Run) -> bool {
-        self.since_seam().get(..run.messages).is_some_and(|lines| Run::of(lines) == run)
+        self.since_seam().get(..run.messages).is_some_and(|lines| run_of(lines) == run)
     }
 
     fn since_seam(&self) -> &[Line] {
@@ -318,11 +374,7 @@ impl Line {
     }
 }
 
-impl Run {
-    fn of(lines: &[Line]) -> Self {
-        let hasher = lines
-            .iter()
-            .fold(Hasher::new("carryover/run/1"), |hasher, line| hasher.part(line.mark.0.0));
-        Self { messages: lines.len(), mark: Mark(hasher.finish()) }
-    }
+fn run_of(lines: &[Line]) -> Run {
+    let hasher = lines.iter().fold(Hasher::new(RUN), |hasher, line| hasher.part(line.mark.0.0));
+    Run { messages: lines.len(), mark: Mark(hasher.finish()) }
 }

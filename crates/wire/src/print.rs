@@ -3,9 +3,7 @@
 use std::{cmp::Reverse, collections::HashSet};
 
 use capsule::Hasher;
-use serde::{Deserialize, Serialize};
-
-use crate::Mark;
+use contracts::{Mark, SummaryPrint};
 
 const MAX_PRINT_LINES: usize = 64;
 /// No model writes a summary of more.
@@ -13,26 +11,16 @@ const MAX_LINES: usize = 4096;
 /// A shorter summary could be anyone's.
 const MIN_PRINT_BYTES: usize = 24;
 
-/// The longest lines of a summary as the provider wrote it, longest first.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Print(Vec<Mark>);
-
 /// The lines of a text that may hold a summary, longest first.
 #[derive(Debug)]
 pub struct Lines(Vec<Mark>);
 
-impl Print {
-    /// Without the notes that agents throw away.
-    pub fn of(summary: &str) -> Option<Self> {
-        let after = |text: &'_ str, end: &str| text.rfind(end).map_or(0, |at| at + end.len());
-        let kept = &summary[after(summary, "</analysis>").max(after(summary, "</scratchpad>"))..];
-        (kept.trim().len() >= MIN_PRINT_BYTES).then(|| Self(Lines::of(kept).longest().collect()))
-    }
-
-    /// The line under which it is looked up.
-    pub fn longest(&self) -> Option<Mark> {
-        self.0.first().copied()
-    }
+/// Without the notes that agents throw away. It is empty for a summary that could be anyone's.
+pub fn summary_print(summary: &str) -> SummaryPrint {
+    let after = |text: &'_ str, end: &str| text.rfind(end).map_or(0, |at| at + end.len());
+    let kept = &summary[after(summary, "</analysis>").max(after(summary, "</scratchpad>"))..];
+    let kept = if kept.trim().len() >= MIN_PRINT_BYTES { kept } else { "" };
+    SummaryPrint(Lines::of(kept).longest().collect())
 }
 
 impl Lines {
@@ -55,7 +43,7 @@ impl Lines {
     }
 
     /// How many lines the print has, if all of them are here.
-    pub fn hold(&self, print: &Print) -> Option<usize> {
+    pub fn hold(&self, print: &SummaryPrint) -> Option<usize> {
         let here: HashSet<_> = self.0.iter().collect();
         print.0.iter().all(|mark| here.contains(mark)).then_some(print.0.len())
     }

@@ -7,10 +7,11 @@ use capsule::Hasher;
 use crate::{
     Kind,
     dialect::OPENING_MESSAGES,
+    message::{hash_history, history_hasher},
     outline::Line,
     rules::{Agent, Evidence, Recognised},
-    transcript::{Head, Transcript, hash_history, history_hasher},
-    window::Reader,
+    shown::Reader,
+    transcript::{Head, Transcript},
 };
 
 /// How far from the end a mark for the provider's cache is looked for.
@@ -20,7 +21,7 @@ const MARKED_MESSAGES: usize = 8;
 pub(crate) struct Progress {
     agent: Agent,
     pub head: Arc<Head>,
-    pub window: Reader,
+    pub shown: Reader,
     /// One for each message.
     pub lines: Vec<Line>,
     /// Of the messages, where the provider may compact them.
@@ -29,30 +30,33 @@ pub(crate) struct Progress {
 
 impl Progress {
     /// Where `evidence` starts. `None` if its bookmark was left by a request of another sort.
-    pub fn before(evidence: &Evidence<'_>, found: &Recognised) -> Option<Self> {
+    pub fn before(
+        evidence: &Evidence<'_>,
+        found: &Recognised,
+        earlier: Option<&Self>,
+    ) -> Option<Self> {
         let (transcript, hashes) = (evidence.transcript, found.kind == Kind::MayCompact);
-        let Some(bookmark) = &transcript.bookmark else {
+        let Some(earlier) = earlier else {
             return Some(Self {
                 agent: found.agent,
                 head: transcript.head.clone(),
-                window: Reader::new(found.agent, transcript),
+                shown: Reader::new(found.agent, transcript),
                 lines: Vec::new(),
                 history: hashes.then(history_hasher),
             });
         };
-        let earlier = &bookmark.progress;
         let fits = matches!(found.kind, Kind::Turn | Kind::Side | Kind::MayCompact)
             && !transcript.messages.is_empty()
             && earlier.agent == found.agent
             && (earlier.history.is_some() || !hashes)
-            && earlier.window.opened_as(transcript);
+            && earlier.shown.opened_as(transcript);
         fits.then(|| earlier.clone())
     }
 
     /// Reads these of the transcript's messages. With `asks`, its last part is no part of them.
     pub fn read(&mut self, transcript: &Transcript<'_>, range: Range<usize>, asks: bool) {
         let messages = &transcript.messages[range.clone()];
-        self.window.read(transcript, range.clone(), asks);
+        self.shown.read(transcript, range.clone(), asks);
         let sent = messages.iter().zip(&transcript.sent[range]);
         self.lines
             .extend(sent.map(|(message, sent)| Line::new(message, *sent, transcript.history)));
@@ -60,7 +64,7 @@ impl Progress {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.head.bytes() + self.window.bytes() + size_of_val(&self.lines[..])
+        size_of::<Self>() + self.head.bytes() + self.shown.bytes() + size_of_val(&self.lines[..])
     }
 }
 
@@ -68,7 +72,7 @@ impl Progress {
 /// it. That is the last one or, since agents move their cache marks on, the first with a mark.
 pub(crate) fn first_unsettled(transcript: &Transcript<'_>) -> Option<usize> {
     let last = transcript.sent.len().checked_sub(1)?;
-    let earliest = OPENING_MESSAGES.saturating_sub(transcript.skipped());
+    let earliest = OPENING_MESSAGES.saturating_sub(transcript.skipped);
     let is_marked = |at: &usize| transcript.sent[*at].mentions("\"cache_control\"");
     let marked = (last.saturating_sub(MARKED_MESSAGES).max(earliest)..last).find(is_marked);
     Some(marked.unwrap_or(last)).filter(|at| *at >= earliest)

@@ -96,7 +96,7 @@ fn no_request_panics_however_it_is_damaged() {
             windows().iter().chain(&[chat()]).filter_map(|sample| sample.read_body(&body))
         {
             read += 1;
-            reading.window.confirm(0, &reading.window.doubts().into_iter().collect());
+            reading.shown.confirm(0, &reading.shown.doubts().into_iter().collect());
             let pin =
                 reading.outline.choose_place().and_then(|place| reading.outline.pin(&place, BLOCK));
             assert!(insert(&body, pin.into_iter().collect()).len() >= body.len());
@@ -204,15 +204,16 @@ fn read_new(
 
 /// Everything that a reading can be asked.
 fn told(reading: &Reading) -> String {
-    let Reading { window, outline, .. } = reading;
+    let Reading { shown, outline, .. } = reading;
     let pin = outline.choose_place().map(|place| outline.pin(&place, BLOCK));
     let pieces = outline.seam.as_ref().map(|seam| seam.pieces());
-    let hashes = (window.print(), window.witnesses(), window.doubts(), reading.history);
-    let events = window.confirm(0, &window.doubts().into_iter().collect()).events;
+    let hashes =
+        (shown.print(), shown.seen_ids(Vec::new(), shown.scope()), shown.doubts(), reading.history);
+    let events = shown.confirm(0, &shown.doubts().into_iter().collect()).events;
     let request = (&reading.rules, reading.kind, &reading.branch, reading.has_tools);
     format!(
         "{request:?} {outline:?} {pin:?} {pieces:?} {:?} {hashes:?} {events:?}",
-        window.summaries
+        shown.summaries
     )
 }
 
@@ -285,5 +286,5 @@ fn a_message_of_very_many_parts_is_read() {
     let (blank, parts) = (format!("{}a", " ".repeat(1_000_000)), vec!["a"; 50_000]);
     let opencode = chat().header("user-agent", "opencode/1").user(&blank).said("assistant", &parts);
     let gemini = gemini().tools("read").said("user", &parts).assistant(&blank);
-    assert_eq!([opencode, gemini].map(|sample| sample.read().window.humans_after(0)), [1, 50_000]);
+    assert_eq!([opencode, gemini].map(|sample| sample.read().shown.humans_after(0)), [1, 50_000]);
 }

@@ -1,53 +1,19 @@
 //! Reads a request once, into everything that continuity needs of it.
 
-use capsule::{Digest, Hasher, Owner};
-use http::HeaderMap;
+use capsule::{Digest, Event, Hasher, Owner};
+use contracts::{ChatMessage, Speaker};
 
 use crate::{
-    Endpoint, Memory, Outline, Window,
-    conversation::says_compact,
-    dialect,
+    Declared, Kind, Memory, Outline, Request, Shown, Unread,
+    dialect::{self, ToolUse},
     json::Json,
     memory::Recall,
+    message::{Role, hash_history, history_hasher},
     progress::{Progress, first_unsettled},
     rules::{Agent, Evidence, Recognised, recognise},
     split::Split,
-    transcript::{Role, Transcript, hash_history, history_hasher},
+    transcript::Transcript,
 };
-
-pub struct Request<'a> {
-    pub endpoint: Endpoint,
-    pub headers: &'a HeaderMap,
-    pub declared: &'a Declared,
-    pub body: &'a [u8],
-    /// The body holds the whole history, even if it names a previous response.
-    pub is_whole: bool,
-}
-
-/// What a trusted proxy or a chat's backend says of a request.
-#[derive(Debug, Clone, Default)]
-pub struct Declared {
-    pub session: Option<String>,
-    pub parent: Option<String>,
-    pub compaction: bool,
-    pub subagent: bool,
-    /// It names its session, in a tenant whose chats are compacted for it.
-    pub chat: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Turn,
-    /// A title, a suggestion or an aside, which leaves the conversation as it was.
-    Side,
-    Compaction,
-    /// The first of two calls for one summary. The agent keeps only the second's reply.
-    Draft,
-    /// A compaction whose summary only the provider may write.
-    Opaque,
-    /// A turn in which the provider may decide on such a compaction.
-    MayCompact,
-}
 
 #[derive(Debug)]
 pub struct Reading {
@@ -66,23 +32,15 @@ pub struct Reading {
     /// The ids of the branch that this one was declared to come from.
     pub parent: Option<Vec<String>>,
     pub is_subagent: bool,
-    /// It is one of the agents that we know, each of which compacts by itself.
-    pub is_known_agent: bool,
+    /// The agent goes on from an empty summary, so a block there hides no failure from it.
+    pub keeps_empty_summary: bool,
+    agent: Agent,
     /// A declared session's user has typed `/compact`.
     pub says_compact: bool,
-    pub window: Window,
+    pub shown: Shown,
     pub outline: Outline,
     /// Of the history that is compacted, unless it cannot be a compaction.
     pub history: Option<Digest>,
-}
-
-/// Why a request was not read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unread {
-    /// It is not JSON of the shape that its protocol describes.
-    Unreadable,
-    /// More of it is new than was allowed.
-    TooLong,
 }
 
 impl Request<'_> {
@@ -122,13 +80,14 @@ impl Request<'_> {
         recall: Option<&Recall<'_>>,
         has_room: &mut dyn FnMut(usize) -> bool,
     ) -> Option<Reading> {
-        let transcript = Transcript::new(self.endpoint.protocol, split, has_room)?;
+        let (transcript, bookmark) = split.read(self.endpoint.protocol, has_room)?;
         let evidence = Evidence::new(self, &transcript);
         let found = recognise(&evidence);
         let Recognised { agent, kind, .. } = found;
-        let mut progress = Progress::before(&evidence, &found)?;
+        let mut progress =
+            Progress::before(&evidence, &found, bookmark.as_ref().map(|at| &at.progress))?;
         let prompt = transcript.prompt().filter(|_| matches!(kind, Kind::Compaction | Kind::Draft));
-        if !prompt.is_some_and(|prompt| progress.window.read_flattened(&transcript, prompt)) {
+        if !prompt.is_some_and(|prompt| progress.shown.read_flattened(&transcript, prompt)) {
             let is_turn = matches!(kind, Kind::Turn | Kind::MayCompact);
             let read = recall.filter(|_| is_turn).and_then(|recall| {
                 let at = first_unsettled(&transcript)?;
@@ -141,30 +100,30 @@ impl Request<'_> {
             let rest = read.unwrap_or(0)..transcript.messages.len();
             progress.read(&transcript, rest, prompt.is_some());
         }
-        let Progress { window, lines, history, .. } = progress;
-        let (mut window, dialect) = window.finish(&evidence, &found);
+        let Progress { shown, lines, history, .. } = progress;
+        let (mut shown, dialect) = shown.finish(&evidence, &found);
         let (branch, parent) = self.declared.over(dialect.lineage(&evidence));
         let names_compactions = self.declared.session.is_some() || dialect.names_compactions();
         let session = |ids: &Vec<String>| {
             Digest(ids.iter().fold(Hasher::new("carryover/scope/1"), Hasher::part).finish())
         };
-        window.session = branch.as_ref().filter(|_| names_compactions).map(session);
-        let (request, is_flattened) = (&transcript.request, window.is_flattened);
+        shown.session = branch.as_ref().filter(|_| names_compactions).map(session);
+        let (request, is_flattened) = (&transcript.request, shown.is_flattened);
         Some(Reading {
             dialect: dialect.name(),
             kind,
             streamed: self.endpoint.streams || request.is_true("stream"),
             has_tools: evidence.has_tools,
             model: request.get("model").and_then(Json::text),
-            outline: Outline::new(&evidence, &window, lines, branch.is_some()),
+            outline: Outline::new(&evidence, &shown, lines, branch.is_some()),
             branch,
             names_compactions,
             parent,
             is_subagent: found.is_subagent,
-            is_known_agent: agent != Agent::Unknown,
-            says_compact: self.declared.session.is_some()
-                && says_compact(self.endpoint.protocol, &transcript),
-            window,
+            keeps_empty_summary: dialect.keeps_empty_summary(),
+            agent,
+            says_compact: self.declared.session.is_some() && says_compact(&transcript),
+            shown,
             rules: found.rules,
             history: match kind {
                 Kind::Turn | Kind::Side => None,
@@ -176,21 +135,44 @@ impl Request<'_> {
 }
 
 impl Reading {
+    /// Whether the agent is one that we know, each of which compacts by itself.
+    pub fn is_known_agent(&self) -> bool {
+        self.agent != Agent::Unknown
+    }
+
+    /// Whether the agent's compactions quote its whole history, even where its turns do not.
+    pub fn flattens_history(&self) -> bool {
+        matches!(self.agent, Agent::Pi | Agent::OpenCode)
+    }
+
+    /// Whether it adds to the conversation, and so is no summary's request and no aside.
+    pub fn is_turn(&self) -> bool {
+        matches!(self.kind, Kind::Turn | Kind::MayCompact)
+    }
+
+    /// What the reply to this request says, for a history in which no request will repeat it.
+    pub fn events_in(&self, reply: &[ChatMessage]) -> Vec<Event> {
+        let mut dialect = dialect::of(self.agent);
+        let events = |message: &ChatMessage| match (message.speaker, message.text.split_once(' ')) {
+            (Speaker::ToolCall, Some((name, input))) => {
+                let (result, is_error, is_error_guessed) = (&String::new, false, false);
+                dialect.tool_use(&ToolUse { name, input, result, is_error, is_error_guessed })
+            }
+            _ => dialect.assistant_text(&message.text),
+        };
+        reply.iter().flat_map(events).collect()
+    }
+
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
-        self.window.bytes() + self.outline.bytes()
+        self.shown.bytes() + self.outline.bytes()
     }
 }
 
 impl Declared {
-    /// The ids of the branch that is declared as `session`.
-    pub fn ids(session: &str) -> Vec<String> {
-        vec!["declared".into(), session.into()]
-    }
-
     /// A proxy's ids replace the agent's, apart from those that tell its subagents apart.
     fn over(&self, own: dialect::Lineage) -> (Option<Vec<String>>, Option<Vec<String>>) {
-        let named = |session: &Option<String>| session.as_deref().map(Self::ids);
+        let named = |session: &Option<String>| session.as_deref().map(contracts::declared_ids);
         let (branch, parent) = match named(&self.session) {
             Some(session) => (Some(session), named(&self.parent)),
             None => (own.session, own.parent),
@@ -219,4 +201,10 @@ fn compacted_history(
         }
     }
     Digest(hash_history(history_hasher(), messages).finish())
+}
+
+/// Whether the last message is the user's, and is the command alone.
+fn says_compact(transcript: &Transcript<'_>) -> bool {
+    transcript.messages.last().is_some_and(|last| last.parts.len() == 1)
+        && transcript.prompt().is_some_and(|text| text.eq_ignore_ascii_case("/compact"))
 }

@@ -161,8 +161,9 @@ impl Sample {
 
     /// What is taken to have happened, given the ordinary `turns` that were seen.
     pub fn events(&self, turns: &[&Self]) -> Vec<Event> {
-        let witnessed = turns.iter().flat_map(|turn| turn.read().window.witnesses()).collect();
-        let mut events = self.read().window.confirm(0, &witnessed).events;
+        let shown = turns.iter().map(|turn| turn.read().shown);
+        let seen = shown.flat_map(|it| it.seen_ids(Vec::new(), it.scope())).collect();
+        let mut events = self.read().shown.confirm(0, &seen).events;
         events.retain(|event| !matches!(event, Event::Assistant(_)));
         events
     }

@@ -6,6 +6,7 @@ use crate::{
     Protocol, Unread,
     json::{Json, Object},
     memory::{Bookmark, Recall},
+    transcript::Transcript,
 };
 
 pub(crate) struct Split<'a> {
@@ -32,6 +33,18 @@ impl<'a> Split<'a> {
         let items = format.history(&request).ok_or(Unread::Unreadable)?;
         let history = request.get(format.history_key()).map_or(&[][..], Json::bytes);
         Ok(Self { request, history, items, bookmark: None })
+    }
+
+    /// Its messages, with the bookmark that stands for any before them.
+    pub fn read(
+        self,
+        protocol: Protocol,
+        has_room: &mut dyn FnMut(usize) -> bool,
+    ) -> Option<(Transcript<'a>, Option<Arc<Bookmark>>)> {
+        let Self { request, history, items, bookmark } = self;
+        let earlier =
+            bookmark.as_ref().map(|at| (at.progress.head.clone(), at.progress.lines.len()));
+        Some((Transcript::new(protocol, (request, history, items), earlier, has_room)?, bookmark))
     }
 
     /// `None` unless it is a request of the usual form, with at most `allowance` bytes that are new.

@@ -18,7 +18,7 @@ use rig::{Deployment, Postgres, Server, eventually, route};
 use runtime::server::Tasks;
 use tokio::task::block_in_place;
 
-use super::{BARRIER, balancer, provider::EXTRACTION};
+use super::{BARRIER, balancer, front::Front, provider::EXTRACTION};
 use crate::fleet;
 
 /// The indexes of the deployment's services.
@@ -74,6 +74,7 @@ impl Cluster {
         let settings = format!(
             "nats = {{ url = '{}', replicas = 3 }}\nredis.url = '{}'\nledger.database_url = '{database_url}'\n\
              continuity.barrier = '{BARRIER:?}'\nbilling = {{ markup_percent = '10', charges = 'winner_only' }}\n\
+             compaction = {{ enabled = true, timeout = '10s' }}\n\
              extractor.enabled = true\nextractor.timeout = '2s'\nextractor.lease = '2s'\nextractor.max_deliveries = 5\n{}",
             urls.join(","),
             redis.url,
@@ -101,8 +102,9 @@ impl Cluster {
         })
     }
 
-    pub fn gateway_urls(&self) -> [String; 2] {
-        GATEWAYS.map(|index| self.deployment.services[index].url.clone())
+    pub fn front(&self) -> Front {
+        let gateways = GATEWAYS.map(|index| &self.deployment.services[index]);
+        Front::new(gateways.map(|it| it.url.clone()), gateways.map(|it| it.admin.clone()))
     }
 
     pub fn redis_bytes(&self) -> anyhow::Result<usize> {

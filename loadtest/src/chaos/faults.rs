@@ -8,8 +8,8 @@ use fastrand::Rng;
 use tokio::{task::block_in_place, time::sleep};
 
 use super::{
-    agents::Front,
     cluster::{Cluster, GATEWAYS, LEDGERS, WORKERS},
+    front::Front,
 };
 
 /// Longer than a lease and a model's timeout together, at the most.

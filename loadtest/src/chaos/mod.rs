@@ -7,23 +7,24 @@
 mod agents;
 mod audit;
 mod balancer;
+mod chat;
 mod cluster;
 mod faults;
+mod front;
+mod hooks;
 mod provider;
+mod story;
 
 use std::{
     path::Path,
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
 pub use audit::Audit;
 use tokio::task::JoinSet;
 
-use self::{agents::Front, cluster::Cluster, faults::Schedule, provider::Model};
+use self::{agents::Agents, cluster::Cluster, faults::Schedule, provider::Model};
 
 const BARRIER: Duration = Duration::from_secs(1);
 
@@ -41,22 +42,23 @@ pub struct Plan {
 pub async fn run(binary: &Path, plan: &Plan) -> anyhow::Result<Audit> {
     let model = Model::start(plan.seed).await?;
     let mut cluster = Cluster::start(binary, &model.provider.url).await?;
-    let (front, compactions) =
-        (Arc::new(Front::new(cluster.gateway_urls())), Arc::new(AtomicUsize::new(0)));
-    let mut agents = JoinSet::new();
-    for number in 0..plan.agents {
-        agents.spawn(agents::work(front.clone(), plan.seed, number, compactions.clone()));
-    }
+    let (front, seed) = (cluster.front(), plan.seed);
+    let shared = Arc::new(Agents { binary: binary.into(), front, seed, compactions: 0.into() });
+    let Agents { front, compactions, .. } = &*shared;
+    let agents: JoinSet<_> = (0..plan.agents).map(|number| shared.clone().work(number)).collect();
     let (mut schedule, mut faults) = (Schedule::new(plan.seed), Vec::new());
     while faults.len() < plan.faults || compactions.load(Relaxed) < plan.compactions {
-        faults.extend(schedule.next(&mut cluster, &front, plan.faults).await?);
+        faults.extend(schedule.next(&mut cluster, front, plan.faults).await?);
         model.forget_bodies();
         if plan.allowance.is_some() {
             eprint!("\r{} faults, {} compactions", faults.len(), compactions.load(Relaxed));
         }
     }
     front.close();
-    let sessions = agents.join_all().await.into_iter().flatten().collect();
+    let mut sessions = Vec::new();
+    for stories in agents.join_all().await {
+        sessions.extend(stories?);
+    }
     cluster.settle().await?;
     audit::audit(&audit::Evidence { plan, sessions, faults, seen: model.log(), cluster: &cluster })
         .await

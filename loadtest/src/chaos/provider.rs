@@ -15,7 +15,10 @@ use fastrand::Rng;
 use rig::{Strict, blocks, strings};
 use scripted::{Provider, Reply, Say, Seen, story};
 
-use super::{agents::UNDERSTOOD, lock};
+use super::{
+    lock,
+    story::{UNDERSTOOD, markers},
+};
 
 /// Where the routes are, so that an attempt is known even if its body was cut off.
 pub const EXTRACTION: &str = "/extraction";
@@ -31,6 +34,8 @@ pub struct Log {
 pub struct Attempt {
     pub leg: String,
     pub at: Instant,
+    /// It was asked for a chat's summary, and not for facts.
+    pub is_summary: bool,
     /// The words of its prompt that name a session.
     pub markers: Vec<String>,
     /// The tokens that it was billed for, in and out.
@@ -89,8 +94,14 @@ fn converse(request: &Seen, log: &Mutex<Log>, strict: &Strict, mut rng: Rng) -> 
 }
 
 async fn extract(request: &Seen, log: &Mutex<Log>, mut rng: Rng) -> Response {
-    let input: String = story::rows(request).into_iter().map(|(.., text)| text + "\n").collect();
-    let answer = story::deciding(request, |text| text.contains(UNDERSTOOD));
+    let is_summary = request.mentions("one turn a line");
+    let (input, answer) = match is_summary {
+        true => (strings(&request.json()), Reply::text("They are planning an orders service.")),
+        false => (
+            story::rows(request).into_iter().map(|(.., text)| text + "\n").collect(),
+            story::deciding(request, |text| text.contains(UNDERSTOOD)),
+        ),
+    };
     let (reply, takes_ms) = match rng.u8(..100) {
         ..4 => (None, 5),
         4..8 => (Some(Reply::text("I would rather not.")), 20),
@@ -105,7 +116,8 @@ async fn extract(request: &Seen, log: &Mutex<Log>, mut rng: Rng) -> Response {
     lock(log).attempts.push(Attempt {
         leg: header(request, "x-client-request-id"),
         at: Instant::now(),
-        markers: super::agents::markers(&input).map(str::to_owned).collect(),
+        is_summary,
+        markers: markers(&input).map(str::to_owned).collect(),
         usage: reply.as_ref().map(|reply| (reply.input_tokens, reply.output_tokens)),
     });
     tokio::time::sleep(Duration::from_millis(takes_ms)).await;

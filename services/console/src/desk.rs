@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use capsule::{BranchBinding, Capsule, Corrupt, Keyring, Label, Owner};
+use config::Config;
 use lineage::{Cause, Entry, Event};
 use queue::Queue;
 use runtime::{
     admin::{Caller, Peer},
-    config::Config,
     server::Tasks,
 };
 use store::{Branch, Card, ChatAt, Scope, Store};
@@ -137,10 +137,12 @@ impl Desk {
                 held.extend(self.store.look_at(name.boundary).await?);
                 is_lost = held.is_empty() && branch.erasure == 0;
             }
-            let start = match self.store.sift(&card.owner, card.binding, &held).await?.base.pop() {
-                Some(own) if own.boundary().branch_binding == card.binding => own,
-                inherited => Capsule::seed(card.binding, inherited.as_ref()),
-            };
+            let start =
+                match window::sift(&self.store, &card.owner, card.binding, &held).await?.base.pop()
+                {
+                    Some(own) if own.boundary().branch_binding == card.binding => own,
+                    inherited => Capsule::seed(card.binding, inherited.as_ref()),
+                };
             let at = card.seen.as_ref().map_or_else(chrono::Utc::now, |seen| seen.at);
             let event = Event::new(Cause::Started, start.parent());
             branch.log.append(&start.after_erasure(branch.erasure), &event, at);

@@ -34,6 +34,9 @@ impl From<store::Error> for Fault {
                 format!("the branch cannot be read: {error}; `erase` clears it"),
             );
         }
+        if matches!(error, store::Error::Lost) {
+            return Self::new(StatusCode::CONFLICT, "the branch keeps changing; try again");
+        }
         tracing::error!(%error, "could not answer");
         Self::new(
             StatusCode::SERVICE_UNAVAILABLE,

@@ -13,12 +13,14 @@ pub mod views;
 
 use std::sync::Arc;
 
-pub use api::describe;
 use axum::Router;
 use capsule::Keyring;
+use config::Config;
 use queue::Queue;
-use runtime::{admin::Peer, config::Config, server::Tasks};
+use runtime::{admin::Peer, server::Tasks};
 use store::Store;
+
+pub use api::routes;
 
 /// Erases what the hooks on this machine have not yet brought to the store: of one session, or of all.
 pub type EraseWaiting = Arc<dyn Fn(Option<&str>) + Send + Sync>;

@@ -5,11 +5,11 @@ use std::{error::Error, time::Duration};
 use async_trait::async_trait;
 use axum::body::{Body, to_bytes};
 use capsule::Label;
+use config::{BaseUrl, Secret};
 use contracts::{Admission, Admit, ContextWindows, Page};
 use http::{Method, Request, header};
 use runtime::{
     client::{self, Client},
-    config::{BaseUrl, Secret},
     telemetry,
 };
 use serde::de::{DeserializeOwned, IgnoredAny};

@@ -3,26 +3,25 @@
 use std::time::Duration;
 
 use capsule::{Hex, Label, Owner, Version};
+use config::RoutePrice;
 use contracts::{
     Admission, Admit, AttemptSeq, BLegId, CallId, DedupeKey, Failure, LegRecord, Outcome, Role,
     UsageAuthority, UsageSource,
 };
-use runtime::{config::RoutePrice, metrics::Metric};
 use serde_json::Value;
 use tracing::Instrument;
 use wire::{Answer, Prompt};
 
-use crate::{Worker, delivery::Unfinished, rest::Health, route::Route, spans};
+use crate::{NotAdmitted, Worker, rest::Health, route::Route, spans};
 
 /// Between tries at something that a redelivery could not repeat for free.
 const RETRY_PAUSES: [Duration; 3] =
     [Duration::from_millis(100), Duration::from_secs(1), Duration::from_secs(3)];
 
-pub(crate) static RESTING: Metric = Metric::counter(
-    "carryover_resting_routes_total",
-    "",
-    "Calls that were not made, because their route was being left alone after errors.",
-);
+runtime::metrics! {
+    pub(crate) RESTING: Counter("carryover_resting_routes_total", "",
+        "Calls that were not made, because their route was being left alone after errors.");
+}
 
 /// What is asked of a model, and who pays.
 pub(crate) struct Call<'a> {
@@ -54,6 +53,21 @@ pub(crate) trait Errand {
     ) -> Result<(), store::Error>;
     /// The answer that an earlier leg has stored.
     async fn kept(&self) -> Result<Option<Self::Answer>, store::Error>;
+}
+
+/// Why a job must come again.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unfinished {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error(transparent)]
+    Queue(#[from] queue::Error),
+    #[error(transparent)]
+    Ledger(#[from] NotAdmitted),
+    #[error("another worker has a leg of this call open")]
+    Busy(Duration),
+    #[error("every earlier delivery ended without an ack")]
+    Exhausted,
 }
 
 pub(crate) enum Unanswered {

@@ -1,41 +1,25 @@
 //! One delivery of one message: which job it is, and whether it comes again.
 
-use std::time::Duration;
-
 use contracts::{Job, SummaryJob};
 use managed::{Ending, Failure};
 use queue::Disposition;
-use runtime::metrics::Metric;
 use serde::Deserialize;
 use tracing::Instrument;
 
-use crate::{NotAdmitted, Worker, spans};
+use crate::{Worker, call::Unfinished, spans};
 
 /// A person is waiting for a summary, so an outage ends its task sooner than it does a job.
 const MAX_SUMMARY_DELIVERIES: u32 = 3;
 
-static JOBS: Metric = Metric::counter("carryover_jobs_total", "outcome", "Deliveries of jobs.");
+runtime::metrics! {
+    JOBS: Counter("carryover_jobs_total", "outcome", "Deliveries of jobs.");
+}
 
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Message {
     Extraction(Job),
     Summary(SummaryJob),
-}
-
-/// Why a job must come again.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Unfinished {
-    #[error(transparent)]
-    Store(#[from] store::Error),
-    #[error(transparent)]
-    Queue(#[from] queue::Error),
-    #[error(transparent)]
-    Ledger(#[from] NotAdmitted),
-    #[error("another worker has a leg of this call open")]
-    Busy(Duration),
-    #[error("every earlier delivery ended without an ack")]
-    Exhausted,
 }
 
 /// The series that alerts watch.

@@ -2,24 +2,22 @@
 
 use std::time::Instant;
 
-use capsule::{Capsule, Fact, Version, local::review::Sheet};
+use capsule::{Fact, Version, local::review::Sheet};
 use contracts::{ExtractorOutput, Failure, Job, LegRecord, Role};
 use lineage::{Cause, Event};
-use runtime::metrics::Metric;
 use store::{Attempt, Store};
 use wire::Answer;
 
 use crate::{
     Worker,
-    call::{Call, Errand},
-    delivery::Unfinished,
+    call::{Call, Errand, Unfinished},
     moves, prompt,
 };
 
-const MAX_CAS_TRIES: usize = 16;
-
-pub(crate) static CAS: Metric =
-    Metric::counter("carryover_cas_total", "result", "Writes of the model tier's revision.");
+runtime::metrics! {
+    pub(crate) CAS: Counter("carryover_cas_total", "result",
+        "Writes of the model tier's revision.");
+}
 
 struct Extraction<'a> {
     store: &'a Store,
@@ -50,7 +48,7 @@ impl Errand for Extraction<'_> {
         }
         let attempt =
             Attempt { schema_version: Version, record: record.clone(), facts: facts.cloned() };
-        self.store.add_attempt(self.job.boundary, &attempt).await
+        self.store.add_attempt(&self.job.owner, self.job.boundary, &attempt).await
     }
 
     async fn kept(&self) -> Result<Option<Vec<Fact>>, store::Error> {
@@ -102,7 +100,7 @@ impl Worker {
             }
         };
         if let Some(facts) = &answer {
-            match self.merge(job, capsule, facts).await {
+            match self.merge(job, facts).await {
                 Err(store::Error::Erased) => return Ok("gone"),
                 merged => merged?,
             }
@@ -112,25 +110,18 @@ impl Worker {
     }
 
     /// A lost CAS merges the same answer into the newer revision.
-    async fn merge(
-        &self,
-        job: &Job,
-        mut current: Capsule,
-        facts: &[Fact],
-    ) -> Result<(), store::Error> {
+    async fn merge(&self, job: &Job, facts: &[Fact]) -> Result<(), store::Error> {
         let budget = self.config.policy(&job.owner.tenant).budget;
-        for _ in 0..MAX_CAS_TRIES {
-            let Some(next) = current.refine(facts, budget) else { return Ok(()) };
+        store::retry(|| async {
+            let current = self.store.load(job.boundary).await?.ok_or(store::Error::Lost)?;
+            let Some(next) = current.refine(facts, budget) else { return Ok(Some(())) };
             let extracted =
                 Event::new(Cause::Extracted { call_id: job.call_id() }, [current.name()]);
             let event = Event { source: Some(job.source_revision), ..extracted };
-            if self.store.swap(&job.owner, &current, &next, &event).await? {
-                CAS.count("written");
-                return Ok(());
-            }
-            CAS.count("lost");
-            current = self.store.load(current.boundary()).await?.ok_or(store::Error::Lost)?;
-        }
-        Err(store::Error::Lost)
+            let is_written = self.store.swap(&job.owner, &current, &next, &event).await?;
+            CAS.count(if is_written { "written" } else { "lost" });
+            Ok(is_written.then_some(()))
+        })
+        .await
     }
 }

@@ -17,13 +17,9 @@ mod summary;
 mod windows;
 
 pub use admission::{Admitter, HttpLedger, NotAdmitted};
+use config::{Config, Invalid};
 use queue::{Consumer, Queue, Topic};
-use runtime::{
-    client::Client,
-    config::{Config, Invalid},
-    live::Live,
-    server::Tasks,
-};
+use runtime::{client::Client, live::Live, server::Tasks};
 use store::Store;
 
 use crate::route::Route;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use capsule::{Digest, Hasher, Label};
 use runtime::sql::{ms, now_ms};
-use store::{Rest, Store};
+use store::{Record, Rest, Store};
 use wire::Answer;
 
 use crate::route::Route;
@@ -17,8 +17,6 @@ const LONGEST_REST: Duration = Duration::from_mins(10);
 const LONGEST_ASKED_FOR: Duration = Duration::from_hours(1);
 /// One tenant's text can earn these, so they say nothing of another's calls.
 const BLAME_THE_REQUEST: [u16; 3] = [400, 413, 422];
-const MAX_TRIES: usize = 4;
-
 /// One tenant's use of one model on a route. A store that is down rests nothing.
 pub(crate) struct Health<'a> {
     store: &'a Store,
@@ -38,10 +36,11 @@ impl<'a> Health<'a> {
     /// After a rest, it is true for only one of the workers that ask.
     pub async fn may_call(&self) -> bool {
         for id in self.ids.into_iter().rev() {
-            let Ok(Some(rest)) = self.store.rest(id).await else { continue };
+            let key = Rest::shared_key(id);
+            let Ok((Some(rest), stamp)) = self.store.read(&key).await else { continue };
             let trial = Rest { until_ms: now_ms() + ms(FIRST_REST), ..rest };
             let is_ours =
-                async || !matches!(self.store.replace_rest(id, Some(rest), trial).await, Ok(false));
+                async || !matches!(self.store.put_if(&key, &stamp, &trial).await, Ok(None));
             if rest.until_ms > now_ms() || rest.failures >= MAX_FAILURES && !is_ours().await {
                 return false;
             }
@@ -73,15 +72,11 @@ impl<'a> Health<'a> {
     }
 
     async fn change(&self, id: Digest, change: impl Fn(Rest) -> Rest) {
-        for _ in 0..MAX_TRIES {
-            let Ok(current) = self.store.rest(id).await else { return };
-            let next = change(current.unwrap_or_default());
-            if next == current.unwrap_or_default()
-                || !matches!(self.store.replace_rest(id, current, next).await, Ok(false))
-            {
-                return;
-            }
-        }
+        let changed = |rest: Rest| Some(change(rest)).filter(|next| *next != rest);
+        let _ = self
+            .store
+            .update(&Rest::shared_key(id), |rest| changed(rest.unwrap_or_default()))
+            .await;
     }
 }
 

@@ -4,12 +4,10 @@ use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
 use capsule::{Digest, Hasher, Label};
+use config::{self, Config, Invalid, Secret};
 use contracts::{Admit, Failure, Usage};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
-use runtime::{
-    client::{self, Client},
-    config::{self, Config, Invalid, Secret},
-};
+use runtime::client::{self, Client};
 use wire::Answer;
 
 const MAX_REPLY_BYTES: usize = 4 * 1024 * 1024;

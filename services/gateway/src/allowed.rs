@@ -1,8 +1,9 @@
 //! What a tenant may ask of a provider: which paths with the operator's credential, and which models.
 
 use bytes::Bytes;
+use config::ModelPattern;
 use http::{HeaderMap, Method, request::Parts};
-use runtime::{config::ModelPattern, server::compute};
+use runtime::server::compute;
 use wire::Inference;
 
 use crate::{body, refusal::Refusal, room::Quota, tenants::Tenant, upstreams::Upstream};

@@ -10,8 +10,8 @@ use std::{
 };
 
 use capsule::{Hasher, Hex};
+use config::BaseUrl;
 use http::HeaderMap;
-use runtime::config::BaseUrl;
 use serde::{Deserialize, Serialize};
 
 use crate::upstreams::Upstream;

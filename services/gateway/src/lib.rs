@@ -1,19 +1,20 @@
 //! The proxy that agents connect to.
 //!
 //! `proxy` and `socket` forward bytes and know nothing of capsules. `continuity` watches what they
-//! forward, in three stages that each fail open. `hooks` carries sessions whose requests it does not see.
+//! forward, in three stages that each fail open. `reports` takes hooks' reports, for sessions whose
+//! requests it does not see.
 
 mod allowed;
 mod body;
 mod continuity;
 mod exchange;
-mod hooks;
 mod launched;
 mod listener;
 mod metrics;
 mod paced;
 mod proxy;
 mod refusal;
+mod reports;
 mod room;
 mod socket;
 mod tenants;
@@ -21,18 +22,14 @@ mod upstreams;
 
 use std::{io, sync::Arc, thread::available_parallelism};
 
-pub use continuity::{Continuity, Stage};
-pub use hooks::Reports;
-pub use launched::Launched;
-use runtime::{
-    config::{Config, Invalid},
-    live::Live,
-    owner::Token,
-    server::Tasks,
-};
+use config::{Config, Invalid};
+use runtime::{live::Live, owner::Token, server::Tasks};
 use tokio::net::TcpListener;
 
 use crate::{proxy::Proxy, tenants::Tenants};
+
+pub use continuity::Continuity;
+pub use launched::Launched;
 
 const MAX_DEFAULT_THREADS: usize = 16;
 
@@ -66,10 +63,7 @@ impl Gateway {
         let proxy = self.proxy.get();
         let (continuity, stopping) = (proxy.continuity.clone(), proxy.tasks.stopping.clone());
         proxy.tasks.spawn(async move {
-            let (sweeps, cleans) = (continuity.keep_sweeping(), continuity.keep_cleaning());
-            let chores =
-                async { tokio::join!(sweeps, cleans, continuity.keep_dropping_erased_pins()) };
-            tokio::join!(continuity.keep_expiring(), stopping.run_until_cancelled(chores));
+            stopping.run_until_cancelled(continuity.do_chores()).await;
         });
         listener::serve(listener, self.threads, self.proxy.clone(), &proxy.tasks)
     }

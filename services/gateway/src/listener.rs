@@ -77,14 +77,14 @@ struct Open;
 
 impl Open {
     fn new() -> Self {
-        OPEN_REQUESTS.add("", 1.0);
+        OPEN_REQUESTS.add(1.0);
         Self
     }
 }
 
 impl Drop for Open {
     fn drop(&mut self) {
-        OPEN_REQUESTS.add("", -1.0);
+        OPEN_REQUESTS.add(-1.0);
     }
 }
 

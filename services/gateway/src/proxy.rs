@@ -22,9 +22,8 @@ use crate::{
     Continuity, Launched, body,
     continuity::{Answered, Watch, Watched},
     exchange::{self, Pool},
-    hooks,
     refusal::Refusal,
-    socket,
+    reports, socket,
     tenants::{self, Tenants},
     upstreams::{self, Upstream},
 };
@@ -105,7 +104,7 @@ impl Proxy {
         };
         let caller = self.tenants.authenticate(&mut head.headers, &mut target, is_owners)?;
         if is_report {
-            return Box::pin(hooks::answer(&self.continuity, &caller, body)).await;
+            return Box::pin(reports::answer(&self.continuity, &caller, body)).await;
         }
         let launched = || self.launched.as_ref()?.get(name?, &head.headers).map(Arc::new);
         let upstream = caller

@@ -147,7 +147,7 @@ impl Space for Share {
         if trims {
             runtime::allocator::return_free_pages();
         }
-        INSPECTION_BYTES.add("", bytes as f64 - self.bytes as f64);
+        INSPECTION_BYTES.add(bytes as f64 - self.bytes as f64);
         self.bytes = bytes;
         true
     }

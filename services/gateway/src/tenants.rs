@@ -3,11 +3,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use capsule::{Label, Owner};
+use config::{Config, Invalid, KeyHash, ModelPattern, Policy};
 use http::{HeaderMap, HeaderName};
-use runtime::{
-    config::{Config, Invalid, KeyHash, ModelPattern, Policy},
-    loopback,
-};
+use runtime::loopback;
 use tokio_util::sync::CancellationToken;
 use wire::{CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Declared};
 
@@ -48,7 +46,7 @@ pub(crate) struct Tenant {
     is_trusted_proxy: bool,
     /// It has opted in to managed compaction, so its requests may name their chats.
     manages: bool,
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
     pub upstreams: Upstreams,
 }
 
@@ -80,7 +78,7 @@ impl Tenants {
             _ => Rivals::Tenants,
         };
         let tenant = |id: &Label, is_trusted_proxy, upstreams| {
-            let policy = config.policy(id);
+            let policy = Arc::new(config.policy(id));
             let manages = policy.compaction.is_on();
             let models = config.tenant(id).and_then(|listed| listed.models.clone());
             let id = id.clone();

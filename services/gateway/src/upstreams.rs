@@ -5,8 +5,8 @@ use std::{
     sync::Arc,
 };
 
+use config::{self, BaseUrl, Invalid, PathPattern, Secret};
 use http::{HeaderMap, HeaderName, HeaderValue};
-use runtime::config::{self, BaseUrl, Invalid, PathPattern, Secret};
 use wire::{CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
 
 #[derive(Clone, Default)]

@@ -3,7 +3,7 @@
 use runtime::sql;
 use serde::Deserialize;
 
-use crate::{Error, needs_upgrade};
+use crate::Error;
 
 #[derive(Debug, Deserialize)]
 pub struct Database {
@@ -12,8 +12,6 @@ pub struct Database {
     pub may_create: bool,
     /// A commit is on disk when it returns.
     pub is_durable: bool,
-    #[serde(skip)]
-    pub needs_upgrade: bool,
 }
 
 /// It changes nothing.
@@ -26,5 +24,5 @@ pub async fn describe_database(url: &str) -> Result<Database, Error> {
         'is_durable', current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'
     )::text";
     let row: String = sqlx::query_scalar(query).fetch_one(&pool).await?;
-    Ok(Database { needs_upgrade: needs_upgrade(&pool).await, ..serde_json::from_str(&row)? })
+    Ok(serde_json::from_str(&row)?)
 }

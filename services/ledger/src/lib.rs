@@ -30,23 +30,23 @@ mod verify;
 
 use std::{sync::Arc, time::Duration};
 
-pub use self::describe::{Database, describe_database};
-pub use api::{describe, router};
-pub use calendar::{Day, Month, Period};
 use chrono::{DateTime, Utc};
+use config::Config;
+use queue::{Consumer, Disposition, Queue, Topic};
+use runtime::server::Tasks;
+use sqlx::AnyPool;
+
+use crate::sql::Dialect;
+
+pub use self::describe::{Database, describe_database};
+pub use api::{router, routes};
+pub use calendar::{Day, Month, Period};
 pub use list::{LegQuery, ReviewQuery};
 pub use post::Posted;
-use queue::{Consumer, Disposition, Queue, Topic};
 pub use refusals::Refusals;
 pub use reports::{Dimension, Export, Grouping, Report, Selection, Statements};
 pub use resolve::{Correction, Resolution, Verdict};
-pub use review::{Action, Reason, Review};
-use runtime::{config::Config, server::Tasks};
-pub use settle::Settlement;
-use sqlx::AnyPool;
-pub use upgrade::needs_upgrade;
-
-use crate::sql::Dialect;
+pub use review::{Action, Reason, Review, Settlement};
 
 /// While one batch has the lock, the next is being fetched and the last acknowledged.
 const RECORDS: Consumer =

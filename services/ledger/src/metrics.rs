@@ -2,32 +2,21 @@
 //! are the record.
 
 use contracts::Outcome;
-use runtime::metrics::Metric;
 
 use crate::books::Entry;
 
 const OUTCOMES: [&str; 5] = ["winner", "failed", "canceled", "never_started", "unknown"];
 
-pub static ADMISSIONS: Metric = Metric::counter(
-    "carryover_admissions_total",
-    "decision",
-    "Requests for leave to call a provider.",
-);
-pub static SETTLEMENTS: Metric = Metric::counter(
-    "carryover_settlements_total",
-    "result",
-    "Leg records that reached the ledger.",
-);
-static LEGS: Metric = Metric::counter(
-    "carryover_legs_total",
-    "outcome",
-    "Endings of legs that were booked. Any of unknown cost counts as unknown.",
-);
-static SPEND: Metric = Metric::counter(
-    "carryover_spend_usd_total",
-    "outcome",
-    "The providers' cost of those legs, where it is known.",
-);
+runtime::metrics! {
+    pub ADMISSIONS: Counter("carryover_admissions_total", "decision",
+        "Requests for leave to call a provider.");
+    pub SETTLEMENTS: Counter("carryover_settlements_total", "result",
+        "Leg records that reached the ledger.");
+    LEGS: Counter("carryover_legs_total", "outcome",
+        "Endings of legs that were booked. Any of unknown cost counts as unknown.");
+    SPEND: Counter("carryover_spend_usd_total", "outcome",
+        "The providers' cost of those legs, where it is known.");
+}
 
 /// The series that alerts watch.
 pub fn start() {

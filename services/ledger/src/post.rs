@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use capsule::{Label, Version};
 use chrono::{DateTime, Datelike, TimeDelta, Utc};
+use config::RoutePrice;
 use contracts::{
     Amount, AttemptSeq, BLegId, CallId, DedupeKey, Failure, LegRecord, Outcome, Price, Role, Usage,
     UsageAuthority, UsageSource,
 };
-use runtime::config::RoutePrice;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::json;

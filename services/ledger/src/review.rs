@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
 use crate::{
-    Error, Settlement,
+    Error,
     books::{LegRow, Terms},
     calendar::instant,
+    metrics::SETTLEMENTS,
     sql::Dialect,
 };
 
@@ -32,6 +33,33 @@ pub enum Reason {
     UnknownCost,
     /// It never waits. It holds the figures that an admin gave, or the record that those replaced.
     Correction,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Settlement {
+    Settled,
+    /// The same record has been settled before.
+    Duplicate,
+    /// Nothing changed, and the record is kept as this review.
+    Refused {
+        reason: Reason,
+        detail: String,
+        review: String,
+    },
+}
+
+impl Settlement {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Settled => "settled",
+            Self::Duplicate => "duplicate",
+            Self::Refused { .. } => "refused",
+        }
+    }
+
+    pub(crate) fn count(&self) {
+        SETTLEMENTS.count(self.name());
+    }
 }
 
 /// How a review ended.

@@ -8,38 +8,10 @@ use serde_json::{Value, json};
 use tracing::Span;
 
 use crate::{
-    Error, Ledger, Reason,
+    Error, Ledger, Reason, Settlement,
     books::Books,
-    metrics::SETTLEMENTS,
     review::{self, Action},
 };
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Settlement {
-    Settled,
-    /// The same record has been settled before.
-    Duplicate,
-    /// Nothing changed, and the record is kept as this review.
-    Refused {
-        reason: Reason,
-        detail: String,
-        review: String,
-    },
-}
-
-impl Settlement {
-    pub(crate) fn name(&self) -> &'static str {
-        match self {
-            Self::Settled => "settled",
-            Self::Duplicate => "duplicate",
-            Self::Refused { .. } => "refused",
-        }
-    }
-
-    pub(crate) fn count(&self) {
-        SETTLEMENTS.count(self.name());
-    }
-}
 
 impl Ledger {
     /// Settles records in their order, in one transaction.

@@ -1,6 +1,6 @@
 //! Shows rows as a table for a terminal, as CSV or as JSON.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 use contracts::Sight;
 use schemars::JsonSchema;
@@ -118,9 +118,7 @@ impl Table {
     }
 
     pub fn csv(&self) -> String {
-        let mut csv = Csv::default();
-        self.0.iter().for_each(|(column, _)| _ = csv.plain(column.name()));
-        csv.end();
+        let mut csv = Csv::headed(self.0.iter().map(|(column, _)| column.name()), Sight::Cost);
         for row in 0..self.rows() {
             for (column, cells) in &self.0 {
                 match column {
@@ -130,7 +128,7 @@ impl Table {
             }
             csv.end();
         }
-        csv.text
+        csv.take()
     }
 
     pub fn text(&self) -> String {
@@ -174,9 +172,8 @@ pub fn printable(text: &str) -> String {
 }
 
 /// RFC 4180.
-#[derive(Default)]
 pub(crate) struct Csv {
-    pub text: String,
+    writer: csv::Writer<Vec<u8>>,
     /// Whether each column is left out.
     hidden: Vec<bool>,
     column: usize,
@@ -184,18 +181,24 @@ pub(crate) struct Csv {
 
 impl Csv {
     /// It opens with `header`, and leaves out the columns that `sight` does not show.
-    pub fn headed(header: &str, sight: Sight) -> Self {
-        let hidden = header.split(',').map(|name| !sight.shows(name)).collect();
-        let mut csv = Self { hidden, ..Self::default() };
-        header.split(',').for_each(|name| _ = csv.plain(name));
+    pub fn headed<'a>(header: impl Iterator<Item = &'a str> + Clone, sight: Sight) -> Self {
+        let hidden = header.clone().map(|name| !sight.shows(name)).collect();
+        let mut csv = Self { writer: writer(), hidden, column: 0 };
+        header.for_each(|name| _ = csv.plain(name));
         csv.end();
         csv
+    }
+
+    /// The rows since it was last asked.
+    pub fn take(&mut self) -> String {
+        let bytes = std::mem::replace(&mut self.writer, writer()).into_inner().unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
     /// A number, a date or a word of our own.
     pub fn plain(&mut self, value: impl Display) -> &mut Self {
         if self.hidden.get(self.column) != Some(&true) {
-            let _ = write!(self.text, "{value},");
+            let _ = self.writer.write_field(value.to_string());
         }
         self.column += 1;
         self
@@ -209,22 +212,27 @@ impl Csv {
     }
 
     /// Anyone's text. A spreadsheet runs a cell that starts like a formula even in quotes, so that
-    /// gets an apostrophe first.
+    /// gets an apostrophe first. Some spreadsheets also start a cell after a semicolon or a tab.
     pub fn text(&mut self, text: &str) -> &mut Self {
-        if text.is_empty() {
-            return self.plain("");
-        }
-        let is_formula =
-            text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-        let guard = if is_formula || text.starts_with(['\t', '\r', '\n']) { "'" } else { "" };
-        self.plain(format_args!("\"{guard}{}\"", text.replace('"', "\"\"")))
+        let guarded = |cell: &str| {
+            let is_formula =
+                cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+            format!(
+                "{}{cell}",
+                if is_formula || cell.starts_with(['\t', '\r', '\n']) { "'" } else { "" }
+            )
+        };
+        self.plain(text.split_inclusive([';', '\t']).map(guarded).collect::<String>())
     }
 
     pub fn end(&mut self) {
-        self.text.pop();
-        self.text += "\r\n";
+        let _ = self.writer.write_record(None::<&[u8]>);
         self.column = 0;
     }
+}
+
+fn writer() -> csv::Writer<Vec<u8>> {
+    csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new())
 }
 
 #[cfg(test)]
@@ -235,17 +243,17 @@ mod tests {
 
     #[test]
     fn a_name_stays_text_and_a_negative_amount_a_number() {
-        let names = ["=1+1", " @SUM(A1)", "-2", "+x", "\tx", "a,\"b\"", "plain", ""];
+        let names = ["=1+1", " @SUM(A1)", "-2", "+x", "\tx", "a,\"b\"", "a;=1", ""];
         let rows = names.map(|name| json!({ "name": name, "cost": "-0.5" }));
         let lines = [
             "name,cost",
-            "\"'=1+1\",-0.5",
-            "\"' @SUM(A1)\",-0.5",
-            "\"'-2\",-0.5",
-            "\"'+x\",-0.5",
-            "\"'\tx\",-0.5",
+            "'=1+1,-0.5",
+            "' @SUM(A1),-0.5",
+            "'-2,-0.5",
+            "'+x,-0.5",
+            "'\tx,-0.5",
             "\"a,\"\"b\"\"\",-0.5",
-            "\"plain\",-0.5",
+            "a;'=1,-0.5",
             ",-0.5\r\n",
         ];
         assert_eq!(Table::new(Column::list("name", "cost"), rows).csv(), lines.join("\r\n"));

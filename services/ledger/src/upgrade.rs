@@ -11,11 +11,6 @@ use crate::{
 const LEGS_AT_ONCE: i64 = 1000;
 const SCRIPTS: usize = 4;
 
-/// Whether opening it would take it from an older release, whose ledgers could then not use it.
-pub async fn needs_upgrade(pool: &AnyPool) -> bool {
-    applied(pool).await.is_some_and(|applied| applied < SCRIPTS)
-}
-
 /// A new database has no such table.
 async fn applied(pool: &AnyPool) -> Option<usize> {
     Sql::new("SELECT max(version) FROM ledger_migrations").value(pool).await.ok().flatten()
@@ -30,12 +25,17 @@ impl Ledger {
             self.dialect.guards(),
             include_str!("../migrations/4_context_windows.sql"),
         ];
-        if applied(&self.pool).await != Some(SCRIPTS) {
-            migrate(&self.pool, "ledger", &scripts).await?;
+        let applied = applied(&self.pool).await;
+        if applied.is_some_and(|applied| applied < SCRIPTS) {
+            // The last script is applied only after this, so a migration that is cut off goes on.
+            migrate(&self.pool, "ledger", &scripts[..SCRIPTS - 1]).await?;
+            let any_left = "SELECT started_at_ms FROM legs WHERE price_version IS NULL LIMIT 1";
+            while Sql::new(any_left).value::<i64>(&self.pool).await?.is_some() {
+                self.adopt_some().await?;
+            }
         }
-        let any_left = "SELECT started_at_ms FROM legs WHERE price_version IS NULL LIMIT 1";
-        while Sql::new(any_left).value::<i64>(&self.pool).await?.is_some() {
-            self.adopt_some().await?;
+        if applied != Some(SCRIPTS) {
+            migrate(&self.pool, "ledger", &scripts).await?;
         }
         Ok(())
     }

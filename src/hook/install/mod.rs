@@ -12,11 +12,11 @@ use std::{
 };
 
 use anyhow::Context;
-use runtime::config::{Command, Config, Invalid};
+use config::{Command, Config, Invalid};
 use wire::hook::Agent;
 
 use crate::{
-    agent_settings::{self, folder, home, var},
+    agent_settings::{self, folder, home},
     terminal,
 };
 
@@ -147,8 +147,7 @@ fn apply(changes: &[Change]) -> anyhow::Result<bool> {
 /// moves the file behind it.
 fn program() -> anyhow::Result<String> {
     let own = env::current_exe()?.canonicalize()?;
-    let listed = var("PATH").unwrap_or_default();
-    let mut links = env::split_paths(&listed).map(|folder| folder.join("carryover"));
+    let mut links = which::which_all_global("carryover").into_iter().flatten();
     let link = links.find(|it| it.is_absolute() && it.canonicalize().is_ok_and(|file| file == own));
     utf8(link.unwrap_or(own))
 }

@@ -2,11 +2,15 @@ import { ask } from "./ask.js";
 
 /**
  * The parts of OpenCode's plugin API that are used here.
- * @typedef {{ type: string, text?: string, synthetic?: boolean, ignored?: boolean }} Part
- * @typedef {{ info: { summary?: unknown }, parts: Part[] }} Message
+ * @typedef {{
+ *   type: string, text?: string, synthetic?: boolean, ignored?: boolean, metadata?: { carryoverTyped?: string },
+ *   tool?: string, state?: { input?: unknown, output?: string },
+ * }} Part
+ * @typedef {{ info: { id: string, role: string, summary?: unknown }, parts: Part[] }} Message
+ * @typedef {{ id?: string, parentID?: string, revert?: { messageID: string } }} Session
  * @typedef {{ path: { id: string, messageID?: string } }} Place
  * @typedef {{
- *   get(place: Place): Promise<{ data?: { parentID?: string } }>,
+ *   get(place: Place): Promise<{ data?: Session }>,
  *   message(place: Place): Promise<{ data?: Message }>,
  *   messages(place: Place): Promise<{ data?: Message[] }>,
  * }} Sessions
@@ -18,6 +22,24 @@ const textOf = (parts) =>
     .filter((part) => part.type === "text" && !part.synthetic && !part.ignored)
     .map((part) => part.text)
     .join("\n\n");
+
+/** A tool's result matters only where it is an answer of the user's, which is short. */
+const MAX_OUTPUT = 4096;
+
+/**
+ * What a stored message would have told the hooks.
+ * @param {Message} message
+ * @returns {object[]}
+ */
+const pastEvents = ({ info, parts }) => {
+  const typed = parts.find((part) => part.metadata?.carryoverTyped !== undefined)?.metadata?.carryoverTyped;
+  if (info.role === "user") return [{ prompt: typed ?? textOf(parts) }];
+  return parts.map(({ tool, state, ...part }) =>
+    state?.output === undefined
+      ? { text: textOf([part]) }
+      : { tool_name: tool, tool_input: state.input, tool_response: state.output.slice(0, MAX_OUTPUT) },
+  );
+};
 
 /**
  * OpenCode fails the turn of a hook that throws.
@@ -44,9 +66,16 @@ export const Carryover = async ({ client, directory }) => {
   const start = async (id) => {
     const { data } = await client.session.get({ path: { id } });
     const about = { cwd: directory, session_id: id, is_subagent: !data || Boolean(data.parentID) };
-    const messages = (await client.session.messages({ path: { id } })).data ?? [];
-    const summaries = messages.filter(({ info }) => info.summary === true).map(({ parts }) => textOf(parts));
-    await ask("SessionStart", { ...about, compact_summary: summaries.findLast(Boolean) });
+    const stored = (await client.session.messages({ path: { id } })).data ?? [];
+    const undone = stored.findIndex(({ info }) => info.id === data?.revert?.messageID);
+    const messages = undone < 0 ? stored : stored.slice(0, undone);
+    const last = messages.findLastIndex(({ info, parts }) => info.summary === true && textOf(parts));
+    // A fork looks like any other session, so each start shows the whole window.
+    await ask("SessionStart", {
+      ...about,
+      compact_summary: last < 0 ? undefined : textOf(messages[last]?.parts ?? []),
+      history: data && messages.slice(last + 1).flatMap(pastEvents),
+    });
     return about;
   };
 
@@ -60,7 +89,8 @@ export const Carryover = async ({ client, directory }) => {
   /** @type {(input: { sessionID: string }, output: { parts: Part[] }) => Promise<void>} */
   const prompted = async ({ sessionID }, { parts }) => {
     const prompt = commanded.get(sessionID) ?? textOf(parts);
-    commanded.delete(sessionID);
+    const first = parts.find((part) => part.type === "text");
+    if (commanded.delete(sessionID) && first) first.metadata = { ...first.metadata, carryoverTyped: prompt };
     await tell(sessionID, "UserPromptSubmit", { prompt });
   };
 
@@ -85,6 +115,11 @@ export const Carryover = async ({ client, directory }) => {
   };
 
   return {
+    /** @param {{ event: { type: string, properties?: { info?: Session } } }} input */
+    event: async ({ event: { type, properties } }) => {
+      // After an undo, the session starts again at its next event.
+      if (type === "session.updated" && properties?.info?.revert) sessions.delete(properties.info.id ?? "");
+    },
     /** @param {{ sessionID: string, arguments?: string }} input */
     "command.execute.before": async (input) => void commanded.set(input.sessionID, input.arguments ?? ""),
     "chat.message": harmless(prompted),

@@ -2,12 +2,13 @@ import { ask } from "./ask.js";
 
 /**
  * The parts of Pi's extension API that are used here.
- * @typedef {{ type: string, customType?: string, data?: string, summary?: string }} Entry
- * @typedef {{ role: string, summary?: string, content?: { type: string, text?: string }[] }} Message
- * @typedef {{ getSessionId(): string, getBranch(): Entry[] }} Sessions
+ * @typedef {{ type: string, customType?: string, data?: string, summary?: string, message?: Message }} Entry
+ * @typedef {{ role: string, summary?: string, content?: string | { type: string, text?: string }[] }} Message
+ * @typedef {{ getSessionId(): string, getBranch(): Entry[], getHeader(): { parentSession?: string } | null }} Sessions
  * @typedef {{ cwd: string, model?: { id: string }, sessionManager: Sessions }} Context
  * @typedef {{
  *   session_start: object,
+ *   session_tree: object,
  *   input: { text: string, source: string },
  *   tool_result: { toolName: string, input: unknown },
  *   turn_end: { message: Message, entries: object[] },
@@ -21,6 +22,8 @@ import { ask } from "./ask.js";
  */
 
 const BLOCK = "carryover-block";
+/** What the user typed for the next message, or nothing if an extension sent it. */
+const TYPED = "carryover-typed";
 
 /** @param {Context} context */
 const about = ({ cwd, model, sessionManager }) => ({
@@ -36,27 +39,59 @@ const about = ({ cwd, model, sessionManager }) => ({
 const opening = ({ sessionManager }) =>
   sessionManager.getBranch().findLast((entry) => entry.type === "compaction" || entry.customType === BLOCK);
 
+/** @param {Message} message */
+const textOf = ({ content = "" }) =>
+  typeof content === "string" ? content : content.map((part) => part.text ?? "").join("\n");
+
+/**
+ * What was said since the last compaction, on the branch that the user is now on.
+ * @param {Context} context
+ */
+const history = ({ sessionManager }) => {
+  const entries = sessionManager.getBranch();
+  /** @type {string[]} */
+  const typed = [];
+  return entries.slice(entries.findLastIndex((entry) => entry.type === "compaction") + 1).flatMap(
+    /** @returns {object[]} */
+    ({ customType, data = "", message }) => {
+      if (customType === TYPED) typed.push(data);
+      if (message?.role === "assistant") return [{ text: textOf(message) }];
+      if (message?.role !== "user") return [];
+      // A prompt template is expanded, and so differs from what was typed.
+      const text = textOf(message);
+      return [{ prompt: typed.includes(text) ? text : (typed.at(-1) ?? text) }];
+    },
+  );
+};
+
 /** @param {Pi} pi */
 export default function (pi) {
   /** @type {object[]} */
   const calls = [];
 
-  pi.on("session_start", async (_, context) => {
+  /** @type {(context: Context, hasMoved: boolean) => Promise<void>} */
+  const start = async (context, hasMoved) => {
     const entry = opening(context);
-    await ask("SessionStart", { ...about(context), compact_summary: entry?.data ?? entry?.summary });
-  });
+    const fields = { compact_summary: entry?.data ?? entry?.summary, history: hasMoved ? history(context) : undefined };
+    await ask("SessionStart", { ...about(context), ...fields });
+  };
+
+  // A fork from the command line starts as any session does, and only its header names a parent.
+  pi.on("session_start", (_, context) => start(context, Boolean(context.sessionManager.getHeader()?.parentSession)));
+
+  pi.on("session_tree", (_, context) => start(context, true));
 
   pi.on("input", async ({ text, source }, context) => {
+    pi.appendEntry(TYPED, source === "extension" ? "" : text);
     if (source !== "extension") await ask("UserPromptSubmit", { ...about(context), prompt: text });
   });
 
   pi.on("tool_result", ({ toolName, input }) => void calls.push({ tool_name: toolName, tool_input: input }));
 
   pi.on("turn_end", async ({ message, entries }, context) => {
-    const reply = message.content?.map((part) => part.text ?? "").join("\n");
     const content = await (calls.length > 0
       ? ask("PostToolBatch", { ...about(context), tool_calls: calls.splice(0) })
-      : ask("Stop", { ...about(context), last_assistant_message: reply }));
+      : ask("Stop", { ...about(context), last_assistant_message: textOf(message) }));
     const entry = { type: "custom_message", customType: "carryover", content, display: false };
     return content ? { entries: [...entries, entry] } : undefined;
   });

@@ -1,8 +1,8 @@
 //! The ledger's routes, on a real process.
 
 use axum::http::Request;
+use config::KeyHash;
 use rig::Kind;
-use runtime::config::KeyHash;
 use scripted::send;
 use serde_json::{Value, json};
 

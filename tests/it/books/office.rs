@@ -6,10 +6,11 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
+use config::Config;
 use contracts::{Admission, Admit, DedupeKey, Leg};
 use ledger::{Ledger, LegQuery, Settlement};
 use rig::{Deployment, Kind};
-use runtime::{config::Config, sql};
+use runtime::sql;
 use serde_json::{Value, from_value, json};
 use sqlx::{AnyPool, AssertSqlSafe};
 

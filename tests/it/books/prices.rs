@@ -40,7 +40,7 @@ async fn a_leg_keeps_the_version_that_priced_it(kind: Kind) {
         ["1 0.0021", "2 0.005", "1 0.0021"]
     );
     let list = "model,effective_from,source,version,above_tokens,input,cache_read,cache_write,cache_write_1h,output\r\n\
-                \"m\",\"2025-11-15\",\"set\",2,,2,2,2,2,20\r\n\"m\",\"2025-11-15\",\"set\",2,900,2,2,2,2,30\r\n";
+                m,2025-11-15,set,2,,2,2,2,2,20\r\nm,2025-11-15,set,2,900,2,2,2,2,30\r\n";
     assert_eq!(office.ok("prices list --in-effect --format csv"), list);
     assert!(
         office

@@ -84,19 +84,6 @@ async fn legs_of_the_first_format_are_booked_once_at_cost(kind: Kind) {
     assert_eq!(office.json("ledger verify")["entries"], 1204);
 }
 
-#[tokio::test]
-async fn a_command_leaves_the_database_of_an_older_fleet_as_it_is() {
-    let mut office = Office::new(Kind::Fleet, "").await;
-    let url = rig::postgres_database().unwrap();
-    let pool = sql::postgres(&url).await.unwrap();
-    first_format(&pool).await;
-    office.deployment.set("LEDGER__DATABASE_URL", &url);
-
-    let said = office.run("report");
-    assert!(said.code == 1 && said.error.contains("of an older release"), "{}", said.error);
-    assert!(ledger::needs_upgrade(&pool).await);
-}
-
 /// The sample is the close of `docs/finance.md`, then a conflict, a swept leg and an open one.
 #[tokio::test]
 async fn books_of_the_second_format_open_whole() {

@@ -1,9 +1,9 @@
 //! The routes, the event streams and the command.
 
 use axum::{body::Body, http::Request};
+use config::KeyHash;
 use futures_util::StreamExt;
 use rig::Kind;
-use runtime::config::KeyHash;
 use scripted::story;
 use serde_json::{Value, json};
 

@@ -29,8 +29,8 @@ impl Drop for Client {
 #[test]
 fn its_configuration_is_valid() {
     let text = fs::read_to_string(Path::new(ROOT).join("examples/chat/carryover.toml")).unwrap();
-    let config = runtime::config::Config::from_toml(&text).unwrap();
-    let config = config.checked_for(runtime::config::Command::Up).unwrap();
+    let config = config::Config::from_toml(&text).unwrap();
+    let config = config.checked_for(config::Command::Up).unwrap();
     assert!(config.manages() && config.managed_in_vain().is_none());
 }
 

@@ -13,8 +13,8 @@ use axum::{
     http::{Request, StatusCode, request::Builder},
     response::{IntoResponse, Response},
 };
+use config::KeyHash;
 use rig::{Kind, eventually, route};
-use runtime::config::KeyHash;
 use scripted::{Received, Reply, Seen, send, story};
 use serde_json::{Value, json};
 use tokio::sync::watch;

@@ -114,6 +114,21 @@ async fn a_history_that_the_provider_keeps_is_put_together_or_else_not_summarise
 }
 
 #[tokio::test]
+async fn a_chat_in_one_of_anthropics_threads_is_summarised_from_all_of_its_turns() {
+    let chats = Chats::new(Kind::Embedded, "", OPTED_IN).await;
+    let (mut chat, mut thread) = (chats.chat("threaded"), json!({ "type": "create" }));
+    let turns = [(story::RULE, 1), ("Always write tests first.", 2), ("What is next?", 900)];
+    for (text, tokens) in turns {
+        let body = json!({ "model": "m", "thread": thread, "messages": [{ "role": "user", "content": text }] });
+        let reply = send((chat.head(0, "/v1/messages", tokens), body.to_string())).await.unwrap();
+        thread = json!({ "type": "continue", "previous_message_id": reply.json()["id"] });
+    }
+    crate::scene::assert_has(&chat.move_on().await, &[story::RULE, "tests first"], &[]);
+    let summarised = chats.summaries().pop().unwrap();
+    assert_eq!(turns.map(|(text, _)| summarised.mentions(text)), [true; 3]);
+}
+
+#[tokio::test]
 async fn a_socket_is_refused_and_answered_in_its_own_messages() {
     let chats = Chats::new(Kind::Embedded, "", OPTED_IN).await;
     chats.set(Summariser::Waits);

@@ -107,7 +107,7 @@ async fn the_price_file_gives_a_window(kind: Kind) {
     let state = chat.until("its turn", |state| state["context"]["tokens"] == 1500).await;
     assert!(state["task"].is_null() && state["unavailable"]["window"].is_string(), "{state}");
     let store = chats.any_store().await;
-    let none = runtime::config::Config::default();
+    let none = config::Config::default();
     for window in [2000, 1800] {
         let entry = json!({ "input_cost_per_token": 1e-6, "output_cost_per_token": 1e-6, "max_input_tokens": window });
         std::fs::write(&file, json!({ "listed": entry, "m": entry }).to_string()).unwrap();

@@ -1,10 +1,10 @@
 use capsule::{Hex, Owner, Version};
+use config::Config;
 use contracts::{
     Admission, Admit, AttemptSeq, BLegId, CallId, DedupeKey, Failure, Leg, LegRecord, Outcome, Role,
 };
 use futures_util::future::join_all;
 use ledger::{Ledger, LegQuery, Reason, ReviewQuery, Settlement};
-use runtime::config::Config;
 use serde_json::{Value, json};
 use sqlx::AnyPool;
 

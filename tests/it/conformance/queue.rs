@@ -20,7 +20,7 @@ const LEASE: Duration = Duration::from_secs(2);
 
 async fn fleet() -> (queue::Nats, Server) {
     let nats = Server::nats().unwrap();
-    (queue::Nats::new(&runtime::config::Nats::at(&nats.url)).unwrap(), nats)
+    (queue::Nats::new(&config::Nats::at(&nats.url)).unwrap(), nats)
 }
 
 async fn embedded(pool: AnyPool) -> queue::Sqlite {

@@ -7,7 +7,7 @@ use capsule::{
 use futures_util::future::join_all;
 use rig::Server;
 use sqlx::AnyPool;
-use store::{Attempt, Pin, Scope, Store, Witness};
+use store::{Attempt, Pin, Record, Scope, SeenMessage, Stamp, Store};
 
 super::on_both_sides!(
     the_first_commit_wins,
@@ -33,10 +33,7 @@ async fn embedded(pool: AnyPool) -> Store {
 
 pub fn on_redis(retention: Duration) -> (Store, Server) {
     let redis = Server::redis().unwrap();
-    (
-        Store::new(store::Redis::new(&runtime::config::Redis::at(&redis.url), retention).unwrap()),
-        redis,
-    )
+    (Store::new(store::Redis::new(&config::Redis::at(&redis.url), retention).unwrap()), redis)
 }
 
 pub async fn on_sqlite(pool: AnyPool, retention: Duration) -> Store {
@@ -96,10 +93,10 @@ async fn a_job_waits_until_it_is_finished(store: Store) {
     let boundary = capsule.boundary();
     let attempt: Attempt =
         serde_json::from_str(include_str!("../../formats/1/attempt.json")).unwrap();
-    assert!(store.add_attempt(boundary, &attempt).await.is_err());
+    assert!(store.add_attempt(&owner, boundary, &attempt).await.is_err());
     store.create(&owner, &capsule, Some(&source), &compacted(&capsule)).await.unwrap();
     for _ in 0..2 {
-        store.add_attempt(boundary, &attempt).await.unwrap();
+        store.add_attempt(&owner, boundary, &attempt).await.unwrap();
     }
     let extraction = store.extraction(&owner, boundary).await.unwrap().unwrap();
     assert_eq!(
@@ -117,15 +114,10 @@ async fn a_job_waits_until_it_is_finished(store: Store) {
 
 async fn a_value_is_kept_for_its_owner_and_replaced_by_cas(store: Store) {
     let (owner, ids) = (Owner::local(), [1, 2, 3].map(|byte| Digest(Hex([byte; 32]))));
-    store.put(&owner, &ids[..2], &Witness::default()).await.unwrap();
+    let keys = |owner| ids.map(|id| SeenMessage::key(owner, id));
+    store.put(&keys(&owner)[..2], &SeenMessage::default()).await.unwrap();
     let found = async |owner| {
-        store
-            .get::<Witness>(owner, &ids)
-            .await
-            .unwrap()
-            .iter()
-            .map(Option::is_some)
-            .collect::<Vec<_>>()
+        store.use_each(&keys(owner)).await.unwrap().iter().map(Option::is_some).collect::<Vec<_>>()
     };
     let stranger = Owner { principal: "other".parse().unwrap(), ..owner.clone() };
     assert_eq!(
@@ -136,18 +128,13 @@ async fn a_value_is_kept_for_its_owner_and_replaced_by_cas(store: Store) {
     let pins: Vec<_> = (0..8)
         .map(|covers| Pin { covers, base: vec![window("b", "Never push.").0], ..Pin::default() })
         .collect();
-    let won = join_all(
-        pins.iter().map(async |pin| store.replace(&owner, ids[0], None, pin).await.unwrap()),
-    )
-    .await;
-    let kept: Pin = store.get_one(&owner, ids[0]).await.unwrap().unwrap();
-    assert_eq!(won, pins.iter().map(|pin| *pin == kept).collect::<Vec<_>>());
-    for expected in [true, false] {
-        assert_eq!(
-            store.replace(&owner, ids[0], Some(&kept), &Pin::default()).await.unwrap(),
-            expected
-        );
-    }
+    let (key, nothing) = (Pin::key(&owner, ids[0]), Stamp::default());
+    let put = async |stamp, pin| store.put_if(&key, stamp, pin).await.unwrap().is_some();
+    let won = join_all(pins.iter().map(|pin| put(&nothing, pin))).await;
+    let (kept, stamp) = store.read(&key).await.unwrap();
+    assert_eq!(won, pins.iter().map(|pin| Some(pin) == kept.as_ref()).collect::<Vec<_>>());
+    assert!(put(&stamp, &pins[0]).await);
+    assert!(!put(&stamp, &pins[1]).await, "a stamp wins once");
 }
 
 async fn state_expires_unless_it_is_used(store: Store) {
@@ -156,13 +143,14 @@ async fn state_expires_unless_it_is_used(store: Store) {
         create(&store, capsule).await;
     }
     let (owner, ids) = (Owner::local(), [used.digest(), unused.digest()]);
-    store.put(&owner, &ids, &Witness::default()).await.unwrap();
+    let key = |id| SeenMessage::key(&owner, id);
+    store.put(&ids.map(key), &SeenMessage::default()).await.unwrap();
     for _ in 0..9 {
         tokio::time::sleep(RETENTION / 8).await;
         assert!(store.load(used.boundary()).await.unwrap().is_some());
-        assert!(store.get_one::<Witness>(&owner, ids[0]).await.unwrap().is_some());
+        assert!(store.use_one(key(ids[0])).await.unwrap().is_some());
     }
-    assert_eq!(store.get_one::<Witness>(&owner, ids[1]).await.unwrap(), None);
+    assert_eq!(store.use_one(key(ids[1])).await.unwrap(), None);
     assert_eq!(store.load(unused.boundary()).await.unwrap(), None);
     assert!(create(&store, &unused).await);
     let counts = store.counts(&Scope::All).await.unwrap();

@@ -7,10 +7,10 @@ use axum::{
     http::{Request, StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
 };
+use config::KeyHash;
 use contracts::{DedupeKey, Failure, Leg, Outcome, UsageAuthority, UsageSource};
 use futures_util::{StreamExt, stream};
 use rig::{Kind, eventually, free_port, route};
-use runtime::config::KeyHash;
 use scripted::{
     Agent, Api, Reply, Session, send,
     story::{self, RULE, UNDERSTOOD},

@@ -2,16 +2,15 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use gateway::{Continuity, Gateway, Stage as Step};
+use config::{Config, Secret};
+use gateway::{Continuity, Gateway};
 use queue::Queue;
-use runtime::{
-    config::{Config, Secret},
-    server::{Tasks, listen},
-};
+use runtime::server::{Tasks, listen};
 use scripted::{
     Agent, Api, Reply, Session, send,
     story::{self, NEW_PORT, OLD_PORT, RULE, SUMMARY, UNDERSTOOD},
 };
+use window::Stage as Step;
 
 use crate::stage::{HURRIES, Stage, WAITS, session};
 
@@ -23,9 +22,8 @@ async fn panicking_gateway(stage: &Stage, tasks: &Tasks, step: Step, spared: usi
         "{WAITS}upstreams = {{ anthropic = '{url}', openai = '{url}', gemini = '{url}' }}"
     ))
     .unwrap();
-    let queue = Queue::new(
-        queue::Nats::new(&runtime::config::Nats::at(&stage.nats.as_ref().unwrap().url)).unwrap(),
-    );
+    let queue =
+        Queue::new(queue::Nats::new(&config::Nats::at(&stage.nats.as_ref().unwrap().url)).unwrap());
     let entries = AtomicUsize::new(0);
     let continuity = Continuity::new(
         &config,
@@ -48,9 +46,9 @@ async fn a_panic_in_any_stage_leaves_the_agents_bytes_as_they_were() {
     // Release is entered a second time for the edit, while the summary's end is held back. The
     // last case has no fault.
     let faults = [
-        (Step::Preview, 0),
-        (Step::Preview, 1),
-        (Step::Opened, 0),
+        (Step::Read, 0),
+        (Step::Read, 1),
+        (Step::Commit, 0),
         (Step::Release, 0),
         (Step::Release, 1),
         (Step::Release, usize::MAX),
@@ -142,7 +140,7 @@ async fn an_ordinary_turn_goes_to_the_store_only_with_what_changed() {
     stage.redis::<()>(&["CONFIG", "RESETSTAT"]).await;
     let commands = async || stage.redis::<String>(&["INFO", "commandstats"]).await;
     let notes_reach = async |count: usize| {
-        // Each turn that changed anything leaves its note and its sighting.
+        // Each turn that changed anything leaves its note and its figures.
         let expected = format!("hset:calls={},", count * 2);
         rig::eventually("the note", async || commands().await.contains(&expected).then_some(()))
             .await
@@ -163,7 +161,9 @@ async fn an_ordinary_turn_goes_to_the_store_only_with_what_changed() {
     send(Session::new(Agent::ClaudeCode, "last").user("Hi").turn(stage.url())).await.unwrap();
     notes_reach(notes + 1).await;
     let commands = commands().await;
-    // A note is written without what was erased from its window, which takes one read.
-    assert!(commands.contains(&format!("hmget:calls={},", notes + 1)), "{commands}");
-    assert_eq!([commands.matches("get").count(), commands.matches("eval").count()], [1, 0]);
+    // Each note is one CAS. A replica reads a note, and what was erased from its window, only the
+    // first time that it sees a branch.
+    for expected in [format!("evalsha:calls={},", notes + 1), format!("hmget:calls={},", 3 * 2)] {
+        assert!(commands.contains(&expected), "no {expected} in {commands}");
+    }
 }

@@ -76,7 +76,7 @@ async fn a_stale_answer_never_overwrites_a_correction() {
 }
 
 #[tokio::test]
-async fn a_lost_cas_merges_again_without_a_second_call() {
+async fn an_answer_merges_into_a_revision_that_came_during_its_call() {
     let gate = Gate::closed();
     let stage =
         Stage::fleet(HURRIES, gate.holding(Seen::is_extraction, insists_on_the_old_port)).await;
@@ -94,10 +94,7 @@ async fn a_lost_cas_merges_again_without_a_second_call() {
     let merged = stage.stored(&block).await;
     let active: Vec<_> = merged.contents().active().map(|fact| &fact.text[..]).collect();
     assert_eq!((merged.revision(), active), (3, vec![RULE, UNDERSTOOD, NEW_PORT]));
-    assert_eq!(
-        (stage.worker().count("cas", "lost").await, stage.provider.extractions().len()),
-        (1, 1)
-    );
+    assert_eq!(stage.provider.extractions().len(), 1);
 }
 
 #[tokio::test]

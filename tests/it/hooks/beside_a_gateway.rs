@@ -27,10 +27,10 @@ async fn say(scene: &Scene, hooks: Hooks<'_>, session: &mut Session, text: &str)
     let name = if session.agent == CODEX { "codex" } else { "claude-code" };
     let branch =
         store.branch(&owner, owner.bind(&[name.into(), session.id.clone()])).await.unwrap();
-    let before = store.trace(&branch).await.unwrap();
+    let trace = async || window::gateway_trace(&store, &branch).await.unwrap();
+    let before = trace().await;
     let blocks = scene.turn(session.user(text)).await;
-    let is_noted =
-        async || store.trace(&branch).await.unwrap().shows_gateway_since(before).then_some(());
+    let is_noted = async || window::shows_gateway(before, trace().await).then_some(());
     rig::eventually("the turn's note", is_noted).await.unwrap();
     blocks
 }

@@ -1,7 +1,7 @@
 //! Capsules through hooks alone: with no server, and against a fleet.
 
+use config::KeyHash;
 use rig::Kind;
-use runtime::config::KeyHash;
 use scripted::story::{self, ANSWER, NEW_PORT, OLD_PORT, QUESTION, RULE, STEPS, UNDERSTOOD};
 use serde_json::json;
 

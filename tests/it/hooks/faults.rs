@@ -23,8 +23,8 @@ fn record(laptop: &Laptop) -> std::path::PathBuf {
 fn bad_input_arguments_and_configuration_inject_nothing_and_are_logged() {
     let laptop = laptop();
     laptop.write("bad.toml", "hooks.refesh = 1").unwrap();
-    let touch = json!({ "tool_input": { "file_path": HANDLER } });
-    let touch = Hooks::new(&laptop, "claude", "s").event("PostToolUse", touch).to_string();
+    let touch = json!({ "tool_calls": [{ "tool_input": { "file_path": HANDLER } }] });
+    let touch = Hooks::new(&laptop, "claude", "s").event("PostToolBatch", touch).to_string();
     let (deep, large) = ("{\"a\":".repeat(100_000), " ".repeat((64 << 20) + 1));
     for (arguments, input, why) in [
         (&["hook", "claude"][..], "", "not a JSON object"),

@@ -20,7 +20,7 @@ const SCOPED: &str = "Every handler returns problem+json.";
 const HANDLER: &str = "src/api/orders.rs";
 
 /// With one rule, which is for [`HANDLER`].
-fn laptop() -> Laptop {
+pub fn laptop() -> Laptop {
     let laptop = Laptop::new(Path::new(BINARY)).unwrap();
     laptop.rule("api", "src/api/**", SCOPED).unwrap();
     laptop.write(&format!("orders/{HANDLER}"), "fn list() {}\n").unwrap();
@@ -28,7 +28,7 @@ fn laptop() -> Laptop {
 }
 
 /// Runs a command, and returns its exit code and all that it printed.
-fn run(laptop: &Laptop, arguments: &[&str]) -> (i32, String) {
+pub fn run(laptop: &Laptop, arguments: &[&str]) -> (i32, String) {
     let output = laptop.command(arguments).output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     (output.status.code().unwrap(), text)
@@ -46,7 +46,7 @@ fn stored_in(folder: &Path) -> String {
 /// One session's events, in the order in which its agent sends them. Each returns what the model is
 /// given.
 #[derive(Clone, Copy)]
-struct Hooks<'a> {
+pub struct Hooks<'a> {
     laptop: &'a Laptop,
     agent: &'static str,
     id: &'a str,
@@ -54,34 +54,34 @@ struct Hooks<'a> {
 }
 
 impl<'a> Hooks<'a> {
-    fn new(laptop: &'a Laptop, agent: &'static str, id: &'a str) -> Self {
+    pub fn new(laptop: &'a Laptop, agent: &'static str, id: &'a str) -> Self {
         Self { laptop, agent, id, subagent: None }
     }
 
-    fn event(self, name: &str, mut fields: Value) -> Value {
+    pub fn event(self, name: &str, mut fields: Value) -> Value {
         (fields["hook_event_name"], fields["session_id"]) = (name.into(), self.id.into());
         (fields["cwd"], fields["agent_id"]) =
             (json!(self.laptop.path("orders")), json!(self.subagent));
         fields
     }
 
-    fn send(self, name: &str, fields: Value) -> String {
+    pub fn send(self, name: &str, fields: Value) -> String {
         self.laptop.hook(self.agent, &self.event(name, fields)).unwrap()
     }
 
-    fn start(self) -> String {
+    pub fn start(self) -> String {
         self.send("SessionStart", json!({ "source": "resume" }))
     }
 
-    fn prompt(self, text: &str) -> String {
+    pub fn prompt(self, text: &str) -> String {
         self.send("UserPromptSubmit", json!({ "prompt": text }))
     }
 
-    fn reply(self, text: &str) -> String {
+    pub fn reply(self, text: &str) -> String {
         self.send("Stop", json!({ "last_assistant_message": text }))
     }
 
-    fn tool(self, name: &str, input: Value, response: &str) -> String {
+    pub fn tool(self, name: &str, input: Value, response: &str) -> String {
         let call = json!({ "tool_name": name, "tool_input": input, "tool_response": response });
         match self.agent {
             "claude" | "pi" => self.send("PostToolBatch", json!({ "tool_calls": [call] })),
@@ -89,7 +89,7 @@ impl<'a> Hooks<'a> {
         }
     }
 
-    fn touch(self, file: &str) -> String {
+    pub fn touch(self, file: &str) -> String {
         match self.agent {
             "codex" => self.tool("Bash", json!({ "command": format!("sed -n 1,9p {file}") }), ""),
             _ => {
@@ -98,11 +98,11 @@ impl<'a> Hooks<'a> {
         }
     }
 
-    fn compact(self) -> String {
+    pub fn compact(self) -> String {
         self.compact_to("An orders service.")
     }
 
-    fn compact_to(self, summary: &str) -> String {
+    pub fn compact_to(self, summary: &str) -> String {
         let restart = || self.send("SessionStart", json!({ "source": "compact" }));
         let after = |summary| self.send("PostCompact", json!({ "compact_summary": summary }));
         match self.agent {

@@ -173,7 +173,7 @@ fn a_package_adds_its_rules_to_the_repositorys_and_lint_knows_what_git_ignores()
     let mut git = std::process::Command::new("git");
     rig::run(git.arg("init").current_dir(laptop.path("orders"))).unwrap();
     let touch = |folder, command| {
-        let event = json!({ "hook_event_name": "PostToolUse", "session_id": "s", "cwd": laptop.path(folder), "tool_input": { "command": command } });
+        let event = json!({ "hook_event_name": "PostToolBatch", "session_id": "s", "cwd": laptop.path(folder), "tool_calls": [{ "tool_input": { "command": command } }] });
         laptop.hook("claude", &event).unwrap()
     };
     let given = touch("orders/web", "cat src/api/orders.rs && cd web && cat a.ts");

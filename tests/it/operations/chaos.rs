@@ -8,16 +8,19 @@ use crate::stage::BINARY;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_is_lost_or_billed_twice_under_faults() {
-    let plan = Plan { seed: 1, faults: 20, compactions: 100, agents: 4, allowance: None };
+    let plan = Plan { seed: 1, faults: 20, compactions: 100, agents: 6, allowance: None };
     let audit = run(Path::new(BINARY), &plan).await.unwrap();
     let happened = [
         "faults: redis wipe",
         "faults: queue fill",
-        "blocks checked",
-        "pinned requests",
+        "blocks checked: thinking",
+        "blocks checked: hooks",
+        "blocks checked: chat",
+        "pinned requests: on the replica that saw the compaction",
         "legs: winner",
     ];
-    let is_thorough =
-        happened.iter().all(|what| audit.counts.get(*what).is_some_and(|count| *count > 0));
-    assert!(audit.violations.is_empty() && is_thorough, "{audit}");
+    for what in happened {
+        assert!(audit.counts.get(what).is_some_and(|count| *count > 0), "no {what}: {audit}");
+    }
+    assert!(audit.violations.is_empty(), "{audit}");
 }

@@ -22,8 +22,13 @@ async fn it_passes_a_sound_fleet_and_says_how_to_fix_each_fault() {
     ];
     assert!(passed && found.iter().all(|words| said.contains(words)), "{said}");
     assert!(stage.provider.seen().is_empty());
-    let keys: Vec<String> = stage.redis(&["KEYS", "*"]).await;
-    assert_eq!(keys, ["carryover:1:{index}:patterns:applied"], "only the gateway has written");
+    let mut keys: Vec<String> = stage.redis(&["KEYS", "*"]).await;
+    keys.sort();
+    assert_eq!(
+        keys,
+        ["migrations", "patterns"].map(|it| format!("carryover:1:{{index}}:{it}:applied")),
+        "only the gateway has written"
+    );
 
     let nowhere = |scheme| format!("{scheme}://user:hunter2@127.0.0.1:{}", free_port());
     let database = stage.environment.iter().find(|(key, _)| key.ends_with("DATABASE_URL")).unwrap();

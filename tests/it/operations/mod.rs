@@ -17,9 +17,9 @@ use axum::{
     http::request::Builder,
     response::{IntoResponse, Response},
 };
+use config::KeyHash;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
 use rig::Deployment;
-use runtime::config::KeyHash;
 use scripted::{Seen, Session, story};
 
 use crate::stage::{Gate, session};

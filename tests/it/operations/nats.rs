@@ -12,7 +12,6 @@ use contracts::Outcome;
 use futures_util::StreamExt;
 use queue::{Backend, Delivery, Disposition, Error, Lane, Nats, Topic};
 use rig::{Kind, Server, eventually};
-use runtime::config;
 use scripted::story::{self, RULE, UNDERSTOOD};
 
 use super::{admin, session_of, tenant};

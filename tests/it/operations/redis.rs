@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use redis::FromRedisValue;
 use rig::{Kind, Server, eventually};
-use runtime::config;
 use scripted::{
     Session,
     story::{self, NEW_PORT, RULE, UNDERSTOOD},
@@ -169,8 +168,7 @@ async fn a_redis_cluster_carries_blocks_and_pins_on_every_node() {
     assert_eq!(scene.json(&["erase", "--tenant", "local", "--yes"])["branches"], 8);
     let left = nodes.iter().flat_map(|node| ask::<Vec<String>>(node, "KEYS *"));
     let holds_no_text = |key: &String| {
-        let ends =
-            [":erasures", ":erasures:count", ":counts:all", ":patterns:applied", ":window:erased"];
+        let ends = [":erasures", ":erasures:count", ":counts:all", ":applied", ":window:erased"];
         ends.iter().any(|end| key.ends_with(end))
     };
     assert_eq!(left.filter(|key| !holds_no_text(key)).collect::<Vec<_>>(), [""; 0]);

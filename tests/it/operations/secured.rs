@@ -147,12 +147,12 @@ async fn nats_takes_a_token_or_an_nkey() {
     .unwrap();
     let by_token = Server::nats_with(&["--auth", "token"]).unwrap();
     let by_key = Server::nats_with(&["-c", settings.to_str().unwrap()]).unwrap();
-    let at = runtime::config::Nats::at;
+    let at = config::Nats::at;
     for (config, is_let_in) in [
         (at(&by_token.url), false),
         (at(&by_token.url.replace("//", "//token@")), true),
         (at(&by_key.url), false),
-        (runtime::config::Nats { credentials_file: Some(seed), ..at(&by_key.url) }, true),
+        (config::Nats { credentials_file: Some(seed), ..at(&by_key.url) }, true),
     ] {
         assert_eq!(queue::Nats::new(&config).unwrap().describe().await.is_ok(), is_let_in);
     }

@@ -115,7 +115,7 @@ async fn a_worker_that_finishes_between_two_turns_changes_no_byte() {
 }
 
 #[tokio::test]
-async fn with_thinking_on_a_pin_needs_the_operators_word_and_nothing_is_lost_without_it() {
+async fn with_thinking_on_a_pin_is_in_the_first_request_only_at_the_operators_word() {
     for opts_in in [false, true] {
         let scene =
             Scene::new(Kind::Embedded, &format!("{WAITS}continuity.pin_with_thinking = {opts_in}"))
@@ -127,13 +127,13 @@ async fn with_thinking_on_a_pin_needs_the_operators_word_and_nothing_is_lost_wit
         }
         scene.compact_opaquely(0, &mut session, 2).await;
         let rewound = session.clone();
-        for _ in 0..2 {
-            assert_eq!(scene.turn(session.user("Go on.")).await.contains(RULE), opts_in);
+        for has_rule in [opts_in, true] {
+            assert_eq!(scene.turn(session.user("Go on.")).await.contains(RULE), has_rule);
         }
         // A rewind to before the pin's place gives it another, and the first stays as it was.
         let mut rewound = Session { history: rewound.history[..1].to_vec(), ..rewound };
-        for _ in 0..2 {
-            assert_eq!(scene.turn(rewound.user("Try again.")).await.contains(RULE), opts_in);
+        for has_rule in [opts_in, true] {
+            assert_eq!(scene.turn(rewound.user("Try again.")).await.contains(RULE), has_rule);
         }
         assert_has(&scene.compact(session.user(NEW_PORT)).await, &[RULE, NEW_PORT], &[]);
 

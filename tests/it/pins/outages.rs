@@ -53,10 +53,12 @@ async fn a_store_that_is_back_when_the_summary_comes_loses_nothing() {
 
 #[tokio::test]
 async fn a_link_that_comes_too_late_for_its_window_still_serves_the_next_boundary() {
-    let scene = Scene::new(Kind::Fleet, WAITS).await;
+    let mut scene = Scene::new(Kind::Fleet, WAITS).await;
     let mut session = opened(&scene, CODEX, "s").await;
     session.typed.clear();
     scene.compact_opaquely(0, &mut session, 0).await;
+    // Another replica, which did not see the compaction.
+    scene.stage.deployment.restart(0).unwrap();
     let key = async |kind| scene.redis::<Vec<String>>(&["KEYS", kind]).await.remove(0);
     let link = key("*:link:*").await;
     scene.redis::<()>(&["RENAME", &link, "late"]).await;
@@ -106,7 +108,7 @@ async fn a_pin_that_the_store_has_lost_is_counted_and_the_turn_goes_on() {
 
 #[tokio::test]
 async fn a_pin_that_comes_late_follows_the_thinking_that_was_signed_without_it() {
-    let scene =
+    let mut scene =
         Scene::new(Kind::Fleet, &format!("{HURRIES}continuity.pin_with_thinking = true")).await;
     let mut session = Session::new(Agent::ClaudeCode, "s");
     session.fields["thinking"] = json!({ "type": "adaptive" });
@@ -114,6 +116,7 @@ async fn a_pin_that_comes_late_follows_the_thinking_that_was_signed_without_it()
     scene.compact_opaquely(0, &mut session, 0).await;
     let is_linked = async || scene.redis::<Vec<String>>(&["KEYS", "*:link:*"]).await.pop();
     rig::eventually("the link", is_linked).await.unwrap();
+    scene.stage.deployment.restart(0).unwrap();
     let redis = &scene.stage.deployment.redis.as_ref().unwrap().process;
     redis.signal("STOP").unwrap();
     assert_eq!(scene.turn(session.user("Go on.")).await, "");

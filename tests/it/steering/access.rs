@@ -1,7 +1,7 @@
 //! Who may see and change what.
 
+use config::KeyHash;
 use rig::Kind;
-use runtime::config::KeyHash;
 use scripted::story::{self, RULE};
 use serde_json::{Value, json};
 

@@ -27,11 +27,7 @@ async fn an_edit_is_in_the_block_from_the_next_boundary_on() {
         assert_eq!(stage.json(&["remember", TOLD])["is_new"], false);
         stage.text(&["forget", "VENDOR"]);
         assert_has(&stage.compact(&mut session).await, &[TOLD, OLD_PORT], &[RULE]);
-        assert_has(
-            &stage.compact(session.user(RULE).user(NEW_PORT)).await,
-            &[TOLD, NEW_PORT],
-            &[RULE],
-        );
+        assert_has(&stage.compact(session.user(NEW_PORT)).await, &[TOLD, NEW_PORT], &[RULE]);
 
         stage.text(&["restore", "1"]);
         assert_has(

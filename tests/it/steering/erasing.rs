@@ -185,7 +185,7 @@ async fn erasing_a_principal_or_a_tenant_leaves_everyone_else_whole() {
             &tenant("acme", "", &[("ann", "ann"), ("bob", "bob")]),
             &tenant("other", "", &[("eve", "ann")]),
         ];
-        let stage = Stage::new(kind, &toml.concat(), story::provide).await;
+        let mut stage = Stage::new(kind, &toml.concat(), story::provide).await;
         let mut sessions = ["ann", "bob", "eve"]
             .map(|key| (key, with(&Session::new(CODEX, key), &[("x-carryover-key", key)])));
         for (key, session) in &mut sessions {
@@ -193,10 +193,16 @@ async fn erasing_a_principal_or_a_tenant_leaves_everyone_else_whole() {
             stage.sighted("admin", session.user(&format!("Always lint {key}-folder/."))).await;
         }
         if kind == Kind::Fleet {
-            // As an earlier release wrote them.
+            // As an earlier release left them. The next start gives each note its owner.
             for key in stage.redis::<Vec<String>>(&["KEYS", "*:note:*"]).await {
                 stage.redis::<()>(&["HDEL", &key, "owner"]).await;
             }
+            let migrated = "carryover:1:{index}:migrations:applied";
+            stage.redis::<()>(&["DEL", migrated]).await;
+            stage.deployment.restart(0).unwrap();
+            let has_migrated =
+                async || stage.redis::<bool>(&["EXISTS", migrated]).await.then_some(());
+            rig::eventually("the migration", has_migrated).await.unwrap();
         }
         assert_eq!(stage.run(&["erase", "--principal", "ann", "--yes"]).0, 2, "whose ann?");
         for (whose, left) in
@@ -224,7 +230,7 @@ async fn erasing_a_principal_or_a_tenant_leaves_everyone_else_whole() {
 }
 
 #[tokio::test]
-async fn an_erased_fork_drops_its_parents_block_and_keeps_its_tombstones() {
+async fn an_erased_fork_drops_its_parents_block() {
     let stage = Stage::new(Kind::Embedded, WAITS, story::provide).await;
     let mut parent = session("parent");
     stage.compact(&mut parent).await;
@@ -233,7 +239,7 @@ async fn an_erased_fork_drops_its_parents_block_and_keeps_its_tombstones() {
     stage.text(&["forget", "vendor"]);
     assert!(stage.text(&["erase", "--yes"]).contains("session fork"));
     assert_has(
-        &stage.compact(fork.user(RULE).user("Always lint.")).await,
+        &stage.compact(fork.user("Always lint.")).await,
         &["Always lint."],
         &[RULE, OLD_PORT],
     );

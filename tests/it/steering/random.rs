@@ -33,11 +33,10 @@ impl Thread {
             self.sessions.truncate(rng.usize(1..=self.sessions.len()));
         }
         let (mut session, store) = (self.sessions.last().unwrap().clone(), stage.any_store().await);
-        let said = format!(
-            "Never edit part{}/. Wrong again in {}, didn't I say German?",
-            rng.u8(..8),
-            rng.u32(..)
-        );
+        let rule = format!("Never edit part{}/.", rng.u8(..8));
+        // Typing it again brings it back.
+        self.forgotten.remove(&rule);
+        let said = format!("{rule} Wrong again in {}, didn't I say German?", rng.u32(..));
         session.user(&said).user(if rng.u8(..5) == 0 { SLOW } else { "Go on." });
         let block = stage.compact(&mut session).await;
         assert!(

@@ -24,8 +24,10 @@ struct Memory {
     serial: usize,
     /// Each opaque summary that was given out, with its signature.
     summaries: HashSet<(String, String)>,
-    /// The items of each response so far, by its id.
+    /// The items of each response or conversation so far, by its id.
     responses: HashMap<String, Vec<Value>>,
+    /// The whole request that each message of a thread has left, by that message's id.
+    threads: HashMap<String, Value>,
     contexts: Vec<(Seen, Vec<Value>)>,
     refusals: Vec<&'static str>,
 }
@@ -37,8 +39,8 @@ impl Strict {
         if request.opens_socket() || request.is_extraction() {
             return reply.to(request);
         }
-        let (mut memory, body) = (self.memory(), request.json());
-        let (context, prefix) = match memory.check(request.api(), &body) {
+        let (mut memory, mut body) = (self.memory(), request.json());
+        let (context, prefix) = match memory.check(request.api(), &mut body) {
             Ok(checked) => checked,
             Err(reason) => {
                 memory.refusals.push(reason);
@@ -62,17 +64,20 @@ impl Strict {
         } else if thinks {
             reply.thinking = Some(prefix.to_string());
         }
+        let whole: Value =
+            serde_json::from_str(&reply.body(request.api(), false)).unwrap_or_default();
         if request.api() == Api::Responses {
-            let whole: Value =
-                serde_json::from_str(&reply.body(Api::Responses, false)).unwrap_or_default();
-            memory
-                .responses
-                .insert(text(&whole["id"]), [context.clone(), list(&whole["output"])].concat());
+            let items = [context.clone(), list(&whole["output"])].concat();
+            for id in [&whole["id"], &body["conversation"]].into_iter().filter_map(Value::as_str) {
+                memory.responses.insert(id.into(), items.clone());
+            }
+        } else if body["thread"].is_object() {
+            let said = json!({ "role": "assistant", "content": whole["content"] });
+            body["messages"] = [context.clone(), vec![said]].concat().into();
+            memory.threads.insert(text(&whole["id"]), body);
         }
         memory.contexts.push((request.clone(), context.clone()));
         if request.target.ends_with("/compact") {
-            let whole: Value =
-                serde_json::from_str(&reply.body(Api::Responses, false)).unwrap_or_default();
             let kept = context.into_iter().filter(|item| item["role"] == "user");
             return Json(
                 json!({ "output": kept.chain(list(&whole["output"])).collect::<Vec<_>>() }),
@@ -96,6 +101,7 @@ impl Strict {
         let mut memory = self.memory();
         memory.contexts.clear();
         memory.responses.clear();
+        memory.threads.clear();
     }
 
     pub fn refusals(&self) -> Vec<&'static str> {
@@ -109,7 +115,14 @@ impl Strict {
 
 impl Memory {
     /// Returns the history, and the hash that a signature after it must hold.
-    fn check(&self, api: Api, body: &Value) -> Result<(Vec<Value>, u64), &'static str> {
+    fn check(&self, api: Api, body: &mut Value) -> Result<(Vec<Value>, u64), &'static str> {
+        if let Some(id) = body["thread"]["previous_message_id"].as_str() {
+            let mut earlier = self.threads.get(id).ok_or("no such previous message")?.clone();
+            earlier["messages"] =
+                [list(&earlier["messages"]), list(&body["messages"])].concat().into();
+            earlier["compaction"] = body["compaction"].take();
+            *body = earlier;
+        }
         if body.to_string().matches("\"cache_control\":{").count() > MAX_CACHE_MARKS {
             return Err("more than four cache_control marks");
         }
@@ -124,7 +137,7 @@ impl Memory {
     fn check_input(&self, body: &Value) -> Result<Vec<Value>, &'static str> {
         let earlier = match body["previous_response_id"].as_str() {
             Some(id) => self.responses.get(id).ok_or("no such previous response")?.clone(),
-            None => Vec::new(),
+            None => self.responses.get(&text(&body["conversation"])).cloned().unwrap_or_default(),
         };
         let context = [earlier, list(&body["input"])].concat();
         let is_altered = |item: &Value| {

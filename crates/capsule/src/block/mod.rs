@@ -16,23 +16,19 @@ mod verbatim;
 mod view;
 mod write;
 
-use std::sync::LazyLock;
+use crate::{Kind, PlanState, StepStatus, line::RATIONALE};
 
 pub use allowance::{Allowance, Unit};
 pub use read::Block;
-use regex::Regex;
 pub use sign::Keyring;
 pub use verbatim::Verbatim;
 pub use view::{Part, View};
 pub(crate) use write::{block_bytes, fact_bytes, step_bytes};
 
-use crate::{Kind, PlanState, StepStatus};
-
 const OPEN: &str = "<carryover v=\"1\" ref=\"";
 const SIGNATURE: &str = "\" sig=\"";
 const OPEN_END: &str = "\">";
 const CLOSE: &str = "</carryover>";
-const RATIONALE: &str = " — why: ";
 const LEFT_OUT: &str = "Older facts left out to fit: ";
 /// Stands above the headings if they would hide which of two lines is the later.
 const NUMBERED: &str =
@@ -65,13 +61,3 @@ const STEP_MARKS: [(StepStatus, &str); 4] = [
     (StepStatus::InProgress, "[in progress] "),
     (StepStatus::Completed, "[completed] "),
 ];
-
-/// Makes text safe as one line of a block. Every closing tag is defused, not only ours, because
-/// agents cut their own tags out of a summary by pattern, which would break the signature.
-pub(crate) fn one_line(text: &str) -> String {
-    static TAG: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)<( ?(?:/|carryover))").expect("a valid pattern"));
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}');
-    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    TAG.replace_all(&line, r"<\$1").replace(RATIONALE.trim(), "- why:")
-}

@@ -25,30 +25,20 @@ pub(crate) mod wording;
 
 use std::collections::HashMap;
 
-pub(crate) use approval::plan_verdict;
-pub use wording::Tie;
-
 use self::{
     language::Cues, offer::Offer, reader::Reader, standing::Standing, statement::Statement,
 };
 use crate::{
-    ConflictKey, Contents, Entry, Event, Evidence, Fact, Form, Redactor, Score, Sentence, Source,
-    Told, merge::Findings,
+    Awaiting, Contents, Entry, Evidence, Fact, Form, Kind, Score, Sentence, Source, line::one_line,
+    merge::Findings,
 };
+
+pub(crate) use approval::plan_verdict;
+pub use wording::Tie;
 
 /// A sentence with one of these may undo an earlier line.
 const TURNS: Cues =
     Cues::CHANGE.union(Cues::INSTEAD).union(Cues::RETRACT).union(Cues::PERMIT).union(Cues::WAIVE);
-
-/// Reads the lexicon and compiles the patterns, which would otherwise hold up the first compaction.
-pub fn warm_up() {
-    let said =
-        ["Why?\n1. Use tabs, not spaces.", "Yes. Run it on port 1, and again:\n```\n<a>\n```"];
-    let events = said
-        .into_iter()
-        .flat_map(|text| [Event::Assistant(text.into()), Event::Human(text.into())]);
-    findings(&Contents::default(), &Source::new(0, events.collect(), &Redactor::default()));
-}
 
 pub(crate) fn findings(base: &Contents, source: &Source) -> Findings {
     let mut reader = Reader::new(Standing::after(base));
@@ -66,34 +56,6 @@ pub(crate) fn findings(base: &Contents, source: &Source) -> Findings {
     reader.standing.findings
 }
 
-/// The standing facts of `next`, which was made without `base`, as if said `windows` later.
-pub(crate) fn sequel(base: &Contents, next: &Contents, windows: u32) -> Findings {
-    let mut standing = Standing::after(base);
-    for mut fact in next.in_order().into_iter().cloned() {
-        fact.evidence.position.window += windows;
-        standing.take(fact);
-    }
-    standing.findings
-}
-
-/// What a person gives by hand stands without being picked, and replaces as anything said does.
-pub(crate) fn told<'a>(
-    base: &Contents,
-    told: impl Iterator<Item = (&'a Told, Evidence)>,
-) -> Findings {
-    let mut standing = Standing::after(base);
-    for (Told { kind, text, rationale }, evidence) in told {
-        let kind = kind.unwrap_or_else(|| Statement::of(text).kind());
-        standing.take(Fact::new(kind, text, evidence).because(rationale.as_deref()));
-    }
-    standing.findings
-}
-
-/// The subject of a fact's text, where rules can be sure of it.
-pub(crate) fn subject_key(text: &str) -> Option<ConflictKey> {
-    Statement::of(text).key
-}
-
 /// Whether a reply to the assistant's last words could settle something.
 pub(crate) fn is_open(proposal: &[String]) -> bool {
     Offer::of(proposal).is_open()
@@ -109,7 +71,7 @@ pub(crate) fn invites_reply(proposal: &[String]) -> bool {
 /// that kept none. It goes by the text alone.
 pub(crate) fn score_of(fact: &Fact) -> Score {
     let text = Tie::split(&fact.text).map_or(&fact.text[..], |(context, ..)| context);
-    let form = Form { may_be_pasted: wording::is_perhaps_pasted(text), item: None };
+    let form = Form { may_be_pasted: wording::is_perhaps_pasted(text), ..Form::default() };
     let (text, position) = (wording::unmarked(text).into(), fact.evidence.position);
     let alone = scorer::score(&[Sentence { position, text, form }], Default::default())[0].score();
     if fact.kind.is_firm() { alone.max(Score::of(1.0)) } else { alone.min(Score::of(1.0)) }
@@ -129,5 +91,34 @@ pub(crate) fn undoes_one(earlier: &[&Fact]) -> impl Fn(&Fact) -> bool + use<> {
         let sets = claims.iter().any(|claim| !claim.settings.is_empty());
         let is_later = |term| first_said.get(&term).is_some_and(|at| *at < fact.evidence.position);
         (sets || cues.intersects(TURNS | Cues::NEGATION | Cues::NOW)) && terms.iter().any(is_later)
+    }
+}
+
+/// Facts that stand without being picked, and replace as anything said does.
+pub(crate) fn given(base: &Contents, facts: impl Iterator<Item = Fact>) -> Findings {
+    let mut standing = Standing::after(base);
+    facts.for_each(|fact| standing.take(fact));
+    standing.findings
+}
+
+pub(crate) fn kind_of(text: &str) -> Kind {
+    Statement::of(text).kind()
+}
+
+impl Fact {
+    /// An active fact, keyed by the subject that the local tier sees in its text.
+    pub fn new(kind: Kind, text: &str, evidence: Evidence) -> Self {
+        let key = kind.is_firm().then(|| Statement::of(&one_line(text)).key);
+        Self::keyed(kind, text, key.flatten(), evidence)
+    }
+}
+
+impl Contents {
+    /// One with a choice pending is not, because only its block leads the reply back to it.
+    pub fn is_empty(&self) -> bool {
+        self.facts().next().is_none()
+            && self.plan.as_ref().is_none_or(|plan| plan.steps.is_empty())
+            && self.left_out == 0
+            && !matches!(&self.awaiting, Some(Awaiting::Proposal(words)) if is_open(words))
     }
 }

@@ -73,7 +73,7 @@ impl Scored<'_> {
             && !self.signs.contains(Signs::POLITE)
             && !self.text.has(Cues::UNDECIDED);
         !(asks
-            || self.form.may_be_pasted
+            || self.form.is_doubtful()
             || self.pick.is_vetoed
             || self.is_hold()
             || self.is_leave())

@@ -5,14 +5,12 @@
 
 use std::sync::LazyLock;
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     classifier::{self, Speaker},
     language::{Cues, Signs, Text, bare},
     pick::{Pick, pick},
 };
-use crate::{Form, Message, Position, Sentence};
+use crate::{Form, Message, Outcome, Position, Sentence};
 
 pub const WORD_BITS: u32 = 16;
 /// The weight of a word is stored as one signed byte, in these steps.
@@ -27,16 +25,6 @@ static TRAIT_WEIGHTS: LazyLock<Vec<f32>> = LazyLock::new(|| {
     include_str!("weights/traits.tsv").lines().filter_map(weight).collect()
 });
 
-/// What the assistant said that it had done about a message.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Outcome {
-    built: bool,
-    mended: bool,
-    ran: bool,
-    asked: bool,
-}
-
 impl Outcome {
     pub(crate) fn of(reply: &str) -> Self {
         let end = &reply[reply.ceil_char_boundary(reply.len().saturating_sub(OUTCOME_BYTES))..];
@@ -47,10 +35,6 @@ impl Outcome {
             ran: signs.contains(Signs::RAN),
             asked: end.contains(['?', '？']),
         }
-    }
-
-    pub(crate) fn is_unknown(&self) -> bool {
-        *self == Self::default()
     }
 
     pub(super) fn is_done(self) -> bool {

@@ -10,10 +10,8 @@ mod tests;
 
 use std::sync::LazyLock;
 
-pub(crate) use appended::cut_appended;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-pub(crate) use split::{MAX_SENTENCE_CHARS, split};
 
 use self::{
     markup::{Markup, Voice, is_fence, lines},
@@ -21,8 +19,11 @@ use self::{
 };
 use crate::{
     local::language::{Cues, Text},
-    redact,
+    redact::redact,
 };
+
+pub(crate) use appended::cut_appended;
+pub(crate) use split::{MAX_SENTENCE_CHARS, split};
 
 /// A line that introduces a list is repeated before each item, if it is no longer than this.
 const MAX_LEAD_BYTES: usize = 80;
@@ -52,12 +53,19 @@ pub struct Form {
     /// It may be somebody else's, so it is never firm and retires nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub may_be_pasted: bool,
+    /// The user may have taken its turn back, so it is never firm and retires nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_rewound: bool,
     /// The number of the list item that it opens, or 0 for a bullet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item: Option<u16>,
 }
 
 impl Form {
+    pub(crate) fn is_doubtful(self) -> bool {
+        self.may_be_pasted || self.may_be_rewound
+    }
+
     pub(crate) fn is_plain(&self) -> bool {
         *self == Self::default()
     }
@@ -185,7 +193,8 @@ fn prose_lines(text: &str) -> Vec<(Form, String)> {
             let item = bullet.map(|bullet| number(bullet).unwrap_or(0));
             let item = item.or((is_under_ban && !continues(previous, words)).then_some(0));
             is_under_ban |= opens_list && item.is_none() && is_ban(words);
-            let form = Form { may_be_pasted: run[0] == Voice::MayBePasted, item };
+            let form =
+                Form { may_be_pasted: run[0] == Voice::MayBePasted, item, ..Form::default() };
             match found.last_mut() {
                 Some((before, last)) if item.is_none() && continues(previous, words) => {
                     before.may_be_pasted |= form.may_be_pasted;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Redactor, redact};
 use crate::{
     Awaiting, Capsule, ConflictKey, Entry, Fact, FactId, Hasher, Hex, Source, Step,
-    source::step_texts,
+    event::step_texts,
 };
 
 impl Redactor {
@@ -29,6 +29,14 @@ impl Redactor {
         }
         self.awaiting(contents.awaiting.as_mut());
         (contents != *capsule.contents()).then(|| capsule.holding(contents))
+    }
+
+    pub fn capsules(&self, capsules: &mut [Capsule]) {
+        for capsule in capsules {
+            if let Some(clean) = self.capsule(capsule) {
+                *capsule = clean;
+            }
+        }
     }
 
     /// A fact's id and key are made of its words, so they change too. Of two that then read alike, the

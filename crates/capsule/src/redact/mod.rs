@@ -1,6 +1,7 @@
 //! Removes secrets from text before it is stored or shown to an extractor.
 
 mod carried;
+mod messages;
 mod nearby;
 mod passwords;
 mod patterns;
@@ -11,16 +12,11 @@ mod tests;
 mod tokens;
 mod values;
 
-use std::{borrow::Cow, fmt, str::FromStr, sync::LazyLock};
+use std::{borrow::Cow, fmt, str::FromStr};
 
-pub(crate) use patterns::{redact, redact_reply};
 use regex::{Captures, Match, Regex};
 
-use self::patterns::{Asked, compile};
-use crate::{
-    Event,
-    source::{proposal, question},
-};
+pub(crate) use patterns::{redact, redact_reply};
 
 pub(crate) const REDACTED: &str = "[redacted]";
 
@@ -55,53 +51,6 @@ impl FromStr for Pattern {
 pub struct Redactor(pub Vec<Pattern>);
 
 impl Redactor {
-    /// A whole message without its secrets. `replied_to` is the assistant's before it, or nothing.
-    pub fn message(&self, replied_to: &str, mut text: String) -> String {
-        self.apply(&mut text);
-        redact_reply(question(&proposal(replied_to)), &text)
-    }
-
-    /// The same for an event. `asked` is what [`Self::asked`] made of the assistant's last words.
-    pub fn event(&self, asked: &str, mut event: Event) -> Event {
-        for text in event.texts() {
-            self.apply(text);
-            *text = redact(text);
-        }
-        match &mut event {
-            Event::Human(text) => *text = redact_reply(asked, text),
-            Event::Answer { question, answer } => *answer = redact_reply(question, answer),
-            _ => {}
-        }
-        event
-    }
-
-    /// A question that has a reply redacted as `words` would, and holds nothing of them.
-    pub fn asked(words: &str) -> &'static str {
-        match Asked::of(question(&proposal(words))) {
-            Asked::Nothing => "",
-            Asked::ForOne => "What is the secret?",
-            Asked::AboutOne => "A secret?",
-        }
-    }
-
-    /// As [`Self::message`], for a tool's call or result. That is often JSON, or JSON inside JSON, whose escapes
-    /// would hide where a secret starts.
-    pub fn tool_text(&self, mut text: String) -> String {
-        static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r#"\\+([nrt"/])"#));
-        let unescaped = |found: &Captures<'_>| match &found[1] {
-            "n" | "r" => "\n".into(),
-            "t" => "\t".into(),
-            mark => mark.to_owned(),
-        };
-        let plain = ESCAPE.replace_all(&text, unescaped).into_owned();
-        // A backslash may be a path's, so text is left as it was unless it hides a secret.
-        let redacted = self.message("", plain.clone());
-        if redacted != plain {
-            text = redacted;
-        }
-        self.message("", text)
-    }
-
     pub(crate) fn apply(&self, text: &mut String) {
         for Pattern(pattern) in &self.0 {
             let replacement = |found: &Captures<'_>| {

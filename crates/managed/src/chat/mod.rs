@@ -9,29 +9,12 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use self::sends::Send;
+use crate::{About, Change, Continued, Fill, Task, Unkept};
+
 pub use self::{
     sends::{Admitted, Completed, SendId},
     tasks::NotAsked,
 };
-use crate::{Change, Fill, Task, Unkept};
-
-/// What the chat's latest request said of it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct About {
-    pub session: Option<Label>,
-    pub profile: Option<String>,
-    pub model: Option<Label>,
-    pub is_subagent: bool,
-}
-
-/// The branch that a chat goes on in.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Continued {
-    pub branch: BranchBinding,
-    pub session: Label,
-    /// How many of the old branch's turns its summary stands for.
-    pub covers: u32,
-}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Chat {

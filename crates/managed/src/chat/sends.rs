@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use runtime::config::Policy;
+use config::Policy;
 use serde::{Deserialize, Serialize};
 
 use super::{About, Chat, NotAsked};

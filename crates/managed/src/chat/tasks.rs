@@ -2,8 +2,8 @@
 
 use capsule::{Hasher, Label};
 use chrono::{DateTime, Utc};
+use config::{Permission, Policy, Terms};
 use contracts::TaskId;
-use runtime::config::{Permission, Policy, Terms};
 
 use super::Chat;
 use crate::{Change, Ending, Failure, Fill, Ineligible, State, Task, Trigger, Unkept, may_run};

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use async_nats::{ConnectOptions, ServerAddr};
+use config::{self, Invalid};
 use percent_encoding::percent_decode_str;
-use runtime::config::{self, Invalid};
 
 /// A server that misses two is left for another. One that is frozen, or cut off, closes nothing.
 const PING_EVERY: Duration = Duration::from_secs(2);

@@ -17,8 +17,8 @@ use async_nats::{
     },
 };
 use async_trait::async_trait;
+use config::{self, Invalid};
 use futures_util::TryStreamExt;
-use runtime::config::{self, Invalid};
 use tokio::{
     runtime::Handle,
     sync::{Mutex, OnceCell},
@@ -40,6 +40,8 @@ const PAUSES_FOR_NEW_STREAM: [Duration; 4] = [
 pub struct Nats {
     config: config::Nats,
     context: OnceCell<Context>,
+    /// Set once streams made by an earlier release have been brought up to date.
+    migrated: OnceCell<()>,
     /// Drives the connection, whichever thread first needs it.
     home: Handle,
     /// Any error leaves these empty, so what NATS has lost is made again.
@@ -70,7 +72,8 @@ impl Nats {
     pub fn new(config: &config::Nats) -> Result<Self, Invalid> {
         connect::settings(config)?;
         let (config, home) = (config.clone(), Handle::current());
-        Ok(Self { config, context: OnceCell::new(), home, jobs: None.into(), legs: None.into() })
+        let (context, migrated) = (OnceCell::new(), OnceCell::new());
+        Ok(Self { config, context, migrated, home, jobs: None.into(), legs: None.into() })
     }
 
     /// Connects once, on a connection of its own, and changes nothing.
@@ -118,7 +121,11 @@ impl Nats {
     }
 
     async fn stream(&self, topic: Topic) -> Result<Stream, Error> {
-        streams::stream(self.context().await?, topic, self.config.replicas).await
+        let (context, replicas) = (self.context().await?, self.config.replicas);
+        if topic == Topic::Jobs {
+            self.migrated.get_or_try_init(|| streams::migrate(context, replicas)).await?;
+        }
+        streams::stream(context, topic, replicas).await
     }
 
     async fn next_job(&self, lease: Duration) -> Result<Option<Message>, Error> {
@@ -193,7 +200,7 @@ impl Backend for Nats {
                 Ok(())
             }
             Ok(_) => Ok(()),
-            Err(error) if is_full(&error.to_string()) => Err(Error::Full),
+            Err(error) if is_full(&error) => Err(Error::Full),
             Err(error) => Err(nats(error)),
         }
     }
@@ -237,9 +244,11 @@ impl Receipt for Message {
     }
 }
 
-/// NATS has one code for every failure to store.
-fn is_full(error: &str) -> bool {
-    error.contains("maximum messages") || error.contains("maximum bytes")
+/// NATS has one code for a stream that is at its limit, and for a disk that is.
+fn is_full(error: &jetstream::context::PublishError) -> bool {
+    let refusal =
+        std::error::Error::source(error).and_then(|it| it.downcast_ref::<jetstream::Error>());
+    refusal.is_some_and(|it| it.error_code() == jetstream::ErrorCode::STREAM_STORE_FAILED)
 }
 
 fn nats(error: impl Into<async_nats::Error>) -> Error {

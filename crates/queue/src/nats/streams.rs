@@ -41,37 +41,40 @@ pub(super) async fn stream(
     topic: Topic,
     replicas: u32,
 ) -> Result<Stream, Error> {
-    let without_lanes = stream::Config {
+    let mut config = stream::Config {
         name: name(topic),
         subjects: vec![subject(topic, &Lane::MAIN)],
         retention: RetentionPolicy::WorkQueue,
         discard: DiscardPolicy::New,
-        max_messages: topic.max_in_lane(),
+        max_messages: topic.max_messages(),
         max_age: topic.max_age(),
         max_message_size: MAX_MESSAGE_BYTES,
         num_replicas: replicas as usize,
         ..Default::default()
     };
-    let wanted = with_lanes(topic, &without_lanes).unwrap_or(without_lanes);
-    let stream = context.get_or_create_stream(wanted).await.map_err(nats)?;
-    if let Some(upgraded) = with_lanes(topic, &stream.cached_info().config) {
-        context.update_stream(upgraded).await.map_err(nats)?;
+    if topic == Topic::Jobs {
+        config.subjects.push(lanes_subject(topic));
+        (config.max_messages_per_subject, config.discard_new_per_subject) =
+            (topic.max_in_lane(), true);
     }
-    Ok(stream)
+    context.get_or_create_stream(config).await.map_err(nats)
 }
 
-/// `None` if it needs no change. No limit is lowered, since that would drop messages.
-fn with_lanes(topic: Topic, config: &stream::Config) -> Option<stream::Config> {
-    let lanes = lanes_subject(topic);
-    let has_lanes = config.subjects.iter().any(|known| *known == lanes || known.ends_with('>'));
-    let mut config = (topic == Topic::Jobs && !has_lanes).then(|| config.clone())?;
+/// Gives the jobs' stream of version 1 its tenants' lanes. No limit is lowered, since that would
+/// drop messages.
+pub(super) async fn migrate(context: &Context, replicas: u32) -> Result<(), Error> {
+    let (topic, lanes) = (Topic::Jobs, lanes_subject(Topic::Jobs));
+    let mut config = stream(context, topic, replicas).await?.cached_info().config.clone();
+    if config.subjects.iter().any(|known| *known == lanes || known.ends_with('>')) {
+        return Ok(());
+    }
     config.subjects.push(lanes);
     if (config.max_messages, config.discard) == (topic.max_in_lane(), DiscardPolicy::New) {
-        config.max_messages_per_subject = topic.max_in_lane();
-        config.discard_new_per_subject = true;
+        (config.max_messages_per_subject, config.discard_new_per_subject) =
+            (topic.max_in_lane(), true);
         config.max_messages = topic.max_messages();
     }
-    Some(config)
+    context.update_stream(config).await.map(drop).map_err(nats)
 }
 
 /// It has no `max_deliver`: a message past that would stay in the stream and take up room,

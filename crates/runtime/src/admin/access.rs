@@ -7,12 +7,13 @@ use axum::{
     extract::Request,
     middleware::{self, Next},
     response::IntoResponse,
+    routing::MethodRouter,
 };
 use capsule::Label;
+use config::{AdminKey, AdminRole, Config, Invalid, KeyHash, Secret};
 use http::{HeaderValue, StatusCode, header::AUTHORIZATION};
 
-use super::Refusal;
-use crate::config::{AdminKey, AdminRole, Config, Invalid, KeyHash, Secret};
+use super::{Refusal, Route};
 
 /// What a request is let in by.
 #[derive(Debug, Clone)]
@@ -40,7 +41,7 @@ impl Credential {
     }
 }
 
-/// Who sent a request that [`guard`] let in. It is in the request's extensions.
+/// Who sent a request that [`guarded`] let in. It is in the request's extensions.
 #[derive(Debug, Clone)]
 pub struct Caller {
     /// For the record of who did what: the start of its key's hash.
@@ -74,11 +75,29 @@ fn own(name: &str, own: Option<&Label>, asked: Option<Label>) -> Result<Option<L
     Ok(own.cloned().or(asked))
 }
 
-/// Opens `routes` only to keys with one of `roles`, and to an admin's.
-pub fn guard(routes: Router, config: &Config, roles: &'static [AdminRole]) -> Router {
+/// Opens each route only to keys with one of its roles, and to an admin's.
+pub fn guarded<S: Clone + Send + Sync + 'static>(
+    routes: Vec<Route<S>>,
+    state: &S,
+    config: &Config,
+) -> Router {
     let keys: Option<Arc<[AdminKey]>> =
         (!config.admin_is_open()).then(|| config.admin.keys.clone().into());
-    routes.route_layer(middleware::from_fn(move |mut request: Request, next: Next| {
+    let add = |router: Router, route: Route<S>| {
+        router.route(
+            route.path,
+            guard(route.handler.with_state(state.clone()), keys.clone(), route.roles),
+        )
+    };
+    routes.into_iter().fold(Router::new(), add)
+}
+
+fn guard(
+    handler: MethodRouter,
+    keys: Option<Arc<[AdminKey]>>,
+    roles: &'static [AdminRole],
+) -> MethodRouter {
+    handler.route_layer(middleware::from_fn(move |mut request: Request, next: Next| {
         let caller = admit(keys.as_deref(), roles, Credential::of(&request));
         async move {
             match caller {

@@ -1,11 +1,11 @@
 //! The admin listener: probes, metrics, and what the parts of the `/v1` API share.
 
 mod access;
-pub mod openapi;
 mod peer;
 mod refusal;
+mod routes;
 
-pub use access::{Caller, Credential, guard};
+pub use access::{Caller, Credential, guarded};
 use axum::{
     Router,
     extract::Request,
@@ -13,18 +13,19 @@ use axum::{
     response::IntoResponse,
     routing::{any, get},
 };
+use config::Config;
 use http::{StatusCode, header::AUTHORIZATION};
-pub use peer::{Call, Peer, with_query};
-pub use refusal::{Asked, Named, Refusal, Sent, finish, limit_bodies};
 use tower_service::Service;
 
 use crate::{
-    config::Config,
     connection::Connection,
     live::Live,
     loopback, metrics,
     owner::{self, Token},
 };
+pub use peer::{Call, Peer, with_query};
+pub use refusal::{Asked, Named, Refusal, Sent, finish, limit_bodies};
+pub use routes::{Part, Route, SchemaOf};
 
 pub const NO_ROUTE: &str = "there is nothing at this path";
 const WAITING: &str = "the ledger has not reached PostgreSQL yet";

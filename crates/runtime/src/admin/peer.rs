@@ -7,6 +7,7 @@ use axum::{
     body::{Body, Bytes, to_bytes},
     extract::Request,
 };
+use config::BaseUrl;
 use http::{
     Method, Response, StatusCode,
     header::{AUTHORIZATION, CONTENT_TYPE, VIA},
@@ -16,10 +17,7 @@ use serde_json::Value;
 use tower_service::Service;
 
 use super::{Credential, Refusal};
-use crate::{
-    client::{self, Client},
-    config::BaseUrl,
-};
+use crate::client::{self, Client};
 
 const MAX_REPLY_BYTES: usize = 64 * 1024 * 1024;
 

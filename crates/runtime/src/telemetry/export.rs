@@ -9,15 +9,13 @@ use std::{
 use async_trait::async_trait;
 use axum::body::{Body, to_bytes};
 use bytes::Bytes;
+use config::{BaseUrl, Invalid, Telemetry};
 use http::{HeaderName, HeaderValue, Request, Response};
 use opentelemetry_http::{HttpClient, HttpError};
 use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithHttpConfig};
 use tokio::runtime::Handle;
 
-use crate::{
-    client::{self, Client},
-    config::{BaseUrl, Invalid, Telemetry},
-};
+use crate::client::{self, Client};
 
 const PATH: &str = "/v1/traces";
 const TIMEOUT: Duration = Duration::from_secs(10);

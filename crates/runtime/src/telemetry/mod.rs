@@ -4,6 +4,7 @@ mod export;
 
 use std::{collections::HashMap, time::Duration};
 
+use config::{Invalid, Telemetry};
 use opentelemetry::{
     KeyValue,
     propagation::TextMapPropagator,
@@ -22,8 +23,6 @@ use tracing_subscriber::{
     layer::SubscriberExt,
     util::SubscriberInitExt,
 };
-
-use crate::config::{Invalid, Telemetry};
 
 pub const TRACEPARENT: &str = "traceparent";
 /// The target of spans that are for traces alone, and would only lengthen the lines of a log.

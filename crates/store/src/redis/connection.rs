@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, io, sync::Arc, time::Duration};
 
+use config::{self, Invalid};
 use redis::{
     AsyncConnectionConfig, Client, ClientTlsConfig, Cmd, ErrorKind, Pipeline, RedisError,
     RedisFuture, RedisResult, ServerErrorKind, TlsCertificates, Value,
@@ -10,10 +11,7 @@ use redis::{
     cluster_async::ClusterConnection,
     cluster_routing::{RoutingInfo, SingleNodeRoutingInfo::ByAddress},
 };
-use runtime::{
-    config::{self, Invalid},
-    live::Live,
-};
+use runtime::live::Live;
 use tokio::{runtime::Handle, sync::OnceCell};
 
 /// Within the store's own limit, so that a connection that has gone silent is seen to be.

@@ -6,12 +6,10 @@ mod connection;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use config::{self, Invalid};
 use futures_util::future::try_join_all;
 use redis::{FromRedisValue, InfoDict, Pipeline, RedisError, Script, Value};
-use runtime::{
-    config::{self, Invalid},
-    sql::{ms, now_ms},
-};
+use runtime::sql::{ms, now_ms};
 
 use self::connection::Link;
 use crate::{Backend, Error, Life, Ranked, Write, json, parse};
@@ -110,13 +108,14 @@ impl Backend for Redis {
         self.query(&pipeline).await
     }
 
-    async fn set(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
+    async fn set(&self, writes: &[Write<'_>]) -> Result<(), Error> {
         let mut pipeline = redis::pipe();
         pipeline.atomic();
         for Write { key, fields, life, .. } in writes {
-            pipeline.cmd("HSET").arg(key).arg(fields).pexpire(key, self.life_ms(*life)).ignore();
+            pipeline.cmd("HSET").arg(key).arg(fields).ignore();
+            pipeline.pexpire(key, self.life_ms(*life)).ignore();
         }
-        Ok(self.query::<Vec<u64>>(&pipeline).await?.into_iter().any(|added| added > 0))
+        self.query(&pipeline).await
     }
 
     async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error> {

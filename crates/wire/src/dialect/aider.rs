@@ -4,7 +4,7 @@ use super::{
     Dialect, Flattened, Spot, Typed, before,
     flat::{Pieces, Speaker},
 };
-use crate::transcript::Role;
+use crate::message::Role;
 
 const SUMMARY: &str = "I spoke to you previously about a number of things.";
 const END_OF_EXAMPLES: &str = "I switched to a new code base.";

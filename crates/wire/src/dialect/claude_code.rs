@@ -3,7 +3,7 @@
 use capsule::{Event, PlanEvent, PlanState};
 
 use super::{Dialect, Lineage, Spot, ToolUse, Typed, answers, before, harness, ids, inside, plans};
-use crate::{json::Object, rules::Evidence, transcript::Role};
+use crate::{json::Object, message::Role, rules::Evidence};
 
 const SUMMARY: &str = "This session is being continued from";
 const MID_TURN: &str = "The user sent a new message while";
@@ -43,7 +43,7 @@ impl Dialect for ClaudeCode {
         (spot.role == Role::User && text.starts_with(SUMMARY)).then_some(text)
     }
 
-    fn leaves_witnesses(&self, request: &Evidence<'_>) -> bool {
+    fn vouches(&self, request: &Evidence<'_>) -> bool {
         request.request.declared.session.is_some()
     }
 

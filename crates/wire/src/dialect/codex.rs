@@ -8,8 +8,8 @@ use regex::Regex;
 use super::{Dialect, Lineage, Spot, ToolUse, Typed, after_last, answers, before, ids, plans};
 use crate::{
     json::{Json, Object},
+    message::Role,
     rules::Evidence,
-    transcript::Role,
 };
 
 const SUMMARY: &str = "Another language model started to solve";
@@ -39,7 +39,7 @@ impl Dialect for Codex {
         (spot.role == Role::User && text.starts_with(SUMMARY)).then_some(text)
     }
 
-    fn leaves_witnesses(&self, request: &Evidence<'_>) -> bool {
+    fn vouches(&self, request: &Evidence<'_>) -> bool {
         request.request.declared.session.is_some()
     }
 

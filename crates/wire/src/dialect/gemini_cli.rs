@@ -5,8 +5,8 @@ use capsule::Event;
 use super::{ATTACHED_FILES, Dialect, Spot, ToolUse, Typed, answers, plans};
 use crate::{
     json::{Json, Object},
+    message::Role,
     rules::Evidence,
-    transcript::Role,
 };
 
 const MAIN_THREAD: &str = "<session_context>";
@@ -61,7 +61,7 @@ impl Dialect for GeminiCli {
         !opens_main_thread(request)
     }
 
-    fn leaves_witnesses(&self, request: &Evidence<'_>) -> bool {
+    fn vouches(&self, request: &Evidence<'_>) -> bool {
         !opens_main_thread(request) || request.request.declared.session.is_some()
     }
 }

@@ -19,13 +19,14 @@ mod tests;
 mod unknown;
 
 use capsule::Event;
-pub(crate) use qwen_code::MAIN_THREAD as QWEN_MAIN_THREAD;
 
 use crate::{
     json::Object,
+    message::Role,
     rules::{Agent, Evidence},
-    transcript::{Role, Transcript},
+    transcript::Transcript,
 };
+pub(crate) use qwen_code::MAIN_THREAD as QWEN_MAIN_THREAD;
 
 /// Gemini CLI and Qwen Code put the files that the user names after this.
 pub(crate) const ATTACHED_FILES: &str = "--- Content from referenced files ---";
@@ -92,6 +93,11 @@ pub(crate) trait Dialect: Copied + Send + Sync {
         true
     }
 
+    /// Whether the agent replaces its history even with an empty summary.
+    fn keeps_empty_summary(&self) -> bool {
+        false
+    }
+
     /// If `text` is the agent's summary: that, without what a flattened history leaves off it.
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str>;
 
@@ -136,7 +142,7 @@ pub(crate) trait Dialect: Copied + Send + Sync {
     }
 
     /// Whether a later compaction may need to know what this turn shows.
-    fn leaves_witnesses(&self, _request: &Evidence<'_>) -> bool {
+    fn vouches(&self, _request: &Evidence<'_>) -> bool {
         true
     }
 }

@@ -9,7 +9,7 @@ use super::{
     flat::{BRACKETED, Pieces},
     harness, ids, inside, plans,
 };
-use crate::{rules::Evidence, transcript::Role};
+use crate::{message::Role, rules::Evidence};
 
 const ASKS_FOR_SUMMARY: &str = "What did we do so far?";
 const ATTACHED_FILE: &str = "Called the Read tool with the following input";
@@ -39,6 +39,10 @@ impl Dialect for OpenCode {
             .clone()
             .filter(|_| parent.is_some() && request.request.declared.session.is_some());
         Lineage { session: ids(self, session), subagent, parent: ids(self, parent) }
+    }
+
+    fn keeps_empty_summary(&self) -> bool {
+        true
     }
 
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str> {

@@ -29,6 +29,10 @@ impl Dialect for Pi {
         false
     }
 
+    fn keeps_empty_summary(&self) -> bool {
+        true
+    }
+
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str> {
         let is_summary = spot.opens_conversation() && text.starts_with(SUMMARY);
         is_summary.then(|| inside(text, "<summary>", "</summary>").unwrap_or(text))

@@ -316,7 +316,7 @@ fn a_flattened_plan_or_summary_cannot_be_forged() {
     let turn = opencode().tool("todowrite", todos("Schema"), "ok");
     assert_eq!(all[0].1.events(&[&turn]), [plan(PlanState::FromTool, &[("Schema", Pending)])]);
     for (_, compaction) in all {
-        assert!(compaction.read().window.summaries.is_empty(), "{compaction:?}");
+        assert!(compaction.read().shown.summaries.is_empty(), "{compaction:?}");
     }
 }
 
@@ -383,13 +383,13 @@ fn a_summary_counts_only_where_its_agent_keeps_it() {
     ] {
         let opened = agent.clone().user(summary).user(RULE);
         assert_eq!(
-            (opened.read().window.summaries.len(), opened.events(&[]).last()),
+            (opened.read().shown.summaries.len(), opened.events(&[]).last()),
             (1, Some(&human(RULE))),
             "{summary}"
         );
         let working = agent.user("Hi").assistant("Hello.");
         assert!(
-            working.clone().tool("read", json!({}), summary).read().window.summaries.is_empty(),
+            working.clone().tool("read", json!({}), summary).read().shown.summaries.is_empty(),
             "{summary}"
         );
         let seam = working.user(summary).read().outline.seam;
@@ -400,7 +400,7 @@ fn a_summary_counts_only_where_its_agent_keeps_it() {
     }
     let opened = opencode().user("What did we do so far?").said("assistant", &["S", "More"]).read();
     assert_eq!(
-        opened.window.summaries.iter().map(|summary| &summary.pieces[0]).collect::<Vec<_>>(),
+        opened.shown.summaries.iter().map(|summary| &summary.pieces[0]).collect::<Vec<_>>(),
         ["S"]
     );
 }

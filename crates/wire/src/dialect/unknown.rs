@@ -52,7 +52,7 @@ impl Dialect for Unknown {
         Some(Flattened { summary, pieces })
     }
 
-    fn leaves_witnesses(&self, request: &Evidence<'_>) -> bool {
+    fn vouches(&self, request: &Evidence<'_>) -> bool {
         request.request.declared.session.is_some()
     }
 }

@@ -99,10 +99,8 @@ impl Agent {
         }
     }
 
-    /// A Claude Code that has no batch event can be set up with `PostToolUse` instead.
     pub(super) fn point(self, name: &str) -> Option<Point> {
-        let older = (self == Self::Claude).then_some(&TOOL);
-        self.points().iter().chain(older).find(|point| point.name == name).copied()
+        self.points().iter().find(|point| point.name == name).copied()
     }
 
     /// The first of the ids that name each of its branches.

@@ -33,7 +33,7 @@ pub struct Call {
     /// Where the agent works. A relative path is from the first.
     pub folders: Vec<String>,
     pub moment: Moment,
-    /// The last thing that looks like a block in the window's summary, if the agent shows that.
+    /// What looks like a block at the end of the window's summary, if the agent shows that.
     pub block: Option<String>,
     /// The summary of the compaction that it tells of, if the agent shows that.
     pub summary: String,
@@ -47,6 +47,11 @@ pub struct Call {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Moment {
     Start,
+    /// A plugin shows the whole window, since the user has gone back or forked the session.
+    Rewind {
+        /// No compaction came before the window.
+        is_first: bool,
+    },
     Compaction(Signal),
     /// A prompt, tools or a reply.
     Activity,
@@ -89,7 +94,7 @@ impl Call {
             model: payload.text("model").parse().ok(),
             folders: folders.filter(|folder| !folder.is_empty()).collect(),
             moment: Moment::Activity,
-            block: block(agent, &payload.text("compact_summary")),
+            block: block(&payload.text("compact_summary")),
             summary: String::new(),
             prompt_bytes: 0,
             said: Vec::new(),
@@ -100,31 +105,42 @@ impl Call {
             Kind::Start if payload.text("source") == "compact" => {
                 call.moment = Moment::Compaction(Signal::Restart);
             }
+            Kind::Start if payload.get("history").is_some() => {
+                call.moment = Moment::Rewind { is_first: payload.get("compact_summary").is_none() };
+                for past in payload.objects("history") {
+                    call.prompted(&mut *dialect, &past);
+                    call.replied(&mut *dialect, &past);
+                    call.said.extend(tools::events(&mut *dialect, &past));
+                }
+            }
             Kind::Start => call.moment = Moment::Start,
             Kind::Compaction(signal) => {
                 call.moment = Moment::Compaction(signal);
                 call.summary = payload.text("compact_summary");
             }
-            // A model wrote a subagent's prompt.
-            Kind::Prompt if call.is_subagent => {}
-            Kind::Prompt => {
-                let prompt = payload.text("prompt");
-                call.prompt_bytes = prompt.len();
-                if let Typed::Event(event) = dialect.prompted(prompt.trim()) {
-                    call.said.push(event);
-                }
-            }
-            Kind::Reply => {
-                let reply = payload.get("last_assistant_message").or(payload.get("text"));
-                let reply = reply.and_then(Json::text).filter(|text| !text.trim().is_empty());
-                call.said = reply.map(|text| dialect.assistant_text(&text)).unwrap_or_default();
-            }
+            Kind::Prompt => call.prompted(&mut *dialect, &payload),
+            Kind::Reply => call.replied(&mut *dialect, &payload),
             Kind::Tool => call.used(&mut *dialect, &payload),
             Kind::Batch => {
                 payload.objects("tool_calls").for_each(|it| call.used(&mut *dialect, &it))
             }
         }
         Ok(Some(call))
+    }
+
+    fn prompted(&mut self, dialect: &mut dyn Dialect, event: &Object<'_>) {
+        // A model wrote a subagent's prompt.
+        let prompt = if self.is_subagent { String::new() } else { event.text("prompt") };
+        self.prompt_bytes = prompt.len();
+        if let Typed::Event(event) = dialect.prompted(prompt.trim()) {
+            self.said.push(event);
+        }
+    }
+
+    fn replied(&mut self, dialect: &mut dyn Dialect, event: &Object<'_>) {
+        let reply = event.get("last_assistant_message").or(event.get("text"));
+        let reply = reply.and_then(Json::text).filter(|text| !text.trim().is_empty());
+        self.said.extend(reply.into_iter().flat_map(|text| dialect.assistant_text(&text)));
     }
 
     fn used(&mut self, dialect: &mut dyn Dialect, tool: &Object<'_>) {
@@ -169,8 +185,8 @@ fn branch(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
         .collect()
 }
 
-/// A gateway's ends Claude Code's summary. One inside it is an echo, which in a fork nothing else shows.
-fn block(agent: Agent, summary: &str) -> Option<String> {
+/// A gateway's block, or a plugin's, ends the summary. One inside it is the summariser's quotation.
+fn block(summary: &str) -> Option<String> {
     let block = Block::last_in(summary)?;
-    (agent != Agent::Claude || summary.trim_end().ends_with(block)).then(|| block.into())
+    summary.trim_end().ends_with(block).then(|| block.into())
 }

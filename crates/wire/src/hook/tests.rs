@@ -44,29 +44,17 @@ fn each_agent_has_its_own_ways_with_a_prompt() {
 }
 
 #[test]
-fn claude_codes_batch_and_its_single_events_say_the_same() {
-    let questions = json!([{ "question": "Which?" }]);
-    for (name, input, as_read, structured) in [
-        (
-            "TaskCreate",
-            json!({ "subject": "A" }),
-            "Task #7 created",
-            json!({ "task": { "id": "7" } }),
-        ),
-        (
-            "AskUserQuestion",
-            json!({ "questions": questions }),
-            "Answered: \"Which?\"=\"sqlx\". Go on.",
-            json!({ "questions": questions, "answers": { "Which?": "sqlx" } }),
-        ),
-        ("ExitPlanMode", json!({}), "Yes.\n## Approved Plan:\n1. A", json!({ "plan": "1. A" })),
+fn claude_codes_plans_and_answers_are_read_from_its_batch() {
+    let questions = json!({ "questions": [{ "question": "Which?" }] });
+    for (name, input, response, heard) in [
+        ("TaskCreate", json!({ "subject": "Write it" }), "Task #7 created", "Write it"),
+        ("AskUserQuestion", questions, "Answered: \"Which?\"=\"sqlx\". Go on.", "\"sqlx\""),
+        ("ExitPlanMode", json!({}), "Yes.\n## Approved Plan:\n1. Ship it", "Ship it"),
     ] {
-        let tool =
-            |response| json!({ "tool_name": name, "tool_input": input, "tool_response": response });
-        let batch =
-            read(Agent::Claude, "PostToolBatch", json!({ "tool_calls": [tool(json!(as_read))] }));
-        assert_eq!(batch.said.len(), 1, "{name}");
-        assert_eq!(batch.said, read(Agent::Claude, "PostToolUse", tool(structured)).said);
+        let call = json!({ "tool_name": name, "tool_input": input, "tool_response": response });
+        let said = read(Agent::Claude, "PostToolBatch", json!({ "tool_calls": [call] })).said;
+        assert_eq!(said.len(), 1, "{name}");
+        assert!(format!("{said:?}").contains(heard), "{said:?}");
     }
 }
 

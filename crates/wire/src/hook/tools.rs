@@ -5,7 +5,7 @@ use capsule::Event;
 use crate::{
     dialect::{Dialect, ToolUse},
     json::{Json, Object},
-    transcript::output,
+    message::output,
 };
 
 /// Claude Code's batch has no flag for a call that failed or was refused.
@@ -17,26 +17,6 @@ pub(super) fn events(dialect: &mut dyn Dialect, tool: &Object<'_>) -> Vec<Event>
     let input = tool.get("tool_input").map_or("", Json::raw);
     let opening = response.and_then(|it| it.text_up_to(MAX_FAILURE_BYTES)).unwrap_or_default();
     let is_error = FAILURES.iter().any(|failure| opening.starts_with(failure));
-    let result = &|| match response.and_then(Json::object) {
-        Some(structured) => as_text(&name, &structured),
-        None => output(response),
-    };
+    let result = &|| output(response);
     dialect.tool_use(&ToolUse { name: &name, input, result, is_error, is_error_guessed: true })
-}
-
-/// Claude Code's `PostToolUse` has a tool's own output, where its batch has what the model reads.
-fn as_text(tool: &str, output: &Object<'_>) -> String {
-    match tool {
-        "TaskCreate" => format!("Task #{} ", output.object("task").text("id")),
-        "ExitPlanMode" if output.get("plan").is_some() => {
-            format!("## Approved Plan:\n{}", output.text("plan"))
-        }
-        "AskUserQuestion" => {
-            let answers = output.object("answers");
-            let questions = output.objects("questions").map(|asked| asked.text("question"));
-            let pair = |question: String| format!("\"{question}\"=\"{}\"", answers.text(&question));
-            questions.map(pair).collect::<Vec<_>>().join(", ")
-        }
-        _ => String::new(),
-    }
 }

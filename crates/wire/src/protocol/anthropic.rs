@@ -4,11 +4,10 @@ use capsule::Digest;
 use contracts::Usage;
 use serde_json::{Value, json};
 
-use super::{Format, OwnReply, Prompt};
+use super::{Edit, Format, HeldEvents, OwnReply, Prompt, Signal};
 use crate::{
     json::{Json, Object},
-    reply::{Edit, Held, Signal},
-    transcript::{Message, Part, Role, opaque_id},
+    message::{Message, Part, Role, opaque_id},
 };
 
 const COMPACTION_FIELDS: [&str; 3] = ["content", "signature", "encrypted_content"];
@@ -37,8 +36,17 @@ impl Format for Messages {
     }
 
     fn pieces<'a>(&self, event: &Object<'a>) -> Vec<Part<'a>> {
-        let delta = event.object("delta").get("text").and_then(Part::text);
-        part(&event.object("content_block")).into_iter().chain(delta).collect()
+        let (mut start, delta) = (part(&event.object("content_block")), event.object("delta"));
+        if let Some(Part::Call { input, .. }) = &mut start {
+            input.clear();
+        }
+        let input = delta.get("partial_json").and_then(Json::text);
+        let call = input.map(|input| Part::Call { id: String::new(), name: String::new(), input });
+        start.into_iter().chain(delta.get("text").and_then(Part::text)).chain(call).collect()
+    }
+
+    fn starts_call(&self, event: &Object<'_>) -> bool {
+        event.object("content_block").word("type") == "tool_use"
     }
 
     fn is_last(&self, event: &Object<'_>) -> bool {
@@ -73,7 +81,7 @@ impl Format for Messages {
         }
     }
 
-    fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
+    fn append<'a>(&self, held: &HeldEvents<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
         let stop = held.events.first()?;
         let delta = json!({ "type": "text_delta", "text": text });
         let event =

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::{Protocol, is_error};
 use crate::{
     json::{Json, Object},
-    reply::{Frames, Signal, Watcher},
+    protocol::Signal,
+    reply::{Frames, Watcher},
 };
 
 /// What providers call the tokens that were read from a cache, in `usage` or in its details: OpenAI,
@@ -105,7 +106,8 @@ impl Protocol {
 
     /// Some proxies stream a reply that was not asked for as a stream, and it is paid for alike.
     fn streamed(self, body: &[u8]) -> Answer {
-        let (mut frames, mut watcher) = (Frames::default(), Watcher::new(self));
+        let (mut frames, mut watcher) =
+            (Frames::default(), Watcher::new(self, crate::Ending::Summary));
         let (mut answer, mut has_ended) = (Answer::default(), false);
         frames.push(body);
         for frame in frames {

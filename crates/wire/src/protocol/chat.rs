@@ -3,11 +3,10 @@
 use contracts::Usage;
 use serde_json::{Value, json};
 
-use super::{Format, OwnReply, Prompt, openai_usage};
+use super::{Edit, Format, HeldEvents, OwnReply, Prompt, Signal, openai_usage};
 use crate::{
     json::{Json, Object},
-    reply::{Edit, Held, Signal},
-    transcript::{Message, Part, Role, texts},
+    message::{Message, Part, Role, texts},
 };
 
 pub(super) struct Chat;
@@ -61,7 +60,7 @@ impl Format for Chat {
         (signal, choice.object("delta").get("content"))
     }
 
-    fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
+    fn append<'a>(&self, held: &HeldEvents<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
         let (at, last) = held.events.iter().enumerate().next_back()?;
         if let Some(content) = self.signal(last).1.filter(|content| content.raw() != "\"\"") {
             return Some(vec![Edit::Extend(at, content)]);

@@ -3,11 +3,10 @@
 use contracts::Usage;
 use serde_json::{Value, json};
 
-use super::{Format, OwnReply, Prompt};
+use super::{Edit, Format, HeldEvents, OwnReply, Prompt, Signal};
 use crate::{
     json::{Json, Object},
-    reply::{Edit, Held, Signal},
-    transcript::{Message, Part, Role},
+    message::{Message, Part, Role},
 };
 
 pub(super) struct Gemini;
@@ -77,7 +76,7 @@ impl Format for Gemini {
         (if finish.is_empty() { Signal::Delta } else { Signal::End }, self.last_text(&event))
     }
 
-    fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
+    fn append<'a>(&self, held: &HeldEvents<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
         let (at, last) = held.events.iter().enumerate().next_back()?;
         if let Some(summary) = self.signal(last).1 {
             return Some(vec![Edit::Extend(at, summary)]);

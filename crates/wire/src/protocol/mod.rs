@@ -4,6 +4,7 @@ mod anthropic;
 mod call;
 mod chat;
 mod endpoint;
+mod events;
 mod gemini;
 mod inference;
 mod own;
@@ -16,17 +17,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::call::openai_usage;
-pub use self::{
-    call::{Answer, Prompt},
-    endpoint::Endpoint,
-    inference::{Inference, is_plain_path, models_in},
-    own::OwnReply,
-};
 use crate::{
     Insertion, Provider,
     json::{Json, Object},
-    reply::{Edit, Held, Signal, Verdict},
-    transcript::{Message, Part, Role},
+    message::{Message, Part, Role},
+};
+
+pub(crate) use self::events::{Edit, HeldEvents, Signal};
+pub use self::{
+    call::{Answer, Prompt},
+    endpoint::Endpoint,
+    events::Verdict,
+    inference::{Inference, is_plain_path, models_in},
+    own::OwnReply,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
@@ -76,8 +79,12 @@ pub(crate) trait Format {
     fn opaque(&self, _event: &Object<'_>, _pieces: &mut Option<[String; 3]>) -> Option<Digest> {
         None
     }
+    /// Whether `event` starts the call of one of the agent's tools, as a piece of its own.
+    fn starts_call(&self, _event: &Object<'_>) -> bool {
+        false
+    }
     /// Makes the held end of a stream say `text` after the summary.
-    fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>>;
+    fn append<'a>(&self, held: &HeldEvents<'a>, text: &str) -> Option<Vec<Edit<'a>>>;
     fn request(&self, prompt: Prompt<'_>) -> Value;
     fn usage(&self, reply: &Object<'_>) -> Usage;
     /// Whether a reply, or an event, says that a limit or a filter stopped the model.
@@ -104,6 +111,13 @@ impl Protocol {
     /// The summary in a reply that is not streamed.
     pub fn summary(self, body: &[u8]) -> Option<String> {
         self.last_text(body)?.text()
+    }
+
+    /// Whether such a reply has nothing signed after its last text.
+    pub fn may_extend(self, body: &[u8]) -> bool {
+        let parts = Object::parse(body).map(|reply| self.format().output(&reply));
+        let is_either = |part: &&Part<'_>| matches!(part, Part::Text(..) | Part::Signed);
+        matches!(parts.iter().flatten().rfind(is_either), Some(Part::Text(..)))
     }
 
     /// The opaque summary in a reply that is not streamed.

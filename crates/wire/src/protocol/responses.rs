@@ -4,11 +4,10 @@ use capsule::Digest;
 use contracts::Usage;
 use serde_json::{Value, json};
 
-use super::{Format, OwnReply, Prompt, last_opaque, openai_usage};
+use super::{Edit, Format, HeldEvents, OwnReply, Prompt, Signal, last_opaque, openai_usage};
 use crate::{
     json::{Json, Object},
-    reply::{Edit, Held, Signal},
-    transcript::{Message, Part, Role, opaque_id, texts},
+    message::{Message, Part, Role, opaque_id, texts},
 };
 
 /// A stream repeats the finished text in each of these, and clients differ in which they keep.
@@ -27,8 +26,9 @@ impl Format for Responses {
     }
 
     fn history<'a>(&self, request: &Object<'a>) -> Option<Vec<Json<'a>>> {
-        // A bare string, or nothing beside a stored prompt, is valid and has no history.
-        request.get("input").filter(|input| !input.is_string()).map_or(Some(Vec::new()), Json::list)
+        // A stored prompt needs no input, and a bare string is one message of the user's.
+        let Some(input) = request.get("input") else { return Some(Vec::new()) };
+        if input.is_string() { Some(vec![input]) } else { input.list() }
     }
 
     fn system<'a>(&self, request: &Object<'a>) -> Option<Json<'a>> {
@@ -112,7 +112,7 @@ impl Format for Responses {
         }
     }
 
-    fn append<'a>(&self, held: &Held<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
+    fn append<'a>(&self, held: &HeldEvents<'a>, text: &str) -> Option<Vec<Edit<'a>>> {
         let last_text = |kind: &&str| {
             let events = held.events.iter().enumerate().rev();
             let mut events = events.filter(|(_, event)| event.word("type") == *kind);

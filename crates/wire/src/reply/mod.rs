@@ -11,38 +11,16 @@ mod tests;
 
 use bytes::Bytes;
 use capsule::Digest;
+
+use crate::{
+    OwnReply, Protocol, insert,
+    json::Json,
+    protocol::{Edit, HeldEvents, Signal, Verdict, is_error},
+};
 pub(crate) use frame::server_sent;
 pub use frame::{Frame, Frames};
 pub use gauge::Gauge;
 pub use recorder::{Recorded, Recorder};
-use serde_json::Value;
-
-use crate::{
-    Protocol, insert,
-    json::{Json, Object},
-    protocol::is_error,
-};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
-    Accepted,
-    Refused,
-}
-
-/// What an event means for the summary.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Signal {
-    /// Keeps the connection open, and says nothing of the request.
-    Quiet,
-    /// A new piece of content starts, so any before it was not the last.
-    Begin,
-    Delta,
-    /// A piece of content is complete. It may be the last.
-    Stop,
-    /// No more content will come.
-    End,
-    Other,
-}
 
 /// What to do with a frame.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,25 +35,29 @@ pub enum Step {
     Opaque(Digest),
     /// With the held frames, it is the summary's end.
     Summary,
-    /// Like `Pass`, and the reply is over with no summary to add to.
-    Over,
+    /// Like `Pass`, and the reply is over with no text to add to.
+    Blank,
+    /// Like `Pass`, and the reply has failed.
+    Failed,
 }
 
-/// The events at the end of a summary.
-pub(crate) struct Held<'a> {
-    pub events: Vec<Object<'a>>,
-    pub had_deltas: bool,
-}
-
-/// A change to the held event at an index.
-pub(crate) enum Edit<'a> {
-    /// Adds the text to this string in it.
-    Extend(usize, Json<'a>),
-    Before(usize, Value),
+/// Where in a reply a block may go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// After the summary. An empty one gets no block, which would hide the failure from the agent.
+    Summary,
+    /// After the summary, or in its place.
+    EvenIfEmpty,
+    /// After the last text, if only calls of tools follow that.
+    BeforeCalls,
 }
 
 pub struct Watcher {
     protocol: Protocol,
+    ending: Ending,
+    /// How many pieces of content have begun.
+    pieces: usize,
+    is_in_calls: bool,
     /// From the first event that is more than a ping.
     pub verdict: Option<Verdict>,
     /// The newest piece of the assistant's text, as far as it has come.
@@ -86,9 +68,12 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn new(protocol: Protocol) -> Self {
+    pub fn new(protocol: Protocol, ending: Ending) -> Self {
         Self {
             protocol,
+            ending,
+            pieces: 0,
+            is_in_calls: false,
             verdict: None,
             text: String::new(),
             had_deltas: false,
@@ -101,7 +86,7 @@ impl Watcher {
         let event = frame.event();
         if frame.named_error || event.as_ref().is_some_and(is_error) {
             self.verdict.get_or_insert(Verdict::Refused);
-            return Step::Over;
+            return Step::Failed;
         }
         let Some(event) = event else { return Step::Ping };
         let (signal, text) = self.protocol.format().signal(&event);
@@ -113,20 +98,45 @@ impl Watcher {
             self.holds = false;
             return Step::Opaque(id);
         }
+        if signal == Signal::Begin {
+            self.pieces += 1;
+            self.is_in_calls = self.ending == Ending::BeforeCalls
+                && self.holds
+                && self.protocol.format().starts_call(&event);
+        }
+        if self.is_in_calls && signal != Signal::End {
+            return Step::Hold;
+        }
         self.follow(signal, &text.and_then(Json::text).unwrap_or_default());
-        // An empty summary gets no block, which would hide the failure from the agent.
-        let has_text = || !self.text.trim_start().is_empty();
         self.holds = match signal {
             Signal::Begin | Signal::Delta => false,
-            Signal::Stop | Signal::End => has_text(),
+            Signal::End if self.ending == Ending::EvenIfEmpty => true,
+            Signal::Stop | Signal::End => self.has_text(),
             Signal::Quiet | Signal::Other => self.holds,
         };
         match (signal, self.holds) {
             (Signal::End, true) => Step::Summary,
-            (Signal::End, false) => Step::Over,
+            (Signal::End, false) => Step::Blank,
             (_, true) => Step::Hold,
             (_, false) => Step::Pass,
         }
+    }
+
+    fn has_text(&self) -> bool {
+        !self.text.trim_start().is_empty()
+    }
+
+    /// The events of one more piece of content, in a protocol that has such pieces.
+    fn new_piece(&self, text: &str) -> Vec<Edit<'static>> {
+        let (id, model, text) = ("carryover".into(), String::new(), text.into());
+        let own = OwnReply { id, model, text, created: 0, streamed: true };
+        let (_, events) = self.protocol.format().own_reply(&own);
+        let renumbered = |mut event: serde_json::Value| {
+            let key = ["index", "output_index"].into_iter().find(|key| event.get(key).is_some())?;
+            event[key] = self.pieces.into();
+            Some(Edit::Before(0, event))
+        };
+        events.into_iter().filter_map(renumbered).collect()
     }
 
     fn follow(&mut self, signal: Signal, text: &str) {
@@ -144,8 +154,11 @@ impl Watcher {
     /// The frames to send in place of the summary's end, so that it goes on with `text`.
     pub fn append(&self, held: &[Frame], text: &str) -> Option<Vec<Bytes>> {
         let events = held.iter().map(|frame| frame.event().unwrap_or_default()).collect();
-        let edits =
-            self.protocol.format().append(&Held { events, had_deltas: self.had_deltas }, text)?;
+        let mut edits = if self.has_text() { Vec::new() } else { self.new_piece(text) };
+        if edits.is_empty() {
+            let held = HeldEvents { events, had_deltas: self.had_deltas };
+            edits = self.protocol.format().append(&held, text)?;
+        }
         let mut frames = Vec::new();
         for (index, frame) in held.iter().enumerate() {
             let mut insertions = Vec::new();

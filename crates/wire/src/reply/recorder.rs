@@ -1,20 +1,26 @@
-//! Takes down a chat's reply as it goes by, whole or streamed, to learn how its turn ended.
+//! Takes down a reply as it goes by, whole or streamed, for a history that no request will repeat.
 
 use bytes::Bytes;
+use capsule::Digest;
+use contracts::{ChatMessage, Speaker};
 use serde_json::value::RawValue;
 
-use super::{Frame, Frames, Gauge, Signal};
+use super::{Frame, Frames, Gauge};
 use crate::{
-    Protocol, Speaker, Turn,
+    Protocol,
     json::{Json, Object},
-    protocol::is_error,
-    transcript::{Part, Role},
+    message::Part,
+    protocol::{Signal, is_error},
 };
 
 /// A reply that came to its end.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Recorded {
-    pub turns: Vec<Turn>,
+    /// The provider's id of it, which a later request may go on from.
+    pub id: Option<String>,
+    pub messages: Vec<ChatMessage>,
+    /// The opaque summary in it.
+    pub summary: Option<Digest>,
     /// The provider's count of the prompt, with what was cached.
     pub prompt_tokens: Option<u32>,
     /// The model has called a tool, and so has not finished its turn.
@@ -24,11 +30,10 @@ pub struct Recorded {
 pub struct Recorder {
     protocol: Protocol,
     gauge: Gauge,
-    prompt_tokens: Option<u32>,
     body: Body,
-    turns: Vec<Turn>,
+    reply: Recorded,
+    summary_pieces: Option<[String; 3]>,
     bytes: usize,
-    id: Option<String>,
     has_ended: bool,
     has_failed: bool,
     is_over: bool,
@@ -46,11 +51,10 @@ impl Recorder {
         Self {
             protocol,
             gauge: Gauge::new(protocol),
-            prompt_tokens: None,
             body: Body::Unknown,
-            turns: Vec::new(),
+            reply: Recorded::default(),
+            summary_pieces: None,
             bytes: 0,
-            id: None,
             has_ended: false,
             has_failed: false,
             is_over: false,
@@ -59,7 +63,7 @@ impl Recorder {
 
     /// The next piece of an HTTP reply.
     pub fn see(&mut self, chunk: &[u8]) {
-        self.prompt_tokens = self.prompt_tokens.or_else(|| self.gauge.see(chunk));
+        self.reply.prompt_tokens = self.reply.prompt_tokens.or_else(|| self.gauge.see(chunk));
         if let (Body::Unknown, Some(first)) = (&self.body, chunk.trim_ascii_start().first()) {
             let is_json = b"{[".contains(first);
             self.body =
@@ -78,7 +82,7 @@ impl Recorder {
 
     /// The next message of a socket.
     pub fn see_message(&mut self, message: &Bytes) {
-        self.prompt_tokens = self.prompt_tokens.or_else(|| self.gauge.see(message));
+        self.reply.prompt_tokens = self.reply.prompt_tokens.or_else(|| self.gauge.see(message));
         self.see_frame(&Frame::message(message.clone()));
     }
 
@@ -115,12 +119,9 @@ impl Recorder {
             }
             Body::Unknown => {}
         }
-        let Self { mut turns, prompt_tokens, id, has_ended, has_failed, .. } = self;
-        let awaits_tool = turns.last().is_some_and(|last| last.speaker == Speaker::ToolCall);
-        if let Some(last) = turns.last_mut() {
-            last.reply_id = id;
-        }
-        (has_ended && !has_failed).then_some(Recorded { turns, prompt_tokens, awaits_tool })
+        let Self { reply, has_ended, has_failed, .. } = self;
+        let awaits_tool = reply.messages.last().is_some_and(|it| it.speaker == Speaker::ToolCall);
+        (has_ended && !has_failed).then_some(Recorded { awaits_tool, ..reply })
     }
 
     fn see_whole(&mut self, reply: Object<'_>) {
@@ -128,7 +129,7 @@ impl Recorder {
         // A response that is made in the background has only been asked for.
         self.has_ended = !matches!(&status[..], "queued" | "in_progress");
         self.has_failed |= is_error(&reply);
-        self.id = reply.get("id").and_then(Json::text);
+        self.reply.id = reply.get("id").and_then(Json::text);
         self.hear(format.output(&format.unwrap(reply)));
     }
 
@@ -144,12 +145,16 @@ impl Recorder {
         let format = self.protocol.format();
         self.has_failed |= is_error(event);
         self.hear(format.pieces(event));
+        self.reply.summary = format.opaque(event, &mut self.summary_pieces).or(self.reply.summary);
+        if let Some(id) = event.object("message").get("id") {
+            self.reply.id = id.text();
+        }
         let is_last = format.is_last(event);
         self.has_ended |= is_last || format.signal(event).0 == Signal::End;
         self.is_over |= is_last;
         if is_last && let Some(response) = event.get("response").and_then(Json::object) {
-            self.id = response.get("id").and_then(Json::text);
-            if self.turns.is_empty() {
+            self.reply.id = response.get("id").and_then(Json::text);
+            if self.reply.messages.is_empty() {
                 self.hear(format.output(&response));
             }
         }
@@ -158,20 +163,26 @@ impl Recorder {
     /// A piece of text goes on from the one before, and so does a piece of a call that has no name.
     fn hear(&mut self, parts: Vec<Part<'_>>) {
         for part in parts {
-            let (goes_on, more) = match &part {
-                Part::Text(text, _) if text.is_empty() => continue,
-                Part::Text(text, _) => (Some(Speaker::Assistant), text),
+            let (speaker, goes_on, text) = match part {
+                Part::Text(text, _) if !text.is_empty() => (Speaker::Assistant, true, text),
+                Part::Call { name, input, .. } if name.is_empty() => {
+                    (Speaker::ToolCall, true, input)
+                }
                 Part::Call { name, input, .. } => {
-                    (name.is_empty().then_some(Speaker::ToolCall), input)
+                    (Speaker::ToolCall, false, format!("{name} {input}"))
+                }
+                Part::Opaque(id) => {
+                    self.reply.summary = Some(id);
+                    continue;
                 }
                 _ => continue,
             };
-            self.bytes += more.len();
-            match self.turns.last_mut().filter(|last| Some(last.speaker) == goes_on) {
-                Some(last) => last.text += more,
+            self.bytes += text.len();
+            match self.reply.messages.last_mut().filter(|last| goes_on && last.speaker == speaker) {
+                Some(last) => last.text += &text,
                 None => {
-                    self.bytes += size_of::<Turn>();
-                    self.turns.extend(Turn::of(Role::Assistant, &part));
+                    self.bytes += size_of::<ChatMessage>();
+                    self.reply.messages.push(ChatMessage { speaker, text, reply_id: None });
                 }
             }
         }
@@ -214,7 +225,7 @@ mod tests {
             let (_, body) = own.body(protocol, target);
             for size in [1, 7, body.len()] {
                 let whole = recorded(protocol, &body, size).unwrap();
-                let texts: Vec<_> = whole.turns.iter().map(|turn| &turn.text).collect();
+                let texts: Vec<_> = whole.messages.iter().map(|turn| &turn.text).collect();
                 assert_eq!(json!([texts, whole.awaits_tool]), json!([["Grüße"], false]), "{body}");
             }
             assert_eq!(recorded(protocol, &body[..body.find("Grü").unwrap()], 7), None, "{body}");
@@ -234,7 +245,7 @@ mod tests {
         ];
         let whole = recorded(Protocol::Chat, &events(&calling), 5).unwrap();
         assert_eq!(
-            (&whole.turns[1].text[..], whole.awaits_tool, whole.prompt_tokens),
+            (&whole.messages[1].text[..], whole.awaits_tool, whole.prompt_tokens),
             ("look {}", true, Some(9))
         );
         let failed = events(&calling) + &events(&[json!({ "error": {} })]);

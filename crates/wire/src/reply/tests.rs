@@ -73,7 +73,7 @@ fn streams(script: &str, newline: &str) -> (String, String) {
 }
 
 fn relay(protocol: Protocol, mut stream: &[u8], rng: &mut Rng) -> (Vec<u8>, Option<Verdict>) {
-    let (mut watcher, mut frames) = (Watcher::new(protocol), Frames::default());
+    let (mut watcher, mut frames) = (Watcher::new(protocol, Ending::Summary), Frames::default());
     let (mut held, mut out, mut is_over) = (Vec::new(), Vec::new(), false);
     let most = rng.usize(1..400);
     while !stream.is_empty() {
@@ -81,7 +81,7 @@ fn relay(protocol: Protocol, mut stream: &[u8], rng: &mut Rng) -> (Vec<u8>, Opti
         while !is_over && let Some(frame) = frames.next() {
             let step = watcher.see(&frame);
             held.push(frame);
-            is_over = matches!(step, Step::Summary | Step::Over);
+            is_over = matches!(step, Step::Summary | Step::Blank | Step::Failed);
             match step {
                 Step::Hold => {}
                 Step::Ping if held.len() > 1 => {}
@@ -98,7 +98,7 @@ fn relay(protocol: Protocol, mut stream: &[u8], rng: &mut Rng) -> (Vec<u8>, Opti
 }
 
 fn steps(protocol: Protocol, script: &str) -> Vec<Step> {
-    let mut watcher = Watcher::new(protocol);
+    let mut watcher = Watcher::new(protocol, Ending::Summary);
     let events = script.lines().filter(|line| !line.starts_with('»'));
     events.map(|event| watcher.see(&Frame::message(event.to_owned().into()))).collect()
 }

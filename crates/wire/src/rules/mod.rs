@@ -8,7 +8,8 @@ mod tests;
 use crate::{
     Kind, Protocol, Request,
     json::{Json, Object},
-    transcript::{Part, Transcript},
+    message::Part,
+    transcript::Transcript,
 };
 
 /// A prompt says who it is for in its first line. What follows may quote anything.
@@ -187,7 +188,7 @@ impl<'a> Evidence<'a> {
                     tool.objects("functionDeclarations").chain([tool.object("function")]);
                 declared.chain([tool]).any(|tool| tool.text("name") == name)
             }),
-            Signal::OneMessage => self.transcript.skipped() + messages.len() == 1,
+            Signal::OneMessage => self.transcript.skipped + messages.len() == 1,
             Signal::System(phrase) => self.system_says(phrase),
             Signal::Prompt => self.transcript.prompt().is_some(),
             Signal::PromptOpens(phrase) => prompt().starts_with(phrase),

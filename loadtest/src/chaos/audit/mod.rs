@@ -7,10 +7,10 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 
 use super::{
     BARRIER, Plan,
-    agents::{Exchange, Manner, Story},
     cluster::Cluster,
     faults::{Fault, Harm, Part},
     provider::Log,
+    story::{Exchange, Manner, Story},
 };
 use crate::meter::percentile;
 
@@ -45,14 +45,9 @@ pub(super) async fn audit(evidence: &Evidence<'_>) -> anyhow::Result<Audit> {
     audit.rules(evidence).await;
     audit.money(evidence)?;
     let wipe = evidence.faults.iter().find(|fault| fault.harm == Harm::Wipe);
-    let requests = evidence
-        .sessions
-        .iter()
-        .flat_map(|story| &story.windows)
-        .flat_map(|window| &window.requests);
-    let stored = requests.filter(|request| {
-        request.is_compaction && wipe.is_none_or(|wipe| wipe.ended < request.started)
-    });
+    let windows = evidence.sessions.iter().flat_map(|story| &story.windows);
+    let stored =
+        windows.filter_map(|it| it.closed).filter(|at| wipe.is_none_or(|wipe| wipe.ended < *at));
     audit.add(
         "bytes in Redis for each compaction",
         evidence.cluster.redis_bytes()? / stored.count().max(1),
@@ -93,6 +88,11 @@ impl Audit {
             .flat_map(|story| story.windows.iter().map(move |window| (story, window)))
         {
             let is_pinned = matches!(story.manner, Manner::Opaque | Manner::Cuts);
+            self.add("compactions", window.closed.is_some().into());
+            self.add(
+                &format!("compactions: {:?}", story.manner).to_lowercase(),
+                window.closed.is_some().into(),
+            );
             for (nth, request) in window.requests.iter().enumerate() {
                 self.add("requests", 1);
                 if let Some(failure) = &request.failure {
@@ -102,8 +102,6 @@ impl Audit {
                     });
                     continue;
                 }
-                self.add("compactions", request.is_compaction.into());
-                self.add("compactions: pinned", (request.is_compaction && is_pinned).into());
                 if suffered(request, Harm::Pause) {
                     self.add("requests: held on a paused gateway", 1);
                     continue;
@@ -117,8 +115,9 @@ impl Audit {
                         })
                 });
                 let needs_pin = is_pinned && !is_known && window.rule != story.windows[0].rule;
-                let (took, may_wait) =
-                    (request.ended - request.started, request.is_compaction || needs_pin);
+                // A chat's send waits to be admitted.
+                let may_wait = request.is_compaction || needs_pin || story.manner == Manner::Chat;
+                let took = request.ended - request.started;
                 if may_wait { &mut at_boundaries } else { &mut ordinary }.push(took);
                 let most = plan
                     .allowance
@@ -128,7 +127,9 @@ impl Audit {
                 });
             }
         }
-        for (name, times) in [("request at a boundary", at_boundaries), ("other turn", ordinary)] {
+        for (name, times) in
+            [("request at a boundary, or send of a chat", at_boundaries), ("other turn", ordinary)]
+        {
             self.add(&format!("wait, ms: longest {name}"), percentile(&times, 100) as usize);
             self.add(&format!("wait, ms: p99 {name}"), percentile(&times, 99) as usize);
         }

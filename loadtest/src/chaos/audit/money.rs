@@ -95,7 +95,9 @@ impl Audit {
                 });
             }
             // A window's own markers are the last in its prompt.
-            if let Some(window) = attempt.markers.last().filter(|_| leg.outcome == "winner") {
+            if let Some(window) =
+                attempt.markers.last().filter(|_| leg.outcome == "winner" && !attempt.is_summary)
+            {
                 let twice = calls_by_window.insert(window, leg.call);
                 self.require(twice.is_none(), || format!("{window} won twice, as two calls"));
             }

@@ -7,10 +7,10 @@ use std::{
 
 use super::{Audit, Evidence};
 use crate::chaos::{
-    agents::{Manner, Story, Window, markers},
     cluster::GATEWAYS,
     faults::{Fault, Harm, Part},
     provider::Log,
+    story::{Manner, Story, Window, markers},
 };
 
 /// A gateway logs each where it counts it, with the request's trace.
@@ -56,7 +56,9 @@ impl Audit {
         for story in sessions {
             self.strays(story, seen);
             match story.manner {
-                Manner::Thinking | Manner::Keeps => self.blocks(story),
+                Manner::Thinking | Manner::Keeps | Manner::Hooks | Manner::Chat => {
+                    self.blocks(story, &evidence.faults)
+                }
                 Manner::Opaque | Manner::Cuts => self.pins(story, evidence, &counted),
             }
         }
@@ -78,14 +80,25 @@ impl Audit {
     }
 
     /// Each block has every rule so far, and all that the one before it had.
-    fn blocks(&mut self, story: &Story) {
-        let mut earlier: Option<&String> = None;
-        for window in story.windows.iter().filter(|window| window.is_closed()) {
+    ///
+    /// Hooks never see their block again, so the store has the only copy, and its wipe takes that.
+    fn blocks(&mut self, story: &Story, faults: &[Fault]) {
+        let (mut earlier, mut since) = (None, None);
+        for (window, closed) in story.windows.iter().filter_map(|it| Some((it, it.closed?))) {
+            let since = since.replace(closed).unwrap_or(window.opened);
+            let is_wiped =
+                faults.iter().any(|it| it.harm == Harm::Wipe && it.overlaps(since, closed));
+            if story.manner == Manner::Hooks && is_wiped {
+                self.add("windows of hooks whose only copy went with the wipe of Redis", 1);
+                earlier = None;
+                continue;
+            }
             let Some(block) = &window.block else {
                 return self
                     .require(false, || format!("the summary of {} has no block", window.rule));
             };
             self.add("blocks checked", 1);
+            self.add(&format!("blocks checked: {:?}", story.manner).to_lowercase(), 1);
             self.add(
                 "blocks checked: with the model's fact in time",
                 block.contains(&format!("{}x", window.rule)).into(),
@@ -129,6 +142,22 @@ impl Audit {
                 self.require(!blocks.is_empty() || is_lost || is_unavailable, || {
                     format!("{} went without its pin, uncounted", window.rule)
                 });
+                let has_forgotten = faults.iter().any(|fault| {
+                    (fault.part, fault.index) == (Part::Gateway, compaction.gateway)
+                        && fault.harm != Harm::Pause
+                        && fault.overlaps(compaction.started, request.ended)
+                });
+                if request.gateway == compaction.gateway && !has_forgotten {
+                    self.add("pinned requests: on the replica that saw the compaction", 1);
+                    let has_rule =
+                        blocks.iter().flat_map(|it| markers(it)).any(|it| it == before.rule);
+                    self.require(has_rule, || {
+                        format!(
+                            "{} is not in the pin of the replica that saw its compaction",
+                            before.rule
+                        )
+                    });
+                }
                 self.add("pinned requests", 1);
                 self.add(
                     "pinned requests: without it, while the store was down",
@@ -139,7 +168,7 @@ impl Audit {
             }
             self.add("pins lost: windows, as the provider saw them", is_lost.into());
             self.add("pins that changed within their window", (pins.len() > 1).into());
-            self.require(pins.len() <= 1 || met(|fault| fault.harm == Harm::Wipe), || {
+            self.require(pins.len() <= 1 || store_failed, || {
                 format!("the pin of {} changed", window.rule)
             });
             let is_unstored = store_failed && counted.unstored.contains(&compaction.trace);
@@ -177,12 +206,6 @@ impl Audit {
         self.require(earlier.and_then(|earlier| revision(earlier)) != revision(block), || {
             format!("the revision after {} is the one before it", window.rule)
         });
-    }
-}
-
-impl Window {
-    fn is_closed(&self) -> bool {
-        self.requests.last().is_some_and(|last| last.is_compaction && last.failure.is_none())
     }
 }
 

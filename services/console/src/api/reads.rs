@@ -82,6 +82,6 @@ pub(super) async fn chat_of_session(desk: Desk, query: Asked<OfSession>) -> Answ
     if owner != Owner::local() && desk.config.tenant(&owner.tenant).is_none() {
         return Err(Fault::missing("tenant"));
     }
-    let binding = owner.bind(&wire::Declared::ids(&session));
+    let binding = owner.bind(&contracts::declared_ids(&session));
     desk.chat_facts(&desk.store.chat(&owner, binding)).await.map(Json)
 }

@@ -34,14 +34,7 @@ impl Desk {
         if tenant == local.tenant && principal.as_ref().is_none_or(|it| *it == local.principal) {
             self.erase_what_waits(None).await;
         }
-        let keyed = self.config.tenant(&tenant).into_iter().flat_map(|tenant| tenant.all_keys());
-        let owner = |(_, principal): (_, &Label)| Owner {
-            tenant: tenant.clone(),
-            principal: principal.clone(),
-        };
-        let known: Vec<_> = keyed.map(owner).chain([Owner::local()]).collect();
-        Ok(self
-            .erased(&tenant, self.store.erase_owners(&tenant, principal.as_ref(), &known).await?))
+        Ok(self.erased(&tenant, self.store.erase_owners(&tenant, principal.as_ref()).await?))
     }
 
     async fn erase_what_waits(&self, session: Option<Label>) {

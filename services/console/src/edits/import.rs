@@ -1,6 +1,6 @@
 //! Adds an exported revision to a branch. Nothing in the file is believed but kinds and words.
 
-use capsule::{Capsule, Contents, Fact, Owner, Told};
+use capsule::{Capsule, Contents, Fact, Owner, Position, Told};
 use lineage::{Cause, Forgotten};
 use store::Card;
 
@@ -29,7 +29,8 @@ impl Desk {
         let edited = self.edit(card, target.if_revision, Cause::Imported, |opened, base| {
             let (own, graves) = (base.contents(), &mut opened.branch.forgotten);
             let buried = forgotten.iter().filter(|id| !own.has(**id)).take(Forgotten::MAX + 1);
-            buried.for_each(|id| graves.add(*id, None));
+            let now = Position { window: base.source_high_watermark(), ordinal: u32::MAX };
+            buried.for_each(|id| graves.add(*id, None, now));
             let tombstones = graves.tombstones();
             let mut told: Vec<_> =
                 offered.iter().filter(|told| !own.has_said(told.text())).cloned().collect();

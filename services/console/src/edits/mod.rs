@@ -5,7 +5,7 @@ mod import;
 mod tasks;
 
 use axum::http::StatusCode;
-use capsule::{Capsule, Contents, FactId, Told};
+use capsule::{Capsule, Contents, FactId, Position, Told};
 use lineage::{Cause, Forgotten, diff, lines};
 use store::Card;
 
@@ -15,8 +15,6 @@ use crate::{
     views::{Edited, Remember},
 };
 
-/// An edit with no `if_revision` is made again on what came first.
-const MAX_TRIES: usize = 16;
 const NO_ROOM: &str =
     "text: continuity.max_tokens has no room for it, or continuity.categories leaves its kind out";
 
@@ -67,15 +65,19 @@ impl Desk {
 
     pub async fn forget(self, target: Target, id: FactId) -> Result<Edited, Fault> {
         let card = self.find(&target.branch).await?;
+        let end = window::end_of_window(&self.store, &card.owner, card.binding).await?;
         self.edit(card, target.if_revision, Cause::Forgotten, |opened, base| {
             if opened.revision_with(id).is_none() && !opened.branch.forgotten.has(id) {
                 return Err(Fault::missing("fact"));
             }
             let said = base.contents().facts().find(|fact| fact.id == id);
-            opened
-                .branch
-                .forgotten
-                .add(id, said.map(|fact| (base.boundary(), fact.evidence.position)));
+            let (said, window) =
+                (said.map(|fact| fact.evidence.position), base.source_high_watermark());
+            let now = end
+                .max(said)
+                .filter(|_| end.is_some())
+                .unwrap_or(Position { window, ordinal: u32::MAX });
+            opened.branch.forgotten.add(id, said.map(|at| (base.boundary(), at)), now);
             Ok(base.into())
         })
         .await
@@ -95,7 +97,8 @@ impl Desk {
         .await
     }
 
-    /// `change` may change the tombstones too.
+    /// `change` may change the tombstones too. An edit with no `if_revision` is made again on
+    /// whatever came first.
     async fn edit(
         &self,
         card: Card,
@@ -104,7 +107,7 @@ impl Desk {
         change: impl Fn(&mut Opened, &Capsule) -> Result<Wanted, Fault>,
     ) -> Result<Edited, Fault> {
         let (branch, budget) = (card.binding, self.config.policy(&card.owner.tenant).budget);
-        for _ in 0..MAX_TRIES {
+        store::retry(|| async {
             let mut opened = self.open(card.clone()).await?;
             let (current, graves) = (opened.current, opened.branch.forgotten.clone());
             if let Some(expected) = if_revision.filter(|expected| *expected != current) {
@@ -113,13 +116,8 @@ impl Desk {
                 );
                 return Err(Fault::new(StatusCode::CONFLICT, why));
             }
-            let logged = opened.capsule(current)?;
-            let stored = self.store.look_at(logged.boundary()).await?;
-            // A worker of an earlier release writes a revision and no entry.
-            let is_ahead = |stored: &&Capsule| {
-                stored.revision() > logged.revision() && stored.erasure() == logged.erasure()
-            };
-            let base = stored.as_ref().filter(is_ahead).unwrap_or(&logged);
+            let base = &opened.capsule(current)?;
+            let stored = self.store.look_at(base.boundary()).await?;
             let Wanted { contents, kept_out } = change(&mut opened, base)?;
             let unchanged =
                 Edited { branch, revision: current, is_new: false, changes: Vec::new(), kept_out };
@@ -133,18 +131,17 @@ impl Desk {
             let Some(next) =
                 base.revised(forgotten.bury(&base.holding(contents)).contents().clone(), budget)
             else {
-                if *forgotten == graves || self.store.keep_tombstones(&opened.branch).await? {
-                    return Ok(unchanged);
-                }
-                continue;
+                let is_kept = *forgotten == graves || self.store.keep_tombstones(&opened.branch).await?;
+                return Ok(is_kept.then_some(unchanged));
             };
             let revision = opened.branch.log.entries().last().map_or(0, |last| last.seq) + 1;
             if self.store.edit(opened.branch, stored.as_ref(), &next, cause).await? {
                 tracing::info!(%branch, revision, ?cause, by = self.caller.name, "a branch was edited");
                 let changes = diff(base.contents(), next.contents());
-                return Ok(Edited { revision, is_new: true, changes, ..unchanged });
+                return Ok(Some(Edited { revision, is_new: true, changes, ..unchanged }));
             }
-        }
-        Err(Fault::new(StatusCode::CONFLICT, "the branch keeps changing; try again"))
+            Ok(None)
+        })
+        .await
     }
 }

@@ -2,9 +2,9 @@
 
 use axum::http::StatusCode;
 use chrono::Utc;
+use config::Policy;
 use contracts::TaskId;
 use managed::{Chat, Ending, State, Task, Trigger};
-use runtime::config::Policy;
 use store::Changed;
 
 use crate::{desk::Desk, fault::Fault, views::ChatFacts};
@@ -51,15 +51,11 @@ impl Desk {
     ) -> Result<ChatFacts, Fault> {
         let at = self.chat(branch).await?;
         let policy = self.config.policy(&at.owner.tenant);
-        let Changed { answer, job, .. } = at.change(|chat| step(chat, &policy)).await?;
+        let Changed { answer, queued, .. } = at.change(|chat| step(chat, &policy)).await?;
         answer.map_err(|why| Fault::new(StatusCode::CONFLICT, why))?;
         tracing::info!(branch = %at.binding, by = self.caller.name, "a compaction was {action}");
-        if let Some(job) = &job {
-            let publication = async {
-                let queue = self.queue.as_ref().ok_or("nats.url is not set")?;
-                queue.publish_summary_job(job).await.map_err(|error| error.to_string())
-            };
-            at.publish(job, publication).await?;
+        if let Some(task) = queued {
+            window::chat::publish(&at, task, self.queue.as_ref()).await?;
         }
         self.chat_facts(&at).await
     }

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use capsule::{BranchBinding, Owner};
 use contracts::Page;
 use futures_util::future::try_join_all;
-use store::{Card, Sighting, Summary};
+use store::{Card, LogSummary, WindowStats};
 
 use super::Reasons;
 use crate::{
@@ -67,7 +67,7 @@ impl Desk {
 
     pub async fn branch_facts(&self, Opened { card, branch, is_lost, .. }: Opened) -> BranchFacts {
         let mut reasons = Reasons::default();
-        let mut summary = summary(&Card { summary: Summary::of(&branch.log), ..card.clone() });
+        let mut summary = summary(&Card { summary: LogSummary::of(&branch.log), ..card.clone() });
         if is_lost {
             summary.facts =
                 reasons.take("facts", Err("the agent holds a block that the store has lost"));
@@ -83,7 +83,7 @@ impl Desk {
         BranchFacts { summary, window, extraction, unavailable: reasons.0 }
     }
 
-    async fn window(&self, seen: Option<&Sighting>, reasons: &mut Reasons) -> WindowFacts {
+    async fn window(&self, seen: Option<&WindowStats>, reasons: &mut Reasons) -> WindowFacts {
         let model = seen.and_then(|seen| seen.model.clone());
         let counted = seen.and_then(|seen| seen.prompt_tokens);
         let tokens = reasons

@@ -1,7 +1,7 @@
 //! The health of the queues.
 
 use queue::Topic;
-use runtime::metrics;
+use window::metrics;
 
 use super::Reasons;
 use crate::{
@@ -28,8 +28,8 @@ impl Console {
         Queues {
             model_tier: self.config.extractor.enabled,
             data: data.into(),
-            publications: metrics::counts("carryover_publications_total"),
-            barriers: metrics::counts("carryover_barriers_total"),
+            publications: metrics::PUBLICATIONS.counts(),
+            barriers: metrics::BARRIERS.counts(),
             unavailable: reasons.0,
         }
     }

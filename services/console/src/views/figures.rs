@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use capsule::{BranchBinding, Label};
 use chrono::{DateTime, Utc};
+use config::AdminRole;
 use contracts::Amount;
-use runtime::config::AdminRole;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

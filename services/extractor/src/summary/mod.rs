@@ -6,22 +6,24 @@ use std::time::Duration;
 
 use capsule::{Capsule, Keyring, Version};
 use chrono::Utc;
+use config::{Policy, Terms};
 use contracts::{LegRecord, Role, SummaryJob};
 use managed::{About, Chat, Continued, Conversation, Ending, Failure, Opening, State, Task};
-use runtime::config::{Policy, Terms};
-use store::{ChatAt, Closed, Closer, Closing, Draft, Sighting};
+use runtime::server::compute;
+use store::{ChatAt, SummaryAttempt, WindowStats};
+use tokio::time::Instant;
+use window::{Closer, Closing, JobStart, chat};
 use wire::Answer;
 
 use crate::{
     Worker,
-    call::{Call, Errand, Unanswered},
-    delivery::Unfinished,
+    call::{Call, Errand, Unanswered, Unfinished},
 };
 
 const POLL_FOR_SENDS: Duration = Duration::from_millis(50);
 
 /// A task that is running.
-struct Summary<'a> {
+struct RunningTask<'a> {
     at: ChatAt,
     /// As it was when the task began to run.
     chat: &'a Chat,
@@ -39,11 +41,11 @@ impl Worker {
         is_exhausted: bool,
     ) -> Result<&'static str, Unfinished> {
         let (at, id) = (self.store.chat(&job.owner, job.branch_binding), job.task_id);
-        let drafts = at.drafts(id).await?;
-        for draft in &drafts {
-            self.queue.publish_record(&draft.record).await?;
+        let attempts = at.attempts(id).await?;
+        for attempt in &attempts {
+            self.queue.publish_record(&attempt.record).await?;
         }
-        if is_exhausted && drafts.iter().all(|draft| draft.summary.is_none()) {
+        if is_exhausted && attempts.iter().all(|attempt| attempt.summary.is_none()) {
             return Err(Unfinished::Exhausted);
         }
         // Whether continuity is on is a gateway's to know.
@@ -55,7 +57,7 @@ impl Worker {
             }
             tokio::time::sleep(POLL_FOR_SENDS).await;
         };
-        let (Some(task), Some(about)) = (running(&chat, job), &chat.about) else {
+        let (Some(task), Some(about)) = (running_task(&chat, job), &chat.about) else {
             return Ok("gone");
         };
         let fail = async |failure| at.end(id, Ending::Failed(failure)).await.map(|_| "no_answer");
@@ -66,10 +68,10 @@ impl Worker {
         let Some(conversation) = at.conversation().await? else {
             return Ok(fail(Failure::NoConversation { why: chat.unkept }).await?);
         };
-        let summary =
-            Summary { at: at.clone(), chat: &chat, task, about, policy, terms, conversation };
-        match self.write(job, &summary, drafts).await? {
-            Ok(text) => match self.continue_chat(&summary, text).await {
+        let running =
+            RunningTask { at: at.clone(), chat: &chat, task, about, policy, terms, conversation };
+        match self.write(job, &running, attempts).await? {
+            Ok(text) => match self.continue_chat(&running, text).await {
                 Err(Unfinished::Store(store::Error::Erased)) => Ok("gone"),
                 continued => continued,
             },
@@ -77,7 +79,7 @@ impl Worker {
             Err(Unanswered::NotAdmitted) => Ok(fail(Failure::NotAdmitted).await?),
             Err(Unanswered::Failed) => {
                 let status =
-                    at.drafts(id).await?.pop().and_then(|last| last.record.provider_status);
+                    at.attempts(id).await?.pop().and_then(|last| last.record.provider_status);
                 Ok(fail(Failure::NoSummary { status: status.filter(|it| *it >= 300) }).await?)
             }
         }
@@ -86,12 +88,12 @@ impl Worker {
     async fn write(
         &self,
         job: &SummaryJob,
-        summary: &Summary<'_>,
-        drafts: Vec<Draft>,
+        running: &RunningTask<'_>,
+        attempts: Vec<SummaryAttempt>,
     ) -> Result<Result<String, Unanswered>, Unfinished> {
-        let Summary { task, about, terms, conversation, .. } = summary;
-        let earlier = drafts.iter().map(|draft| draft.record.clone()).collect();
-        if let Some(text) = drafts.into_iter().find_map(|draft| draft.summary) {
+        let RunningTask { task, about, terms, conversation, .. } = running;
+        let earlier = attempts.iter().map(|attempt| attempt.record.clone()).collect();
+        if let Some(text) = attempts.into_iter().find_map(|attempt| attempt.summary) {
             return Ok(Ok(text));
         }
         let call = Call {
@@ -105,24 +107,24 @@ impl Worker {
             schema: None,
             max_output_tokens: terms.max_summary_tokens,
         };
-        self.fail_over(&call, summary, earlier).await
+        self.fail_over(&call, running, earlier).await
     }
 
     async fn continue_chat(
         &self,
-        summary: &Summary<'_>,
+        running: &RunningTask<'_>,
         text: String,
     ) -> Result<&'static str, Unfinished> {
-        let Summary { at, chat, task, about, .. } = summary;
-        if !summary.is_wanted().await? {
+        let RunningTask { at, chat, task, about, .. } = running;
+        if !running.is_wanted().await? {
             return Ok("gone");
         }
-        let budget = summary.policy.budget_for(task.fill.window);
-        let opening = Opening::new(task, text, self.capsule(summary).await?, budget);
+        let budget = running.policy.budget_for(task.fill.window);
+        let opening = Opening::new(task, text, self.capsule(running).await?, budget);
         let continued = Continued::after(task, &at.owner, about);
         // Any secret gives a block of the same length.
         let block = opening.block(&at.owner, &Keyring::new("", []));
-        let seen = Sighting {
+        let seen = WindowStats {
             schema_version: Version,
             at: Utc::now(),
             agent: "unknown".parse().expect("a valid label"),
@@ -139,34 +141,31 @@ impl Worker {
     }
 
     /// The old branch's boundary is committed only now, so a task that fails leaves none, and no job.
-    async fn capsule(&self, summary: &Summary<'_>) -> Result<Capsule, store::Error> {
-        let Summary { at, task, about, policy, conversation, .. } = summary;
-        let (store, owner, told) = (&self.store, &at.owner, conversation.clone());
-        let read = move || ((told.base.clone(), told.source()), told.history());
-        let (window, history) = runtime::server::compute(read).await;
-        let closing = Closing::new(at.binding, window, history, policy).await;
-        let stored = store.newest(&closing.base).await?.filter(|stored| !stored.is_empty());
+    async fn capsule(&self, running: &RunningTask<'_>) -> Result<Capsule, store::Error> {
+        let RunningTask { at, task, about, policy, conversation, .. } = running;
+        let told = conversation.clone();
+        let (open, history) = compute(move || (chat::window_of(&told), told.history())).await;
+        let closing = Closing::new(open, at.binding, history, policy).await;
         let model = about.model.as_ref().map(|model| model.as_str());
-        let closer = Closer { owner, policy, may_extract: conversation.has_human(), model };
-        let mut capsule = closing.capsule.clone();
-        let Closed { boundary, job } =
-            store.close(&closing, stored, closer, |better| capsule = better.clone()).await?;
-        let Some(job) = job else { return Ok(capsule) };
+        let closer = Closer {
+            store: &self.store,
+            queue: Some(&self.queue),
+            owner: &at.owner,
+            policy,
+            model,
+        };
         // The summary is paid for, and must not be swept while it waits.
-        let barrier = policy.barrier.min((task.due - Utc::now()).to_std().unwrap_or_default() / 2);
-        match self.queue.publish_job(&job).await {
-            Ok(()) => drop(tokio::time::timeout(barrier, store.job_ends(boundary)).await),
-            Err(error) => tracing::warn!(%error, "could not queue the model tier's job"),
-        }
-        Ok(store.steered_since(owner, boundary, policy.budget).await?.unwrap_or(capsule))
+        let left = || (task.due - Utc::now()).to_std().unwrap_or_default() / 2;
+        let deadline = async { Some(Instant::now() + policy.barrier.min(left())) };
+        Ok(closer.close(&closing, JobStart::Now, deadline, |_, _| ()).await?.capsule)
     }
 }
 
-fn running<'a>(chat: &'a Chat, job: &SummaryJob) -> Option<&'a Task> {
+fn running_task<'a>(chat: &'a Chat, job: &SummaryJob) -> Option<&'a Task> {
     chat.task().filter(|task| (task.id, task.state) == (job.task_id, State::Running))
 }
 
-impl Errand for Summary<'_> {
+impl Errand for RunningTask<'_> {
     type Answer = String;
 
     fn read(&self, answer: &Answer) -> Option<String> {
@@ -179,12 +178,15 @@ impl Errand for Summary<'_> {
     }
 
     async fn keep(&self, record: &LegRecord, summary: Option<&String>) -> Result<(), store::Error> {
-        let draft =
-            Draft { schema_version: Version, record: record.clone(), summary: summary.cloned() };
-        self.at.add_draft(self.task.id, &draft).await
+        let attempt = SummaryAttempt {
+            schema_version: Version,
+            record: record.clone(),
+            summary: summary.cloned(),
+        };
+        self.at.add_attempt(self.task.id, &attempt).await
     }
 
     async fn kept(&self) -> Result<Option<String>, store::Error> {
-        Ok(self.at.drafts(self.task.id).await?.into_iter().find_map(|draft| draft.summary))
+        Ok(self.at.attempts(self.task.id).await?.into_iter().find_map(|attempt| attempt.summary))
     }
 }

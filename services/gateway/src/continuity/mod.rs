@@ -1,121 +1,70 @@
-//! The three stages of a compaction. Each runs inside a guard, and whatever happens in one, the
-//! agent and the provider get each other's bytes.
+//! Carries branches through the requests that the gateway forwards. Each stage runs inside a guard,
+//! and whatever happens in one, the agent and the provider get each other's bytes.
 //!
-//! `preview` reads a request, `pins` gives it the block that its summary lacks, and `notes` leaves
-//! what a later request may need of it, and `sightings` what a person may ask. Each writes only when
-//! `checkpoints` says so. `opening` finds a window's base and source. For a compaction,
-//! `closing` works out its capsule, `opened` commits that, and `release` hands the block to the agent.
-//! `chats` is for backends that never compact by themselves.
+//! `inspect` reads a request, adds it to its window and gives it its pin. `compaction` closes the
+//! window once the provider has accepted, and `release` hands the block to the agent. `chats` is for
+//! backends that never compact by themselves.
 
+mod backends;
 mod chats;
-mod checkpoints;
-mod closing;
-mod notes;
-mod opened;
-mod opening;
+mod compaction;
+mod inspect;
 mod pins;
-mod preview;
-mod recent;
 mod release;
 mod reply;
 mod retries;
-mod sightings;
-mod witnesses;
-mod writes;
+mod stats;
+mod taps;
 
 use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
-use capsule::Keyring;
-use contracts::{Job, Receipt, Report};
-use futures_util::FutureExt;
+use config::{Config, Secret};
+use contracts::{Receipt, Report};
 use queue::Queue;
-use runtime::{
-    config::{Config, Secret},
-    live::Live,
-    server::{Tasks, compute},
-};
+use runtime::{live::Live, server::Tasks};
 use store::Store;
-use tokio::{runtime::Handle, sync::Notify, time::sleep};
+use tokio::{sync::Notify, time::sleep};
+use window::{Background, Closer, Reports, Requests, Settings, Stage};
 use wire::Memory;
 
-use self::preview::Preview;
-pub(crate) use self::{
-    chats::{Answered, Turn},
-    preview::Watched,
-    release::Release,
-    reply::Watch,
-    sightings::Meter,
-};
-use crate::{
-    Reports,
-    metrics::{FAIL_OPEN, PUBLICATIONS},
-    room::Room,
-    tenants::Caller,
-};
+use self::{backends::Backends, chats::Chats, compaction::Compactions, pins::Pins, stats::Stats};
+pub(crate) use self::{chats::Answered, inspect::Watched, release::Release, reply::Watch};
+use crate::{room::Room, tenants::Caller};
 
-/// Notes and links are written beside their replies, or once an outage ends, so an agent that is
-/// very quick can get ahead of them. What is missing is looked for once more, after this long.
-const SECOND_LOOK: Duration = Duration::from_millis(100);
 const CLEAN_AGAIN_AFTER: Duration = Duration::from_secs(30);
 const EXPIRE_EVERY: Duration = Duration::from_mins(1);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
-    /// Reads the request, and gives it its pin. Nothing is billed.
-    Preview,
-    /// Once the provider has accepted: commits the local tier's revision and publishes the job.
-    Opened,
-    /// Streams the reply through, and appends the block to the summary.
-    Release,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Outage {
-    #[error(transparent)]
-    Store(#[from] store::Error),
-    #[error(transparent)]
-    Queue(#[from] queue::Error),
-}
+const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Continuity {
-    store: Store,
-    /// `None` in a fleet that has no NATS, and so no model tier.
-    queue: Option<Queue>,
+    backends: Backends,
+    background: Background,
     settings: Live<Settings>,
+    secret: Live<Secret>,
+    /// Managed compaction has been on since the start, and so tasks may be open.
+    has_managed: AtomicBool,
     reloaded: Notify,
     pub(crate) room: Room,
     memory: Memory,
-    pins: pins::Pins,
-    notes: notes::Notes,
-    witnesses: witnesses::Witnesses,
-    sightings: sightings::Sightings,
-    tasks: Tasks,
-    /// On a forwarding thread, reading and writing a log would hold replies up.
-    background: Handle,
-    writes: writes::Writes,
-    retries: retries::Retries,
-    probe: Box<dyn Fn(Stage) + Send + Sync>,
+    requests: Arc<Requests>,
+    pins: Arc<Pins>,
+    stats: Arc<Stats>,
+    compactions: Arc<Compactions>,
+    chats: Arc<Chats>,
 }
 
-struct Settings {
-    secret: Secret,
-    keys: Keyring,
-    config: Config,
-    /// Managed compaction has been on since the start, and so tasks may be open.
-    has_managed: bool,
-}
-
-impl Settings {
-    fn new(config: &Config, secret: &Secret, had_managed: bool) -> Self {
-        if let Some((tenant, fix)) = config.managed_in_vain() {
-            tracing::warn!(%tenant, "managed compaction is on, but cannot run; {fix}");
-        }
-        let keys = config.keyring(Some(secret)).expect("it is given a secret");
-        let has_managed = had_managed || config.manages();
-        Self { secret: secret.clone(), keys, config: config.clone(), has_managed }
+fn settings(config: &Config, secret: &Secret) -> Settings {
+    if let Some((tenant, fix)) = config.managed_in_vain() {
+        tracing::warn!(%tenant, "managed compaction is on, but cannot run; {fix}");
+    }
+    Settings {
+        keys: config.keyring(Some(secret)).expect("it is given a secret"),
+        config: config.clone(),
     }
 }
 
@@ -127,57 +76,98 @@ impl Continuity {
         queue: Option<Queue>,
         tasks: Tasks,
     ) -> Self {
-        capsule::local::warm_up();
-        let retention = config.continuity.retention.0;
+        capsule::warm_up();
+        let (retention, background) = (config.continuity.retention.0, Background::new(tasks));
         let room_bytes = (config.gateway.inspection_mib as usize) << 20;
+        // What saves work takes a quarter as much again.
+        let (memory, requests) = (room_bytes / 16 * 3, room_bytes / 16);
+        let requests = Requests::new(store.clone(), background.clone(), requests, retention);
+        let stats = Stats::new(store.clone(), background.clone(), retention);
+        let backends = Backends { store, queue };
+        let pins = Pins::new(backends.clone(), background.clone(), requests.clone(), retention);
+        let parts = (requests.clone(), pins.clone(), stats.clone());
         Self {
-            store,
-            queue,
-            settings: Live::new(Settings::new(config, secret, false)),
+            compactions: Compactions::new(backends.clone(), background.clone(), parts),
+            chats: Chats::new(backends.clone(), background.clone(), requests.clone(), pins.clone()),
+            settings: Live::new(settings(config, secret)),
+            secret: Live::new(secret.clone()),
+            has_managed: config.manages().into(),
             reloaded: Notify::new(),
             // The rest is for spare buffers, threads, and freed pages that the allocator still has.
             room: Room::new(room_bytes / 4 * 3),
-            // What saves work takes a quarter as much again.
-            memory: Memory::new(room_bytes / 16 * 3, retention),
-            pins: pins::Pins::new(retention),
-            notes: notes::Notes::new(room_bytes / 16, retention),
-            witnesses: witnesses::Witnesses::new(retention),
-            sightings: sightings::Sightings::new(retention),
-            writes: writes::Writes::new(tasks.clone()),
-            retries: retries::Retries::new(tasks.clone()),
-            tasks,
-            background: Handle::current(),
-            probe: Box::new(drop),
+            memory: Memory::new(memory, retention),
+            backends,
+            background,
+            requests,
+            pins,
+            stats,
         }
+    }
+
+    /// Calls `probe` inside the guard whenever a stage is entered, which is how faults are injected.
+    #[must_use]
+    pub fn with_probe(self, probe: impl Fn(Stage) + Send + Sync + 'static) -> Self {
+        self.background.guard.probe_with(probe);
+        self
     }
 
     /// Where `config` has no secret, the one in use stays.
     pub(crate) fn reload(&self, config: &Config) {
-        let old = self.settings.get();
-        let secret = config.secret.as_ref().unwrap_or(&old.secret);
-        self.settings.set(Settings::new(config, secret, old.has_managed));
+        config.secret.iter().for_each(|secret| self.secret.set(secret.clone()));
+        self.settings.set(settings(config, &self.secret.get()));
+        self.has_managed.fetch_or(config.manages(), Relaxed);
         self.reloaded.notify_one();
     }
 
+    pub(crate) fn has_queue(&self) -> bool {
+        self.backends.queue.is_some()
+    }
+
+    /// Nothing, if it failed. The hook will then send it again.
+    pub(crate) async fn take_report(&self, caller: &Caller, report: &Report) -> Option<Receipt> {
+        let (Settings { keys, config }, Backends { store, queue }) =
+            (&*self.settings.get(), &self.backends);
+        let (owner, policy, model) = (&caller.owner, &*caller.tenant.policy, report.model.as_ref());
+        let closer = Closer {
+            store,
+            queue: queue.as_ref(),
+            owner,
+            policy,
+            model: model.map(|it| it.as_str()),
+        };
+        let reports = Reports { closer, keys, config };
+        Stage::Commit.ok(self
+            .background
+            .guard
+            .run_async(Stage::Commit, reports.take(report))
+            .await?)
+    }
+
+    /// The work that no request starts. It never ends.
+    pub(crate) async fn do_chores(&self) {
+        tokio::join!(
+            self.keep_expiring(),
+            self.keep_cleaning(),
+            self.keep_sweeping(),
+            self.pins.keep_dropping_erased()
+        );
+    }
+
     /// Keeps conversation text from outliving its time in a replica that has gone quiet.
-    pub(crate) async fn keep_expiring(&self) {
-        while self.tasks.stopping.run_until_cancelled(sleep(EXPIRE_EVERY)).await.is_some() {
+    async fn keep_expiring(&self) {
+        loop {
+            sleep(EXPIRE_EVERY).await;
             self.memory.expire();
-            self.notes.expire();
+            self.requests.expire();
             self.pins.expire();
         }
     }
 
     /// Redacts what is stored by any new pattern, at the start and after each reload.
-    pub(crate) async fn keep_cleaning(&self) {
+    async fn keep_cleaning(&self) {
         loop {
-            let settings = self.settings.get();
-            let cleaned = if settings.config.carries() {
-                self.store.clean(&settings.config).await
-            } else {
-                Ok(0)
-            };
-            match cleaned {
+            let config = &self.settings.get().config;
+            match if config.carries() { self.backends.store.clean(config).await } else { Ok(0) } {
                 Ok(0) => {}
                 Ok(records) => {
                     tracing::info!(records, "redacted what was stored before a new pattern")
@@ -192,62 +182,18 @@ impl Continuity {
         }
     }
 
-    pub(crate) fn has_queue(&self) -> bool {
-        self.queue.is_some()
+    /// Ends the chats' tasks whose worker is gone. A send that finds one does so too.
+    async fn keep_sweeping(&self) {
+        let mut is_failing = false;
+        loop {
+            sleep(SWEEP_EVERY).await;
+            if self.has_managed.load(Relaxed) {
+                let swept = self.backends.store.sweep_tasks().await;
+                if let (Err(error), false) = (&swept, is_failing) {
+                    tracing::warn!(%error, "cannot sweep managed compactions; still trying");
+                }
+                is_failing = swept.is_err();
+            }
+        }
     }
-
-    /// Nothing, if it failed. The hook will then send it again.
-    pub(crate) async fn take_report(&self, caller: &Caller, report: &Report) -> Option<Receipt> {
-        let (settings, Caller { owner, tenant, .. }) = (self.settings.get(), caller);
-        let (store, queue, keys) = (&self.store, self.queue.as_ref(), &settings.keys);
-        let reports =
-            Reports { store, queue, keys, owner, config: &settings.config, policy: &tenant.policy };
-        let taken = self.guard_async(Stage::Opened, reports.take(report)).await?;
-        taken.map_err(|error| Stage::Opened.failed(&error)).ok()
-    }
-
-    async fn publish(&self, job: &Job) -> Result<(), queue::Error> {
-        let Some(queue) = &self.queue else { return Ok(()) };
-        counted(queue.publish_job(job).await)
-    }
-
-    /// Calls `probe` inside the guard whenever a stage is entered, which is how faults are injected.
-    #[must_use]
-    pub fn with_probe(self, probe: impl Fn(Stage) + Send + Sync + 'static) -> Self {
-        Self { probe: Box::new(probe), ..self }
-    }
-
-    fn guard<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> Option<T> {
-        let guarded = AssertUnwindSafe(|| {
-            (self.probe)(stage);
-            work()
-        });
-        catch_unwind(guarded).map_err(|_| stage.failed(&"panicked")).ok()
-    }
-
-    async fn guard_async<T>(&self, stage: Stage, work: impl Future<Output = T>) -> Option<T> {
-        self.guard(stage, || ())?;
-        AssertUnwindSafe(work).catch_unwind().await.map_err(|_| stage.failed(&"panicked")).ok()
-    }
-}
-
-impl Stage {
-    fn failed(self, error: &dyn std::fmt::Display) {
-        let stage = match self {
-            Self::Preview => "preview",
-            Self::Opened => "opened",
-            Self::Release => "release",
-        };
-        FAIL_OPEN.count(stage);
-        tracing::warn!(stage, %error, "continuity failed; the request goes on");
-    }
-}
-
-pub(crate) fn counted(published: Result<(), queue::Error>) -> Result<(), queue::Error> {
-    PUBLICATIONS.count(match published {
-        Ok(()) => "stored",
-        Err(queue::Error::Full) => "full",
-        Err(_) => "failed",
-    });
-    published
 }

@@ -1,29 +1,31 @@
-//! Stage 3: follows a reply to the provider's verdict and to its summary, over any transport.
+//! Follows a reply to the provider's verdict and to the place for its block, over any transport.
 //!
 //! The frames stay here, outside every guard. An edit is a new list, which replaces them only once
 //! it is whole.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use wire::{Frame, Kind, Step, Verdict, Watcher};
+use capsule::{Block, Digest};
+use window::{Guard, Inspected, Stage};
+use wire::{Ending, Frame, Kind, Protocol, Step, Verdict, Watcher};
 
 use super::{
-    Preview, Stage,
-    opened::{Opened, Pending},
+    compaction::{Compaction, Compactions, Pending},
     pins::Chosen,
 };
 use crate::{
     body::MAX_INSPECTED_BYTES,
-    metrics::UNINSPECTED,
-    room::{Share, Space},
+    metrics::{PINS, UNINSPECTED},
+    room::{Quota, Share, Space},
 };
 
 /// A reply holds one opaque summary, perhaps in two copies.
 const MAX_OPAQUE: usize = 4;
 
 pub(crate) struct Release {
-    boundary: Boundary,
+    effects: Effects,
+    protocol: Protocol,
     watcher: Watcher,
     /// Each with whether it is a ping.
     held: Vec<(Frame, bool)>,
@@ -36,59 +38,82 @@ pub(crate) struct Release {
 }
 
 /// What the reply may set off.
-struct Boundary {
-    preview: Arc<Preview>,
+struct Effects {
+    compactions: Arc<Compactions>,
+    request: Arc<Inspected>,
+    quota: Quota,
     chosen: Option<Arc<Chosen>>,
-    /// `Turn` where only the verdict matters.
-    kind: Kind,
+    /// How long the request was held back for its pin.
+    waited: Duration,
+    /// The window's pin goes into this reply, since its requests may not have one.
+    adds_pin: bool,
     pending: Option<Pending>,
-    opened: Option<Opened>,
+    compaction: Option<Compaction>,
     is_accepted: bool,
-    linked: Vec<capsule::Digest>,
+    linked: Vec<Digest>,
 }
 
 impl Release {
     /// `None` if nothing depends on the reply.
-    pub(super) fn of(preview: &Arc<Preview>, chosen: Option<Arc<Chosen>>) -> Option<Self> {
-        let reading = &preview.reading;
-        // A capsule of a part of the history would lose the rest. The branch's note has that.
-        let kind = if reading.outline.is_partial() && preview.binding.is_some() {
-            Kind::Turn
-        } else {
-            reading.kind
-        };
-        if matches!(kind, Kind::Turn | Kind::Side)
-            && !chosen.as_ref().is_some_and(|chosen| chosen.owes_job())
-        {
-            return None;
-        }
-        let mut share = preview.watched.quota.share();
+    pub(super) fn of(
+        compactions: &Arc<Compactions>,
+        request: &Arc<Inspected>,
+        chosen: Option<Arc<Chosen>>,
+        protocol: Protocol,
+        quota: &Quota,
+    ) -> Option<Box<Self>> {
+        let reading = &request.reading;
+        let block =
+            chosen.as_ref().and_then(|it| it.pin.block.as_deref().filter(|_| it.pin.is_in_reply));
+        let adds_pin = block
+            .is_some_and(|block| Block::claims(block) != reading.shown.block_in_reply)
+            && reading.is_turn()
+            && reading.outline.may_add_to_reply;
+        let owes_job = chosen.as_ref().is_some_and(|chosen| chosen.owes_job());
+        (adds_pin || owes_job || !matches!(reading.kind, Kind::Turn | Kind::Side)).then_some(())?;
+        let mut share = quota.share();
         share.resize(reading.bytes()).then_some(())?;
-        let compacts = matches!(kind, Kind::Compaction | Kind::Draft | Kind::Opaque);
-        let pending = compacts.then(|| Pending::start(preview.clone(), chosen.clone()));
-        let boundary = Boundary {
-            preview: preview.clone(),
+        let compacts = matches!(reading.kind, Kind::Compaction | Kind::Draft | Kind::Opaque);
+        let effects = Effects {
+            pending: compacts.then(|| compactions.prepare(request.clone(), chosen.clone(), quota)),
+            compactions: compactions.clone(),
+            request: request.clone(),
+            quota: quota.clone(),
             chosen,
-            kind,
-            pending,
-            opened: None,
+            waited: request.read_at.elapsed(),
+            adds_pin,
+            compaction: None,
             is_accepted: false,
             linked: Vec::new(),
         };
-        let watcher = Watcher::new(preview.watched.endpoint.protocol);
-        Some(Self {
-            boundary,
+        let ending = match reading.kind {
+            Kind::Compaction if reading.keeps_empty_summary => Ending::EvenIfEmpty,
+            _ if adds_pin => Ending::BeforeCalls,
+            _ => Ending::Summary,
+        };
+        let (watcher, held) = (Watcher::new(protocol, ending), Vec::new());
+        Some(Box::new(Self {
+            effects,
+            protocol,
             watcher,
-            held: Vec::new(),
+            held,
             seen_bytes: 0,
             passed_bytes: 0,
             share,
             is_over: false,
-        })
+        }))
     }
 
-    pub(super) fn preview(&self) -> &Preview {
-        &self.boundary.preview
+    pub(super) fn is_streamed(&self) -> bool {
+        self.effects.request.reading.streamed
+    }
+
+    pub(super) fn guard(&self) -> Guard {
+        self.effects.compactions.background.guard.clone()
+    }
+
+    pub(super) fn quota(&self) -> Quota {
+        self.effects.quota.clone()
     }
 
     /// Nothing is held, and every later frame would pass.
@@ -99,13 +124,13 @@ impl Release {
     /// Whether there is room for what it keeps, and `pending_bytes` more.
     pub fn fits_with(&mut self, pending_bytes: usize) -> bool {
         let held = self.held.first().map_or(0, |_| self.seen_bytes - self.passed_bytes);
-        let kept = self.preview().reading.bytes() + self.watcher.text.len() + held;
+        let kept = self.effects.request.reading.bytes() + self.watcher.text.len() + held;
         self.share.resize(kept + pending_bytes)
     }
 
     /// Takes the next frame, and returns those to forward now.
     pub async fn pass(&mut self, frame: Frame) -> Vec<Bytes> {
-        let continuity = self.preview().continuity().clone();
+        let guard = self.guard();
         self.seen_bytes += frame.bytes.len();
         let step = match self.is_over {
             true => None,
@@ -113,33 +138,36 @@ impl Release {
                 UNINSPECTED.count("too_large");
                 None
             }
-            false => self
-                .fits_with(0)
-                .then(|| continuity.guard(Stage::Release, || self.see(&frame)))
-                .flatten(),
+            false => {
+                self.fits_with(0).then(|| guard.run(Stage::Release, || self.see(&frame))).flatten()
+            }
         };
         let was_holding = !self.held.is_empty();
         self.held.push((frame, step == Some(Step::Ping)));
-        let gains_block = self.boundary.kind == Kind::Compaction;
+        let (kind, adds_pin) = (self.effects.request.reading.kind, self.effects.adds_pin);
+        let gains_block = adds_pin || kind == Kind::Compaction;
         match step {
             Some(Step::Hold) if gains_block => return Vec::new(),
             Some(Step::Ping) if was_holding => return Vec::new(),
             Some(Step::Opaque(id)) => {
-                continuity.guard_async(Stage::Release, self.boundary.link_opaque(id)).await;
+                guard.run_async(Stage::Release, self.effects.link_opaque(id)).await;
             }
             Some(Step::Summary) => {
                 self.is_over = true;
-                if let Some(Some(edited)) =
-                    continuity.guard_async(Stage::Release, self.edited()).await
-                {
+                if let Some(Some(edited)) = guard.run_async(Stage::Release, self.edited()).await {
                     self.held.clear();
                     return edited;
                 }
             }
-            Some(Step::Over) | None => self.is_over = true,
+            Some(Step::Blank) => {
+                self.is_over = true;
+                guard.run_async(Stage::Release, self.effects.link_blank()).await;
+            }
+            Some(Step::Failed) | None => self.is_over = true,
             Some(Step::Pass | Step::Hold | Step::Ping) => {
-                self.is_over = self.boundary.is_accepted
-                    && matches!(self.boundary.kind, Kind::Turn | Kind::Side);
+                self.is_over = self.effects.is_accepted
+                    && !adds_pin
+                    && matches!(kind, Kind::Turn | Kind::Side);
             }
         }
         self.held()
@@ -162,73 +190,96 @@ impl Release {
 
     /// For a reply that is not streamed: the same with its block, if it gains one.
     pub(super) async fn whole(&mut self, body: &[u8]) -> Option<Bytes> {
-        let protocol = self.preview().watched.endpoint.protocol;
+        let protocol = self.protocol;
         let Some(verdict) = protocol.verdict(body) else {
             UNINSPECTED.count("unreadable");
             return None;
         };
-        (verdict == Verdict::Accepted).then(|| self.boundary.accept())?;
+        (verdict == Verdict::Accepted).then(|| self.effects.accept())?;
         if let Some(id) = protocol.opaque_summary(body) {
-            self.boundary.link_opaque(id).await;
-            let block = self.boundary.chosen.as_ref()?.pin.block.as_ref()?;
+            self.effects.link_opaque(id).await;
+            let block = self.effects.chosen.as_ref()?.pin.block.as_ref()?;
             return protocol.without_echo(body, block).map(Bytes::from);
         }
-        let text = self.boundary.ending(&protocol.summary(body)?).await?;
+        let Some(summary) = protocol.summary(body) else {
+            self.effects.link_blank().await;
+            return None;
+        };
+        self.effects.adds_pin = self.effects.adds_pin && protocol.may_extend(body);
+        let text = self.effects.ending(&summary).await?;
         Some(wire::insert(body, or_failed(protocol.append(body, &text))?).into())
     }
 
     fn see(&mut self, frame: &Frame) -> Step {
         let step = self.watcher.see(frame);
         if self.watcher.verdict == Some(Verdict::Accepted) {
-            self.boundary.accept();
+            self.effects.accept();
         }
         step
     }
 
     async fn edited(&mut self) -> Option<Vec<Bytes>> {
-        let text = self.boundary.ending(&self.watcher.text).await?;
+        let text = self.effects.ending(&self.watcher.text).await?;
         let held: Vec<_> = self.held.iter().map(|(frame, _)| frame.clone()).collect();
         or_failed(self.watcher.append(&held, &text))
     }
 }
 
-impl Boundary {
+impl Effects {
     fn accept(&mut self) {
         if std::mem::replace(&mut self.is_accepted, true) {
             return;
         }
+        let Self { compactions, request, waited, .. } = self;
         if let Some(chosen) = self.chosen.clone().filter(|chosen| chosen.owes_job()) {
-            chosen.publish_job(&self.preview);
+            compactions.pins.publish_job(request.clone(), chosen);
         }
-        self.opened =
-            self.pending.take().map(|pending| Opened::start(self.preview.clone(), pending));
+        self.compaction =
+            self.pending.take().map(|it| compactions.accept(request.clone(), it, *waited));
     }
 
-    async fn link_opaque(&mut self, id: capsule::Digest) {
-        if matches!(self.kind, Kind::Turn | Kind::Side)
-            || self.linked.contains(&id)
-            || self.linked.len() == MAX_OPAQUE
-        {
+    async fn link_opaque(&mut self, id: Digest) {
+        let is_allowed = !matches!(self.request.reading.kind, Kind::Turn | Kind::Side);
+        if !is_allowed || self.linked.contains(&id) || self.linked.len() == MAX_OPAQUE {
             return;
         }
         self.linked.push(id);
-        let open = || {
-            Opened::start(
-                self.preview.clone(),
-                Pending::start(self.preview.clone(), self.chosen.clone()),
-            )
+        // The rest of this reply is in the next window.
+        self.adds_pin = false;
+        let Self { compactions, request, chosen, quota, waited, .. } = self;
+        let accept = || {
+            let pending = compactions.prepare(request.clone(), chosen.clone(), quota);
+            compactions.accept(request.clone(), pending, *waited)
         };
-        self.opened.get_or_insert_with(open).link_opaque(id).await;
+        self.compaction.get_or_insert_with(accept).link_blockless(Some(id)).await;
     }
 
-    /// What to append to `summary`.
-    async fn ending(&mut self, summary: &str) -> Option<String> {
-        let opened =
-            self.opened.as_mut().filter(|_| matches!(self.kind, Kind::Compaction | Kind::Draft))?;
-        opened.link_text(summary);
-        // The model would copy a draft's block into the summary that the agent keeps.
-        (self.kind == Kind::Compaction).then_some(())?;
-        Some(format!("\n\n{}", opened.block(summary).await?))
+    async fn link_blank(&mut self) {
+        if let Some(compaction) = self.summarising() {
+            compaction.link_blockless(None).await;
+        }
+    }
+
+    /// The compaction, if the reply's text is its summary.
+    fn summarising(&mut self) -> Option<&mut Compaction> {
+        let is_summary = matches!(self.request.reading.kind, Kind::Compaction | Kind::Draft);
+        self.compaction.as_mut().filter(|_| is_summary)
+    }
+
+    /// What to append to the reply's `text`.
+    async fn ending(&mut self, text: &str) -> Option<String> {
+        if let Some(compaction) = self.summarising() {
+            compaction.link_text(text);
+        }
+        let block = match self.request.reading.kind {
+            Kind::Compaction => self.compaction.as_mut()?.block(text).await?,
+            _ if self.adds_pin => {
+                self.chosen.as_ref()?.pin.block.clone().inspect(|_| PINS.count("inserted"))?
+            }
+            // The model would copy a draft's block into the summary that the agent keeps.
+            _ => return None,
+        };
+        Some(format!("\n\n{block}"))
     }
 }
 

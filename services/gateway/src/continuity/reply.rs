@@ -9,12 +9,18 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, future::ready};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use tokio::time::{Instant, timeout_at};
-use wire::Frames;
+use window::Stage;
+use wire::{Frame, Frames};
 
-use super::{Meter, Release, Stage, Turn, Watched};
+use super::{
+    chats::ChatSend,
+    release::Release,
+    taps::{self, Piece, Tap},
+};
 use crate::{
     body::{self, MAX_INSPECTED_BYTES},
     metrics::UNINSPECTED,
+    room::Quota,
 };
 
 /// A ping behind the summary's held end keeps its place for this long, and then overtakes it.
@@ -24,21 +30,38 @@ const MAX_PING_DELAY: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub(crate) struct Watch {
     pub release: Option<Box<Release>>,
-    pub meter: Option<Box<Meter>>,
-    pub turn: Option<Box<Turn>>,
+    pub(super) taps: Vec<Box<dyn Tap>>,
+    /// Set where there are taps.
+    pub(super) quota: Option<Quota>,
+    pub(super) send: Option<Box<ChatSend>>,
 }
 
 impl Watch {
-    pub async fn reply(self, reply: Response) -> Response {
+    pub async fn reply(self, mut reply: Response) -> Response {
         if !reply.status().is_success() {
             return reply;
         }
-        let reply = self.meter.into_iter().fold(reply, |reply, meter| meter.tap(reply));
-        let reply = self.turn.into_iter().fold(reply, |reply, turn| turn.tap(reply));
+        if let Some(quota) = &self.quota {
+            reply = taps::tapped(reply, self.taps, quota);
+        }
+        let reply = self.send.into_iter().fold(reply, |reply, send| send.tap(reply));
         match self.release {
             Some(release) => Box::pin(released(*release, reply)).await,
             None => reply,
         }
+    }
+
+    /// Takes one message of a socket, and returns those to forward now.
+    pub async fn message(&mut self, message: Bytes, is_last: bool) -> Vec<Bytes> {
+        self.taps.retain_mut(|tap| !tap.see(Piece::Message(&message)));
+        self.send.iter_mut().for_each(|send| _ = send.see(Piece::Message(&message)));
+        if let Some(send) = self.send.take_if(|_| is_last) {
+            send.finish().await;
+        }
+        let Some(release) = &mut self.release else { return vec![message] };
+        let mut messages = release.pass(Frame::message(message)).await;
+        messages.extend(if is_last { release.held() } else { release.pings() });
+        messages
     }
 }
 
@@ -47,20 +70,19 @@ async fn released(release: Release, reply: Response) -> Response {
         reply.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     // Some backends send a stream with no content type.
     let is_stream = content_type.contains("event-stream")
-        || (release.preview().reading.streamed && !content_type.contains("json"));
+        || (release.is_streamed() && !content_type.contains("json"));
     if is_stream { streamed(release, reply).await } else { whole(release, reply).await }
 }
 
 async fn whole(mut release: Release, reply: Response) -> Response {
     let (mut head, body) = reply.into_parts();
-    let watched = release.preview().watched.clone();
-    let Watched { continuity, quota, .. } = &*watched;
+    let (guard, quota) = (release.guard(), &release.quota());
     let original = match body::hold(body, quota, Duration::MAX).await {
         Ok(original) => original,
         Err(streaming) => return Response::from_parts(head, streaming),
     };
     let edit = async { release.whole(&body::decode(&head.headers, &original, quota)?).await };
-    let Some(Some(edited)) = continuity.guard_async(Stage::Release, edit).await else {
+    let Some(Some(edited)) = guard.run_async(Stage::Release, edit).await else {
         return Response::from_parts(head, original.into());
     };
     head.headers.remove(CONTENT_ENCODING);
@@ -70,7 +92,7 @@ async fn whole(mut release: Release, reply: Response) -> Response {
 
 async fn streamed(release: Release, reply: Response) -> Response {
     let (mut head, body) = reply.into_parts();
-    let quota = release.preview().watched.quota.clone();
+    let quota = release.quota();
     let decoded = match body::decode_stream(&head.headers, body, &quota).await {
         Ok(decoded) => decoded,
         Err(original) => return Response::from_parts(head, original),

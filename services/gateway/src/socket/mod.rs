@@ -202,23 +202,11 @@ impl Connection {
     async fn reply(&self, message: Bytes) -> Vec<Bytes> {
         let mut open = self.open.lock().await;
         let is_last = open.chain.answer(&message);
-        let Some(Watch { release, meter, turn }) = open.replies.front_mut() else {
+        let Some(watch) = open.replies.front_mut() else {
             open.fit();
             return vec![message];
         };
-        meter.take_if(|meter| meter.see(&message));
-        turn.iter_mut().for_each(|turn| turn.see_message(&message));
-        if let Some(turn) = turn.take_if(|_| is_last) {
-            turn.finish().await;
-        }
-        let mut frames = Vec::new();
-        match release {
-            Some(release) => {
-                frames.extend(release.pass(wire::Frame::message(message)).await);
-                frames.extend(if is_last { release.held() } else { release.pings() });
-            }
-            None => frames.push(message),
-        }
+        let frames = watch.message(message, is_last).await;
         if is_last {
             open.replies.pop_front();
             open.fit();

@@ -1,23 +1,29 @@
 //! The ledger's part of the `/v1` API: who may call what, and how an error becomes a status.
 
-mod openapi;
 mod reads;
 mod writes;
 
 use axum::{
-    Router,
-    extract::DefaultBodyLimit,
-    http::StatusCode,
-    response::Response,
-    routing::{get, post},
+    Router, extract::DefaultBodyLimit, handler::Handler, http::StatusCode, response::Response,
 };
-pub use openapi::describe;
-use runtime::{
-    admin::{Refusal, guard, limit_bodies},
-    config::AdminRole::{self, Finance, Tenant, Worker},
-};
+use capsule::Hex;
+use config::AdminRole::{self, Finance, Tenant, Worker};
+use contracts::{Admission, Admit, ContextWindows, DedupeKey, Leg, Page};
+use runtime::admin::{Refusal, Route, guarded, limit_bodies};
+use schemars::JsonSchema;
 
-use crate::{Error, Ledger, post::MAX_POSTED};
+use self::{
+    reads::{BudgetQuery, ExportQuery, ReportQuery, StatementQuery},
+    writes::Settled,
+};
+use crate::{
+    Correction, Error, Export, Ledger, LegQuery, Month, Posted, Report, Resolution, Review,
+    ReviewQuery, Statements,
+    budgets::Standing,
+    close::Close,
+    post::MAX_POSTED,
+    prices::{PriceQuery, PriceVersion, WindowQuery},
+};
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 const MAX_POSTED_BYTES: usize = 2 * 1024 * 1024;
@@ -28,33 +34,61 @@ const PRICES: &[AdminRole] = &[Finance, Worker];
 const WORK: &[AdminRole] = &[Worker];
 const DECISIONS: &[AdminRole] = &[];
 
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "only its schema is used")]
+enum Legs {
+    One(Box<Posted>),
+    Many(Vec<Posted>),
+}
+
+pub fn routes() -> Vec<Route<Ledger>> {
+    let post_legs = writes::post_legs.layer(DefaultBodyLimit::max(MAX_POSTED_BYTES));
+    runtime::routes! {
+        "ledger" OWN {
+            get "/v1/legs" => reads::legs, listLegs,
+                "Legs, oldest first", Query(LegQuery), Json(Page<Leg>);
+            get "/v1/reviews" => reads::reviews, listReviews,
+                "What a person must look at", Query(ReviewQuery), Json(Page<Review>);
+            get "/v1/report" => reads::report, report, "What was spent and charged in a period",
+                Query(ReportQuery), Json(Report), Csv(String), Plain(String);
+            get "/v1/statements" => reads::statements, statements,
+                "Each tenant's statement for a month",
+                Query(StatementQuery), Json(Statements), Csv(String), Plain(String);
+            get "/v1/exports/{export}" => reads::export, exportJournal,
+                "The journal, or its FOCUS form", Path(Export), Query(ExportQuery), Csv(String);
+            get "/v1/budgets" => reads::budgets, listBudgets,
+                "What is spent against each budget", Query(BudgetQuery), Json(Page<Standing>);
+        }
+        "ledger" CLOSES {
+            get "/v1/closes" => reads::closes, listCloses,
+                "The months that are closed", Json(Page<Close>);
+        }
+        "ledger" PRICES {
+            get "/v1/prices" => reads::prices, listPrices,
+                "Versions of prices", Query(PriceQuery), Json(Page<PriceVersion>);
+            get "/v1/context-windows" => reads::windows, listContextWindows,
+                "The price file's context windows", Query(WindowQuery), Json(ContextWindows);
+        }
+        "ledger" WORK {
+            post "/v1/admissions" => writes::admit, admit,
+                "Ask for leave to call a provider", Body(Admit), Json(Admission);
+            post "/v1/legs" => post_legs, postLegs,
+                "Settle one leg, or a list", Body(Legs), Json(Settled);
+        }
+        "ledger" DECISIONS {
+            post "/v1/reviews/{id}/resolve" => writes::resolve, resolveReview,
+                "End a review", Path(Hex<16>), Body(Resolution), Json(Review);
+            post "/v1/legs/{dedupe_key}/correct" => writes::correct, correctLeg,
+                "Give a leg its true figures", Path(DedupeKey), Body(Correction), Json(Leg);
+            post "/v1/closes/{month}" => writes::close, closeMonth,
+                "Close a month", Path(Month), Json(Close);
+        }
+    }
+}
+
 pub fn router(ledger: &Ledger) -> Router {
-    let own = Router::new()
-        .route("/v1/legs", get(reads::legs))
-        .route("/v1/reviews", get(reads::reviews))
-        .route("/v1/report", get(reads::report))
-        .route("/v1/statements", get(reads::statements))
-        .route("/v1/exports/{export}", get(reads::export))
-        .route("/v1/budgets", get(reads::budgets));
-    let closes = Router::new().route("/v1/closes", get(reads::closes));
-    let prices = Router::new()
-        .route("/v1/prices", get(reads::prices))
-        .route("/v1/context-windows", get(reads::windows));
-    let work = Router::new()
-        .route("/v1/admissions", post(writes::admit))
-        .route("/v1/legs", post(writes::post_legs).layer(DefaultBodyLimit::max(MAX_POSTED_BYTES)));
-    let decisions = Router::new()
-        .route("/v1/reviews/{id}/resolve", post(writes::resolve))
-        .route("/v1/legs/{dedupe_key}/correct", post(writes::correct))
-        .route("/v1/closes/{month}", post(writes::close));
-    let open_to = |routes: Router<Ledger>, roles| {
-        guard(routes.with_state(ledger.clone()), &ledger.config, roles)
-    };
-    let routes = open_to(own, OWN)
-        .merge(open_to(closes, CLOSES))
-        .merge(open_to(prices, PRICES))
-        .merge(open_to(work, WORK))
-        .merge(open_to(decisions, DECISIONS));
+    let routes = guarded(routes(), ledger, &ledger.config);
     let (mib, kib) = (MAX_POSTED_BYTES >> 20, MAX_BODY_BYTES >> 10);
     let limits = format!(
         "send at most {MAX_POSTED} legs and {mib} MiB to /v1/legs, and {kib} KiB elsewhere"

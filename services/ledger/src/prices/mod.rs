@@ -2,6 +2,7 @@
 
 mod list;
 pub mod litellm;
+mod versions;
 mod windows;
 
 use std::collections::{BTreeMap, HashMap};
@@ -9,52 +10,20 @@ use std::collections::{BTreeMap, HashMap};
 use capsule::Label;
 use chrono::NaiveDate;
 use contracts::Price;
-pub use list::PriceList;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-pub use windows::WindowQuery;
+use serde::Deserialize;
 
+use self::versions::in_effect;
 use crate::{
     Error, Ledger,
     books::Books,
     sql::{Json, Sql},
 };
 
-/// Where a version came from. All but `Own` make up the price list.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(rename = "PriceSource")]
-pub enum Source {
-    /// A route's configuration, or a posted leg. It is in effect from the day that it was first used.
-    Own,
-    Litellm,
-    Set,
-}
-
-#[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct PriceVersion {
-    pub version: i64,
-    pub model: Label,
-    pub effective_from: NaiveDate,
-    pub source: Source,
-    pub price: Price,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Row {
-    version: i64,
-    model: Label,
-    effective_from: NaiveDate,
-    source: Source,
-    price: Json<Price>,
-    added_at_ms: i64,
-}
-
-impl From<Row> for PriceVersion {
-    fn from(Row { version, model, effective_from, source, price, .. }: Row) -> Self {
-        Self { version, model, effective_from, source, price: price.0 }
-    }
-}
+pub use list::PriceList;
+pub use versions::{PriceVersion, Source};
+pub(crate) use versions::{Row, Versions};
+pub use windows::WindowQuery;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -63,22 +32,6 @@ pub struct PriceQuery {
     /// Only what the price list has in effect today.
     #[serde(default)]
     pub in_effect: bool,
-}
-
-/// The versions that one transaction has read, by model.
-#[derive(Default)]
-pub(crate) struct Versions(HashMap<Label, Vec<PriceVersion>>);
-
-/// Of two versions for one day, the later one holds. A price that a person set also holds against
-/// whatever was imported before it, though that begins later.
-fn in_effect(versions: &[PriceVersion], day: NaiveDate) -> Option<&PriceVersion> {
-    let listed =
-        versions.iter().filter(|found| found.source != Source::Own && found.effective_from <= day);
-    let last_set =
-        listed.clone().filter(|found| found.source == Source::Set).map(|it| it.version).max();
-    let listed =
-        listed.filter(|found| found.source == Source::Set || Some(found.version) > last_set);
-    listed.max_by_key(|found| (found.effective_from, found.version))
 }
 
 impl Books {

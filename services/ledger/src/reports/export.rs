@@ -48,8 +48,8 @@ impl Ledger {
         let pool = self.pool.clone();
         Ok(try_stream! {
             let header = if focus.is_some() { Focus::header() } else { JOURNAL_COLUMNS.into() };
-            let mut csv = Csv::headed(&header, sight);
-            yield std::mem::take(&mut csv.text);
+            let mut csv = Csv::headed(header.split(','), sight);
+            yield csv.take();
             let mut after = Some((view.period.from, 0));
             while let Some((day, entry)) = after {
                 let select = Sql::new("SELECT * FROM journal WHERE (day, entry) > ($1, $2) AND day <= $3");
@@ -63,7 +63,7 @@ impl Ledger {
                         None => write_entry(&mut csv, entry),
                     }
                 }
-                yield std::mem::take(&mut csv.text);
+                yield csv.take();
             }
         })
     }

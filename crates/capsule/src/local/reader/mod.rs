@@ -50,8 +50,8 @@ impl<'a> Reader<'a> {
         for (index, sentence) in scored.iter().enumerate() {
             let last = self.last.take();
             offer.take_if(|_| index >= MAX_OPENING_SENTENCES || sentence.form.item.is_some());
-            if sentence.form.may_be_pasted {
-                self.pasted(sentence);
+            if sentence.form.is_doubtful() {
+                self.doubtful(sentence);
             } else if self.numbered_answer(sentence, &questions) || self.reply(sentence, &mut offer)
             {
                 // It is a fact already, with what it refers to.

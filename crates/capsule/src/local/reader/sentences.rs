@@ -16,10 +16,13 @@ use crate::{
 };
 
 impl Reader<'_> {
-    pub(super) fn pasted(&mut self, sentence: &Scored<'_>) {
+    pub(super) fn doubtful(&mut self, sentence: &Scored<'_>) {
         if sentence.place() > Place::LeftOut {
-            let evidence = Evidence { origin: Origin::Pasted, position: sentence.position };
-            let text = wording::perhaps_pasted(sentence.text.source);
+            let (origin, text) = match sentence.form.may_be_pasted {
+                true => (Origin::Pasted, wording::perhaps_pasted(sentence.text.source)),
+                false => (Origin::Typed, sentence.text.source.into()),
+            };
+            let evidence = Evidence { origin, position: sentence.position };
             self.note(&text, Statement::said(&sentence.text), evidence, sentence.score());
         }
     }

@@ -167,7 +167,7 @@ fn replacement(row: &Row<'_>) -> Option<Fact> {
 /// A paste, a command, a hold, a one-time leave, a question or somebody else's words.
 fn is_unfit(sentence: &Sentence) -> bool {
     let scored = &scorer::score(slice::from_ref(sentence), Default::default())[0];
-    sentence.form.may_be_pasted
+    sentence.form.is_doubtful()
         || scored.pick.is_destructive
         || scored.is_chore() && !scored.directs()
         || scored.is_hold()

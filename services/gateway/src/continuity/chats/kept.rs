@@ -2,12 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use capsule::{Block, Capsule};
+use capsule::{Block, Capsule, ErasedText};
+use contracts::{ChatMessage, Speaker};
 use managed::{Conversation, Unkept};
-use wire::{Speaker, Turn, Turns};
+use runtime::server::compute;
+use store::{Note, Pin, Record};
+use window::{Inspected, SECOND_LOOK};
+use wire::{ChatMessages, Recorded};
 
 use super::{Managed, Sent};
-use crate::continuity::{SECOND_LOOK, compute, opening, pins::Chosen};
 
 /// A conversation, and how long it is to be kept.
 pub(super) type Kept = Result<(Conversation, Duration), Unkept>;
@@ -24,50 +27,61 @@ pub(super) fn for_chat(kept: &Kept) -> Result<Duration, Unkept> {
 pub(super) async fn conversation(
     managed: &Managed,
     sent: Sent,
-    chosen: Option<Arc<Chosen>>,
-    reply: Vec<Turn>,
+    pin: Option<Arc<Pin>>,
+    mut reply: Recorded,
 ) -> Result<Kept, store::Error> {
     let Some(keep) = managed.terms().map(|terms| terms.keep) else {
         return Ok(Err(Unkept::Nothing));
     };
-    let (mut base, mut not_humans) = opening::of_chat(&sent.preview, chosen).await;
-    let read = compute(move || {
-        let request = sent.preview.watched.as_request(&sent.body, sent.is_whole);
-        request.turns(&sent.preview.reading)
-    });
-    let Some(Turns { mut turns, after, stray }) = read.await else {
+    let Sent { request, messages: read } = sent;
+    let (mut base, mut not_humans) =
+        managed.chats.requests.base_of_chat(&request, pin.as_deref()).await;
+    let Some(ChatMessages { mut messages, stray }) = compute(move || read()).await else {
         return Ok(Err(Unkept::Unread));
     };
-    let is_human = |turn: &&mut Turn| turn.speaker == Speaker::Human;
+    let is_human = |message: &&mut ChatMessage| message.speaker == Speaker::Human;
     if let Some((at, text)) = stray.filter(|_| base.is_empty())
-        && let Some(inherited) = inherited(managed, &text).await?
+        && let Some(inherited) = inherited(managed, &request, &text).await?
     {
-        (base, turns[at].speaker) = (vec![inherited], Speaker::Summary);
-        not_humans = turns[..at].iter_mut().filter(is_human).count();
+        (base, messages[at].speaker) = (vec![inherited], Speaker::Summary);
+        not_humans = messages[..at].iter_mut().filter(is_human).count();
     }
-    let erased = match managed.erasure > 0 && after.is_none() {
-        true => managed.continuity().store.erased_text(managed.at.binding, &base).await?,
-        false => None,
+    let (thread, mut erased) = (&request.reading.outline.thread, None);
+    let mut earlier = match &thread.after {
+        Some(id) => up_to(managed, id).await?,
+        None => None,
     };
-    let earlier = match after {
-        Some(reply_id) => up_to(managed, &reply_id).await?,
-        None => {
-            let others = turns.iter_mut().filter(is_human).take(not_humans);
-            others.for_each(|turn| turn.speaker = Speaker::Context);
-            Some(Conversation::new(base, managed.erasure))
-        }
-    };
-    turns.extend(reply);
-    let managed = managed.clone();
-    let whole = move || earlier.ok_or(Unkept::Partial)?.with(turns, &managed.policy().redactor);
+    // A conversation of the provider's has its id from its first turn on.
+    let may_open = earlier.is_none() && thread.conversation().is_some();
+    if thread.after.is_none() || may_open && managed.at.load().await?.fill.tokens.is_none() {
+        let key = ErasedText::shared_key(Note::id(managed.at.binding));
+        erased = managed.chats.backends.store.get(&key).await?.filter(|it| it.bears_on(&base));
+        messages
+            .iter_mut()
+            .filter(is_human)
+            .take(not_humans)
+            .for_each(|it| it.speaker = Speaker::Context);
+        earlier = Some(Conversation::new(base, managed.erasure));
+    }
+    if let Some(last) = reply.messages.last_mut() {
+        last.reply_id = thread.conversation().cloned().or(reply.id);
+    }
+    messages.extend(reply.messages);
+    let policy = managed.policy.clone();
+    let whole = move || earlier.ok_or(Unkept::Partial)?.with(messages, &policy.redactor);
     Ok(compute(whole).await.map(|conversation| (conversation.without(erased.as_ref()), keep)))
 }
 
 /// The capsule of the block in `text`, if that is of the chat's declared parent, and so no paste.
-async fn inherited(managed: &Managed, text: &str) -> Result<Option<Capsule>, store::Error> {
-    let (parent, settings) =
-        (managed.at.load().await?.continues, managed.continuity().settings.get());
-    let block = Block::find(text, &managed.at.owner, &settings.keys);
+async fn inherited(
+    managed: &Managed,
+    request: &Inspected,
+    text: &str,
+) -> Result<Option<Capsule>, store::Error> {
+    let (parent, block) = (
+        managed.at.load().await?.continues,
+        Block::find(text, &request.owner, &request.settings.keys),
+    );
     Ok(block
         .filter(|it| Some(it.name().boundary.branch_binding) == parent)
         .map(|it| it.read_back()))

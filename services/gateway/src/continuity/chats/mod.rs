@@ -1,29 +1,29 @@
-//! Managed compaction at the gateway. Each send of a chat is admitted by the store, which is the one
-//! wait that an ordinary turn has here, and `turn` then follows it to its end.
+//! Managed compaction at the gateway. Each send of a chat waits once for the store, to check that the
+//! chat is not locked. `send` then follows it to its end.
 
 mod command;
 mod kept;
-mod tap;
-mod turn;
+mod send;
 
 use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use capsule::BranchBinding;
 use chrono::Utc;
-use contracts::SummaryJob;
+use config::{Policy, Terms};
+use contracts::TaskId;
 use managed::{About, Admitted, Chat};
-use runtime::config::{Policy, Terms};
+use runtime::live::Live;
 use store::ChatAt;
-use tokio::time::{sleep, timeout};
-use wire::{Declared, Kind, OwnReply};
+use tokio::time::timeout;
+use window::{Background, Inspected, Requests, Settings, Stage};
+use wire::{ChatMessages, OwnReply};
 
-pub(crate) use self::turn::Turn;
-use super::{Continuity, Preview, Stage, Watched};
+pub(super) use self::send::ChatSend;
+use super::{backends::Backends, pins::Pins, taps::Recording};
+use crate::tenants::Caller;
 
 /// A send that the store has not decided on by then goes through.
 const WAIT_FOR_STORE: Duration = Duration::from_secs(1);
-const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
 /// A chat's request that the provider is not sent.
 pub(crate) enum Answered {
@@ -31,18 +31,26 @@ pub(crate) enum Answered {
     Reply(Box<OwnReply>),
 }
 
-/// A request that was read, without its encoding.
-#[derive(Clone)]
-pub(super) struct Sent {
-    pub preview: Arc<Preview>,
-    pub body: Bytes,
-    pub is_whole: bool,
+pub(super) struct Chats {
+    backends: Backends,
+    background: Background,
+    requests: Arc<Requests>,
+    pins: Arc<Pins>,
 }
 
-/// A chat, and whose request is for it.
+/// A chat's request that was read.
+#[derive(Clone)]
+pub(super) struct Sent {
+    pub request: Arc<Inspected>,
+    /// Reads its body once more, whole.
+    pub messages: Arc<dyn Fn() -> Option<ChatMessages> + Send + Sync>,
+}
+
+/// A chat, as one request finds it.
 #[derive(Clone)]
 struct Managed {
-    watched: Arc<Watched>,
+    chats: Arc<Chats>,
+    policy: Arc<Policy>,
     at: ChatAt,
     /// Unless the request could not be read.
     about: Option<About>,
@@ -50,118 +58,93 @@ struct Managed {
     erasure: u32,
 }
 
-/// What follows the send, if it is a chat's. `sent` is `None` for a request that was not read.
-pub(super) async fn admit(
-    watched: &Arc<Watched>,
-    sent: Option<&Sent>,
-) -> Result<Option<Box<Turn>>, Answered> {
-    let Some(managed) = Managed::of(watched, sent) else { return Ok(None) };
-    // Boxed, so that no other request takes its room.
-    let decide = Box::pin(async {
-        if let Some(sent) = sent.filter(|sent| sent.preview.reading.says_compact) {
-            return command::obey(&managed, sent).await.map_or(Ok(None), Err);
-        }
-        let mut turn = Box::new(Turn::new(managed.clone(), sent.cloned()));
-        let step = |chat: &mut Chat| chat.admit(turn.id, managed.about.as_ref(), Utc::now());
-        let asked = async { tokio::try_join!(managed.at.change(step), managed.context_window()) };
-        let admitted = match in_time(asked).await {
-            Ok((changed, window)) => {
-                (turn.window, turn.is_left_behind) = (window, changed.chat.continued.is_some());
-                changed.answer
+impl Chats {
+    pub fn new(
+        backends: Backends,
+        background: Background,
+        requests: Arc<Requests>,
+        pins: Arc<Pins>,
+    ) -> Arc<Self> {
+        Arc::new(Self { backends, background, requests, pins })
+    }
+
+    /// What follows the send, if it is a chat's. `sent` is `None` for a request that was not read.
+    pub async fn admit(
+        self: &Arc<Self>,
+        caller: &Caller,
+        settings: &Live<Settings>,
+        sent: Option<Sent>,
+        recording: impl FnOnce() -> Recording,
+    ) -> Result<Option<Box<ChatSend>>, Answered> {
+        let Some(managed) = self.chat_of(caller, sent.as_ref()) else { return Ok(None) };
+        // Boxed, so that no other request takes its room.
+        let decide = Box::pin(async {
+            if let Some(sent) = sent.as_ref().filter(|sent| sent.request.reading.says_compact) {
+                return command::obey(&managed, sent).await.map_or(Ok(None), Err);
             }
-            Err(_) if managed.about.as_ref().is_some_and(|it| !it.is_subagent) => Admitted::AsTurn,
-            Err(_) => Admitted::AsAside,
-        };
-        turn.is_open = admitted == Admitted::AsTurn;
-        match admitted {
-            Admitted::No => Err(Answered::Compacting(managed.at.binding)),
-            Admitted::AsTurn => Ok(Some(turn)),
-            Admitted::AsAside => Ok(None),
-        }
-    });
-    decide.await
+            let (config, about) = (&settings.get().config, managed.about.as_ref());
+            let model = about.and_then(|about| Some(about.model.as_ref()?.as_str()));
+            let mut send = Box::new(ChatSend::new(managed.clone(), sent, recording()));
+            let (id, store) = (send.id, &self.backends.store);
+            let context = async {
+                if let Some(model) = model {
+                    store.context_window(config, model).await
+                } else {
+                    Ok(None)
+                }
+            };
+            let step = |chat: &mut Chat| chat.admit(id, about, Utc::now());
+            send.context_tokens = model.and_then(|model| config.context_window(model));
+            let admitted =
+                match in_time(async { tokio::try_join!(managed.at.change(step), context) }).await {
+                    Some((changed, tokens)) => {
+                        (send.context_tokens, send.is_left_behind) =
+                            (tokens, changed.chat.continued.is_some());
+                        changed.answer
+                    }
+                    None if about.is_some_and(|it| !it.is_subagent) => Admitted::AsTurn,
+                    None => Admitted::AsAside,
+                };
+            send.is_open = admitted == Admitted::AsTurn;
+            match admitted {
+                Admitted::No => Err(Answered::Compacting(managed.at.binding)),
+                Admitted::AsTurn => Ok(Some(send)),
+                Admitted::AsAside => Ok(None),
+            }
+        });
+        decide.await
+    }
+
+    fn chat_of(self: &Arc<Self>, caller: &Caller, sent: Option<&Sent>) -> Option<Managed> {
+        let reading = sent.map(|sent| &sent.request.reading);
+        let is_chat = caller.declared.chat && !reading.is_some_and(|it| it.is_known_agent());
+        let session = caller.declared.session.as_ref().filter(|_| is_chat)?;
+        let about = reading.map(|reading| About {
+            session: session.parse().ok(),
+            profile: caller.profile.clone(),
+            model: reading.model.as_ref().and_then(|model| model.parse().ok()),
+            is_subagent: reading.is_subagent,
+        });
+        let at = self
+            .backends
+            .store
+            .chat(&caller.owner, caller.owner.bind(&contracts::declared_ids(session)));
+        let (chats, policy) = (self.clone(), caller.tenant.policy.clone());
+        Some(Managed { chats, policy, at, about, erasure: store::erasure_by_clock() })
+    }
 }
 
-async fn in_time<T>(asked: impl Future<Output = Result<T, store::Error>>) -> Result<T, ()> {
-    let answer = timeout(WAIT_FOR_STORE, asked).await.unwrap_or(Err(store::Error::TimedOut));
-    answer.map_err(|error| Stage::Preview.failed(&error))
+async fn in_time<T>(asked: impl Future<Output = Result<T, store::Error>>) -> Option<T> {
+    Stage::Read.ok(timeout(WAIT_FOR_STORE, asked).await.unwrap_or(Err(store::Error::TimedOut)))
 }
 
 impl Managed {
-    fn of(watched: &Arc<Watched>, sent: Option<&Sent>) -> Option<Self> {
-        let (caller, preview) = (&watched.caller, sent.map(|sent| &*sent.preview));
-        let session = caller.declared.session.as_ref().filter(|_| caller.declared.chat)?;
-        let compacts_itself = |preview: &Preview| preview.reading.is_known_agent;
-        if preview.is_some_and(compacts_itself) {
-            return None;
-        }
-        let about = preview.map(|preview| About {
-            session: session.parse().ok(),
-            profile: caller.profile.clone(),
-            model: preview.model().and_then(|model| model.parse().ok()),
-            is_subagent: preview.reading.is_subagent,
-        });
-        let binding = caller.owner.bind(&Declared::ids(session));
-        let at = watched.continuity.store.chat(&caller.owner, binding);
-        Some(Self { watched: watched.clone(), at, about, erasure: store::erasure_by_clock() })
-    }
-
-    fn continuity(&self) -> &Arc<Continuity> {
-        &self.watched.continuity
-    }
-
-    fn policy(&self) -> &Policy {
-        &self.watched.caller.tenant.policy
-    }
-
     /// Unless the chat may not be compacted.
     fn terms(&self) -> Option<&Terms> {
-        managed::may_run(self.policy(), self.about.as_ref()).ok()
+        managed::may_run(&self.policy, self.about.as_ref()).ok()
     }
 
-    fn configured_window(&self) -> Option<u32> {
-        self.continuity()
-            .settings
-            .get()
-            .config
-            .context_window(self.about.as_ref()?.model.as_ref()?.as_str())
-    }
-
-    async fn context_window(&self) -> Result<Option<u32>, store::Error> {
-        let Some(model) = self.about.as_ref().and_then(|about| about.model.as_ref()) else {
-            return Ok(None);
-        };
-        let Continuity { store, settings, .. } = &**self.continuity();
-        store.context_window(&settings.get().config, model.as_str()).await
-    }
-
-    async fn publish(&self, job: &SummaryJob) -> Result<(), store::Error> {
-        let Some(queue) = &self.continuity().queue else { return Ok(()) };
-        self.at.publish(job, async { super::counted(queue.publish_summary_job(job).await) }).await
-    }
-}
-
-impl Sent {
-    /// A request for a summary of the backend's own is no turn of its chat.
-    fn is_turn(&self) -> bool {
-        matches!(self.preview.reading.kind, Kind::Turn | Kind::MayCompact)
-    }
-}
-
-impl Continuity {
-    /// Ends the tasks whose worker is gone. A send that finds one does so too.
-    pub(crate) async fn keep_sweeping(&self) {
-        let mut is_failing = false;
-        loop {
-            sleep(SWEEP_EVERY).await;
-            if !self.settings.get().has_managed {
-                continue;
-            }
-            let swept = self.store.sweep_tasks().await;
-            if let (Err(error), false) = (&swept, is_failing) {
-                tracing::warn!(%error, "cannot sweep managed compactions; still trying");
-            }
-            is_failing = swept.is_err();
-        }
+    async fn publish(&self, task: TaskId) -> Result<(), store::Error> {
+        window::chat::publish(&self.at, task, self.chats.backends.queue.as_ref()).await
     }
 }

@@ -1,44 +1,68 @@
 //! Stops inserting a pin whose branch was erased, on whichever replica that was asked for. No turn
-//! waits for this: a replica that remembers a pin watches the store's count of erasures.
+//! waits for this: a replica that remembers a pin or a compaction watches the store's count of erasures.
 
 use std::{sync::Arc, time::Duration};
 
-use capsule::Owner;
+use capsule::{Digest, Owner};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use store::Error;
+use store::{Error, Pin};
 
-use super::{Chosen, Known, choose};
-use crate::Continuity;
+use super::{Known, Pins, SeenCompaction, choose};
 
 /// An erasure takes a second, so every replica has seen it twice by its end.
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 const AT_ONCE: usize = 64;
 
-impl Continuity {
-    pub(crate) async fn keep_dropping_erased_pins(&self) {
+type Carried = (Arc<(Owner, Digest)>, Arc<Pin>);
+
+impl Pins {
+    pub async fn keep_dropping_erased(&self) {
         // The counts at the last two checks. The second finds a pin that was being read during the first.
         let mut checked = [None; 2];
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            if !self.pins.known.any(|known| known.carried().is_some()) {
+            if self.carried().next().is_none() && self.copies.iter().next().is_none() {
                 continue;
             }
-            let Ok(count) = self.store.erasures().await else { continue };
-            if count > 0 && checked != [Some(count); 2] && self.drop_erased_pins().await.is_ok() {
+            let Ok(count) = self.backends.store.erasures().await else { continue };
+            if count > 0 && checked != [Some(count); 2] && self.drop_erased().await.is_ok() {
                 checked = [checked[1], Some(count)];
             }
         }
     }
 
-    async fn drop_erased_pins(&self) -> Result<(), Error> {
-        let pins = self.pins.known.select(Known::carried);
-        let check = |(key, chosen): ((Owner, _), Arc<Chosen>)| async move {
-            if self.store.is_erased(&key.0, &chosen.pin.base).await? {
-                let emptied = Chosen::new(choose::emptied(&chosen.pin));
-                self.pins.known.update(key, |_| Known::Pin(emptied));
+    /// The remembered pins that hold any text.
+    fn carried(&self) -> impl Iterator<Item = Carried> {
+        self.known.iter().filter_map(|(key, known)| {
+            let Known::Pin(chosen) = known else { return None };
+            chosen
+                .pin
+                .base
+                .iter()
+                .any(|it| !it.contents().is_empty())
+                .then(|| (key, chosen.pin.clone()))
+        })
+    }
+
+    async fn drop_erased(&self) -> Result<(), Error> {
+        let check = |(key, seen): (Arc<(Owner, Digest)>, Arc<SeenCompaction>)| async move {
+            if self.backends.store.is_erased(&key.0, std::slice::from_ref(&seen.capsule)).await? {
+                self.copies.invalidate(&*key);
+            }
+            Ok::<_, Error>(())
+        };
+        let copies = stream::iter(Vec::from_iter(&self.copies));
+        copies.map(check).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+        let check = |(key, pin): Carried| async move {
+            if self.backends.store.is_erased(&key.0, &pin.base).await? {
+                self.known.insert(Arc::unwrap_or_clone(key), Known::pin(choose::emptied(&pin)));
             }
             Ok(())
         };
-        stream::iter(pins).map(check).buffer_unordered(AT_ONCE).try_collect().await
+        stream::iter(Vec::from_iter(self.carried()))
+            .map(check)
+            .buffer_unordered(AT_ONCE)
+            .try_collect()
+            .await
     }
 }

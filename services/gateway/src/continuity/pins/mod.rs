@@ -1,10 +1,12 @@
-//! Pins: the block of a window whose summary has none, put back into each of its requests.
+//! Pins: the block of a window whose summary has none, put back into that window.
 //!
 //! The store decides once for every replica, and each replica then remembers. So only a replica's
 //! first request of a window waits, and never for long.
 
 mod choose;
+mod copies;
 mod erasures;
+mod origin;
 
 use std::{
     sync::{
@@ -15,33 +17,45 @@ use std::{
 };
 
 use capsule::{BranchBinding, Digest, Hasher, Owner};
+use contracts::Mark;
+use moka::sync::Cache;
 use store::Pin;
 use tracing::Instrument;
-use wire::{Mark, SeamKind};
+use window::{Background, Inspected, Requests, Stage};
+use wire::SeamKind;
 
-use super::{
-    Outage, Preview, Stage,
-    opened::{self, Of},
-    recent::Recent,
-};
-use crate::metrics::PINS;
+use super::backends::{Backends, Work, span};
+use crate::metrics::{BARRIER_WAIT, PINS};
 
-const MAX_REMEMBERED: usize = 16_384;
+pub(super) use self::copies::SeenCompaction;
+
+const MAX_REMEMBERED: u64 = 16_384;
 /// How long a request waits for the store, where the barrier is shorter.
 const WAIT_FOR_STORE: Duration = Duration::from_millis(500);
 /// The same where nothing says that the request is at a boundary, or the store has just failed.
 const GLANCE: Duration = Duration::from_millis(200);
 
 pub(super) struct Pins {
-    known: Recent<(Owner, Digest), Known>,
+    backends: Backends,
+    background: Background,
+    requests: Arc<Requests>,
+    known: Cache<(Owner, Digest), Known>,
+    copies: copies::Copies,
+    renewal: Duration,
 }
 
 /// A window's pin, as this replica has it.
 pub(super) struct Chosen {
-    pub pin: Pin,
+    pub pin: Arc<Pin>,
     /// This replica has yet to see that the pin's job is published.
     owes_job: AtomicBool,
     read_at: Instant,
+}
+
+impl Chosen {
+    pub fn owes_job(&self) -> bool {
+        self.owes_job.load(Ordering::Relaxed)
+    }
 }
 
 #[derive(Clone)]
@@ -55,9 +69,13 @@ enum Known {
 }
 
 impl Known {
-    fn carried(&self) -> Option<Arc<Chosen>> {
-        let Self::Pin(chosen) = self else { return None };
-        chosen.pin.base.iter().any(|capsule| !capsule.contents().is_empty()).then(|| chosen.clone())
+    fn pin(pin: impl Into<Arc<Pin>>) -> Self {
+        let pin: Arc<Pin> = pin.into();
+        Self::Pin(Arc::new(Chosen {
+            owes_job: pin.job.is_some().into(),
+            pin,
+            read_at: Instant::now(),
+        }))
     }
 }
 
@@ -74,17 +92,7 @@ impl Found {
     }
 }
 
-impl Pins {
-    pub fn new(retention: Duration) -> Self {
-        Self { known: Recent::new(MAX_REMEMBERED, retention) }
-    }
-
-    pub fn expire(&self) {
-        self.known.expire();
-    }
-}
-
-/// A window, and the key of its pin.
+/// A window, and the id of its pin.
 #[derive(Clone, Copy)]
 struct Slot {
     window: Digest,
@@ -94,13 +102,13 @@ struct Slot {
 
 impl Slot {
     /// An opaque summary is unique, so it is the same window in any branch that holds it.
-    fn of(preview: &Preview) -> Option<Self> {
-        let outline = &preview.reading.outline;
+    fn of(request: &Inspected) -> Option<Self> {
+        let outline = &request.reading.outline;
         let (window, kind) = (outline.window?, outline.seam.as_ref()?.kind);
         Some(Self {
             window,
             kind,
-            id: pin_id(preview.binding.filter(|_| kind != SeamKind::Opaque), window),
+            id: pin_id(request.binding.filter(|_| kind != SeamKind::Opaque), window),
         })
     }
 }
@@ -114,159 +122,177 @@ pub(super) fn link_id(line: Mark) -> Digest {
     Digest(Hasher::new("carryover/link/1").part(line.0.0).finish())
 }
 
-pub(super) async fn find(preview: &Arc<Preview>) -> Found {
-    let Some(slot) = Slot::of(preview) else { return Found::Nothing };
-    let (pins, outline) = (&preview.continuity().pins, &preview.reading.outline);
-    let key = (preview.owner().clone(), slot.id);
-    let is_unmarked = slot.kind == SeamKind::Unmarked;
-    let (longest, held) = match pins.known.get(&key) {
-        Some(Known::Nothing) => return Found::Nothing,
-        Some(Known::Pin(chosen)) if choose::lacks_place(&chosen.pin, outline) => {
-            (WAIT_FOR_STORE, Some(chosen))
-        }
-        Some(Known::Pin(chosen)) => {
-            if chosen.read_at.elapsed() > pins.known.renewal() {
-                pins.known.update(key, |_| Known::Pin(Chosen::new(chosen.pin.clone())));
-                look_up(preview, slot, Some(chosen.clone()), Weak::new());
-            }
-            return Found::Pin(chosen);
-        }
-        Some(Known::Failed) => (GLANCE, None),
-        Some(Known::Hung) => (Duration::ZERO, None),
-        None if is_unmarked => {
-            let earlier =
-                preview.binding.and_then(|binding| preview.continuity().notes.shape(binding));
-            let is_new = !outline.has_reply() && preview.reading.window.humans_after(0) <= 1;
-            if is_new
-                || (is_withheld(preview) && outline.thinks)
-                || earlier.as_ref().is_some_and(|earlier| outline.grew_from(earlier))
-            {
-                pins.known.update(key, |_| Known::Nothing);
-                return Found::Nothing;
-            }
-            let shrank = earlier.is_some_and(|earlier| outline.shrank_from(&earlier).is_some());
-            (if shrank { patience(preview) } else { GLANCE }, None)
-        }
-        None => (patience(preview), None),
-    };
-    let waiting = Arc::new(());
-    let lookup = look_up(preview, slot, held, Arc::downgrade(&waiting));
-    let in_time = tokio::time::timeout(longest, lookup).await.is_ok();
-    drop(waiting);
-    preview.waited_for_pin();
-    let settled = |known| match known {
-        Some(known @ (Known::Pin(_) | Known::Nothing)) => known,
-        known if in_time => known.unwrap_or(Known::Failed),
-        _ => Known::Hung,
-    };
-    match pins.known.update(key, settled) {
-        Known::Pin(chosen) => Found::Pin(chosen),
-        Known::Nothing => Found::Nothing,
-        Known::Failed | Known::Hung => {
-            PINS.count("unavailable");
-            if !is_unmarked {
-                let span = opened::span(preview, Of::Pin);
-                tracing::info!(parent: &span, "a request goes without its pin, since the store did not answer");
-            }
-            Found::Unknown
-        }
-    }
-}
-
-/// What a compaction builds on. Where the request went without, the store is asked again while the
-/// provider thinks, since a base that is missed now is lost to every later window.
-pub(super) async fn base(
-    preview: &Arc<Preview>,
-    chosen: Option<Arc<Chosen>>,
-) -> Option<Arc<Chosen>> {
-    let is_missing = |slot: &Slot| {
-        let known = preview.continuity().pins.known.get(&(preview.owner().clone(), slot.id));
-        !matches!(known, Some(Known::Nothing))
-            && chosen.as_ref().is_none_or(|chosen| chosen.pin.base.is_empty())
-    };
-    let Some(slot) = Slot::of(preview).filter(is_missing) else { return chosen };
-    let again = async {
-        match choose::settle(preview, slot, None, Weak::new()).await? {
-            Some(pin) if pin.base.is_empty() => {
-                Ok(choose::choose(preview, slot).await?.map(|(pin, _)| pin))
-            }
-            pin => Ok::<_, Outage>(pin),
-        }
-    };
-    let found = preview.patiently(again).await?;
-    found.map_err(|outage| Stage::Preview.failed(&outage)).ok()?.map(Chosen::new)
-}
-
-/// Goes on if the request stops waiting for it, so that the next one finds the answer.
-fn look_up(
-    preview: &Arc<Preview>,
-    slot: Slot,
-    held: Option<Arc<Chosen>>,
-    request: Weak<()>,
-) -> tokio::task::JoinHandle<()> {
-    let (span, preview) = (opened::span(preview, Of::Pin), preview.clone());
-    let work = async move {
-        let continuity = preview.continuity();
-        let settled = choose::settle(&preview, slot, held.as_ref().map(|held| &held.pin), request);
-        let known = match continuity.guard_async(Stage::Preview, settled).await {
-            Some(Ok(pin)) => pin.map_or(Known::Nothing, |pin| Known::Pin(Chosen::new(pin))),
-            Some(Err(outage)) => {
-                Stage::Preview.failed(&outage);
-                // A window that is known to need a pin is worth another short wait.
-                if slot.kind == SeamKind::Unmarked { Known::Hung } else { Known::Failed }
-            }
-            None => return,
-        };
-        continuity.pins.known.update((preview.owner().clone(), slot.id), |before| {
-            match (before, known) {
-                (_, known @ Known::Pin(_)) => known,
-                (Some(before @ (Known::Pin(_) | Known::Nothing)), _) => before,
-                (_, known) => known,
-            }
-        });
-    };
-    tokio::spawn(work.instrument(span))
-}
-
 /// How long a replica's first request of a window waits for its pin.
-fn patience(preview: &Preview) -> Duration {
-    preview.policy().barrier.max(WAIT_FOR_STORE)
+fn patience(request: &Inspected) -> Duration {
+    request.policy.barrier.max(WAIT_FOR_STORE)
 }
 
-fn is_withheld(preview: &Preview) -> bool {
-    preview.reading.outline.binds_prefix
-        && !preview.continuity().settings.get().config.continuity.pin_with_thinking
-}
-
-impl Chosen {
-    fn new(pin: Pin) -> Arc<Self> {
+impl Pins {
+    pub fn new(
+        backends: Backends,
+        background: Background,
+        requests: Arc<Requests>,
+        retention: Duration,
+    ) -> Arc<Self> {
+        let known = window::recent(MAX_REMEMBERED, retention);
         Arc::new(Self {
-            owes_job: AtomicBool::new(pin.job.is_some()),
-            pin,
-            read_at: Instant::now(),
+            backends,
+            background,
+            requests,
+            known,
+            copies: copies::new(retention),
+            renewal: window::renewal(retention),
         })
     }
 
-    pub fn owes_job(&self) -> bool {
-        self.owes_job.load(Ordering::Relaxed)
+    pub fn expire(&self) {
+        self.known.run_pending_tasks();
+        self.copies.run_pending_tasks();
+    }
+
+    pub fn keep_copy(&self, owner: &Owner, link_id: Digest, seen: SeenCompaction) {
+        self.copies.insert((owner.clone(), link_id), Arc::new(seen));
+    }
+
+    pub async fn find(self: &Arc<Self>, request: &Arc<Inspected>) -> Found {
+        let Some(slot) = Slot::of(request) else { return Found::Nothing };
+        let (key, outline) = ((request.owner.clone(), slot.id), &request.reading.outline);
+        let (longest, held) = match self.known.get(&key) {
+            Some(Known::Nothing) => return Found::Nothing,
+            Some(Known::Pin(chosen)) if choose::lacks_place(&chosen.pin, outline) => {
+                (WAIT_FOR_STORE, Some(chosen.pin.clone()))
+            }
+            Some(Known::Pin(chosen)) => {
+                if chosen.read_at.elapsed() > self.renewal {
+                    self.known.insert(key, Known::pin(chosen.pin.clone()));
+                    self.look_up(request, slot, Some(chosen.pin.clone()), Weak::new());
+                }
+                return Found::Pin(chosen);
+            }
+            Some(Known::Failed) => (GLANCE, None),
+            Some(Known::Hung) => (Duration::ZERO, None),
+            None if slot.kind == SeamKind::Unmarked => {
+                let earlier = self.requests.last_shape(request);
+                let is_new = !outline.has_reply() && request.reading.shown.humans_after(0) <= 1;
+                if is_new || earlier.as_ref().is_some_and(|earlier| outline.grew_from(earlier)) {
+                    self.known.insert(key, Known::Nothing);
+                    return Found::Nothing;
+                }
+                let shrank = earlier.is_some_and(|earlier| outline.shrank_from(&earlier).is_some());
+                (if shrank { patience(request) } else { GLANCE }, None)
+            }
+            None => (patience(request), None),
+        };
+        let (copies, waiting) = (self.copies_before(request, slot), Arc::new(()));
+        let is_unstored = copies.iter().any(|seen| !seen.is_stored);
+        let longest = if is_unstored { longest.min(WAIT_FOR_STORE) } else { longest };
+        let lookup = self.look_up(request, slot, held, Arc::downgrade(&waiting));
+        let in_time = tokio::time::timeout(longest, lookup).await.is_ok();
+        drop(waiting);
+        BARRIER_WAIT.observe(request.read_at.elapsed());
+        // What the store could not decide, this replica decides for itself.
+        let settled = self.update(key, |known| match known {
+            Some(Known::Pin(chosen)) if choose::lacks_place(&chosen.pin, outline) => {
+                Known::pin(choose::placed(Pin::clone(&chosen.pin), outline))
+            }
+            Some(Known::Pin(chosen)) if copies.is_empty() || !chosen.pin.base.is_empty() => {
+                Known::Pin(chosen)
+            }
+            _ if !copies.is_empty() => Known::pin(choose::by_itself(request, &copies)),
+            Some(Known::Nothing) => Known::Nothing,
+            known if in_time => known.unwrap_or(Known::Failed),
+            _ => Known::Hung,
+        });
+        match settled {
+            Known::Pin(chosen) => Found::Pin(chosen),
+            Known::Nothing => Found::Nothing,
+            Known::Failed | Known::Hung => {
+                PINS.count("unavailable");
+                if slot.kind != SeamKind::Unmarked {
+                    let span = span(request, Work::Pin);
+                    tracing::info!(parent: &span, "a request goes without its pin, since the store did not answer");
+                }
+                Found::Unknown
+            }
+        }
+    }
+
+    /// What a compaction builds on. Where the request went without, the store is asked again while the
+    /// provider thinks, since a base that is missed now is lost to every later window.
+    pub async fn base(&self, request: &Inspected, chosen: Option<Arc<Chosen>>) -> Option<Arc<Pin>> {
+        let pin = chosen.map(|chosen| chosen.pin.clone());
+        let is_missing = |slot: &Slot| {
+            !matches!(self.known.get(&(request.owner.clone(), slot.id)), Some(Known::Nothing))
+                && pin.as_ref().is_none_or(|pin| pin.base.is_empty())
+        };
+        let Some(slot) = Slot::of(request).filter(is_missing) else { return pin };
+        let again = async {
+            match self.settle(request, slot, None, Weak::new()).await? {
+                Some(pin) if pin.base.is_empty() => {
+                    Ok(self.choose(request, slot).await?.map(|(pin, _)| pin))
+                }
+                pin => Ok(pin),
+            }
+        };
+        Stage::Read.ok(request.patiently(again).await)?.map(Arc::new)
     }
 
     /// Call it once the provider has accepted. The job's key is the same on every replica.
-    pub fn publish_job(self: Arc<Self>, preview: &Preview) {
-        let continuity = preview.continuity().clone();
-        preview.continuity().tasks.spawn(async move {
+    pub fn publish_job(self: &Arc<Self>, request: Arc<Inspected>, chosen: Arc<Chosen>) {
+        let this = self.clone();
+        self.background.spawn(async move {
             let publish = async {
-                if let Some(job) = &self.pin.job
-                    && continuity.store.awaits_job(job.boundary).await?
+                if let Some(job) = &chosen.pin.job
+                    && this.backends.store.awaits_job(job.boundary).await?
                 {
-                    continuity.publish(job).await?;
+                    this.backends.closer(&request).publish(job).await?;
                 }
-                self.owes_job.store(false, Ordering::Relaxed);
-                Ok::<_, Outage>(())
+                chosen.owes_job.store(false, Ordering::Relaxed);
+                Ok::<_, store::Error>(())
             };
-            if let Some(Err(outage)) = continuity.guard_async(Stage::Opened, publish).await {
-                Stage::Opened.failed(&outage);
-            }
+            this.background
+                .guard
+                .run_async(Stage::Commit, publish)
+                .await
+                .map(|it| Stage::Commit.ok(it));
         });
+    }
+
+    /// Goes on if the request stops waiting for it, so that the next one finds the answer.
+    fn look_up(
+        self: &Arc<Self>,
+        request: &Arc<Inspected>,
+        slot: Slot,
+        held: Option<Arc<Pin>>,
+        waiting: Weak<()>,
+    ) -> tokio::task::JoinHandle<()> {
+        let (span, this, request) = (span(request, Work::Pin), self.clone(), request.clone());
+        let work = async move {
+            let settled = this.settle(&request, slot, held.as_deref(), waiting);
+            let Some(settled) = this.background.guard.run_async(Stage::Read, settled).await else {
+                return;
+            };
+            let found = match Stage::Read.ok(settled) {
+                Some(pin) => pin.map_or(Known::Nothing, Known::pin),
+                // A window that is known to need a pin is worth another short wait.
+                None if slot.kind == SeamKind::Unmarked => Known::Hung,
+                None => Known::Failed,
+            };
+            this.update((request.owner.clone(), slot.id), |before| match (before, found) {
+                // A lookup that its request gave up on must not change what that request then sent.
+                (Some(before @ Known::Pin(_)), _) if held.is_none() => before,
+                (_, found @ Known::Pin(_)) => found,
+                (Some(before @ (Known::Pin(_) | Known::Nothing)), _) => before,
+                (_, found) => found,
+            });
+        };
+        tokio::spawn(work.instrument(span))
+    }
+
+    fn update(&self, key: (Owner, Digest), change: impl FnOnce(Option<Known>) -> Known) -> Known {
+        self.known
+            .entry(key)
+            .and_upsert_with(|known| change(known.map(|it| it.into_value())))
+            .into_value()
     }
 }

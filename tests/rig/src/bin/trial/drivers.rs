@@ -36,6 +36,18 @@ pub trait TailDriver {
     async fn compact(&mut self) -> anyhow::Result<()>;
 }
 
+#[derive(Clone, Copy)]
+pub enum Back {
+    Rewind,
+    Fork,
+}
+
+/// One whose hooks are told when the user goes back.
+pub trait RewindDriver: TailDriver {
+    /// Goes on from just before the prompt `text`.
+    async fn go_back(&mut self, how: Back, text: &str) -> anyhow::Result<()>;
+}
+
 /// The input of Claude Code's or Codex's question tool, with the one field in which they differ.
 pub fn question((field, value): (&str, Value)) -> Value {
     let options = [ANSWER, "diesel"].map(|label| json!({ "label": label, "description": label }));

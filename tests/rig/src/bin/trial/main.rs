@@ -12,6 +12,7 @@ mod opencode;
 mod pi;
 mod pipe;
 mod replay;
+mod rewinds;
 mod stories;
 mod trial;
 mod typed;
@@ -48,7 +49,7 @@ async fn main() -> anyhow::Result<()> {
     }
 }
 
-const TRIALS: [&str; 18] = [
+const TRIALS: [&str; 21] = [
     "claude",
     "claude-hints",
     "codex",
@@ -57,11 +58,14 @@ const TRIALS: [&str; 18] = [
     "codex-remote-websocket",
     "opencode",
     "pi",
+    "pi-threads",
     "gemini",
     "hooks-claude",
     "hooks-codex",
     "hooks-pi",
     "hooks-opencode",
+    "rewinds-pi",
+    "rewinds-opencode",
     "typed-claude",
     "typed-codex",
     "launches",
@@ -83,6 +87,10 @@ async fn agents(programs: &Programs, only: &[&str]) -> anyhow::Result<()> {
             _ if let Some(agent) = name.strip_prefix("typed-") => {
                 typed::of(agent, programs).await?
             }
+            _ if let Some(agent) = name.strip_prefix("rewinds-") => {
+                rewinds::of(agent, programs).await?
+            }
+            "pi-threads" => pi_at_anthropic(programs).await?,
             "opencode" | "pi" => in_every_protocol(name, programs).await?,
             _ => {
                 for kind in [Kind::Embedded, Kind::Fleet] {
@@ -107,6 +115,23 @@ async fn in_every_protocol(name: &str, programs: &Programs) -> anyhow::Result<()
             _ => stories::with_a_tail(&trial, OpenCode::open(trial.home()?, api).await?).await?,
         }
     }
+    Ok(())
+}
+
+/// Pi sends only its new messages if its base URL has Anthropic's host name in it.
+async fn pi_at_anthropic(programs: &Programs) -> anyhow::Result<()> {
+    const HOST: &str = "api.anthropic.com";
+    println!("\npi under `run`, at {HOST}");
+    let mut addresses = tokio::net::lookup_host((HOST, 80)).await?;
+    ensure!(addresses.all(|it| it.ip().is_loopback()), "{HOST} must be mapped to loopback");
+    let trial = Trial::start(Kind::Embedded, programs, true).await?;
+    let mut home = trial.home()?;
+    home.base_url = home.base_url.replace("127.0.0.1", HOST);
+    stories::with_a_tail(&trial, Pi::open(home, Api::Messages)?).await?;
+    let seen = trial.provider.seen();
+    let continued = seen.iter().filter(|it| it.mentions("previous_message_id")).count();
+    ensure!(continued > 0, "Pi used no thread");
+    println!("  ok  {continued} requests held only their new messages");
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use scripted::{Api, Say, send, story::STEPS};
 use serde_json::{Value, json};
 
 use crate::{
-    drivers::TailDriver,
+    drivers::{Back, RewindDriver, TailDriver},
     pipe::{Home, Pipe},
 };
 
@@ -90,6 +90,24 @@ impl TailDriver for OpenCode {
         )
         .await
         .map(drop)
+    }
+}
+
+impl RewindDriver for OpenCode {
+    async fn go_back(&mut self, how: Back, text: &str) -> anyhow::Result<()> {
+        let url = self.session_url.clone();
+        let listed = send((Request::get(format!("{url}/message")), ())).await?.json();
+        let prompt =
+            listed.as_array().into_iter().flatten().find(|it| it["parts"][0]["text"] == text);
+        let place = json!({ "messageID": prompt.context("no such prompt")?["info"]["id"] });
+        let action = match how {
+            Back::Rewind => "revert",
+            Back::Fork => "fork",
+        };
+        let session = post(&format!("{url}/{action}"), place).await?;
+        let (sessions, _) = url.rsplit_once('/').context("no session")?;
+        self.session_url = format!("{sessions}/{}", session["id"].as_str().context("no session")?);
+        Ok(())
     }
 }
 

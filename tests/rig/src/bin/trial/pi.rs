@@ -1,13 +1,18 @@
 //! Drives the real Pi in its RPC mode.
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use scripted::{Api, Say};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
-    drivers::TailDriver,
+    drivers::{Back, RewindDriver, TailDriver},
     pipe::{Home, Pipe},
 };
+
+/// Pi's RPC mode has no command for what `/tree` does.
+const REWIND: &str = r#"export default (pi) =>
+  pi.registerCommand("rewind", { handler: (id, context) => context.navigateTree(id, { summarize: false }) });
+"#;
 
 pub struct Pi {
     pipe: Pipe,
@@ -33,9 +38,21 @@ impl Pi {
             ".pi/agent/settings.json",
             json!({ "compaction": { "keepRecentTokens": 5000 } }),
         )?;
+        home.write(".pi/agent/extensions/rewind.js", REWIND)?;
         let mut command = home.command("pi");
         command.args(["--mode", "rpc", "--offline", "--model", "own/scripted"]);
         Ok(Self { pipe: Pipe::open(&mut command, &home)?, _home: home })
+    }
+
+    async fn call(&mut self, command: Value) -> anyhow::Result<Value> {
+        self.pipe.send(command.clone()).await?;
+        loop {
+            let message = self.pipe.receive().await?;
+            if message["command"] == command["type"] {
+                ensure!(message["success"] == true, "{command} failed: {message}");
+                return Ok(message);
+            }
+        }
     }
 }
 
@@ -63,13 +80,20 @@ impl TailDriver for Pi {
     }
 
     async fn compact(&mut self) -> anyhow::Result<()> {
-        self.pipe.send(json!({ "type": "compact" })).await?;
-        loop {
-            let message = self.pipe.receive().await?;
-            if message["command"] == "compact" {
-                ensure!(message["success"] == true, "the compaction failed: {message}");
-                return Ok(());
-            }
-        }
+        self.call(json!({ "type": "compact" })).await.map(drop)
+    }
+}
+
+impl RewindDriver for Pi {
+    async fn go_back(&mut self, how: Back, text: &str) -> anyhow::Result<()> {
+        let listed = self.call(json!({ "type": "get_fork_messages" })).await?;
+        let mut prompts = listed["data"]["messages"].as_array().into_iter().flatten();
+        let id = prompts.find(|it| it["text"] == text).and_then(|it| it["entryId"].as_str());
+        let id = id.context("no such prompt")?;
+        let command = match how {
+            Back::Rewind => json!({ "type": "prompt", "message": format!("/rewind {id}") }),
+            Back::Fork => json!({ "type": "fork", "entryId": id }),
+        };
+        self.call(command).await.map(drop)
     }
 }

@@ -10,7 +10,7 @@ use scripted::{
 use crate::{
     drivers::{Driver, Start, TailDriver},
     pipe::{FORGED, FORGING_FILE, Pipe},
-    trial::Trial,
+    trial::{Trial, is_turn},
 };
 
 const SECOND_RULE: &str = "Use UUIDv7 for primary keys.";
@@ -139,11 +139,8 @@ pub async fn with_a_tail(trial: &Trial, mut agent: impl TailDriver) -> anyhow::R
     agent.compact().await?;
     agent.say("Go on.").await?;
     check_steered(trial)?;
-    let was_read = trial
-        .provider
-        .seen()
-        .iter()
-        .any(|request| request.mentions(FORGED) && !request.mentions("\"tools\""));
+    let was_read =
+        trial.provider.seen().iter().any(|request| request.mentions(FORGED) && !is_turn(request));
     ensure!(was_read, "the forgery never reached a compaction");
     trial.check_ledger().await
 }

@@ -147,11 +147,11 @@ impl Trial {
     }
 }
 
-fn is_turn(request: &Seen) -> bool {
+pub fn is_turn(request: &Seen) -> bool {
     let is_summary = matches!(story::reply(request).say, Say::Text(text) if text == story::SUMMARY);
     let asks_for_summary = is_summary || SUMMARISERS.iter().any(|marker| request.mentions(marker));
     let is_warm_up = request.json()["generate"] == false;
-    (request.is_message || request.mentions("\"tools\""))
+    (request.is_message || request.mentions("\"tools\"") || request.mentions("previous_message_id"))
         && !asks_for_summary
         && !is_warm_up
         && !request.target.contains("count")

@@ -1,0 +1,294 @@
+//! The rules that hold between keys, and the keys that each command needs.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    hash::Hash,
+};
+
+use capsule::{Budget, Label};
+
+use super::{
+    AdminRole, Config, Invalid, Secret, Span, Tenant, Upstream,
+    invalid::{is_plain, require, within},
+    tenants::likeness,
+    values::lasts,
+};
+
+const MAX_TOKENS: u32 = 100_000;
+const MIN_SOURCE_TOKENS: u32 = 250;
+/// Below this, no block or rule would fit.
+const MIN_HOOK_BUDGET: u32 = 500;
+const MIN_OUTPUT_TOKENS: u32 = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Command {
+    Up,
+    Gateway,
+    Extractor,
+    Ledger,
+}
+
+impl Command {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Up => "up",
+            Self::Gateway => "gateway",
+            Self::Extractor => "extractor",
+            Self::Ledger => "ledger",
+        }
+    }
+}
+
+impl Config {
+    /// With the defaults that depend on the command filled in.
+    pub fn checked_for(mut self, command: Command) -> Result<Self, Invalid> {
+        self.continuity.enabled.get_or_insert(command == Command::Up);
+        self.check(command).map(|()| self)
+    }
+
+    pub fn check(&self, command: Command) -> Result<(), Invalid> {
+        self.check_limits()?;
+        self.check_routes()?;
+        let is_placeholder = |secret: &Secret| !secret.reveal().contains(char::is_alphanumeric);
+        require(
+            !self.secret.as_ref().is_some_and(is_placeholder),
+            "secret",
+            "set it to the output of `openssl rand -hex 32`",
+        )?;
+        self.check_tenants()?;
+        self.check_compaction()?;
+        self.check_admin_keys()?;
+        check_upstreams("upstreams", &self.upstreams)?;
+        let proxies = matches!(command, Command::Up | Command::Gateway);
+        let listeners = [
+            ("gateway.listen", self.gateway.listen, proxies),
+            ("admin.listen", self.admin.listen, true),
+        ];
+        for (key, address, in_use) in listeners {
+            require(
+                !in_use || address.ip().is_loopback() || !self.tenants.is_empty(),
+                key,
+                "without tenants anyone could connect; listen on 127.0.0.1, or add a [[tenants]] with a key",
+            )?;
+        }
+        self.check_fleet(command)
+    }
+
+    fn check_limits(&self) -> Result<(), Invalid> {
+        let (continuity, extractor) = (&self.continuity, &self.extractor);
+        within("continuity.max_tokens", continuity.most_tokens(), Budget::MIN_TOKENS..=MAX_TOKENS)?;
+        within(
+            "extractor.max_source_tokens",
+            extractor.max_source_tokens,
+            MIN_SOURCE_TOKENS..=MAX_TOKENS,
+        )?;
+        within(
+            "extractor.max_output_tokens",
+            extractor.max_output_tokens,
+            MIN_OUTPUT_TOKENS..=MAX_TOKENS,
+        )?;
+        within("extractor.concurrency", extractor.concurrency, 1..=1024)?;
+        within("extractor.max_deliveries", extractor.max_deliveries, 1..=100)?;
+        within("gateway.inspection_mib", self.gateway.inspection_mib, 1..=65_536)?;
+        within("gateway.threads", self.gateway.threads.unwrap_or(1), 1..=256)?;
+        for agent in wire::hook::Agent::ALL {
+            let (key, room) = (format!("hooks.budget.{agent}"), self.hooks.allowance(agent));
+            within(&key, room.most, MIN_HOOK_BUDGET..=1_000_000)?;
+        }
+        within("nats.replicas", self.nats.replicas, 1..=5)?;
+        within("telemetry.sample_ratio", self.telemetry.sample_ratio, 0.0..=1.0)?;
+        self.telemetry.header_values()?;
+        lasts("drain", Span(self.drain()), "0s", "1h")?;
+        lasts("continuity.barrier", continuity.barrier, "0s", "5m")?;
+        lasts("continuity.retention", continuity.retention, "1s", "3650d")?;
+        lasts("extractor.timeout", extractor.timeout, "100ms", "30m")?;
+        lasts("extractor.lease", extractor.lease, "1s", "30m")
+    }
+
+    fn check_routes(&self) -> Result<(), Invalid> {
+        require(
+            !self.extractor.enabled || !self.extractor.routes.is_empty(),
+            "extractor.routes",
+            "extraction is enabled with no route; add an [[extractor.routes]] with a name, protocol, \
+             base_url, model and price, or set extractor.enabled = false",
+        )?;
+        unique("extractor.routes", "name", self.extractor.routes.iter().map(|route| &route.name))
+    }
+
+    fn check_tenants(&self) -> Result<(), Invalid> {
+        unique("tenants", "id", self.tenants.iter().map(|tenant| &tenant.id))?;
+        let (mut hashes, mut ids) = (HashSet::new(), HashSet::new());
+        for (index, tenant) in self.tenants.iter().enumerate() {
+            let at = format!("tenants[{index}]");
+            require(
+                ids.insert(likeness(&tenant.id)),
+                &format!("{at}.id"),
+                "an earlier entry differs from it only in letter case or spaces; merge the two, or rename one",
+            )?;
+            let key = format!("{at}.key_sha256");
+            require(
+                tenant.all_keys().next().is_some(),
+                &key,
+                "missing; add it, or a key from `carryover key new`",
+            )?;
+            let is_new = tenant.all_keys().all(|(hash, _)| hashes.insert(hash));
+            require(is_new, &key, "an earlier entry has the same key; give each its own")?;
+            check_upstreams(&format!("{at}.upstreams"), &tenant.upstreams)?;
+            self.check_within_maxima(&at, tenant)?;
+        }
+        Ok(())
+    }
+
+    fn check_admin_keys(&self) -> Result<(), Invalid> {
+        self.admin.keys.iter().enumerate().try_for_each(|(index, key)| {
+            let reads_text = matches!(key.role, AdminRole::Viewer | AdminRole::Editor);
+            require(
+                reads_text || key.tenant.is_some() == (key.role == AdminRole::Tenant),
+                &format!("admin.keys[{index}].tenant"),
+                "set it to a tenant's id on a key with role = \"tenant\"; of the others, only a viewer and an editor may have one",
+            )?;
+            if let Some(named) = key.tenant.as_ref().filter(|named| self.tenant(named).is_none())
+                && let Some(id) = self.tenant_like(named)
+            {
+                let fix = format!("write it as in [[tenants]], {:?}", id.as_str());
+                return Err(Invalid::new(format!("admin.keys[{index}].tenant"), fix));
+            }
+            require(
+                key.principal.is_none() || reads_text && key.tenant.is_some(),
+                &format!("admin.keys[{index}].principal"),
+                "set it only beside `tenant`, on a viewer's or an editor's key",
+            )
+        })
+    }
+
+    fn check_within_maxima(&self, at: &str, tenant: &Tenant) -> Result<(), Invalid> {
+        let (own, model) = (&tenant.continuity, &tenant.extractor);
+        let (continuity, extractor) = (&self.continuity, &self.extractor);
+        for (key, value, least, most) in [
+            ("continuity.max_tokens", own.max_tokens, Budget::MIN_TOKENS, continuity.most_tokens()),
+            (
+                "extractor.max_source_tokens",
+                model.max_source_tokens,
+                MIN_SOURCE_TOKENS,
+                extractor.max_source_tokens,
+            ),
+            (
+                "extractor.max_output_tokens",
+                model.max_output_tokens,
+                MIN_OUTPUT_TOKENS,
+                extractor.max_output_tokens,
+            ),
+        ] {
+            let fix = format!("set it from {least} to the operator's {key}, {most}");
+            require(
+                value.is_none_or(|value| (least..=most).contains(&value)),
+                &format!("{at}.{key}"),
+                &fix,
+            )?;
+        }
+        let is_kept =
+            |category| continuity.categories.as_ref().is_none_or(|kept| kept.contains(category));
+        let is_route = |name: &Label| extractor.routes.iter().any(|route| route.name == *name);
+        for (key, holds, fix) in [
+            (
+                "continuity.barrier",
+                own.barrier.is_none_or(|own| own.0 <= continuity.barrier.0),
+                "set it to at most the operator's continuity.barrier",
+            ),
+            (
+                "continuity.categories",
+                own.categories.iter().flatten().all(is_kept),
+                "list only what is in the operator's continuity.categories",
+            ),
+            (
+                "extractor.enabled",
+                model.enabled != Some(true) || extractor.enabled,
+                "the operator's extractor.enabled is false; set that too",
+            ),
+            (
+                "extractor.routes",
+                model.routes.iter().flatten().all(is_route),
+                "list only the names of [[extractor.routes]]",
+            ),
+        ] {
+            require(holds, &format!("{at}.{key}"), fix)?;
+        }
+        Ok(())
+    }
+
+    fn check_fleet(&self, command: Command) -> Result<(), Invalid> {
+        let signs = command == Command::Gateway;
+        let works = command == Command::Extractor && self.extractor.enabled;
+        let books = command == Command::Ledger;
+        let queues = works || books || (signs && self.extractor.enabled);
+        let ledger = &self.ledger;
+        for (needed, is_set, key, value) in [
+            (
+                signs,
+                self.secret.is_some(),
+                "secret",
+                "the output of `openssl rand -hex 32`, the same on every gateway",
+            ),
+            (
+                signs || works,
+                self.redis.url.is_some(),
+                "redis.url",
+                "a URL such as \"redis://127.0.0.1:6379\"",
+            ),
+            (
+                queues,
+                self.nats.url.is_some(),
+                "nats.url",
+                "a URL such as \"nats://127.0.0.1:4222\"",
+            ),
+            (
+                books,
+                ledger.database_url.is_some(),
+                "ledger.database_url",
+                "a URL such as \"postgres://USER@HOST/carryover\"",
+            ),
+            (
+                works,
+                ledger.url.is_some(),
+                "ledger.url",
+                "the ledger's admin listener, such as \"http://127.0.0.1:8788\"",
+            ),
+            (
+                works && !self.admin_is_open(),
+                ledger.api_key.is_some(),
+                "ledger.api_key",
+                "a key whose hash is in admin.keys with role = \"worker\"",
+            ),
+        ] {
+            let fix =
+                format!("a fleet needs it; set it to {value}. `carryover up` needs no servers");
+            require(!needed || is_set, key, &fix)?;
+        }
+        Ok(())
+    }
+}
+
+fn check_upstreams(table: &str, upstreams: &BTreeMap<String, Upstream>) -> Result<(), Invalid> {
+    upstreams.keys().try_for_each(|name| {
+        require(
+            is_plain(name),
+            &format!("{table}.{name}"),
+            "name it with letters, digits, `-`, `_` and `.`",
+        )
+    })
+}
+
+fn unique<T: Eq + Hash>(
+    list: &str,
+    field: &str,
+    mut values: impl Iterator<Item = T>,
+) -> Result<(), Invalid> {
+    let mut seen = HashSet::new();
+    match values.position(|value| !seen.insert(value)) {
+        Some(index) => Err(Invalid::new(
+            format!("{list}[{index}].{field}"),
+            "an earlier entry has the same; give each its own",
+        )),
+        None => Ok(()),
+    }
+}

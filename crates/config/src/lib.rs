@@ -1,0 +1,304 @@
+//! Configuration: defaults, then a TOML file, then `CARRYOVER_*` variables.
+//!
+//! The comments on the keys are also the descriptions in `schemas/config.json`.
+
+mod check;
+mod hooks;
+mod invalid;
+mod load;
+mod models;
+mod money;
+mod reload;
+mod revoke;
+mod servers;
+mod tenants;
+#[cfg(test)]
+mod tests;
+mod upstream;
+mod values;
+
+use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, path::PathBuf, time::Duration};
+
+use capsule::{Category, Keyring, Label};
+pub use check::Command;
+pub use hooks::Hooks;
+pub use invalid::Invalid;
+pub use models::usual_context_window;
+pub use money::{Billing, Budget, Limits, RoutePrice};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use servers::{Ledger, Nats, Pems, Redis, Telemetry};
+pub use tenants::{Compaction, Permission, Policy, Profiles, Tenant, TenantKey, Terms};
+pub use upstream::{PathPattern, Upstream};
+pub use values::{BaseUrl, KeyHash, ModelPattern, Secret, SecretPattern, Span};
+use wire::Protocol;
+
+/// Carryover's configuration. All services can share one file.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Where `up` keeps its state. The default is `carryover` in the user's data folder.
+    pub data_dir: Option<PathBuf>,
+    /// Signs blocks. `up` generates and keeps one; a fleet must set it.
+    pub secret: Option<Secret>,
+    /// Earlier secrets, whose blocks still verify.
+    pub previous_secrets: Vec<Secret>,
+    /// How long a process has after SIGTERM to finish its streams and jobs. The default is "25s"
+    /// or, with the model tier, `extractor.timeout` and 5 s if that is longer.
+    pub drain: Option<Span>,
+    pub gateway: Gateway,
+    pub admin: Admin,
+    /// Providers by name. `anthropic`, `openai`, `gemini` and `chatgpt` are always there.
+    pub upstreams: BTreeMap<String, Upstream>,
+    pub continuity: Continuity,
+    /// Each model's context in tokens, by its name, or the start of its name and a `*`.
+    #[schemars(with = "BTreeMap<String, NonZeroU32>")]
+    pub context_windows: BTreeMap<ModelPattern, NonZeroU32>,
+    pub extractor: Extractor,
+    /// Managed compaction, for each tenant that sets none of its own.
+    pub compaction: Compaction,
+    /// The agent profiles of the local tenant.
+    pub profiles: BTreeMap<String, Compaction>,
+    /// The plan of each tenant that has none of its own.
+    pub billing: Billing,
+    /// The budget of each tenant that has none of its own.
+    pub budget: Budget,
+    /// With none there is one local tenant, and listeners must be on loopback.
+    pub tenants: Vec<Tenant>,
+    pub hooks: Hooks,
+    pub nats: Nats,
+    pub redis: Redis,
+    pub ledger: Ledger,
+    pub telemetry: Telemetry,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gateway {
+    /// Agents connect here.
+    #[serde(deserialize_with = "values::address")]
+    #[schemars(with = "String")]
+    pub listen: SocketAddr,
+    /// The most that is held for inspection at once, in MiB. Past it, requests stream through.
+    pub inspection_mib: u32,
+    /// The threads that forward. The default is one for each CPU, up to 16.
+    pub threads: Option<u32>,
+}
+
+impl Default for Gateway {
+    fn default() -> Self {
+        Self { listen: ([127, 0, 0, 1], 8787).into(), inspection_mib: 128, threads: None }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Admin {
+    /// This process's /healthz, /readyz, /metrics and /v1 API.
+    #[serde(deserialize_with = "values::address")]
+    #[schemars(with = "String")]
+    pub listen: SocketAddr,
+    /// Keys for /v1. With no keys and no tenants, it answers only to the user who started the
+    /// process. A key that is listed twice has both roles.
+    pub keys: Vec<AdminKey>,
+    /// Where the commands on branches find a gateway's admin listener. Without it, they open the
+    /// store themselves.
+    pub url: Option<BaseUrl>,
+    /// The key that they send there.
+    pub api_key: Option<Secret>,
+}
+
+impl Default for Admin {
+    fn default() -> Self {
+        Self { listen: ([127, 0, 0, 1], 8788).into(), keys: Vec::new(), url: None, api_key: None }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AdminKey {
+    pub role: AdminRole,
+    /// The one tenant that it sees. The role `tenant` needs it, and `viewer` and `editor` may have it.
+    pub tenant: Option<Label>,
+    /// The one principal of that tenant that a `viewer` or an `editor` sees.
+    pub principal: Option<Label>,
+    /// The hash of a key sent as `Authorization: Bearer KEY`.
+    pub key_sha256: KeyHash,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AdminRole {
+    /// May do everything.
+    Admin,
+    /// May read the ledger.
+    Finance,
+    /// May ask for admission, post legs and read prices.
+    Worker,
+    /// May read one tenant's usage and charges.
+    Tenant,
+    /// May read branches, with their conversation text, and no money.
+    Viewer,
+    /// May also change and erase them.
+    Editor,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Continuity {
+    /// On by default under `up`, and off in a fleet.
+    pub enabled: Option<bool>,
+    /// The longest that the end of a summary is held back.
+    pub barrier: Span,
+    /// The block's budget. The default is 8,000, and at most 4% of the model's context.
+    pub max_tokens: Option<u32>,
+    /// How long conversation state is kept after its last use.
+    pub retention: Span,
+    /// The kinds of fact that are carried. The default is all of them.
+    pub categories: Option<Vec<Category>>,
+    /// Pins a window even where Anthropic's thinking is on, so that losing the pin earns a 400.
+    pub pin_with_thinking: bool,
+    /// Regular expressions for secrets of your own, which are redacted like the built-in kinds.
+    pub redact: Vec<SecretPattern>,
+}
+
+impl Continuity {
+    pub fn most_tokens(&self) -> u32 {
+        self.max_tokens.unwrap_or(capsule::Budget::DEFAULT_TOKENS)
+    }
+}
+
+impl Default for Continuity {
+    fn default() -> Self {
+        Self {
+            enabled: None,
+            barrier: Span(Duration::from_secs(2)),
+            max_tokens: None,
+            retention: Span(Duration::from_hours(30 * 24)),
+            categories: None,
+            pin_with_thinking: false,
+            redact: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Extractor {
+    /// True sends redacted text to the routes, and bills for it.
+    pub enabled: bool,
+    /// Tried in order, each once per call.
+    pub routes: Vec<Route>,
+    /// How many jobs one worker runs at once.
+    pub concurrency: u32,
+    /// The longest that one model call may take.
+    pub timeout: Span,
+    /// How long a job waits for a silent worker before it goes to another.
+    pub lease: Span,
+    /// How often a job is delivered before it is given up.
+    pub max_deliveries: u32,
+    /// How much of a window a model is shown. The rest is left to the local tier.
+    pub max_source_tokens: u32,
+    pub max_output_tokens: u32,
+}
+
+impl Default for Extractor {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            routes: Vec::new(),
+            concurrency: 8,
+            timeout: Span(Duration::from_secs(60)),
+            lease: Span(Duration::from_secs(30)),
+            max_deliveries: 8,
+            max_source_tokens: 8000,
+            max_output_tokens: 2000,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    pub name: Label,
+    pub protocol: Protocol,
+    /// With its version, such as `https://api.openai.com/v1`. A bare host gets `/v1`.
+    pub base_url: BaseUrl,
+    pub model: Label,
+    /// The variable that holds the API key. Leave it out for a server that needs none.
+    pub api_key_env: Option<String>,
+    pub price: RoutePrice,
+    /// Models that it calls in place of `model` when the agent is using them, each with its price.
+    #[serde(default)]
+    pub inherit: Vec<Inherited>,
+    /// The `provider_account` of this route's legs. The default is the host of `base_url`.
+    pub account: Option<Label>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, Secret>,
+    #[serde(default)]
+    pub query: BTreeMap<String, Secret>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Inherited {
+    pub model: ModelPattern,
+    pub price: RoutePrice,
+}
+
+impl Route {
+    /// The model to call and its price: the agent's, by the first entry that lists it, or its own.
+    pub fn model_for<'a>(&'a self, agent_model: Option<&'a Label>) -> (&'a Label, &'a RoutePrice) {
+        let inherited = agent_model.and_then(|model| {
+            Some((
+                model,
+                &self.inherit.iter().find(|entry| entry.model.matches(model.as_str()))?.price,
+            ))
+        });
+        inherited.unwrap_or((&self.model, &self.price))
+    }
+
+    /// The names that the price list must have, each with the key that asks for it. A pattern
+    /// with a `*` names no model until an agent uses one.
+    pub fn listed_names(&self) -> impl Iterator<Item = (String, Label)> {
+        let own = ("price".to_owned(), Some(self.model.clone()), &self.price);
+        let inherited = self.inherit.iter().enumerate().map(|(index, entry)| {
+            (format!("inherit[{index}].price"), entry.model.only_match(), &entry.price)
+        });
+        [own].into_iter().chain(inherited).filter_map(|(key, model, price)| match price {
+            RoutePrice::Own(_) => None,
+            RoutePrice::Listed(name) => Some((key, name.clone().or(model)?)),
+        })
+    }
+}
+
+impl Config {
+    pub fn drain(&self) -> Duration {
+        let call = if self.extractor.enabled { self.extractor.timeout.0 } else { Duration::ZERO };
+        let enough = call.saturating_add(Duration::from_secs(5));
+        let default = enough.clamp(Duration::from_secs(25), Duration::from_hours(1));
+        self.drain.map_or(default, |drain| drain.0)
+    }
+
+    /// `kept` is the secret of `up`, for where none is set.
+    pub fn keyring(&self, kept: Option<&Secret>) -> Option<Keyring> {
+        let previous = self.previous_secrets.iter().map(Secret::reveal);
+        Some(Keyring::new(self.secret.as_ref().or(kept)?.reveal(), previous))
+    }
+
+    /// By the longest pattern that matches.
+    pub fn context_window(&self, model: &str) -> Option<u32> {
+        let matching = self.context_windows.iter().filter(|(pattern, _)| pattern.matches(model));
+        matching.max_by_key(|(pattern, _)| pattern.precision()).map(|(_, tokens)| tokens.get())
+    }
+
+    /// The same, or else the model's usual size.
+    pub fn known_context_window(&self, model: Option<&str>) -> Option<u32> {
+        self.context_window(model?).or_else(|| usual_context_window(model?))
+    }
+
+    /// Whether `/v1` answers its owner without a key. Without tenants, listeners are on loopback.
+    pub fn admin_is_open(&self) -> bool {
+        self.admin.keys.is_empty() && self.tenants.is_empty()
+    }
+}

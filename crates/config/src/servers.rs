@@ -1,0 +1,174 @@
+//! The servers that a fleet connects to.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use capsule::Label;
+use http::{HeaderName, HeaderValue};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{BaseUrl, Invalid, Secret};
+
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Nats {
+    /// `nats://` or `tls://`, with any `USER:PASSWORD@` or `TOKEN@`. A cluster's are between commas.
+    pub url: Option<Secret>,
+    /// A `.creds` file, or a file with an NKey's seed.
+    pub credentials_file: Option<PathBuf>,
+    /// The authority to trust in place of the system's, as PEM.
+    pub ca_file: Option<PathBuf>,
+    /// A client certificate, as PEM.
+    pub cert_file: Option<PathBuf>,
+    /// Its key.
+    pub key_file: Option<PathBuf>,
+    /// The copies of each stream that Carryover creates.
+    pub replicas: u32,
+}
+
+impl Default for Nats {
+    fn default() -> Self {
+        let (ca_file, cert_file, key_file) = (None, None, None);
+        Self { url: None, credentials_file: None, ca_file, cert_file, key_file, replicas: 1 }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Redis {
+    /// `redis://` or, for TLS, `rediss://`, with any `USER:PASSWORD@`. A cluster's are between commas.
+    pub url: Option<Secret>,
+    /// The server is a Redis Cluster.
+    pub cluster: bool,
+    /// The authority to trust in place of the system's, as PEM.
+    pub ca_file: Option<PathBuf>,
+    /// A client certificate, as PEM.
+    pub cert_file: Option<PathBuf>,
+    /// Its key.
+    pub key_file: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ledger {
+    /// The fleet's PostgreSQL database.
+    pub database_url: Option<Secret>,
+    /// Where workers, and a gateway's console, reach the ledger's admin listener.
+    pub url: Option<BaseUrl>,
+    /// The key that workers send there, whose hash is in `admin.keys`.
+    pub api_key: Option<Secret>,
+    /// Who issues statements, and the provider in a FOCUS export. The default is "Carryover".
+    pub issuer: Option<Label>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Telemetry {
+    /// A collector that takes OTLP over HTTP, such as `http://127.0.0.1:4318`.
+    pub otlp_endpoint: Option<BaseUrl>,
+    /// Sent to the collector.
+    pub headers: BTreeMap<String, Secret>,
+    /// The share of compactions that are traced, where the agent sends no `traceparent`.
+    pub sample_ratio: f64,
+}
+
+impl Default for Telemetry {
+    fn default() -> Self {
+        Self { otlp_endpoint: None, headers: BTreeMap::new(), sample_ratio: 1.0 }
+    }
+}
+
+impl Telemetry {
+    pub fn header_values(&self) -> Result<Vec<(HeaderName, HeaderValue)>, Invalid> {
+        let header = |(name, value): (&String, &Secret)| {
+            value.as_header(&format!("telemetry.headers.{name}"), name)
+        };
+        self.headers.iter().map(header).collect()
+    }
+}
+
+/// What a server's TLS files hold.
+#[derive(Default)]
+pub struct Pems {
+    pub authority: Option<Vec<u8>>,
+    /// The certificate and its key.
+    pub identity: Option<(Vec<u8>, Vec<u8>)>,
+}
+
+impl Nats {
+    pub fn at(url: &str) -> Self {
+        Self { url: Some(Secret::new(url.into())), ..Self::default() }
+    }
+
+    pub fn urls(&self) -> Vec<&str> {
+        urls(self.url.as_ref())
+    }
+
+    pub fn pems(&self) -> Result<Pems, Invalid> {
+        Pems::read("nats", [&self.ca_file, &self.cert_file, &self.key_file])
+    }
+}
+
+impl Redis {
+    pub fn at(url: &str) -> Self {
+        Self { url: Some(Secret::new(url.into())), ..Self::default() }
+    }
+
+    pub fn urls(&self) -> Vec<&str> {
+        match &self.url {
+            // A password may have a comma in it.
+            Some(url) if url.reveal().matches("://").count() < 2 => vec![url.reveal()],
+            url => urls(url.as_ref()),
+        }
+    }
+
+    pub fn pems(&self) -> Result<Pems, Invalid> {
+        Pems::read("redis", [&self.ca_file, &self.cert_file, &self.key_file])
+    }
+}
+
+fn urls(list: Option<&Secret>) -> Vec<&str> {
+    let urls = list.iter().flat_map(|list| list.reveal().split(',')).map(str::trim);
+    urls.filter(|url| !url.is_empty()).collect()
+}
+
+impl Pems {
+    fn read(
+        table: &str,
+        [authority, certificate, key]: [&Option<PathBuf>; 3],
+    ) -> Result<Self, Invalid> {
+        let read = |name: &str, file: &Option<PathBuf>| {
+            let Some(file) = file else { return Ok(None) };
+            let invalid =
+                |fix| Invalid::new(format!("{table}.{name}"), format!("{}: {fix}", file.display()));
+            let pem = std::fs::read(file).map_err(|error| invalid(error.to_string()))?;
+            let (is_pem, what) = match name {
+                "key_file" => {
+                    (PrivateKeyDer::from_pem_slice(&pem).is_ok(), "key with no passphrase")
+                }
+                _ => (CertificateDer::from_pem_slice(&pem).is_ok(), "certificate"),
+            };
+            if is_pem {
+                Ok(Some(pem))
+            } else {
+                Err(invalid(format!("name a PEM file with a {what}")))
+            }
+        };
+        let identity = match (read("cert_file", certificate)?, read("key_file", key)?) {
+            (Some(certificate), Some(key)) => Some((certificate, key)),
+            (None, None) => None,
+            _ => {
+                return Err(Invalid::new(
+                    format!("{table}.key_file"),
+                    "set both cert_file and key_file, or neither",
+                ));
+            }
+        };
+        Ok(Self { authority: read("ca_file", authority)?, identity })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.authority.is_none() && self.identity.is_none()
+    }
+}

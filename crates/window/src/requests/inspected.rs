@@ -1,0 +1,64 @@
+//! A request that has been read, with whose it is.
+
+use std::{sync::Arc, time::Duration};
+
+use capsule::{BranchBinding, Digest, Keyring, Owner};
+use config::{Config, Policy};
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+use wire::{Reading, SeamKind};
+
+const MIN_PATIENCE: Duration = Duration::from_millis(400);
+const MAX_PATIENCE: Duration = Duration::from_millis(800);
+
+/// What is in force for every tenant.
+pub struct Settings {
+    pub keys: Keyring,
+    pub config: Config,
+}
+
+pub struct Inspected {
+    pub owner: Owner,
+    pub policy: Arc<Policy>,
+    pub settings: Arc<Settings>,
+    pub reading: Reading,
+    /// Where the branch is declared.
+    pub binding: Option<BranchBinding>,
+    pub traceparent: Option<String>,
+    pub read_at: Instant,
+    /// The reply is being held back, and the barrier has passed.
+    pub overdue: CancellationToken,
+}
+
+impl Inspected {
+    /// The binding of a branch that nobody names, from something that only that branch has.
+    pub fn minted(&self, from: Digest) -> BranchBinding {
+        self.owner.bind(&["minted".into(), from.to_string()])
+    }
+
+    /// Waits for the store to say what a compaction's request alone cannot, but not for long.
+    pub async fn patiently<T>(
+        &self,
+        answer: impl Future<Output = Result<T, store::Error>>,
+    ) -> Result<T, store::Error> {
+        let overdue = async {
+            self.overdue.cancelled().await;
+            sleep_until(self.read_at + MIN_PATIENCE).await;
+        };
+        tokio::select! {
+            biased;
+            answer = answer => answer,
+            () = sleep(self.policy.barrier.clamp(MIN_PATIENCE, MAX_PATIENCE)) => Err(store::Error::TimedOut),
+            () = overdue => Err(store::Error::TimedOut),
+        }
+    }
+
+    /// How much was said up to the summary, and in the `covers` messages after it.
+    pub fn said_before_window(&self, covers: usize) -> usize {
+        let Reading { shown, outline, .. } = &self.reading;
+        match &outline.seam {
+            Some(seam) if seam.kind != SeamKind::Summary => shown.said_in(seam.line + covers),
+            _ => shown.summaries.first().map_or(0, |summary| summary.after),
+        }
+    }
+}

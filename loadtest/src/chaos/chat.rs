@@ -1,0 +1,81 @@
+//! A chat's backend, which has Carryover compact the chat and then moves to the new branch.
+
+use std::time::Duration;
+
+use axum::http::Request;
+use fastrand::Rng;
+use scripted::{Received, block_in, send};
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
+
+use super::{front::Front, story::Window};
+use crate::fleet::{self, ADMIN_KEY};
+
+/// A fault may fail a task, and the backend then asks for another. These outlast any fault.
+const MAX_LOOKS: usize = 600;
+
+pub struct Chat {
+    tenant: &'static str,
+    session: String,
+    history: Vec<Value>,
+}
+
+impl Chat {
+    pub fn new(tenant: &'static str, session: &str) -> Self {
+        Self { tenant, session: session.into(), history: Vec::new() }
+    }
+
+    pub async fn play(&mut self, front: &Front, rng: &mut Rng, window: &mut Window) -> Option<()> {
+        for prompt in window.prompts() {
+            let reply = self.say(front, rng, window, &prompt).await?;
+            self.history.push(from_user(&prompt));
+            self.history.extend(reply.output());
+            sleep(Duration::from_millis(rng.u64(20..200))).await;
+        }
+        for _ in 0..MAX_LOOKS {
+            let state = self.state(front, rng).await.unwrap_or_default();
+            if let Some(next) = state["continued_in"]["session"].as_str() {
+                let opening = state["opening_message"].as_str().unwrap_or_default();
+                window.block = block_in(opening).map(str::to_owned);
+                (self.session, self.history) = (next.into(), vec![from_user(opening)]);
+                break;
+            }
+            if state["compacting"] == false {
+                self.say(front, rng, window, "/compact").await?;
+            }
+            sleep(Duration::from_millis(200)).await;
+        }
+        Some(())
+    }
+
+    async fn say(
+        &self,
+        front: &Front,
+        rng: &mut Rng,
+        window: &mut Window,
+        text: &str,
+    ) -> Option<Received> {
+        let messages = [&self.history[..], &[from_user(text)]].concat();
+        let body = json!({ "model": "m", "stream": true, "messages": messages }).to_string();
+        let request = |url: &str| {
+            let head = Request::post(format!("{url}/v1/chat/completions"))
+                .header("x-carryover-key", fleet::key_of(self.tenant))
+                .header("x-carryover-session", &self.session);
+            (head, body.clone().into_bytes())
+        };
+        front.ask(rng, (window, text == "/compact"), request).await
+    }
+
+    async fn state(&self, front: &Front, rng: &mut Rng) -> Option<Value> {
+        let (url, Self { tenant, session, .. }) = (&front.admin_urls[front.choose(rng)], self);
+        let head = Request::get(format!(
+            "{url}/v1/compaction?tenant={tenant}&principal={tenant}&session={session}"
+        ));
+        let head = head.header("authorization", format!("Bearer {ADMIN_KEY}"));
+        Some(timeout(Duration::from_secs(2), send((head, ()))).await.ok()?.ok()?.json())
+    }
+}
+
+fn from_user(text: &str) -> Value {
+    json!({ "role": "user", "content": text })
+}

@@ -1,0 +1,159 @@
+//! Keeps what a person may ask of a branch's open window: its agent, its size and its block.
+//!
+//! The size is the provider's own count, read from the reply as it goes by. Only a turn in which
+//! the human spoke, or the request grew by a step, is looked at.
+
+use std::{sync::Arc, time::Duration};
+
+use capsule::{Block, BranchBinding, Capsule, CapsuleRef, Digest, Owner, Version};
+use store::{Pin, Store, WindowStats};
+use window::{Background, Checkpoints, Inspected, Stage, Ticket};
+use wire::{Gauge, Protocol};
+
+use super::taps::{Piece, Tap};
+
+const MAX_WINDOWS: u64 = 16_384;
+/// About 4,000 tokens.
+const STEP_BYTES: usize = 16 * 1024;
+/// A busy replica looks at a window no more often than this.
+const WHEN_BUSY: Duration = Duration::from_mins(1);
+
+/// The print of what was said in a window, and its size in steps.
+type Print = (u64, usize);
+
+pub(super) struct Stats {
+    store: Store,
+    background: Background,
+    kept: Checkpoints<(Owner, Option<BranchBinding>, Option<Digest>), Print>,
+}
+
+/// A window's figures, on their way to the store.
+struct Update {
+    owner: Owner,
+    /// The branch that the window's next boundary will be on, which is where an edit has its effect.
+    binding: BranchBinding,
+    noted_under: Option<BranchBinding>,
+    stats: WindowStats,
+    ticket: Option<Ticket<Print>>,
+}
+
+/// Watches one turn's reply for the size of its prompt.
+struct Meter {
+    stats: Arc<Stats>,
+    update: Option<Update>,
+    gauge: Gauge,
+    has_reply: bool,
+}
+
+impl Stats {
+    pub fn new(store: Store, background: Background, retention: Duration) -> Arc<Self> {
+        Arc::new(Self { store, background, kept: Checkpoints::new(MAX_WINDOWS, retention) })
+    }
+
+    pub fn meter(
+        self: &Arc<Self>,
+        request: &Inspected,
+        pin: Option<&Pin>,
+        body_bytes: usize,
+        protocol: Protocol,
+    ) -> Option<Box<dyn Tap>> {
+        let reading = &request.reading;
+        let named = request.binding.filter(|_| reading.names_compactions);
+        // A branch that no compaction names has a binding only once it has a block.
+        let has_block = || pin.is_some() || reading.shown.summaries.iter().any(|it| it.has_block);
+        (named.is_some() || has_block()).then_some(())?;
+        let window = (request.owner.clone(), request.binding, reading.outline.window);
+        let will_do = |age| age < WHEN_BUSY && self.background.is_busy();
+        let ticket = self.kept.begin_unless(
+            window,
+            (reading.shown.print(), body_bytes / STEP_BYTES),
+            will_do,
+        )?;
+        let (names, block_bytes): (Vec<_>, _) = match pin.filter(|pin| !pin.base.is_empty()) {
+            Some(pin) => (
+                pin.base.iter().map(Capsule::name).collect(),
+                pin.block.as_ref().map_or(0, String::len),
+            ),
+            None => {
+                let blocks =
+                    window::signed_blocks(request).map(|(_, blocks)| blocks).unwrap_or_default();
+                (blocks.iter().map(Block::name).collect(), blocks.iter().map(Block::bytes).sum())
+            }
+        };
+        let Some(binding) = named.or(names.first().map(|name| name.boundary.branch_binding)) else {
+            ticket.saved();
+            return None;
+        };
+        let holds =
+            names.iter().rfind(|name| name.boundary.branch_binding == binding).or(names.last());
+        // A later request of a thread does not show the window's block.
+        let block_bytes =
+            Some(block_bytes).filter(|_| holds.is_some() || !reading.outline.is_partial());
+        let update = Update::new(request, binding, holds.copied(), block_bytes)?;
+        let (update, gauge) =
+            (Some(Update { ticket: Some(ticket), ..update }), Gauge::new(protocol));
+        Some(Box::new(Meter { stats: self.clone(), update, gauge, has_reply: false }))
+    }
+
+    /// The window that a compaction opens has no count until its first turn.
+    pub fn opened(&self, request: &Inspected, capsule: &Capsule, block_bytes: Option<usize>) {
+        let binding = capsule.boundary().branch_binding;
+        self.keep(Update::new(request, binding, Some(capsule.name()), block_bytes));
+    }
+
+    fn keep(&self, update: Option<Update>) {
+        let Some(Update { owner, binding, noted_under, stats, ticket }) = update else { return };
+        let store = self.store.clone();
+        self.background.write(async move {
+            match store.keep_stats(&owner, binding, &stats, noted_under).await {
+                Ok(()) => ticket.into_iter().for_each(Ticket::saved),
+                // Nothing that is carried depends on it.
+                Err(error) => tracing::debug!(%error, "could not note a branch's window"),
+            }
+            Ok(())
+        });
+    }
+}
+
+impl Update {
+    fn new(
+        request: &Inspected,
+        binding: BranchBinding,
+        holds: Option<CapsuleRef>,
+        block_bytes: Option<usize>,
+    ) -> Option<Self> {
+        let reading = &request.reading;
+        let stats = WindowStats {
+            schema_version: Version,
+            at: chrono::Utc::now(),
+            agent: reading.dialect.parse().ok()?,
+            session: reading.branch.as_ref().and_then(|ids| ids.get(1..)?.join("/").parse().ok()),
+            is_subagent: reading.is_subagent,
+            model: reading.model.as_ref().and_then(|model| model.parse().ok()),
+            prompt_tokens: None,
+            holds,
+            block_bytes: block_bytes.and_then(|bytes| bytes.try_into().ok()),
+        };
+        let noted_under = request.binding.filter(|declared| *declared != binding);
+        Some(Self { owner: request.owner.clone(), binding, noted_under, stats, ticket: None })
+    }
+}
+
+impl Tap for Meter {
+    fn see(&mut self, piece: Piece<'_>) -> bool {
+        let bytes = match piece {
+            Piece::Chunk(chunk) => chunk,
+            Piece::Message(message) => message,
+        };
+        let found = self.stats.background.guard.run(Stage::Release, || self.gauge.see(bytes));
+        self.update.iter_mut().for_each(|update| update.stats.prompt_tokens = found.flatten());
+        self.has_reply = true;
+        found != Some(None)
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.stats.keep(self.update.take().filter(|_| self.has_reply));
+    }
+}

@@ -1,0 +1,63 @@
+//! A version of a price, and which one is in effect.
+
+use std::collections::HashMap;
+
+use capsule::Label;
+use chrono::NaiveDate;
+use contracts::Price;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::sql::Json;
+
+/// Where a version came from. All but `Own` make up the price list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "PriceSource")]
+pub enum Source {
+    /// A route's configuration, or a posted leg. It is in effect from the day that it was first used.
+    Own,
+    Litellm,
+    Set,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct PriceVersion {
+    pub version: i64,
+    pub model: Label,
+    pub effective_from: NaiveDate,
+    pub source: Source,
+    pub price: Price,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Row {
+    pub version: i64,
+    pub model: Label,
+    pub effective_from: NaiveDate,
+    pub source: Source,
+    pub price: Json<Price>,
+    pub added_at_ms: i64,
+}
+
+impl From<Row> for PriceVersion {
+    fn from(Row { version, model, effective_from, source, price, .. }: Row) -> Self {
+        Self { version, model, effective_from, source, price: price.0 }
+    }
+}
+
+/// The versions that one transaction has read, by model.
+#[derive(Default)]
+pub(crate) struct Versions(pub(super) HashMap<Label, Vec<PriceVersion>>);
+
+/// Of two versions for one day, the later one holds. A price that a person set also holds against
+/// whatever was imported before it, though that begins later.
+pub(super) fn in_effect(versions: &[PriceVersion], day: NaiveDate) -> Option<&PriceVersion> {
+    let listed =
+        versions.iter().filter(|found| found.source != Source::Own && found.effective_from <= day);
+    let last_set =
+        listed.clone().filter(|found| found.source == Source::Set).map(|it| it.version).max();
+    let listed =
+        listed.filter(|found| found.source == Source::Set || Some(found.version) > last_set);
+    listed.max_by_key(|found| (found.effective_from, found.version))
+}
