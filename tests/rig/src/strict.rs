@@ -116,15 +116,15 @@ impl Strict {
 impl Memory {
     /// Returns the history, and the hash that a signature after it must hold.
     fn check(&self, api: Api, body: &mut Value) -> Result<(Vec<Value>, u64), &'static str> {
+        if body.to_string().matches("\"cache_control\":{").count() > MAX_CACHE_MARKS {
+            return Err("more than four cache_control marks");
+        }
         if let Some(id) = body["thread"]["previous_message_id"].as_str() {
             let mut earlier = self.threads.get(id).ok_or("no such previous message")?.clone();
             earlier["messages"] =
                 [list(&earlier["messages"]), list(&body["messages"])].concat().into();
             earlier["compaction"] = body["compaction"].take();
             *body = earlier;
-        }
-        if body.to_string().matches("\"cache_control\":{").count() > MAX_CACHE_MARKS {
-            return Err("more than four cache_control marks");
         }
         match api {
             Api::Messages => Ok((list(&body["messages"]), self.check_messages(body)?)),
