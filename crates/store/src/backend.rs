@@ -107,3 +107,22 @@ pub trait Backend: Send + Sync {
 
     async fn count(&self, list: &str) -> Result<u64, Error>;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_never_outlives_the_retention_and_a_tombstone_always_lasts_as_long() {
+        let days = |days: u64| Duration::from_hours(24 * days);
+        for row @ (life, retention, expected) in [
+            (Life::Retention, 30, 30),
+            (Life::Brief(days(1)), 30, 1),
+            (Life::Brief(days(60)), 30, 30),
+            (Life::Lasting, 30, 1830),
+            (Life::Lasting, 4000, 4000),
+        ] {
+            assert_eq!(life.span(days(retention)), days(expected), "{row:?}");
+        }
+    }
+}

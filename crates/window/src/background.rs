@@ -3,12 +3,10 @@
 //! Waking a thread and a round trip cost more than a write's own work. So a busy replica gathers
 //! its writes for a moment, and starts them together. A quiet one starts each at once.
 
-use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use parking_lot::Mutex;
 use runtime::server::Tasks;
 use tokio::{runtime::Handle, sync::Semaphore, time::Instant};
 
@@ -55,7 +53,7 @@ impl Background {
     }
 
     pub fn is_busy(&self) -> bool {
-        Instant::now() < lock(&self.gathered).busy_until
+        Instant::now() < self.gathered.lock().busy_until
     }
 
     /// Starts `write` soon, inside the guard, unless too many are waiting.
@@ -65,10 +63,10 @@ impl Background {
         };
         let guard = self.guard.clone();
         let write = async move {
-            guard.run_async(Stage::Read, write).await.map(|written| Stage::Read.ok(written));
+            guard.attempt(Stage::Read, write).await;
             drop(slot);
         };
-        let (write, mut gathered) = (write.boxed(), lock(&self.gathered));
+        let (write, mut gathered) = (write.boxed(), self.gathered.lock());
         if !gathered.is_busy_with_one_more() {
             drop(gathered);
             return self.spawn(write);
@@ -78,7 +76,7 @@ impl Background {
             let gathered = self.gathered.clone();
             self.spawn(async move {
                 tokio::time::sleep(GATHERED_FOR).await;
-                let writes: FuturesUnordered<_> = lock(&gathered).writes.drain(..).collect();
+                let writes: FuturesUnordered<_> = gathered.lock().writes.drain(..).collect();
                 writes.collect::<()>().await;
             });
         }
@@ -99,10 +97,6 @@ impl Gathered {
     }
 }
 
-fn lock(gathered: &Mutex<Gathered>) -> MutexGuard<'_, Gathered> {
-    gathered.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -115,7 +109,7 @@ mod tests {
             for _ in 0..count {
                 let (delays, given) = (delays.clone(), Instant::now());
                 writes.write(async move {
-                    delays.lock().unwrap().push(given.elapsed());
+                    delays.lock().push(given.elapsed());
                     Ok(())
                 });
             }
@@ -124,6 +118,6 @@ mod tests {
         tasks.stop(PERIOD).await;
         let at_once = [Duration::ZERO; BUSY_FROM as usize - 1];
         let expected = [&at_once[..], &[GATHERED_FOR; 3], &at_once, &[GATHERED_FOR]];
-        assert_eq!(*delays.lock().unwrap(), expected.concat());
+        assert_eq!(*delays.lock(), expected.concat());
     }
 }

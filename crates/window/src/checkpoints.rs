@@ -5,11 +5,12 @@
 
 use std::{
     hash::Hash,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use moka::{policy::EvictionPolicy, sync::Cache};
+use parking_lot::Mutex;
 
 /// How long a replica relies on its memory before it writes to the store again. That puts off the
 /// store's expiry, and restores what the store has lost.
@@ -28,10 +29,6 @@ where
         .time_to_idle(retention)
         .eviction_policy(EvictionPolicy::lru())
         .build()
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub struct Checkpoints<K, F> {
@@ -65,7 +62,7 @@ impl<K: Hash + Eq + Send + Sync + 'static, F: Copy + PartialEq + Send + 'static>
 
     /// The fingerprint that the store has, and its age, unless it is time to write it again.
     pub fn saved(&self, key: &K) -> Option<(F, Duration)> {
-        self.fresh(*lock(&*self.states.get(key)?))
+        self.fresh(*self.states.get(key)?.lock())
     }
 
     /// `None` if `fingerprint` is saved or on its way, or if `will_do` says that the saved one is
@@ -76,7 +73,7 @@ impl<K: Hash + Eq + Send + Sync + 'static, F: Copy + PartialEq + Send + 'static>
         fingerprint: F,
         will_do: impl FnOnce(Duration) -> bool,
     ) -> Option<Ticket<F>> {
-        let stands = self.states.get(&key).map(|state| *lock(&state)).is_some_and(|state| {
+        let stands = self.states.get(&key).map(|state| *state.lock()).is_some_and(|state| {
             state == State::Writing(fingerprint)
                 || self
                     .fresh(state)
@@ -92,7 +89,7 @@ impl<K: Hash + Eq + Send + Sync + 'static, F: Copy + PartialEq + Send + 'static>
     /// Whatever was saved no longer counts, since a write that seems to fail may still have landed.
     pub fn force(&self, key: K, fingerprint: F) -> Ticket<F> {
         let state = self.states.get_with(key, || Arc::new(Mutex::new(State::Due)));
-        *lock(&state) = State::Writing(fingerprint);
+        *state.lock() = State::Writing(fingerprint);
         Ticket { state, fingerprint, is_saved: false }
     }
 
@@ -110,7 +107,7 @@ impl<F: Copy + PartialEq> Ticket<F> {
 
 impl<F: Copy + PartialEq> Drop for Ticket<F> {
     fn drop(&mut self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         *state = match *state {
             State::Writing(own) if own == self.fingerprint && self.is_saved => {
                 State::Saved(own, Instant::now())

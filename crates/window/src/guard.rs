@@ -61,4 +61,13 @@ impl Guard {
         self.run(stage, || ())?;
         stage.ok(AssertUnwindSafe(work).catch_unwind().await.map_err(|_| "panicked"))
     }
+
+    /// The same for work that can fail, which gives `None` too.
+    pub async fn attempt<T, E: Display>(
+        &self,
+        stage: Stage,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Option<T> {
+        stage.ok(self.run_async(stage, work).await?)
+    }
 }

@@ -7,11 +7,12 @@ use std::{
     collections::HashMap,
     hash::{BuildHasher, RandomState},
     ops::RangeInclusive,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
 use bytes::Bytes;
 use capsule::Owner;
+use parking_lot::Mutex;
 pub(crate) use wire::Space;
 
 use crate::metrics::{INSPECTION_BYTES, UNINSPECTED};
@@ -79,7 +80,7 @@ impl Room {
     fn give_back(&self, mut buffer: Vec<u8>) {
         if SPARE_BYTES.contains(&buffer.capacity()) && buffer.capacity().is_power_of_two() {
             buffer.clear();
-            let mut spares = lock(&self.0.spares);
+            let mut spares = self.0.spares.lock();
             if spares.len() == MAX_SPARES {
                 spares.remove(0);
             }
@@ -95,7 +96,7 @@ impl Quota {
 
     /// How much more it could take now.
     pub fn free_bytes(&self) -> usize {
-        self.free_in(&lock(&self.room.0.holdings))
+        self.free_in(&self.room.0.holdings.lock())
     }
 
     fn free_in(&self, Holdings { free_bytes, held_bytes, .. }: &Holdings) -> usize {
@@ -115,7 +116,7 @@ impl Quota {
         if !SPARE_BYTES.contains(&bytes) {
             return Vec::with_capacity(bytes);
         }
-        let (size, mut spares) = (bytes.next_power_of_two(), lock(&self.room.0.spares));
+        let (size, mut spares) = (bytes.next_power_of_two(), self.room.0.spares.lock());
         let at = spares.iter().rposition(|spare| spare.capacity() == size);
         at.map_or_else(|| Vec::with_capacity(size), |at| spares.remove(at))
     }
@@ -127,7 +128,7 @@ impl Space for Share {
         if bytes == self.bytes {
             return true;
         }
-        let mut holdings = lock(&self.quota.room.0.holdings);
+        let mut holdings = self.quota.room.0.holdings.lock();
         if bytes > self.bytes && bytes - self.bytes > self.quota.free_in(&holdings) {
             UNINSPECTED.count("no_room");
             return false;
@@ -183,10 +184,6 @@ impl Drop for Share {
     }
 }
 
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -211,7 +208,7 @@ mod tests {
             });
             assert_eq!(shares.each_ref().map(Vec::len), expected);
             drop(shares);
-            let holdings = lock(&room.0.holdings);
+            let holdings = room.0.holdings.lock();
             assert_eq!((holdings.free_bytes, holdings.held_bytes.len()), (1500, 0));
         }
     }

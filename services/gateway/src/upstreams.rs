@@ -115,3 +115,36 @@ impl Upstream {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_upstreams_name_ends_at_a_slash_or_a_query() {
+        for (target, expected) in [
+            ("/v1/messages", (None, "/v1/messages")),
+            ("/u/own/v1/messages?a=/b", (Some("own"), "/v1/messages?a=/b")),
+            ("/u/own?a=/b", (Some("own"), "?a=/b")),
+            ("/u/own", (Some("own"), "")),
+            ("/v1/u/own", (None, "/v1/u/own")),
+        ] {
+            assert_eq!(split(target), expected);
+        }
+    }
+
+    #[test]
+    fn a_parameter_goes_however_it_is_spelled_and_the_others_keep_their_bytes() {
+        for (target, expected) in [
+            ("/m?key=ours", "/m"),
+            ("/m?a=%2f&key=ours&key=ours&b", "/m?a=%2f&b"),
+            ("/m?%6bey=%6furs", "/m"),
+            ("/m?key=theirs&monkey=ours", "/m?key=theirs&monkey=ours"),
+            ("/key=ours", "/key=ours"),
+        ] {
+            let mut target = target.to_owned();
+            remove_parameter(&mut target, "key", |value| value == "ours");
+            assert_eq!(target, expected);
+        }
+    }
+}

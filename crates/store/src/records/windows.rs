@@ -233,3 +233,67 @@ impl Holds for Pin {
 fn has_capsule_of(capsules: &[Capsule], branch: BranchBinding) -> bool {
     capsules.iter().any(|capsule| capsule.boundary().branch_binding == branch)
 }
+
+#[cfg(test)]
+mod tests {
+    use capsule::{Budget, Owner};
+
+    use super::*;
+
+    const RULE: &str = "Never edit anything under vendor/.";
+
+    fn branch(name: &str) -> BranchBinding {
+        Owner::local().bind(&[name.into()])
+    }
+
+    fn capsule(name: &str) -> Capsule {
+        let source = Source::new(0, vec![Event::Human(RULE.into())], &Redactor::default());
+        Capsule::open(Capsule::seed(branch(name), None).boundary(), None, &source, Budget::of(2500))
+    }
+
+    /// A record of each kind that holds something of the branch `name`.
+    fn records(name: &str) -> [(Box<dyn Holds>, &'static str); 5] {
+        let (base, boundary) = (vec![capsule(name)], capsule(name).boundary());
+        let events = vec![Event::Human(RULE.into())];
+        let opening = Some(ThreadOpening { base: base.clone(), ..ThreadOpening::default() });
+        let link = Link {
+            schema_version: Version,
+            boundary,
+            is_declared: true,
+            print: SummaryPrint::default(),
+        };
+        [
+            (
+                Box::new(HookWindow { base: Some(capsule(name)), ..HookWindow::default() }),
+                "emptied",
+            ),
+            (Box::new(NoteBase { schema_version: Version, base }), "emptied"),
+            (Box::new(ThreadTurn { opening, ..ThreadTurn::default() }), "removed"),
+            (
+                Box::new(ThreadTurn {
+                    branch: Some(branch(name)),
+                    events,
+                    ..ThreadTurn::default()
+                }),
+                "removed",
+            ),
+            (Box::new(link), "removed"),
+        ]
+    }
+
+    #[test]
+    fn erasing_a_branch_takes_what_any_record_has_of_it_and_nothing_else() {
+        for (name, is_erased) in [("erased", true), ("other", false)] {
+            for (mut record, if_erased) in records(name) {
+                let before = record.json();
+                let outcome = match (record.stays_without(branch("erased")), record.json()) {
+                    (false, _) => "removed",
+                    (true, after) if after == before => "kept",
+                    (true, after) if after.contains(RULE) => "changed",
+                    (true, _) => "emptied",
+                };
+                assert_eq!(outcome, if is_erased { if_erased } else { "kept" }, "{before}");
+            }
+        }
+    }
+}

@@ -24,3 +24,29 @@ pub(super) fn is_same_session(block: &str, own: &Contents) -> bool {
     let shorter = shared.len().min(block.lines().filter(|line| line.starts_with("- ")).count());
     shorter == 0 || 2 * shared.iter().filter(|is_shared| **is_shared).count() > shorter
 }
+
+#[cfg(test)]
+mod tests {
+    use capsule::Hex;
+
+    use super::*;
+
+    #[test]
+    fn a_gateway_shows_by_a_compaction_or_by_an_open_note_that_has_changed() {
+        let trace = |(compactions, note): (u32, Option<u8>)| GatewayTrace {
+            compactions,
+            note: note.map(|byte| Hex([byte; 16])),
+        };
+        for row @ (earlier, now, expected) in [
+            ((0, None), (0, None), false),
+            ((0, None), (1, None), true),
+            ((1, None), (1, Some(1)), true),
+            ((1, Some(1)), (1, Some(1)), false),
+            ((1, Some(1)), (1, Some(2)), true),
+            ((1, Some(1)), (1, None), false),
+            ((2, None), (0, None), false),
+        ] {
+            assert_eq!(shows_gateway(trace(earlier), trace(now)), expected, "{row:?}");
+        }
+    }
+}

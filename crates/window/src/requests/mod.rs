@@ -13,7 +13,7 @@ mod supply;
 mod threads;
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -23,6 +23,7 @@ use contracts::HistoryShape;
 use futures_util::{FutureExt, future::maybe_done};
 pub use inspected::{Inspected, Settings};
 use moka::sync::Cache;
+use parking_lot::Mutex;
 use store::{Error, Note, Pin, Record, Store};
 use wire::Recorded;
 
@@ -32,7 +33,7 @@ use self::{
     seen::SeenMessages,
     threads::Threads,
 };
-use crate::{Background, Checkpoints, Closing, OpenWindow, checkpoints::lock, recent, renewal};
+use crate::{Background, Checkpoints, Closing, OpenWindow, checkpoints::recent, renewal};
 
 const MAX_BRANCHES: u64 = 16_384;
 
@@ -128,7 +129,7 @@ impl Requests {
             return reading.is_turn();
         };
         let branch = self.branches.get_with(binding, Arc::default);
-        let mut last_turn = lock(&branch.last_turn);
+        let mut last_turn = branch.last_turn.lock();
         if last_turn.1 && !(reading.has_tools || outline.has_reply() || outline.is_partial()) {
             return false;
         }
@@ -239,7 +240,7 @@ impl Requests {
 
     /// The shape of the branch's last turn on this replica.
     pub fn last_shape(&self, request: &Inspected) -> Option<HistoryShape> {
-        Some(lock(&self.branches.get(&request.binding?)?.last_turn).0.clone())
+        Some(self.branches.get(&request.binding?)?.last_turn.lock().0.clone())
     }
 
     pub async fn note(&self, request: &Inspected) -> Result<Option<Note>, Error> {

@@ -3,14 +3,12 @@
 //! A note is written beside the reply, and only when the window has changed. Each write builds on the
 //! note before it, by CAS, so that what a request no longer shows is kept.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use capsule::{Boundary, BranchBinding, Capsule, Contents, Digest, ErasedText, Version};
 use contracts::HistoryShape;
 use moka::{policy::EvictionPolicy, sync::Cache};
+use parking_lot::Mutex;
 use store::{Error, Holds, Note, NoteBase, NoteState, Pin, Record, Stamp, Store};
 use wire::Change;
 
@@ -19,7 +17,7 @@ use super::{
     reader::{Progress, Reader, ShownWindow},
     supply::{Standing, supply},
 };
-use crate::{Checkpoints, OpenWindow, Stage, checkpoints::lock, open::windows_in};
+use crate::{Checkpoints, OpenWindow, Stage, open::windows_in};
 
 const MAX_BRANCHES: u64 = 16_384;
 const MAX_COPY_AGE: Duration = Duration::from_hours(1);
@@ -48,7 +46,7 @@ struct Stored {
 
 impl Notes {
     pub fn new(store: Store, max_bytes: usize, retention: Duration) -> Self {
-        let bytes = |_: &_, copy: &Arc<Mutex<Copy>>| 2 * lock(copy).progress.bytes() as u32 + 1024;
+        let bytes = |_: &_, copy: &Arc<Mutex<Copy>>| 2 * copy.lock().progress.bytes() as u32 + 1024;
         let copies = Cache::builder().max_capacity(max_bytes as u64).weigher(bytes);
         let copies =
             copies.time_to_live(retention.min(MAX_COPY_AGE)).eviction_policy(EvictionPolicy::lru());
@@ -69,31 +67,31 @@ impl Notes {
         let Some(binding) = request.binding else { return Ok(()) };
         let (copy, policy) =
             (self.copies.get(&binding).unwrap_or_default(), Arc::downgrade(&request.policy));
-        let mut progress = std::mem::take(&mut lock(&copy).progress);
+        let mut progress = std::mem::take(&mut copy.lock().progress);
         if !progress.policy.ptr_eq(&policy) {
-            (progress, lock(&copy).stored) = (Progress::default(), None);
+            (progress, copy.lock().stored) = (Progress::default(), None);
             progress.policy = policy;
         }
         let shown = reader.read(request, pin, &mut progress).await;
-        lock(&copy).progress = progress;
+        copy.lock().progress = progress;
         self.copies.insert(binding, copy.clone());
         let key = Note::key(&request.owner, Note::id(binding));
         let was_missing = store::retry(|| async {
-            let known = lock(&copy).stored.clone();
+            let known = copy.lock().stored.clone();
             let mut stored = match known {
                 Some(stored) => stored,
                 None => self.load(request, binding, None).await?,
             };
             let note = Arc::new(self.next(request, shown.clone(), &stored).await?);
             stored.note = Some(note.clone());
-            lock(&copy).stored = Some(stored.clone());
+            copy.lock().stored = Some(stored.clone());
             let was_missing = stored.stamp.is_of_nothing();
             let stamp = self.store.put_if(&key, &stored.stamp, &note).await?;
             let stored = match stamp.clone() {
                 Some(stamp) => Stored { stamp, ..stored },
                 None => self.load(request, binding, Some(stored)).await?,
             };
-            lock(&copy).stored = Some(stored);
+            copy.lock().stored = Some(stored);
             Ok::<_, Error>(stamp.map(|_| was_missing))
         });
         let was_missing = was_missing.await?;
@@ -110,7 +108,7 @@ impl Notes {
         let Some(binding) = request.binding.filter(|_| request.reading.names_compactions) else {
             return shown.open;
         };
-        let own = || self.copies.get(&binding).and_then(|copy| lock(&copy).stored.clone());
+        let own = || self.copies.get(&binding).and_then(|copy| copy.lock().stored.clone());
         let load = async {
             written.await;
             self.load(request, binding, own()).await

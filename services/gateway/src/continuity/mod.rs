@@ -136,11 +136,7 @@ impl Continuity {
             model: model.map(|it| it.as_str()),
         };
         let reports = Reports { closer, keys, config };
-        Stage::Commit.ok(self
-            .background
-            .guard
-            .run_async(Stage::Commit, reports.take(report))
-            .await?)
+        self.background.guard.attempt(Stage::Commit, reports.take(report)).await
     }
 
     /// The work that no request starts. It never ends.

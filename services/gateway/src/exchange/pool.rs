@@ -1,12 +1,13 @@
 //! One forwarding thread's idle connections to providers.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 use http::{
     Uri,
     uri::{Authority, Scheme},
 };
+use parking_lot::Mutex;
 use runtime::client::{self, IDLE_TIMEOUT, Stream};
 use tokio::{
     io::{AsyncReadExt, ReadHalf, WriteHalf, split},
@@ -63,7 +64,7 @@ impl Idle {
 impl Pool {
     /// The one that was used last, so that those which a burst opened run out.
     pub(super) fn take(&self, origin: &Origin) -> Option<Connection> {
-        let mut all = self.idle();
+        let mut all = self.0.lock();
         while let Some(at) = all.iter().rposition(|idle| idle.origin == *origin) {
             let mut idle = all.remove(at);
             if idle.is_usable() {
@@ -74,7 +75,7 @@ impl Pool {
     }
 
     pub(super) fn put(&self, origin: Origin, connection: Connection) {
-        let mut all = self.idle();
+        let mut all = self.0.lock();
         if all.len() == MAX_IDLE {
             all.remove(0);
         }
@@ -84,11 +85,7 @@ impl Pool {
     pub async fn keep_closing_unused(self) {
         loop {
             sleep(IDLE_TIMEOUT / 2).await;
-            self.idle().retain_mut(Idle::is_usable);
+            self.0.lock().retain_mut(Idle::is_usable);
         }
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

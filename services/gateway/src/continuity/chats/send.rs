@@ -127,10 +127,7 @@ impl ChatSend {
         let (sender, ended) = oneshot::channel::<()>();
         let work = async move {
             let guard = self.managed.chats.background.guard.clone();
-            guard
-                .run_async(Stage::Commit, self.complete(recorded, fill))
-                .await
-                .map(|it| Stage::Commit.ok(it));
+            guard.attempt(Stage::Commit, self.complete(recorded, fill)).await;
             drop(sender);
         };
         managed.chats.background.spawn(work.instrument(span.unwrap_or_else(tracing::Span::none)));

@@ -7,7 +7,7 @@ use capsule::{Digest, Owner};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use store::{Error, Pin};
 
-use super::{Known, Pins, SeenCompaction, choose};
+use super::{Pins, SeenCompaction, choose, known::Known};
 
 /// An erasure takes a second, so every replica has seen it twice by its end.
 const LOOK_EVERY: Duration = Duration::from_millis(400);

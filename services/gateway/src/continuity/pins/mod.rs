@@ -6,14 +6,12 @@
 mod choose;
 mod copies;
 mod erasures;
+mod known;
 mod origin;
 
 use std::{
-    sync::{
-        Arc, Weak,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::{Duration, Instant},
+    sync::{Arc, Weak, atomic::Ordering},
+    time::Duration,
 };
 
 use capsule::{BranchBinding, Digest, Hasher, Owner};
@@ -27,7 +25,8 @@ use wire::SeamKind;
 use super::backends::{Backends, Work, span};
 use crate::metrics::{BARRIER_WAIT, PINS};
 
-pub(super) use self::copies::SeenCompaction;
+use self::known::Known;
+pub(super) use self::{copies::SeenCompaction, known::Chosen};
 
 const MAX_REMEMBERED: u64 = 16_384;
 /// How long a request waits for the store, where the barrier is shorter.
@@ -42,41 +41,6 @@ pub(super) struct Pins {
     known: Cache<(Owner, Digest), Known>,
     copies: copies::Copies,
     renewal: Duration,
-}
-
-/// A window's pin, as this replica has it.
-pub(super) struct Chosen {
-    pub pin: Arc<Pin>,
-    /// This replica has yet to see that the pin's job is published.
-    owes_job: AtomicBool,
-    read_at: Instant,
-}
-
-impl Chosen {
-    pub fn owes_job(&self) -> bool {
-        self.owes_job.load(Ordering::Relaxed)
-    }
-}
-
-#[derive(Clone)]
-enum Known {
-    Pin(Arc<Chosen>),
-    /// The window did not start with a compaction.
-    Nothing,
-    Failed,
-    /// The store kept a request waiting in vain, so no other waits for it.
-    Hung,
-}
-
-impl Known {
-    fn pin(pin: impl Into<Arc<Pin>>) -> Self {
-        let pin: Arc<Pin> = pin.into();
-        Self::Pin(Arc::new(Chosen {
-            owes_job: pin.job.is_some().into(),
-            pin,
-            read_at: Instant::now(),
-        }))
-    }
 }
 
 pub(super) enum Found {
@@ -195,13 +159,9 @@ impl Pins {
             Some(Known::Pin(chosen)) if choose::lacks_place(&chosen.pin, outline) => {
                 Known::pin(choose::placed(Pin::clone(&chosen.pin), outline))
             }
-            Some(Known::Pin(chosen)) if copies.is_empty() || !chosen.pin.base.is_empty() => {
-                Known::Pin(chosen)
-            }
-            _ if !copies.is_empty() => Known::pin(choose::by_itself(request, &copies)),
-            Some(Known::Nothing) => Known::Nothing,
-            known if in_time => known.unwrap_or(Known::Failed),
-            _ => Known::Hung,
+            known => Known::after_wait(known, in_time, || {
+                (!copies.is_empty()).then(|| choose::by_itself(request, &copies))
+            }),
         });
         match settled {
             Known::Pin(chosen) => Found::Pin(chosen),
@@ -250,11 +210,7 @@ impl Pins {
                 chosen.owes_job.store(false, Ordering::Relaxed);
                 Ok::<_, store::Error>(())
             };
-            this.background
-                .guard
-                .run_async(Stage::Commit, publish)
-                .await
-                .map(|it| Stage::Commit.ok(it));
+            this.background.guard.attempt(Stage::Commit, publish).await;
         });
     }
 
@@ -269,21 +225,14 @@ impl Pins {
         let (span, this, request) = (span(request, Work::Pin), self.clone(), request.clone());
         let work = async move {
             let settled = this.settle(&request, slot, held.as_deref(), waiting);
-            let Some(settled) = this.background.guard.run_async(Stage::Read, settled).await else {
-                return;
-            };
-            let found = match Stage::Read.ok(settled) {
+            let found = match this.background.guard.attempt(Stage::Read, settled).await {
                 Some(pin) => pin.map_or(Known::Nothing, Known::pin),
                 // A window that is known to need a pin is worth another short wait.
                 None if slot.kind == SeamKind::Unmarked => Known::Hung,
                 None => Known::Failed,
             };
-            this.update((request.owner.clone(), slot.id), |before| match (before, found) {
-                // A lookup that its request gave up on must not change what that request then sent.
-                (Some(before @ Known::Pin(_)), _) if held.is_none() => before,
-                (_, found @ Known::Pin(_)) => found,
-                (Some(before @ (Known::Pin(_) | Known::Nothing)), _) => before,
-                (_, found) => found,
+            this.update((request.owner.clone(), slot.id), |before| {
+                Known::after_lookup(before, found, held.is_some())
             });
         };
         tokio::spawn(work.instrument(span))
