@@ -121,6 +121,23 @@ fn version_1_of_erased_text_a_rest_and_a_late_report_opens() {
     assert_eq!(report.waited_seconds, [90]);
 }
 
+#[test]
+fn version_1_of_threads_rewinds_and_pins_in_replies_opens() {
+    let rule = capsule::Event::Human(RULE.into());
+    let turn: store::ThreadTurn = whole(include_str!("../formats/1/thread-turn.json"));
+    assert_eq!(turn.events[0], rule);
+    let note: store::Note = whole(include_str!("../formats/1/note-unshown.json"));
+    assert_eq!(note.unshown, [0]);
+    let pin: store::Pin = whole(include_str!("../formats/1/pin-in-reply.json"));
+    assert_eq!((pin.is_in_reply, texts(&pin.base[0])), (true, vec![RULE]));
+    let forgotten: lineage::Forgotten = whole(include_str!("../formats/1/forgotten-at.json"));
+    assert!(forgotten.tombstones().covers(RULE));
+    let report: Report = whole(include_str!("../formats/1/report-rewound.json"));
+    assert!(
+        matches!(&report.happenings[1], contracts::Happening::Rewound { said, .. } if said[0] == rule)
+    );
+}
+
 #[tokio::test]
 async fn version_1_of_a_branchs_log_and_tombstones_opens() {
     let stage =

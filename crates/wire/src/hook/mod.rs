@@ -186,7 +186,10 @@ fn branch(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
 }
 
 /// A gateway's block, or a plugin's, ends the summary. One inside it is the summariser's quotation.
+/// Only Pi puts anything after it, which is its lists of files.
 fn block(summary: &str) -> Option<String> {
     let block = Block::last_in(summary)?;
-    summary.trim_end().ends_with(block).then(|| block.into())
+    let after = summary.rsplit_once(block)?.1.trim();
+    let is_list = ["<read-files>", "<modified-files>"].iter().any(|tag| after.starts_with(tag));
+    (after.is_empty() || is_list).then(|| block.into())
 }
