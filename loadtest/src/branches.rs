@@ -10,8 +10,8 @@ use anyhow::{Context, ensure};
 use axum::http::Request;
 use capsule::{Boundary, Budget, Capsule, Digest, Event, Hex, Owner, Redactor, Source};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rig::{Deployment, Kind};
-use scripted::{Provider, send, story};
+use rig::{Deployment, Kind, Provider};
+use scripted::{send, story};
 use serde_json::Value;
 use store::Store;
 

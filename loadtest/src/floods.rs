@@ -14,9 +14,9 @@ use axum::{
 use flate2::{Compression, write::GzEncoder};
 use futures_util::{StreamExt, future::try_join_all, stream};
 use hyper_util::rt::TokioIo;
-use rig::{Deployment, SECRET, Server, Service};
+use rig::{Deployment, SECRET, Server, Service, Socket};
 use runtime::server::{Tasks, listen};
-use scripted::{Agent, Api, Reply, Session, Socket, send, story};
+use scripted::{Agent, Api, Reply, Session, send, story};
 use tokio::{io::AsyncWriteExt, task::JoinSet};
 
 use crate::{

@@ -8,8 +8,8 @@ use std::{
 
 use anyhow::{Context, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rig::{Deployment, Postgres, Server, eventually, route};
-use scripted::{Agent, Provider, Seen, Session, story};
+use rig::{Deployment, Postgres, Provider, Server, eventually, route};
+use scripted::{Agent, Seen, Session, story};
 
 use crate::{
     fleet::{self, TENANTS},

@@ -3,11 +3,8 @@
 use std::process::Stdio;
 
 use axum::{http::StatusCode, response::IntoResponse};
-use rig::route;
-use scripted::{
-    Provider,
-    story::{self, RULE, UNDERSTOOD},
-};
+use rig::{Provider, route};
+use scripted::story::{self, RULE, UNDERSTOOD};
 use serde_json::{Value, json};
 use tokio::{io::AsyncWriteExt, process::Command};
 

@@ -11,11 +11,8 @@ use std::{
     process::{Command, Stdio},
 };
 
-use rig::{Deployment, Kind, Laptop};
-use scripted::{
-    Provider,
-    story::{self, RULE},
-};
+use rig::{Deployment, Kind, Laptop, Provider};
+use scripted::story::{self, RULE};
 use serde_json::json;
 
 use crate::{

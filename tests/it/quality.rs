@@ -2,8 +2,8 @@
 
 use std::{collections::HashSet, path::Path};
 
-use rig::route;
-use scripted::{Provider, Reply, Seen, story};
+use rig::{Provider, route};
+use scripted::{Reply, Seen, story};
 use serde_json::{Value, json};
 
 use crate::eval::eval;

@@ -8,7 +8,8 @@ use std::{
 };
 
 use axum::http::Request;
-use scripted::{Provider, send, story};
+use rig::Provider;
+use scripted::{send, story};
 use tempfile::TempDir;
 
 use crate::stage::BINARY;

@@ -6,7 +6,7 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
 };
-use rig::{Kind, Strict, blocks, strings};
+use rig::{Kind, Output, Strict, blocks, strings};
 use scripted::{Agent, Api, Received, Reply, Say, Session, block_in, send, story};
 use serde_json::{Value, json};
 

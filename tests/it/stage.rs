@@ -6,8 +6,8 @@ use async_nats::jetstream;
 use axum::response::Response;
 use capsule::{Block, Capsule, Keyring, Owner};
 use futures_util::future::BoxFuture;
-use rig::{Deployment, Kind, route};
-use scripted::{Agent, Provider, Reply, Seen, Session, block_in, story};
+use rig::{Deployment, Kind, Provider, route};
+use scripted::{Agent, Reply, Seen, Session, block_in, story};
 use store::Store;
 use tokio::sync::watch;
 

@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use axum::{
     body::{Body, Bytes, to_bytes},
-    http::{HeaderMap, Request, StatusCode, request::Builder},
+    http::{HeaderMap, Request, StatusCode, request::Builder, response::Parts},
     response::Response,
 };
 use serde_json::{Value, json};
@@ -132,24 +132,16 @@ impl Session {
 }
 
 pub async fn send((head, body): (Builder, impl Into<Body>)) -> anyhow::Result<Received> {
-    Received::of(client().request(head.body(body.into())?).await?.map(Body::new)).await
-}
-
-/// Reading the system's certificates is slow, so it is done once per thread. Tests each have a
-/// runtime on a thread of their own, and a pooled connection dies with its runtime.
-pub(crate) fn client() -> runtime::client::Client {
+    // Tests each have a runtime on a thread of their own, and a pooled connection dies with its runtime.
     thread_local!(static CLIENT: runtime::client::Client = runtime::client::new());
-    CLIENT.with(Clone::clone)
+    let reply = CLIENT.with(Clone::clone).request(head.body(body.into())?).await?;
+    Received::of(reply.map(Body::new)).await
 }
 
 impl Received {
-    pub(crate) async fn of(reply: Response) -> anyhow::Result<Self> {
-        let (head, body) = reply.into_parts();
-        Ok(Self {
-            status: head.status,
-            headers: head.headers,
-            body: to_bytes(body, usize::MAX).await?,
-        })
+    pub async fn of(reply: Response) -> anyhow::Result<Self> {
+        let (Parts { status, headers, .. }, body) = reply.into_parts();
+        Ok(Self { status, headers, body: to_bytes(body, usize::MAX).await? })
     }
 
     /// The events of a stream, or the one document of a whole reply.
@@ -157,35 +149,6 @@ impl Received {
         let body = String::from_utf8_lossy(&self.body);
         let documents = body.lines().map(|line| line.strip_prefix("data: ").unwrap_or(line));
         documents.filter_map(|json| serde_json::from_str(json).ok()).collect()
-    }
-
-    /// What an agent adds to its history from a reply.
-    pub fn output(&self) -> Vec<Value> {
-        let mut blocks: Vec<Value> = Vec::new();
-        for document in self.documents() {
-            let items = document["output"].as_array().or(document["response"]["output"].as_array());
-            if document["choices"].is_array() {
-                return vec![json!({ "role": "assistant", "content": self.text() })];
-            }
-            match (items, document["content"].as_array(), blocks.last_mut()) {
-                (Some(items), ..) if !items.is_empty() => return items.clone(),
-                (_, Some(content), _) => blocks.clone_from(content),
-                _ if document["type"] == "content_block_start" => {
-                    blocks.push(document["content_block"].clone())
-                }
-                (.., Some(block)) if document["type"] == "content_block_delta" => {
-                    for field in ["text", "signature", "content"] {
-                        if let Some(more) = document["delta"][field].as_str() {
-                            block[field] =
-                                format!("{}{more}", block[field].as_str().unwrap_or_default())
-                                    .into();
-                        }
-                    }
-                }
-                _ => {}
-            }
-        }
-        vec![json!({ "role": "assistant", "content": blocks })]
     }
 
     pub fn json(&self) -> Value {

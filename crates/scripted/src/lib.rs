@@ -7,11 +7,9 @@ mod agent;
 mod provider;
 mod reply;
 mod seen;
-mod socket;
 pub mod story;
 
 pub use agent::{Agent, Received, Session, block_in, send};
 pub use provider::Provider;
 pub use reply::{Reply, Say};
 pub use seen::{Api, Seen};
-pub use socket::Socket;

@@ -1,8 +1,9 @@
 //! A request as the provider got it.
 
 use axum::{
-    body::Bytes,
-    http::{HeaderMap, Method},
+    body::{Bytes, to_bytes},
+    extract::Request,
+    http::{HeaderMap, Method, request::Parts},
 };
 use serde_json::Value;
 
@@ -26,6 +27,12 @@ pub struct Seen {
 }
 
 impl Seen {
+    pub async fn of(request: Request) -> Self {
+        let (Parts { method, uri, headers, .. }, body) = request.into_parts();
+        let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
+        Self { method, target: uri.to_string(), headers, body, is_message: false }
+    }
+
     pub fn api(&self) -> Api {
         match &self.target {
             target if target.contains("/responses") => Api::Responses,

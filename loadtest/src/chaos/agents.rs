@@ -10,6 +10,7 @@ use std::{
 };
 
 use fastrand::Rng;
+use rig::Output;
 use scripted::{Agent, Api, Session, block_in};
 use serde_json::json;
 

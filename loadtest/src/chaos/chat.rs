@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::http::Request;
 use fastrand::Rng;
+use rig::Output;
 use scripted::{Received, block_in, send};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};

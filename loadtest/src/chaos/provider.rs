@@ -12,8 +12,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use fastrand::Rng;
-use rig::{Strict, blocks, strings};
-use scripted::{Provider, Reply, Say, Seen, story};
+use rig::{Provider, Strict, blocks, strings};
+use scripted::{Reply, Say, Seen, story};
 
 use super::{
     lock,

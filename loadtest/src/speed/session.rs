@@ -3,6 +3,7 @@
 
 use axum::http::{Request, request::Builder};
 use fastrand::Rng;
+use rig::Output;
 use scripted::send;
 use serde_json::{Value, json};
 

@@ -14,7 +14,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use config::KeyHash;
-use rig::{Kind, eventually, route};
+use rig::{Kind, Output, eventually, route};
 use scripted::{Received, Reply, Seen, send, story};
 use serde_json::{Value, json};
 use tokio::sync::watch;

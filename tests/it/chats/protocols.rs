@@ -1,7 +1,7 @@
 //! The lock and `/compact` in each protocol.
 
-use rig::Kind;
-use scripted::{Received, Socket, send, story};
+use rig::{Kind, Socket};
+use scripted::{Received, send, story};
 use serde_json::{Value, json};
 
 use super::{Chat, Chats, OPTED_IN, Summariser};

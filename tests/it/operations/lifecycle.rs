@@ -4,9 +4,9 @@ use std::path::Path;
 
 use contracts::Outcome;
 use futures_util::StreamExt;
-use rig::{Deployment, Kind, Postgres, Server, eventually};
+use rig::{Deployment, Kind, Postgres, Provider, Server, eventually};
 use scripted::{
-    Provider, block_in, send,
+    block_in, send,
     story::{self, RULE, UNDERSTOOD},
 };
 

@@ -15,9 +15,9 @@ use axum::{
     response::IntoResponse,
 };
 use futures_util::{FutureExt, SinkExt, StreamExt, stream};
-use rig::{Kind, eventually};
+use rig::{Kind, Socket, eventually};
 use scripted::{
-    Socket, send,
+    send,
     story::{self, RULE},
 };
 use tokio_tungstenite::tungstenite::{

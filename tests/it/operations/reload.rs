@@ -7,9 +7,9 @@ use axum::{
     response::IntoResponse,
 };
 use futures_util::StreamExt;
-use rig::{Kind, Service, route};
+use rig::{Kind, Service, Socket, route};
 use scripted::{
-    Seen, Socket, send,
+    Seen, send,
     story::{self, RULE, UNDERSTOOD},
 };
 

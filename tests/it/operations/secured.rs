@@ -3,11 +3,8 @@
 use std::{fs, path::Path};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rig::{Deployment, Postgres, Server};
-use scripted::{
-    Provider,
-    story::{self, UNDERSTOOD},
-};
+use rig::{Deployment, Postgres, Provider, Server};
+use scripted::story::{self, UNDERSTOOD};
 
 use super::doctor;
 use crate::stage::{BINARY, WAITS, extracting, session};

@@ -10,9 +10,9 @@ use opentelemetry_proto::tonic::{
     trace::v1::Span,
 };
 use prost::Message;
-use rig::{Kind, eventually, route};
+use rig::{Kind, Provider, eventually, route};
 use scripted::{
-    Provider, Reply, Seen, send,
+    Reply, Seen, send,
     story::{self, RULE},
 };
 

@@ -1,7 +1,7 @@
 //! Long sessions against the strict provider, on two replicas that keep being restarted.
 
-use rig::{Kind, Strict};
-use scripted::{Agent, Provider, Reply, Session, send};
+use rig::{Kind, Output, Provider, Strict};
+use scripted::{Agent, Reply, Session, send};
 use serde_json::json;
 
 use crate::{

@@ -1,7 +1,7 @@
 //! Summaries that only the provider may write.
 
 use axum::http::Request;
-use rig::Kind;
+use rig::{Kind, Output};
 use scripted::{
     Agent, Session, send,
     story::{NEW_PORT, OLD_PORT, RULE, UNDERSTOOD},

@@ -2,7 +2,7 @@
 
 use axum::{body::Body, response::IntoResponse};
 use futures_util::{StreamExt, stream};
-use rig::Kind;
+use rig::{Kind, Output};
 use scripted::{
     Agent, Api, Reply, Say, Session, send,
     story::{self, RULE},

@@ -1,8 +1,8 @@
 //! What a tenant may ask for with the operator's credential.
 
 use axum::http::Request;
-use rig::Kind;
-use scripted::{Socket, send};
+use rig::{Kind, Socket};
+use scripted::send;
 use serde_json::json;
 
 use crate::{scene::Scene, tenants::tenant};

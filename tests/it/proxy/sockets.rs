@@ -5,9 +5,9 @@ use axum::{
     response::IntoResponse,
 };
 use futures_util::{SinkExt, StreamExt};
-use rig::Kind;
+use rig::{Kind, Output, Socket};
 use scripted::{
-    Received, Socket, block_in,
+    Received, block_in,
     story::{NEW_PORT, OLD_PORT, RULE},
 };
 use serde_json::{Value, json};

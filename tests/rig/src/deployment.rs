@@ -8,10 +8,10 @@ use std::{
 use anyhow::Context;
 use axum::http::Request;
 use contracts::{Leg, Page};
-use scripted::{Provider, send};
+use scripted::send;
 use tempfile::TempDir;
 
-use crate::{Process, Server, eventually, free_port, postgres_database};
+use crate::{Process, Provider, Server, eventually, free_port, postgres_database};
 
 /// What a fleet signs blocks with.
 pub const SECRET: &str = "the fleet's secret";

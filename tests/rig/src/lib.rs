@@ -3,19 +3,25 @@
 
 mod deployment;
 mod laptop;
+mod output;
 mod postgres;
 mod process;
+mod provider;
 mod servers;
+mod socket;
 mod strict;
 
 use std::time::Duration;
 
 pub use deployment::{Deployment, Kind, SECRET, Service, route};
 pub use laptop::Laptop;
+pub use output::Output;
 pub use postgres::{Postgres, postgres_database};
 pub use process::{Process, free_port};
+pub use provider::Provider;
 use serde_json::Value;
 pub use servers::{Server, find, run};
+pub use socket::Socket;
 pub use strict::Strict;
 
 /// Long enough for a slow machine, and only ever reached by a failure.

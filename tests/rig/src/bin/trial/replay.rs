@@ -17,8 +17,8 @@ use axum::{
     http::{Request, StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
 };
-use rig::{Deployment, Kind, blocks, strings, without_block};
-use scripted::{Provider, Received, Seen, Socket, block_in, send};
+use rig::{Deployment, Kind, Provider, Socket, blocks, strings, without_block};
+use scripted::{Received, Seen, block_in, send};
 use serde_json::Value;
 
 /// These belong to a connection, and are not the agent's to keep.

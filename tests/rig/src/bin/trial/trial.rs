@@ -9,8 +9,8 @@ use std::{
 use anyhow::{Context, ensure};
 use axum::{http::StatusCode, response::IntoResponse};
 use contracts::Outcome;
-use rig::{Deployment, Kind, Strict};
-use scripted::{Provider, Reply, Say, Seen, story};
+use rig::{Deployment, Kind, Provider, Strict};
+use scripted::{Reply, Say, Seen, story};
 
 use crate::pipe::Home;
 

@@ -9,13 +9,12 @@ use axum::{
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
+use scripted::{Received, Seen};
 use serde_json::Value;
 use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{Message, handshake::derive_accept_key, protocol::Role},
 };
-
-use crate::{Received, Seen, agent::client};
 
 const ENDINGS: [&str; 4] =
     ["response.completed", "response.failed", "response.incomplete", "error"];
@@ -34,7 +33,7 @@ impl Socket {
         ] {
             request.headers_mut().entry(name).or_insert(value.parse()?);
         }
-        let reply = client().request(request).await?.map(Body::new);
+        let reply = runtime::client::new().request(request).await?.map(Body::new);
         if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
             return Ok(Err(Received::of(reply).await?));
         }
