@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    hash::Hash,
+    ops::RangeInclusive,
 };
 
 use capsule::{Budget, Label};
@@ -15,12 +15,13 @@ use super::{
 };
 
 const MAX_TOKENS: u32 = 100_000;
-const MIN_SOURCE_TOKENS: u32 = 250;
+const SOURCE_TOKENS: RangeInclusive<u32> = 250..=MAX_TOKENS;
+const OUTPUT_TOKENS: RangeInclusive<u32> = 16..=MAX_TOKENS;
+const BLOCK_TOKENS: RangeInclusive<u32> = Budget::MIN_TOKENS..=MAX_TOKENS;
 /// Below this, no block or rule would fit.
 const MIN_HOOK_BUDGET: u32 = 500;
-const MIN_OUTPUT_TOKENS: u32 = 16;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Command {
     Up,
     Gateway,
@@ -36,6 +37,10 @@ impl Command {
             Self::Extractor => "extractor",
             Self::Ledger => "ledger",
         }
+    }
+
+    pub fn proxies(self) -> bool {
+        matches!(self, Self::Up | Self::Gateway)
     }
 }
 
@@ -59,9 +64,8 @@ impl Config {
         self.check_compaction()?;
         self.check_admin_keys()?;
         check_upstreams("upstreams", &self.upstreams)?;
-        let proxies = matches!(command, Command::Up | Command::Gateway);
         let listeners = [
-            ("gateway.listen", self.gateway.listen, proxies),
+            ("gateway.listen", self.gateway.listen, command.proxies()),
             ("admin.listen", self.admin.listen, true),
         ];
         for (key, address, in_use) in listeners {
@@ -76,17 +80,9 @@ impl Config {
 
     fn check_limits(&self) -> Result<(), Invalid> {
         let (continuity, extractor) = (&self.continuity, &self.extractor);
-        within("continuity.max_tokens", continuity.most_tokens(), Budget::MIN_TOKENS..=MAX_TOKENS)?;
-        within(
-            "extractor.max_source_tokens",
-            extractor.max_source_tokens,
-            MIN_SOURCE_TOKENS..=MAX_TOKENS,
-        )?;
-        within(
-            "extractor.max_output_tokens",
-            extractor.max_output_tokens,
-            MIN_OUTPUT_TOKENS..=MAX_TOKENS,
-        )?;
+        within("continuity.max_tokens", continuity.most_tokens(), BLOCK_TOKENS)?;
+        within("extractor.max_source_tokens", extractor.max_source_tokens, SOURCE_TOKENS)?;
+        within("extractor.max_output_tokens", extractor.max_output_tokens, OUTPUT_TOKENS)?;
         within("extractor.concurrency", extractor.concurrency, 1..=1024)?;
         within("extractor.max_deliveries", extractor.max_deliveries, 1..=100)?;
         within("gateway.inspection_mib", self.gateway.inspection_mib, 1..=65_536)?;
@@ -164,56 +160,44 @@ impl Config {
     fn check_within_maxima(&self, at: &str, tenant: &Tenant) -> Result<(), Invalid> {
         let (own, model) = (&tenant.continuity, &tenant.extractor);
         let (continuity, extractor) = (&self.continuity, &self.extractor);
-        for (key, value, least, most) in [
-            ("continuity.max_tokens", own.max_tokens, Budget::MIN_TOKENS, continuity.most_tokens()),
-            (
-                "extractor.max_source_tokens",
-                model.max_source_tokens,
-                MIN_SOURCE_TOKENS,
-                extractor.max_source_tokens,
-            ),
-            (
-                "extractor.max_output_tokens",
-                model.max_output_tokens,
-                MIN_OUTPUT_TOKENS,
-                extractor.max_output_tokens,
-            ),
-        ] {
+        let holds = |key: &str, holds, fix: &str| require(holds, &format!("{at}.{key}"), fix);
+        let tokens = |key, value: Option<u32>, allowed: RangeInclusive<u32>, most| {
+            let least = *allowed.start();
             let fix = format!("set it from {least} to the operator's {key}, {most}");
-            require(
-                value.is_none_or(|value| (least..=most).contains(&value)),
-                &format!("{at}.{key}"),
-                &fix,
-            )?;
-        }
+            holds(key, value.is_none_or(|value| (least..=most).contains(&value)), &fix)
+        };
+        tokens("continuity.max_tokens", own.max_tokens, BLOCK_TOKENS, continuity.most_tokens())?;
+        let (source, output) = (extractor.max_source_tokens, extractor.max_output_tokens);
+        tokens("extractor.max_source_tokens", model.max_source_tokens, SOURCE_TOKENS, source)?;
+        tokens("extractor.max_output_tokens", model.max_output_tokens, OUTPUT_TOKENS, output)?;
+        holds(
+            "continuity.barrier",
+            own.barrier.is_none_or(|own| own.0 <= continuity.barrier.0),
+            "set it to at most the operator's continuity.barrier",
+        )?;
         let is_kept =
             |category| continuity.categories.as_ref().is_none_or(|kept| kept.contains(category));
-        let is_route = |name: &Label| extractor.routes.iter().any(|route| route.name == *name);
-        for (key, holds, fix) in [
-            (
-                "continuity.barrier",
-                own.barrier.is_none_or(|own| own.0 <= continuity.barrier.0),
-                "set it to at most the operator's continuity.barrier",
-            ),
-            (
-                "continuity.categories",
-                own.categories.iter().flatten().all(is_kept),
-                "list only what is in the operator's continuity.categories",
-            ),
-            (
-                "extractor.enabled",
-                model.enabled != Some(true) || extractor.enabled,
-                "the operator's extractor.enabled is false; set that too",
-            ),
-            (
-                "extractor.routes",
-                model.routes.iter().flatten().all(is_route),
-                "list only the names of [[extractor.routes]]",
-            ),
-        ] {
-            require(holds, &format!("{at}.{key}"), fix)?;
-        }
-        Ok(())
+        holds(
+            "continuity.categories",
+            own.categories.iter().flatten().all(is_kept),
+            "list only what is in the operator's continuity.categories",
+        )?;
+        holds(
+            "extractor.enabled",
+            model.enabled != Some(true) || extractor.enabled,
+            "the operator's extractor.enabled is false; set that too",
+        )?;
+        self.check_route_names(&format!("{at}.extractor.routes"), &model.routes)
+    }
+
+    pub(crate) fn check_route_names(
+        &self,
+        key: &str,
+        names: &Option<Vec<Label>>,
+    ) -> Result<(), Invalid> {
+        let is_route = |name: &Label| self.extractor.routes.iter().any(|route| route.name == *name);
+        let fix = "list only the names of [[extractor.routes]]";
+        require(names.iter().flatten().all(is_route), key, fix)
     }
 
     fn check_fleet(&self, command: Command) -> Result<(), Invalid> {
@@ -221,74 +205,38 @@ impl Config {
         let works = command == Command::Extractor && self.extractor.enabled;
         let books = command == Command::Ledger;
         let queues = works || books || (signs && self.extractor.enabled);
-        let ledger = &self.ledger;
-        for (needed, is_set, key, value) in [
-            (
-                signs,
-                self.secret.is_some(),
-                "secret",
-                "the output of `openssl rand -hex 32`, the same on every gateway",
-            ),
-            (
-                signs || works,
-                self.redis.url.is_some(),
-                "redis.url",
-                "a URL such as \"redis://127.0.0.1:6379\"",
-            ),
-            (
-                queues,
-                self.nats.url.is_some(),
-                "nats.url",
-                "a URL such as \"nats://127.0.0.1:4222\"",
-            ),
-            (
-                books,
-                ledger.database_url.is_some(),
-                "ledger.database_url",
-                "a URL such as \"postgres://USER@HOST/carryover\"",
-            ),
-            (
-                works,
-                ledger.url.is_some(),
-                "ledger.url",
-                "the ledger's admin listener, such as \"http://127.0.0.1:8788\"",
-            ),
-            (
-                works && !self.admin_is_open(),
-                ledger.api_key.is_some(),
-                "ledger.api_key",
-                "a key whose hash is in admin.keys with role = \"worker\"",
-            ),
-        ] {
-            let fix =
-                format!("a fleet needs it; set it to {value}. `carryover up` needs no servers");
-            require(!needed || is_set, key, &fix)?;
-        }
-        Ok(())
+        let (key, value) = if signs && self.secret.is_none() {
+            ("secret", "the output of `openssl rand -hex 32`, the same on every gateway")
+        } else if (signs || works) && self.redis.url.is_none() {
+            ("redis.url", "a URL such as \"redis://127.0.0.1:6379\"")
+        } else if queues && self.nats.url.is_none() {
+            ("nats.url", "a URL such as \"nats://127.0.0.1:4222\"")
+        } else if books && self.ledger.database_url.is_none() {
+            ("ledger.database_url", "a URL such as \"postgres://USER@HOST/carryover\"")
+        } else if works && self.ledger.url.is_none() {
+            ("ledger.url", "the ledger's admin listener, such as \"http://127.0.0.1:8788\"")
+        } else if works && !self.admin_is_open() && self.ledger.api_key.is_none() {
+            ("ledger.api_key", "a key whose hash is in admin.keys with role = \"worker\"")
+        } else {
+            return Ok(());
+        };
+        let fix = format!("a fleet needs it; set it to {value}. `carryover up` needs no servers");
+        Err(Invalid::new(key, fix))
     }
 }
 
 fn check_upstreams(table: &str, upstreams: &BTreeMap<String, Upstream>) -> Result<(), Invalid> {
-    upstreams.keys().try_for_each(|name| {
-        require(
-            is_plain(name),
-            &format!("{table}.{name}"),
-            "name it with letters, digits, `-`, `_` and `.`",
-        )
-    })
+    let fix = "name it with letters, digits, `-`, `_` and `.`";
+    upstreams.keys().try_for_each(|name| require(is_plain(name), &format!("{table}.{name}"), fix))
 }
 
-fn unique<T: Eq + Hash>(
+fn unique<'a>(
     list: &str,
     field: &str,
-    mut values: impl Iterator<Item = T>,
+    names: impl Iterator<Item = &'a Label>,
 ) -> Result<(), Invalid> {
-    let mut seen = HashSet::new();
-    match values.position(|value| !seen.insert(value)) {
-        Some(index) => Err(Invalid::new(
-            format!("{list}[{index}].{field}"),
-            "an earlier entry has the same; give each its own",
-        )),
-        None => Ok(()),
-    }
+    let (mut seen, fix) = (HashSet::new(), "an earlier entry has the same; give each its own");
+    names.enumerate().try_for_each(|(index, name)| {
+        require(seen.insert(name), &format!("{list}[{index}].{field}"), fix)
+    })
 }

@@ -3,11 +3,12 @@
 use capsule::Allowance;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use smart_default::SmartDefault;
 use wire::hook::Agent;
 
 use super::{BaseUrl, Secret};
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hooks {
     /// A fleet's gateway, as agents reach it. Without it, hooks open the store themselves.
@@ -15,6 +16,7 @@ pub struct Hooks {
     /// The tenant's key that they send there.
     pub api_key: Option<Secret>,
     /// For how many tool events a scoped rule is left unsaid once it has been sent or recalled.
+    #[default(30)]
     pub refresh: u32,
     pub budget: HookBudget,
 }
@@ -33,12 +35,6 @@ pub struct HookBudget {
     pub pi: Option<u32>,
     /// In characters. The default is 10,000.
     pub opencode: Option<u32>,
-}
-
-impl Default for Hooks {
-    fn default() -> Self {
-        Self { url: None, api_key: None, refresh: 30, budget: HookBudget::default() }
-    }
 }
 
 impl Hooks {

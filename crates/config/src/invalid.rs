@@ -31,9 +31,6 @@ pub(super) fn within<T: PartialOrd + Debug>(
     value: T,
     range: RangeInclusive<T>,
 ) -> Result<(), Invalid> {
-    require(
-        range.contains(&value),
-        key,
-        &format!("set it from {:?} to {:?}", range.start(), range.end()),
-    )
+    let (least, most) = (range.start(), range.end());
+    require(range.contains(&value), key, &format!("set it from {least:?} to {most:?}"))
 }

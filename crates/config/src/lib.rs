@@ -28,6 +28,7 @@ pub use money::{Billing, Budget, Limits, RoutePrice};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use servers::{Ledger, Nats, Pems, Redis, Telemetry};
+use smart_default::SmartDefault;
 pub use tenants::{Compaction, Permission, Policy, Profiles, Tenant, TenantKey, Terms};
 pub use upstream::{PathPattern, Upstream};
 pub use values::{BaseUrl, KeyHash, ModelPattern, Secret, SecretPattern, Span};
@@ -72,31 +73,28 @@ pub struct Config {
     pub telemetry: Telemetry,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Gateway {
     /// Agents connect here.
     #[serde(deserialize_with = "values::address")]
     #[schemars(with = "String")]
+    #[default(SocketAddr::from(([127, 0, 0, 1], 8787)))]
     pub listen: SocketAddr,
     /// The most that is held for inspection at once, in MiB. Past it, requests stream through.
+    #[default(128)]
     pub inspection_mib: u32,
     /// The threads that forward. The default is one for each CPU, up to 16.
     pub threads: Option<u32>,
 }
 
-impl Default for Gateway {
-    fn default() -> Self {
-        Self { listen: ([127, 0, 0, 1], 8787).into(), inspection_mib: 128, threads: None }
-    }
-}
-
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Admin {
     /// This process's /healthz, /readyz, /metrics and /v1 API.
     #[serde(deserialize_with = "values::address")]
     #[schemars(with = "String")]
+    #[default(SocketAddr::from(([127, 0, 0, 1], 8788)))]
     pub listen: SocketAddr,
     /// Keys for /v1. With no keys and no tenants, it answers only to the user who started the
     /// process. A key that is listed twice has both roles.
@@ -106,12 +104,6 @@ pub struct Admin {
     pub url: Option<BaseUrl>,
     /// The key that they send there.
     pub api_key: Option<Secret>,
-}
-
-impl Default for Admin {
-    fn default() -> Self {
-        Self { listen: ([127, 0, 0, 1], 8788).into(), keys: Vec::new(), url: None, api_key: None }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
@@ -143,16 +135,18 @@ pub enum AdminRole {
     Editor,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Continuity {
     /// On by default under `up`, and off in a fleet.
     pub enabled: Option<bool>,
     /// The longest that the end of a summary is held back.
+    #[default(Span(Duration::from_secs(2)))]
     pub barrier: Span,
     /// The block's budget. The default is 8,000, and at most 4% of the model's context.
     pub max_tokens: Option<u32>,
     /// How long conversation state is kept after its last use.
+    #[default(Span(Duration::from_hours(30 * 24)))]
     pub retention: Span,
     /// The kinds of fact that are carried. The default is all of them.
     pub categories: Option<Vec<Category>>,
@@ -168,21 +162,7 @@ impl Continuity {
     }
 }
 
-impl Default for Continuity {
-    fn default() -> Self {
-        Self {
-            enabled: None,
-            barrier: Span(Duration::from_secs(2)),
-            max_tokens: None,
-            retention: Span(Duration::from_hours(30 * 24)),
-            categories: None,
-            pin_with_thinking: false,
-            redact: Vec::new(),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Extractor {
     /// True sends redacted text to the routes, and bills for it.
@@ -190,31 +170,22 @@ pub struct Extractor {
     /// Tried in order, each once per call.
     pub routes: Vec<Route>,
     /// How many jobs one worker runs at once.
+    #[default(8)]
     pub concurrency: u32,
     /// The longest that one model call may take.
+    #[default(Span(Duration::from_secs(60)))]
     pub timeout: Span,
     /// How long a job waits for a silent worker before it goes to another.
+    #[default(Span(Duration::from_secs(30)))]
     pub lease: Span,
     /// How often a job is delivered before it is given up.
+    #[default(8)]
     pub max_deliveries: u32,
     /// How much of a window a model is shown. The rest is left to the local tier.
+    #[default(8000)]
     pub max_source_tokens: u32,
+    #[default(2000)]
     pub max_output_tokens: u32,
-}
-
-impl Default for Extractor {
-    fn default() -> Self {
-        Self {
-            enabled: false,
-            routes: Vec::new(),
-            concurrency: 8,
-            timeout: Span(Duration::from_secs(60)),
-            lease: Span(Duration::from_secs(30)),
-            max_deliveries: 8,
-            max_source_tokens: 8000,
-            max_output_tokens: 2000,
-        }
-    }
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -249,12 +220,8 @@ pub struct Inherited {
 impl Route {
     /// The model to call and its price: the agent's, by the first entry that lists it, or its own.
     pub fn model_for<'a>(&'a self, agent_model: Option<&'a Label>) -> (&'a Label, &'a RoutePrice) {
-        let inherited = agent_model.and_then(|model| {
-            Some((
-                model,
-                &self.inherit.iter().find(|entry| entry.model.matches(model.as_str()))?.price,
-            ))
-        });
+        let entry = |model: &Label| self.inherit.iter().find(|it| it.model.matches(model.as_str()));
+        let inherited = agent_model.and_then(|model| Some((model, &entry(model)?.price)));
         inherited.unwrap_or((&self.model, &self.price))
     }
 

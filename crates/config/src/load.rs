@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use figment::{
-    Figment,
+    Figment, Provider,
     error::Kind,
     providers::{Env, Format, Toml},
 };
@@ -146,7 +146,7 @@ fn explain(error: &figment::Error) -> Invalid {
         };
     }
     let mut unknown_variable = None;
-    if error.metadata.as_ref().is_some_and(|source| source.name.contains("environment")) {
+    if error.metadata.as_ref().is_some_and(|it| it.name == environment(&[]).metadata().name) {
         let name = path.join("__").to_uppercase();
         key += &format!(" (from CARRYOVER_{name})");
         unknown_variable = matches!(error.kind, Kind::UnknownField(..)).then_some(name);

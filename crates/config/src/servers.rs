@@ -7,10 +7,11 @@ use http::{HeaderName, HeaderValue};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use smart_default::SmartDefault;
 
-use super::{BaseUrl, Invalid, Secret};
+use super::{BaseUrl, Invalid, Secret, invalid::require};
 
-#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Nats {
     /// `nats://` or `tls://`, with any `USER:PASSWORD@` or `TOKEN@`. A cluster's are between commas.
@@ -24,14 +25,8 @@ pub struct Nats {
     /// Its key.
     pub key_file: Option<PathBuf>,
     /// The copies of each stream that Carryover creates.
+    #[default(1)]
     pub replicas: u32,
-}
-
-impl Default for Nats {
-    fn default() -> Self {
-        let (ca_file, cert_file, key_file) = (None, None, None);
-        Self { url: None, credentials_file: None, ca_file, cert_file, key_file, replicas: 1 }
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -62,7 +57,7 @@ pub struct Ledger {
     pub issuer: Option<Label>,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Telemetry {
     /// A collector that takes OTLP over HTTP, such as `http://127.0.0.1:4318`.
@@ -70,13 +65,8 @@ pub struct Telemetry {
     /// Sent to the collector.
     pub headers: BTreeMap<String, Secret>,
     /// The share of compactions that are traced, where the agent sends no `traceparent`.
+    #[default(1.0)]
     pub sample_ratio: f64,
-}
-
-impl Default for Telemetry {
-    fn default() -> Self {
-        Self { otlp_endpoint: None, headers: BTreeMap::new(), sample_ratio: 1.0 }
-    }
 }
 
 impl Telemetry {
@@ -134,38 +124,24 @@ fn urls(list: Option<&Secret>) -> Vec<&str> {
 }
 
 impl Pems {
-    fn read(
-        table: &str,
-        [authority, certificate, key]: [&Option<PathBuf>; 3],
-    ) -> Result<Self, Invalid> {
+    fn read(table: &str, [ca, cert, key]: [&Option<PathBuf>; 3]) -> Result<Self, Invalid> {
         let read = |name: &str, file: &Option<PathBuf>| {
             let Some(file) = file else { return Ok(None) };
             let invalid =
                 |fix| Invalid::new(format!("{table}.{name}"), format!("{}: {fix}", file.display()));
             let pem = std::fs::read(file).map_err(|error| invalid(error.to_string()))?;
-            let (is_pem, what) = match name {
+            let lacking = match name {
                 "key_file" => {
-                    (PrivateKeyDer::from_pem_slice(&pem).is_ok(), "key with no passphrase")
+                    PrivateKeyDer::from_pem_slice(&pem).is_err().then_some("key with no passphrase")
                 }
-                _ => (CertificateDer::from_pem_slice(&pem).is_ok(), "certificate"),
+                _ => CertificateDer::from_pem_slice(&pem).is_err().then_some("certificate"),
             };
-            if is_pem {
-                Ok(Some(pem))
-            } else {
-                Err(invalid(format!("name a PEM file with a {what}")))
-            }
+            lacking.map_or(Ok(Some(pem)), |it| Err(invalid(format!("name a PEM file with a {it}"))))
         };
-        let identity = match (read("cert_file", certificate)?, read("key_file", key)?) {
-            (Some(certificate), Some(key)) => Some((certificate, key)),
-            (None, None) => None,
-            _ => {
-                return Err(Invalid::new(
-                    format!("{table}.key_file"),
-                    "set both cert_file and key_file, or neither",
-                ));
-            }
-        };
-        Ok(Self { authority: read("ca_file", authority)?, identity })
+        let (cert, key) = (read("cert_file", cert)?, read("key_file", key)?);
+        let fix = "set both cert_file and key_file, or neither";
+        require(cert.is_some() == key.is_some(), &format!("{table}.key_file"), fix)?;
+        Ok(Self { authority: read("ca_file", ca)?, identity: cert.zip(key) })
     }
 
     pub fn is_empty(&self) -> bool {

@@ -191,12 +191,7 @@ impl Config {
             &key("threshold"),
             "set it from 0.01 to 1, such as 0.8 for 80%",
         )?;
-        let is_route = |name: &Label| self.extractor.routes.iter().any(|route| route.name == *name);
-        require(
-            layer.routes.iter().flatten().all(is_route),
-            &key("routes"),
-            "list only the names of [[extractor.routes]]",
-        )?;
+        self.check_route_names(&key("routes"), &layer.routes)?;
         require(
             layer.prompt.iter().all(|text| (1..=MAX_PROMPT_BYTES).contains(&text.trim().len())),
             &key("prompt"),
