@@ -65,11 +65,8 @@ impl Consumer {
         F: Future<Output = Disposition> + Send + 'static,
     {
         let (slots, running) = (Arc::new(Semaphore::new(self.concurrency as usize)), tasks.clone());
-        let (measured, stopping) = (queue.clone(), tasks.stopping.clone());
-        tasks.spawn(async move {
-            stopping.run_until_cancelled(self.measure(&measured)).await;
-        });
-        let take = async move {
+        tasks.spawn_until_stopping(self.measure(queue.clone()));
+        tasks.spawn_until_stopping(async move {
             while let Ok(slot) = slots.clone().acquire_owned().await {
                 let batch = self.take(&queue, most).await;
                 let number = batch.iter().map(|delivery| delivery.number).max().unwrap_or(1);
@@ -90,14 +87,10 @@ impl Consumer {
                     drop(slot);
                 });
             }
-        };
-        let stopping = tasks.stopping.clone();
-        tasks.spawn(async move {
-            stopping.run_until_cancelled(take).await;
         });
     }
 
-    async fn measure(&self, queue: &Queue) {
+    async fn measure(self, queue: Queue) {
         loop {
             let depth = queue.0.depth(self.topic).await.ok();
             DEPTH.set(&[self.topic.name()], depth.map(|depth| depth as f64));

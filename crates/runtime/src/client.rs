@@ -6,8 +6,8 @@ use std::{
     time::Duration,
 };
 
-use axum::body::Body;
-use http::Uri;
+use axum::body::{Body, Bytes, to_bytes};
+use http::{Response, Uri};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
@@ -55,6 +55,12 @@ pub fn new() -> Client {
         .pool_idle_timeout(IDLE_TIMEOUT)
         .pool_max_idle_per_host(MAX_IDLE_PER_HOST)
         .build(CONNECTOR.clone())
+}
+
+/// A reply with all of its body, unless that is longer than `max_bytes`.
+pub async fn whole(reply: Response<Body>, max_bytes: usize) -> Result<Response<Bytes>, Failure> {
+    let (head, body) = reply.into_parts();
+    Ok(Response::from_parts(head, to_bytes(body, max_bytes).await?))
 }
 
 /// Opens a connection, with its TLS, and sends nothing.

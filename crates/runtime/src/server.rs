@@ -36,6 +36,11 @@ impl Tasks {
         self.tracker.spawn(task);
     }
 
+    /// For a task that has nothing to finish, and is dropped once these are stopping.
+    pub fn spawn_until_stopping(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.spawn(self.stopping.clone().run_until_cancelled_owned(task).map(drop));
+    }
+
     pub fn spawn_on(&self, runtime: &Handle, task: impl Future<Output = ()> + Send + 'static) {
         self.tracker.spawn_on(task, runtime);
     }
@@ -69,7 +74,7 @@ impl Tasks {
 
     /// Hands each new connection to `take`, until these tasks stop.
     pub fn accept(&self, listener: TcpListener, mut take: impl FnMut(TcpStream) + Send + 'static) {
-        let accept = async move {
+        self.spawn_until_stopping(async move {
             loop {
                 match listener.accept().await {
                     Ok((stream, _)) => take(stream),
@@ -80,8 +85,7 @@ impl Tasks {
                     }
                 }
             }
-        };
-        self.spawn(self.stopping.clone().run_until_cancelled_owned(accept).map(drop));
+        });
     }
 
     /// Gives open streams and running jobs `drain` to finish.

@@ -40,7 +40,7 @@ pub async fn postgres_outage(url: &str) -> Option<sqlx::Error> {
 /// database that has yet to be created, a lack of resources, and a server that is starting or
 /// stopping.
 pub fn is_outage(error: &sqlx::Error) -> bool {
-    match error {
+    match behind_migration(error) {
         // rustls reports a certificate that does not hold as invalid data.
         sqlx::Error::Io(error) => !matches!(
             error.kind(),
@@ -50,37 +50,31 @@ pub fn is_outage(error: &sqlx::Error) -> bool {
         sqlx::Error::Database(error) => error.code().is_some_and(|code| {
             ["08", "3D", "53", "57"].iter().any(|class| code.starts_with(class))
         }),
-        sqlx::Error::Migrate(error) => {
-            matches!(&**error, MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) if is_outage(error))
-        }
         _ => false,
     }
 }
 
 /// Whether SQLite says that its file is corrupt (11), or is no database (26).
 pub fn is_damaged(error: &sqlx::Error) -> bool {
-    let error = match error {
-        sqlx::Error::Migrate(error)
-            if let MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) =
-                &**error =>
-        {
-            error
-        }
-        error => error,
-    };
-    let sqlite =
-        error.as_database_error().filter(|it| it.try_downcast_ref::<SqliteError>().is_some());
-    sqlite
-        .and_then(|it| it.code()?.parse::<u32>().ok())
-        .is_some_and(|code| [11, 26].contains(&(code & 0xff)))
+    let refusal = behind_migration(error).as_database_error();
+    let sqlite = refusal.filter(|it| it.try_downcast_ref::<SqliteError>().is_some());
+    let code = sqlite.and_then(|it| it.code()?.parse::<u32>().ok());
+    code.is_some_and(|code| [11, 26].contains(&(code & 0xff)))
+}
+
+/// What stopped a migration, or else `error` itself.
+fn behind_migration(error: &sqlx::Error) -> &sqlx::Error {
+    let sqlx::Error::Migrate(migration) = error else { return error };
+    match &**migration {
+        MigrateError::Execute(cause) | MigrateError::ExecuteMigration(cause, _) => cause,
+        _ => error,
+    }
 }
 
 /// Reads the whole of a SQLite file, and says whether it is sound.
 pub async fn is_sound(file: &Path) -> Result<bool, sqlx::Error> {
-    match sqlx::query_scalar::<_, String>("PRAGMA quick_check(1)")
-        .fetch_one(&sqlite(file).await?)
-        .await
-    {
+    let check = sqlx::query_scalar::<_, String>("PRAGMA quick_check(1)");
+    match check.fetch_one(&sqlite(file).await?).await {
         Err(error) if is_damaged(&error) => Ok(false),
         verdict => Ok(verdict? == "ok"),
     }

@@ -13,7 +13,7 @@ use async_nats::{
         consumer::PullConsumer,
         context::{GetStreamErrorKind, PublishErrorKind},
         message::PublishMessage,
-        stream::{DiscardPolicy, RetentionPolicy, Stream},
+        stream::{DiscardPolicy, Info, RetentionPolicy, Stream},
     },
 };
 use async_trait::async_trait;
@@ -91,23 +91,14 @@ impl Nats {
                     continue;
                 }
             };
-            let (config, messages) =
-                (&stream.cached_info().config, stream.cached_info().state.messages);
+            let Info { config, state, .. } = stream.cached_info();
             let is_work_queue = (config.retention, config.discard)
                 == (RetentionPolicy::WorkQueue, DiscardPolicy::New);
-            streams.push(NatsStream {
-                name,
-                replicas: config.num_replicas,
-                messages,
-                is_work_queue,
-            });
+            let (replicas, messages) = (config.num_replicas, state.messages);
+            streams.push(NatsStream { name, replicas, messages, is_work_queue });
         }
-        Ok(NatsServer {
-            version: server.version,
-            is_in_cluster: server.cluster.is_some(),
-            jetstream_fault,
-            streams,
-        })
+        let is_in_cluster = server.cluster.is_some();
+        Ok(NatsServer { version: server.version, is_in_cluster, jetstream_fault, streams })
     }
 
     async fn connect(&self, keeps_trying: bool) -> Result<Client, Error> {

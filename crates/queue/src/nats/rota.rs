@@ -112,18 +112,10 @@ impl Rota {
 
     /// A lane that fails rests, so as not to hold the others up. Its consumer is made again, should NATS have lost it.
     async fn ask(&mut self, lane: &Lane) -> Option<Message> {
-        let known = self.consumers.remove(lane);
         let fetch = async {
-            let consumer = match known {
+            let consumer = match self.consumers.remove(lane) {
                 Some(consumer) => consumer,
-                None => {
-                    // An older worker may have taken the filter off again.
-                    if self.resting.contains_key(lane) {
-                        streams::consumer(&self.stream, Topic::Jobs, &Lane::MAIN, self.lease)
-                            .await?;
-                    }
-                    streams::consumer(&self.stream, Topic::Jobs, lane, self.lease).await?
-                }
+                None => streams::consumer(&self.stream, Topic::Jobs, lane, self.lease).await?,
             };
             let mut messages = consumer.fetch().max_messages(1).messages().await.map_err(nats)?;
             Ok((messages.try_next().await.map_err(nats)?, consumer))

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::Request,
+    extract::{Request, State},
     middleware::{self, Next},
-    response::IntoResponse,
-    routing::MethodRouter,
+    response::Response,
 };
 use capsule::Label;
 use config::{AdminKey, AdminRole, Config, Invalid, KeyHash, Secret};
 use http::{HeaderValue, StatusCode, header::AUTHORIZATION};
 
 use super::{Refusal, Route};
+
+/// `None` where the API is open.
+type Keys = Option<Arc<[AdminKey]>>;
 
 /// What a request is let in by.
 #[derive(Debug, Clone)]
@@ -81,34 +83,21 @@ pub fn guarded<S: Clone + Send + Sync + 'static>(
     state: &S,
     config: &Config,
 ) -> Router {
-    let keys: Option<Arc<[AdminKey]>> =
-        (!config.admin_is_open()).then(|| config.admin.keys.clone().into());
-    let add = |router: Router, route: Route<S>| {
-        router.route(
-            route.path,
-            guard(route.handler.with_state(state.clone()), keys.clone(), route.roles),
-        )
-    };
-    routes.into_iter().fold(Router::new(), add)
+    let keys: Keys = (!config.admin_is_open()).then(|| config.admin.keys.clone().into());
+    routes.into_iter().fold(Router::new(), |router, Route { path, handler, roles, .. }| {
+        let guard = middleware::from_fn_with_state((keys.clone(), roles), guard);
+        router.route(path, handler.with_state(state.clone()).route_layer(guard))
+    })
 }
 
-fn guard(
-    handler: MethodRouter,
-    keys: Option<Arc<[AdminKey]>>,
-    roles: &'static [AdminRole],
-) -> MethodRouter {
-    handler.route_layer(middleware::from_fn(move |mut request: Request, next: Next| {
-        let caller = admit(keys.as_deref(), roles, Credential::of(&request));
-        async move {
-            match caller {
-                Ok(caller) => {
-                    request.extensions_mut().insert(caller);
-                    next.run(request).await
-                }
-                Err(refusal) => refusal.into_response(),
-            }
-        }
-    }))
+async fn guard(
+    State((keys, roles)): State<(Keys, &'static [AdminRole])>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let caller = admit(keys.as_deref(), roles, Credential::of(&request))?;
+    request.extensions_mut().insert(caller);
+    Ok(next.run(request).await)
 }
 
 fn admit(
@@ -129,15 +118,10 @@ fn admit(
     let (roles, allowed): (Vec<_>, _) =
         (listed.iter().map(|key| key.role).collect(), [allowed, &[AdminRole::Admin]].concat());
     match (listed.iter().find(|key| allowed.contains(&key.role)), roles.first()) {
-        (Some(key), _) => {
-            let name = format!("key {:.8}", key.key_sha256.to_string());
-            Ok(Caller {
-                name,
-                tenant: key.tenant.clone(),
-                principal: key.principal.clone(),
-                roles,
-                credential,
-            })
+        (Some(AdminKey { key_sha256, tenant, principal, .. }), _) => {
+            let name = format!("key {:.8}", key_sha256.to_string());
+            let (tenant, principal) = (tenant.clone(), principal.clone());
+            Ok(Caller { name, tenant, principal, roles, credential })
         }
         (None, Some(role)) => {
             let why = format!(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::{
     Router,
-    body::{Body, Bytes, to_bytes},
+    body::{Body, Bytes},
     extract::Request,
 };
 use config::BaseUrl;
@@ -71,11 +71,7 @@ impl Peer {
                     client.request(head.uri(url).body(body)?).await?.map(Body::new)
                 }
             };
-            let (head, body) = reply.into_parts();
-            Ok::<_, client::Failure>(Response::from_parts(
-                head,
-                to_bytes(body, MAX_REPLY_BYTES).await?,
-            ))
+            client::whole(reply, MAX_REPLY_BYTES).await
         };
         let reply = tokio::time::timeout(call.patience, exchange).await;
         reply

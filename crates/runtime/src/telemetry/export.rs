@@ -7,7 +7,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use axum::body::{Body, to_bytes};
+use axum::body::Body;
 use bytes::Bytes;
 use config::{BaseUrl, Invalid, Telemetry};
 use http::{HeaderName, HeaderValue, Request, Response};
@@ -47,9 +47,8 @@ impl HttpClient for Sender {
         request.headers_mut().extend(self.headers.clone());
         let client = self.client.clone();
         let exchange = async move {
-            let (head, body) = client.request(request.map(Body::from)).await?.into_parts();
-            let body = to_bytes(Body::new(body), MAX_REPLY_BYTES).await?;
-            Ok::<_, HttpError>(Response::from_parts(head, body))
+            let reply = client.request(request.map(Body::from)).await?;
+            client::whole(reply.map(Body::new), MAX_REPLY_BYTES).await
         };
         let reply = self.runtime.spawn(async { tokio::time::timeout(TIMEOUT, exchange).await? });
         let reply = reply.await?;
