@@ -48,14 +48,10 @@ pub fn project(from: &Path) -> Vec<PathBuf> {
 
 /// A file that is not there is empty. One that cannot be read may hide an upstream.
 pub fn read(file: &Path) -> anyhow::Result<String> {
+    let absent = [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::IsADirectory];
     match fs::read_to_string(file) {
         Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
-        Err(error)
-            if [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::IsADirectory]
-                .contains(&error.kind()) =>
-        {
-            Ok(String::new())
-        }
+        Err(error) if absent.contains(&error.kind()) => Ok(String::new()),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", file.display())),
     }
 }
@@ -67,13 +63,13 @@ pub fn parse_json(text: &str, source: &str) -> anyhow::Result<Value> {
     Ok(root.to_serde_value().unwrap_or_default())
 }
 
-pub fn json(file: &Path) -> anyhow::Result<Value> {
-    parse_json(&read(file)?, &file.display().to_string())
+pub fn json(file: impl AsRef<Path>) -> anyhow::Result<Value> {
+    parse_json(&read(file.as_ref())?, &file.as_ref().display().to_string())
 }
 
 /// Later files win.
 pub fn json_layers(files: impl IntoIterator<Item = PathBuf>) -> anyhow::Result<Value> {
-    Ok(merged(files.into_iter().map(|file| json(&file)).collect::<anyhow::Result<Vec<_>>>()?))
+    Ok(merged(files.into_iter().map(json).collect::<anyhow::Result<Vec<_>>>()?))
 }
 
 /// The parser's message is left out, since it quotes the file.
@@ -121,6 +117,11 @@ pub fn merged(layers: impl IntoIterator<Item = Value>) -> Value {
     let mut all = Value::Null;
     layers.into_iter().for_each(|layer| merge(&mut all, layer));
     all
+}
+
+/// None, unless it is an object.
+pub fn members(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    value.as_object().into_iter().flatten().map(|(name, member)| (name.as_str(), member))
 }
 
 /// A setting as text, unless it is absent or empty.

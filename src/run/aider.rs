@@ -10,7 +10,6 @@ use super::{
     settings::{self, var},
 };
 
-const FLAG: &str = "--openai-api-base";
 const OPENAI: &str = "OPENAI_API_BASE";
 
 /// The prefix of a model's name, its variables, and the base URL that it has without them.
@@ -34,21 +33,19 @@ fn others() -> [(&'static str, [&'static str; 2], Base); 4] {
 pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
     let Settings { variables, options } = Settings::read(launch)?;
     let variable = |name: &str| variables.get(name).cloned().or(var(name));
-    let option = |flag: &str| {
-        let name =
-            format!("AIDER_{}", flag.trim_start_matches('-').to_uppercase().replace('-', "_"));
-        launch
-            .value(&[flag])
-            .or(variable(&name))
-            .or(options.get(flag.trim_start_matches('-')).cloned())
+    let option = |name: &str| {
+        let own_variable = format!("AIDER_{}", name.to_uppercase().replace('-', "_"));
+        let given = launch.value(&[&format!("--{name}")]);
+        given.or(variable(&own_variable)).or(options.get(name).cloned())
     };
-    if let Some((provider, _)) = option("--model").unwrap_or_default().split_once('/') {
+    if let Some((provider, _)) = option("model").unwrap_or_default().split_once('/') {
         ensure!(
             provider == "openai" || others().iter().any(|(known, ..)| *known == provider),
             "its model is at `{provider}`, and `run` can redirect only openai, anthropic, gemini, openrouter and deepseek"
         );
     }
-    let own = option(FLAG).or(variable("OPENAI_BASE_URL")).or(variable(OPENAI));
+    let as_option = option("openai-api-base");
+    let own = as_option.clone().or(variable("OPENAI_BASE_URL")).or(variable(OPENAI));
     let openai = routes.base(Base::Upstream("openai", "/v1").unless(own))?;
     let mut redirects = vec![("OPENAI_BASE_URL", openai.clone()), (OPENAI, openai.clone())];
     for (_, [name, other_name], usual) in others() {
@@ -66,10 +63,8 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         }
         launch.set(name, url);
     }
-    if options.contains_key(FLAG.trim_start_matches('-'))
-        || launch.value(&[FLAG]).or(variable("AIDER_OPENAI_API_BASE")).is_some()
-    {
-        launch.replace(FLAG, openai);
+    if as_option.is_some() {
+        launch.replace("--openai-api-base", openai);
     }
     Ok(())
 }

@@ -29,11 +29,8 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     let state = json(settings::folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"))?;
     let sources = launch.value(&["--setting-sources"]);
     let used = |name: &str, layer: Value| {
-        if sources.as_ref().is_none_or(|sources| sources.contains(name)) {
-            layer
-        } else {
-            Value::Null
-        }
+        let lists = |sources: &String| sources.split(',').any(|source| source.trim() == name);
+        if sources.as_ref().is_none_or(lists) { layer } else { Value::Null }
     };
     let user =
         used("user", json(settings::folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?);

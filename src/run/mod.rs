@@ -76,20 +76,18 @@ impl Launch {
     }
 
     /// Each value given to a flag with one of `names`, and the index of the argument that holds it.
+    ///
+    /// It reads `--flag value`, `--flag=value` and, for a short flag, `-fvalue` too.
     fn values(&self, names: &[&str]) -> Vec<(usize, &str)> {
-        let options = self.arguments.iter().take_while(|argument| *argument != "--").enumerate();
-        let value = |(at, argument): (usize, &String)| {
-            let name = names.iter().find(|name| argument.starts_with(**name))?;
-            match &self.arguments[at][name.len()..] {
-                "" => Some((at + 1, &self.arguments.get(at + 1)?[..])),
-                // A short flag may have its value joined to it.
-                rest => rest
-                    .strip_prefix('=')
-                    .or(Some(rest).filter(|_| name.len() == 2))
-                    .map(|value| (at, value)),
+        let (mut options, mut values) = (self.options().enumerate(), Vec::new());
+        while let Some((at, argument)) = options.next() {
+            match split_flag(argument) {
+                (flag, _) if !names.contains(&flag) => {}
+                (_, Some(joined)) => values.push((at, joined)),
+                (_, None) => values.extend(options.next()),
             }
-        };
-        options.filter_map(value).collect()
+        }
+        values
     }
 
     fn value(&self, names: &[&str]) -> Option<String> {
@@ -97,10 +95,12 @@ impl Launch {
     }
 
     fn has(&self, names: &[&str]) -> bool {
-        self.arguments
-            .iter()
-            .take_while(|argument| *argument != "--")
-            .any(|argument| names.contains(&&argument[..]))
+        self.options().any(|argument| names.contains(&argument))
+    }
+
+    /// The arguments before any `--`.
+    fn options(&self) -> impl Iterator<Item = &str> {
+        self.arguments.iter().map(String::as_str).take_while(|argument| *argument != "--")
     }
 
     /// Gives a flag once more, after the user's last, so that ours wins.
@@ -120,20 +120,46 @@ impl Launch {
 
     /// A proxy elsewhere could not reach the gateway, and must not be sent its requests.
     fn bypass_proxies(&mut self) {
-        if ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"]
-            .iter()
-            .any(|name| var(name).is_some())
-        {
+        let proxies =
+            ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
+        if proxies.iter().any(|name| var(name).is_some()) {
             eprintln!(
                 "carryover: the gateway connects to providers directly, not through the proxy in your environment"
             );
-            let hosts = var("NO_PROXY")
-                .or(var("no_proxy"))
-                .into_iter()
-                .chain(["127.0.0.1,::1".into()])
-                .collect::<Vec<_>>()
-                .join(",");
+            let listed = var("NO_PROXY").or(var("no_proxy")).map(|hosts| hosts + ",");
+            let hosts = listed.unwrap_or_default() + "127.0.0.1,::1";
             self.variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, hosts.clone())));
+        }
+    }
+}
+
+/// The flag, and any value that is joined to it.
+fn split_flag(argument: &str) -> (&str, Option<&str>) {
+    let split = match argument.split_at_checked(2) {
+        Some(("--", _)) => argument.split_once('='),
+        Some((_, "")) | None => None,
+        Some((short, rest)) => Some((short, rest.strip_prefix('=').unwrap_or(rest))),
+    };
+    split.map_or((argument, None), |(flag, value)| (flag, Some(value)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_is_known_only_by_its_whole_name() {
+        for (line, expected) in [
+            ("--model a -m b", &[(1, "a"), (3, "b")][..]),
+            ("--model=a=b -mc=d -m=e --model=", &[(0, "a=b"), (1, "c=d"), (2, "e"), (3, "")]),
+            ("--models a --model-file=b --mode c model -é", &[]),
+            ("--model -mini", &[(1, "-mini")]),
+            ("--model -- -m a", &[]),
+            ("--model", &[]),
+        ] {
+            let arguments = line.split(' ').map(Into::into).collect();
+            let launch = Launch { arguments, variables: Vec::new() };
+            assert_eq!(launch.values(&["-m", "--model"]), expected, "{line}");
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Launch, Routes,
     routes::Base,
-    settings::{self, merged, text, var},
+    settings::{self, members, merged, text, var},
 };
 
 const FILE: &str = "OPENCODE_CONFIG";
@@ -46,27 +46,17 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
 
 /// Those that are in use and can be redirected. Listing any other would turn it on.
 fn providers(config: &Value) -> anyhow::Result<Vec<(&str, Base)>> {
-    let logins = settings::json(
-        &settings::folder("XDG_DATA_HOME", ".local/share").join("opencode/auth.json"),
-    )?;
-    let is_remote =
-        logins.as_object().into_iter().flatten().any(|(_, login)| login["type"] == "wellknown");
+    let data = settings::folder("XDG_DATA_HOME", ".local/share");
+    let logins = settings::json(data.join("opencode/auth.json"))?;
     ensure!(
-        !is_remote,
+        members(&logins).all(|(_, login)| login["type"] != "wellknown"),
         "it takes settings from your organisation's server, so its upstreams cannot be known"
     );
     let listed = &config["provider"];
+    let versioned = |name, own_url| Base::Upstream(name, "/v1").unless(var(own_url));
     let built_in = [
-        (
-            "anthropic",
-            "ANTHROPIC_API_KEY",
-            Base::Upstream("anthropic", "/v1").unless(var("ANTHROPIC_BASE_URL")),
-        ),
-        (
-            "openai",
-            "OPENAI_API_KEY",
-            Base::Upstream("openai", "/v1").unless(var("OPENAI_BASE_URL")),
-        ),
+        ("anthropic", "ANTHROPIC_API_KEY", versioned("anthropic", "ANTHROPIC_BASE_URL")),
+        ("openai", "OPENAI_API_KEY", versioned("openai", "OPENAI_BASE_URL")),
         ("google", "GOOGLE_GENERATIVE_AI_API_KEY", Base::Upstream("gemini", "/v1beta")),
         ("openrouter", "OPENROUTER_API_KEY", Base::Url("https://openrouter.ai/api/v1".into())),
     ];
@@ -74,11 +64,7 @@ fn providers(config: &Value) -> anyhow::Result<Vec<(&str, Base)>> {
         |id: &str, key| !listed[id].is_null() || !logins[id].is_null() || var(key).is_some();
     let built_in =
         built_in.into_iter().filter(|(id, key, _)| url(config, id).is_none() && is_used(id, key));
-    let custom = listed
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(id, _)| Some((&id[..], Base::Url(url(config, id)?))));
+    let custom = members(listed).filter_map(|(id, _)| Some((id, Base::Url(url(config, id)?))));
     // A login's plugin, and a cloud's own signing, choose the URL themselves.
     let can_route = |id: &str| {
         let package = format!("{id} {}", listed[id]["npm"]);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Launch, Routes,
     routes::Base,
-    settings::{self, merged, text},
+    settings::{self, members, text},
 };
 
 /// Providers that need no base URL.
@@ -29,7 +29,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     let folder = launch
         .value(&["--agent-dir"])
         .map_or_else(|| settings::folder("PI_CODING_AGENT_DIR", ".pi/agent"), PathBuf::from);
-    let listed = &settings::json(&folder.join("models.json"))?["providers"];
+    let listed = &settings::json(folder.join("models.json"))?["providers"];
     let own = |id: &str| text(&listed[id]["baseUrl"]);
     // One URL would replace those of all its models.
     let can_route = |id: &str| {
@@ -40,22 +40,12 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         !is_cloud
             && models.filter_map(|model| text(&model["baseUrl"])).all(|url| Some(url) == own(id))
     };
-    let custom = listed
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(id, _)| Some((&id[..], Base::Url(own(id)?))));
+    let custom = members(listed).filter_map(|(id, _)| Some((id, Base::Url(own(id)?))));
     let built_in = BUILT_IN.into_iter().filter(|(id, _)| own(id).is_none());
     let providers: Vec<_> = custom.chain(built_in).filter(|(id, ..)| can_route(id)).collect();
 
-    let chosen = chosen_provider(
-        launch,
-        &merged([
-            settings::json(&folder.join("settings.json"))?,
-            settings::json(".pi/settings.json".as_ref())?,
-        ]),
-    );
-    if let Some(chosen) = chosen {
+    let all = settings::json_layers([folder.join("settings.json"), ".pi/settings.json".into()])?;
+    if let Some(chosen) = chosen_provider(launch, &all) {
         ensure!(
             providers.iter().any(|(id, ..)| *id == chosen),
             "the gateway cannot stand before its provider `{chosen}`; it needs anthropic, openai, openai-codex, google, or one with a single baseUrl in models.json"

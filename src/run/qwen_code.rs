@@ -4,7 +4,7 @@ use anyhow::ensure;
 
 use super::{
     Launch, Routes,
-    settings::{self, merged, text, var},
+    settings::{self, text, var},
 };
 
 const FLAG: &str = "--openai-base-url";
@@ -13,13 +13,13 @@ const BASE_URL: &str = "OPENAI_BASE_URL";
 const DASHSCOPE: &str = "https://dashscope.aliyuncs.com/compatible-mode/v1";
 
 pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
-    let user = settings::json(&settings::folder("QWEN_HOME", ".qwen").join("settings.json"))?;
-    let all = merged([user, settings::json(".qwen/settings.json".as_ref())?]);
+    let user = settings::folder("QWEN_HOME", ".qwen").join("settings.json");
+    let all = settings::json_layers([user, ".qwen/settings.json".into()])?;
     let auth = &all["security"]["auth"];
     let kind =
         launch.value(&["--auth-type"]).or(text(&auth["selectedType"])).unwrap_or("openai".into());
     ensure!(
-        kind.starts_with("openai"),
+        ["openai", "openai-responses"].contains(&kind.as_str()),
         "its auth type is `{kind}`, and `run` can redirect only `openai`"
     );
     let in_file = settings::dotenv(&settings::nearest_dotenv(".qwen").unwrap_or_default())?;
@@ -33,13 +33,9 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         !listed.any(|entry| model.is_none() || text(&entry["id"]) == model),
         "its model's baseUrl is in `modelProviders`, which no flag overrides; point that at `carryover up`"
     );
-    let given = launch.value(&[FLAG]);
-    let url = routes.to(&given
-        .clone()
-        .or(setting(BASE_URL))
-        .or(text(&auth["baseUrl"]))
-        .unwrap_or(DASHSCOPE.into()))?;
-    if given.is_some() {
+    let own = launch.value(&[FLAG]).or(setting(BASE_URL)).or(text(&auth["baseUrl"]));
+    let url = routes.to(own.as_deref().unwrap_or(DASHSCOPE))?;
+    if launch.value(&[FLAG]).is_some() {
         launch.replace(FLAG, url.clone());
     }
     launch.set(BASE_URL, url);

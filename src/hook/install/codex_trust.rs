@@ -11,7 +11,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike};
 use wire::hook::Agent;
 
 use super::{Change, entries};
-use crate::agent_settings::{folder, var};
+use crate::agent_settings::{folder, members, var};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
 
@@ -65,7 +65,7 @@ fn placed(hooks: &Change, json: &str) -> anyhow::Result<Vec<Placed>> {
     let settings = entries::parse(Agent::Codex, json)?.to_serde_value().unwrap_or_default();
     let items = |list: &Value| list.as_array().cloned().unwrap_or_default().into_iter().enumerate();
     let mut placed = Vec::new();
-    for (name, groups) in settings["hooks"].as_object().into_iter().flatten() {
+    for (name, groups) in members(&settings["hooks"]) {
         let snake =
             name.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain([c]));
         let event = snake.collect::<String>().trim_start_matches('_').to_lowercase();
