@@ -8,15 +8,15 @@ use capsule::Label;
 use config::Config;
 use contracts::{Admission, Admit, ContextWindows};
 use extractor::{Admitter, NotAdmitted, Worker};
-use gateway::{Continuity, Gateway, Launched};
+use gateway::Launched;
 use ledger::{
     Ledger,
     prices::{PriceQuery, WindowQuery},
 };
 use queue::Queue;
-use runtime::{client, owner, server::Tasks};
+use runtime::{owner, server::Tasks};
 
-use crate::{data_dir::DataDir, services::Services};
+use crate::{data_dir::DataDir, fleet, services::Services};
 
 pub struct Running {
     /// Where its owner's agents connect.
@@ -28,10 +28,7 @@ pub struct Running {
 }
 
 pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
-    if config.nats.url.is_some()
-        || config.redis.url.is_some()
-        || config.ledger.database_url.is_some()
-    {
+    if fleet::is_named_in(config) {
         tracing::warn!("`up` keeps everything in SQLite, and ignores nats, redis and ledger");
     }
     let data_dir = DataDir::open(config)?;
@@ -55,25 +52,17 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
 
     let mut services = Services::new(config, tasks, Some(data_dir.token()?));
     let parts = (store.clone(), queue.clone(), ledger.clone());
-    (services.store, services.queue) = (Some(store.clone()), Some(queue.clone()));
-    (services.ledger, services.kept_secret) = (Some(ledger.clone()), Some(secret.clone()));
+    (services.ledger, services.queue) = (Some(ledger.clone()), Some(queue.clone()));
+    services.kept_secret = Some(secret.clone());
     services.make_worker = Some(Box::new(move |config| {
         let (store, queue, ledger) = parts.clone();
-        Worker::new(
-            config,
-            client::new(),
-            store,
-            queue,
-            Box::new(SameProcess(ledger.with_config(config))),
-        )
+        Worker::new(config, store, queue, SameProcess(ledger.with_config(config)))
     }));
-    let prepared = services.prepare(config).await?;
-    let continuity = Continuity::new(config, &secret, store, Some(queue.clone()), tasks.clone());
+    let worker = services.new_worker(config).await?;
     let launched = Some(Launched::in_data_dir(&data_dir.0));
-    let gateway = Gateway::new(config, tasks, continuity, services.token, launched)?;
-    let gateway = services.open_gateway(config, gateway).await?;
+    let gateway = services.open_gateway(config, &secret, store, launched).await?;
     services.announces = Some((data_dir.clone(), gateway));
-    let admin = services.finish_starting(config, prepared).await?;
+    let admin = services.finish_starting(config, worker).await?;
     ledger.spawn(tasks, queue);
     let url = match config.tenants.is_empty() {
         true => data_dir.gateway_url(gateway)?,
@@ -130,16 +119,19 @@ struct SameProcess(Ledger);
 #[async_trait]
 impl Admitter for SameProcess {
     async fn admit(&self, request: &Admit) -> Result<Admission, NotAdmitted> {
-        self.0.admit(request).await.map_err(|error| NotAdmitted(error.to_string()))
+        self.0.admit(request).await.map_err(failed)
     }
 
     async fn lists(&self, model: &Label) -> Result<bool, NotAdmitted> {
         let query = PriceQuery { model: Some(model.clone()), in_effect: true };
-        let listed = self.0.prices(&query).await.map_err(|error| NotAdmitted(error.to_string()))?;
-        Ok(!listed.is_empty())
+        Ok(!self.0.prices(&query).await.map_err(failed)?.is_empty())
     }
 
     async fn windows(&self, after: i64) -> Result<ContextWindows, NotAdmitted> {
-        self.0.windows(&WindowQuery { after }).await.map_err(|error| NotAdmitted(error.to_string()))
+        self.0.windows(&WindowQuery { after }).await.map_err(failed)
     }
+}
+
+fn failed(error: ledger::Error) -> NotAdmitted {
+    NotAdmitted::Failed(error.to_string())
 }

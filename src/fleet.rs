@@ -5,7 +5,6 @@ use std::time::Duration;
 use anyhow::Context;
 use config::{Config, Invalid, Secret};
 use extractor::{HttpLedger, Worker};
-use gateway::{Continuity, Gateway};
 use ledger::Ledger;
 use queue::Queue;
 use runtime::{client, owner, server::Tasks, sql};
@@ -24,12 +23,9 @@ pub async fn gateway(config: &Config, tasks: &Tasks) -> anyhow::Result<Services>
     // A reload may turn the model tier on.
     let queue = if config.extractor.enabled { Some(queue(config)?) } else { queue(config).ok() };
     let (store, mut services) = (store(config)?, services(config, tasks)?);
-    (services.store, services.queue) = (Some(store.clone()), queue.clone());
-    let continuity = Continuity::new(config, checked(&config.secret), store, queue, tasks.clone());
-    let gateway = Gateway::new(config, tasks, continuity, services.token, None)?;
-    services.open_gateway(config, gateway).await?;
-    let prepared = services.prepare(config).await?;
-    services.finish_starting(config, prepared).await?;
+    services.queue = queue;
+    services.open_gateway(config, checked(&config.secret), store, None).await?;
+    services.finish_starting(config, None).await?;
     Ok(services)
 }
 
@@ -43,10 +39,10 @@ pub async fn extractor(config: &Config, tasks: &Tasks) -> anyhow::Result<Service
             Some(servers) => Clone::clone(servers),
             None => servers.insert((store(config)?, queue(config)?)).clone(),
         };
-        Worker::new(config, client::new(), store, queue, Box::new(ledger_client(config)))
+        Worker::new(config, store, queue, ledger_client(config))
     }));
-    let prepared = services.prepare(config).await?;
-    services.finish_starting(config, prepared).await?;
+    let worker = services.new_worker(config).await?;
+    services.finish_starting(config, worker).await?;
     Ok(services)
 }
 
@@ -69,15 +65,17 @@ pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> 
         tokio::time::sleep(PAUSE_FOR_POSTGRES).await;
     };
     (services.ledger, services.queue) = (Some(ledger.clone()), Some(queue.clone()));
-    let prepared = services.prepare(config).await?;
     match is_listening {
-        true => {
-            services.apply(config, prepared).inspect(|()| tracing::info!("reached PostgreSQL"))?
-        }
-        false => services.finish_starting(config, prepared).await.map(drop)?,
+        true => services.apply(config, None).inspect(|()| tracing::info!("reached PostgreSQL"))?,
+        false => services.finish_starting(config, None).await.map(drop)?,
     }
     ledger.spawn(tasks, queue);
     Ok(services)
+}
+
+/// Whether it has the URL of any of a fleet's servers.
+pub fn is_named_in(config: &Config) -> bool {
+    config.nats.url.is_some() || config.redis.url.is_some() || config.ledger.database_url.is_some()
 }
 
 /// A fleet has no `data_dir`, unless its owner needs a token from there to get in.

@@ -36,7 +36,7 @@ use runtime::{
 };
 use tracing::Level;
 
-use crate::{data_dir::DataDir, reload::Watched, services::Services};
+use crate::reload::Watched;
 
 const MIN_SECRET_BYTES: usize = 16;
 
@@ -90,7 +90,7 @@ enum Action {
     /// Check the configuration and the servers that it names, and say how to fix each fault
     Doctor {
         /// Check only what this service needs; the default is all that the configuration is for
-        service: Option<doctor::Service>,
+        service: Option<Command>,
     },
     /// Make keys for tenants
     #[command(subcommand)]
@@ -211,11 +211,19 @@ async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyho
     runtime::allocator::return_large_buffers();
     let (tasks, stop) = (Tasks::default(), stop_signal()?);
     let serving = async {
-        let (mut services, for_agents) = start(command, &config, &tasks, while_used).await?;
+        let mut services = match command {
+            Command::Up if while_used => run::start_for_agents(&config, &tasks).await?,
+            Command::Up => {
+                embedded::start(&config, &tasks).await.inspect(|up| up.greet(&config))?.services
+            }
+            Command::Gateway => fleet::gateway(&config, &tasks).await?,
+            Command::Extractor => fleet::extractor(&config, &tasks).await?,
+            Command::Ledger => fleet::ledger(&config, &tasks).await?,
+        };
         let follow = watched.map(|file| file.follow(command, &config, &mut services));
         tokio::select! {
             Some(never) = OptionFuture::from(follow) => match never {},
-            Some(ended) = OptionFuture::from(for_agents.map(run::until_unused)) => ended,
+            ended = run::until_unused(&config), if while_used => ended,
             else => std::future::pending().await,
         }
     };
@@ -229,26 +237,4 @@ async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyho
         () = stop_signal().context("cannot listen for signals")? => {}
     }
     Ok(())
-}
-
-/// With `while_used`, also returns the folder in which its agents are listed.
-async fn start(
-    command: Command,
-    config: &Config,
-    tasks: &Tasks,
-    while_used: bool,
-) -> anyhow::Result<(Services, Option<DataDir>)> {
-    let services = match command {
-        Command::Up if while_used => {
-            let running = run::start_for_agents(config, tasks).await?;
-            return Ok((running.services, Some(running.data_dir)));
-        }
-        Command::Up => {
-            embedded::start(config, tasks).await.inspect(|up| up.greet(config))?.services
-        }
-        Command::Gateway => fleet::gateway(config, tasks).await?,
-        Command::Extractor => fleet::extractor(config, tasks).await?,
-        Command::Ledger => fleet::ledger(config, tasks).await?,
-    };
-    Ok((services, None))
 }

@@ -107,7 +107,7 @@ impl Watched {
             tracing::warn!(keys = fixed.join(", "), "these keys change only at a restart");
         }
         let config = config.checked_for(command)?;
-        let prepared = services.prepare(&config).await?;
-        services.apply(&config, prepared).map(|()| config)
+        let worker = services.new_worker(&config).await?;
+        services.apply(&config, worker).map(|()| config)
     }
 }

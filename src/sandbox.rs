@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::bail;
 use config::Config;
 use contracts::Leg;
-use ledger::{Ledger, LegQuery};
+use ledger::LegQuery;
 use runtime::server::Tasks;
 use scripted::Provider;
 use tempfile::TempDir;
@@ -17,7 +17,7 @@ const SETTLEMENT_POLL: Duration = Duration::from_millis(20);
 const MAX_SETTLEMENT_POLLS: u32 = 500;
 
 pub struct Sandbox {
-    running: Running,
+    pub running: Running,
     tasks: Tasks,
     _data_dir: TempDir,
 }
@@ -50,19 +50,6 @@ impl Sandbox {
 
     pub fn url(&self) -> String {
         self.running.url.clone()
-    }
-
-    pub fn admin_url(&self) -> String {
-        format!("http://{}", self.running.admin)
-    }
-
-    /// What to tell a person who is to open the console.
-    pub fn token_hint(&self) -> String {
-        self.running.token_hint()
-    }
-
-    pub fn ledger(&self) -> &Ledger {
-        &self.running.ledger
     }
 
     pub async fn stop(self) {

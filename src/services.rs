@@ -8,7 +8,7 @@ use axum::Router;
 use config::{Config, Invalid, Secret};
 use console::{Console, EraseWaiting};
 use extractor::Worker;
-use gateway::Gateway;
+use gateway::{Continuity, Gateway, Launched};
 use ledger::Ledger;
 use queue::Queue;
 use runtime::{
@@ -23,15 +23,16 @@ use crate::{data_dir::DataDir, hook::Waiting};
 
 type MakeWorker = Box<dyn FnMut(&Config) -> Result<Worker, Invalid> + Send + Sync>;
 
+#[derive(Default)]
 pub struct Services {
     tasks: Tasks,
     admin: Live<Router>,
-    pub token: Option<Token>,
-    pub gateway: Option<Gateway>,
+    token: Option<Token>,
+    gateway: Option<Gateway>,
     pub make_worker: Option<MakeWorker>,
     pub ledger: Option<Ledger>,
     /// What the console shows, beside the ledger.
-    pub store: Option<Store>,
+    store: Option<Store>,
     pub queue: Option<Queue>,
     /// The last that was in force, which stays where a configuration has none.
     pub kept_secret: Option<Secret>,
@@ -41,35 +42,25 @@ pub struct Services {
     worker: Option<(Live<Worker>, Tasks)>,
 }
 
-/// A configuration that has been found good.
-pub struct Prepared(Option<Worker>);
-
 impl Services {
     /// With none yet, and so not ready.
     pub fn new(config: &Config, tasks: &Tasks, token: Option<Token>) -> Self {
-        let (tasks, admin) = (tasks.clone(), Live::new(admin::router(config, token, None)));
-        let (gateway, make_worker, ledger, store, queue, kept_secret, announces, worker) =
-            Default::default();
-        Self {
-            tasks,
-            admin,
-            token,
-            gateway,
-            make_worker,
-            ledger,
-            store,
-            queue,
-            kept_secret,
-            announces,
-            worker,
-        }
+        let admin = Live::new(admin::router(config, token, None));
+        Self { tasks: tasks.clone(), admin, token, ..Self::default() }
     }
 
+    /// It shares `queue` with the other services.
     pub async fn open_gateway(
         &mut self,
         config: &Config,
-        gateway: Gateway,
+        secret: &Secret,
+        store: Store,
+        launched: Option<Launched>,
     ) -> anyhow::Result<SocketAddr> {
+        self.store = Some(store.clone());
+        let (tasks, queue) = (&self.tasks, self.queue.clone());
+        let continuity = Continuity::new(config, secret, store, queue, tasks.clone());
+        let gateway = Gateway::new(config, tasks, continuity, self.token, launched)?;
         let (listener, address) = listen("gateway.listen", config.gateway.listen).await?;
         self.gateway
             .insert(gateway)
@@ -91,25 +82,26 @@ impl Services {
     pub async fn finish_starting(
         &mut self,
         config: &Config,
-        prepared: Prepared,
+        worker: Option<Worker>,
     ) -> anyhow::Result<SocketAddr> {
         self.set_api(config);
         let address = self.open_admin(config).await?;
-        self.apply(config, prepared)?;
+        self.apply(config, worker)?;
         Ok(address)
     }
 
-    pub async fn prepare(&mut self, config: &Config) -> Result<Prepared, Invalid> {
+    /// The worker that `config` asks of this process, once that has been found good.
+    pub async fn new_worker(&mut self, config: &Config) -> Result<Option<Worker>, Invalid> {
         let make = self.make_worker.as_mut().filter(|_| config.extractor.enabled);
         let worker = make.map(|make| make(config)).transpose()?;
         if let Some(worker) = &worker {
             worker.check_prices().await?;
         }
-        Ok(Prepared(worker))
+        Ok(worker)
     }
 
     /// All of it or, with an error, none.
-    pub fn apply(&mut self, config: &Config, Prepared(worker): Prepared) -> anyhow::Result<()> {
+    pub fn apply(&mut self, config: &Config, worker: Option<Worker>) -> anyhow::Result<()> {
         let gateway = self.gateway.as_ref().map(|gateway| gateway.prepare(config)).transpose()?;
         if let Some((data_dir, address)) = &self.announces {
             data_dir.announce(*address, config).context("cannot write in data_dir")?;
@@ -160,10 +152,7 @@ impl Services {
             }),
         };
         let console = (self.store.is_some() || ledger.is_some()).then(|| console.router());
-        self.admin.set(admin::router(
-            config,
-            self.token,
-            Some(ledger.unwrap_or_default().merge(console.unwrap_or_default())),
-        ));
+        let api = ledger.unwrap_or_default().merge(console.unwrap_or_default());
+        self.admin.set(admin::router(config, self.token, Some(api)));
     }
 }

@@ -53,7 +53,7 @@ pub async fn prepare(sandbox: &Sandbox) -> anyhow::Result<()> {
             }
         }
     }
-    spend(sandbox.ledger()).await
+    spend(&sandbox.running.ledger).await
 }
 
 async fn spend(ledger: &Ledger) -> anyhow::Result<()> {
@@ -91,7 +91,8 @@ async fn spend(ledger: &Ledger) -> anyhow::Result<()> {
 }
 
 pub async fn until_stopped(sandbox: Sandbox) -> anyhow::Result<()> {
-    let (stop, url, hint) = (stop_signal()?, sandbox.admin_url(), sandbox.token_hint());
+    let (stop, hint) = (stop_signal()?, sandbox.running.token_hint());
+    let url = format!("http://{}", sandbox.running.admin);
     terminal::print(&format!(
         "\nThe console is open at {url}/console/{hint}\n\
          It has this session and a few more. The example tenants' spend and reviews are made up.\n\

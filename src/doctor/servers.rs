@@ -1,10 +1,11 @@
 //! The checks of a fleet's servers. One whose URL is missing has been reported as configuration.
 
-use std::{fmt::Display, time::Duration};
+use std::time::Duration;
 
-use config::Config;
-use extractor::Admitter;
-use runtime::sql;
+use axum::http::StatusCode;
+use config::{Config, Invalid};
+use extractor::{Admitter, NotAdmitted};
+use runtime::{client::Failure, sql};
 use store::{Backend, Write};
 
 use super::Check;
@@ -20,12 +21,20 @@ const MIN_POSTGRES: [u32; 2] = [14, 0];
 
 const NO_SUCH_DATABASE: &str = "3D000";
 
-pub(super) async fn in_time<T, E: Display>(
-    ask: impl Future<Output = Result<T, E>>,
-) -> Result<T, String> {
-    let answer =
-        tokio::time::timeout(TIMEOUT, ask).await.map_err(|_| "it did not answer in time")?;
-    answer.map_err(|error| error.to_string())
+/// The error is a fault past which nothing can be checked.
+pub(super) type Checked = Result<Vec<Check>, Check>;
+
+impl From<Invalid> for Check {
+    fn from(invalid: Invalid) -> Self {
+        Self::faulty("cannot be used", invalid)
+    }
+}
+
+pub(super) async fn in_time<T>(
+    ask: impl Future<Output = Result<T, impl Into<Failure>>>,
+) -> Result<T, Failure> {
+    let answer = tokio::time::timeout(TIMEOUT, ask).await;
+    answer.map_err(|_| "it did not answer in time")?.map_err(Into::into)
 }
 
 /// Whether the server answers, and says that it is in no cluster.
@@ -35,26 +44,22 @@ async fn stands_alone(config: &config::Redis) -> bool {
     in_time(alone.nodes()).await.is_ok_and(|nodes| nodes.iter().all(|node| !node.is_in_cluster))
 }
 
-pub(super) async fn redis(config: &Config) -> Vec<Check> {
-    const REDIS: &str = "Redis";
-    let redis = match store::Redis::new(&config.redis, Duration::from_secs(1)) {
-        _ if config.redis.url.is_none() => return Vec::new(),
-        Ok(redis) => redis,
-        Err(invalid) => return vec![Check::faulty(REDIS, "cannot be used", &invalid.to_string())],
-    };
+pub(super) async fn redis(config: &Config) -> Checked {
+    if config.redis.url.is_none() {
+        return Ok(Vec::new());
+    }
+    let redis = store::Redis::new(&config.redis, Duration::from_secs(1))?;
     let nodes = match in_time(redis.nodes()).await {
         Ok(nodes) => nodes,
         Err(_) if config.redis.cluster && stands_alone(&config.redis).await => {
-            return vec![Check::faulty(REDIS, "it is no cluster", "set redis.cluster = false")];
+            return Err(Check::faulty("it is no cluster", "set redis.cluster = false"));
         }
-        Err(cause) => {
-            return vec![unreached(REDIS, &cause, "redis.url", "rediss://", "redis.ca_file")];
-        }
+        Err(why) => return Err(unreached("Redis", why, "redis.url", "rediss://", "redis.ca_file")),
     };
     let oldest = nodes.iter().map(|node| &node.version).min_by_key(|version| numbers(version));
-    let mut checks = Vec::from_iter(oldest.map(|oldest| version(REDIS, oldest, MIN_REDIS)));
+    let mut checks = Vec::from_iter(oldest.map(|oldest| version(oldest, MIN_REDIS)));
     if !config.redis.cluster && nodes.iter().any(|node| node.is_in_cluster) {
-        checks.push(Check::faulty(REDIS, "it is a node of a cluster", "set redis.cluster = true"));
+        checks.push(Check::faulty("it is a node of a cluster", "set redis.cluster = true"));
     } else {
         // The guard cannot hold, so the script runs and writes nothing.
         let key = "carryover:1:{doctor}";
@@ -63,160 +68,131 @@ pub(super) async fn redis(config: &Config) -> Vec<Check> {
         let lists = async { tokio::try_join!(redis.count(key), redis.keys(key, None)) };
         if let Err(cause) = in_time(carries).await {
             checks.push(Check::faulty(
-                REDIS,
                 cause,
-                &format!("use a primary, as a user with `{REDIS_RIGHTS}`"),
+                format!("use a primary, as a user with `{REDIS_RIGHTS}`"),
             ));
         } else if let Err(cause) = in_time(lists).await {
             let found = format!("branches cannot be listed or erased: {cause}");
-            checks.push(Check::doubtful(REDIS, found, &format!("give the user `{REDIS_RIGHTS}`")));
+            checks.push(Check::doubtful(found, format!("give the user `{REDIS_RIGHTS}`")));
         }
     }
     let fix = "set `maxmemory-policy noeviction`, on every node and in its configuration file";
     checks.push(match nodes.iter().find(|node| node.eviction_policy != "noeviction") {
-        None => Check::fine(REDIS, "maxmemory-policy is noeviction"),
+        None => Check::fine("maxmemory-policy is noeviction"),
         Some(node) if node.eviction_policy.is_empty() => {
-            Check::doubtful(REDIS, "it does not tell its maxmemory-policy", fix)
+            Check::doubtful("it does not tell its maxmemory-policy", fix)
         }
         Some(node) => {
             let found = format!(
                 "maxmemory-policy is {}, which evicts live pins and jobs",
                 node.eviction_policy
             );
-            Check::faulty(REDIS, found, fix)
+            Check::faulty(found, fix)
         }
     });
     if !nodes.iter().all(|node| node.has_append_only_file) {
         let found = "it keeps no append-only file, so a restart loses recent pins and jobs";
-        checks.push(Check::doubtful(REDIS, found, "set `appendonly yes`, or give it a replica"));
+        checks.push(Check::doubtful(found, "set `appendonly yes`, or give it a replica"));
     }
-    checks
+    Ok(checks)
 }
 
-pub(super) async fn nats(config: &Config) -> Vec<Check> {
-    const NATS: &str = "NATS";
-    let nats = match queue::Nats::new(&config.nats) {
-        _ if config.nats.url.is_none() => return Vec::new(),
-        Ok(nats) => nats,
-        Err(invalid) => return vec![Check::faulty(NATS, "cannot be used", &invalid.to_string())],
-    };
-    let server = match in_time(nats.describe()).await {
-        Ok(server) => server,
-        Err(cause) => return vec![unreached(NATS, &cause, "nats.url", "tls://", "nats.ca_file")],
-    };
-    let (mut checks, wanted) =
-        (vec![version(NATS, &server.version, MIN_NATS)], config.nats.replicas);
+pub(super) async fn nats(config: &Config) -> Checked {
+    if config.nats.url.is_none() {
+        return Ok(Vec::new());
+    }
+    let server = in_time(queue::Nats::new(&config.nats)?.describe()).await;
+    let server =
+        server.map_err(|why| unreached("NATS", why, "nats.url", "tls://", "nats.ca_file"))?;
+    let (mut checks, wanted) = (vec![version(&server.version, MIN_NATS)], config.nats.replicas);
     if let Some(fault) = &server.jetstream_fault {
         let fix = "start it with `--jetstream`, enable that for this account, and bring up most of any cluster";
-        checks.push(Check::faulty(NATS, format!("JetStream does not answer: {fault}"), fix));
+        checks.push(Check::faulty(format!("JetStream does not answer: {fault}"), fix));
     }
     if wanted > 1 && !server.is_in_cluster {
         let found = format!("nats.replicas is {wanted}, and it is no cluster");
-        checks.push(Check::faulty(NATS, found, "set nats.replicas = 1"));
+        checks.push(Check::faulty(found, "set nats.replicas = 1"));
     } else if wanted == 1 && server.is_in_cluster && server.streams.len() < 2 {
         let found = "it is a cluster, and new streams would have one copy";
-        checks.push(Check::doubtful(NATS, found, "set nats.replicas = 3"));
+        checks.push(Check::doubtful(found, "set nats.replicas = 3"));
     }
     if server.is_in_cluster && numbers(&server.version) < MIN_NATS_IN_CLUSTER.to_vec() {
         let found = "in a cluster of this version, a node that was down can stall a tenant's jobs";
-        checks.push(Check::doubtful(NATS, found, "upgrade it to 2.10 or later"));
+        checks.push(Check::doubtful(found, "upgrade it to 2.10 or later"));
     }
     for stream in server.streams {
         let (name, copies) = (&stream.name, stream.replicas);
         let found = format!("{name}: messages {}, replicas {copies}", stream.messages);
         checks.push(if !stream.is_work_queue {
             let found = format!("{name} is not a work queue that discards new messages");
-            Check::faulty(NATS, found, "once it is empty, delete it; Carryover creates it again")
+            Check::faulty(found, "once it is empty, delete it; Carryover creates it again")
         } else if server.is_in_cluster && copies < wanted.max(2) as usize {
             Check::doubtful(
-                NATS,
                 found,
-                &format!("run `nats stream edit {name} --replicas {}`", wanted.max(3)),
+                format!("run `nats stream edit {name} --replicas {}`", wanted.max(3)),
             )
         } else {
-            Check::fine(NATS, found)
+            Check::fine(found)
         });
     }
-    checks
+    Ok(checks)
 }
 
-pub(super) async fn postgres(config: &Config) -> Vec<Check> {
-    const POSTGRES: &str = "PostgreSQL";
-    let Some(url) = &config.ledger.database_url else { return Vec::new() };
-    let url = match fleet::postgres_url(url) {
-        Ok(url) => url,
-        Err(invalid) => {
-            return vec![Check::faulty(POSTGRES, "cannot be used", &invalid.to_string())];
-        }
-    };
+pub(super) async fn postgres(config: &Config) -> Checked {
+    let Some(url) = &config.ledger.database_url else { return Ok(Vec::new()) };
+    let url = fleet::postgres_url(url)?;
     let described = match sql::postgres_outage(url).await {
         Some(sql::Error::Database(error)) if error.code().as_deref() == Some(NO_SUCH_DATABASE) => {
-            return vec![Check::faulty(POSTGRES, error, "create it, owned by the ledger's role")];
+            return Err(Check::faulty(error, "create it, owned by the ledger's role"));
         }
-        Some(outage) => Err(outage.to_string()),
+        Some(outage) => Err(outage.into()),
         None => in_time(ledger::describe_database(url)).await,
     };
-    let database = match described {
-        Ok(database) => database,
-        Err(cause) => {
-            let key = "ledger.database_url";
-            return vec![unreached(
-                POSTGRES,
-                &cause,
-                key,
-                "sslmode=verify-full",
-                "its sslrootcert",
-            )];
-        }
-    };
-    let mut checks = vec![version(POSTGRES, &database.version, MIN_POSTGRES)];
+    let (key, tls, authority) = ("ledger.database_url", "sslmode=verify-full", "its sslrootcert");
+    let database = described.map_err(|why| unreached("PostgreSQL", why, key, tls, authority))?;
+    let mut checks = vec![version(&database.version, MIN_POSTGRES)];
     if database.is_read_only {
-        checks.push(Check::faulty(
-            POSTGRES,
-            "it is read-only",
-            "point ledger.database_url at the primary",
-        ));
+        checks.push(Check::faulty("it is read-only", "point ledger.database_url at the primary"));
     } else if !database.may_create {
         let fix = "run `ALTER DATABASE NAME OWNER TO ROLE`, or grant it CREATE on the schema";
-        checks.push(Check::faulty(POSTGRES, "the ledger's role cannot create tables", fix));
+        checks.push(Check::faulty("the ledger's role cannot create tables", fix));
     }
     if !database.is_durable {
         let found = "a crash can lose settlements that were acknowledged";
-        checks.push(Check::doubtful(POSTGRES, found, "set fsync and synchronous_commit to on"));
+        checks.push(Check::doubtful(found, "set fsync and synchronous_commit to on"));
     }
-    checks
+    Ok(checks)
 }
 
-pub(super) async fn ledger(config: &Config) -> Vec<Check> {
-    const LEDGER: &str = "ledger";
-    if config.ledger.url.is_none() {
-        return Vec::new();
-    }
-    let (ledger, routes) = (fleet::ledger_client(config), &config.extractor.routes);
-    let Some(first) = routes.first() else { return Vec::new() };
+pub(super) async fn ledger(config: &Config) -> Checked {
+    let routes = &config.extractor.routes;
+    let (Some(_), Some(first)) = (&config.ledger.url, routes.first()) else {
+        return Ok(Vec::new());
+    };
+    let ledger = fleet::ledger_client(config);
     if let Err(cause) = in_time(ledger.lists(&first.model)).await {
-        let fix = match ["401", "403"].iter().any(|status| cause.contains(&format!(": {status} ")))
-        {
-            true => {
+        let fix = match cause.downcast_ref() {
+            Some(NotAdmitted::Refused(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _)) => {
                 "set ledger.api_key to a key whose hash is in the ledger's admin.keys with role = \"worker\""
             }
-            false => "start `carryover ledger`, and set ledger.url to its admin listener",
+            _ => "start `carryover ledger`, and set ledger.url to its admin listener",
         };
-        return vec![Check::faulty(LEDGER, cause, fix)];
+        return Err(Check::faulty(cause, fix));
     }
-    let mut checks = vec![Check::fine(LEDGER, "it answers the workers")];
+    let mut checks = vec![Check::fine("it answers the workers")];
     for (_, name) in routes.iter().flat_map(|route| route.listed_names()) {
         if ledger.lists(&name).await.is_ok_and(|is_listed| !is_listed) {
             let fix = "add one with `carryover prices import` or `carryover prices set`";
-            checks.push(Check::faulty(LEDGER, format!("no price is in effect for {name}"), fix));
+            checks.push(Check::faulty(format!("no price is in effect for {name}"), fix));
         }
     }
-    checks
+    Ok(checks)
 }
 
-fn unreached(server: &str, cause: &str, key: &str, tls: &str, authority: &str) -> Check {
+fn unreached(server: &str, cause: Failure, key: &str, tls: &str, authority: &str) -> Check {
+    let cause = cause.to_string();
     let cause =
-        cause.strip_prefix(server).map_or(cause, |rest| rest.trim_start_matches([':', ' ']));
+        cause.strip_prefix(server).map_or(&*cause, |rest| rest.trim_start_matches([':', ' ']));
     let says = |words: &[&str]| words.iter().any(|word| cause.to_lowercase().contains(word));
     let fix = if says(&["alert", "client certificate"]) {
         "give it a client certificate and key that it trusts".to_owned()
@@ -231,17 +207,14 @@ fn unreached(server: &str, cause: &str, key: &str, tls: &str, authority: &str) -
             "check the host and port in {key}, the firewall, and that it has {tls} only if the server uses TLS"
         )
     };
-    Check::faulty(server, cause, &fix)
+    Check::faulty(cause, fix)
 }
 
-fn version(server: &str, found: &str, [major, minor]: [u32; 2]) -> Check {
-    match numbers(found) >= vec![major, minor] {
-        true => Check::fine(server, format!("version {found}")),
-        false => Check::faulty(
-            server,
-            format!("version {found}"),
-            &format!("upgrade it to {major}.{minor} or later"),
-        ),
+fn version(number: &str, [major, minor]: [u32; 2]) -> Check {
+    let found = format!("version {number}");
+    match numbers(number) >= vec![major, minor] {
+        true => Check::fine(found),
+        false => Check::faulty(found, format!("upgrade it to {major}.{minor} or later")),
     }
 }
 
@@ -261,11 +234,7 @@ mod tests {
         for (found, is_enough) in
             [("2.10.27", true), ("2.9.0", true), ("2.8.4", false), ("3", true), ("", false)]
         {
-            assert_eq!(
-                version("NATS", found, MIN_NATS).verdict == Verdict::Fine,
-                is_enough,
-                "{found}"
-            );
+            assert_eq!(version(found, MIN_NATS).verdict == Verdict::Fine, is_enough, "{found}");
         }
     }
 }

@@ -18,10 +18,7 @@ use config::Config;
 use runtime::{private, server::Tasks};
 use rustix::process::{Pid, setsid, test_kill_process};
 
-use crate::{
-    data_dir::DataDir,
-    embedded::{self, Running},
-};
+use crate::{data_dir::DataDir, embedded, services::Services};
 
 const TURNS: &str = "run.lock";
 const AGENTS: &str = "agents";
@@ -85,16 +82,17 @@ fn start(data_dir: &DataDir, file: Option<&Path>) -> anyhow::Result<()> {
 }
 
 /// Starts the embedded services for agents that `run` launches.
-pub async fn start_for_agents(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
+pub async fn start_for_agents(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> {
     // Out of reach of the terminal's Ctrl-C and hang-up, which are meant for the agent.
     setsid().context("cannot leave the terminal")?;
     let running = embedded::start(config, tasks).await?;
     writeln!(std::io::stdout(), "ready").context("`carryover run` has gone")?;
-    Ok(running)
+    Ok(running.services)
 }
 
 /// Returns when no agent needs the services.
-pub async fn until_unused(data_dir: DataDir) -> anyhow::Result<()> {
+pub async fn until_unused(config: &Config) -> anyhow::Result<()> {
+    let data_dir = DataDir::locate(config)?;
     let (turn, mut idle) = (data_dir.file(TURNS)?, 0);
     loop {
         tokio::time::sleep(POLL_FOR_AGENTS).await;

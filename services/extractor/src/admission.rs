@@ -1,13 +1,13 @@
 //! How a worker reaches the ledger.
 
-use std::{error::Error, time::Duration};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use axum::body::{Body, to_bytes};
+use axum::body::Body;
 use capsule::Label;
 use config::{BaseUrl, Secret};
 use contracts::{Admission, Admit, ContextWindows, Page};
-use http::{Method, Request, header};
+use http::{Method, Request, StatusCode, header};
 use runtime::{
     client::{self, Client},
     telemetry,
@@ -19,8 +19,12 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 16 * 1024 * 1024;
 
 #[derive(Debug, thiserror::Error)]
-#[error("the ledger gave no decision: {0}")]
-pub struct NotAdmitted(pub String);
+pub enum NotAdmitted {
+    #[error("the ledger gave no decision: {0} {1}")]
+    Refused(StatusCode, String),
+    #[error("the ledger gave no decision: {0}")]
+    Failed(String),
+}
 
 #[async_trait]
 pub trait Admitter: Send + Sync {
@@ -59,17 +63,16 @@ impl HttpLedger {
                 request = request.header(telemetry::TRACEPARENT, traceparent);
             }
             let reply = self.client.request(request.body(body.into())?).await?;
-            let status = reply.status();
-            let body = to_bytes(Body::new(reply.into_body()), MAX_REPLY_BYTES).await?;
-            if !status.is_success() {
-                return Err(format!("{status} {}", String::from_utf8_lossy(&body)).into());
-            }
-            Ok(serde_json::from_slice(&body)?)
+            client::whole(reply.map(Body::new), MAX_REPLY_BYTES).await
         };
+        let failed = |error: client::Failure| NotAdmitted::Failed(client::cause(&*error));
         let answered = tokio::time::timeout(TIMEOUT, exchange).await;
-        answered
-            .map_err(|_| NotAdmitted("it timed out".into()))?
-            .map_err(|error: Box<dyn Error + Send + Sync>| NotAdmitted(client::cause(&*error)))
+        let reply = answered.unwrap_or_else(|_| Err("it timed out".into())).map_err(failed)?;
+        if !reply.status().is_success() {
+            let body = String::from_utf8_lossy(reply.body()).into_owned();
+            return Err(NotAdmitted::Refused(reply.status(), body));
+        }
+        serde_json::from_slice(reply.body()).map_err(|error| failed(error.into()))
     }
 }
 

@@ -123,8 +123,9 @@ impl Worker {
                 Admission::Won => return Ok(errand.kept().await?.ok_or(Unanswered::Failed)),
             };
             let span = spans::leg(route, &admit, call.schema.is_some());
-            let leg = route.call(&self.client, &admit, body, self.config.extractor.timeout.0);
-            let (answer, failure) = leg.instrument(span.clone()).await;
+            let leg = route.call(&self.client, &admit, body).instrument(span.clone());
+            let ended = tokio::time::timeout(self.config.extractor.timeout.0, leg).await;
+            let (answer, failure) = ended.unwrap_or((Answer::default(), Some(Failure::TimedOut)));
             let valid = failure.is_none().then(|| errand.read(&answer)).flatten();
             let failure = failure.or(valid.is_none().then_some(Failure::InvalidAnswer));
             let (is_wanted, ()) = tokio::join!(errand.is_wanted(), health.learn_from(&answer));

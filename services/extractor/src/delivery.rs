@@ -50,14 +50,11 @@ impl Worker {
                 Disposition::RetryAfter(queue::backoff(delivery))
             };
         };
-        let span = match &message {
-            Message::Extraction(job) => {
-                spans::job(&job.owner, job.call_id(), &job.traceparent, delivery)
-            }
-            Message::Summary(job) => {
-                spans::job(&job.owner, job.call_id(), &job.traceparent, delivery)
-            }
+        let (owner, call_id, traceparent) = match &message {
+            Message::Extraction(job) => (&job.owner, job.call_id(), &job.traceparent),
+            Message::Summary(job) => (&job.owner, job.call_id(), &job.traceparent),
         };
+        let span = spans::job(owner, call_id, traceparent, delivery);
         let (run, mut counted) = (self.run(&message, delivery > most), Counted("returned"));
         let is_last = |error: &Unfinished| match (error, &message) {
             // A record that is not yet published is money, so that job stays for as long as it is queued.

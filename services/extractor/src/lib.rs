@@ -19,7 +19,11 @@ mod windows;
 pub use admission::{Admitter, HttpLedger, NotAdmitted};
 use config::{Config, Invalid};
 use queue::{Consumer, Queue, Topic};
-use runtime::{client::Client, live::Live, server::Tasks};
+use runtime::{
+    client::{self, Client},
+    live::Live,
+    server::Tasks,
+};
 use store::Store;
 
 use crate::route::Route;
@@ -36,42 +40,30 @@ pub struct Worker {
 impl Worker {
     pub fn new(
         config: &Config,
-        client: Client,
         store: Store,
         queue: Queue,
-        ledger: Box<dyn Admitter>,
+        ledger: impl Admitter + 'static,
     ) -> Result<Self, Invalid> {
-        Ok(Self {
-            routes: Route::all(config)?,
-            config: config.clone(),
-            client,
-            store,
-            queue,
-            ledger,
-        })
+        let (routes, ledger) = (Route::all(config)?, Box::new(ledger));
+        Ok(Self { routes, config: config.clone(), client: client::new(), store, queue, ledger })
     }
 
     /// Refuses a route that takes its price from a list that has none. A ledger that is down
     /// cannot be asked, and will refuse each such call instead.
     pub async fn check_prices(&self) -> Result<(), Invalid> {
-        let mut listed = Vec::new();
         for (index, route) in self.routes.iter().enumerate() {
-            let names = route.config.listed_names();
-            listed.extend(
-                names.map(|(key, name)| (format!("extractor.routes[{index}].{key}"), name)),
-            );
-        }
-        for (key, name) in listed {
-            match self.ledger.lists(&name).await {
-                Ok(true) => {}
-                Ok(false) => {
-                    let fix = format!(
-                        "the price list has none in effect for {name}; add one with \
-                         `carryover prices import` or `carryover prices set`"
-                    );
-                    return Err(Invalid::new(key, fix));
+            for (key, name) in route.config.listed_names() {
+                match self.ledger.lists(&name).await {
+                    Ok(true) => {}
+                    Ok(false) => {
+                        let fix = format!(
+                            "the price list has none in effect for {name}; add one with \
+                             `carryover prices import` or `carryover prices set`"
+                        );
+                        return Err(Invalid::new(format!("extractor.routes[{index}].{key}"), fix));
+                    }
+                    Err(error) => tracing::warn!(%error, %name, "could not check a listed price"),
                 }
-                Err(error) => tracing::warn!(%error, %name, "could not check a listed price"),
             }
         }
         Ok(())
@@ -86,10 +78,7 @@ impl Worker {
     /// when it started, and so its routes and prices.
     pub fn spawn(live: Live<Self>, tasks: &Tasks) {
         delivery::start_metrics();
-        let (copying, stopping) = (windows::keep_copying(live.clone()), tasks.stopping.clone());
-        tasks.spawn(async move {
-            stopping.run_until_cancelled(copying).await;
-        });
+        tasks.spawn_until_stopping(windows::keep_copying(live.clone()));
         let first = live.get();
         let consumer = Consumer {
             topic: Topic::Jobs,

@@ -1,7 +1,5 @@
 //! One call to one model.
 
-use std::time::Duration;
-
 use axum::body::{Body, to_bytes};
 use capsule::{Digest, Hasher, Label};
 use config::{self, Config, Invalid, Secret};
@@ -60,17 +58,6 @@ impl Route {
 
     /// What came back, and why it is no answer if it is none.
     pub async fn call(
-        &self,
-        client: &Client,
-        leg: &Admit,
-        body: Vec<u8>,
-        timeout: Duration,
-    ) -> (Answer, Option<Failure>) {
-        let exchange = tokio::time::timeout(timeout, self.exchange(client, leg, body)).await;
-        exchange.unwrap_or_else(|_| (Answer::default(), Some(Failure::TimedOut)))
-    }
-
-    async fn exchange(
         &self,
         client: &Client,
         leg: &Admit,
