@@ -90,8 +90,6 @@ pub enum Action {
         #[command(flatten)]
         output: Output,
     },
-    #[command(skip)]
-    Export { pick: Pick, revision: Option<u32> },
 }
 
 #[derive(Args)]
@@ -211,12 +209,6 @@ impl Whose {
     pub fn query(&self) -> [(&'static str, Option<String>); 2] {
         [("tenant", &self.tenant), ("principal", &self.principal)]
             .map(|(name, value)| (name, value.as_ref().map(Label::to_string)))
-    }
-}
-
-impl Pick {
-    pub fn new(branch: Option<String>, tenant: Option<Label>, principal: Option<Label>) -> Self {
-        Self { branch, whose: Whose { tenant, principal } }
     }
 }
 

@@ -15,11 +15,7 @@ use std::path::Path;
 use anyhow::ensure;
 use axum::http::Method;
 use config::Config;
-use console::views::{
-    BranchFacts, BranchSummary, Bundle, Diff, Edited, Explanation, Forget, Lifetime, Remember,
-    Replay, Restore, Revision, RevisionInFull,
-};
-use contracts::Page;
+use console::views::{BranchFacts, Bundle, Forget, Remember, Replay, Restore, RevisionInFull};
 use runtime::admin::with_query;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -33,7 +29,7 @@ use crate::{
     terminal,
 };
 
-pub use arguments::{Action, Pick};
+pub use arguments::{Action, Pick, Whose};
 
 pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
     let needs = match action {
@@ -46,15 +42,12 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
     };
     let client = &Client::open(config, needs).await?;
     match action {
-        Action::Branches { whose, totals: true, output, .. } => output.print(
-            &client.get::<Lifetime>(&with_query("/v1/lifetime", &whose.query())).await?,
-            text::lifetime,
-        ),
+        Action::Branches { whose, totals: true, output, .. } => output
+            .print(&client.get(&with_query("/v1/lifetime", &whose.query())).await?, text::lifetime),
         Action::Branches { whose, limit, cursor, output, .. } => {
-            let query =
-                [&whose.query()[..], &[("limit", Some(limit.to_string())), ("cursor", cursor)]]
-                    .concat();
-            let page: Page<BranchSummary> = client.get(&with_query("/v1/branches", &query)).await?;
+            let paging = [("limit", Some(limit.to_string())), ("cursor", cursor)];
+            let query = [whose.query(), paging].concat();
+            let page = client.get(&with_query("/v1/branches", &query)).await?;
             output.print(&page, |page| text::branches(page, whose.is_anyone()))
         }
         Action::Show(options) => show(client, options).await,
@@ -69,16 +62,11 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
         Action::Explain { fact, on, output } => {
             let branch = names::branch(client, &on.into()).await?;
             let id = names::fact(client, &branch, &fact.join(" ")).await?;
-            output.print(
-                &client.get::<Explanation>(&format!("{branch}/facts/{id}")).await?,
-                text::explanation,
-            )
+            output.print(&client.get(&format!("{branch}/facts/{id}")).await?, text::explanation)
         }
         Action::Remember { text, kind, edit } => {
-            let (branch, body) = (
-                names::branch(client, &edit.pick()).await?,
-                Remember { text: text.join(" "), kind: kind.map(Into::into) },
-            );
+            let branch = names::branch(client, &edit.pick()).await?;
+            let body = Remember { text: text.join(" "), kind: kind.map(Into::into) };
             edit.make(client, &format!("{branch}/remember"), json!(body)).await
         }
         Action::Forget { fact, edit } => {
@@ -95,13 +83,14 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
             let (what, erased) = erase::run(client, config, pick, yes).await?;
             output.print(&erased, |erased| text::erased(&what, erased))
         }
-        Action::Export { pick, revision } => {
-            let path = format!("{}/export", names::branch(client, &pick).await?);
-            let bundle: Bundle =
-                client.get(&with_query(&path, &[("revision", number(revision))])).await?;
-            terminal::print(&terminal::json(&bundle))
-        }
     }
+}
+
+pub async fn export(pick: &Pick, revision: Option<u32>, config: &Config) -> anyhow::Result<()> {
+    let client = &Client::open(config, Needs::Branches).await?;
+    let path = format!("{}/export", names::branch(client, pick).await?);
+    let bundle: Bundle = client.get(&with_query(&path, &[("revision", number(revision))])).await?;
+    terminal::print(&terminal::json(&bundle))
 }
 
 fn number(value: Option<u32>) -> Option<String> {
@@ -121,16 +110,11 @@ async fn show(
     let path = names::branch(client, &pick).await?;
     if let Some((from, to)) = diff {
         let query = [("from", number(Some(from))), ("to", number(to))];
-        return output.print(
-            &client.get::<Diff>(&with_query(&format!("{path}/diff"), &query)).await?,
-            text::diff,
-        );
+        let diff = client.get(&with_query(&format!("{path}/diff"), &query)).await?;
+        return output.print(&diff, text::diff);
     }
     if timeline {
-        return output.print(
-            &client.get::<Page<Revision>>(&format!("{path}/revisions")).await?,
-            text::timeline,
-        );
+        return output.print(&client.get(&format!("{path}/revisions")).await?, text::timeline);
     }
     let revision = client
         .get(&with_query(&format!("{path}/capsule"), &[("revision", number(revision))]))
@@ -162,8 +146,7 @@ async fn import(client: &Client, file: &Path, edit: Edit) -> anyhow::Result<()> 
 impl Edit {
     async fn make(&self, client: &Client, path: &str, body: Value) -> anyhow::Result<()> {
         let path = with_query(path, &[("if_revision", number(self.if_revision))]);
-        self.output
-            .print(&client.ask::<Edited>(Method::POST, &path, Some(body)).await?, text::edited)
+        self.output.print(&client.ask(Method::POST, &path, Some(body)).await?, text::edited)
     }
 }
 

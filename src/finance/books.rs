@@ -166,9 +166,5 @@ async fn reviews(ledger: &Ledger, all: bool, output: &Output) -> anyhow::Result<
         }
     }
     let texts = "id received_at reason tenant dedupe_key detail resolution resolution_reason resolved_by resolved_at";
-    output.print(&List {
-        data,
-        columns: Column::list(texts, ""),
-        when_empty: "Nothing waits for review.",
-    })
+    output.print(&List::new(data, Column::list(texts, ""), "Nothing waits for review."))
 }

@@ -8,31 +8,59 @@ mod reports;
 use std::{fs::File, path::Path};
 
 use anyhow::Context;
-use clap::{Args, Subcommand, ValueEnum};
+use capsule::Label;
+use clap::{
+    Args, Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 use config::Config;
 use ledger::{
-    Day, Error, Ledger, Month,
-    table::{Document, Format},
+    Day, Error, Grouping, Ledger, Month,
+    table::{Column, Document, Format, List},
 };
 use runtime::sql;
+use strum::VariantNames;
 
 use crate::{data_dir::DataDir, fleet, terminal};
 
 pub use books::Action as BooksAction;
-pub use reports::Entries;
+pub use reports::{Entries, export};
 
 const MAX_FILE_MIB: u64 = 64;
 
 #[derive(Subcommand)]
 pub enum Action {
     /// Show what was spent and charged in a period
-    Report(reports::Report),
+    #[command(after_help = "The default period is this month.")]
+    Report {
+        #[command(flatten)]
+        entries: Entries,
+        /// One or more of tenant, principal, model, route, role, outcome, day, provider_account and
+        /// late_for, with commas between
+        #[arg(long, value_name = "NAMES", default_value = "tenant")]
+        by: Grouping,
+        #[command(flatten)]
+        output: Output,
+    },
     /// Show each tenant's statement for a month
-    Statement(reports::Statement),
-    #[command(skip)]
-    Export(ledger::Export, Entries),
+    Statement {
+        /// As 2026-11; the default is this month
+        #[arg(long)]
+        month: Option<Month>,
+        /// Only this tenant's
+        #[arg(long, value_name = "ID")]
+        tenant: Option<Label>,
+        #[command(flatten)]
+        output: Output,
+    },
     /// Show what is spent against each budget, and what was denied
-    Budgets(reports::Budgets),
+    Budgets {
+        /// Only this tenant's
+        #[arg(long, value_name = "ID")]
+        tenant: Option<Label>,
+        #[command(flatten)]
+        output: Output,
+    },
     /// Keep the price list
     #[command(subcommand)]
     Prices(prices::Action),
@@ -51,10 +79,18 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
     let creates = matches!(&action, Action::Prices(action) if action.adds());
     let ledger = &open(config, creates).await?;
     match action {
-        Action::Report(options) => options.run(ledger).await,
-        Action::Statement(options) => options.run(ledger).await,
-        Action::Export(form, entries) => reports::export(ledger, form, entries).await,
-        Action::Budgets(options) => options.run(ledger).await,
+        Action::Report { entries, by, output } => {
+            output.print(&ledger.report(&entries.into(), by).await?)
+        }
+        Action::Statement { month, tenant, output } => {
+            output.print(&ledger.statements(month, tenant).await?)
+        }
+        Action::Budgets { tenant, output } => {
+            let sums = "daily spent_today denied_today monthly spent_this_month denied_this_month";
+            let (data, columns) =
+                (ledger.budgets(tenant.as_ref()).await?, Column::list("tenant principal", sums));
+            output.print(&List::new(data, columns, "There is no such tenant."))
+        }
         Action::Prices(action) => action.run(ledger).await,
         Action::Reconcile(options) => options.run(ledger).await,
         Action::Books(action) => action.run(ledger).await,
@@ -109,23 +145,16 @@ struct When {
 
 #[derive(Args)]
 pub struct Output {
-    #[arg(long, default_value = "table", ignore_case = true)]
-    format: FormatName,
+    #[arg(long, default_value = "table", ignore_case = true, value_parser = formats())]
+    format: Format,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum FormatName {
-    Table,
-    Csv,
-    Json,
+fn formats() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::VARIANTS).try_map(|name| name.parse())
 }
 
 impl Output {
     fn print(&self, document: &impl Document) -> anyhow::Result<()> {
-        terminal::print(&document.show(match self.format {
-            FormatName::Table => Format::Table,
-            FormatName::Csv => Format::Csv,
-            FormatName::Json => Format::Json,
-        }))
+        terminal::print(&document.show(self.format))
     }
 }

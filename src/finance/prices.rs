@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use contracts::{Price, Rate, Tier};
 use ledger::{
     Day, Error, Ledger,
-    prices::{PriceList, PriceQuery, PriceVersion, Source, litellm},
+    prices::{self, PriceQuery, PriceVersion, Source, litellm},
 };
 use serde_json::{Value, json};
 
@@ -103,8 +103,9 @@ impl Action {
         let day =
             |effective: Effective| effective.from.map_or(ledger.now().date_naive(), |day| day.0);
         match self {
-            Self::List { model, in_effect, output } => output
-                .print(&PriceList { data: ledger.prices(&PriceQuery { model, in_effect }).await? }),
+            Self::List { model, in_effect, output } => {
+                output.print(&prices::list(ledger.prices(&PriceQuery { model, in_effect }).await?))
+            }
             Self::Set { model, rates, effective } => {
                 let Rates { input, output, cache_read, cache_write, cache_write_1h, tier } = *rates;
                 let price =

@@ -6,10 +6,10 @@ use capsule::Label;
 use ledger::{
     Ledger,
     reconcile::{DateOrder, DecimalMark, Map, Reading, Scope, Tolerance},
-    table::printable,
+    table::{Format, printable},
 };
 
-use super::{Finding, FormatName, Output, When, in_file, read_file};
+use super::{Finding, Output, When, in_file, read_file};
 
 #[derive(clap::Args)]
 #[command(after_help = "The default period is the days that the files cover. \
@@ -62,7 +62,7 @@ impl Options {
         let scope = Scope { month, from, to, accounts: self.account, tolerance };
         let found = ledger.reconcile(&parts, &reading, &scope).await?;
         self.output.print(&found)?;
-        if matches!(self.output.format, FormatName::Csv) {
+        if self.output.format == Format::Csv {
             found.notes.iter().for_each(|note| eprintln!("{}", printable(note)));
         }
         anyhow::ensure!(found.within_tolerance, Finding("the gaps pass the tolerance"));

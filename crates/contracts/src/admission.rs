@@ -3,6 +3,7 @@
 use capsule::{Label, Owner, Version};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::{AttemptSeq, BLegId, CallId, LegRecord, Price, Role};
 
@@ -32,8 +33,9 @@ pub struct Admit {
     pub earlier: Vec<LegRecord>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 #[serde(tag = "decision", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Admission {
     Admitted {
         attempt_seq: AttemptSeq,

@@ -1,13 +1,8 @@
 //! Money, as an exact decimal.
 
-use std::{
-    borrow::Cow,
-    fmt,
-    iter::Sum,
-    ops::{Add, AddAssign, Neg, Sub},
-    str::FromStr,
-};
+use std::{borrow::Cow, fmt, iter::Sum, num::Saturating, str::FromStr};
 
+use derive_more::{Add, AddAssign, Neg, Sub};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -16,19 +11,19 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 const PLACES: u32 = 24;
 
 /// USD with 24 places, up to 10^14. It is written as a string, with no trailing zeros.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Amount(i128);
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Add, AddAssign, Neg, Sub)]
+pub struct Amount(Saturating<i128>);
 
 #[derive(Debug, thiserror::Error)]
 #[error("expected a decimal number, such as 12.50")]
 pub struct NotAnAmount;
 
 impl Amount {
-    pub const ZERO: Self = Self(0);
+    pub const ZERO: Self = Self::new(0, 0);
 
     /// `digits` with the decimal point `places` from their end.
     pub const fn new(digits: i64, places: u32) -> Self {
-        Self(digits as i128 * 10i128.pow(PLACES - places))
+        Self(Saturating(digits as i128 * 10i128.pow(PLACES - places)))
     }
 
     /// Reads a decimal that may have an exponent, and moves its point `shift` places to the right.
@@ -54,31 +49,31 @@ impl Amount {
                 .and_then(|zeros| units.checked_mul(10i128.checked_pow(zeros)?)),
         };
         let units = units.ok_or(NotAnAmount)?;
-        Ok(Self(if number.starts_with('-') { -units } else { units }))
+        Ok(Self(Saturating(if number.starts_with('-') { -units } else { units })))
     }
 
     /// Rounds half away from zero.
     #[must_use]
     pub fn round(self, places: u32) -> Self {
-        let unit = 10i128.pow(PLACES - places);
-        Self(self.0.saturating_add(self.0.signum() * (unit / 2)) / unit * unit)
+        let unit = Self::new(1, places).0;
+        Self((self.0 + self.0.signum() * (unit / Saturating(2))) / unit * unit)
     }
 
     /// `self` times `millionths` / 1,000,000, which is exact while `self` has at most 18 places.
     #[must_use]
     pub fn times_millionths(self, millionths: i64) -> Self {
-        Self((self.0 / 1_000_000).saturating_mul(millionths.into()))
+        Self(self.0 / Saturating(1_000_000) * Saturating(millionths.into()))
     }
 
     /// The number that this is in units of its `places`th place, if it is a whole number of them.
     pub fn whole(self, places: u32) -> Option<i64> {
-        let unit = 10i128.pow(PLACES - places);
-        (self.0 % unit == 0).then(|| (self.0 / unit).try_into().ok())?
+        let (Saturating(units), unit) = (self.0, 10i128.pow(PLACES - places));
+        (units % unit == 0).then(|| (units / unit).try_into().ok())?
     }
 
     #[must_use]
     pub fn abs(self) -> Self {
-        Self(self.0.saturating_abs())
+        Self(self.0.abs())
     }
 }
 
@@ -93,11 +88,12 @@ impl FromStr for Amount {
 /// A precision is the least number of places to show. Nothing is rounded.
 impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digits = format!("{:01$}", self.0.unsigned_abs(), PLACES as usize + 1);
+        let Saturating(units) = self.0;
+        let digits = format!("{:01$}", units.unsigned_abs(), PLACES as usize + 1);
         let (whole, fraction) = digits.split_at(digits.len() - PLACES as usize);
         let places = fraction.trim_end_matches('0').len().max(f.precision().unwrap_or(0));
         let point = if places == 0 { "" } else { "." };
-        f.pad_integral(self.0 >= 0, "", &[whole, point, &fraction[..places]].concat())
+        f.pad_integral(units >= 0, "", &[whole, point, &fraction[..places]].concat())
     }
 }
 
@@ -107,39 +103,9 @@ impl fmt::Debug for Amount {
     }
 }
 
-impl Add for Amount {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self(self.0.saturating_add(other.0))
-    }
-}
-
-impl AddAssign for Amount {
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
-    }
-}
-
-impl Neg for Amount {
-    type Output = Self;
-
-    fn neg(self) -> Self {
-        Self(self.0.saturating_neg())
-    }
-}
-
-impl Sub for Amount {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        Self(self.0.saturating_sub(other.0))
-    }
-}
-
 impl Sum for Amount {
     fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
-        amounts.fold(Self::ZERO, Add::add)
+        amounts.fold(Self::ZERO, |sum, amount| sum + amount)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Token counts, and how far they can be trusted.
 
+use derive_more::{AddAssign, Neg};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -78,7 +79,9 @@ impl TokenType {
 }
 
 /// A count for each [`TokenType`], all disjoint. In a reversal they are negative.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, AddAssign, Neg,
+)]
 pub struct Tokens {
     pub input_tokens: i64,
     pub cache_read_tokens: i64,
@@ -102,38 +105,28 @@ impl Tokens {
     pub fn prompt(self) -> i64 {
         self.by_type().map(|(_, count)| count).sum::<i64>() - self.output_tokens
     }
-
-    /// `self` plus `times` of `other`.
-    #[must_use]
-    pub fn plus(self, times: i64, other: Self) -> Self {
-        Self {
-            input_tokens: self.input_tokens + times * other.input_tokens,
-            cache_read_tokens: self.cache_read_tokens + times * other.cache_read_tokens,
-            cache_write_tokens: self.cache_write_tokens + times * other.cache_write_tokens,
-            cache_write_1h_tokens: self.cache_write_1h_tokens + times * other.cache_write_1h_tokens,
-            output_tokens: self.output_tokens + times * other.output_tokens,
-        }
-    }
 }
 
 /// Who counted the tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum UsageSource {
     ProviderReported,
     ProviderCountApi,
     LocalTokenizer,
     LocalEstimator,
+    #[default]
     Unavailable,
 }
 
 /// How much a count weighs as evidence.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum UsageAuthority {
     Authoritative,
     Delegated,
     Estimated,
+    #[default]
     Unavailable,
 }
 

@@ -5,10 +5,12 @@ use capsule::Label;
 use config::{Permission, Policy, Terms};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 /// In the order in which they are looked at.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[schemars(rename = "IneligibleFor")]
 pub enum Reason {
     Configuration,
@@ -26,12 +28,7 @@ pub struct Ineligible {
 
 impl Reason {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Configuration => "configuration",
-            Self::Model => "model",
-            Self::Subagent => "subagent",
-            Self::Permission => "permission",
-        }
+        self.into()
     }
 }
 

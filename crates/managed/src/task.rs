@@ -5,6 +5,7 @@ use chrono::{DateTime, Utc};
 use contracts::TaskId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::{Ineligible, Unkept};
 
@@ -18,8 +19,9 @@ pub enum Trigger {
     Message,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[schemars(rename = "TaskState")]
 pub enum State {
     AwaitingApproval,
@@ -105,15 +107,7 @@ impl State {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::AwaitingApproval => "awaiting_approval",
-            Self::Queued => "queued",
-            Self::Running => "running",
-            Self::Completed => "completed",
-            Self::Failed => "failed",
-            Self::Canceled => "canceled",
-            Self::TimedOut => "timed_out",
-        }
+        self.into()
     }
 }
 

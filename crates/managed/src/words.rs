@@ -1,5 +1,7 @@
 //! What people and models are told of a task.
 
+use itertools::Itertools;
+
 use crate::{Fill, State, Task, Trigger};
 
 impl Task {
@@ -20,13 +22,7 @@ impl Task {
         let rest = self.fill.a_tenth_more().filter(|_| rests);
         let rest =
             rest.map(|tokens| format!("It starts by itself again at {} tokens.", grouped(tokens)));
-        Some(
-            [Some(what), self.fill.sentence(), retry, rest]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join(" "),
-        )
+        Some([Some(what), self.fill.sentence(), retry, rest].into_iter().flatten().join(" "))
     }
 
     /// For the model, as the first line of the new branch.

@@ -8,7 +8,7 @@ use crate::{
     Error, Ledger,
     books::{Books, LegRow, Terms},
     metrics::ADMISSIONS,
-    sql::{Json, Sql},
+    sql::Sql,
 };
 
 impl Ledger {
@@ -24,14 +24,7 @@ impl Ledger {
             None => self.open_leg(&mut books, request).await?,
         };
         books.commit().await?;
-        ADMISSIONS.count(match admission {
-            Admission::Admitted { .. } => "admitted",
-            Admission::Busy { .. } => "busy",
-            Admission::Won => "won",
-            Admission::Tried => "tried",
-            Admission::Denied { .. } => "denied",
-            Admission::Unpriced => "unpriced",
-        });
+        ADMISSIONS.count(admission.into());
         Ok(admission)
     }
 
@@ -71,10 +64,9 @@ impl Ledger {
             route: request.route.clone(),
             model: request.model.clone(),
             provider_account: request.provider_account.clone(),
-            price: Json(version.price),
+            price: version.price,
             price_version: Some(version.version),
-            markup_percent: plan.markup_percent,
-            charges: plan.charges,
+            plan,
             reserved,
             started_at_ms: now_ms,
             due_at_ms: now_ms + i64::from(request.expires_in_ms),

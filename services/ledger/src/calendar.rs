@@ -1,10 +1,12 @@
 //! Days and months, all in UTC.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveTime, Utc};
+use derive_more::Display;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::Error;
 
@@ -12,10 +14,20 @@ use crate::Error;
 const YEARS: std::ops::RangeInclusive<i32> = 1970..=9998;
 
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    SerializeDisplay,
+    DeserializeFromStr,
+    JsonSchema,
 )]
-#[serde(try_from = "String", into = "String")]
-#[schemars(extend("pattern" = "^[0-9]{4}-(0[1-9]|1[0-2])$"))]
+#[display("{}-{:02}", _0.year(), _0.month())]
+#[schemars(with = "String", extend("pattern" = "^[0-9]{4}-(0[1-9]|1[0-2])$"))]
 pub struct Month(NaiveDate);
 
 impl Month {
@@ -42,30 +54,9 @@ impl FromStr for Month {
     }
 }
 
-impl TryFrom<String> for Month {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
-impl fmt::Display for Month {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{:02}", self.0.year(), self.0.month())
-    }
-}
-
-impl From<Month> for String {
-    fn from(month: Month) -> Self {
-        month.to_string()
-    }
-}
-
 /// A day as a person gives it.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(extend("format" = "date"))]
+#[derive(Debug, Clone, Copy, DeserializeFromStr, JsonSchema)]
+#[schemars(with = "String", extend("format" = "date"))]
 pub struct Day(pub NaiveDate);
 
 impl FromStr for Day {
@@ -77,16 +68,9 @@ impl FromStr for Day {
     }
 }
 
-impl TryFrom<String> for Day {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
 /// Whole days, both ends included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, Serialize, JsonSchema)]
+#[display("{from} to {to}")]
 pub struct Period {
     pub from: NaiveDate,
     pub to: NaiveDate,
@@ -137,12 +121,6 @@ impl Period {
 impl From<NaiveDate> for Period {
     fn from(day: NaiveDate) -> Self {
         Self { from: day, to: day }
-    }
-}
-
-impl fmt::Display for Period {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} to {}", self.from, self.to)
     }
 }
 

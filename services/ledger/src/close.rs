@@ -1,30 +1,19 @@
 //! Closing a month, after which nothing is booked in it.
 
-use chrono::{DateTime, NaiveDate, Utc};
+use chrono::{DateTime, NaiveDate, Utc, serde::ts_milliseconds};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Error, Ledger,
-    calendar::{Month, instant},
-    sql::Sql,
-};
+use crate::{Error, Ledger, calendar::Month, sql::Sql};
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Close {
     pub month: Month,
     /// No entry after this one is booked in the month.
     pub last_entry: i64,
     pub closed_by: String,
+    #[serde(alias = "closed_at_ms", deserialize_with = "ts_milliseconds::deserialize")]
     pub closed_at: DateTime<Utc>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Row {
-    pub month: Month,
-    pub last_entry: i64,
-    closed_by: String,
-    closed_at_ms: i64,
 }
 
 impl Ledger {
@@ -62,13 +51,6 @@ impl Ledger {
 
     /// Oldest first.
     pub async fn closes(&self) -> Result<Vec<Close>, Error> {
-        let rows = Sql::new("SELECT * FROM closes ORDER BY month").all(&self.pool).await?;
-        let close = |Row { month, last_entry, closed_by, closed_at_ms }| Close {
-            month,
-            last_entry,
-            closed_by,
-            closed_at: instant(closed_at_ms),
-        };
-        Ok(rows.into_iter().map(close).collect())
+        Sql::new("SELECT * FROM closes ORDER BY month").all(&self.pool).await
     }
 }

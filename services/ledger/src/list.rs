@@ -9,7 +9,6 @@ use crate::{
     Error, Ledger, Review,
     books::{LegRow, SELECT_LEGS},
     calendar::{Day, Month, Period, instant},
-    review,
     sql::{Sql, word},
 };
 
@@ -84,8 +83,8 @@ impl Ledger {
             .and("tenant =", query.tenant.as_ref())
             .then(if query.all { "" } else { "AND resolution IS NULL" })
             .then("ORDER BY received_at_ms, id");
-        self.page(select, query.limit, |row: &review::Row| (row.received_at_ms, row.id.clone(), 0))
-            .await
+        let place = |review: &Review| (review.received_at.timestamp_millis(), review.id.clone(), 0);
+        self.page(select, query.limit, place).await
     }
 
     async fn page<Row: DeserializeOwned + Into<T>, T>(
@@ -131,7 +130,7 @@ fn after(cursor: Option<&str>) -> Result<Place, Error> {
 
 impl From<LegRow> for Leg {
     fn from(leg: LegRow) -> Self {
-        let (plan, charge) = (leg.terms.plan(), leg.charge());
+        let charge = leg.charge();
         let LegRow { terms, state } = leg;
         Self {
             call_id: terms.call_id,
@@ -151,14 +150,14 @@ impl From<LegRow> for Leg {
             failure: state.failure,
             provider_status: state.provider_status,
             usage: state.usage,
-            price: terms.price.0,
+            price: terms.price,
             price_version: terms.price_version.unwrap_or_default(),
-            plan,
+            plan: terms.plan,
             reserved: terms.reserved.to_string(),
             cost: state.cost.map(|cost| cost.to_string()),
             reported_cost: state.reported_cost.map(|cost| cost.to_string()),
             charge: charge.map(|charge| charge.to_string()),
-            period: state.period.map(String::from),
+            period: state.period.map(|month| month.to_string()),
             currency: "USD".into(),
             source: state.source,
             authority: state.authority,

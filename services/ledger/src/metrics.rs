@@ -29,14 +29,7 @@ pub fn start() {
 /// A counter cannot go down, so an entry that reverses another is left out.
 pub fn booked(entries: &[Entry]) {
     for Entry { booking, .. } in entries.iter().filter(|entry| entry.reverses.is_none()) {
-        let outcome = match booking.outcome {
-            _ if booking.provider_cost.is_none() => "unknown",
-            Outcome::Winner => "winner",
-            Outcome::Failed => "failed",
-            Outcome::Canceled => "canceled",
-            Outcome::NeverStarted => "never_started",
-            Outcome::Unknown => "unknown",
-        };
+        let outcome = booking.provider_cost.map_or(Outcome::Unknown, |_| booking.outcome).into();
         LEGS.count(outcome);
         let cost = booking.provider_cost.and_then(|cost| cost.to_string().parse().ok());
         SPEND.add(outcome, cost.unwrap_or(0.0));

@@ -16,8 +16,8 @@ use serde_json::json;
 use crate::{
     Error, Ledger, Reason, Settlement,
     books::{Books, Terms},
+    metrics::SETTLEMENTS,
     prices::PriceVersion,
-    sql::Json,
 };
 
 pub const MAX_POSTED: usize = 1000;
@@ -131,7 +131,7 @@ impl Posted {
                 "provider_account",
                 is_same_leg && differs(&self.provider_account, &terms.provider_account),
             ),
-            ("price", is_same_leg && differs(&self.price, &terms.price.0)),
+            ("price", is_same_leg && differs(&self.price, &terms.price)),
             ("started_at", is_same_leg && differs(&started_at_ms, &terms.started_at_ms)),
         ];
         fields.into_iter().find(|(_, differs)| *differs).map(|(field, _)| field)
@@ -146,7 +146,10 @@ impl Ledger {
         }
         let calls: Vec<_> = legs.iter().map(|leg| leg.call_id).collect();
         let mut books = self.lock_calls(&calls).await?;
-        let mut taken = taken_ids(&mut books, legs).await?;
+        let ids = legs.iter().map(|leg| leg.b_leg_id);
+        let taken =
+            self.dialect.where_in("SELECT b_leg_id FROM legs", ("legs", "b_leg_id"), ids)?;
+        let mut taken = HashSet::from_iter(taken.values(&mut *books.database).await?);
         let mut settlements = Vec::new();
         for (index, leg) in legs.iter().enumerate() {
             let settlement = self.post_one(&mut books, leg, &mut taken).await;
@@ -155,20 +158,17 @@ impl Ledger {
                 other => other,
             })?);
         }
-        let is_refused =
-            |settlement: &&Settlement| matches!(settlement, Settlement::Refused { .. });
-        let any_refused = settlements.iter().any(|settlement| is_refused(&settlement));
-        if any_refused {
+        let (refused, booked): (Vec<_>, Vec<_>) =
+            settlements.iter().partition(|it| matches!(it, Settlement::Refused { .. }));
+        if !refused.is_empty() {
             let kept = books.reviews.into_kept();
             books.database.rollback().await?;
             books = self.lock().await?;
             books.reviews = kept;
         }
         books.commit().await?;
-        settlements
-            .iter()
-            .filter(|found| !any_refused || is_refused(found))
-            .for_each(Settlement::count);
+        let counted = if refused.is_empty() { booked } else { refused };
+        counted.into_iter().for_each(|settlement| SETTLEMENTS.count(settlement.into()));
         Ok(settlements)
     }
 
@@ -186,7 +186,7 @@ impl Ledger {
             let detail = format!("{field}: the ledger has this call with another {field}");
             let same_tenant = leg.tenant.as_ref().is_none_or(|tenant| *tenant == held.tenant);
             let (payload, held) = (serde_json::to_vec(leg)?, Some(&held).filter(|_| same_tenant));
-            return Ok(books.reviews.keep(Reason::Mismatch, &detail, &payload, held, books.now));
+            return Ok(books.reviews.keep(Reason::Mismatch, &detail, &payload, held));
         }
         let is_new = books.leg((leg.call_id, leg.attempt_seq)).is_none();
         if is_new && leg.is_whole() {
@@ -236,10 +236,9 @@ impl Ledger {
             route,
             model,
             provider_account: given("provider_account", &leg.provider_account)?,
-            price: Json(version.price),
+            price: version.price,
             price_version: Some(version.version),
-            markup_percent: plan.markup_percent,
-            charges: plan.charges,
+            plan,
             reserved,
             started_at_ms: started_at.timestamp_millis(),
             due_at_ms: 0,
@@ -271,16 +270,4 @@ impl Ledger {
             ))
         })
     }
-}
-
-async fn taken_ids(books: &mut Books, legs: &[Posted]) -> Result<HashSet<BLegId>, Error> {
-    #[derive(Serialize, Deserialize)]
-    struct Id {
-        b_leg_id: BLegId,
-    }
-
-    let ids: Vec<_> = legs.iter().map(|leg| Id { b_leg_id: leg.b_leg_id }).collect();
-    let select = "SELECT b_leg_id FROM legs WHERE b_leg_id IN ({rows})";
-    let select = books.dialect.with_rows(select, ("legs", "b_leg_id"), &ids)?;
-    Ok(select.all::<Id>(&mut *books.database).await?.into_iter().map(|id| id.b_leg_id).collect())
 }

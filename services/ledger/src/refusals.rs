@@ -4,9 +4,9 @@
 use contracts::Amount;
 
 use crate::{
-    Error, Ledger, Reason,
+    Error, Ledger,
     books::{LegRow, SELECT_LEGS},
-    review::{self, Action},
+    review,
     sql::Sql,
 };
 
@@ -32,20 +32,11 @@ impl Ledger {
             let mut books = self.lock_calls(&calls).await?;
             for key in some.iter().map(|leg| leg.terms.key()) {
                 let Some(LegRow { terms, state }) = books.leg(key).cloned() else { continue };
-                let Some(record) = state.evidence.and_then(|it| it.0.as_refusal()) else {
+                let Some(record) = state.evidence.and_then(|it| it.as_refusal()) else {
                     continue;
                 };
                 let id = review::hash(format!("{} was refused", terms.dedupe_key).as_bytes());
-                let (payload, now) = (serde_json::to_vec(&record)?, books.now);
-                books.reviews.keep_as(
-                    id.clone(),
-                    (Reason::Correction, WHY),
-                    &payload,
-                    Some(&terms),
-                    now,
-                );
-                books.replace_evidence(record, &id, WHY, by)?;
-                books.reviews.resolve(id, Action::Accepted, WHY, by, now);
+                books.correct(&terms, record, (&id, WHY), WHY, by)?;
                 settled.legs += 1;
                 settled.freed += terms.reserved;
             }
@@ -62,7 +53,7 @@ impl Ledger {
             let mut books = self.lock_calls(&calls).await?;
             let legs: Vec<_> =
                 some.iter().filter_map(|leg| books.leg(leg.terms.key())).cloned().collect();
-            legs.iter().for_each(|leg| books.reviews.keep_if_unknown(leg, books.now));
+            legs.iter().for_each(|leg| books.reviews.keep_if_unknown(leg));
             books.commit().await?;
         }
         Ok(())

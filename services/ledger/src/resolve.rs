@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::{
     Error, Ledger, Reason, Review,
-    books::{Books, LegRow, SELECT_LEGS},
+    books::{Books, LegRow, SELECT_LEGS, Terms},
     post,
     review::{self, Action},
     sql::{Sql, word},
@@ -55,7 +55,7 @@ impl Ledger {
         let mut books = self.lock().await?;
         let select = || Sql::new("SELECT * FROM reviews WHERE id = $1").text(id);
         let missing = || Error::Missing(format!("there is no review {id}"));
-        let found: review::Row = select().first(&mut *books.database).await?.ok_or_else(missing)?;
+        let found: Review = select().first(&mut *books.database).await?.ok_or_else(missing)?;
         if let Some(action) = found.resolution {
             return Err(Error::Conflict(format!(
                 "review {id} is already resolved: {}",
@@ -71,9 +71,9 @@ impl Ledger {
                 Action::Accepted
             }
         };
-        books.reviews.resolve(found.id, action, reason, by, books.now);
+        books.reviews.resolve(&found.id, action, reason, by);
         books.commit().await?;
-        Ok(select().first::<review::Row>(&self.pool).await?.ok_or_else(missing)?.into())
+        select().first(&self.pool).await?.ok_or_else(missing)
     }
 
     /// Gives a leg that has ended other counts, such as those that the provider's logs show.
@@ -89,50 +89,61 @@ impl Ledger {
         let missing = || Error::Missing(format!("no leg has the dedupe_key {leg}"));
         let found: LegRow = select().first(&mut *books.database).await?.ok_or_else(missing)?;
         let record = corrected(&found, correction)?;
-        if found.state.evidence.as_ref().is_some_and(|evidence| evidence.0 == record) {
+        if found.state.evidence.as_ref() == Some(&record) {
             return Ok(found.into());
         }
         books.load(&[record.call_id]).await?;
-        let (payload, now) = (serde_json::to_vec(&record)?, books.now);
         let id = review::hash(format!("{leg} after entry {}", books.head.last_entry).as_bytes());
-        let kind = (Reason::Correction, "an admin gave these figures");
-        books.reviews.keep_as(id.clone(), kind, &payload, Some(&found.terms), now);
-        books.replace_evidence(record, &id, reason, by)?;
-        books.reviews.resolve(id, Action::Accepted, reason, by, now);
-        books.reviews.resolve(review::unreported_id(leg), Action::Corrected, reason, by, now);
+        books.correct(&found.terms, record, (&id, "an admin gave these figures"), reason, by)?;
+        books.reviews.resolve(&review::unreported_id(leg), Action::Corrected, reason, by);
         books.commit().await?;
         Ok(select().first::<LegRow>(&self.pool).await?.ok_or_else(missing)?.into())
     }
 }
 
 impl Books {
+    /// Gives a leg another record, under a review that is accepted at once.
+    pub(crate) fn correct(
+        &mut self,
+        leg: &Terms,
+        record: LegRecord,
+        (review, detail): (&str, &str),
+        reason: &str,
+        by: &str,
+    ) -> Result<(), Error> {
+        self.reviews.keep_as(review, (Reason::Correction, detail), &record, leg);
+        self.replace_evidence(record, review, reason, by)?;
+        self.reviews.resolve(review, Action::Accepted, reason, by);
+        Ok(())
+    }
+
     /// The record that is replaced is kept as resolved, so that it raises no conflict if it comes again.
-    pub(crate) fn replace_evidence(
+    fn replace_evidence(
         &mut self,
         record: LegRecord,
         review: &str,
         reason: &str,
         by: &str,
     ) -> Result<(), Error> {
-        let (key, now) = ((record.call_id, record.attempt_seq), self.now);
+        let key = (record.call_id, record.attempt_seq);
         let leg = self.leg(key).filter(|leg| leg.terms.b_leg_id == record.b_leg_id).cloned();
         let leg = leg.ok_or(Error::refused("action: the ledger has no such leg, so dismiss it"))?;
         if let Some(earlier) = &leg.state.evidence {
-            let (id, payload) = (review::record_id(&earlier.0), serde_json::to_vec(&earlier.0)?);
+            let id = review::record_id(earlier);
             let kind = (Reason::Correction, "this record was the leg's until it was corrected");
-            self.reviews.keep_as(id.clone(), kind, &payload, Some(&leg.terms), now);
-            self.reviews.resolve(id, Action::Replaced, reason, by, now);
+            self.reviews.keep_as(&id, kind, earlier, &leg.terms);
+            self.reviews.resolve(&id, Action::Replaced, reason, by);
         }
         let record = record.as_refusal().unwrap_or(record);
         if record.usage.billed().is_some() {
-            self.reviews.resolve(record.dedupe_key.to_string(), Action::Corrected, reason, by, now);
+            self.reviews.resolve(&record.dedupe_key.to_string(), Action::Corrected, reason, by);
         }
         self.end(key, Some(record), Some(review));
         Ok(())
     }
 }
 
-fn acceptable(review: &review::Row) -> Result<LegRecord, Error> {
+fn acceptable(review: &Review) -> Result<LegRecord, Error> {
     let instead = match review.reason {
         Reason::Conflict => return Ok(serde_json::from_str(&review.record)?),
         Reason::NotAdmitted => "post the whole leg to /v1/legs if it was real, and dismiss this",
@@ -175,17 +186,10 @@ fn corrected(leg: &LegRow, correction: &Correction) -> Result<LegRecord, Error> 
 }
 
 fn amended(held: Usage, given: Usage) -> Usage {
-    let output_tokens = given.output_tokens.or(held.output_tokens);
+    let usage = given.or(held);
     // Reasoning is not priced, so it gives way to a smaller output.
-    let reasoning = held.reasoning_tokens.filter(|count| Some(*count) <= output_tokens);
-    Usage {
-        input_tokens: given.input_tokens.or(held.input_tokens),
-        cache_read_tokens: given.cache_read_tokens.or(held.cache_read_tokens),
-        cache_write_tokens: given.cache_write_tokens.or(held.cache_write_tokens),
-        cache_write_1h_tokens: given.cache_write_1h_tokens.or(held.cache_write_1h_tokens),
-        output_tokens,
-        reasoning_tokens: given.reasoning_tokens.or(reasoning),
-    }
+    let reasoning = held.reasoning_tokens.filter(|count| Some(*count) <= usage.output_tokens);
+    Usage { reasoning_tokens: given.reasoning_tokens.or(reasoning), ..usage }
 }
 
 fn checked(reason: &str) -> Result<&str, Error> {

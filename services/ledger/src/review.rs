@@ -1,17 +1,20 @@
 //! What a person must look at: records that were refused, and legs whose cost is unknown.
 
 use capsule::{Hasher, Label};
-use chrono::{DateTime, Utc};
+use chrono::{
+    DateTime, Utc,
+    serde::{ts_milliseconds, ts_milliseconds_option},
+};
 use contracts::{DedupeKey, LegRecord, Sight};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use sqlx::AnyConnection;
+use strum::IntoStaticStr;
 
 use crate::{
     Error,
     books::{LegRow, Terms},
-    calendar::instant,
-    metrics::SETTLEMENTS,
     sql::Dialect,
 };
 
@@ -35,7 +38,8 @@ pub enum Reason {
     Correction,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Settlement {
     Settled,
     /// The same record has been settled before.
@@ -46,20 +50,6 @@ pub enum Settlement {
         detail: String,
         review: String,
     },
-}
-
-impl Settlement {
-    pub(crate) fn name(&self) -> &'static str {
-        match self {
-            Self::Settled => "settled",
-            Self::Duplicate => "duplicate",
-            Self::Refused { .. } => "refused",
-        }
-    }
-
-    pub(crate) fn count(&self) {
-        SETTLEMENTS.count(self.name());
-    }
 }
 
 /// How a review ended.
@@ -78,10 +68,12 @@ pub enum Action {
     Reported,
 }
 
+// It is read from its row, and written as the API shows it.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(transform = Sight::may_narrow)]
 pub struct Review {
     pub id: String,
+    #[serde(alias = "received_at_ms", deserialize_with = "ts_milliseconds::deserialize")]
     pub received_at: DateTime<Utc>,
     pub reason: Reason,
     pub detail: String,
@@ -94,50 +86,22 @@ pub struct Review {
     pub resolution: Option<Action>,
     pub resolution_reason: Option<String>,
     pub resolved_by: Option<String>,
+    #[serde(alias = "resolved_at_ms", deserialize_with = "ts_milliseconds_option::deserialize")]
     pub resolved_at: Option<DateTime<Utc>>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Row {
-    pub id: String,
-    pub received_at_ms: i64,
-    pub reason: Reason,
-    pub detail: String,
-    pub record: String,
-    pub tenant: Option<Label>,
-    pub dedupe_key: Option<DedupeKey>,
-    pub resolution: Option<Action>,
-    pub resolution_reason: Option<String>,
-    pub resolved_by: Option<String>,
-    pub resolved_at_ms: Option<i64>,
-}
-
-impl From<Row> for Review {
-    fn from(row: Row) -> Self {
-        Self {
-            id: row.id,
-            received_at: instant(row.received_at_ms),
-            reason: row.reason,
-            detail: row.detail,
-            record: row.record,
-            tenant: row.tenant,
-            dedupe_key: row.dedupe_key,
-            resolution: row.resolution,
-            resolution_reason: row.resolution_reason,
-            resolved_by: row.resolved_by,
-            resolved_at: row.resolved_at_ms.map(instant),
-        }
-    }
-}
-
 /// What one transaction adds to the list, and resolves in it.
-#[derive(Default)]
 pub(crate) struct Notes {
-    kept: Vec<Row>,
-    resolved: Vec<serde_json::Value>,
+    now_ms: i64,
+    kept: Vec<Value>,
+    resolved: Vec<Value>,
 }
 
 impl Notes {
+    pub fn at(now: DateTime<Utc>) -> Self {
+        Self { now_ms: now.timestamp_millis(), kept: Vec::new(), resolved: Vec::new() }
+    }
+
     /// The same payload is kept once, however often it is delivered.
     pub fn keep(
         &mut self,
@@ -145,85 +109,56 @@ impl Notes {
         detail: &str,
         payload: &[u8],
         leg: Option<&Terms>,
-        now: DateTime<Utc>,
     ) -> Settlement {
         let review = id(reason, payload);
-        self.keep_as(review.clone(), (reason, detail), payload, leg, now);
+        self.add(&review, reason, detail, payload, leg);
         tracing::warn!(?reason, id = review, "kept for review; see `carryover ledger reviews`");
         Settlement::Refused { reason, detail: detail.into(), review }
     }
 
+    /// Keeps one of a leg's own records, which was not refused.
     pub fn keep_as(
         &mut self,
-        id: String,
+        id: &str,
         (reason, detail): (Reason, &str),
-        payload: &[u8],
-        leg: Option<&Terms>,
-        now: DateTime<Utc>,
+        record: &LegRecord,
+        leg: &Terms,
     ) {
-        self.kept.push(Row {
-            id,
-            received_at_ms: now.timestamp_millis(),
-            reason,
-            detail: storable(detail.as_bytes()),
-            record: storable(payload),
-            tenant: leg.map(|terms| terms.tenant.clone()),
-            dedupe_key: leg.map(|terms| terms.dedupe_key),
-            resolution: None,
-            resolution_reason: None,
-            resolved_by: None,
-            resolved_at_ms: None,
-        });
+        let payload = serde_json::to_vec(record).expect("every key is a string");
+        self.add(id, reason, detail, &payload, Some(leg));
     }
 
-    pub fn keep_unreported(&mut self, leg: &Terms, now: DateTime<Utc>) {
-        let detail = "no record came in time, so the leg's cost is unknown";
-        self.keep(
-            Reason::Unreported,
-            detail,
-            leg.dedupe_key.to_string().as_bytes(),
-            Some(leg),
-            now,
-        );
+    fn add(&mut self, id: &str, reason: Reason, detail: &str, payload: &[u8], leg: Option<&Terms>) {
+        self.kept.push(json!({
+            "id": id, "received_at_ms": self.now_ms, "reason": reason,
+            "detail": storable(detail.as_bytes()), "record": storable(payload),
+            "tenant": leg.map(|leg| &leg.tenant), "dedupe_key": leg.map(|leg| leg.dedupe_key),
+        }));
     }
 
-    pub fn keep_if_unknown(&mut self, LegRow { terms, state }: &LegRow, now: DateTime<Utc>) {
+    pub fn keep_if_unknown(&mut self, LegRow { terms, state }: &LegRow) {
         let Some(record) = state.evidence.as_ref().filter(|_| state.cost.is_none()) else { return };
-        let detail = match record.0.as_refusal() {
+        let detail = match record.as_refusal() {
             Some(_) => {
                 "the provider refused this call; `carryover ledger settle-refusals` settles it at zero"
             }
             None => "the provider gave no counts, so the leg's cost is unknown",
         };
-        let payload = serde_json::to_vec(&record.0).expect("every key is a string");
-        self.keep_as(
-            terms.dedupe_key.to_string(),
-            (Reason::UnknownCost, detail),
-            &payload,
-            Some(terms),
-            now,
-        );
+        self.keep_as(&terms.dedupe_key.to_string(), (Reason::UnknownCost, detail), record, terms);
     }
 
     /// A review that is resolved already keeps its first resolution.
-    pub fn resolve(
-        &mut self,
-        id: String,
-        action: Action,
-        reason: &str,
-        by: &str,
-        now: DateTime<Utc>,
-    ) {
-        self.resolved.push(serde_json::json!({
+    pub fn resolve(&mut self, id: &str, action: Action, reason: &str, by: &str) {
+        self.resolved.push(json!({
             "id": id, "resolution": action, "resolution_reason": reason, "resolved_by": by,
-            "resolved_at_ms": now.timestamp_millis(),
+            "resolved_at_ms": self.now_ms,
         }));
     }
 
     /// Only what was refused, for a transaction that replaces this one and books nothing.
     pub fn into_kept(mut self) -> Self {
-        self.kept.retain(|row| row.reason != Reason::UnknownCost);
-        Self { kept: self.kept, resolved: Vec::new() }
+        self.kept.retain(|row| row["reason"] != json!(Reason::UnknownCost));
+        Self { resolved: Vec::new(), ..self }
     }
 
     pub async fn write(self, database: &mut AnyConnection, dialect: Dialect) -> Result<(), Error> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use contracts::{LegRecord, Traced};
+use itertools::Itertools;
 use runtime::telemetry::{self, SPANS};
 use serde_json::{Value, json};
 use tracing::Span;
@@ -10,6 +11,7 @@ use tracing::Span;
 use crate::{
     Error, Ledger, Reason, Settlement,
     books::Books,
+    metrics::SETTLEMENTS,
     review::{self, Action},
 };
 
@@ -32,15 +34,13 @@ impl Ledger {
                 let payload = serde_json::to_vec(&message).expect("every key is a string");
                 books.settle(message, &payload)
             }
-            Err(error) => {
-                books.reviews.keep(Reason::Malformed, &error.to_string(), payload, None, books.now)
-            }
+            Err(error) => books.reviews.keep(Reason::Malformed, &error.to_string(), payload, None),
         };
         let settlements: Vec<_> = records.into_iter().zip(payloads).map(settle).collect();
         books.commit().await?;
         for (settlement, span) in settlements.iter().zip(spans) {
-            span.record("carryover.result", settlement.name());
-            settlement.count();
+            span.record("carryover.result", <&str>::from(settlement));
+            SETTLEMENTS.count(settlement.into());
         }
         Ok(settlements)
     }
@@ -62,7 +62,7 @@ fn span(Traced { message, traceparent }: &Traced<LegRecord>) -> Span {
 impl Books {
     /// The record's call must have been loaded.
     pub(crate) fn settle(&mut self, record: LegRecord, payload: &[u8]) -> Settlement {
-        let (key, now) = ((record.call_id, record.attempt_seq), self.now);
+        let key = (record.call_id, record.attempt_seq);
         let leg = self.leg(key).filter(|leg| leg.terms.b_leg_id == record.b_leg_id);
         let booked = record.as_refusal().unwrap_or_else(|| record.clone());
         let refusal = match (record.check(), leg.map(|leg| &leg.state.evidence)) {
@@ -71,19 +71,19 @@ impl Books {
                 Reason::NotAdmitted,
                 "no leg was admitted with this dedupe_key and b_leg_id".into(),
             )),
-            (_, Some(Some(first))) if first.0 == record || first.0 == booked => {
+            (_, Some(Some(first))) if *first == record || *first == booked => {
                 return Settlement::Duplicate;
             }
-            (_, Some(Some(first))) => Some((Reason::Conflict, conflict(&first.0, &record))),
+            (_, Some(Some(first))) => Some((Reason::Conflict, conflict(first, &record))),
             (_, Some(None)) => None,
         };
         if let Some((reason, detail)) = refusal {
             let terms = leg.map(|leg| leg.terms.clone());
-            return self.reviews.keep(reason, &detail, payload, terms.as_ref(), now);
+            return self.reviews.keep(reason, &detail, payload, terms.as_ref());
         }
         if leg.is_some_and(|leg| leg.state.outcome.is_some()) {
             let unreported = review::unreported_id(record.dedupe_key);
-            self.reviews.resolve(unreported, Action::Reported, "its record came", "ledger", now);
+            self.reviews.resolve(&unreported, Action::Reported, "its record came", "ledger");
         }
         self.end(key, Some(booked), None);
         Settlement::Settled
@@ -104,6 +104,5 @@ fn conflict(first: &LegRecord, second: &LegRecord) -> String {
         let [booked, sent] = [&first, &second].map(|all| all.get(name).unwrap_or(&Value::Null));
         (booked != sent).then(|| format!("{name} {booked}, not {sent}"))
     });
-    let differences: Vec<_> = differences.collect();
-    format!("a different record has settled this leg, with {}", differences.join("; "))
+    format!("a different record has settled this leg, with {}", differences.format("; "))
 }

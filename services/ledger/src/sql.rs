@@ -2,14 +2,14 @@
 
 use contracts::Amount;
 use futures_util::TryStreamExt;
+use itertools::Itertools;
 use serde::{
-    Deserialize, Deserializer, Serialize, Serializer,
+    Deserialize, Deserializer, Serialize,
     de::{self, DeserializeOwned, value::MapDeserializer},
-    ser,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use sqlx::{
-    Any, AnyPool, AssertSqlSafe, Column, Executor, Row, ValueRef,
+    Any, AnyPool, Arguments, AssertSqlSafe, Column, Executor, Row, ValueRef,
     any::{AnyArguments, AnyRow, AnyTypeInfoKind},
     query::Query,
 };
@@ -93,10 +93,21 @@ impl Dialect {
             Self::Sqlite => {
                 let members = names(columns).map(|name| format!("value ->> '{name}' AS {name}"));
                 // Without a WHERE, SQLite reads a following ON CONFLICT as a join's.
-                format!("SELECT {} FROM json_each($1) WHERE true", list(members))
+                format!("SELECT {} FROM json_each($1) WHERE true", members.format(", "))
             }
         };
         Ok(Sql::new(statement.replace("{rows}", &select)).text(serde_json::to_string(rows)?))
+    }
+
+    /// Narrows `select` to the rows whose `column`, typed as in `table`, is one of `values`.
+    pub fn where_in(
+        self,
+        select: &str,
+        (table, column): (&str, &str),
+        values: impl IntoIterator<Item = impl Serialize>,
+    ) -> Result<Sql, Error> {
+        let rows: Vec<_> = values.into_iter().map(|value| json!({ column: value })).collect();
+        self.with_rows(&format!("{select} WHERE {column} IN ({{rows}})"), (table, column), &rows)
     }
 
     pub fn insert(self, table: &str, columns: &str, rows: &[impl Serialize]) -> Result<Sql, Error> {
@@ -110,7 +121,7 @@ impl Dialect {
         (key, columns): (&str, &str),
         rows: &[impl Serialize],
     ) -> Result<Sql, Error> {
-        let settings = list(names(columns).map(|name| format!("{name} = sent.{name}")));
+        let settings = names(columns).map(|name| format!("{name} = sent.{name}")).join(", ");
         let statement = format!(
             "UPDATE {table} SET {settings} FROM ({{rows}}) AS sent WHERE {table}.{key} = sent.{key}"
         );
@@ -122,33 +133,24 @@ fn names(columns: &str) -> impl Iterator<Item = &str> {
     columns.split(',').map(str::trim)
 }
 
-fn list(parts: impl Iterator<Item = String>) -> String {
-    parts.collect::<Vec<_>>().join(", ")
-}
-
 /// A statement and its parameters. Its text is only ever made of this crate's own words.
 pub(crate) struct Sql {
     text: String,
-    parameters: Vec<Parameter>,
-}
-
-enum Parameter {
-    Text(String),
-    Number(i64),
+    parameters: AnyArguments,
 }
 
 impl Sql {
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), parameters: Vec::new() }
+        Self { text: text.into(), parameters: AnyArguments::default() }
     }
 
     pub fn text(mut self, value: impl ToString) -> Self {
-        self.parameters.push(Parameter::Text(value.to_string()));
+        self.parameters.add(value.to_string()).expect("both databases take text");
         self
     }
 
     pub fn number(mut self, value: i64) -> Self {
-        self.parameters.push(Parameter::Number(value));
+        self.parameters.add(value).expect("both databases take an integer");
         self
     }
 
@@ -168,14 +170,12 @@ impl Sql {
 
     /// Adds `AND column IN (…)`, if there are any values.
     pub fn and_in(self, column: &str, values: Vec<impl ToString>) -> Self {
-        let places =
-            list((1..=values.len()).map(|index| format!("${}", self.parameters.len() + index)));
-        match values.is_empty() {
-            true => self,
-            false => values
-                .into_iter()
-                .fold(self.then(&format!("AND {column} IN ({places})")), Self::text),
+        if values.is_empty() {
+            return self;
         }
+        let places = (1..=values.len()).map(|index| format!("${}", self.parameters.len() + index));
+        let condition = format!("AND {column} IN ({})", places.format(", "));
+        values.into_iter().fold(self.then(&condition), Self::text)
     }
 
     pub async fn run(self, database: impl Executor<'_, Database = Any>) -> Result<u64, Error> {
@@ -209,21 +209,26 @@ impl Sql {
         Ok(self.all(database).await?.into_iter().next())
     }
 
-    /// The first column of the first row.
+    /// The first column of each row that has a value in it.
+    pub async fn values<T: DeserializeOwned>(
+        self,
+        database: impl Executor<'_, Database = Any>,
+    ) -> Result<Vec<T>, Error> {
+        let rows = self.query().fetch_all(database).await?;
+        let cells = rows.iter().map(|row| cell(row, 0)).filter(|cell| !cell.is_null());
+        Ok(serde_json::from_value(cells.collect())?)
+    }
+
+    /// The first of the [`values`](Self::values).
     pub async fn value<T: DeserializeOwned>(
         self,
         database: impl Executor<'_, Database = Any>,
     ) -> Result<Option<T>, Error> {
-        let rows = self.query().fetch_all(database).await?;
-        Ok(serde_json::from_value(rows.first().map_or(Value::Null, |row| cell(row, 0)))?)
+        Ok(self.values(database).await?.into_iter().next())
     }
 
     fn query(self) -> Query<'static, Any, AnyArguments> {
-        let bind = |query: Query<'static, _, _>, parameter| match parameter {
-            Parameter::Text(text) => query.bind(text),
-            Parameter::Number(number) => query.bind(number),
-        };
-        self.parameters.into_iter().fold(sqlx::query(AssertSqlSafe(self.text)), bind)
+        sqlx::query_with(AssertSqlSafe(self.text), self.parameters)
     }
 }
 
@@ -249,24 +254,6 @@ pub(crate) fn exact_sum<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Am
         .map(str::parse::<Amount>)
         .sum::<Result<_, _>>()
         .map_err(de::Error::custom)
-}
-
-/// A column that holds JSON.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Json<T>(pub T);
-
-impl<T: Serialize> Serialize for Json<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::to_string(&self.0).map_err(ser::Error::custom)?.serialize(serializer)
-    }
-}
-
-impl<'de, T: DeserializeOwned> Deserialize<'de> for Json<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        serde_json::from_str(&String::deserialize(deserializer)?)
-            .map(Self)
-            .map_err(de::Error::custom)
-    }
 }
 
 /// An enum as the API and the database spell it.

@@ -1,26 +1,20 @@
 //! The sweeper: a leg that nobody reports is closed as unknown, which is not zero.
 
 use contracts::CallId;
-use serde::Deserialize;
 
-use crate::{Error, Ledger, books::Books, sql::Sql};
+use crate::{Error, Ledger, Reason, books::Books, sql::Sql};
 
 const CALLS_AT_ONCE: i64 = 500;
+const UNREPORTED: &str = "no record came in time, so the leg's cost is unknown";
 
 impl Ledger {
     pub async fn sweep(&self) -> Result<(), Error> {
-        #[derive(Deserialize)]
-        struct Due {
-            call_id: CallId,
-        }
-
         loop {
             let due = Sql::new(
                 "SELECT call_id FROM legs WHERE outcome IS NULL AND due_at_ms <= $1 LIMIT $2",
             );
             let due = due.number(self.now().timestamp_millis()).number(CALLS_AT_ONCE);
-            let due = due.all::<Due>(&self.pool).await?;
-            let due: Vec<_> = due.iter().map(|leg| leg.call_id).collect();
+            let due = due.values(&self.pool).await?;
             if due.is_empty() {
                 return Ok(());
             }
@@ -38,7 +32,8 @@ impl Books {
         let overdue = open.filter(|leg| leg.terms.due_at_ms <= self.now.timestamp_millis());
         for terms in overdue.map(|leg| leg.terms.clone()).collect::<Vec<_>>() {
             self.end(terms.key(), None, None);
-            self.reviews.keep_unreported(&terms, self.now);
+            let key = terms.dedupe_key.to_string();
+            self.reviews.keep(Reason::Unreported, UNREPORTED, key.as_bytes(), Some(&terms));
         }
     }
 }

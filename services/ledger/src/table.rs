@@ -3,12 +3,15 @@
 use std::fmt::Display;
 
 use contracts::Sight;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::{EnumString, VariantNames};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, EnumString, VariantNames)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Format {
     Table,
     Csv,
@@ -53,11 +56,17 @@ impl Column {
 /// Rows that need no title and no total.
 #[derive(Serialize)]
 pub struct List<T> {
-    pub data: Vec<T>,
+    pub(crate) data: Vec<T>,
     #[serde(skip)]
-    pub columns: Vec<Column>,
+    pub(crate) table: Table,
     #[serde(skip)]
-    pub when_empty: &'static str,
+    pub(crate) when_empty: &'static str,
+}
+
+impl<T: Serialize> List<T> {
+    pub fn new(data: Vec<T>, columns: Vec<Column>, when_empty: &'static str) -> Self {
+        Self { table: Table::new(columns, &data), data, when_empty }
+    }
 }
 
 impl<T: Serialize> Document for List<T> {
@@ -65,11 +74,11 @@ impl<T: Serialize> Document for List<T> {
         if self.data.is_empty() {
             return format!("{}\n", self.when_empty);
         }
-        Table::new(self.columns.clone(), &self.data).without_blanks().text()
+        self.table.without_blanks().text()
     }
 
     fn csv(&self) -> String {
-        Table::new(self.columns.clone(), &self.data).csv()
+        self.table.csv()
     }
 }
 
@@ -88,9 +97,7 @@ impl Table {
             cells.push(match &row[column.name()] {
                 Value::Null => String::new(),
                 Value::String(text) => text.clone(),
-                Value::Array(texts) => {
-                    texts.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
-                }
+                Value::Array(texts) => texts.iter().filter_map(Value::as_str).join(" "),
                 other => other.to_string(),
             });
         }
@@ -108,9 +115,9 @@ impl Table {
         self
     }
 
-    fn without_blanks(mut self) -> Self {
-        self.0.retain(|(_, cells)| !cells.iter().all(String::is_empty));
-        self
+    fn without_blanks(&self) -> Self {
+        let filled = self.0.iter().filter(|(_, cells)| !cells.iter().all(String::is_empty));
+        Self(filled.cloned().collect())
     }
 
     fn rows(&self) -> usize {
@@ -135,8 +142,7 @@ impl Table {
         let columns: Vec<_> =
             self.0.iter().map(|(column, cells)| aligned(*column, cells)).collect();
         let line = |row: usize| {
-            let cells: Vec<_> = columns.iter().map(|cells| &cells[row][..]).collect();
-            cells.join("  ").trim_end().to_owned() + "\n"
+            columns.iter().map(|cells| &cells[row]).join("  ").trim_end().to_owned() + "\n"
         };
         (0..=self.rows()).map(line).collect()
     }

@@ -47,7 +47,7 @@ impl Ledger {
             .then("WHERE price_version IS NULL ORDER BY started_at_ms LIMIT $1");
         for mut leg in oldest.number(LEGS_AT_ONCE).all::<LegRow>(&mut *books.database).await? {
             let terms = &mut leg.terms;
-            let version = books.own_price(&terms.model, &terms.price.0, terms.day()).await?;
+            let version = books.own_price(&terms.model, &terms.price, terms.day()).await?;
             terms.price_version = Some(version.version);
             books.adopt(leg);
         }

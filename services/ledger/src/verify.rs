@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use contracts::{Amount, DedupeKey, Outcome};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 use sqlx::{Any, Transaction};
 
@@ -11,8 +11,8 @@ use crate::{
     Error, Ledger,
     books::{Booking, Changes, Entry, Head, LegRow, SELECT_LEGS, Spend, State},
     calendar::Month,
-    close,
-    prices::{self, PriceVersion},
+    close::Close,
+    prices::PriceVersion,
     sql::{Dialect, Sql},
     table::{Column, Document, Table},
 };
@@ -67,15 +67,11 @@ impl Audit {
     }
 
     async fn guards(&mut self) -> Result<(), Error> {
-        #[derive(Deserialize)]
-        struct Trigger {
-            name: String,
-        }
-
-        let present = Sql::new(self.dialect.triggers()).all::<Trigger>(&mut *self.database).await?;
+        let present =
+            Sql::new(self.dialect.triggers()).values::<String>(&mut *self.database).await?;
         let made = self.dialect.guards().split("CREATE TRIGGER ").skip(1);
         for name in made.filter_map(|rest| rest.split(' ').next()) {
-            let is_present = present.iter().any(|trigger| trigger.name == name);
+            let is_present = present.iter().any(|trigger| trigger == name);
             self.require(is_present, || format!("the trigger {name} is missing or disabled"));
         }
         Ok(())
@@ -83,7 +79,7 @@ impl Audit {
 
     async fn journal(&mut self) -> Result<(), Error> {
         let closes = Sql::new("SELECT * FROM closes ORDER BY month");
-        let closes = closes.all::<close::Row>(&mut *self.database).await?;
+        let closes = closes.all::<Close>(&mut *self.database).await?;
         let mut last = 0;
         loop {
             let select = Sql::new(format!(
@@ -115,7 +111,7 @@ impl Audit {
         Ok(())
     }
 
-    fn entry(&mut self, entry: &Entry, targets: &HashMap<i64, Entry>, closes: &[close::Row]) {
+    fn entry(&mut self, entry: &Entry, targets: &HashMap<i64, Entry>, closes: &[Close]) {
         let (number, booking) = (entry.entry, &entry.booking);
         self.found.entries += 1;
         for (account, amount) in booking.postings() {
@@ -147,19 +143,17 @@ impl Audit {
         &mut self,
         numbers: impl Iterator<Item = i64>,
     ) -> Result<HashMap<i64, Entry>, Error> {
-        let numbers: Vec<_> = numbers.map(|entry| json!({ "entry": entry })).collect();
-        let select = "SELECT * FROM journal WHERE entry IN ({rows})";
-        let select = self.dialect.with_rows(select, ("journal", "entry"), &numbers)?;
+        let select =
+            self.dialect.where_in("SELECT * FROM journal", ("journal", "entry"), numbers)?;
         let entries = select.all::<Entry>(&mut *self.database).await?;
         Ok(entries.into_iter().map(|entry| (entry.entry, entry)).collect())
     }
 
     async fn legs(&mut self) -> Result<(), Error> {
         let versions =
-            Sql::new("SELECT * FROM prices").all::<prices::Row>(&mut *self.database).await?;
-        let versions = versions.into_iter().map(PriceVersion::from);
+            Sql::new("SELECT * FROM prices").all::<PriceVersion>(&mut *self.database).await?;
         let prices: HashMap<_, _> =
-            versions.map(|found| (Some(found.version), found.price)).collect();
+            versions.into_iter().map(|found| (Some(found.version), found.price)).collect();
         let (mut spend, mut after) = (Changes::default(), Some((i64::MIN, String::new(), 0)));
         while let Some((time, call, seq)) = after {
             let select = Sql::new(format!(
@@ -176,16 +170,12 @@ impl Audit {
             let entries = self.entries(legs.iter().filter_map(|leg| leg.state.entry)).await?;
             for leg in legs {
                 let (terms, key) = (&leg.terms, leg.terms.dedupe_key);
-                let has_its_price = prices.get(&terms.price_version) == Some(&terms.price.0);
+                let has_its_price = prices.get(&terms.price_version) == Some(&terms.price);
                 self.require(has_its_price, || {
                     format!("leg {key} has another price than its version")
                 });
                 let leg = self.leg(leg, &entries);
-                spend.add(
-                    (&leg.terms.tenant, &leg.terms.principal, leg.terms.day()),
-                    leg.exposure(),
-                    0,
-                );
+                spend.add(leg.terms.spender(), leg.exposure(), 0);
             }
         }
         self.spend(spend).await
@@ -195,7 +185,7 @@ impl Audit {
     fn leg(&mut self, held: LegRow, entries: &HashMap<i64, Entry>) -> LegRow {
         let (key, LegRow { terms, state }) = (held.terms.dedupe_key, held);
         self.found.legs += 1;
-        let evidence = state.evidence.clone().map(|record| record.0);
+        let evidence = state.evidence.clone();
         let is_sound = evidence
             .as_ref()
             .is_none_or(|record| record.check().is_ok() && record.dedupe_key == key);
@@ -204,9 +194,9 @@ impl Audit {
             Some(_) => State {
                 entry: state.entry,
                 period: state.period,
-                ..State::ended(evidence, &terms.price.0, was_overtaken)
+                ..State::ended(evidence, &terms.price, was_overtaken)
             },
-            None => State::open(),
+            None => State::default(),
         };
         let is_sound = is_sound && key == DedupeKey::of(terms.call_id, terms.attempt_seq);
         self.require(is_sound && made == state, || {

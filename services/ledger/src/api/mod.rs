@@ -3,22 +3,28 @@
 mod reads;
 mod writes;
 
+use std::convert::Infallible;
+
 use axum::{
-    Router, extract::DefaultBodyLimit, handler::Handler, http::StatusCode, response::Response,
+    Router,
+    extract::{DefaultBodyLimit, FromRequestParts},
+    handler::Handler,
+    http::{StatusCode, request::Parts},
+    response::Response,
 };
 use capsule::Hex;
 use config::AdminRole::{self, Finance, Tenant, Worker};
-use contracts::{Admission, Admit, ContextWindows, DedupeKey, Leg, Page};
-use runtime::admin::{Refusal, Route, guarded, limit_bodies};
+use contracts::{Admission, Admit, ContextWindows, DedupeKey, Leg, Page, Sight};
+use runtime::admin::{Caller, Refusal, Route, guarded, limit_bodies};
 use schemars::JsonSchema;
 
 use self::{
-    reads::{BudgetQuery, ExportQuery, ReportQuery, StatementQuery},
+    reads::{BudgetQuery, ReportQuery, StatementQuery},
     writes::Settled,
 };
 use crate::{
     Correction, Error, Export, Ledger, LegQuery, Month, Posted, Report, Resolution, Review,
-    ReviewQuery, Statements,
+    ReviewQuery, Selection, Statements,
     budgets::Standing,
     close::Close,
     post::MAX_POSTED,
@@ -56,7 +62,7 @@ pub fn routes() -> Vec<Route<Ledger>> {
                 "Each tenant's statement for a month",
                 Query(StatementQuery), Json(Statements), Csv(String), Plain(String);
             get "/v1/exports/{export}" => reads::export, exportJournal,
-                "The journal, or its FOCUS form", Path(Export), Query(ExportQuery), Csv(String);
+                "The journal, or its FOCUS form", Path(Export), Query(Selection), Csv(String);
             get "/v1/budgets" => reads::budgets, listBudgets,
                 "What is spent against each budget", Query(BudgetQuery), Json(Page<Standing>);
         }
@@ -97,6 +103,25 @@ pub fn router(ledger: &Ledger) -> Router {
 }
 
 type Answer = Result<Response, Refusal>;
+
+/// One caller at the ledger, and how much of the books it may see.
+struct Desk {
+    ledger: Ledger,
+    caller: Caller,
+    sight: Sight,
+}
+
+impl FromRequestParts<Ledger> for Desk {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(request: &mut Parts, ledger: &Ledger) -> Result<Self, Infallible> {
+        let caller = request.extensions.remove::<Caller>().expect("every route has a guard");
+        let sees_cost =
+            caller.tenant.as_ref().is_none_or(|tenant| ledger.config.shows_cost(tenant));
+        let sight = if sees_cost { Sight::Cost } else { Sight::Charges };
+        Ok(Self { ledger: ledger.clone(), caller, sight })
+    }
+}
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {

@@ -1,7 +1,7 @@
 //! The routes that change nothing.
 
 use axum::{
-    Extension, Json,
+    Json,
     body::Body,
     extract::{Path, Query, State},
     http::{StatusCode, header::CONTENT_TYPE},
@@ -9,11 +9,11 @@ use axum::{
 };
 use capsule::Label;
 use contracts::{Page, Sight};
-use runtime::admin::{Asked, Caller, Named, Refusal};
+use runtime::admin::{Asked, Named, Refusal};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Answer;
+use super::{Answer, Desk};
 use crate::{
     Day, Export, Grouping, Ledger, LegQuery, Month, ReviewQuery, Selection,
     prices::{PriceQuery, WindowQuery},
@@ -21,8 +21,6 @@ use crate::{
 };
 
 const CSV: &str = "text/csv; charset=utf-8";
-
-type Sender = Extension<Caller>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,17 +34,6 @@ pub(super) struct ReportQuery {
     #[schemars(with = "Option<String>", extend("examples" = ["day,tenant,model"]))]
     by: Option<Grouping>,
     format: Option<Format>,
-}
-
-/// What an export takes of a [`ReportQuery`].
-#[derive(JsonSchema)]
-#[expect(dead_code, reason = "only its schema is used")]
-pub(super) struct ExportQuery {
-    month: Option<Month>,
-    from: Option<Day>,
-    to: Option<Day>,
-    tenant: Option<Label>,
-    principal: Option<Label>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -63,15 +50,10 @@ pub(super) struct BudgetQuery {
     tenant: Option<Label>,
 }
 
-fn sight(ledger: &Ledger, caller: &Caller) -> Sight {
-    let sees_cost = caller.tenant.as_ref().is_none_or(|tenant| ledger.config.shows_cost(tenant));
-    if sees_cost { Sight::Cost } else { Sight::Charges }
-}
-
-fn selection(ledger: &Ledger, caller: &Caller, query: &ReportQuery) -> Result<Selection, Refusal> {
+fn selection(Desk { caller, sight, .. }: &Desk, query: &ReportQuery) -> Result<Selection, Refusal> {
     let ReportQuery { month, from, to, .. } = *query;
-    let (tenant, sight) = (caller.tenant(query.tenant.clone())?, sight(ledger, caller));
-    Ok(Selection { month, from, to, tenant, principal: query.principal.clone(), sight })
+    let (tenant, principal) = (caller.tenant(query.tenant.clone())?, query.principal.clone());
+    Ok(Selection { month, from, to, tenant, principal, sight: *sight })
 }
 
 fn json(whole: &impl Serialize, sight: Sight) -> Response {
@@ -95,53 +77,33 @@ fn whole_list(data: Vec<impl Serialize>) -> Response {
     Json(Page { data, next_cursor: None }).into_response()
 }
 
-pub(super) async fn legs(ledger: State<Ledger>, caller: Sender, query: Asked<LegQuery>) -> Answer {
+pub(super) async fn legs(desk: Desk, query: Asked<LegQuery>) -> Answer {
     let Query(mut query) = query?;
-    query.tenant = caller.tenant(query.tenant)?;
-    Ok(json(&ledger.legs(&query).await?, sight(&ledger, &caller)))
+    query.tenant = desk.caller.tenant(query.tenant)?;
+    Ok(json(&desk.ledger.legs(&query).await?, desk.sight))
 }
 
-pub(super) async fn reviews(
-    ledger: State<Ledger>,
-    caller: Sender,
-    query: Asked<ReviewQuery>,
-) -> Answer {
+pub(super) async fn reviews(desk: Desk, query: Asked<ReviewQuery>) -> Answer {
     let Query(mut query) = query?;
-    query.tenant = caller.tenant(query.tenant)?;
-    Ok(json(&ledger.reviews(&query).await?, sight(&ledger, &caller)))
+    query.tenant = desk.caller.tenant(query.tenant)?;
+    Ok(json(&desk.ledger.reviews(&query).await?, desk.sight))
 }
 
-pub(super) async fn report(
-    ledger: State<Ledger>,
-    caller: Sender,
-    query: Asked<ReportQuery>,
-) -> Answer {
+pub(super) async fn report(desk: Desk, query: Asked<ReportQuery>) -> Answer {
     let Query(query) = query?;
     let report =
-        ledger.report(&selection(&ledger, &caller, &query)?, query.by.unwrap_or_default()).await?;
-    Ok(show(&report, query.format, sight(&ledger, &caller)))
+        desk.ledger.report(&selection(&desk, &query)?, query.by.unwrap_or_default()).await?;
+    Ok(show(&report, query.format, desk.sight))
 }
 
-pub(super) async fn statements(
-    ledger: State<Ledger>,
-    caller: Sender,
-    query: Asked<StatementQuery>,
-) -> Answer {
+pub(super) async fn statements(desk: Desk, query: Asked<StatementQuery>) -> Answer {
     let Query(StatementQuery { month, tenant, format }) = query?;
-    Ok(show(
-        &ledger.statements(month, caller.tenant(tenant)?).await?,
-        format,
-        sight(&ledger, &caller),
-    ))
+    let statements = desk.ledger.statements(month, desk.caller.tenant(tenant)?).await?;
+    Ok(show(&statements, format, desk.sight))
 }
 
 /// An error midway breaks the connection off, so that a part is never taken for the whole.
-pub(super) async fn export(
-    ledger: State<Ledger>,
-    caller: Sender,
-    export: Named<Export>,
-    query: Asked<ReportQuery>,
-) -> Answer {
+pub(super) async fn export(desk: Desk, export: Named<Export>, query: Asked<ReportQuery>) -> Answer {
     let (Path(export), Query(query)) = (export?, query?);
     if query.by.is_some() || query.format.is_some_and(|format| format != Format::Csv) {
         return Err(Refusal(
@@ -149,20 +111,16 @@ pub(super) async fn export(
             "by, format: an export is CSV, and is not grouped".into(),
         ));
     }
-    let pages = ledger.export(export, &selection(&ledger, &caller, &query)?).await?;
+    let pages = desk.ledger.export(export, &selection(&desk, &query)?).await?;
     Ok(([(CONTENT_TYPE, CSV)], Body::from_stream(pages)).into_response())
 }
 
-pub(super) async fn budgets(
-    ledger: State<Ledger>,
-    caller: Sender,
-    query: Asked<BudgetQuery>,
-) -> Answer {
-    let standings = ledger.budgets(caller.tenant(query?.0.tenant)?.as_ref()).await?.into_iter();
-    let shown = standings.map(|standing| match sight(&ledger, &caller) {
+pub(super) async fn budgets(desk: Desk, query: Asked<BudgetQuery>) -> Answer {
+    let standings = desk.ledger.budgets(desk.caller.tenant(query?.0.tenant)?.as_ref()).await?;
+    let shown = standings.into_iter().map(|standing| match desk.sight {
         Sight::Cost => standing,
         Sight::Charges => {
-            let markup = ledger.config.plan(&standing.tenant).markup_percent;
+            let markup = desk.ledger.config.plan(&standing.tenant).markup_percent;
             standing.marked_up(markup)
         }
     });

@@ -1,7 +1,7 @@
 //! The routes that change the books. Each runs to its end, so that none is dropped with the lock held.
 
 use axum::{
-    Extension, Json,
+    Json,
     extract::{Path, State},
     http::{HeaderMap, StatusCode},
     response::IntoResponse,
@@ -9,7 +9,7 @@ use axum::{
 use capsule::Hex;
 use contracts::{Admit, DedupeKey};
 use runtime::{
-    admin::{Caller, Named, Sent, finish},
+    admin::{Named, Sent, finish},
     telemetry::{self, SPANS, TRACEPARENT},
 };
 use schemars::JsonSchema;
@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde_json::{json, value::RawValue};
 use tracing::Instrument;
 
-use super::Answer;
+use super::{Answer, Desk};
 use crate::{Correction, Ledger, Month, Posted, Reason, Resolution, Settlement};
 
 #[derive(Serialize, JsonSchema)]
@@ -56,7 +56,7 @@ pub(super) async fn post_legs(ledger: State<Ledger>, body: Sent<Box<RawValue>>) 
     let (mut settled, mut refused, mut first) = (Vec::new(), Vec::new(), None);
     for (index, (dedupe_key, settlement)) in keys.iter().zip(&settlements).enumerate() {
         let Settlement::Refused { reason, detail, review } = settlement else {
-            settled.push(SettledLeg { dedupe_key: *dedupe_key, result: settlement.name() });
+            settled.push(SettledLeg { dedupe_key: *dedupe_key, result: settlement.into() });
             continue;
         };
         first.get_or_insert((reason, detail));
@@ -75,33 +75,20 @@ pub(super) async fn post_legs(ledger: State<Ledger>, body: Sent<Box<RawValue>>) 
         .into_response())
 }
 
-pub(super) async fn resolve(
-    ledger: State<Ledger>,
-    caller: Extension<Caller>,
-    id: Named<Hex<16>>,
-    resolution: Sent<Resolution>,
-) -> Answer {
-    let (Path(id), Json(resolution)) = (id?, resolution?);
-    let review = finish(async move { ledger.resolve(id, &resolution, &caller.name).await }).await?;
-    Ok(Json(review).into_response())
+pub(super) async fn resolve(desk: Desk, id: Named<Hex<16>>, body: Sent<Resolution>) -> Answer {
+    let (Path(id), Json(resolution)) = (id?, body?);
+    let change = async move { desk.ledger.resolve(id, &resolution, &desk.caller.name).await };
+    Ok(Json(finish(change).await?).into_response())
 }
 
-pub(super) async fn correct(
-    ledger: State<Ledger>,
-    caller: Extension<Caller>,
-    leg: Named<DedupeKey>,
-    correction: Sent<Correction>,
-) -> Answer {
-    let (Path(leg), Json(correction)) = (leg?, correction?);
-    let leg = finish(async move { ledger.correct(leg, &correction, &caller.name).await }).await?;
-    Ok(Json(leg).into_response())
+pub(super) async fn correct(desk: Desk, leg: Named<DedupeKey>, body: Sent<Correction>) -> Answer {
+    let (Path(leg), Json(correction)) = (leg?, body?);
+    let change = async move { desk.ledger.correct(leg, &correction, &desk.caller.name).await };
+    Ok(Json(finish(change).await?).into_response())
 }
 
-pub(super) async fn close(
-    ledger: State<Ledger>,
-    caller: Extension<Caller>,
-    month: Named<Month>,
-) -> Answer {
+pub(super) async fn close(desk: Desk, month: Named<Month>) -> Answer {
     let Path(month) = month?;
-    Ok(Json(finish(async move { ledger.close(month, &caller.name).await }).await?).into_response())
+    let change = async move { desk.ledger.close(month, &desk.caller.name).await };
+    Ok(Json(finish(change).await?).into_response())
 }

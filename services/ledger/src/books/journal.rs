@@ -2,9 +2,7 @@
 
 use capsule::Label;
 use chrono::NaiveDate;
-use contracts::{
-    Amount, Charges, DedupeKey, Failure, Markup, Outcome, Plan, Role, Tokens, UsageAuthority,
-};
+use contracts::{Amount, DedupeKey, Failure, Outcome, Plan, Role, Tokens, UsageAuthority};
 use serde::{Deserialize, Serialize};
 
 use super::LegRow;
@@ -42,8 +40,8 @@ pub(crate) struct Booking {
     pub waste: Option<Waste>,
     pub price_version: i64,
     pub tier: u32,
-    pub markup_percent: Markup,
-    pub charges: Charges,
+    #[serde(flatten)]
+    pub plan: Plan,
     pub legs: i64,
     #[serde(flatten)]
     pub tokens: Tokens,
@@ -118,9 +116,8 @@ impl Booking {
                 _ => Some(Waste::Failed),
             },
             price_version: terms.price_version?,
-            tier: terms.price.0.tier(tokens.prompt()),
-            markup_percent: terms.markup_percent,
-            charges: terms.charges,
+            tier: terms.price.tier(tokens.prompt()),
+            plan: terms.plan,
             legs: 1,
             tokens,
             provider_cost: state.cost,
@@ -137,7 +134,7 @@ impl Booking {
         let negated = |amount: Option<Amount>| amount.map(|amount| -amount);
         Self {
             legs: -self.legs,
-            tokens: Tokens::default().plus(-1, self.tokens),
+            tokens: -self.tokens,
             provider_cost: negated(self.provider_cost),
             provider_payable: negated(self.provider_payable),
             customer_receivable: negated(self.customer_receivable),
@@ -156,9 +153,5 @@ impl Booking {
             ("customer_receivable", self.customer_receivable),
             ("revenue", self.revenue),
         ]
-    }
-
-    pub fn plan(&self) -> Plan {
-        Plan { markup_percent: self.markup_percent, charges: self.charges }
     }
 }

@@ -3,15 +3,13 @@
 use capsule::Label;
 use chrono::NaiveDate;
 use contracts::{
-    Amount, AttemptSeq, BLegId, CallId, Charges, DedupeKey, Failure, LegRecord, Markup, Outcome,
-    Plan, Price, Role, Usage, UsageAuthority, UsageSource,
+    Amount, AttemptSeq, BLegId, CallId, DedupeKey, Failure, LegRecord, Outcome, Plan, Price, Role,
+    Usage, UsageAuthority, UsageSource,
 };
 use serde::{Deserialize, Serialize};
+use serde_with::{As, json::JsonString};
 
-use crate::{
-    calendar::{Month, instant},
-    sql::Json,
-};
+use crate::calendar::{Month, instant};
 
 pub(crate) const SELECT: &str =
     "SELECT legs.*, tenant, principal, role FROM legs JOIN calls USING (call_id)";
@@ -39,17 +37,19 @@ pub(crate) struct Terms {
     pub route: Label,
     pub model: Label,
     pub provider_account: Label,
-    pub price: Json<Price>,
+    #[serde(with = "As::<JsonString>")]
+    pub price: Price,
     pub price_version: Option<i64>,
-    pub markup_percent: Markup,
-    pub charges: Charges,
+    #[serde(flatten)]
+    pub plan: Plan,
     pub reserved: Amount,
     pub started_at_ms: i64,
     /// When the sweeper may close it. It is 0 for a leg that was posted whole, with no admission.
     pub due_at_ms: i64,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// The default is an open leg's.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct State {
     /// `None` while the leg is open.
     pub outcome: Option<Outcome>,
@@ -63,7 +63,8 @@ pub(crate) struct State {
     pub source: UsageSource,
     pub authority: UsageAuthority,
     /// The record that ended it. A leg that the sweeper closed has none.
-    pub evidence: Option<Json<LegRecord>>,
+    #[serde(with = "As::<Option<JsonString>>")]
+    pub evidence: Option<LegRecord>,
     pub entry: Option<i64>,
     pub period: Option<Month>,
 }
@@ -86,8 +87,9 @@ impl Terms {
         instant(self.started_at_ms).date_naive()
     }
 
-    pub fn plan(&self) -> Plan {
-        Plan { markup_percent: self.markup_percent, charges: self.charges }
+    /// Whose budgets it counts against, and on which day.
+    pub fn spender(&self) -> (&Label, &Label, NaiveDate) {
+        (&self.tenant, &self.principal, self.day())
     }
 }
 
@@ -96,28 +98,11 @@ impl State {
         cache_read_tokens, cache_write_tokens, cache_write_1h_tokens, output_tokens, reasoning_tokens, \
         cost, reported_cost, source, authority, evidence, entry, period";
 
-    pub fn open() -> Self {
-        Self {
-            outcome: None,
-            failure: None,
-            provider_status: None,
-            provider_request_id: None,
-            usage: Usage::default(),
-            cost: None,
-            reported_cost: None,
-            source: UsageSource::Unavailable,
-            authority: UsageAuthority::Unavailable,
-            evidence: None,
-            entry: None,
-            period: None,
-        }
-    }
-
     /// A leg with no evidence is unknown, which is not zero. A worker that was only slow can make
     /// two legs of a call with a good answer: both are billed, and the first one reported wins.
     pub fn ended(evidence: Option<LegRecord>, price: &Price, another_has_won: bool) -> Self {
         let Some(record) = evidence else {
-            return Self { outcome: Some(Outcome::Unknown), ..Self::open() };
+            return Self { outcome: Some(Outcome::Unknown), ..Self::default() };
         };
         let (outcome, failure) = match record.outcome {
             Outcome::Winner if another_has_won => (Outcome::Canceled, Some(Failure::Overtaken)),
@@ -133,8 +118,8 @@ impl State {
             reported_cost: record.reported_cost,
             source: record.source,
             authority: record.authority,
-            evidence: Some(Json(record)),
-            ..Self::open()
+            evidence: Some(record),
+            ..Self::default()
         }
     }
 }
@@ -146,6 +131,6 @@ impl LegRow {
     }
 
     pub fn charge(&self) -> Option<Amount> {
-        Some(self.terms.plan().charge(self.state.outcome?, self.state.cost?))
+        Some(self.terms.plan.charge(self.state.outcome?, self.state.cost?))
     }
 }

@@ -68,7 +68,5 @@ fn of_calls(select: &str, calls: &[CallId], dialect: Dialect) -> Result<Sql, Err
     if let [call] = calls {
         return Ok(Sql::new(select).then("WHERE call_id = $1").text(call));
     }
-    let calls: Vec<_> = calls.iter().map(|call| json!({ "call_id": call })).collect();
-    let select = format!("{select} WHERE call_id IN ({{rows}})");
-    dialect.with_rows(&select, ("calls", "call_id"), &calls)
+    dialect.where_in(select, ("calls", "call_id"), calls)
 }

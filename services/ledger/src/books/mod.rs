@@ -15,6 +15,7 @@ use std::{
     num::NonZeroU32,
 };
 
+use capsule::Label;
 use chrono::{DateTime, Utc};
 use contracts::{AttemptSeq, CallId, LegRecord, Outcome};
 pub(crate) use journal::{Basis, Booking, Cause, Entry, Waste};
@@ -26,7 +27,7 @@ use sqlx::{Any, Transaction};
 use crate::{
     Error, Ledger,
     calendar::{Month, booking_day},
-    prices::Versions,
+    prices::PriceVersion,
     review::Notes,
     sql::{Dialect, Sql},
 };
@@ -45,7 +46,8 @@ pub(crate) struct Books {
     pub head: Head,
     pub spend: Changes,
     pub reviews: Notes,
-    pub prices: Versions,
+    /// The versions that it has read, by model.
+    pub prices: BTreeMap<Label, Vec<PriceVersion>>,
     legs: BTreeMap<LegKey, LegRow>,
     opened: BTreeSet<LegKey>,
     changed: BTreeSet<LegKey>,
@@ -58,14 +60,15 @@ impl Ledger {
         // A write locks the row on PostgreSQL, and the file on SQLite.
         let lock = Sql::new("UPDATE books SET last_entry = last_entry RETURNING *");
         let head = lock.first(&mut *database).await?.ok_or(sqlx::Error::RowNotFound)?;
+        let now = self.now();
         Ok(Books {
             database,
             dialect: self.dialect,
-            now: self.now(),
+            now,
             head,
             spend: Changes::default(),
-            reviews: Notes::default(),
-            prices: Versions::default(),
+            reviews: Notes::at(now),
+            prices: BTreeMap::new(),
             legs: BTreeMap::new(),
             opened: BTreeSet::new(),
             changed: BTreeSet::new(),
@@ -92,9 +95,9 @@ impl Books {
 
     /// Its reservation counts against budgets from now on.
     pub fn open(&mut self, terms: Terms) {
-        self.spend.add((&terms.tenant, &terms.principal, terms.day()), terms.reserved, 0);
+        self.spend.add(terms.spender(), terms.reserved, 0);
         self.opened.insert(terms.key());
-        self.legs.insert(terms.key(), LegRow { terms, state: State::open() });
+        self.legs.insert(terms.key(), LegRow { terms, state: State::default() });
     }
 
     /// The one way for a leg to end, by a record or, with none, by the sweeper. An ending that it
@@ -112,16 +115,14 @@ impl Books {
             self.post(earlier.reversed(), leg.state.entry, cause, review);
         }
         let exposure = leg.exposure();
-        leg.state = State::ended(evidence, &leg.terms.price.0, another_has_won);
-        let Terms { tenant, principal, .. } = &leg.terms;
-        self.spend.add((tenant, principal, leg.terms.day()), leg.exposure() - exposure, 0);
+        leg.state = State::ended(evidence, &leg.terms.price, another_has_won);
+        self.spend.add(leg.terms.spender(), leg.exposure() - exposure, 0);
         self.book(leg, cause, review);
     }
 
     /// Brings a leg of the first format into the totals and, if it has ended, into the journal.
     pub fn adopt(&mut self, leg: LegRow) {
-        let Terms { tenant, principal, .. } = &leg.terms;
-        self.spend.add((tenant, principal, leg.terms.day()), leg.exposure(), 0);
+        self.spend.add(leg.terms.spender(), leg.exposure(), 0);
         self.book(leg, Cause::Upgrade, None);
     }
 
@@ -130,7 +131,7 @@ impl Books {
             let entry = self.post(booking, None, cause, review);
             (leg.state.entry, leg.state.period) = (Some(entry.entry), Some(Month::of(entry.day)));
         }
-        self.reviews.keep_if_unknown(&leg, self.now);
+        self.reviews.keep_if_unknown(&leg);
         self.changed.insert(leg.terms.key());
         self.legs.insert(leg.terms.key(), leg);
     }

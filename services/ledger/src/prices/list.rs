@@ -1,29 +1,19 @@
 //! Shows versions of prices, with a row for each tier.
 
 use contracts::TokenType;
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::PriceVersion;
 use crate::{
     sql::word,
-    table::{Column, Document, List},
+    table::{Column, List, Table},
 };
 
-#[derive(Serialize)]
-pub struct PriceList {
-    pub data: Vec<PriceVersion>,
-}
-
-impl PriceList {
-    fn list(&self) -> List<Value> {
-        let rates = "version above_tokens input cache_read cache_write cache_write_1h output";
-        List {
-            data: self.data.iter().flat_map(rows).collect(),
-            columns: Column::list("model effective_from source", rates),
-            when_empty: "There is no such price; add some with `carryover prices import` or `set`.",
-        }
-    }
+pub fn list(data: Vec<PriceVersion>) -> List<PriceVersion> {
+    let rates = "version above_tokens input cache_read cache_write cache_write_1h output";
+    let columns = Column::list("model effective_from source", rates);
+    let when_empty = "There is no such price; add some with `carryover prices import` or `set`.";
+    List { table: Table::new(columns, data.iter().flat_map(rows)), data, when_empty }
 }
 
 /// Each rate as it is applied, with the defaults filled in.
@@ -37,14 +27,4 @@ fn rows(version: &PriceVersion) -> impl Iterator<Item = Value> {
         }
         row
     })
-}
-
-impl Document for PriceList {
-    fn text(&self) -> String {
-        self.list().text()
-    }
-
-    fn csv(&self) -> String {
-        self.list().csv()
-    }
 }

@@ -12,17 +12,13 @@ use chrono::NaiveDate;
 use contracts::Price;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use self::versions::in_effect;
-use crate::{
-    Error, Ledger,
-    books::Books,
-    sql::{Json, Sql},
-};
+use crate::{Error, Ledger, books::Books, sql::Sql};
 
-pub use list::PriceList;
+pub use list::list;
 pub use versions::{PriceVersion, Source};
-pub(crate) use versions::{Row, Versions};
 pub use windows::WindowQuery;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -55,16 +51,16 @@ impl Books {
         }
         let added =
             self.add_prices([(model.clone(), price.clone())], day, Source::Own).await?.remove(0);
-        self.prices.0.entry(model.clone()).or_default().push(added.clone());
+        self.prices.entry(model.clone()).or_default().push(added.clone());
         Ok(added)
     }
 
     async fn versions(&mut self, model: &Label) -> Result<&[PriceVersion], Error> {
-        if !self.prices.0.contains_key(model) {
-            let rows = select(Some(model)).all::<Row>(&mut *self.database).await?;
-            self.prices.0.insert(model.clone(), rows.into_iter().map(Into::into).collect());
+        if !self.prices.contains_key(model) {
+            let versions = select(Some(model)).all(&mut *self.database).await?;
+            self.prices.insert(model.clone(), versions);
         }
-        Ok(&self.prices.0[model])
+        Ok(&self.prices[model])
     }
 
     async fn add_prices(
@@ -74,19 +70,25 @@ impl Books {
         source: Source,
     ) -> Result<Vec<PriceVersion>, Error> {
         let last = Sql::new("SELECT max(version) FROM prices").value(&mut *self.database).await?;
-        let added_at_ms = self.now.timestamp_millis();
-        let row = |((model, price), version)| Row {
+        let version = |((model, price), version)| PriceVersion {
             version,
             model,
             effective_from,
             source,
-            price: Json(price),
-            added_at_ms,
+            price,
         };
-        let rows: Vec<_> = prices.into_iter().zip(last.unwrap_or(0) + 1..).map(row).collect();
+        let added: Vec<_> = prices.into_iter().zip(last.unwrap_or(0) + 1..).map(version).collect();
+        let row = |version: &PriceVersion| {
+            let mut row = json!(version);
+            row["price"] =
+                serde_json::to_string(&version.price).expect("every key is a string").into();
+            row["added_at_ms"] = json!(self.now.timestamp_millis());
+            row
+        };
+        let rows: Vec<_> = added.iter().map(row).collect();
         let columns = "version, model, effective_from, source, price, added_at_ms";
         self.dialect.insert("prices", columns, &rows)?.run(&mut *self.database).await?;
-        Ok(rows.into_iter().map(Into::into).collect())
+        Ok(added)
     }
 }
 
@@ -141,10 +143,10 @@ fn select(model: Option<&Label>) -> Sql {
     Sql::new("SELECT * FROM prices WHERE true").and("model =", model).then("ORDER BY version")
 }
 
-fn by_model(rows: Vec<Row>) -> BTreeMap<Label, Vec<PriceVersion>> {
+fn by_model(versions: Vec<PriceVersion>) -> BTreeMap<Label, Vec<PriceVersion>> {
     let mut models = BTreeMap::<_, Vec<_>>::new();
-    for row in rows {
-        models.entry(row.model.clone()).or_default().push(row.into());
+    for version in versions {
+        models.entry(version.model.clone()).or_default().push(version);
     }
     models
 }

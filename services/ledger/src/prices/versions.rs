@@ -1,14 +1,11 @@
 //! A version of a price, and which one is in effect.
 
-use std::collections::HashMap;
-
 use capsule::Label;
 use chrono::NaiveDate;
 use contracts::Price;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::sql::Json;
+use serde_with::{As, json::JsonString};
 
 /// Where a version came from. All but `Own` make up the price list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -21,34 +18,15 @@ pub enum Source {
     Set,
 }
 
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PriceVersion {
     pub version: i64,
     pub model: Label,
     pub effective_from: NaiveDate,
     pub source: Source,
+    #[serde(deserialize_with = "As::<JsonString>::deserialize")]
     pub price: Price,
 }
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Row {
-    pub version: i64,
-    pub model: Label,
-    pub effective_from: NaiveDate,
-    pub source: Source,
-    pub price: Json<Price>,
-    pub added_at_ms: i64,
-}
-
-impl From<Row> for PriceVersion {
-    fn from(Row { version, model, effective_from, source, price, .. }: Row) -> Self {
-        Self { version, model, effective_from, source, price: price.0 }
-    }
-}
-
-/// The versions that one transaction has read, by model.
-#[derive(Default)]
-pub(crate) struct Versions(pub(super) HashMap<Label, Vec<PriceVersion>>);
 
 /// Of two versions for one day, the later one holds. A price that a person set also holds against
 /// whatever was imported before it, though that begins later.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::NaiveDate;
 use contracts::{Amount, TokenType};
+use itertools::Itertools;
 
 use super::{
     paging,
@@ -147,8 +148,7 @@ fn check_narrowing(parts: &[&Part], reading: &Reading, is_empty: bool) -> Result
     let Some(part) = parts.iter().find(|part| is_empty && !part.others.is_empty()) else {
         return Ok(());
     };
-    let found: Vec<_> =
-        others.into_iter().take(MAX_OWNERS_SHOWN).map(|name| printable(name)).collect();
+    let found = others.into_iter().take(MAX_OWNERS_SHOWN).map(|name| printable(name)).join(", ");
     let asked = [&reading.keys[..], &reading.projects].concat().join(", ");
-    Err(Error::refused(format!("{}: no row is of {asked}; it has {}", part.file, found.join(", "))))
+    Err(Error::refused(format!("{}: no row is of {asked}; it has {found}", part.file)))
 }

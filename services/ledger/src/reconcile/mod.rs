@@ -20,8 +20,8 @@ pub use result::{Reconciliation, Summary};
 use self::{compare::Comparison, ours::Ours};
 use crate::{Day, Error, Ledger, Month, Period};
 
-/// What to compare. The default is the days that the files cover.
-#[derive(Debug, Default)]
+/// What to compare. With no period, it is the days that the files cover.
+#[derive(Debug)]
 pub struct Scope {
     pub month: Option<Month>,
     pub from: Option<Day>,
@@ -36,12 +36,6 @@ pub enum Tolerance {
     Usd(Amount),
     /// Of the provider's total.
     Millionths(i64),
-}
-
-impl Default for Tolerance {
-    fn default() -> Self {
-        Self::Usd(Amount::ZERO)
-    }
 }
 
 impl FromStr for Tolerance {

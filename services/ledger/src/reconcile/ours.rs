@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use capsule::Label;
-use chrono::{DateTime, NaiveDate, Utc};
+use chrono::{DateTime, NaiveDate, Utc, serde::ts_milliseconds};
 use contracts::{Amount, DedupeKey, Price, TokenType};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use serde_with::{As, json::JsonString};
 
 use crate::{
     Day, Error, Ledger, Period, Selection,
     books::Basis,
-    calendar::instant,
-    reports::{MAX_LINES, Summed},
-    sql::{Json, Sql},
+    reports::{MAX_LINES, Summed, Within},
+    sql::Sql,
 };
 
 pub(super) struct Ours {
@@ -33,15 +34,16 @@ pub(super) struct Spent {
 }
 
 /// A leg that may have cost something, up to `reserved`. One that is still open is among them.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct UnknownLeg {
     pub dedupe_key: DedupeKey,
+    #[serde(alias = "started_at_ms", deserialize_with = "ts_milliseconds::deserialize")]
     pub started_at: DateTime<Utc>,
     pub model: Label,
     pub provider_account: Label,
     pub provider_request_id: Option<Label>,
     pub reserved: Amount,
-    #[serde(skip)]
+    #[serde(skip_serializing, deserialize_with = "As::<JsonString>::deserialize")]
     pub(super) price: Price,
 }
 
@@ -61,7 +63,7 @@ impl Ledger {
         let view = self.view(&Selection { from, to, ..Selection::default() }).await?;
         let mut sums = Vec::new();
         let keys = "started_day, provider_account, model, price_version, tier, basis";
-        self.sum_started(&view, keys, |summed: Summed<Key>| {
+        self.sum(&view, Within::Started, keys, |summed: Summed<Key>| {
             sums.push(summed);
             sums.len()
         })
@@ -86,40 +88,20 @@ impl Ledger {
     }
 
     async fn unknown_legs(&self, period: Period) -> Result<Vec<UnknownLeg>, Error> {
-        #[derive(Deserialize)]
-        struct Row {
-            dedupe_key: DedupeKey,
-            started_at_ms: i64,
-            model: Label,
-            provider_account: Label,
-            provider_request_id: Option<Label>,
-            reserved: Amount,
-            price: Json<Price>,
-        }
-
         let [start, end] = period.instants().map(|at| at.timestamp_millis());
         let select = Sql::new(
             "SELECT dedupe_key, started_at_ms, model, provider_account, provider_request_id, reserved, price
              FROM legs WHERE cost IS NULL AND started_at_ms >= $1 AND started_at_ms < $2
              ORDER BY started_at_ms, dedupe_key LIMIT $3",
         );
-        let rows: Vec<Row> =
+        let legs =
             select.number(start).number(end).number(MAX_LINES as i64 + 1).all(&self.pool).await?;
-        if rows.len() > MAX_LINES {
+        if legs.len() > MAX_LINES {
             return Err(Error::refused(format!(
                 "more than {MAX_LINES} legs have no known cost; take fewer days"
             )));
         }
-        let leg = |row: Row| UnknownLeg {
-            dedupe_key: row.dedupe_key,
-            started_at: instant(row.started_at_ms),
-            model: row.model,
-            provider_account: row.provider_account,
-            provider_request_id: row.provider_request_id,
-            reserved: row.reserved,
-            price: row.price.0,
-        };
-        Ok(rows.into_iter().map(leg).collect())
+        Ok(legs)
     }
 }
 
@@ -135,11 +117,8 @@ impl Ours {
         let used: BTreeSet<_> =
             self.spent.iter().map(|spent| &spent.account).chain(unknown).cloned().collect();
         let refuse = |what: String| {
-            let used: Vec<_> = used.iter().map(Label::as_str).collect();
-            Err(Error::refused(format!(
-                "account: {what}; the legs of these months are on {}",
-                used.join(", ")
-            )))
+            let used = used.iter().join(", ");
+            Err(Error::refused(format!("account: {what}; the legs of these months are on {used}")))
         };
         if let Some(unused) =
             given.iter().find(|account| !used.is_empty() && !used.contains(account))

@@ -5,6 +5,7 @@ use chrono::SecondsFormat;
 use futures_util::Stream;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use strum::EnumString;
 
 use super::{Selection, focus::Focus};
 use crate::{
@@ -22,8 +23,9 @@ const JOURNAL_COLUMNS: &str = "entry,day,late_for,reverses,cause,review,booked_a
     markup_percent,charges,legs,input_tokens,cache_read_tokens,cache_write_tokens,cache_write_1h_tokens,\
     output_tokens,provider_cost,provider_payable,customer_receivable,revenue,reserved,reported_cost";
 
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema, EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(ascii_case_insensitive)]
 pub enum Export {
     Journal,
     Focus,
@@ -70,7 +72,7 @@ impl Ledger {
 }
 
 fn write_entry(csv: &mut Csv, entry: &Entry) {
-    let booking = &entry.booking;
+    let (booking, plan) = (&entry.booking, entry.booking.plan);
     csv.plain(entry.entry).plain(entry.day).maybe(entry.late_for).maybe(entry.reverses);
     csv.plain(word(entry.cause)).text(entry.review.as_deref().unwrap_or_default());
     csv.plain(instant(entry.booked_at_ms).to_rfc3339_opts(SecondsFormat::Millis, true));
@@ -80,8 +82,8 @@ fn write_entry(csv: &mut Csv, entry: &Entry) {
         .text(booking.model.as_str())
         .text(booking.provider_account.as_str());
     csv.plain(word(booking.outcome)).plain(word(booking.basis)).plain(word(booking.waste));
-    csv.plain(booking.price_version).plain(booking.tier).plain(booking.markup_percent.percent());
-    csv.plain(word(booking.charges)).plain(booking.legs);
+    csv.plain(booking.price_version).plain(booking.tier).plain(plan.markup_percent.percent());
+    csv.plain(word(plan.charges)).plain(booking.legs);
     for (_, count) in booking.tokens.by_type() {
         csv.maybe(booking.provider_cost.map(|_| count));
     }

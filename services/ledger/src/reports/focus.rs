@@ -44,7 +44,7 @@ impl Focus {
     pub fn write(&self, csv: &mut Csv, entry: &Entry) -> Result<(), Error> {
         let booking = &entry.booking;
         let price = self.prices.get(&booking.price_version).ok_or(sqlx::Error::RowNotFound)?;
-        let (plan, model, month) = (booking.plan(), booking.model.as_str(), Month::of(entry.day));
+        let (plan, model, month) = (booking.plan, booking.model.as_str(), Month::of(entry.day));
         let periods = [month.days(), Period::from(booking.started_day)].map(Period::instants);
         let periods =
             periods.map(|ends| ends.map(|at| at.to_rfc3339_opts(SecondsFormat::Secs, true)));

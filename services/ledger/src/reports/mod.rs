@@ -10,11 +10,12 @@ mod sums;
 pub use export::Export;
 pub use report::{Dimension, Grouping, Report};
 pub use statement::Statements;
-pub(crate) use sums::{MAX_LINES, Summed};
+pub(crate) use sums::{MAX_LINES, Summed, Within};
 
 use capsule::Label;
 use chrono::NaiveDate;
 use contracts::Sight;
+use schemars::JsonSchema;
 
 use crate::{
     Error, Ledger,
@@ -23,13 +24,14 @@ use crate::{
 };
 
 /// Which entries to read, as a person asks for them. The default is this month, for everyone.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, JsonSchema)]
 pub struct Selection {
     pub month: Option<Month>,
     pub from: Option<Day>,
     pub to: Option<Day>,
     pub tenant: Option<Label>,
     pub principal: Option<Label>,
+    #[schemars(skip)]
     pub sight: Sight,
 }
 

@@ -3,10 +3,13 @@
 use std::{collections::BTreeMap, str::FromStr};
 
 use contracts::{Amount, Sight, Tokens};
+use itertools::Itertools;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_with::DeserializeFromStr;
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
-use super::{Selection, Summed};
+use super::{Selection, Summed, Within};
 use crate::{
     Error, Ledger,
     books::{Basis, Terms, Waste},
@@ -15,8 +18,10 @@ use crate::{
     table::{Column, Document, Table},
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+// Each is also a column of the journal.
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema, EnumString, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Dimension {
     Tenant,
     Principal,
@@ -29,28 +34,8 @@ pub enum Dimension {
     LateFor,
 }
 
-/// Each is also a column of the journal.
-const DIMENSIONS: [(&str, Dimension); 9] = [
-    ("tenant", Dimension::Tenant),
-    ("principal", Dimension::Principal),
-    ("model", Dimension::Model),
-    ("route", Dimension::Route),
-    ("role", Dimension::Role),
-    ("outcome", Dimension::Outcome),
-    ("day", Dimension::Day),
-    ("provider_account", Dimension::ProviderAccount),
-    ("late_for", Dimension::LateFor),
-];
-
-impl Dimension {
-    fn name(self) -> &'static str {
-        DIMENSIONS[self as usize].0
-    }
-}
-
 /// Written as names with commas between. The default is `tenant`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, Serialize, DeserializeFromStr)]
 pub struct Grouping(pub Vec<Dimension>);
 
 impl Default for Grouping {
@@ -63,25 +48,10 @@ impl FromStr for Grouping {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut dimensions = Vec::new();
-        for asked in text.split(',').map(str::trim) {
-            let found = DIMENSIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(asked));
-            let names = || DIMENSIONS.map(|(name, _)| name).join(", ");
-            let (_, dimension) =
-                found.ok_or_else(|| format!("write one or more of {}", names()))?;
-            if !dimensions.contains(dimension) {
-                dimensions.push(*dimension);
-            }
-        }
-        Ok(Self(dimensions))
-    }
-}
-
-impl TryFrom<String> for Grouping {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
+        let asked: Result<Vec<Dimension>, _> =
+            text.split(',').map(|name| name.trim().parse()).collect();
+        let help = |_| format!("write one or more of {}", Dimension::VARIANTS.join(", "));
+        Ok(Self(asked.map_err(help)?.into_iter().unique_by(|it| *it as u8).collect()))
     }
 }
 
@@ -116,9 +86,7 @@ struct Group(Vec<(&'static str, Option<String>)>);
 
 impl Serialize for Group {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(Some(self.0.len()))?;
-        self.0.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
-        map.end()
+        serializer.collect_map(self.0.iter().cloned())
     }
 }
 
@@ -159,7 +127,7 @@ struct Key {
 
 impl Key {
     fn get(&self, dimension: Dimension) -> Option<String> {
-        self.dimensions.get(dimension.name())?.as_str().map(str::to_owned)
+        self.dimensions.get::<str>(dimension.into())?.as_str().map(str::to_owned)
     }
 }
 
@@ -167,7 +135,7 @@ impl Figures {
     fn add(&mut self, summed: &Summed<Key>) {
         let cost = summed.provider_cost;
         self.legs += summed.legs;
-        self.tokens = self.tokens.plus(1, summed.tokens);
+        self.tokens += summed.tokens;
         self.unknown_reserved += summed.reserved;
         self.reported_cost += summed.reported_cost;
         self.charged += summed.customer_receivable;
@@ -193,18 +161,17 @@ impl Figures {
 
 impl Ledger {
     pub async fn report(&self, selection: &Selection, by: Grouping) -> Result<Report, Error> {
-        if let Some(hidden) = by.0.iter().find(|it| !selection.sight.shows(it.name())) {
-            return Err(Error::refused(format!("by: this key may not see {}", hidden.name())));
+        let names = by.0.iter().map(<&str>::from);
+        if let Some(hidden) = names.clone().find(|name| !selection.sight.shows(name)) {
+            return Err(Error::refused(format!("by: this key may not see {hidden}")));
         }
         let view = self.view(selection).await?;
         let (mut groups, mut total) = (BTreeMap::<Group, Figures>::new(), Figures::default());
         let group = |value: &dyn Fn(Dimension) -> Option<String>| {
-            Group(by.0.iter().map(|dimension| (dimension.name(), value(*dimension))).collect())
+            Group(by.0.iter().map(|dimension| (dimension.into(), value(*dimension))).collect())
         };
-        let asked = by.0.iter().filter(|dimension| **dimension != Dimension::LateFor);
-        let keys: Vec<_> =
-            asked.map(|dimension| dimension.name()).chain(["basis", "waste", "late_for"]).collect();
-        self.sum_booked(&view, &keys.join(", "), |summed: Summed<Key>| {
+        let keys = names.chain(["basis", "waste", "late_for"]).unique().join(", ");
+        self.sum(&view, Within::Booked, &keys, |summed: Summed<Key>| {
             groups.entry(group(&|dimension| summed.key.get(dimension))).or_default().add(&summed);
             total.add(&summed);
             groups.len()
@@ -272,7 +239,7 @@ impl Document for Report {
                        invalid_cost stale_cost late_cost reported_cost charged";
         let mut table = Table::new(self.columns(figures.split(' ')), &self.data);
         let label = Group(
-            self.by.0.iter().take(1).map(|first| (first.name(), Some("Total".into()))).collect(),
+            self.by.0.iter().take(1).map(|first| (first.into(), Some("Total".into()))).collect(),
         );
         table.push(&Line { group: label, figures: self.total.clone() });
         title + &table.without_zeros(&always).text()
@@ -281,7 +248,7 @@ impl Document for Report {
 
 impl Report {
     fn columns(&self, figures: impl Iterator<Item = &'static str>) -> Vec<Column> {
-        let groups = self.by.0.iter().map(|dimension| Column::Text(dimension.name()));
+        let groups = self.by.0.iter().map(|dimension| Column::Text(dimension.into()));
         groups.chain(figures.filter(|name| self.sight.shows(name)).map(Column::Number)).collect()
     }
 }

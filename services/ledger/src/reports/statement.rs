@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Selection, Summed};
+use super::{Selection, Summed, Within};
 use crate::{
     Error, Ledger,
     books::Basis,
@@ -93,7 +93,7 @@ impl Figures {
             self.unknown_legs += summed.legs;
         } else {
             self.charged_legs += summed.legs;
-            self.tokens = self.tokens.plus(1, summed.tokens);
+            self.tokens += summed.tokens;
             self.amount += summed.customer_receivable;
             if *basis == Basis::Estimated {
                 self.estimated_amount += summed.customer_receivable;
@@ -114,7 +114,7 @@ impl Ledger {
             view.tenant.iter().map(|tenant| (tenant.clone(), BTreeMap::new())).collect();
         let mut lines = 0;
         let keys = "tenant, late_for, principal, model, markup_percent, charges, outcome, basis";
-        self.sum_booked(&view, keys, |mut summed: Summed<Key>| {
+        self.sum(&view, Within::Booked, keys, |mut summed: Summed<Key>| {
             summed.key.item.markup_percent.take_if(|_| !self.config.shows_cost(&summed.key.tenant));
             let items = tenants.entry(summed.key.tenant.clone()).or_default();
             lines += usize::from(!items.contains_key(&summed.key.item));

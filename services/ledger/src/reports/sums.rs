@@ -25,6 +25,13 @@ const COUNTS: [&str; 6] = [
 ];
 const AMOUNTS: [&str; 4] = ["provider_cost", "customer_receivable", "reserved", "reported_cost"];
 
+/// What puts an entry in a period.
+pub(crate) enum Within {
+    Booked,
+    /// Its leg started in it, wherever it is booked.
+    Started,
+}
+
 /// The entries that have the same `Key`, net of reversals.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Summed<Key> {
@@ -44,36 +51,22 @@ pub(crate) struct Summed<Key> {
 }
 
 impl Ledger {
-    /// Gives `add` the sums of the entries that are booked in the view, by `keys`. One key may come
+    /// Gives `add` the sums of the entries that are `within` the view, by `keys`. One key may come
     /// more than once. `add` returns how many lines it has made of them so far.
-    pub(crate) async fn sum_booked<Key: DeserializeOwned>(
+    pub(crate) async fn sum<Key: DeserializeOwned>(
         &self,
         view: &View,
+        within: Within,
         keys: &str,
-        add: impl FnMut(Summed<Key>) -> usize,
-    ) -> Result<(), Error> {
-        self.sum(view, keys, "day BETWEEN $1 AND $2", add).await
-    }
-
-    /// The same for the entries of legs that started in the view, wherever they are booked.
-    pub(crate) async fn sum_started<Key: DeserializeOwned>(
-        &self,
-        view: &View,
-        keys: &str,
-        add: impl FnMut(Summed<Key>) -> usize,
-    ) -> Result<(), Error> {
-        let started = "(late_for IS NULL AND day BETWEEN $1 AND $2 \
-                       OR late_for IS NOT NULL AND started_day BETWEEN $1 AND $2)";
-        self.sum(view, keys, started, add).await
-    }
-
-    async fn sum<Key: DeserializeOwned>(
-        &self,
-        view: &View,
-        keys: &str,
-        within: &str,
         mut add: impl FnMut(Summed<Key>) -> usize,
     ) -> Result<(), Error> {
+        let within = match within {
+            Within::Booked => "day BETWEEN $1 AND $2",
+            Within::Started => {
+                "(late_for IS NULL AND day BETWEEN $1 AND $2 \
+                 OR late_for IS NOT NULL AND started_day BETWEEN $1 AND $2)"
+            }
+        };
         let counts = COUNTS.map(|name| format!("CAST(sum({name}) AS BIGINT) AS {name}")).join(", ");
         let amounts =
             AMOUNTS.map(|name| format!("{} AS {name}", self.dialect.sum(name))).join(", ");

@@ -15,12 +15,13 @@ use std::{
 use chrono::NaiveDateTime;
 use contracts::{Amount, TokenType};
 pub use dates::DateOrder;
+use derive_more::AddAssign;
 pub use map::Map;
 pub use numbers::DecimalMark;
 pub(super) use rows::half_of_place;
 use serde::Serialize;
 
-use self::{map::PROVIDERS, pages::Content};
+use self::map::PROVIDERS;
 use crate::{Error, Period};
 
 /// How to read reports, and which of their rows.
@@ -64,20 +65,12 @@ pub(super) struct Slot {
     pub project: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, AddAssign)]
 pub(super) struct Figure {
     pub value: Amount,
     /// How far rounding, by the provider or a float, can have moved it.
     pub slack: Amount,
     pub rows: i64,
-}
-
-impl std::ops::AddAssign for Figure {
-    fn add_assign(&mut self, other: Self) {
-        self.value += other.value;
-        self.slack += other.slack;
-        self.rows += other.rows;
-    }
 }
 
 /// Two parts that have the same day in different layouts would count it twice.
@@ -144,21 +137,9 @@ impl Reading {
         }
         if start.trim_start_matches(|c: char| c == '[' || c.is_whitespace()).starts_with(['{', ']'])
         {
-            return pages::read(text)?.into_iter().map(|page| self.page(page)).collect();
+            return pages::read(text, self);
         }
         let maps = Some(&self.map).filter(|map| map.reads_files()).into_iter().chain(&*PROVIDERS);
         Ok(vec![rows::read(&sheet::read(text, &maps.collect::<Vec<_>>())?, self)?])
-    }
-
-    fn page(&self, page: pages::Page) -> Result<Part, String> {
-        let part = match page.content {
-            Content::Sheet(sheet) => rows::read(&sheet, self)?,
-            Content::Blank { provider, starts } => {
-                let mut part = Part { provider: provider.into(), ..Part::default() };
-                starts.into_iter().for_each(|start| part.covers(start));
-                part
-            }
-        };
-        Ok(Part { has_more: page.has_more, span: page.span, ..part })
     }
 }

@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    dates,
+    Part, Reading, dates,
     map::PROVIDERS,
+    rows,
     sheet::{MAX_ROW_BYTES, MAX_ROWS, Sheet, too_many_rows},
 };
 use crate::table::printable;
@@ -60,23 +61,8 @@ impl Bucket<'_> {
     }
 }
 
-pub(super) struct Page {
-    pub has_more: bool,
-    pub span: Option<Range<NaiveDateTime>>,
-    pub content: Content,
-}
-
-pub(super) enum Content {
-    Sheet(Sheet<'static>),
-    /// With no result, it does not say whether it is of usage or of cost.
-    Blank {
-        provider: &'static str,
-        starts: Vec<NaiveDateTime>,
-    },
-}
-
 /// One page, several in a row, or a list of them.
-pub(super) fn read(text: &str) -> Result<Vec<Page>, String> {
+pub(super) fn read(text: &str, reading: &Reading) -> Result<Vec<Part>, String> {
     if text.bytes().filter(|byte| *byte == b'{').count() > MAX_ROWS {
         return Err(too_many_rows());
     }
@@ -90,13 +76,13 @@ pub(super) fn read(text: &str) -> Result<Vec<Page>, String> {
         }
         None => format!("it is not a provider's usage or cost report in JSON: {error}"),
     })?;
-    pages
-        .iter()
-        .map(|page| {
-            let (has_more, span) = (page.has_more == Some(true), span(&page.data));
-            Ok(Page { has_more, span, content: content(&page.data)? })
-        })
-        .collect()
+    pages.iter().map(|page| part(page, reading)).collect()
+}
+
+fn part(Written { data, has_more }: &Written<'_>, reading: &Reading) -> Result<Part, String> {
+    let is_blank = data.iter().all(|bucket| bucket.results.is_empty());
+    let part = if is_blank { blank(data) } else { rows::read(&sheet(data)?, reading)? };
+    Ok(Part { has_more: *has_more == Some(true), span: span(data), ..part })
 }
 
 fn providers_error(text: &str) -> Option<String> {
@@ -111,15 +97,16 @@ fn span(buckets: &[Bucket<'_>]) -> Option<Range<NaiveDateTime>> {
     Some(start..buckets.iter().try_fold(start, next)?)
 }
 
-fn content(buckets: &[Bucket<'_>]) -> Result<Content, String> {
-    if buckets.iter().all(|bucket| bucket.results.is_empty()) {
-        let is_openai = buckets.iter().any(|bucket| bucket.start_time.is_some());
-        let provider = if is_openai { "openai" } else { "anthropic" };
-        return Ok(Content::Blank {
-            provider,
-            starts: buckets.iter().filter_map(Bucket::start).collect(),
-        });
-    }
+/// With no result, a page does not say whether it is of usage or of cost.
+fn blank(buckets: &[Bucket<'_>]) -> Part {
+    let is_openai = buckets.iter().any(|bucket| bucket.start_time.is_some());
+    let provider = if is_openai { "openai" } else { "anthropic" };
+    let mut part = Part { provider: provider.into(), ..Part::default() };
+    buckets.iter().filter_map(Bucket::start).for_each(|start| part.covers(start));
+    part
+}
+
+fn sheet(buckets: &[Bucket<'_>]) -> Result<Sheet<'static>, String> {
     let (mut header, mut rows, blank) = (Vec::new(), Vec::new(), [Unread("{}")]);
     for (bucket, number) in buckets.iter().zip(1..) {
         let Bucket { start_time, end_time, starting_at, ending_at, .. } = *bucket;
@@ -138,7 +125,7 @@ fn content(buckets: &[Bucket<'_>]) -> Result<Content, String> {
     }
     let found = PROVIDERS.iter().find_map(|map| Some((map, map.find(&header).ok()?)));
     let (map, columns) = found.ok_or("its results have neither token counts nor amounts")?;
-    Ok(Content::Sheet(Sheet { map, header, columns, rows, separator: None }))
+    Ok(Sheet { map, header, columns, rows, separator: None })
 }
 
 fn flattened<'a>((name, value): (&String, &&'a RawValue)) -> Vec<(String, &'a RawValue)> {

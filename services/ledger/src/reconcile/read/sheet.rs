@@ -3,6 +3,7 @@
 use std::io::{Read, Take};
 
 use csv::{Reader, ReaderBuilder, StringRecord, Trim};
+use itertools::Itertools;
 
 use super::map::{COUNTS, Columns, Field, Map, plain};
 
@@ -105,7 +106,8 @@ impl Iterator for Rows<'_> {
 }
 
 pub(super) fn read<'a>(text: &str, maps: &[&'a Map]) -> Result<Sheet<'a>, String> {
-    let mut closest: Option<(usize, Vec<String>)> = None;
+    // The header that has most of a map's columns, with what it lacks.
+    let mut closest = (0, Vec::new());
     for separator in SEPARATORS {
         let mut builder = ReaderBuilder::new();
         builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
@@ -125,11 +127,8 @@ pub(super) fn read<'a>(text: &str, maps: &[&'a Map]) -> Result<Sheet<'a>, String
                         };
                         return with_rows(sheet, text, records);
                     }
-                    Err(lacking)
-                        if map.has_without(&lacking)
-                            > closest.as_ref().map_or(0, |found| found.0) =>
-                    {
-                        closest = Some((map.has_without(&lacking), lacking));
+                    Err(lacking) if map.has_without(&lacking) > closest.0 => {
+                        closest = (map.has_without(&lacking), lacking);
                     }
                     Err(_) => {}
                 }
@@ -137,11 +136,11 @@ pub(super) fn read<'a>(text: &str, maps: &[&'a Map]) -> Result<Sheet<'a>, String
         }
     }
     Err(match closest {
-        Some((_, lacking)) => format!(
+        (1.., lacking) => format!(
             "its header has no column {}; export it again, or name its columns with --map",
             lacking.join(", ")
         ),
-        None => "it has no header of a usage or cost report; name its columns with --map".into(),
+        _ => "it has no header of a usage or cost report; name its columns with --map".into(),
     })
 }
 
@@ -159,9 +158,7 @@ fn with_rows<'a>(mut sheet: Sheet<'a>, text: &str, records: Rows<'_>) -> Result<
             return Err(format!("its header has {name} twice; remove one of them"));
         }
     }
-    let mut used: Vec<_> = sheet.columns.values().flatten().copied().collect();
-    used.sort_unstable();
-    used.dedup();
+    let used: Vec<_> = sheet.columns.values().flatten().copied().sorted().dedup().collect();
     for row in records {
         let row = row?;
         let line = line_of(&row, text);
