@@ -1,19 +1,12 @@
 //! One caller at the store: which branches it may see, and a branch as it stands.
 
-use std::sync::Arc;
-
 use axum::http::StatusCode;
-use capsule::{BranchBinding, Capsule, Corrupt, Keyring, Label, Owner};
-use config::Config;
+use capsule::{BranchBinding, Capsule, Label, Owner};
 use lineage::{Cause, Entry, Event};
-use queue::Queue;
-use runtime::{
-    admin::{Caller, Peer},
-    server::Tasks,
-};
+use runtime::admin::Caller;
 use store::{Branch, Card, ChatAt, Scope, Store};
 
-use crate::{EraseWaiting, fault::Fault};
+use crate::{Console, fault::Fault};
 
 /// The start of an id is looked for among this many of the caller's latest branches.
 const MAX_SEARCHED: usize = 10_000;
@@ -21,13 +14,9 @@ const MIN_DIGITS: usize = 4;
 
 #[derive(Clone)]
 pub(crate) struct Desk {
-    pub config: Arc<Config>,
+    pub console: Console,
+    /// The console's, without which there is no desk.
     pub store: Store,
-    pub ledger: Option<Peer>,
-    pub queue: Option<Queue>,
-    pub keys: Option<Arc<Keyring>>,
-    pub tasks: Tasks,
-    pub erase_waiting: Option<EraseWaiting>,
     pub caller: Caller,
 }
 
@@ -52,13 +41,8 @@ impl Opened {
     }
 
     pub fn capsule(&self, revision: u32) -> Result<Capsule, Fault> {
-        self.entry(revision)?;
-        Ok(self
-            .branch
-            .log
-            .capsule(revision)
-            .unwrap_or(Err(Corrupt::Digest))
-            .map_err(store::Error::from)?)
+        let capsule = self.entry(revision)?.patch.confirm(self.branch.log.contents(revision));
+        Ok(capsule.map_err(store::Error::from)?)
     }
 }
 
@@ -66,11 +50,11 @@ impl Desk {
     /// What was asked for, within what the key may see.
     pub fn scope(&self, tenant: Option<Label>, principal: Option<Label>) -> Result<Scope, Fault> {
         let (tenant, principal) = (self.caller.tenant(tenant)?, self.caller.principal(principal)?);
-        let only_tenant = || self.config.tenants.is_empty().then(|| Owner::local().tenant);
+        let only_tenant = || self.console.config.tenants.is_empty().then(|| Owner::local().tenant);
         match (tenant, principal) {
             (tenant, Some(principal)) => match tenant.or_else(only_tenant) {
                 Some(tenant) => Ok(Scope::Owner(Owner { tenant, principal })),
-                None => Err(Fault::new(StatusCode::BAD_REQUEST, "principal: name its tenant too")),
+                None => Err(Fault::refused("principal: name its tenant too")),
             },
             (Some(tenant), None) => Ok(Scope::Tenant(tenant)),
             (None, None) => Ok(Scope::All),
@@ -81,12 +65,11 @@ impl Desk {
     pub fn owner(&self, tenant: Option<Label>, principal: Option<Label>) -> Result<Owner, Fault> {
         match self.scope(tenant, principal)? {
             Scope::Owner(owner) => Ok(owner),
-            Scope::All if self.config.tenants.is_empty() => Ok(Owner::local()),
-            Scope::Tenant(tenant) if self.config.tenants.is_empty() => {
+            Scope::All if self.console.config.tenants.is_empty() => Ok(Owner::local()),
+            Scope::Tenant(tenant) if self.console.config.tenants.is_empty() => {
                 Ok(Owner { tenant, ..Owner::local() })
             }
-            _ => Err(Fault::new(
-                StatusCode::BAD_REQUEST,
+            _ => Err(Fault::refused(
                 "say whose branch is meant: name it, or give a tenant and a principal",
             )),
         }
@@ -115,7 +98,7 @@ impl Desk {
                 let first = found.next().ok_or(Fault::missing("branch"))?;
                 if found.next().is_some() {
                     let why = "several branches start with those digits; give more of the id";
-                    return Err(Fault::new(StatusCode::BAD_REQUEST, why));
+                    return Err(Fault::refused(why));
                 }
                 first
             }

@@ -5,10 +5,12 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+use derive_more::{From, Into};
 use runtime::admin::Refusal;
 
 /// A refusal that the store's errors can become too.
-#[derive(Debug)]
+#[derive(Debug, From, Into)]
+#[from(Refusal, JsonRejection, PathRejection, QueryRejection)]
 pub(crate) struct Fault(Refusal);
 
 impl Fault {
@@ -21,6 +23,14 @@ impl Fault {
         Self::new(StatusCode::NOT_FOUND, format!("there is no such {what}"))
     }
 
+    pub fn refused(why: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, why)
+    }
+
+    pub fn conflict(why: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, why)
+    }
+
     pub fn unfit(why: impl Into<String>) -> Self {
         Self::new(StatusCode::UNPROCESSABLE_ENTITY, why)
     }
@@ -29,36 +39,18 @@ impl Fault {
 impl From<store::Error> for Fault {
     fn from(error: store::Error) -> Self {
         if matches!(error, store::Error::Corrupt(_) | store::Error::Unreadable) {
-            return Self::new(
-                StatusCode::CONFLICT,
-                format!("the branch cannot be read: {error}; `erase` clears it"),
-            );
+            return Self::conflict(format!(
+                "the branch cannot be read: {error}; `erase` clears it"
+            ));
         }
         if matches!(error, store::Error::Lost) {
-            return Self::new(StatusCode::CONFLICT, "the branch keeps changing; try again");
+            return Self::conflict("the branch keeps changing; try again");
         }
         tracing::error!(%error, "could not answer");
         Self::new(
             StatusCode::SERVICE_UNAVAILABLE,
             "the store is not available; `carryover doctor` may say why",
         )
-    }
-}
-
-macro_rules! from_refusals {
-    ($($refusal:ty),*) => {$(
-        impl From<$refusal> for Fault {
-            fn from(refusal: $refusal) -> Self {
-                Self(refusal.into())
-            }
-        }
-    )*};
-}
-from_refusals!(Refusal, JsonRejection, PathRejection, QueryRejection);
-
-impl From<Fault> for Refusal {
-    fn from(Fault(refusal): Fault) -> Self {
-        refusal
     }
 }
 

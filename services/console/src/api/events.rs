@@ -63,8 +63,7 @@ pub(super) async fn of_all(
 }
 
 fn last_id<T: std::str::FromStr>(headers: &HeaderMap) -> Result<Option<T>, Fault> {
-    let refused =
-        || Fault::new(StatusCode::BAD_REQUEST, "Last-Event-ID: send an id of this stream");
+    let refused = || Fault::refused("Last-Event-ID: send an id of this stream");
     let sent = headers.get("last-event-id").filter(|id| !id.is_empty());
     sent.map(|id| id.to_str().ok().and_then(|id| id.parse().ok()).ok_or_else(refused)).transpose()
 }
@@ -74,7 +73,7 @@ async fn follow(desk: Desk, mut feed: Feed, seconds: Option<u32>) -> Result<Resp
     let seconds = seconds.unwrap_or(MAX_STREAM_SECONDS);
     if seconds > MAX_STREAM_SECONDS {
         let why = format!("seconds: must be at most {MAX_STREAM_SECONDS}");
-        return Err(Fault::new(StatusCode::BAD_REQUEST, why));
+        return Err(Fault::refused(why));
     }
     let slot = STREAMS.try_acquire().map_err(|_| {
         let why = format!("{MAX_STREAMS} streams are open here; follow many chats with one");
@@ -88,7 +87,7 @@ async fn follow(desk: Desk, mut feed: Feed, seconds: Option<u32>) -> Result<Resp
             for event in news {
                 yield Ok::<_, Infallible>(event);
             }
-            if Instant::now() >= until || desk.tasks.stopping.is_cancelled() {
+            if Instant::now() >= until || desk.console.tasks.stopping.is_cancelled() {
                 break;
             }
             sleep(LOOK_EVERY).await;

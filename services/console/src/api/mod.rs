@@ -126,11 +126,10 @@ impl FromRequestParts<Console> for Desk {
     type Rejection = Fault;
 
     async fn from_request_parts(request: &mut Parts, console: &Console) -> Result<Self, Fault> {
-        let Console { config, store, ledger, queue, keys, tasks, erase_waiting } = console.clone();
         let elsewhere =
             || Fault::new(StatusCode::NOT_FOUND, "branches are on a gateway's admin listener");
         let caller = request.extensions.remove::<Caller>().expect("every route has a guard");
-        let store = store.ok_or_else(elsewhere)?;
-        Ok(Self { config, store, ledger, queue, keys, tasks, erase_waiting, caller })
+        let store = console.store.clone().ok_or_else(elsewhere)?;
+        Ok(Self { console: console.clone(), store, caller })
     }
 }

@@ -1,6 +1,6 @@
 //! The routes that change nothing.
 
-use axum::{Json, http::StatusCode};
+use axum::Json;
 use capsule::{FactId, Owner};
 use contracts::Page;
 use runtime::admin::{Asked, Named};
@@ -75,11 +75,11 @@ pub(super) async fn chat(desk: Desk, branch: Named<String>) -> Answer<ChatFacts>
 pub(super) async fn chat_of_session(desk: Desk, query: Asked<OfSession>) -> Answer<ChatFacts> {
     let OfSession { session, tenant, principal } = query?.0;
     if session.is_empty() {
-        return Err(Fault::new(StatusCode::BAD_REQUEST, "session: must not be empty"));
+        return Err(Fault::refused("session: must not be empty"));
     }
     let owner = desk.owner(tenant, principal)?;
     // A misspelt one would look like a chat that is never compacted.
-    if owner != Owner::local() && desk.config.tenant(&owner.tenant).is_none() {
+    if owner != Owner::local() && desk.console.config.tenant(&owner.tenant).is_none() {
         return Err(Fault::missing("tenant"));
     }
     let binding = owner.bind(&contracts::declared_ids(&session));

@@ -1,6 +1,10 @@
 //! The routes that change a branch, or erase.
 
-use axum::Json;
+use axum::{
+    Json,
+    extract::{FromRequestParts, Path, Query},
+    http::request::Parts,
+};
 use runtime::admin::{Asked, Named, Sent, finish};
 
 use super::Answer;
@@ -13,44 +17,30 @@ use crate::{
     },
 };
 
-fn target(branch: String, condition: Asked<Condition>) -> Result<Target, Fault> {
-    Ok(Target { branch, if_revision: condition?.if_revision })
+impl<S: Send + Sync> FromRequestParts<S> for Target {
+    type Rejection = Fault;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Fault> {
+        let Path(branch) = Path::from_request_parts(request, state).await?;
+        let Query(Condition { if_revision }) = Query::try_from_uri(&request.uri)?;
+        Ok(Self { branch, if_revision })
+    }
 }
 
-pub(super) async fn remember(
-    desk: Desk,
-    branch: Named<String>,
-    condition: Asked<Condition>,
-    body: Sent<Remember>,
-) -> Answer<Edited> {
-    desk.remember(target(branch?.0, condition)?, body?.0).await.map(Json)
+pub(super) async fn remember(desk: Desk, target: Target, body: Sent<Remember>) -> Answer<Edited> {
+    desk.remember(target, body?.0).await.map(Json)
 }
 
-pub(super) async fn forget(
-    desk: Desk,
-    branch: Named<String>,
-    condition: Asked<Condition>,
-    body: Sent<Forget>,
-) -> Answer<Edited> {
-    desk.forget(target(branch?.0, condition)?, body?.fact).await.map(Json)
+pub(super) async fn forget(desk: Desk, target: Target, body: Sent<Forget>) -> Answer<Edited> {
+    desk.forget(target, body?.fact).await.map(Json)
 }
 
-pub(super) async fn restore(
-    desk: Desk,
-    branch: Named<String>,
-    condition: Asked<Condition>,
-    body: Sent<Restore>,
-) -> Answer<Edited> {
-    desk.restore(target(branch?.0, condition)?, body?.revision).await.map(Json)
+pub(super) async fn restore(desk: Desk, target: Target, body: Sent<Restore>) -> Answer<Edited> {
+    desk.restore(target, body?.revision).await.map(Json)
 }
 
-pub(super) async fn import(
-    desk: Desk,
-    branch: Named<String>,
-    condition: Asked<Condition>,
-    body: Sent<Bundle>,
-) -> Answer<Edited> {
-    desk.import(target(branch?.0, condition)?, body?.0).await.map(Json)
+pub(super) async fn import(desk: Desk, target: Target, body: Sent<Bundle>) -> Answer<Edited> {
+    desk.import(target, body?.0).await.map(Json)
 }
 
 pub(super) async fn compact(desk: Desk, branch: Named<String>) -> Answer<ChatFacts> {

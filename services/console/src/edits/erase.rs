@@ -38,7 +38,7 @@ impl Desk {
     }
 
     async fn erase_what_waits(&self, session: Option<Label>) {
-        if let Some(erase) = self.erase_waiting.clone() {
+        if let Some(erase) = self.console.erase_waiting.clone() {
             compute(move || erase(session.as_ref().map(Label::as_str))).await;
         }
     }

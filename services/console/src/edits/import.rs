@@ -20,7 +20,7 @@ impl Desk {
         let Bundle { owner, capsule, forgotten, .. } = bundle;
         let capsule = checked(capsule)?;
         let (card, is_new) = self.destination(&target.branch, owner, &capsule).await?;
-        let redactor = self.config.policy(&card.owner.tenant).redactor;
+        let redactor = self.console.config.policy(&card.owner.tenant).redactor;
         let mut facts = Vec::from_iter(capsule.contents().active());
         facts.sort_by_key(|fact| fact.evidence.position);
         let offered: Vec<_> = facts.iter().map(|fact| Told::again(fact, &redactor)).collect();
@@ -68,8 +68,8 @@ impl Desk {
         if !may_create || self.store.card(binding).await?.is_some() {
             return Ok((self.find(name).await?, false));
         }
-        let is_local = self.config.tenants.is_empty() && owner == Owner::local();
-        if !is_local && self.config.tenant(&owner.tenant).is_none() {
+        let is_local = self.console.config.tenants.is_empty() && owner == Owner::local();
+        if !is_local && self.console.config.tenant(&owner.tenant).is_none() {
             let tenant = owner.tenant.as_str();
             return Err(Fault::unfit(format!(
                 "tenant: there is no {tenant:?} here; import it into a branch that exists"

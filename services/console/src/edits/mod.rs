@@ -4,7 +4,6 @@ mod erase;
 mod import;
 mod tasks;
 
-use axum::http::StatusCode;
 use capsule::{Capsule, Contents, FactId, Position, Told};
 use lineage::{Cause, Forgotten, diff, lines};
 use store::Card;
@@ -44,7 +43,7 @@ impl Desk {
         Remember { text, kind }: Remember,
     ) -> Result<Edited, Fault> {
         let card = self.find(&target.branch).await?;
-        let policy = self.config.policy(&card.owner.tenant);
+        let policy = self.console.config.policy(&card.owner.tenant);
         let told = Told::new(kind, &text, &policy.redactor)
             .map_err(|why| Fault::unfit(format!("text: {why}")))?;
         self.edit(card, target.if_revision, Cause::Remembered, |opened, base| {
@@ -106,7 +105,8 @@ impl Desk {
         cause: Cause,
         change: impl Fn(&mut Opened, &Capsule) -> Result<Wanted, Fault>,
     ) -> Result<Edited, Fault> {
-        let (branch, budget) = (card.binding, self.config.policy(&card.owner.tenant).budget);
+        let (branch, budget) =
+            (card.binding, self.console.config.policy(&card.owner.tenant).budget);
         store::retry(|| async {
             let mut opened = self.open(card.clone()).await?;
             let (current, graves) = (opened.current, opened.branch.forgotten.clone());
@@ -114,7 +114,7 @@ impl Desk {
                 let why = format!(
                     "the branch is at revision {current}, not {expected}; look at it again"
                 );
-                return Err(Fault::new(StatusCode::CONFLICT, why));
+                return Err(Fault::conflict(why));
             }
             let base = &opened.capsule(current)?;
             let stored = self.store.look_at(base.boundary()).await?;

@@ -1,6 +1,5 @@
 //! Asks for a chat's compaction, approves it, or cancels it.
 
-use axum::http::StatusCode;
 use chrono::Utc;
 use config::Policy;
 use contracts::TaskId;
@@ -50,12 +49,12 @@ impl Desk {
         step: impl Fn(&mut Chat, &Policy) -> Result<(), String>,
     ) -> Result<ChatFacts, Fault> {
         let at = self.chat(branch).await?;
-        let policy = self.config.policy(&at.owner.tenant);
+        let policy = self.console.config.policy(&at.owner.tenant);
         let Changed { answer, queued, .. } = at.change(|chat| step(chat, &policy)).await?;
-        answer.map_err(|why| Fault::new(StatusCode::CONFLICT, why))?;
+        answer.map_err(Fault::conflict)?;
         tracing::info!(branch = %at.binding, by = self.caller.name, "a compaction was {action}");
         if let Some(task) = queued {
-            window::chat::publish(&at, task, self.queue.as_ref()).await?;
+            window::chat::publish(&at, task, self.console.queue.as_ref()).await?;
         }
         self.chat_facts(&at).await
     }

@@ -22,17 +22,15 @@ const BYTES_PER_TOKEN: u32 = 4;
 impl Desk {
     /// The last used first. A branch that is used during a walk moves to the front, and is missed.
     pub async fn branches(&self, asked: Listing) -> Result<Page<BranchSummary>, Fault> {
-        let refused = |why: String| Fault::new(StatusCode::BAD_REQUEST, why);
-        let limit = Some(asked.limit.unwrap_or(DEFAULT_LIMIT))
-            .filter(|limit| (1..=MAX_LIMIT).contains(limit));
-        let limit = limit.ok_or(refused(format!("limit: must be from 1 to {MAX_LIMIT}")))? as usize;
+        let limit = asked.limit.unwrap_or(DEFAULT_LIMIT) as usize;
+        if !(1..=MAX_LIMIT as usize).contains(&limit) {
+            return Err(Fault::refused(format!("limit: must be from 1 to {MAX_LIMIT}")));
+        }
         let place = |cursor: String| {
             let read =
                 |(at, id): (&str, &str)| Some((at.parse().ok()?, BranchBinding(id.parse().ok()?)));
-            cursor
-                .split_once('.')
-                .and_then(read)
-                .ok_or(refused("cursor: must be the next_cursor of an earlier page".into()))
+            let why = "cursor: must be the next_cursor of an earlier page";
+            cursor.split_once('.').and_then(read).ok_or(Fault::refused(why))
         };
         let (scope, before) =
             (self.scope(asked.tenant, asked.principal)?, asked.cursor.map(place).transpose()?);
@@ -90,7 +88,7 @@ impl Desk {
             .take("tokens", counted.ok_or("the provider has reported no count in this window"));
         let context = match &model {
             Some(model) => {
-                self.store.context_window(&self.config, model.as_str()).await.ok().flatten()
+                self.store.context_window(&self.console.config, model.as_str()).await.ok().flatten()
             }
             None => None,
         };

@@ -18,9 +18,10 @@ const NO_COUNT: &str = "no turn has ended with the provider's count, which a str
 impl Desk {
     pub async fn chat_facts(&self, at: &ChatAt) -> Result<ChatFacts, Fault> {
         let ((chat, opening), branch) = (at.with_opening().await?, at.binding);
-        let (policy, mut reasons) = (self.config.policy(&at.owner.tenant), Reasons::default());
+        let (policy, mut reasons) =
+            (self.console.config.policy(&at.owner.tenant), Reasons::default());
         let signed = opening.map(|opening| {
-            self.keys.as_ref().map(|keys| opening.message(&at.owner, keys)).ok_or(NO_SECRET)
+            self.console.keys.as_ref().map(|keys| opening.message(&at.owner, keys)).ok_or(NO_SECRET)
         });
         let about = chat.about.as_ref();
         reasons.take("tokens", chat.fill.tokens.ok_or(NO_COUNT));

@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::http::{Method, StatusCode};
 use capsule::Owner;
 use contracts::{Amount, CallId, Leg, Page};
+use itertools::Itertools;
 use runtime::admin::{Call, Refusal, with_query};
 use serde::{Deserialize, de::DeserializeOwned};
 use store::{Branch, Scope};
@@ -59,21 +60,18 @@ impl Desk {
         let query =
             [("from", Some("1970-01-01".into())), ("tenant", tenant), ("principal", principal)];
         let Report { total } = self.ask(&with_query("/v1/report", &query)).await?;
-        let (mut usd, legs) = (total.cost, total.legs + total.open_legs);
-        usd += total.estimated_cost;
+        let (usd, legs) = (total.cost + total.estimated_cost, total.legs + total.open_legs);
         known(Cost { usd, legs, unknown_legs: total.unknown_legs + total.open_legs })
     }
 
     pub(super) async fn legs(&self, owner: &Owner, calls: &[CallId]) -> Result<Vec<Leg>, String> {
         let mut legs = Vec::new();
         for some in calls.chunks(CALLS_AT_ONCE) {
-            let (ids, mut cursor) =
-                (some.iter().map(CallId::to_string).collect::<Vec<_>>().join(","), None);
+            let mut cursor = None;
             loop {
-                let (tenant, ids) = (Some(owner.tenant.to_string()), Some(ids.clone()));
                 let query = [
-                    ("tenant", tenant),
-                    ("call_id", ids),
+                    ("tenant", Some(owner.tenant.to_string())),
+                    ("call_id", Some(some.iter().join(","))),
                     ("limit", Some("1000".into())),
                     ("cursor", cursor),
                 ];
@@ -89,7 +87,8 @@ impl Desk {
     }
 
     async fn ask<T: DeserializeOwned>(&self, path: &str) -> Result<T, String> {
-        let ledger = self.ledger.as_ref().ok_or("there is no ledger to ask; set ledger.url")?;
+        let ledger =
+            self.console.ledger.as_ref().ok_or("there is no ledger to ask; set ledger.url")?;
         let credential = &self.caller.credential;
         let call = Call { method: Method::GET, path, body: None, credential, patience: PATIENCE };
         let answer = ledger.ask(call).await.map_err(|Refusal(status, why)| match status {
