@@ -1,8 +1,7 @@
 //! A labelled conversation.
 
-use std::fmt;
-
 use anyhow::{Context, bail, ensure};
+use derive_more::Display;
 use fancy_regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,7 +22,8 @@ pub enum Turn {
 }
 
 /// Regular expressions that one line must all match.
-#[derive(Deserialize)]
+#[derive(Deserialize, Display)]
+#[display("/{}/", self.patterns().join("/ /"))]
 #[serde(untagged, expecting = "a regular expression or a list of them")]
 pub enum Entry {
     One(String),
@@ -109,11 +109,5 @@ impl Entry {
             built.with_context(|| format!("`{pattern}` is not a regular expression"))
         };
         self.patterns().iter().map(compile).collect()
-    }
-}
-
-impl fmt::Display for Entry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "/{}/", self.patterns().join("/ /"))
     }
 }

@@ -3,6 +3,7 @@
 use capsule::Owner;
 use console::views::{BranchFacts, BranchSummary, Erased, ExtractionFacts, Lifetime, Unavailable};
 use contracts::Page;
+use itertools::Itertools;
 use ledger::table::{Column, Table};
 use serde_json::json;
 
@@ -18,11 +19,7 @@ pub fn named(branch: &BranchSummary) -> String {
         standing(branch),
         branch.last_used_at.map(|at| format!("last used {}", ago(at))),
     ];
-    format!(
-        "branch {} ({})",
-        short(branch.id),
-        details.into_iter().flatten().collect::<Vec<_>>().join(", ")
-    )
+    format!("branch {} ({})", short(branch.id), details.into_iter().flatten().join(", "))
 }
 
 pub fn branches(page: &Page<BranchSummary>, is_anyones: bool) -> String {

@@ -6,6 +6,7 @@ use console::views::{
     Section, Standing,
 };
 use contracts::Page;
+use itertools::Itertools;
 use ledger::table::{Column, Table};
 use serde_json::json;
 
@@ -110,11 +111,7 @@ pub fn diff(diff: &Diff) -> String {
 }
 
 pub fn timeline(page: &Page<Revision>) -> String {
-    page.data
-        .iter()
-        .map(|entry| heading(entry) + &changes(&entry.changes))
-        .collect::<Vec<_>>()
-        .join("\n")
+    page.data.iter().map(|entry| heading(entry) + &changes(&entry.changes)).join("\n")
 }
 
 pub fn edited(edited: &Edited) -> String {
@@ -152,7 +149,7 @@ pub fn replay(replay: &Replay) -> String {
     };
     let rows = replay.data.iter().map(|one| {
         json!({
-            "revision": one.revision, "cause": cause(one.cause), "edges": one.edges.iter().map(edge).collect::<Vec<_>>().join("; "),
+            "revision": one.revision, "cause": cause(one.cause), "edges": one.edges.iter().map(edge).join("; "),
             "digest": format!("{} {}", short(one.digest), if one.confirmed { "confirmed" } else { "DIFFERS" }),
         })
     });
