@@ -133,12 +133,7 @@ impl Ledger {
         });
         let (ledger, stopping) = (self.clone(), tasks.stopping.clone());
         tasks.spawn(async move {
-            let mut has_reviewed = false;
-            loop {
-                has_reviewed = has_reviewed || ledger.review_unknown_legs().await.is_ok();
-                if stopping.run_until_cancelled(tokio::time::sleep(SWEEP_EVERY)).await.is_none() {
-                    break;
-                }
+            while stopping.run_until_cancelled(tokio::time::sleep(SWEEP_EVERY)).await.is_some() {
                 if let Err(error) = ledger.sweep().await {
                     tracing::warn!(%error, "could not sweep");
                 }

@@ -9,7 +9,7 @@ use crate::{
 };
 
 const LEGS_AT_ONCE: i64 = 1000;
-const SCRIPTS: usize = 4;
+const SCRIPTS: usize = 5;
 
 /// A new database has no such table.
 async fn applied(pool: &AnyPool) -> Option<usize> {
@@ -24,6 +24,7 @@ impl Ledger {
             include_str!("../migrations/2_books.sql"),
             self.dialect.guards(),
             include_str!("../migrations/4_context_windows.sql"),
+            include_str!("../migrations/5_every_leg_priced_and_reviewed.sql"),
         ];
         let applied = applied(&self.pool).await;
         if applied.is_some_and(|applied| applied < SCRIPTS) {
@@ -33,6 +34,7 @@ impl Ledger {
             while Sql::new(any_left).value::<i64>(&self.pool).await?.is_some() {
                 self.adopt_some().await?;
             }
+            self.review_unknown_legs().await?;
         }
         if applied != Some(SCRIPTS) {
             migrate(&self.pool, "ledger", &scripts).await?;
