@@ -65,7 +65,8 @@ fn milliseconds(events: Vec<Event>) -> f64 {
     assert_eq!(source.unread, 0, "the window is past its limit, so not all of it was timed");
     let boundary = Boundary::new(owner.bind(&[]), None, Digest(Hex([0; 32])));
     let capsule = Capsule::open(boundary, None, &source, Budget::of(8000));
-    black_box(capsule.block(&owner, &Keyring::new("a secret", [])));
+    let view = capsule.view(Budget::of(8000), &Verbatim::default());
+    black_box(view.block(&owner, &Keyring::new("a secret", [])));
     started.elapsed().as_secs_f64() * 1000.0
 }
 

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use crate::{
-    Boundary, BranchBinding, Budget, Contents, Digest, Fact, Hex, Source, Version, local,
-    merge::Findings,
+    Boundary, BranchBinding, Budget, Contents, Digest, Fact, Hex, Source, Version, ids::is_default,
+    local, merge::Findings,
 };
 
 const DIGEST_DOMAIN: &[u8] = b"carryover/capsule/1\n";
@@ -40,14 +40,10 @@ struct Body {
     source_high_watermark: u32,
     /// The number of the last erasure of its branch, principal or tenant before it was made. A
     /// later one makes it void.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_default")]
     erasure: u32,
     #[serde(flatten)]
     contents: Contents,
-}
-
-fn is_zero(number: &u32) -> bool {
-    *number == 0
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Fact, FactId, Kind, Plan, Step, line::one_line};
+use crate::{Fact, FactId, Kind, Plan, Step, text::one_line};
 
 /// Each list is in the order of the conversation, and holds history beside the active facts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use crate::{
     Budget, Capsule, Contents, Evidence, Fact, FactId, Kind, Origin, Plan, Position, Redactor,
     Step,
-    line::one_line,
     local::{self, Tie},
     prose::{MAX_SENTENCE_CHARS, split},
-    redact::redact,
+    text::one_line,
 };
 
 /// After every sentence of its window, so that no late result of that window outranks it.
@@ -74,8 +73,8 @@ impl Told {
 
 fn cleaned(text: &str, redactor: &Redactor) -> String {
     let mut text = text.to_owned();
-    redactor.apply(&mut text);
-    one_line(&redact(&text))
+    redactor.clean(&mut text);
+    one_line(&text)
 }
 
 fn next_ordinal(contents: &Contents, window: u32) -> u32 {

@@ -1,13 +1,15 @@
 //! Identifiers, parsed once so that no later layer has to check a string.
 
-use std::{borrow::Cow, fmt, str::FromStr, sync::Arc};
+use std::{fmt, str::FromStr, sync::Arc};
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest as _, Sha256};
 
 /// `N` bytes, written as hexadecimal.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
+#[schemars(inline, with = "String", description = "")]
+#[schemars(extend("pattern" = format!("^[0-9a-fA-F]{{{}}}$", N * 2)))]
 pub struct Hex<const N: usize>(pub [u8; N]);
 
 #[derive(Debug, thiserror::Error)]
@@ -45,20 +47,6 @@ impl<const N: usize> Serialize for Hex<N> {
 impl<'de, const N: usize> Deserialize<'de> for Hex<N> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
-    }
-}
-
-impl<const N: usize> JsonSchema for Hex<N> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        format!("Hex{N}").into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string", "pattern": format!("^[0-9a-fA-F]{{{}}}$", N * 2) })
     }
 }
 
@@ -225,7 +213,8 @@ impl Boundary {
 }
 
 /// A format's version. It is written as the number `N`, and no other number is read.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, JsonSchema)]
+#[schemars(inline, description = "", extend("type" = "integer", "const" = N))]
 pub struct Version<const N: u32>;
 
 impl<const N: u32> Serialize for Version<N> {
@@ -243,16 +232,7 @@ impl<'de, const N: u32> Deserialize<'de> for Version<N> {
     }
 }
 
-impl<const N: u32> JsonSchema for Version<N> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        format!("Version{N}").into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "integer", "const": N })
-    }
+/// Such a field is left out of a stored format.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

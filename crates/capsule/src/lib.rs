@@ -1,7 +1,7 @@
 //! What Carryover carries, and every rule about it. This crate does no I/O and reads no clock.
 //!
 //! A window's [`Event`]s become a redacted [`Source`]. [`Capsule::open`] runs the local tier over
-//! that source and merges the result into the base, and [`Capsule::block`] writes the text that
+//! that source and merges the result into the base, and [`View::block`] writes the text that
 //! the model reads. [`Block::find`] reads it back.
 
 mod block;
@@ -13,7 +13,6 @@ mod event;
 mod excerpt;
 mod fact;
 mod ids;
-mod line;
 pub mod local;
 mod merge;
 mod patch;
@@ -25,6 +24,7 @@ mod prose;
 mod prune;
 mod redact;
 mod source;
+mod text;
 
 pub use block::{Allowance, Block, Keyring, Part, Unit, Verbatim, View};
 pub use capsule::{Capsule, CapsuleRef, Corrupt};
@@ -43,3 +43,4 @@ pub use prose::Form;
 pub use prune::{Budget, Category};
 pub use redact::{Pattern, Redactor};
 pub use source::{Entry, Message, Outcome, Sentence, Source, SourceBuilder, warm_up};
+pub use text::is_one_of;

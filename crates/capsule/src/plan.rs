@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Evidence, FactId, Origin, Position, line::one_line};
+use crate::{Authority, Evidence, FactId, Origin, Position, text::one_line};
 
 /// Bounds the work of one event. The block's budget usually binds long before.
 pub(crate) const MAX_STEPS: usize = 256;
@@ -184,11 +184,7 @@ fn trim(steps: &mut Vec<Step>) -> u32 {
     steps.retain(|step| !step.text.is_empty());
     let mut excess = steps.len().saturating_sub(MAX_STEPS);
     for finished in [StepStatus::Removed, StepStatus::Completed] {
-        steps.retain(|step| {
-            let goes = excess > 0 && step.status == finished;
-            excess -= usize::from(goes);
-            !goes
-        });
+        excess -= steps.extract_if(.., |step| step.status == finished).take(excess).count();
     }
     steps.truncate(MAX_STEPS);
     excess as u32

@@ -57,7 +57,7 @@ pub(crate) fn compact(base: Option<&Capsule>, events: Vec<Event>, tokens: u32) -
 }
 
 pub(crate) fn block_of(capsule: &Capsule) -> Option<String> {
-    capsule.block(&Owner::local(), &keys())
+    capsule.view(Budget::of(u32::MAX), &Verbatim::default()).block(&Owner::local(), &keys())
 }
 
 pub(crate) fn read_back(capsule: &Capsule) -> Option<Capsule> {

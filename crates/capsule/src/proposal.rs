@@ -55,16 +55,16 @@ pub(crate) fn label(text: &str) -> Option<usize> {
         .find_map(|row| Some(row.chars().position(|c| c == only)? + 1))
 }
 
-/// The lines that [`pieces`] reads.
+/// The lines that [`proposal`] reads.
 pub(crate) fn end(text: &str) -> Vec<&str> {
     let mut lines = unfenced(text);
     lines.split_off(lines.len().saturating_sub(MAX_LINES))
 }
 
-/// `text` must already be redacted.
-pub(crate) fn pieces(text: &str) -> Vec<String> {
-    let (mut pieces, mut is_under_label) = (Vec::new(), false);
-    for line in end(text) {
+/// Its list items and sentences, redacted.
+pub(crate) fn proposal(text: &str) -> Vec<String> {
+    let (mut pieces, mut is_under_label) = (Vec::<String>::new(), false);
+    for line in end(&redact(text)) {
         let plain = line.replace("**", "");
         let plain = plain.trim().trim_start_matches(['#', ' ']);
         let plain = plain
@@ -77,10 +77,8 @@ pub(crate) fn pieces(text: &str) -> Vec<String> {
                 // The pros and cons under an option are not options.
                 Some(Item { label: None, .. })
                     if is_under_label
-                        || line.starts_with([' ', '\t'])
-                            && !pieces.is_empty()
-                            && item(pieces.last().map_or("", |last: &String| last)).is_some()
-                            && line.starts_with("  ") => {}
+                        || line.starts_with("  ")
+                            && pieces.last().is_some_and(|last| item(last).is_some()) => {}
                 Some(found) => {
                     is_under_label |= found.label.is_some();
                     let question = split(found.text)
@@ -122,12 +120,8 @@ fn inline_parts(line: &str) -> Vec<&str> {
 fn shorten(mut pieces: Vec<String>) -> Vec<String> {
     let is_prose = |piece: &String| item(piece).is_none();
     let spare = pieces.iter().filter(|piece| is_prose(piece)).count().saturating_sub(MIN_SENTENCES);
-    let mut excess = pieces.len().saturating_sub(MAX_PIECES).min(spare);
-    pieces.retain(|piece| {
-        let goes = excess > 0 && is_prose(piece);
-        excess -= usize::from(goes);
-        !goes
-    });
+    let excess = pieces.len().saturating_sub(MAX_PIECES).min(spare);
+    pieces.extract_if(.., |piece| is_prose(piece)).take(excess).for_each(drop);
     pieces.split_off(pieces.len().saturating_sub(MAX_PIECES))
 }
 
@@ -139,10 +133,6 @@ fn clip(piece: &str) -> String {
         }
         None => piece,
     }
-}
-
-pub(crate) fn proposal(text: &str) -> Vec<String> {
-    pieces(&redact(text))
 }
 
 pub(crate) fn question(proposal: &[String]) -> &str {

@@ -107,17 +107,12 @@ impl Contents {
 
     /// Makes the fewest of `cuts` that bring the block within its budget.
     fn cut(&mut self, cuts: &[Cut], budget: Budget) {
-        let after = |count: usize| {
-            self.without(&cuts[..count].iter().map(|cut| (cut.of, cut.id)).collect())
-        };
         // No more lines can stay than the budget has room for, however many there are.
         let mut room = budget.bytes();
         let has_room = |cut: &&Cut| room.checked_sub(cut.bytes).map(|rest| room = rest).is_some();
         let fewest = cuts.len() - cuts.iter().rev().take_while(has_room).count();
-        let possible = after(fewest);
-        let after = |count: usize| {
-            possible.without(&cuts[fewest..count].iter().map(|cut| (cut.of, cut.id)).collect())
-        };
+        let possible = self.without(&cuts[..fewest]);
+        let after = |count: usize| possible.without(&cuts[fewest..count]);
         let counts = Vec::from_iter(fewest..cuts.len());
         let count =
             fewest + counts.partition_point(|it| block::block_bytes(&after(*it)) > budget.bytes());
@@ -125,7 +120,8 @@ impl Contents {
         *self = Self { left_out: self.left_out.saturating_add(dropped as u32), ..after(count) };
     }
 
-    fn without(&self, gone: &HashSet<(Of, FactId)>) -> Self {
+    fn without(&self, cuts: &[Cut]) -> Self {
+        let gone: HashSet<_> = cuts.iter().map(|cut| (cut.of, cut.id)).collect();
         let kept = self.facts().filter(|fact| !gone.contains(&(Of::Fact, fact.id))).map(|fact| {
             let rationale =
                 fact.rationale.clone().filter(|_| !gone.contains(&(Of::Rationale, fact.id)));
@@ -153,11 +149,9 @@ impl Contents {
                 _ => Stage::Likely,
             };
             let worth = if stage < Stage::Certain { worth(score, bytes) } else { 0.0 };
-            cuts.extend((reason > 0).then_some((
-                Stage::Rationale,
-                0.0,
-                Cut { of: Of::Rationale, id, bytes: reason },
-            )));
+            if reason > 0 {
+                cuts.push((Stage::Rationale, 0.0, Cut { of: Of::Rationale, id, bytes: reason }));
+            }
             cuts.push((stage, worth, Cut { of: Of::Fact, id, bytes: bytes - reason }));
         }
         let mut open = 0;
@@ -166,16 +160,11 @@ impl Contents {
             let (stage, worth) = match step.status {
                 StepStatus::Completed => (Stage::CompletedStep, 0.0),
                 StepStatus::InProgress => (Stage::NextStep, 1.0),
-                _ => (
-                    if open > NEXT_STEPS { Stage::FarStep } else { Stage::NextStep },
-                    -(open as f32),
-                ),
+                _ if open > NEXT_STEPS => (Stage::FarStep, -(open as f32)),
+                _ => (Stage::NextStep, -(open as f32)),
             };
-            cuts.push((
-                stage,
-                worth,
-                Cut { of: Of::Step, id: step.id, bytes: block::step_bytes(step) },
-            ));
+            let cut = Cut { of: Of::Step, id: step.id, bytes: block::step_bytes(step) };
+            cuts.push((stage, worth, cut));
         }
         cuts.sort_by(|one, other| one.0.cmp(&other.0).then(one.1.total_cmp(&other.1)));
         cuts.into_iter().map(|(.., cut)| cut).collect()
@@ -218,12 +207,8 @@ fn worth(score: Score, bytes: usize) -> f32 {
 }
 
 fn keep_newest<T>(items: &mut Vec<T>, counts: impl Fn(&T) -> bool) {
-    let mut excess = items.iter().filter(|item| counts(item)).count().saturating_sub(MAX_HISTORY);
-    items.retain(|item| {
-        let goes = excess > 0 && counts(item);
-        excess -= usize::from(goes);
-        !goes
-    });
+    let excess = items.iter().filter(|item| counts(item)).count().saturating_sub(MAX_HISTORY);
+    items.extract_if(.., |item| counts(item)).take(excess).for_each(drop);
 }
 
 #[cfg(test)]

@@ -13,8 +13,9 @@ pub struct Allowance {
 }
 
 /// Each is counted as the agents that use it do, since it is they who cut what is too long.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Unit {
     /// Of UTF-16, as JavaScript counts.
     Characters,
@@ -53,11 +54,6 @@ impl Allowance {
 
 impl fmt::Display for Allowance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} {}",
-            self.most,
-            if self.unit == Unit::Tokens { "tokens" } else { "characters" }
-        )
+        write!(f, "{} {}", self.most, self.unit)
     }
 }

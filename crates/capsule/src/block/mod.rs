@@ -16,7 +16,7 @@ mod verbatim;
 mod view;
 mod write;
 
-use crate::{Kind, PlanState, StepStatus, line::RATIONALE};
+use crate::{Kind, PlanState, StepStatus, text::RATIONALE};
 
 pub use allowance::{Allowance, Unit};
 pub use read::Block;

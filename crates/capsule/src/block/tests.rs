@@ -24,7 +24,7 @@ fn what_the_window_holds_word_for_word_is_not_said_again() {
     for (kept, expected) in [
         (format!("All user messages:\n- \"{rule}\"\n2. Guests pay at the desk."), vec![rule, zero]),
         (format!("It is not true that {desk}."), vec![rule, desk, zero]),
-        (capsule.block(&Owner::local(), &keys()).unwrap(), vec![rule, desk, zero]),
+        (crate::properties::block_of(&capsule).unwrap(), vec![rule, desk, zero]),
     ] {
         let block = capsule.view(BUDGET, &Verbatim::of(&kept)).block(&Owner::local(), &keys());
         assert_eq!(items(&block.unwrap()), expected, "{kept}");

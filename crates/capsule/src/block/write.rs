@@ -28,18 +28,6 @@ pub(super) fn hides_order(contents: &Contents) -> bool {
 }
 
 impl Capsule {
-    /// The signed block, unless the capsule is empty.
-    pub fn block(&self, owner: &Owner, keys: &Keyring) -> Option<String> {
-        (!self.contents().is_empty()).then(|| self.block_even_if_empty(owner, keys))
-    }
-
-    /// For a capsule whose late result can only be found through its block.
-    pub fn block_even_if_empty(&self, owner: &Owner, keys: &Keyring) -> String {
-        let contents = self.contents();
-        let numbers = hides_order(contents).then(|| numbers(contents));
-        self.signed(contents, &lines(contents, numbers.as_ref()), owner, keys)
-    }
-
     /// A block under this capsule's name, with the `lines` of `shown`.
     pub(super) fn signed(
         &self,

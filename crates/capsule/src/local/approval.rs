@@ -5,22 +5,22 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{language::Text, reply::verdict};
-use crate::PlanEvent;
+use crate::{PlanEvent, text::pattern};
 
 /// What a message says of a proposed plan. A bare yes or no counts only right after the plan.
 pub(crate) fn plan_verdict(message: &[&str], just_proposed: bool) -> Option<PlanEvent> {
     static DROPS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?:^\W*|,\s)(?:let's\s|please\s)?(?:scrap|drop|forget|shelve|abandon)\s(?:about\s)?(?:the|this|that|your)\splan\b",
+            r"(?i)(?:^\W*|,\s)(?:let's\s|please\s)?(?:scrap|drop|forget|shelve|abandon)\s(?:about\s)?(?:the|this|that|your)\splan\b",
         )
     });
     static ADOPTS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"^\W*(?:please\s|ok,?\s)?(?:implement|execute|follow|go\s(?:ahead\s)?with|proceed\swith)\s(?:the|this|that|your)\splan\b",
+            r"(?i)^\W*(?:please\s|ok,?\s)?(?:implement|execute|follow|go\s(?:ahead\s)?with|proceed\swith)\s(?:the|this|that|your)\splan\b",
         )
     });
     static RESERVES: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\? | \b(?:but|except|wait|first|before|yet)\b"));
+        LazyLock::new(|| pattern(r"(?i)\? | \b(?:but|except|wait|first|before|yet)\b"));
     if message.iter().any(|sentence| DROPS.is_match(sentence) && !sentence.ends_with('?')) {
         return Some(PlanEvent::Shelve);
     }
@@ -30,9 +30,4 @@ pub(crate) fn plan_verdict(message: &[&str], just_proposed: bool) -> Option<Plan
         true => Some(PlanEvent::Accept),
         false => Some(PlanEvent::Decline),
     }
-}
-
-/// ASCII word boundaries keep the matcher on its fast path for text in any script.
-fn pattern(pattern: &str) -> Regex {
-    Regex::new(&format!("(?ix){pattern}").replace(r"\b", r"(?-u:\b)")).expect("a valid pattern")
 }

@@ -29,8 +29,8 @@ use self::{
     language::Cues, offer::Offer, reader::Reader, standing::Standing, statement::Statement,
 };
 use crate::{
-    Awaiting, Contents, Entry, Evidence, Fact, Form, Kind, Score, Sentence, Source, line::one_line,
-    merge::Findings,
+    Awaiting, Contents, Entry, Evidence, Fact, Form, Kind, Score, Sentence, Source,
+    merge::Findings, text::one_line,
 };
 
 pub(crate) use approval::plan_verdict;
@@ -97,7 +97,10 @@ pub(crate) fn undoes_one(earlier: &[&Fact]) -> impl Fn(&Fact) -> bool + use<> {
 /// Facts that stand without being picked, and replace as anything said does.
 pub(crate) fn given(base: &Contents, facts: impl Iterator<Item = Fact>) -> Findings {
     let mut standing = Standing::after(base);
-    facts.for_each(|fact| standing.take(fact));
+    for fact in facts {
+        let statement = Statement::of(wording::unmarked(&fact.text));
+        standing.add(fact, statement);
+    }
     standing.findings
 }
 

@@ -154,10 +154,9 @@ fn is_vetoed(text: &Text<'_>) -> bool {
     if text.has(Cues::UNDECIDED) {
         return false;
     }
-    let words = bare(&text.words);
-    let asks = text.is_question() && words.first().is_some_and(|first| first.is(Cues::QUESTION));
+    let asks = text.is_question() && text.first_is(Cues::QUESTION);
     let is_for_now = text.has(Cues::MOMENT) && !text.has(Cues::LASTING);
-    asks || is_for_now || is_reported(words)
+    asks || is_for_now || is_reported(bare(&text.words))
 }
 
 /// Somebody else's words: "Bob said we should…", "the README says…".

@@ -43,7 +43,7 @@ pub(super) enum Place {
 impl Scored<'_> {
     pub fn place(&self) -> Place {
         match () {
-            () if self.is_leave() || self.pick.is_destructive => Place::LeftOut,
+            () if self.text.is_leave() || self.pick.is_destructive => Place::LeftOut,
             () if self.may_be_firm() && (self.is_rule() || self.surely_stands()) => Place::Firm,
             () if self.passes() => Place::LeftOut,
             () => Place::SaidEarlier,
@@ -58,15 +58,6 @@ impl Scored<'_> {
         }
     }
 
-    /// "Don't change anything yet": it binds until the user says to go on.
-    pub fn is_hold(&self) -> bool {
-        is_hold(&self.text)
-    }
-
-    pub fn is_leave(&self) -> bool {
-        is_leave(&self.text)
-    }
-
     /// Whether it can be firm, or retire anything, whatever its score.
     pub fn may_be_firm(&self) -> bool {
         let asks = self.text.is_question()
@@ -75,8 +66,8 @@ impl Scored<'_> {
         !(asks
             || self.form.is_doubtful()
             || self.pick.is_vetoed
-            || self.is_hold()
-            || self.is_leave())
+            || self.text.is_hold()
+            || self.text.is_leave())
     }
 
     /// The "no" of "no, do this" opens nothing.
@@ -216,7 +207,7 @@ impl Scored<'_> {
             && self.text.has(Cues::LASTING | Cues::CHANGE);
         let mends_typo = self.text.source.starts_with('*') && self.text.words.len() <= 6;
         let is_rule = self.pick.score > GOOD_WORDING && !self.is_chore()
-            || self.is_hold()
+            || self.text.is_hold()
             || mends_typo
             || is_limit
             || self.signs.contains(Signs::HABIT) && !self.signs.contains(Signs::FAULT)
@@ -231,10 +222,9 @@ impl Scored<'_> {
 
 /// It says in so many words that it lasts, or that something is forbidden or required.
 pub(super) fn is_plain_rule(text: &Text<'_>, wording: f32) -> bool {
-    let opens_as_one = |first: &Word| first.is(Cues::NEGATION | Cues::CHOOSE);
     wording > STANDS - 1.0 && is_outright(text)
         || wording > STANDS + 1.0 && text.has(Cues::LASTING)
-        || wording > GOOD_WORDING && bare(&text.words).first().is_some_and(opens_as_one)
+        || wording > GOOD_WORDING && text.first_is(Cues::NEGATION | Cues::CHOOSE)
 }
 
 /// It opens with "always", "never" or "don't", or says "must".
@@ -244,31 +234,34 @@ fn is_outright(text: &Text<'_>) -> bool {
         text.slice(&words[..words.len().min(1)]).to_lowercase().as_str(),
         "don't" | "don’t" | "dont" | "do not"
     );
-    let opens = forbids || words.first().is_some_and(|first| first.is(Cues::LASTING));
+    let opens = forbids || text.first_is(Cues::LASTING);
     (opens || text.has(Cues::BINDS)) && words.iter().any(|word| word.term.is_some())
 }
 
-pub(super) fn is_hold(text: &Text<'_>) -> bool {
-    let waits = text.words.iter().any(|word| text.spelling(word) == "until");
-    let is_lasting = text.has(Cues::LASTING | Cues::WITHOUT)
-        || text.has(Cues::UNDECIDED | Cues::EXCEPT) && !waits;
-    // "Don't change anything under vendor/" and "no changes to the schema" name what is to be left alone.
-    let has_place = text.words.windows(2).any(|pair| pair[0].is(Cues::IN | Cues::TO))
-        && !text.has(Cues::MOMENT);
-    text.has(Cues::NEGATION | Cues::WAIVE)
-        && !is_lasting
-        && !has_place
-        && text.signs().contains(Signs::HOLD)
-}
+impl Text<'_> {
+    /// "Don't change anything yet": it binds until the user says to go on.
+    pub(super) fn is_hold(&self) -> bool {
+        let waits = self.words.iter().any(|word| self.spelling(word) == "until");
+        let is_lasting = self.has(Cues::LASTING | Cues::WITHOUT)
+            || self.has(Cues::UNDECIDED | Cues::EXCEPT) && !waits;
+        // "Don't change anything under vendor/" and "no changes to the schema" name what is to be left alone.
+        let has_place = self.words.windows(2).any(|pair| pair[0].is(Cues::IN | Cues::TO))
+            && !self.has(Cues::MOMENT);
+        self.has(Cues::NEGATION | Cues::WAIVE)
+            && !is_lasting
+            && !has_place
+            && self.signs().contains(Signs::HOLD)
+    }
 
-/// "You may run the migrations for this deploy only": it is spent once it is used.
-pub(super) fn is_leave(text: &Text<'_>) -> bool {
-    let allows = text.has(Cues::PERMIT | Cues::WAIVE | Cues::RETRACT | Cues::YES)
-        || text.words.iter().any(|word| text.spelling(word) == "skip");
-    let after = |word: &str| text.words.iter().position(|it| text.spelling(it) == word);
-    let is_limited = after("this").is_some_and(|this| {
-        let follows = |word| after(word).is_some_and(|at| at > this && at <= this + 3);
-        follows("only") || follows("one") || this > 0 && text.words[this - 1].is(Cues::FOR)
-    });
-    allows && !text.has(Cues::LASTING) && (is_limited || text.signs().contains(Signs::ONCE))
+    /// "You may run the migrations for this deploy only": it is spent once it is used.
+    pub(super) fn is_leave(&self) -> bool {
+        let allows = self.has(Cues::PERMIT | Cues::WAIVE | Cues::RETRACT | Cues::YES)
+            || self.words.iter().any(|word| self.spelling(word) == "skip");
+        let after = |word: &str| self.words.iter().position(|it| self.spelling(it) == word);
+        let is_limited = after("this").is_some_and(|this| {
+            let follows = |word| after(word).is_some_and(|at| at > this && at <= this + 3);
+            follows("only") || follows("one") || this > 0 && self.words[this - 1].is(Cues::FOR)
+        });
+        allows && !self.has(Cues::LASTING) && (is_limited || self.signs().contains(Signs::ONCE))
+    }
 }

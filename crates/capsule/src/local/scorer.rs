@@ -114,7 +114,7 @@ impl<'a> Scored<'a> {
 
     /// Whether it opens as a question does, whatever it ends in.
     pub fn wonders(&self) -> bool {
-        bare(&self.text.words).first().is_some_and(|first| first.is(Cues::QUESTION))
+        self.text.first_is(Cues::QUESTION)
     }
 
     pub fn forbids(&self) -> bool {

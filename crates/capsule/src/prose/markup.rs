@@ -1,9 +1,9 @@
 //! Finds what a message's own markup sets apart: fenced code, quotations, titles and tags.
 
-use std::{collections::HashMap, ops::Range, sync::LazyLock};
+use std::{collections::HashMap, ops::Range};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
-use regex::Regex;
+use regex::regex;
 
 /// Whose words a part of a message is, from the user's to certainly not the user's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,10 +45,8 @@ impl Markup {
     /// People open a fence at the end of a sentence, which Markdown does not allow. It would take
     /// the closing fence for an opening one, so both are blanked. The same goes for `"""`.
     fn without_stray_fences(&mut self, text: &str) -> String {
-        static FENCE: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"`{3,}|(?m-u:^"""\s*$)"#).expect("a valid pattern"));
         let mut regular = text.to_owned();
-        let mut fences = FENCE.find_iter(text);
+        let mut fences = regex!(r#"`{3,}|(?m-u:^"""\s*$)"#).find_iter(text);
         while let Some(open) = fences.next() {
             let Some(close) = fences.next() else { break };
             let opens_line = text[..open.start()].trim_end_matches([' ', '>']);
@@ -141,12 +139,10 @@ impl Markup {
 
     /// An element counts where it stands as a block, and not where a sentence speaks of it.
     fn read_tags(&mut self, text: &str) {
-        static TAG: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"<(/?)([A-Za-z][A-Za-z0-9_:.-]*)(?: [^<>\n]*)?>").expect("a valid pattern")
-        });
+        let tags = regex!(r"<(/?)([A-Za-z][A-Za-z0-9_:.-]*)(?: [^<>\n]*)?>");
         let mut open: HashMap<&str, Range<usize>> = HashMap::new();
         let mut blocks = Vec::new();
-        for found in TAG.captures_iter(text) {
+        for found in tags.captures_iter(text) {
             let (tag, (_, [slash, name])) = (found.get_match().range(), found.extract());
             if self.voices[tag.start] == Voice::Pasted || text[..tag.start].ends_with('`') {
                 continue;

@@ -8,16 +8,15 @@ mod split;
 #[cfg(test)]
 mod tests;
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 use serde::{Deserialize, Serialize};
 
 use self::{
     markup::{Markup, Voice, is_fence, lines},
-    split::{is_one_of, parts},
+    split::parts,
 };
 use crate::{
+    is_one_of,
     local::language::{Cues, Text},
     redact::redact,
 };
@@ -31,11 +30,6 @@ const MAX_LEAD_BYTES: usize = 80;
 const MAX_BAN_BYTES: usize = 300;
 /// A line at least this long that stops mid-sentence was wrapped by an editor.
 const WRAPPED_LINE_BYTES: usize = 60;
-
-static BULLET: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\s*(?:[-*•+]\s|([0-9]{1,3})(?:[.)]\s|[、．]))\s*(?:\[[ xX]\]\s+)?")
-        .expect("a valid pattern")
-});
 
 /// Words that a sentence cannot end on, and words that carry one on. Splitting at either would
 /// turn "do not" and "use the live database" into a decision to use it.
@@ -64,10 +58,6 @@ pub struct Form {
 impl Form {
     pub(crate) fn is_doubtful(self) -> bool {
         self.may_be_pasted || self.may_be_rewound
-    }
-
-    pub(crate) fn is_plain(&self) -> bool {
-        *self == Self::default()
     }
 }
 
@@ -150,7 +140,7 @@ fn heading(sentence: &str) -> Option<(String, bool)> {
     match (forbids, introduces) {
         (true, false) => {
             let lead = plain.trim_end_matches('.');
-            Some((format!("{lead}: "), is_one_of(POINTERS, lead.rsplit(' ').next())))
+            Some((format!("{lead}: "), is_one_of(POINTERS, last_word(lead))))
         }
         (true, true) => Some((format!("{plain} "), plain.len() <= MAX_LEAD_BYTES)),
         (false, true) => Some((format!("{} ", tail(plain)), plain.len() <= MAX_LEAD_BYTES)),
@@ -180,7 +170,9 @@ fn prose_lines(text: &str) -> Vec<(Form, String)> {
         for run in voices[at..at + line.len()].chunk_by(Voice::eq) {
             let piece = &text[at..at + run.len()];
             at += run.len();
-            let bullet = BULLET.captures(piece);
+            let bullets =
+                regex!(r"^\s*(?:[-*•+]\s|([0-9]{1,3})(?:[.)]\s|[、．]))\s*(?:\[[ xX]\]\s+)?");
+            let bullet = bullets.captures(piece);
             let words = piece[bullet.as_ref().map_or(0, |it| it.get_match().end())..].trim();
             if words.is_empty() || run[0] == Voice::Pasted {
                 previous = "";
@@ -211,9 +203,13 @@ fn prose_lines(text: &str) -> Vec<(Form, String)> {
 
 /// "Do not:" and "Never do the following:", but not "This doesn't work:".
 fn is_ban(lead: &str) -> bool {
-    let last = lead.trim_end_matches(':').rsplit(' ').next();
+    let last = last_word(lead.trim_end_matches(':'));
     is_one_of("not never don't dont avoid", last)
         || is_one_of(POINTERS, last) && Text::of(lead).has(Cues::NEGATION)
+}
+
+fn last_word(text: &str) -> &str {
+    text.rsplit(' ').next().unwrap_or_default()
 }
 
 fn continues(previous: &str, next: &str) -> bool {
@@ -221,8 +217,8 @@ fn continues(previous: &str, next: &str) -> bool {
         return false;
     }
     previous.ends_with(',')
-        || is_one_of(DANGLING, previous.rsplit(' ').next())
+        || is_one_of(DANGLING, last_word(previous))
         || next.starts_with(char::is_lowercase)
             && (previous.len() >= WRAPPED_LINE_BYTES
-                || is_one_of(CONTINUING, next.split(' ').next()))
+                || is_one_of(CONTINUING, next.split(' ').next().unwrap_or_default()))
 }

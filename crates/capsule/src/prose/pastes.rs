@@ -6,16 +6,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::markup::{Markup, Voice, is_fence, lines};
-use crate::local::language::{Cues, Text, bare};
+use crate::{
+    local::language::{Cues, Text},
+    text::pattern,
+};
 
 /// Only a short sentence announces a paste.
 const MAX_ANNOUNCEMENT_BYTES: usize = 200;
 /// A heading with less than this after it is the user's way to lay out a message.
 const MIN_DOCUMENT_BYTES: usize = 200;
-
-fn pattern(pattern: &str) -> Regex {
-    Regex::new(&format!("(?x){pattern}").replace(r"\b", r"(?-u:\b)")).expect("a valid pattern")
-}
 
 /// Where a log, an error, a mail or a bracketed notice starts. Nothing shows where one ends.
 static OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
@@ -175,7 +174,7 @@ fn announced(line: &str) -> Option<usize> {
 
 fn introduces(words: &str, presents: bool) -> bool {
     let text = Text::of(words);
-    let is_scope = bare(&text.words).first().is_some_and(|first| first.is(Cues::FOR));
+    let is_scope = text.first_is(Cues::FOR);
     let orders = text.has(Cues::LASTING | Cues::MUST | Cues::CHOOSE);
     let names_one = text.has(Cues::PASTE | Cues::REPORTED)
         && !text.has(Cues::RULE)

@@ -1,13 +1,10 @@
 //! Cuts a line of prose into sentences.
 
+use crate::is_one_of;
+
 /// A longer run with no full stop is cut at a comma or a space.
 pub(crate) const MAX_SENTENCE_CHARS: usize = 600;
 const ABBREVIATIONS: &str = "e.g i.e vs cf approx z.b bzw ggf p.ej";
-
-/// Whether `word` is in `words`, which are separated by spaces.
-pub(super) fn is_one_of(words: &str, word: Option<&str>) -> bool {
-    word.is_some_and(|word| words.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
-}
 
 pub(crate) fn split(line: &str) -> Vec<&str> {
     let mut pieces = Vec::new();
@@ -21,9 +18,10 @@ pub(crate) fn split(line: &str) -> Vec<&str> {
             '。' | '！' | '？' | '।' | '؟' => true,
             '.' | '!' | '?' if line[end..].starts_with(char::is_whitespace) => {
                 let before = line[..at].rsplit(|c: char| c.is_whitespace() || c == '(').next();
+                let after = line[end..].split_whitespace().next();
                 // An exception belongs with its rule.
-                !is_one_of(ABBREVIATIONS, before)
-                    && !is_one_of("except unless", line[end..].split_whitespace().next())
+                !is_one_of(ABBREVIATIONS, before.unwrap_or_default())
+                    && !is_one_of("except unless", after.unwrap_or_default())
             }
             _ => false,
         };

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Redactor, redact};
+use super::Redactor;
 use crate::{
     Awaiting, Capsule, ConflictKey, Entry, Fact, FactId, Hasher, Hex, Source, Step,
     event::step_texts,
@@ -23,7 +23,7 @@ impl Redactor {
         self.facts(&mut facts);
         contents.put_facts(facts);
         for step in contents.plan.iter_mut().flat_map(|plan| &mut plan.steps) {
-            if self.again(&mut step.text) {
+            if self.clean(&mut step.text) {
                 step.id = Step::new(&step.text, step.status, None).id;
             }
         }
@@ -44,8 +44,8 @@ impl Redactor {
     pub fn facts(&self, facts: &mut Vec<Fact>) {
         let mut renamed = HashMap::new();
         for fact in facts.iter_mut() {
-            fact.rationale.iter_mut().for_each(|reason| _ = self.again(reason));
-            if self.again(&mut fact.text) {
+            fact.rationale.iter_mut().for_each(|reason| _ = self.clean(reason));
+            if self.clean(&mut fact.text) {
                 let id = FactId::of(&fact.text);
                 renamed.insert(std::mem::replace(&mut fact.id, id), id);
                 fact.conflict_key = ConflictKey::alone(id);
@@ -74,19 +74,12 @@ impl Redactor {
             Entry::Answer { question, answer, .. } => vec![question, answer],
             Entry::Plan { event, .. } => step_texts(event),
         });
-        texts.for_each(|text| _ = self.again(text));
+        texts.for_each(|text| _ = self.clean(text));
     }
 
     fn awaiting(&self, awaiting: Option<&mut Awaiting>) {
         if let Some(Awaiting::Proposal(pieces)) = awaiting {
-            pieces.iter_mut().for_each(|piece| _ = self.again(piece));
+            pieces.iter_mut().for_each(|piece| _ = self.clean(piece));
         }
-    }
-
-    /// Says whether it changed.
-    fn again(&self, text: &mut String) -> bool {
-        let mut clean = text.clone();
-        self.apply(&mut clean);
-        std::mem::replace(text, redact(&clean)) != *text
     }
 }

@@ -1,14 +1,8 @@
 //! Redacts what is said, knowing that a reply may be the secret that was asked for.
 
-use std::sync::LazyLock;
+use regex::{Captures, regex};
 
-use regex::{Captures, Regex};
-
-use super::{
-    Redactor,
-    patterns::{Asked, compile},
-    redact, redact_reply,
-};
+use super::{Redactor, patterns::Asked, redact_reply};
 use crate::{
     Event,
     proposal::{proposal, question},
@@ -23,10 +17,7 @@ impl Redactor {
 
     /// The same for an event. `asked` is what [`Self::asked`] made of the assistant's last words.
     pub fn event(&self, asked: &str, mut event: Event) -> Event {
-        for text in event.texts() {
-            self.apply(text);
-            *text = redact(text);
-        }
+        event.texts().into_iter().for_each(|text| _ = self.clean(text));
         match &mut event {
             Event::Human(text) => *text = redact_reply(asked, text),
             Event::Answer { question, answer } => *answer = redact_reply(question, answer),
@@ -47,13 +38,12 @@ impl Redactor {
     /// As [`Self::message`], for a tool's call or result. That is often JSON, or JSON inside JSON, whose escapes
     /// would hide where a secret starts.
     pub fn tool_text(&self, mut text: String) -> String {
-        static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r#"\\+([nrt"/])"#));
         let unescaped = |found: &Captures<'_>| match &found[1] {
             "n" | "r" => "\n".into(),
             "t" => "\t".into(),
             mark => mark.to_owned(),
         };
-        let plain = ESCAPE.replace_all(&text, unescaped).into_owned();
+        let plain = regex!(r#"\\+([nrt"/])"#).replace_all(&text, unescaped).into_owned();
         // A backslash may be a path's, so text is left as it was unless it hides a secret.
         let redacted = self.message("", plain.clone());
         if redacted != plain {

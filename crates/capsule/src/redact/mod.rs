@@ -51,6 +51,13 @@ impl FromStr for Pattern {
 pub struct Redactor(pub Vec<Pattern>);
 
 impl Redactor {
+    /// Applies its own patterns and the built-in ones. Says whether the text changed.
+    pub(crate) fn clean(&self, text: &mut String) -> bool {
+        let mut clean = text.clone();
+        self.apply(&mut clean);
+        std::mem::replace(text, redact(&clean)) != *text
+    }
+
     pub(crate) fn apply(&self, text: &mut String) {
         for Pattern(pattern) in &self.0 {
             let replacement = |found: &Captures<'_>| {

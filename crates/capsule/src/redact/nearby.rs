@@ -6,8 +6,9 @@ use std::{cell::OnceCell, ops::Range};
 
 use super::{
     passwords::{Hint, is_password},
-    values::{has_any, is_one_of, is_other},
+    values::{has_any, is_other},
 };
+use crate::is_one_of;
 
 /// How many words away a mention of a password or a login still counts.
 const REACH: usize = 12;

@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::values::{has_any, is_made_up, is_name, is_one_of, is_scrambled, is_sentence};
+use super::values::{has_any, is_made_up, is_name, is_scrambled, is_sentence};
+use crate::is_one_of;
 
 const BYTES: RangeInclusive<usize> = 7..=64;
 const MARKS: [char; 9] = ['!', '#', '$', '%', '^', '&', '*', '@', '+'];

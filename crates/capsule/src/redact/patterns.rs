@@ -181,7 +181,7 @@ impl Asked {
 }
 
 /// ASCII word boundaries also match inside languages that are written without spaces.
-pub(super) fn compile(pattern: &str) -> Regex {
+fn compile(pattern: &str) -> Regex {
     RegexBuilder::new(&pattern.replace("LABEL", LABEL).replace("GAP", GAP).replace("VALUE", VALUE))
         .unicode(false)
         .build()
@@ -250,7 +250,7 @@ fn replacement(text: &str, found: &Captures<'_>) -> String {
     let label = [before.unwrap_or_default(), &text[whole.start()..value.start()]].concat();
     let (label, words) = (label.to_ascii_lowercase(), value.as_str());
     let is_secret = match group {
-        "assigned" => !is_setting(&label, words),
+        "assigned" | "flag" => !is_setting(&label, words),
         "coined" => is_coined(words),
         "word" => is_chosen_word(words),
         "phrase" => {
@@ -260,7 +260,6 @@ fn replacement(text: &str, found: &Captures<'_>) -> String {
         }
         // "The account uses api/v2" is no pair of a user and a password.
         "paired" => is_coined(words) && !is_name(words) && words.contains(char::is_alphabetic),
-        "flag" => !is_setting(&label, words),
         "option" => {
             words.starts_with(['"', '\'']) && !is_setting(&label, words)
                 || is_coined(words)

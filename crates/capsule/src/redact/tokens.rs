@@ -3,7 +3,8 @@
 
 use std::ops::Range;
 
-use super::values::{MAX_WORD_BYTES, is_name, is_one_of, is_random, is_scrambled};
+use super::values::{MAX_WORD_BYTES, is_name, is_random, is_scrambled};
+use crate::is_one_of;
 
 /// No shorter word is taken for a token.
 const MIN_BYTES: usize = 16;

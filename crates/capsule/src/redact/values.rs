@@ -1,6 +1,8 @@
 //! Tells a secret from the ordinary words that stand where one might: paths, versions, regions,
 //! model names and identifiers.
 
+use crate::is_one_of;
+
 /// Methods that a version or a size is written onto, as in "sha256" and "argon2id".
 const METHODS: &str = "aes argon base bcrypt ec ed erc es gpio hs http ipv md oauth pbkdf rs rsa sha ssl tls utf uuid uuidv v";
 /// The same for products, as in "python3". People also make passwords of these.
@@ -29,10 +31,6 @@ const STATE_ENDINGS: [&str; 8] = ["ed", "ing", "ble", "al", "ive", "ly", "ous", 
 /// A PIN has at least this many digits.
 const MIN_DIGITS: usize = 4;
 pub(super) const MAX_WORD_BYTES: usize = 16;
-
-pub(super) fn is_one_of(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
-}
 
 pub(super) fn has_any(text: &str, words: &str) -> bool {
     words.split(' ').any(|word| text.contains(word))

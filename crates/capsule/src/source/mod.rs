@@ -5,13 +5,13 @@ mod builder;
 pub use builder::{SourceBuilder, warm_up};
 use serde::{Deserialize, Serialize};
 
-use crate::{Awaiting, Form, PlanEvent, Position, Version};
+use crate::{Awaiting, Form, PlanEvent, Position, Version, ids::is_default};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sentence {
     pub position: Position,
     pub text: String,
-    #[serde(default, skip_serializing_if = "Form::is_plain")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub form: Form,
 }
 
@@ -20,7 +20,7 @@ pub struct Sentence {
 pub struct Message {
     pub proposal: Vec<String>,
     pub sentences: Vec<Sentence>,
-    #[serde(default, skip_serializing_if = "Outcome::is_unknown")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub outcome: Outcome,
 }
 
@@ -32,12 +32,6 @@ pub struct Outcome {
     pub(crate) mended: bool,
     pub(crate) ran: bool,
     pub(crate) asked: bool,
-}
-
-impl Outcome {
-    pub(crate) fn is_unknown(&self) -> bool {
-        *self == Self::default()
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -118,6 +118,15 @@ impl<'a> Text<'a> {
         has(&self.words, cues)
     }
 
+    /// Whether its first word, after any "oh, and please", has one of these.
+    pub fn first_is(&self, cues: Cues) -> bool {
+        bare(&self.words).first().is_some_and(|first| first.is(cues))
+    }
+
+    pub fn terms(&self) -> Vec<u64> {
+        self.words.iter().filter_map(|word| word.term).collect()
+    }
+
     pub fn is_question(&self) -> bool {
         let mut marks = self.words.iter().rev().take_while(|word| word.shape == Shape::Mark);
         marks.any(|word| word.mark == '?')

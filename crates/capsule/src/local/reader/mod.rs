@@ -71,7 +71,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Adds a firm fact, which may retire others.
+    /// Adds a fact. Only a firm one has a key, and may retire others.
     fn add(
         &mut self,
         kind: Kind,
@@ -80,13 +80,8 @@ impl<'a> Reader<'a> {
         evidence: Evidence,
         score: Score,
     ) {
-        let fact = Fact::keyed(kind, text, statement.key.take(), evidence).scored(score);
+        let key = statement.key.take().filter(|_| kind.is_firm());
+        let fact = Fact::keyed(kind, text, key, evidence).scored(score);
         self.last = self.standing.add(fact, statement).map(|id| (id, kind));
-    }
-
-    /// Adds a line to "Said earlier".
-    fn note(&mut self, text: &str, statement: Statement, evidence: Evidence, score: Score) {
-        let fact = Fact::keyed(Kind::SaidEarlier, text, None, evidence).scored(score);
-        self.last = self.standing.note(fact, statement).map(|id| (id, Kind::SaidEarlier));
     }
 }

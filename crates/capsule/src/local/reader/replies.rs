@@ -56,18 +56,16 @@ impl<'a> Reader<'a> {
         let (statement, score) =
             (Statement::said(&sentence.text), sentence.score().max(Score::of(0.0)));
         let evidence = Evidence { origin: Origin::Answer, position: sentence.position };
-        match place {
-            Place::Firm => self.add(Kind::Decision, &text, statement, evidence, score),
-            _ => self.note(&text, statement, evidence, score),
-        }
+        let kind = if place == Place::Firm { Kind::Decision } else { Kind::SaidEarlier };
+        self.add(kind, &text, statement, evidence, score);
         true
     }
 
     /// False unless the sentence is certainly a verdict on the offer.
     pub(super) fn reply(&mut self, sentence: &Scored<'_>, offer: &mut Option<Offer<'a>>) -> bool {
         let (text, position) = (&sentence.text, sentence.position);
-        if sentence.is_leave()
-            || sentence.is_hold()
+        if text.is_leave()
+            || text.is_hold()
             || sentence.letters < MIN_LETTERS && text.source.len() > 20
         {
             return false;
@@ -127,7 +125,7 @@ impl<'a> Reader<'a> {
         let Some(asked) = offer.and_then(Offer::in_full) else { return };
         let passes = text.is_question()
             || sentence.is_chore()
-            || sentence.is_leave()
+            || text.is_leave()
             || sentence.signs.intersects(Signs::FAULT | Signs::PAST)
             || text.has(Cues::PASTE | Cues::HESITATES);
         let takes_side =
@@ -153,7 +151,8 @@ impl<'a> Reader<'a> {
     }
 
     fn note_reply(&mut self, text: &str, position: Position, score: Score) {
-        self.note(text, Statement::of(text), Evidence { origin: Origin::Answer, position }, score);
+        let evidence = Evidence { origin: Origin::Answer, position };
+        self.add(Kind::SaidEarlier, text, Statement::of(text), evidence, score);
     }
 }
 
@@ -161,8 +160,7 @@ impl<'a> Reader<'a> {
 fn declined_chore(sentence: &Scored<'_>, offer: &Offer<'_>) -> Option<String> {
     (sentence.forbids() && !sentence.text.has(Cues::LASTING)).then_some(())?;
     let asked = offer.in_full().filter(|asked| offer::is_chore(asked))?;
-    let terms = |text: &Text<'_>| text.words.iter().filter_map(|it| it.term).collect::<Vec<_>>();
-    let (said, offered) = (terms(&sentence.text), terms(&Text::of(&asked)));
+    let (said, offered) = (sentence.text.terms(), Text::of(&asked).terms());
     (!said.is_empty() && said.iter().all(|term| offered.contains(term))).then_some(asked)
 }
 

@@ -23,7 +23,8 @@ impl Reader<'_> {
                 false => (Origin::Typed, sentence.text.source.into()),
             };
             let evidence = Evidence { origin, position: sentence.position };
-            self.note(&text, Statement::said(&sentence.text), evidence, sentence.score());
+            let statement = Statement::said(&sentence.text);
+            self.add(Kind::SaidEarlier, &text, statement, evidence, sentence.score());
         }
     }
 
@@ -46,7 +47,7 @@ impl Reader<'_> {
         }
         let mut place = sentence.place();
         let is_number = |word: &Word| word.shape == Shape::Number;
-        let may_turn = !(sentence.is_leave()
+        let may_turn = !(text.is_leave()
             || sentence.pick.is_destructive
             || sentence.wonders()
             || sentence.is_chore() && !text.has(TURNS))
@@ -90,13 +91,14 @@ impl Reader<'_> {
                     self.last = Some((fact.id, fact.kind));
                     self.standing.add_beside(fact);
                 } else {
-                    self.note(&both, statement, evidence, score);
+                    self.add(Kind::SaidEarlier, &both, statement, evidence, score);
                 }
             }
-            (Place::Firm, None) if !says_nothing => {
-                self.add(statement.kind(), sentence.pick.quote, statement, evidence, score);
+            (_, None) => {
+                let is_firm = place == Place::Firm && !says_nothing;
+                let kind = if is_firm { statement.kind() } else { Kind::SaidEarlier };
+                self.add(kind, sentence.pick.quote, statement, evidence, score);
             }
-            (_, None) => self.note(sentence.pick.quote, statement, evidence, score),
         }
     }
 

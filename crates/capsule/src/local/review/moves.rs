@@ -7,7 +7,7 @@ use super::{Row, Sheet};
 use crate::{
     ConflictKey, Evidence, Fact, Kind, Origin, Score, Sentence, Status,
     local::{
-        language::{Cues, Signs, Text, bare},
+        language::{Cues, Signs, Text},
         offer::Offer,
         pick::{self, PASSES, STANDS, SURE, pick},
         place::is_plain_rule,
@@ -170,8 +170,8 @@ fn is_unfit(sentence: &Sentence) -> bool {
     sentence.form.is_doubtful()
         || scored.pick.is_destructive
         || scored.is_chore() && !scored.directs()
-        || scored.is_hold()
-        || scored.is_leave()
+        || scored.text.is_hold()
+        || scored.text.is_leave()
         || scored.wonders() && scored.text.is_question()
         || pick::is_reported(&scored.text.words)
 }
@@ -197,12 +197,11 @@ fn is_plain(fact: &Fact) -> bool {
 fn is_worded_as_rule(fact: &Fact) -> bool {
     let is_worded = |text: &str| {
         let text = Text::of(text);
-        let opens_with = |cues| bare(&text.words).first().is_some_and(|first| first.is(cues));
         let directs =
             Cues::MUST | Cues::CHOOSE | Cues::CHANGE | Cues::PERMIT | Cues::WAIVE | Cues::REJECTED;
         let least = match () {
             () if text.is_question() => SURE,
-            () if opens_with(Cues::NEGATION) || text.has(Cues::LASTING | Cues::BINDS) => PASSES,
+            () if text.first_is(Cues::NEGATION) || text.has(Cues::LASTING | Cues::BINDS) => PASSES,
             () if text.has(directs) || text.opening_signs().contains(Signs::BUILD) => STANDS + 1.0,
             () => SURE,
         };

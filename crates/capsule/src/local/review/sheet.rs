@@ -68,12 +68,10 @@ impl<'a> Sheet<'a> {
 
 /// By how much of each the source speaks of, and then the newest first.
 fn most_related_first(facts: &mut [&Fact], source: &Source) {
-    let terms = |text: &str| {
-        Text::of(text).words.into_iter().filter_map(|word| word.term).collect::<Vec<_>>()
-    };
-    let said: HashSet<_> = source.sentences().flat_map(|sentence| terms(&sentence.text)).collect();
+    let said: HashSet<_> =
+        source.sentences().flat_map(|sentence| Text::of(&sentence.text).terms()).collect();
     facts.sort_by_cached_key(|fact| {
-        let terms = terms(&fact.text);
+        let terms = Text::of(&fact.text).terms();
         let percent =
             100 * terms.iter().filter(|term| said.contains(term)).count() / terms.len().max(1);
         Reverse((percent, fact.evidence.position))

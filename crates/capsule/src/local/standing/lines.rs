@@ -39,8 +39,7 @@ pub(super) struct Lines(pub Vec<Line>);
 
 impl Line {
     pub fn explain(&mut self, reason: &str) {
-        let words = Text::of(reason).words;
-        self.terms = self.terms.iter().chain(words.iter().filter_map(|word| word.term)).collect();
+        self.terms = self.terms.iter().chain(Text::of(reason).terms()).collect();
     }
 }
 

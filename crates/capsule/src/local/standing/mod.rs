@@ -8,7 +8,6 @@ use std::collections::HashSet;
 use self::lines::{Hit, Line, Lines};
 use super::{
     language::{Cues, Text},
-    place::is_hold,
     replace::Bearing,
     statement::{Change, Claim, Setting, Slot, Stance, Statement},
     wording::{self, Tie},
@@ -89,18 +88,19 @@ impl Standing {
         best(&self.firm).max(best(&self.said)).max(about)
     }
 
-    /// Adds a fact whose place is already known.
-    pub fn take(&mut self, fact: Fact) {
-        let statement = Statement::of(wording::unmarked(&fact.text));
+    /// Returns the id that the fact was entered under, unless it said nothing new.
+    pub fn add(&mut self, fact: Fact, statement: Statement) -> Option<FactId> {
         if fact.kind.is_firm() {
-            self.add(fact, statement)
-        } else {
-            self.note(fact, statement)
-        };
+            return self.add_firm(fact, statement);
+        }
+        // The same words are not both firm and "Said earlier".
+        (!self.firm_ids.contains(&fact.id)).then(|| {
+            self.said.remove(|line| line.id == fact.id);
+            self.record(fact, statement)
+        })
     }
 
-    /// Adds a firm fact. Returns the id that it was entered under, unless it said nothing new.
-    pub fn add(&mut self, mut fact: Fact, mut statement: Statement) -> Option<FactId> {
+    fn add_firm(&mut self, mut fact: Fact, mut statement: Statement) -> Option<FactId> {
         let (mut hits, mut softer) = (self.firm.hits(&statement), self.said.hits(&statement));
         let (lines, corrected) =
             if hits.is_empty() { (&self.said, &softer) } else { (&self.firm, &hits) };
@@ -155,14 +155,6 @@ impl Standing {
         self.record(fact, statement);
     }
 
-    /// Adds a line to "Said earlier", unless the same words are firm.
-    pub fn note(&mut self, fact: Fact, statement: Statement) -> Option<FactId> {
-        (!self.firm_ids.contains(&fact.id)).then(|| {
-            self.said.remove(|line| line.id == fact.id);
-            self.record(fact, statement)
-        })
-    }
-
     /// Takes back the line that was just noted, and returns its score.
     pub fn unnote(&mut self, id: Option<FactId>) -> Option<Score> {
         let fact = self.findings.facts.pop_if(|last| Some(last.id) == id)?;
@@ -200,7 +192,7 @@ impl Standing {
             self.firm_ids.insert(fact.id);
             return self.firm.enter(fact, statement);
         }
-        if statement.cues.intersects(Cues::NEGATION | Cues::WAIVE) && is_hold(&Text::of(&fact.text))
+        if statement.cues.intersects(Cues::NEGATION | Cues::WAIVE) && Text::of(&fact.text).is_hold()
         {
             self.holds.push(fact.id);
         }
