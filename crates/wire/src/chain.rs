@@ -50,9 +50,8 @@ impl Chain {
 
     /// `None` if `message` does not ask for a response.
     pub fn whole(&self, message: &[u8]) -> Option<Whole> {
-        let request = Object::parse(message)
-            .ok()
-            .filter(|request| request.text("type") == "response.create")?;
+        let request =
+            Object::parse(message).filter(|request| request.text("type") == "response.create")?;
         let previous = request.text("previous_response_id");
         let known =
             self.last.as_ref().filter(|(id, _)| *id == previous).map(|(_, history)| history);
@@ -107,7 +106,7 @@ impl Chain {
 
     /// Takes in a message of the provider's, and says whether it ends the oldest open response.
     pub fn answer(&mut self, message: &[u8]) -> bool {
-        let Ok(event) = Object::parse(message) else { return false };
+        let Some(event) = Object::parse(message) else { return false };
         match &event.text("type")[..] {
             "response.output_item.done" => {
                 if let Some(open) = self.open.front_mut() {

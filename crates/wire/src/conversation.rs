@@ -5,7 +5,7 @@ use contracts::{ChatMessage, OPENING_WORDS, Speaker};
 
 use crate::{
     Reading, Request,
-    dialect::harness,
+    dialect::harness::own_words,
     message::{Part, Role, output},
     split::Split,
 };
@@ -17,11 +17,6 @@ pub struct ChatMessages {
     /// The place and the whole text of the first message that has a block where no summary is looked
     /// for, such as after a fixed greeting.
     pub stray: Option<(usize, String)>,
-}
-
-/// A user's message without what a harness or a plugin has added.
-pub fn own_words(text: &str) -> String {
-    harness::cut(text)
 }
 
 fn message(role: Role, part: &Part<'_>) -> Option<ChatMessage> {

@@ -32,9 +32,10 @@ mod thread;
 mod transcript;
 
 pub use chain::{Chain, Whole};
-pub use conversation::{ChatMessages, own_words};
+pub use conversation::ChatMessages;
+pub use dialect::harness::own_words;
 pub use encoding::{Decoder, Space, Undecodable};
-pub use json::{Insertion, Unreadable, insert};
+pub use json::{Insertion, insert};
 pub use memory::Memory;
 pub use outline::{Change, Outline, Seam, SeamKind};
 pub use print::{Lines, summary_print};

@@ -18,7 +18,8 @@ pub const CREDENTIAL_PARAMETER: &str = "key";
 /// Comes with a ChatGPT login, which is no use at OpenAI's API.
 pub const CHATGPT_ACCOUNT: HeaderName = HeaderName::from_static("chatgpt-account-id");
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Provider {
     Anthropic,
     OpenAi,
@@ -54,11 +55,7 @@ impl Provider {
 
     /// The name of its upstream in the configuration.
     pub fn upstream(self) -> &'static str {
-        match self {
-            Self::Anthropic => "anthropic",
-            Self::OpenAi => "openai",
-            Self::Gemini => "gemini",
-        }
+        self.into()
     }
 
     /// The header that carries an API key, and its value.

@@ -102,7 +102,7 @@ impl Request<'_> {
         }
         let Progress { shown, lines, history, .. } = progress;
         let (mut shown, dialect) = shown.finish(&evidence, &found);
-        let (branch, parent) = self.declared.over(dialect.lineage(&evidence));
+        let (branch, parent) = self.declared.over(agent, dialect.lineage(&evidence));
         let names_compactions = self.declared.session.is_some() || dialect.names_compactions();
         let session = |ids: &Vec<String>| {
             Digest(ids.iter().fold(Hasher::new("carryover/scope/1"), Hasher::part).finish())
@@ -110,7 +110,7 @@ impl Request<'_> {
         shown.session = branch.as_ref().filter(|_| names_compactions).map(session);
         let (request, is_flattened) = (&transcript.request, shown.is_flattened);
         Some(Reading {
-            dialect: dialect.name(),
+            dialect: agent.into(),
             kind,
             streamed: self.endpoint.streams || request.is_true("stream"),
             has_tools: evidence.has_tools,
@@ -155,8 +155,7 @@ impl Reading {
         let mut dialect = dialect::of(self.agent);
         let events = |message: &ChatMessage| match (message.speaker, message.text.split_once(' ')) {
             (Speaker::ToolCall, Some((name, input))) => {
-                let (result, is_error, is_error_guessed) = (&String::new, false, false);
-                dialect.tool_use(&ToolUse { name, input, result, is_error, is_error_guessed })
+                dialect.tool_use(&ToolUse::new(name, input, &String::new))
             }
             _ => dialect.assistant_text(&message.text),
         };
@@ -171,11 +170,16 @@ impl Reading {
 
 impl Declared {
     /// A proxy's ids replace the agent's, apart from those that tell its subagents apart.
-    fn over(&self, own: dialect::Lineage) -> (Option<Vec<String>>, Option<Vec<String>>) {
+    fn over(
+        &self,
+        agent: Agent,
+        own: dialect::Lineage,
+    ) -> (Option<Vec<String>>, Option<Vec<String>>) {
         let named = |session: &Option<String>| session.as_deref().map(contracts::declared_ids);
+        let of_agent = |id: String| vec![<&str>::from(agent).to_owned(), id];
         let (branch, parent) = match named(&self.session) {
             Some(session) => (Some(session), named(&self.parent)),
-            None => (own.session, own.parent),
+            None => (own.session.map(of_agent), own.parent.map(of_agent)),
         };
         (branch.map(|ids| ids.into_iter().chain(own.subagent).collect()), parent)
     }

@@ -6,8 +6,12 @@ use crate::{
     Protocol, Unread,
     json::{Json, Object},
     memory::{Bookmark, Recall},
-    transcript::Transcript,
+    message::{Message, Part, Role, texts},
+    transcript::{Head, Transcript},
 };
+
+/// Enough of an instruction for its first line to say whose it is, even if all of it is escaped.
+const INSTRUCTION_BYTES: usize = 2048;
 
 pub(crate) struct Split<'a> {
     pub request: Object<'a>,
@@ -29,22 +33,56 @@ struct Splitter<'a, 'r, 'm> {
 impl<'a> Split<'a> {
     pub fn whole(protocol: Protocol, body: &'a [u8]) -> Result<Self, Unread> {
         let format = protocol.format();
-        let request = format.unwrap(Object::parse(body).map_err(|_| Unread::Unreadable)?);
+        let request = format.unwrap(Object::parse(body).ok_or(Unread::Unreadable)?);
         let items = format.history(&request).ok_or(Unread::Unreadable)?;
         let history = request.get(format.history_key()).map_or(&[][..], Json::bytes);
         Ok(Self { request, history, items, bookmark: None })
     }
 
-    /// Its messages, with the bookmark that stands for any before them.
+    /// Its messages, with the bookmark that stands for any before them. `None` once `has_room`
+    /// refuses the bytes that reading them would take.
     pub fn read(
         self,
         protocol: Protocol,
         has_room: &mut dyn FnMut(usize) -> bool,
     ) -> Option<(Transcript<'a>, Option<Arc<Bookmark>>)> {
         let Self { request, history, items, bookmark } = self;
-        let earlier =
-            bookmark.as_ref().map(|at| (at.progress.head.clone(), at.progress.lines.len()));
-        Some((Transcript::new(protocol, (request, history, items), earlier, has_room)?, bookmark))
+        let format = protocol.format();
+        let instructions =
+            texts(format.system(&request)).into_iter().filter_map(instruction).collect();
+        let (mut head, mut messages, mut sent) = (Head::default(), Vec::new(), Vec::new());
+        let (mut taken_bytes, mut largest_bytes) = (0, 0);
+        for item in items {
+            // A tool's output is decoded for a moment, one at a time.
+            largest_bytes = item.raw().len().max(largest_bytes);
+            has_room(taken_bytes + largest_bytes).then_some(())?;
+            let bare = || Some(Message { role: Role::User, parts: vec![Part::text(item)?] });
+            let Some(message) = item.object().map(|it| format.message(&it)).or_else(bare) else {
+                continue;
+            };
+            taken_bytes += message.reading_bytes();
+            has_room(taken_bytes + largest_bytes).then_some(())?;
+            let is_head = messages.is_empty() && bookmark.is_none();
+            if message.role == Role::Harness {
+                let texts = message.parts.iter().filter_map(Part::sent_text).filter(|_| is_head);
+                head.instructions.extend(texts.filter_map(instruction).map(|t| t.trim().into()));
+                continue;
+            }
+            if is_head {
+                head.texts = message.texts().map(str::to_owned).collect();
+                head.text_end = message.parts.iter().rev().find_map(|part| part.text_end(history));
+            }
+            messages.push(message);
+            sent.push(item);
+        }
+        let (head, skipped) = match &bookmark {
+            Some(at) => (at.progress.head.clone(), at.progress.lines.len()),
+            None => (head.into(), 0),
+        };
+        Some((
+            Transcript { request, history, skipped, instructions, head, messages, sent },
+            bookmark,
+        ))
     }
 
     /// `None` unless it is a request of the usual form, with at most `allowance` bytes that are new.
@@ -93,4 +131,9 @@ impl<'a> Splitter<'a, '_, '_> {
         self.found = Some(Split { request, history, items, bookmark });
         Some(length)
     }
+}
+
+/// The start of an instruction or, if it may hold a block, the whole.
+fn instruction(text: Json<'_>) -> Option<String> {
+    if text.mentions("carryover v=") { text.text() } else { text.text_up_to(INSTRUCTION_BYTES) }
 }

@@ -45,10 +45,6 @@ const HARNESS_OPENINGS: [&str; 20] = [
 pub(super) struct Aider;
 
 impl Dialect for Aider {
-    fn name(&self) -> &'static str {
-        "aider"
-    }
-
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str> {
         text.strip_prefix(SUMMARY).filter(|_| spot.role == Role::User && !spot.has_summary)
     }

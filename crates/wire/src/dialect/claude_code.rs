@@ -2,7 +2,7 @@
 
 use capsule::{Event, PlanEvent, PlanState};
 
-use super::{Dialect, Lineage, Spot, ToolUse, Typed, answers, before, harness, ids, inside, plans};
+use super::{Dialect, Lineage, Spot, ToolUse, Typed, answers, before, harness, inside, plans};
 use crate::{json::Object, message::Role, rules::Evidence};
 
 const SUMMARY: &str = "This session is being continued from";
@@ -30,12 +30,8 @@ pub(super) struct ClaudeCode {
 }
 
 impl Dialect for ClaudeCode {
-    fn name(&self) -> &'static str {
-        "claude-code"
-    }
-
     fn lineage(&self, request: &Evidence<'_>) -> Lineage {
-        let session = ids(self, request.header("x-claude-code-session-id"));
+        let session = request.header("x-claude-code-session-id");
         Lineage { session, subagent: request.header("x-claude-code-agent-id"), parent: None }
     }
 
@@ -55,7 +51,7 @@ impl Dialect for ClaudeCode {
                 |tag| inside(text, &format!("<command-{tag}>"), &format!("</command-{tag}>"));
             return arguments(part("name").unwrap_or_default(), part("args").unwrap_or_default());
         }
-        if text.starts_with('<') && harness::cut(text).is_empty() {
+        if text.starts_with('<') && harness::own_words(text).is_empty() {
             self.expansion_follows &= text.starts_with(REMINDER);
             return Typed::Harness;
         }
@@ -95,7 +91,7 @@ impl Dialect for ClaudeCode {
                 None
             }
             ("AskUserQuestion", false) => return answers::quoted(&tool.arguments(), &result()),
-            ("TodoWrite", false) => plans::listed(&tool.arguments(), "todos", "content"),
+            ("TodoWrite", false) => return plans::listed(tool, "todos", "content"),
             ("TaskCreate", false) => task_created(&tool.arguments(), &result()),
             ("TaskUpdate", false) => Some(task_updated(&tool.arguments())),
             ("ExitPlanMode", false) => approved_plan(&result()),

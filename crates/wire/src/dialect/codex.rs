@@ -1,11 +1,9 @@
 //! Codex.
 
-use std::sync::LazyLock;
-
 use capsule::{Event, PlanState};
-use regex::Regex;
+use regex::regex;
 
-use super::{Dialect, Lineage, Spot, ToolUse, Typed, after_last, answers, before, ids, plans};
+use super::{Dialect, Lineage, Spot, ToolUse, Typed, after_last, answers, plans};
 use crate::{
     json::{Json, Object},
     message::Role,
@@ -19,10 +17,6 @@ const HARNESS_OPENINGS: [&str; 3] = ["# AGENTS.md instructions", "<image ", "</i
 pub(super) struct Codex;
 
 impl Dialect for Codex {
-    fn name(&self) -> &'static str {
-        "codex"
-    }
-
     fn lineage(&self, request: &Evidence<'_>) -> Lineage {
         let thread = request.metadata("thread_id").or(request.header("thread-id"));
         let parent =
@@ -32,7 +26,7 @@ impl Dialect for Codex {
         let subagent =
             thread.clone().filter(|_| is_subagent && request.request.declared.session.is_some());
         let parent = parent.or(request.header("x-codex-parent-thread-id"));
-        Lineage { session: ids(self, thread), subagent, parent: ids(self, parent) }
+        Lineage { session: thread, subagent, parent }
     }
 
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str> {
@@ -57,17 +51,15 @@ impl Dialect for Codex {
     }
 
     fn assistant_text(&mut self, text: &str) -> Vec<Event> {
-        let plan = text
-            .split_once("<proposed_plan>")
-            .filter(|(_, rest)| rest.contains("</proposed_plan>"));
-        let plan = plan
-            .map(|(_, rest)| plans::written(before(rest, "</proposed_plan>"), PlanState::Proposed));
+        let proposed = text.split_once("<proposed_plan>");
+        let proposed = proposed.and_then(|(_, rest)| rest.split_once("</proposed_plan>"));
+        let plan = proposed.map(|(plan, _)| plans::written(plan, PlanState::Proposed));
         std::iter::once(Event::Assistant(text.to_owned())).chain(plan).collect()
     }
 
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {
         match tool.name {
-            "update_plan" => plans::listed(&tool.arguments(), "plan", "step").into_iter().collect(),
+            "update_plan" => plans::listed(tool, "plan", "step"),
             "exec" => scripted_plan(tool.input).into_iter().collect(),
             "request_user_input" => {
                 let result = (tool.result)();
@@ -85,15 +77,14 @@ impl Dialect for Codex {
 /// The default model calls `update_plan` from JavaScript. Only steps written as literals are read.
 fn scripted_plan(script: &str) -> Option<Event> {
     const CALL: &str = "tools.update_plan(";
-    static FIELD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"[{,]\s*["']?(step|status)["']?\s*:\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`$\\]*`)"#)
-            .expect("a valid pattern")
-    });
     let (earlier, call) = script.rsplit_once(CALL)?;
+    let field = regex!(
+        r#"[{,]\s*["']?(step|status)["']?\s*:\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`$\\]*`)"#
+    );
     // The steps may have been put in a variable first.
-    let call = if FIELD.is_match(call) { call } else { after_last(earlier, CALL) };
+    let call = if field.is_match(call) { call } else { after_last(earlier, CALL) };
     let values = |name: &str| -> Vec<String> {
-        let fields = FIELD.captures_iter(call).filter(|field| &field[1] == name);
+        let fields = field.captures_iter(call).filter(|field| &field[1] == name);
         let literal = |text: &str| {
             serde_json::from_str(text)
                 .unwrap_or_else(|_| text[1..text.len() - 1].replace("\\'", "'"))

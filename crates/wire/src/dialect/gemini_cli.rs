@@ -23,10 +23,6 @@ const HARNESS_OPENINGS: [&str; 5] = [
 pub(super) struct GeminiCli;
 
 impl Dialect for GeminiCli {
-    fn name(&self) -> &'static str {
-        "gemini-cli"
-    }
-
     /// The summary is the model's reply and nothing else, so it need not have its tags.
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str> {
         let is_tagged = text.starts_with("<scratchpad>") || text.starts_with("<state_snapshot>");
@@ -42,9 +38,7 @@ impl Dialect for GeminiCli {
 
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {
         match (tool.name, tool.is_error) {
-            ("write_todos", false) => {
-                plans::listed(&tool.arguments(), "todos", "description").into_iter().collect()
-            }
+            ("write_todos", false) => plans::listed(tool, "todos", "description"),
             ("ask_user", false) => {
                 let result = (tool.result)();
                 let given = Object::parse(result.as_bytes()).unwrap_or_default().object("answers");

@@ -1,9 +1,8 @@
 //! Cuts what agents and their plugins add to a message in the user's role, wherever it stands, and
 //! keeps what the user typed around it. A tag that is not known here stays, and is never firm.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use capsule::is_one_of;
+use regex::regex;
 
 /// Every release brings new tags, so one is known by any of these words in its name.
 const NAME_PARTS: &str = "reminder notification caveat plugin teammate injected carryover dcp omo stdout stderr subagent aborted";
@@ -20,32 +19,6 @@ const WRAPPERS: &str = "user_query user_input user_message user_request";
 /// Past this many tags that never close, no other is searched for its end.
 const MAX_UNCLOSED: usize = 16;
 
-static TAG: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"<([A-Za-z][A-Za-z0-9_-]*)(?:[ \n][^<>]*|/)?>").expect("a valid pattern")
-});
-
-/// Where a notice starts that runs to a rule, to its closing bracket, or to the message's end.
-static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?mx-u) ^(?: Another\x20Claude\x20session\x20sent\x20a\x20message:[\x20\r]*$
-        | Stop\x20hook\x20feedback: | Base\x20directory\x20for\x20this\x20skill: | Caveat:\x20The\x20messages\x20below
-        | \[(?: SYSTEM | PLUGIN | HOOK | REMINDER | (?i:auto-?(?:mated|matic|continue)|compressed|cross-session) )
-        | \[(?i:system|plugin|hook|reminder|[a-z]+-mode)(?u:[^\]\n]*)\][\x20\r]*$
-        ) | \A[\#*\[\x20]*(?i:summary\x20of\x20(?:the\x20|our\x20)?(?:[a-z]+\x20)?conversation|(?:[a-z]+\x20)?conversation\x20summary)[a-z\x20*\]]{0,12}[:*\x20\r]*$";
-    Regex::new(pattern).expect("a valid pattern")
-});
-static NOTICE_END: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^(?:---+|\[/[^\]\n]+\])\r?$").expect("a valid pattern"));
-
-/// Marks that stand by themselves.
-static MARK: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\[(?:Request interrupted|Image[: ]|Attached |Pasted text )[^\]\n]*\]|(?m:^<!--[^>]*-->|<!--[^>]*-->\s*$)";
-    Regex::new(pattern).expect("a valid pattern")
-});
-
-fn is_one_of(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
-}
-
 /// `before` is the text up to the tag, and `after` the text from its end.
 fn is_harness_tag(name: &str, before: &str, after: &str) -> bool {
     let has =
@@ -56,26 +29,43 @@ fn is_harness_tag(name: &str, before: &str, after: &str) -> bool {
     has(NAME_PARTS) || is_common && !is_spoken_of
 }
 
-pub(crate) fn cut(text: &str) -> String {
+/// A user's message without what a harness or a plugin has added.
+pub fn own_words(text: &str) -> String {
     // What follows another agent's message is the harness's advice on it.
     if text.trim_start().starts_with("<teammate-message") {
         return String::new();
     }
-    let text = without_elements(text);
+    let text = without_notices(&without_elements(text));
+    let lone_marks = regex!(
+        r"\[(?:Request interrupted|Image[: ]|Attached |Pasted text )[^\]\n]*\]|(?m:^<!--[^>]*-->|<!--[^>]*-->\s*$)"
+    );
+    lone_marks.replace_all(&text, "").trim().into()
+}
+
+/// A notice runs to a rule, to its closing bracket, or to the message's end.
+fn without_notices(text: &str) -> String {
+    let starts = regex!(
+        r"(?mx-u) ^(?: Another\x20Claude\x20session\x20sent\x20a\x20message:[\x20\r]*$
+        | Stop\x20hook\x20feedback: | Base\x20directory\x20for\x20this\x20skill: | Caveat:\x20The\x20messages\x20below
+        | \[(?: SYSTEM | PLUGIN | HOOK | REMINDER | (?i:auto-?(?:mated|matic|continue)|compressed|cross-session) )
+        | \[(?i:system|plugin|hook|reminder|[a-z]+-mode)(?u:[^\]\n]*)\][\x20\r]*$
+        ) | \A[\#*\[\x20]*(?i:summary\x20of\x20(?:the\x20|our\x20)?(?:[a-z]+\x20)?conversation|(?:[a-z]+\x20)?conversation\x20summary)[a-z\x20*\]]{0,12}[:*\x20\r]*$"
+    );
     let (mut kept, mut at) = (String::new(), 0);
-    while let Some(notice) = NOTICE.find_at(&text, at) {
+    while let Some(notice) = starts.find_at(text, at) {
         kept += &text[at..notice.start()];
-        at = NOTICE_END.find_at(&text, notice.end()).map_or(text.len(), |end| end.end());
+        let end = regex!(r"(?m)^(?:---+|\[/[^\]\n]+\])\r?$").find_at(text, notice.end());
+        at = end.map_or(text.len(), |end| end.end());
     }
-    kept += &text[at..];
-    MARK.replace_all(&kept, "").trim().into()
+    kept + &text[at..]
 }
 
 fn without_elements(text: &str) -> String {
     let (mut kept, mut at, mut from) = (String::new(), 0, 0);
     // Each is looked for only once, however often it is mentioned.
     let mut unclosed = Vec::new();
-    while let Some(found) = TAG.captures_at(text, from) {
+    let tags = regex!(r"<([A-Za-z][A-Za-z0-9_-]*)(?:[ \n][^<>]*|/)?>");
+    while let Some(found) = tags.captures_at(text, from) {
         let (tag, name) = (found.get_match(), found.extract::<1>().1[0]);
         from = tag.end();
         let is_wrapper = is_one_of(WRAPPERS, name);

@@ -19,6 +19,7 @@ mod tests;
 mod unknown;
 
 use capsule::Event;
+use dyn_clone::DynClone;
 
 use crate::{
     json::Object,
@@ -37,10 +38,10 @@ pub(crate) const OPENING_MESSAGES: usize = 4;
 /// The agent's own ids.
 #[derive(Default)]
 pub(crate) struct Lineage {
-    pub session: Option<Vec<String>>,
+    pub session: Option<String>,
     /// Tells apart the branches that share a session.
     pub subagent: Option<String>,
-    pub parent: Option<Vec<String>>,
+    pub parent: Option<String>,
 }
 
 /// Where a piece of text stands.
@@ -81,9 +82,7 @@ pub(crate) struct Flattened<'a> {
 }
 
 /// One request of one agent. The methods that take `&mut self` are called in the history's order.
-pub(crate) trait Dialect: Copied + Send + Sync {
-    fn name(&self) -> &'static str;
-
+pub(crate) trait Dialect: DynClone + Send + Sync {
     fn lineage(&self, _request: &Evidence<'_>) -> Lineage {
         Lineage::default()
     }
@@ -110,7 +109,9 @@ pub(crate) trait Dialect: Copied + Send + Sync {
         None
     }
 
-    fn typed(&mut self, text: &str) -> Typed;
+    fn typed(&mut self, text: &str) -> Typed {
+        Typed::unless(text, &[])
+    }
 
     /// What the human typed in a prompt that a hook is given, before the agent has expanded it.
     fn prompted(&mut self, prompt: &str) -> Typed {
@@ -147,21 +148,7 @@ pub(crate) trait Dialect: Copied + Send + Sync {
     }
 }
 
-pub(crate) trait Copied {
-    fn copied(&self) -> Box<dyn Dialect>;
-}
-
-impl<T: Dialect + Clone + 'static> Copied for T {
-    fn copied(&self) -> Box<dyn Dialect> {
-        Box::new(self.clone())
-    }
-}
-
-impl Clone for Box<dyn Dialect> {
-    fn clone(&self) -> Self {
-        (**self).copied()
-    }
-}
+dyn_clone::clone_trait_object!(Dialect);
 
 pub(crate) fn of(agent: Agent) -> Box<dyn Dialect> {
     match agent {
@@ -190,7 +177,7 @@ impl Spot<'_> {
 impl Typed {
     /// What the human typed around any harness's text, unless that opens as this agent's own does.
     fn unless(text: &str, harness_openings: &[&str]) -> Self {
-        let text = harness::cut(text);
+        let text = harness::own_words(text);
         if text.is_empty() || harness_openings.iter().any(|opening| text.starts_with(opening)) {
             return Self::Harness;
         }
@@ -199,13 +186,14 @@ impl Typed {
 }
 
 impl<'a> ToolUse<'a> {
+    /// One that did not fail.
+    pub fn new(name: &'a str, input: &'a str, result: &'a dyn Fn() -> String) -> Self {
+        Self { name, input, result, is_error: false, is_error_guessed: false }
+    }
+
     fn arguments(&self) -> Object<'a> {
         Object::parse(self.input.as_bytes()).unwrap_or_default()
     }
-}
-
-fn ids(dialect: &dyn Dialect, id: Option<String>) -> Option<Vec<String>> {
-    Some(vec![dialect.name().to_owned(), id?])
 }
 
 fn before<'a>(text: &'a str, marker: &str) -> &'a str {

@@ -7,7 +7,7 @@ use capsule::Event;
 use super::{
     Dialect, Flattened, Lineage, Spot, ToolUse, Typed, answers, before,
     flat::{BRACKETED, Pieces},
-    harness, ids, inside, plans,
+    harness, inside, plans,
 };
 use crate::{message::Role, rules::Evidence};
 
@@ -26,10 +26,6 @@ const HARNESS_OPENINGS: [&str; 6] = [
 pub(super) struct OpenCode;
 
 impl Dialect for OpenCode {
-    fn name(&self) -> &'static str {
-        "opencode"
-    }
-
     fn lineage(&self, request: &Evidence<'_>) -> Lineage {
         let session =
             request.header("x-opencode-session-id").or(request.header("x-session-affinity"));
@@ -38,7 +34,7 @@ impl Dialect for OpenCode {
         let subagent = session
             .clone()
             .filter(|_| parent.is_some() && request.request.declared.session.is_some());
-        Lineage { session: ids(self, session), subagent, parent: ids(self, parent) }
+        Lineage { session, subagent, parent }
     }
 
     fn keeps_empty_summary(&self) -> bool {
@@ -59,15 +55,13 @@ impl Dialect for OpenCode {
             return Typed::Harness;
         }
         // Flattening joins the pieces of a message.
-        let typed = harness::cut(before(text, &format!("\n{ATTACHED_FILE}")));
+        let typed = harness::own_words(before(text, &format!("\n{ATTACHED_FILE}")));
         Typed::unless(&unquoted(&typed), &HARNESS_OPENINGS)
     }
 
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {
         match tool.name {
-            "todowrite" if !tool.is_error => {
-                plans::listed(&tool.arguments(), "todos", "content").into_iter().collect()
-            }
+            "todowrite" if !tool.is_error => plans::listed(tool, "todos", "content"),
             "question" => answers::quoted(&tool.arguments(), &(tool.result)()),
             _ => Vec::new(),
         }

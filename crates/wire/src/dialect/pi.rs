@@ -3,7 +3,7 @@
 use super::{
     Dialect, Flattened, Lineage, Spot, Typed, after_last,
     flat::{BRACKETED, Pieces},
-    ids, inside,
+    inside,
 };
 use crate::rules::Evidence;
 
@@ -14,15 +14,11 @@ const HARNESS_OPENINGS: [&str; 3] = [SUMMARY, "The following is a summary of a b
 pub(super) struct Pi;
 
 impl Dialect for Pi {
-    fn name(&self) -> &'static str {
-        "pi"
-    }
-
     fn lineage(&self, request: &Evidence<'_>) -> Lineage {
         let session = ["session-id", "session_id", "x-session-affinity"]
             .iter()
             .find_map(|name| request.header(name));
-        Lineage { session: ids(self, session), ..Lineage::default() }
+        Lineage { session, ..Lineage::default() }
     }
 
     fn names_compactions(&self) -> bool {

@@ -18,10 +18,6 @@ const HARNESS_OPENINGS: [&str; 4] = [
 pub(super) struct QwenCode;
 
 impl Dialect for QwenCode {
-    fn name(&self) -> &'static str {
-        "qwen-code"
-    }
-
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str> {
         let resumes = || text.lines().next_back().is_some_and(|last| last.starts_with(RESUME));
         (spot.opens_conversation() && (text.starts_with("<state_snapshot>") || resumes()))
@@ -34,9 +30,7 @@ impl Dialect for QwenCode {
 
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {
         match tool.name {
-            "todo_write" => {
-                plans::listed(&tool.arguments(), "todos", "content").into_iter().collect()
-            }
+            "todo_write" => plans::listed(tool, "todos", "content"),
             "exit_plan_mode" => {
                 let is_approved = (tool.result)().starts_with("User approved");
                 let state = if is_approved { PlanState::Accepted } else { PlanState::Proposed };

@@ -4,7 +4,7 @@
 use capsule::Block;
 
 use super::{
-    Dialect, Flattened, Spot, Typed,
+    Dialect, Flattened, Spot,
     flat::{BRACKETED, Pieces, Speaker},
 };
 use crate::{rules::Evidence, transcript::Transcript};
@@ -26,10 +26,6 @@ const PLAIN_LABELS: &[(&str, Speaker)] = &[
 pub(super) struct Unknown;
 
 impl Dialect for Unknown {
-    fn name(&self) -> &'static str {
-        "unknown"
-    }
-
     fn summary<'t>(&self, spot: &Spot<'_>, text: &'t str) -> Option<&'t str> {
         // Later on, it is the model that repeats a block, or the user who pastes one.
         (spot.is_early && !spot.has_summary && Block::seems_to_be_in(text)).then_some(text)
@@ -37,10 +33,6 @@ impl Dialect for Unknown {
 
     fn summary_in_system<'t>(&self, transcript: &'t Transcript<'_>) -> Option<&'t str> {
         transcript.instructions().rfind(|text| Block::seems_to_be_in(text))
-    }
-
-    fn typed(&mut self, text: &str) -> Typed {
-        Typed::unless(text, &[])
     }
 
     fn flattened<'t>(&self, prompt: &'t str, is_alone: bool) -> Option<Flattened<'t>> {

@@ -1,13 +1,14 @@
 //! The agents that have hooks, and all that differs between them.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use capsule::{Allowance, Unit};
 
 use super::Signal;
 use crate::rules;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Agent {
     Claude,
     Codex,
@@ -67,13 +68,7 @@ impl Agent {
 
     /// As its command is called.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Cursor => "cursor",
-            Self::Pi => "pi",
-            Self::OpenCode => "opencode",
-        }
+        self.into()
     }
 
     /// Claude Code and Codex cut what is longer. The others document no limit.
@@ -107,7 +102,7 @@ impl Agent {
     pub fn first_id(self) -> &'static str {
         match self {
             Self::Cursor => self.name(),
-            _ => crate::dialect::of(self.on_the_wire()).name(),
+            _ => self.on_the_wire().into(),
         }
     }
 
@@ -120,12 +115,6 @@ impl Agent {
             Self::Pi => rules::Agent::Pi,
             Self::OpenCode => rules::Agent::OpenCode,
         }
-    }
-}
-
-impl fmt::Display for Agent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }
 

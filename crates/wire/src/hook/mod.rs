@@ -6,7 +6,6 @@
 mod agents;
 #[cfg(test)]
 mod tests;
-mod tools;
 mod touches;
 
 pub use agents::Agent;
@@ -17,9 +16,14 @@ pub use touches::Touch;
 
 use self::agents::{Kind, Point};
 use crate::{
-    dialect::{self, Dialect, Typed},
+    dialect::{self, Dialect, ToolUse, Typed},
     json::{Json, Object},
+    message::output,
 };
+
+/// Claude Code's batch has no flag for a call that failed or was refused.
+const FAILURES: [&str; 2] = ["<tool_use_error>", "The user doesn't want to"];
+const MAX_FAILURE_BYTES: usize = 64;
 
 /// One call of a hook.
 #[derive(Debug)]
@@ -80,7 +84,7 @@ impl Call {
     /// `None` for an event that we have no use for. Cursor also runs the hooks in Claude Code's
     /// settings, but under its own names for the events.
     pub fn read(agent: Agent, payload: &[u8]) -> Result<Option<Self>, NotACall> {
-        let payload = Object::parse(payload).map_err(|_| NotACall::Unreadable)?;
+        let payload = Object::parse(payload).ok_or(NotACall::Unreadable)?;
         let name = payload.get("hook_event_name").and_then(Json::text);
         let Some(point) = agent.point(&name.ok_or(NotACall::Unreadable)?) else { return Ok(None) };
         let mut dialect = dialect::of(agent.on_the_wire());
@@ -110,7 +114,7 @@ impl Call {
                 for past in payload.objects("history") {
                     call.prompted(&mut *dialect, &past);
                     call.replied(&mut *dialect, &past);
-                    call.said.extend(tools::events(&mut *dialect, &past));
+                    call.said.extend(tool_events(&mut *dialect, &past));
                 }
             }
             Kind::Start => call.moment = Moment::Start,
@@ -145,7 +149,7 @@ impl Call {
 
     fn used(&mut self, dialect: &mut dyn Dialect, tool: &Object<'_>) {
         self.tool_events += 1;
-        self.said.extend(tools::events(dialect, tool));
+        self.said.extend(tool_events(dialect, tool));
         touches::gather(&tool.object("tool_input"), &mut self.touched);
     }
 
@@ -171,6 +175,16 @@ impl Call {
         };
         format!("{answer}\n")
     }
+}
+
+/// Gives a dialect a tool's call as it would have found it in a request.
+fn tool_events(dialect: &mut dyn Dialect, tool: &Object<'_>) -> Vec<Event> {
+    let (name, response) = (tool.text("tool_name"), tool.get("tool_response"));
+    let input = tool.get("tool_input").map_or("", Json::raw);
+    let opening = response.and_then(|it| it.text_up_to(MAX_FAILURE_BYTES)).unwrap_or_default();
+    let is_error = FAILURES.iter().any(|failure| opening.starts_with(failure));
+    let result = &|| output(response);
+    dialect.tool_use(&ToolUse { name: &name, input, result, is_error, is_error_guessed: true })
 }
 
 fn branch(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {

@@ -3,18 +3,12 @@
 
 mod scan;
 
-use std::{borrow::Cow, fmt, ops::Range};
+use std::{borrow::Cow, ops::Range};
 
 pub(crate) use scan::value_length;
-use serde::{Deserializer, de};
 
 /// A message, or a part of one, seldom has more.
 const USUAL_MEMBERS: usize = 5;
-
-/// A body that is not what its protocol describes. It says no more, since bodies are private.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the body is not JSON of the expected shape")]
-pub struct Unreadable;
 
 #[derive(Debug, Default, Clone, Copy)]
 pub(crate) struct Json<'a>(&'a [u8]);
@@ -107,12 +101,10 @@ impl<'a> Json<'a> {
 }
 
 impl<'a> Object<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self, Unreadable> {
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let bytes = bytes.trim_ascii();
-        match Self::opening(bytes, |_, rest| value_length(rest)) {
-            Some((object, length)) if length == bytes.len() => Ok(object),
-            _ => Err(Unreadable),
-        }
+        let (object, length) = Self::opening(bytes, |_, rest| value_length(rest))?;
+        (length == bytes.len()).then_some(object)
     }
 
     /// The object that `bytes` opens with, and its length. `measure` is given each key and all
@@ -215,25 +207,11 @@ pub fn insert(original: &[u8], mut insertions: Vec<Insertion>) -> Vec<u8> {
 /// What a quoted string stands for. It is bytes, because agents send lone surrogates and `String`
 /// refuses them.
 fn unescaped(quoted: &[u8]) -> Option<Cow<'_, [u8]>> {
-    struct Bytes;
-
-    impl de::Visitor<'_> for Bytes {
-        type Value = Vec<u8>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a string")
-        }
-
-        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Vec<u8>, E> {
-            Ok(bytes.into())
-        }
-    }
-
     let inside = quoted.get(1..quoted.len() - 1)?;
     if !inside.contains(&b'\\') {
         return Some(inside.into());
     }
-    serde_json::Deserializer::from_slice(quoted).deserialize_bytes(Bytes).ok().map(Cow::Owned)
+    serde_bytes::deserialize(&mut serde_json::Deserializer::from_slice(quoted)).ok().map(Cow::Owned)
 }
 
 #[cfg(test)]
@@ -295,7 +273,7 @@ mod tests {
             let start = object.get("long").unwrap().text_up_to(rng.usize(13..60)).unwrap();
             assert!(long.starts_with(start.trim_end_matches('\u{fffd}')), "seed {seed}");
             let cut = rng.usize(..body.trim_end().len());
-            assert!(Object::parse(&body.as_bytes()[..cut]).is_err(), "seed {seed}");
+            assert!(Object::parse(&body.as_bytes()[..cut]).is_none(), "seed {seed}");
         }
     }
 }

@@ -77,7 +77,7 @@ impl Protocol {
 
     pub fn answer(self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Answer {
         let read =
-            Object::parse(body).map_or_else(|_| self.streamed(body), |reply| self.whole(&reply));
+            Object::parse(body).map_or_else(|| self.streamed(body), |reply| self.whole(&reply));
         let header = |name: &str| headers.get(name)?.to_str().ok();
         let id = header("request-id").or(header("x-request-id")).map(str::to_owned);
         Answer {

@@ -48,11 +48,6 @@ impl Format for Chat {
         self.message(&first_choice(event).object("delta")).parts
     }
 
-    /// The usage may follow the finish.
-    fn is_last(&self, _: &Object<'_>) -> bool {
-        false
-    }
-
     fn signal<'a>(&self, event: &Object<'a>) -> (Signal, Option<Json<'a>>) {
         let choice = event.objects("choices").next().unwrap_or_default();
         let signal =

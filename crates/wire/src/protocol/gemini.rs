@@ -50,29 +50,23 @@ impl Format for Gemini {
     }
 
     fn last_text<'a>(&self, reply: &Object<'a>) -> Option<Json<'a>> {
-        let parts = reply.objects("candidates").next()?.object("content").objects("parts");
+        let parts = first_candidate(reply).object("content").objects("parts");
         let mut texts =
             parts.filter(|part| !part.is_true("thought")).filter_map(|part| part.get("text"));
         texts.rfind(|text| text.raw() != "\"\"")
     }
 
     fn output<'a>(&self, reply: &Object<'a>) -> Vec<Part<'a>> {
-        self.message(&reply.objects("candidates").next().unwrap_or_default().object("content"))
-            .parts
+        self.message(&first_candidate(reply).object("content")).parts
     }
 
     fn pieces<'a>(&self, event: &Object<'a>) -> Vec<Part<'a>> {
         self.output(&self.unwrap(event.clone()))
     }
 
-    /// Its clients read to the end of the body.
-    fn is_last(&self, _: &Object<'_>) -> bool {
-        false
-    }
-
     fn signal<'a>(&self, event: &Object<'a>) -> (Signal, Option<Json<'a>>) {
         let event = self.unwrap(event.clone());
-        let finish = event.objects("candidates").next().unwrap_or_default().text("finishReason");
+        let finish = first_candidate(&event).text("finishReason");
         (if finish.is_empty() { Signal::Delta } else { Signal::End }, self.last_text(&event))
     }
 
@@ -101,8 +95,7 @@ impl Format for Gemini {
     }
 
     fn is_cut_short(&self, reply: &Object<'_>) -> bool {
-        let reason = reply.objects("candidates").next().unwrap_or_default().text("finishReason");
-        !matches!(&reason[..], "" | "STOP")
+        !matches!(&first_candidate(reply).text("finishReason")[..], "" | "STOP")
     }
 
     fn own_reply(&self, OwnReply { id, model, text, .. }: &OwnReply) -> (Value, Vec<Value>) {
@@ -132,6 +125,10 @@ impl Format for Gemini {
             reasoning_tokens: thoughts,
         }
     }
+}
+
+fn first_candidate<'a>(reply: &Object<'a>) -> Object<'a> {
+    reply.objects("candidates").next().unwrap_or_default()
 }
 
 /// A call is matched with its result by name, since ids are optional and change on a resume.

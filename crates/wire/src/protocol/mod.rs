@@ -72,8 +72,11 @@ pub(crate) trait Format {
     fn output<'a>(&self, reply: &Object<'a>) -> Vec<Part<'a>>;
     /// What one event of a stream adds to that.
     fn pieces<'a>(&self, event: &Object<'a>) -> Vec<Part<'a>>;
-    /// Whether a client waits for no event after this one.
-    fn is_last(&self, event: &Object<'_>) -> bool;
+    /// Whether a client waits for no event after this one. Chat Completions may send the usage after
+    /// the finish, and Gemini's clients read to the end of the body, so neither has such an event.
+    fn is_last(&self, _event: &Object<'_>) -> bool {
+        false
+    }
     fn signal<'a>(&self, event: &Object<'a>) -> (Signal, Option<Json<'a>>);
     /// The opaque summary that `event` completes. `pieces` keeps what earlier events said of it.
     fn opaque(&self, _event: &Object<'_>, _pieces: &mut Option<[String; 3]>) -> Option<Digest> {
@@ -104,7 +107,7 @@ impl Protocol {
 
     /// Whether a reply that is not streamed accepts the request, if it can be read at all.
     pub fn verdict(self, body: &[u8]) -> Option<Verdict> {
-        let reply = Object::parse(body).ok()?;
+        let reply = Object::parse(body)?;
         Some(if is_error(&reply) { Verdict::Refused } else { Verdict::Accepted })
     }
 
@@ -122,13 +125,13 @@ impl Protocol {
 
     /// The opaque summary in a reply that is not streamed.
     pub fn opaque_summary(self, body: &[u8]) -> Option<Digest> {
-        last_opaque(self.format().output(&Object::parse(body).ok()?))
+        last_opaque(self.format().output(&Object::parse(body)?))
     }
 
     /// `/responses/compact` gives back the user's messages, and so the pin among them, which the
     /// agent would then keep beside the next one.
     pub fn without_echo(self, body: &[u8], block: &str) -> Option<Vec<u8>> {
-        let items = Object::parse(body).ok()?.list("output");
+        let items = Object::parse(body)?.list("output");
         let (at, text, json) = items.iter().enumerate().find_map(|(at, item)| {
             let message = self.format().message(&item.object()?);
             let mut parts = message.parts.into_iter().filter(|_| message.role == Role::User);
@@ -148,7 +151,7 @@ impl Protocol {
     }
 
     fn last_text(self, body: &[u8]) -> Option<Json<'_>> {
-        let reply = self.format().unwrap(Object::parse(body).ok()?);
+        let reply = self.format().unwrap(Object::parse(body)?);
         self.format().last_text(&reply).filter(|text| !text.is_blank())
     }
 

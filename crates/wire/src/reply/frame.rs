@@ -23,7 +23,7 @@ impl Frame {
     }
 
     pub(crate) fn event(&self) -> Option<Object<'_>> {
-        Object::parse(&self.bytes[self.data.clone()]).ok()
+        Object::parse(&self.bytes[self.data.clone()])
     }
 
     /// An event of our own, framed as this one is.

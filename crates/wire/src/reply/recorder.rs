@@ -105,12 +105,12 @@ impl Recorder {
     pub fn finish(mut self) -> Option<Recorded> {
         match std::mem::replace(&mut self.body, Body::Unknown) {
             Body::Json(json) if json.trim_ascii_start().starts_with(b"{") => {
-                self.see_whole(Object::parse(&json).ok()?);
+                self.see_whole(Object::parse(&json)?);
             }
             // Gemini's stream is one list, unless it is asked for as events.
             Body::Json(json) => {
                 for event in serde_json::from_slice::<Vec<&RawValue>>(&json).ok()? {
-                    self.see_event(&Object::parse(event.get().as_bytes()).ok()?);
+                    self.see_event(&Object::parse(event.get().as_bytes())?);
                 }
             }
             Body::Events(mut frames) => {

@@ -15,10 +15,13 @@ use crate::{
 /// A prompt says who it is for in its first line. What follows may quote anything.
 const MAX_OPENING_BYTES: usize = 300;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Its name opens the ids of its branches, so it never changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Agent {
     ClaudeCode,
     Codex,
+    #[strum(serialize = "opencode")]
     OpenCode,
     Pi,
     GeminiCli,
@@ -140,7 +143,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn metadata(&self, key: &str) -> Option<String> {
-        let value = Object::parse(self.metadata.as_bytes()).ok()?.get(key)?.text();
+        let value = Object::parse(self.metadata.as_bytes())?.get(key)?.text();
         value.filter(|value| !value.is_empty())
     }
 

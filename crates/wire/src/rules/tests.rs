@@ -359,3 +359,11 @@ fn no_agent_makes_a_boundary_by_reading_or_asking_about_any_agents_prompt() {
         }
     }
 }
+
+#[test]
+fn the_names_in_stored_bindings_stay_as_they_are() {
+    use super::Agent::*;
+    let agents = [ClaudeCode, Codex, OpenCode, Pi, GeminiCli, QwenCode, Cline, Aider, Unknown];
+    let names = "claude-code codex opencode pi gemini-cli qwen-code cline aider unknown";
+    assert_eq!(agents.map(<&str>::from).join(" "), names);
+}

@@ -109,14 +109,10 @@ impl Reader {
             (_, Part::Result { id, content, is_error })
                 if let Some(call) = self.calls.remove(id) =>
             {
-                let (name, input, result) = (&call.0, &call.1, &|| output(*content));
-                events = dialect.tool_use(&ToolUse {
-                    name,
-                    input,
-                    result,
-                    is_error: *is_error,
-                    is_error_guessed: false,
-                });
+                let result = &|| output(*content);
+                let tool =
+                    ToolUse { is_error: *is_error, ..ToolUse::new(&call.0, &call.1, result) };
+                events = dialect.tool_use(&tool);
             }
             (_, Part::Opaque(id)) => shown.opaque = Some((index, *id)),
             _ => {}
@@ -194,22 +190,10 @@ impl Shown {
                     hear(dialect.assistant_text(text), index + 1)
                 }
                 Speaker::Call if next == Some(Speaker::Output) => {
-                    let Some((name, input)) =
-                        text.strip_suffix(')').and_then(|call| call.split_once('('))
-                    else {
-                        continue;
-                    };
+                    let call = text.strip_suffix(')').and_then(|call| call.split_once('('));
+                    let Some((name, input)) = call else { continue };
                     let result = &|| pieces.text(index + 1..index + 2).to_owned();
-                    hear(
-                        dialect.tool_use(&ToolUse {
-                            name,
-                            input,
-                            result,
-                            is_error: false,
-                            is_error_guessed: false,
-                        }),
-                        index + 1,
-                    );
+                    hear(dialect.tool_use(&ToolUse::new(name, input, result)), index + 1);
                 }
                 _ => {}
             }
@@ -246,18 +230,12 @@ impl Shown {
 
     /// A model wrote a subagent's prompt.
     fn silence_humans(&mut self) {
-        let is_kept = |said: &Said| !said.is_human();
         let (mut read, mut kept) = (0, 0);
         for summary in &mut self.summaries {
-            kept += self
-                .said
-                .iter()
-                .take(summary.after)
-                .skip(read)
-                .filter(|said| is_kept(said))
-                .count();
+            let since_last = self.said.iter().take(summary.after).skip(read);
+            kept += since_last.filter(|said| !said.is_human()).count();
             (read, summary.after) = (summary.after, kept);
         }
-        self.said.retain(is_kept);
+        self.said.retain(|said| !said.is_human());
     }
 }
