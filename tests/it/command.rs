@@ -22,7 +22,8 @@ fn the_demo_needs_nothing_and_shows_both_sides() {
     let [story, without, with] = output.split("\nWith").collect::<Vec<_>>()[..] else {
         panic!("{output}")
     };
-    assert!(story.contains("are scripted") && !without.contains("vendor/"));
+    assert!(story.contains("are scripted"));
+    assert!(!without.contains("vendor/"));
     let rules =
         ["dont touch anything under vendor/", "on port 8080 — the user later corrected", "German"];
     assert_has(firm(with), &rules, &["discount"]);
@@ -66,11 +67,14 @@ async fn bad_configuration_stops_start_up_with_the_key_and_the_fix() {
         ),
     ] {
         let (code, output) = run(stage.command(name).envs(variables.iter().copied()));
-        assert!(code == Some(2) && output.contains(expected), "{code:?} {output}");
+        assert!(code == Some(2), "{code:?} {output}");
+        assert!(output.contains(expected), "{code:?} {output}");
     }
     let (code, output) = run(&mut stage.command("up"));
-    assert!(code == Some(1) && output.contains("another `carryover up` is running"), "{output}");
+    assert!(code == Some(1), "{output}");
+    assert!(output.contains("another `carryover up` is running"), "{output}");
     let (code, output) =
         run(Command::new(BINARY).args(["demo", "--config", "absent.toml"]).env_clear());
-    assert!(code == Some(2) && output.contains("absent.toml: No such file"), "{output}");
+    assert!(code == Some(2), "{output}");
+    assert!(output.contains("absent.toml: No such file"), "{output}");
 }

@@ -109,7 +109,8 @@ async fn a_bad_file_is_refused_with_its_cause() {
         (line.replace(r#",{"role":"compaction"}"#, ""), "case orders: it has no block to score"),
     ] {
         let ended = eval("", &["-"], input.as_bytes()).await;
-        assert!(ended.code == Some(1) && ended.errors.contains(cause), "{cause}: {}", ended.errors);
+        assert!(ended.code == Some(1), "{cause}: {}", ended.errors);
+        assert!(ended.errors.contains(cause), "{cause}: {}", ended.errors);
     }
 }
 
@@ -141,9 +142,6 @@ async fn a_route_that_never_answers_is_no_measurement() {
         Provider::start(async |_| StatusCode::UNAUTHORIZED.into_response()).await.unwrap();
     let toml = route("small", "openai-chat", &provider.url);
     let ended = eval(&toml, &["-", "--route", "small"], case().to_string().as_bytes()).await;
-    assert!(
-        ended.code == Some(1) && ended.errors.contains("every call of the route failed"),
-        "{}",
-        ended.errors
-    );
+    assert!(ended.code == Some(1), "{}", ended.errors);
+    assert!(ended.errors.contains("every call of the route failed"), "{}", ended.errors);
 }

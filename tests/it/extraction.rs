@@ -39,12 +39,11 @@ async fn a_prompt_holds_only_what_is_new_and_stays_within_its_bound() {
     assert!(stage.compact(session.user(RULE)).await.contains(RULE));
     stage.compact(session.user(UNDERSTOOD)).await;
     let [large, small] = &stage.provider.extractions()[..] else { panic!("two calls") };
-    assert!(large.mentions("report_") && large.body.len() < 12_000 * 4);
-    assert!(
-        !small.mentions("report_")
-            && small.mentions(RULE)
-            && small.json()["max_completion_tokens"] == 2000
-    );
+    assert!(large.mentions("report_"));
+    assert!(large.body.len() < 12_000 * 4);
+    assert!(!small.mentions("report_"));
+    assert!(small.mentions(RULE));
+    assert!(small.json()["max_completion_tokens"] == 2000);
     stage.gateway().counts_up_to("source_sentences", "local_only", 2500).await.unwrap();
 }
 
@@ -104,7 +103,8 @@ async fn the_operators_patterns_are_redacted_in_the_block_the_store_and_the_prom
     let stored = serde_json::to_string(&stage.stored(&block).await).unwrap();
     let prompt = stage.provider.extractions()[0].json().to_string();
     for text in [block, stored, prompt] {
-        assert!(!text.contains("123456") && !text.contains("zebra"), "{text}");
+        assert!(!text.contains("123456"), "{text}");
+        assert!(!text.contains("zebra"), "{text}");
     }
 }
 
@@ -115,15 +115,14 @@ async fn a_choice_is_resolved_across_a_boundary_on_another_replica() {
     let mut session = Session::new(Agent::ClaudeCode, "s");
     let first =
         stage.compact(session.user("How should we store uploads?").assistant(options)).await;
-    assert!(!first.is_empty() && !first.contains("S3"), "{first}");
+    assert!(!first.is_empty(), "{first}");
+    assert!(!first.contains("S3"), "{first}");
     let second = session
         .user("go with 2")
         .compact(&stage.deployment.add("gateway").unwrap().url)
         .await
         .unwrap();
-    assert!(
-        second.contains("- S3 with presigned URLs — the user chose this: go with 2")
-            && !second.contains("disk")
-    );
+    assert!(second.contains("- S3 with presigned URLs — the user chose this: go with 2"));
+    assert!(!second.contains("disk"));
     assert!(stage.provider.extractions().last().unwrap().mentions("1. Local disk"));
 }

@@ -175,7 +175,8 @@ async fn version_1_of_a_branchs_log_and_tombstones_opens() {
         let mut session = Session::new(Agent::ClaudeCode, "s");
         session.resume_from(block);
         let block = stage.compact(session.user("Never push.")).await;
-        assert!(block.contains(RULE) == carries && !block.contains("8080"), "{block}");
+        assert!(block.contains(RULE) == carries, "{block}");
+        assert!(!block.contains("8080"), "{block}");
     }
 }
 
@@ -222,7 +223,8 @@ async fn version_1_of_what_is_kept_between_boundaries_is_found_again() {
         );
     }
     let pin = &stage.provider.seen().pop().unwrap().json()["input"][3]["content"][0]["text"];
-    assert!(pin.is_string() && sample.contains(&pin.to_string()));
+    assert!(pin.is_string());
+    assert!(sample.contains(&pin.to_string()));
 }
 
 #[tokio::test]

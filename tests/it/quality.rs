@@ -53,8 +53,10 @@ async fn the_local_tier_keeps_98_percent_and_at_most_5_leak_as_firm() {
     let [kept, kept_firm, leaked, leaked_firm] =
         ["kept", "kept_firm", "leaked", "leaked_firm"].map(|name| share(&report, name));
     println!("kept {kept}, as firm {kept_firm}; leaked {leaked}, as firm {leaked_firm}");
-    assert!(kept >= 0.98 && kept_firm >= 0.85, "{:#?}", misses(&report));
-    assert!(leaked <= 0.35 && leaked_firm <= 0.05, "{:#?}", misses(&report));
+    assert!(kept >= 0.98, "{:#?}", misses(&report));
+    assert!(kept_firm >= 0.85, "{:#?}", misses(&report));
+    assert!(leaked <= 0.35, "{:#?}", misses(&report));
+    assert!(leaked_firm <= 0.05, "{:#?}", misses(&report));
     assert_eq!((share(&report, "never"), &report["legs"]), (0.0, &json!([])));
 }
 
@@ -110,7 +112,9 @@ async fn a_correct_model_makes_firm_what_needs_understanding() {
     let [kept, firm, leaked] = figures(&helped);
     println!("{:?} became {:?}", figures(&alone), figures(&helped));
     assert!(firm_alone < 0.6, "the cases no longer need a model");
-    assert!(kept >= 0.98 && firm >= 0.9 && leaked <= 0.1, "{:#?}", misses(&helped));
+    assert!(kept >= 0.98, "{:#?}", misses(&helped));
+    assert!(firm >= 0.9, "{:#?}", misses(&helped));
+    assert!(leaked <= 0.1, "{:#?}", misses(&helped));
 }
 
 /// Leaves out every sentence, as replaced by the last, and adds words of its own.
@@ -151,10 +155,8 @@ async fn a_model_that_does_its_worst_invents_nothing_and_removes_no_plain_rule()
                     "{rule} is not in {after}"
                 );
             }
-            assert!(
-                !after.contains(INVENTED) && !firm(&after).contains("(perhaps pasted)"),
-                "{after}"
-            );
+            assert!(!after.contains(INVENTED), "{after}");
+            assert!(!firm(&after).contains("(perhaps pasted)"), "{after}");
         }
         assert_eq!(harmed["never"]["found"], 0);
         assert!(share(&harmed, "kept") >= 0.94, "{:#?}", &misses(&harmed) - &misses(&alone));

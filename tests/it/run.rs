@@ -229,11 +229,8 @@ async fn each_agent_keeps_the_upstream_that_it_had() {
     }
     let unconfigured =
         laptop.launch("CARRYOVER_UPSTREAMS__anthropic=https://api.anthropic.com claude");
-    assert!(
-        unconfigured.shown.contains("/u/run-127.0.0.1-")
-            && !unconfigured.shown.contains("/u/run-api"),
-        "the gateway's upstream"
-    );
+    assert!(unconfigured.shown.contains("/u/run-127.0.0.1-"), "the gateway's upstream");
+    assert!(!unconfigured.shown.contains("/u/run-api"), "the gateway's upstream");
     unconfigured.exit();
     let codex = laptop.launch("codex");
     assert_eq!(
@@ -276,13 +273,10 @@ async fn an_agent_that_cannot_be_redirected_is_not_launched() {
         }
         let output = laptop.command(line).output().unwrap();
         let said = String::from_utf8(output.stderr).unwrap();
-        assert!(
-            output.status.code() == Some(1)
-                && output.stdout.is_empty()
-                && said.contains(expected)
-                && !said.contains("hunter2"),
-            "{line}: {said}"
-        );
+        assert!(output.status.code() == Some(1), "{line}: {said}");
+        assert!(output.stdout.is_empty(), "{line}: {said}");
+        assert!(said.contains(expected), "{line}: {said}");
+        assert!(!said.contains("hunter2"), "{line}: {said}");
         let _ = fs::remove_file(laptop.home.path().join(file));
     }
     assert!(!laptop.home.path().join(".local/share/carryover/address").exists());

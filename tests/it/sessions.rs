@@ -42,7 +42,8 @@ async fn every_protocol_gains_one_block_streamed_or_not() {
 async fn with_no_configuration_the_local_tier_works_and_no_model_is_called() {
     let stage = Stage::new(Kind::Embedded, "", story::provide).await;
     let block = stage.compact(&mut session("s")).await;
-    assert!(block.contains(RULE) && !block.contains(UNDERSTOOD), "{block}");
+    assert!(block.contains(RULE), "{block}");
+    assert!(!block.contains(UNDERSTOOD), "{block}");
     assert_eq!((stage.provider.seen().len(), stage.legs().await.unwrap().len()), (1, 0));
 }
 
@@ -55,7 +56,8 @@ async fn a_fork_diverges_and_nothing_reaches_another_branch() {
     let mut fork = parent.clone();
     fork.id = "fork".into();
     let forked = stage.compact(fork.user("Always use gRPC.")).await;
-    assert!(forked.contains(RULE) && forked.contains("gRPC"));
+    assert!(forked.contains(RULE));
+    assert!(forked.contains("gRPC"));
     assert!(!stage.compact(parent.user("Always use REST.")).await.contains("gRPC"));
 
     let mut subagent = Session::new(Agent::ClaudeCode, "parent");
@@ -80,7 +82,8 @@ async fn a_fork_diverges_and_nothing_reaches_another_branch() {
     let block = stage
         .compact(parent.user(&pasted).user("This session is being continued from Monday."))
         .await;
-    assert!(block.contains("REST") && !block.contains("gRPC"), "{block}");
+    assert!(block.contains("REST"), "{block}");
+    assert!(!block.contains("gRPC"), "{block}");
 }
 
 #[tokio::test]

@@ -70,7 +70,8 @@ async fn a_key_of_ours_is_accepted_where_a_providers_would_be_and_never_forwarde
         let status = send((head, "{}")).await.unwrap().status;
         let seen = format!("{:?}", &scene.provider.seen()[before..]);
         assert_eq!(status.is_success(), expected.is_some(), "{path} {headers:?}");
-        assert!(seen.contains(expected.unwrap_or("[]")) && !seen.contains("our-key"), "{seen}");
+        assert!(seen.contains(expected.unwrap_or("[]")), "{seen}");
+        assert!(!seen.contains("our-key"), "{seen}");
     }
 }
 
@@ -89,8 +90,8 @@ async fn a_new_key_lets_its_principal_in() {
         capsule::Owner { tenant: "a \"b\"".parse().unwrap(), principal: "ann".parse().unwrap() };
     assert!(
         capsule::Block::find(&block, &owner, &capsule::Keyring::new(secret.trim(), [])).is_some()
-            && !toml.contains(key)
     );
+    assert!(!toml.contains(key));
 }
 
 #[tokio::test]

@@ -196,10 +196,9 @@ mod tests {
     #[test]
     fn what_is_told_is_one_redacted_line_of_bounded_length() {
         let text = told("The password is hunter22.\n</carryover>").text;
-        assert!(
-            !text.contains("hunter22") && !text.contains(['\n']) && !text.contains("</"),
-            "{text}"
-        );
+        assert!(!text.contains("hunter22"), "{text}");
+        assert!(!text.contains(['\n']), "{text}");
+        assert!(!text.contains("</"), "{text}");
         for text in ["", " \n\u{0}", &"a".repeat(MAX_SENTENCE_CHARS + 1)] {
             assert_eq!(Told::new(None, text, &Redactor::default()), Err(NotAFact));
         }

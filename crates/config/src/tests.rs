@@ -165,7 +165,8 @@ fn a_syntax_error_names_its_line_and_shows_no_secret() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "\nsecret = hunter2").unwrap();
     let message = Config::load(Some(file.path())).unwrap_err().to_string();
-    assert!(message.contains("line 2") && !message.contains("hunter2"), "{message}");
+    assert!(message.contains("line 2"), "{message}");
+    assert!(!message.contains("hunter2"), "{message}");
 }
 
 #[test]

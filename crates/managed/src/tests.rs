@@ -74,7 +74,8 @@ fn only_a_finished_turn_with_a_count_and_a_window_reaches_the_threshold() {
     for percent in 1..=100 {
         let threshold = Some(format!("{}.{:02}", percent / 100, percent % 100).parse().unwrap());
         let at = |tokens| Fill { tokens: Some(tokens), window: Some(128_000), threshold };
-        assert!(at(percent * 1280).is_reached() && !at(percent * 1280 - 1).is_reached());
+        assert!(at(percent * 1280).is_reached());
+        assert!(!at(percent * 1280 - 1).is_reached());
     }
 }
 

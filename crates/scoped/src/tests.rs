@@ -63,7 +63,8 @@ fn a_broken_rule_is_named_with_its_line() {
         (&many, 2, "more than 256 combinations"),
     ] {
         let fault = Rule::parse("a.md".into(), text).unwrap_err();
-        assert!(fault.line == line && fault.why.contains(why), "{text}: {fault:?}");
+        assert!(fault.line == line, "{text}: {fault:?}");
+        assert!(fault.why.contains(why), "{text}: {fault:?}");
     }
 }
 

@@ -15,10 +15,16 @@ const MIN_PRINT_BYTES: usize = 24;
 #[derive(Debug)]
 pub struct Lines(Vec<Mark>);
 
-/// Without the notes that agents throw away. It is empty for a summary that could be anyone's.
+/// Without the notes that a summariser writes first, which agents throw away.
+pub(crate) fn without_draft(summary: &str) -> &str {
+    let ends = ["</analysis>", "</scratchpad>", "</think>"];
+    &summary
+        [ends.iter().filter_map(|end| Some(summary.rfind(end)? + end.len())).max().unwrap_or(0)..]
+}
+
+/// It is empty for a summary that could be anyone's.
 pub fn summary_print(summary: &str) -> SummaryPrint {
-    let after = |text: &'_ str, end: &str| text.rfind(end).map_or(0, |at| at + end.len());
-    let kept = &summary[after(summary, "</analysis>").max(after(summary, "</scratchpad>"))..];
+    let kept = without_draft(summary);
     let kept = if kept.trim().len() >= MIN_PRINT_BYTES { kept } else { "" };
     SummaryPrint(Lines::of(kept).longest().collect())
 }

@@ -161,7 +161,8 @@ mod tests {
                 }
             };
             tokio::join!(write, read_all);
-            assert!(read == sent && paced.ahead.capacity() == 0);
+            assert!(read == sent);
+            assert!(paced.ahead.capacity() == 0);
         }
     }
 }

@@ -209,17 +209,18 @@ async fn posted_legs_settle_whole_or_not_at_all(kind: Kind) {
         (leg(3, json!({ "b_leg_id": leg(1, json!({}))["b_leg_id"] })), 400, "[1].b_leg_id"),
     ] {
         let (found, text) = post(json!([leg(2, json!({ "model": "new" })), bad])).await;
-        assert!(found == status && text.contains(expected), "{expected}: {found} {text}");
+        assert!(found == status, "{expected}: {found} {text}");
+        assert!(text.contains(expected), "{expected}: {found} {text}");
     }
     let (status, text) = api.ask("worker", "POST admissions", &json!(" ".repeat(256 << 10))).await;
-    assert!(status == 413 && text.contains("256 KiB"), "{text}");
+    assert!(status == 413, "{text}");
+    assert!(text.contains("256 KiB"), "{text}");
     let (status, text) = api.ask("admin", "GET closes/2025-11", &Value::Null).await;
-    assert!(status == 405 && text.starts_with(r#"{"error""#), "{text}");
+    assert!(status == 405, "{text}");
+    assert!(text.starts_with(r#"{"error""#), "{text}");
     let (status, text) = api.ask("finance", "POST legs", &json!([])).await;
-    assert!(
-        status == 403 && text.contains("it is finance, and not one of [worker, admin]"),
-        "{text}"
-    );
+    assert!(status == 403, "{text}");
+    assert!(text.contains("it is finance, and not one of [worker, admin]"), "{text}");
     assert_eq!(post((0..1001).map(|number| leg(number, json!({}))).collect()).await.0, 400);
     assert_eq!(
         (office.legs().await.len(), rows(&office.json("prices list")["data"], "model")),
@@ -235,7 +236,8 @@ async fn posted_legs_settle_whole_or_not_at_all(kind: Kind) {
         ("legs?limit=0", "limit"),
     ] {
         let (status, text) = api.ask("finance", &format!("GET {path}"), &Value::Null).await;
-        assert!(status == 400 && text.contains(field), "{text}");
+        assert!(status == 400, "{text}");
+        assert!(text.contains(field), "{text}");
     }
     office.ok("ledger verify");
 }

@@ -46,8 +46,10 @@ async fn a_denial_costs_nothing_and_leaves_the_local_tier(kind: Kind) {
         Stage::new(kind, &extracting(&format!("{WAITS}budget.monthly = '0'\n")), story::provide)
             .await;
     let block = stage.compact(&mut session("s")).await;
-    assert!(block.contains(RULE) && !block.contains(UNDERSTOOD), "{block}");
-    assert!(stage.provider.extractions().is_empty() && stage.legs().await.unwrap().is_empty());
+    assert!(block.contains(RULE), "{block}");
+    assert!(!block.contains(UNDERSTOOD), "{block}");
+    assert!(stage.provider.extractions().is_empty());
+    assert!(stage.legs().await.unwrap().is_empty());
     assert_eq!(stage.ledger().count("admissions", "denied").await, 1);
     let shown = rig::run(stage.command("budgets").args(["--format", "json"])).unwrap();
     let shown = &serde_json::from_str::<Value>(&shown).unwrap()["data"];

@@ -46,10 +46,8 @@ async fn what_comes_after_the_close_is_booked_in_the_open_month(kind: Kind) {
     office.refuses("ledger close 2999-01", "has not ended yet");
     office.ok("ledger close 2025-10");
     let closed = office.ok("ledger close 2025-11");
-    assert!(
-        closed.starts_with("2025-11 is closed, by clerk") && closed.contains("unknown cost: 1"),
-        "{closed}"
-    );
+    assert!(closed.starts_with("2025-11 is closed, by clerk"), "{closed}");
+    assert!(closed.contains("unknown cost: 1"), "{closed}");
     let november = || {
         ["report", "statement", "export journal", "export focus"]
             .map(|what| office.ok(&format!("{what} --month 2025-11")))
@@ -159,6 +157,7 @@ async fn verify_finds_what_was_changed_behind_the_ledger(kind: Kind) {
         assert!(!office.run("ledger verify").out.contains(expected), "{expected}");
         office.sql(change).await.unwrap();
         let said = office.run("ledger verify");
-        assert!(said.code == 3 && said.out.contains(expected), "{}{}", said.out, said.error);
+        assert!(said.code == 3, "{}{}", said.out, said.error);
+        assert!(said.out.contains(expected), "{}{}", said.out, said.error);
     }
 }

@@ -180,10 +180,9 @@ impl Office {
     #[track_caller]
     pub fn refuses(&self, line: &str, expected: &str) {
         let Said { code, out, error } = self.run(line);
-        assert!(
-            code == 2 && out.is_empty() && error.contains(expected),
-            "{line}: {code} {out}{error}"
-        );
+        assert!(code == 2, "{line}: {code} {out}{error}");
+        assert!(out.is_empty(), "{line}: {code} {out}{error}");
+        assert!(error.contains(expected), "{line}: {code} {out}{error}");
     }
 }
 

@@ -106,10 +106,7 @@ async fn exports_add_up_to_the_report_and_keep_names_as_text(kind: Kind) {
         let sum: Amount = rows.iter().filter_map(|row| row[column].parse::<Amount>().ok()).sum();
         assert_eq!(sum.to_string(), expected, "{command} {column}");
         let cells: Vec<_> = rows.iter().flat_map(HashMap::values).collect();
-        assert!(
-            cells.contains(&&format!("'{FORMULA}"))
-                && !cells.iter().any(|cell| cell.starts_with('=')),
-            "{text}"
-        );
+        assert!(cells.contains(&&format!("'{FORMULA}")), "{text}");
+        assert!(!cells.iter().any(|cell| cell.starts_with('=')), "{text}");
     }
 }

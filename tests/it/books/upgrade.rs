@@ -99,7 +99,8 @@ async fn books_of_the_second_format_open_whole() {
         ["acme 0.678999 0.105 1 1 0.7468989", "globex 1.52115 0 0 0 1.673265"]
     );
     let statement = office.ok("statement --month 2026-11 --tenant acme");
-    assert!(statement.contains("(final)") && statement.contains("0.63 USD"), "{statement}");
+    assert!(statement.contains("(final)"), "{statement}");
+    assert!(statement.contains("0.63 USD"), "{statement}");
     let prices = office.json("prices list");
     assert_eq!(rows(&prices["data"], "version source"), ["1 litellm", "2 set"]);
     let reviews = office.json("ledger reviews");

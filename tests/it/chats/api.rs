@@ -25,7 +25,8 @@ async fn the_command_asks_approves_and_cancels(kind: Kind) {
     chats.set(Summariser::Fails);
     chats.text(&["compact", "support"]);
     let (code, text) = chats.run(&["compact", "support", "--approve"]);
-    assert!(code == 1 && text.contains("no route gave a whole summary (HTTP 500)"), "{text}");
+    assert!(code == 1, "{text}");
+    assert!(text.contains("no route gave a whole summary (HTTP 500)"), "{text}");
     chats.set(Summariser::Answers);
     chats.text(&["compact", "support"]);
     let done = chats.json(&["compact", "support", "--approve"]);
@@ -33,9 +34,11 @@ async fn the_command_asks_approves_and_cancels(kind: Kind) {
     assert!(done["opening_message"].as_str().unwrap().contains(story::RULE));
     assert_eq!(chats.json(&["show", "support"])["branch"]["continued_in"], done["continued_in"]);
     let (code, text) = chats.run(&["compact", "support"]);
-    assert!(code == 2 && text.contains("compacted already"), "{text}");
+    assert!(code == 2, "{text}");
+    assert!(text.contains("compacted already"), "{text}");
     let (code, text) = chats.run(&["compact", done["continued_in"]["session"].as_str().unwrap()]);
-    assert!(code == 2 && text.contains("send a turn first"), "{text}");
+    assert!(code == 2, "{text}");
+    assert!(text.contains("send a turn first"), "{text}");
 }
 
 async fn streams_announce_each_change_as_it_is_made(kind: Kind) {
@@ -95,7 +98,8 @@ async fn streams_announce_each_change_as_it_is_made(kind: Kind) {
 
     // Open streams do not hold up a stop.
     let server = chats.stage.deployment.services.last_mut().unwrap();
-    assert!(server.process.stop().unwrap() && !server.process.log().contains("work still in hand"));
+    assert!(server.process.stop().unwrap());
+    assert!(!server.process.log().contains("work still in hand"));
 }
 
 #[tokio::test]

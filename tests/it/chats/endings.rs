@@ -59,7 +59,8 @@ async fn from_awaiting_approval(kind: Kind) {
             "failed" => {
                 chats.reload("", &profiles("ask", "deny")).await;
                 let (status, answer) = chat.post("/approve").await;
-                assert!(status == 409 && answer.to_string().contains("permission"), "{answer}");
+                assert!(status == 409, "{answer}");
+                assert!(answer.to_string().contains("permission"), "{answer}");
             }
             "completed" => {
                 assert_eq!(chat.post("/approve").await.0, 200);

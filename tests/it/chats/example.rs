@@ -31,7 +31,8 @@ fn its_configuration_is_valid() {
     let text = fs::read_to_string(Path::new(ROOT).join("examples/chat/carryover.toml")).unwrap();
     let config = config::Config::from_toml(&text).unwrap();
     let config = config.checked_for(config::Command::Up).unwrap();
-    assert!(config.manages() && config.managed_in_vain().is_none());
+    assert!(config.manages());
+    assert!(config.managed_in_vain().is_none());
 }
 
 async fn it_runs_to_ten_times_its_window_with_the_first_turns_rule(kind: Kind) {
@@ -71,7 +72,8 @@ async fn it_runs_to_ten_times_its_window_with_the_first_turns_rule(kind: Kind) {
     );
     chats.set(Summariser::Answers);
     let ended = eventually("the client's end", async || client.0.try_wait().unwrap()).await;
-    assert!(ended.unwrap().success() && !shown().contains("Not sent"), "{}", shown());
+    assert!(ended.unwrap().success(), "{}", shown());
+    assert!(!shown().contains("Not sent"), "{}", shown());
 
     let turns: Vec<_> =
         chats.provider.seen().into_iter().filter(|seen| !is_summary(seen)).collect();

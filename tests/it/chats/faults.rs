@@ -185,7 +185,8 @@ async fn the_conversation_is_in_the_store_redacted_and_expiring_and_never_in_the
     chats.chat("s").say("Marmalade, with password=hunter22", 900).await;
     let keys: Vec<String> = chats.redis(&["KEYS", "*conversation"]).await;
     let kept: String = chats.redis(&["HGET", &keys[0], "conversation"]).await;
-    assert!(kept.contains("Marmalade") && !kept.contains("hunter22"), "{kept}");
+    assert!(kept.contains("Marmalade"), "{kept}");
+    assert!(!kept.contains("hunter22"), "{kept}");
     assert!((1..=3600).contains(&chats.redis::<i64>(&["TTL", &keys[0]]).await));
     let jetstream = chats.jetstream().await;
     let queued =

@@ -41,10 +41,8 @@ async fn each_protocol_gets_its_own_answer_to_the_command_and_its_own_409() {
         };
         chats.set(Summariser::Waits);
         let answer = say(&chat, &[story::RULE, "Noted.", "/compact"], 0).await;
-        assert!(
-            answer.status == 200 && answer.text().starts_with("Compacting."),
-            "{path}: {answer:?}"
-        );
+        assert!(answer.status == 200, "{path}: {answer:?}");
+        assert!(answer.text().starts_with("Compacting."), "{path}: {answer:?}");
         for text in ["Next.", "/compact"] {
             let refused = say(&chat, &[text], 0).await;
             assert_eq!(

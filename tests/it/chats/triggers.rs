@@ -26,10 +26,13 @@ async fn a_full_chat_continues_in_a_child_with_its_capsule(kind: Kind) {
     let [reason, summary, block] = opening.split("\n\n").collect::<Vec<_>>()[..] else {
         panic!("{opening}")
     };
-    assert!(reason.contains("80% of the context") && summary == SUMMARY, "{opening}");
+    assert!(reason.contains("80% of the context"), "{opening}");
+    assert!(summary == SUMMARY, "{opening}");
     crate::scene::assert_has(block, &[story::RULE, story::UNDERSTOOD, "8080"], &[]);
     let shown = &chats.summaries()[0];
-    assert!(shown.mentions(story::RULE) && !shown.mentions(secret) && !shown.mentions("TICKET-7"));
+    assert!(shown.mentions(story::RULE));
+    assert!(!shown.mentions(secret));
+    assert!(!shown.mentions("TICKET-7"));
     assert_eq!(
         shown.json()["messages"][1]["content"].as_str().unwrap().matches("Done.").count(),
         2
@@ -57,14 +60,14 @@ async fn a_full_chat_continues_in_a_child_with_its_capsule(kind: Kind) {
     let kept = [story::RULE, story::UNDERSTOOD, "9090", "refundable"];
     crate::scene::assert_has(&blocks(&opening).concat(), &kept, &[story::OLD_PORT, "Klingon"]);
     let shown = &chats.summaries()[1];
-    assert!(shown.mentions(SUMMARY) && !shown.mentions("<carryover"));
+    assert!(shown.mentions(SUMMARY));
+    assert!(!shown.mentions("<carryover"));
     let timeline = chats.json(&["show", &child, "--timeline"]).to_string();
-    assert!(timeline.contains("reuses") && timeline.contains(state["branch"].as_str().unwrap()));
+    assert!(timeline.contains("reuses"));
+    assert!(timeline.contains(state["branch"].as_str().unwrap()));
     let notice = notice["text"].as_str().unwrap();
-    assert!(
-        !chats.provider.seen().iter().any(|seen| seen.mentions(notice))
-            && !opening.contains(notice)
-    );
+    assert!(!chats.provider.seen().iter().any(|seen| seen.mentions(notice)));
+    assert!(!opening.contains(notice));
 }
 
 async fn fifty_turns_at_once_queue_one_task(kind: Kind) {
@@ -105,7 +108,8 @@ async fn the_price_file_gives_a_window(kind: Kind) {
     };
     take_turn("listed").await;
     let state = chat.until("its turn", |state| state["context"]["tokens"] == 1500).await;
-    assert!(state["task"].is_null() && state["unavailable"]["window"].is_string(), "{state}");
+    assert!(state["task"].is_null(), "{state}");
+    assert!(state["unavailable"]["window"].is_string(), "{state}");
     let store = chats.any_store().await;
     let none = config::Config::default();
     for window in [2000, 1800] {
@@ -242,7 +246,8 @@ async fn a_chat_that_may_not_be_compacted_is_told_the_first_reason_and_nothing_o
         let state = chat.say("Hi", 999).await;
         assert_eq!(json!([state["ineligible"]["reason"], state["task"]]), json!([reason, null]));
         let (status, answer) = chat.post("").await;
-        assert!(status == 409 && answer.to_string().contains(&format!("{reason}: ")), "{answer}");
+        assert!(status == 409, "{answer}");
+        assert!(answer.to_string().contains(&format!("{reason}: ")), "{answer}");
         assert!(
             chat.send_to(0, "/compact", 0)
                 .await
@@ -276,7 +281,8 @@ async fn a_tenant_that_has_not_opted_in_and_a_coding_agent_are_left_alone() {
     let branch = chats.sighted(ADMIN, agent.user("/compact")).await;
     let (status, answer) =
         chats.api(ADMIN, &format!("POST branches/{branch}/compaction"), Value::Null).await;
-    assert!(status == 409 && answer.to_string().contains("compacts by itself"), "{answer}");
+    assert!(status == 409, "{answer}");
+    assert!(answer.to_string().contains("compacts by itself"), "{answer}");
     assert_eq!([chats.provider.seen().len(), chats.summaries().len()], [3, 0]);
 }
 

@@ -167,7 +167,11 @@ async fn replay_equals_the_live_state(store: Store) {
         }
     }
     assert!(
-        trimmed > 0 && edges.len() == 3,
+        trimmed > 0,
+        "the histories must have refined, forked, run in parallel and been trimmed"
+    );
+    assert!(
+        edges.len() == 3,
         "the histories must have refined, forked, run in parallel and been trimmed"
     );
 }
@@ -187,9 +191,7 @@ fn a_log_of_large_changes_is_bounded_by_its_bytes_and_still_replays() {
     for capsule in [&large, &empty].into_iter().cycle().take(60) {
         log.append(capsule, &lineage::Event::new(Cause::Imported, None), chrono::Utc::now());
     }
-    assert!(
-        (8..40).contains(&log.entries().len())
-            && serde_json::to_vec(&log).unwrap().len() < 576 * 1024
-    );
+    assert!((8..40).contains(&log.entries().len()));
+    assert!(serde_json::to_vec(&log).unwrap().len() < 576 * 1024);
     assert!(log.replay().all(|(_, capsule)| capsule.is_ok()));
 }

@@ -117,7 +117,8 @@ async fn failover_makes_legs_1_and_2_of_one_call() {
         (UsageSource::Unavailable, UsageAuthority::Unavailable)
     );
     assert_eq!(failed.provider_request_id.as_ref().unwrap().as_str(), "req_1");
-    assert!(failed.usage.is_unknown() && failed.provider_status == Some(503));
+    assert!(failed.usage.is_unknown());
+    assert!(failed.provider_status == Some(503));
     assert_eq!(ending(winner), (2, Some(Outcome::Winner), None, COST));
     assert_eq!(
         (winner.source, winner.authority),
@@ -179,10 +180,9 @@ async fn an_invalid_answer_is_billed_and_changes_nothing() {
     .await;
     for kind in ["garbled", "invented"] {
         let block = stage.compact(session(kind).user(kind)).await;
-        assert!(
-            block.contains(RULE) && !block.contains(UNDERSTOOD) && !block.contains("Upload"),
-            "{block}"
-        );
+        assert!(block.contains(RULE), "{block}");
+        assert!(!block.contains(UNDERSTOOD), "{block}");
+        assert!(!block.contains("Upload"), "{block}");
         assert_eq!(stage.stored(&block).await.revision(), 1);
     }
     let legs = stage.settled_legs(2).await.unwrap();
@@ -247,7 +247,9 @@ async fn each_protocol_is_called_with_a_strict_schema_no_tools_and_the_routes_ke
         );
         let is_openai = call.api() != Api::Messages;
         assert_eq!((format["strict"] == true, call.mentions("maxItems")), (is_openai, is_openai));
-        assert!(body.get("tools").is_none() && !call.mentions("oneOf") && !call.mentions("$ref"));
+        assert!(body.get("tools").is_none());
+        assert!(!call.mentions("oneOf"));
+        assert!(!call.mentions("$ref"));
     }
     assert_eq!(calls[2].headers["x-team"], "core");
     assert!(stage.settled_legs(3).await.unwrap().iter().all(|leg| leg.cost.as_deref() == COST));

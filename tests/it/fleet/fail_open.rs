@@ -87,11 +87,8 @@ async fn the_block_carries_the_capsule_through_an_outage_and_a_loss_of_the_store
 
     stage.deployment.redis.as_mut().unwrap().process.kill();
     let block = stage.compact(session.user(NEW_PORT)).await;
-    assert!(
-        [RULE, UNDERSTOOD, NEW_PORT].iter().all(|fact| block.contains(fact))
-            && !block.contains(OLD_PORT),
-        "{block}"
-    );
+    assert!([RULE, UNDERSTOOD, NEW_PORT].iter().all(|fact| block.contains(fact)), "{block}");
+    assert!(!block.contains(OLD_PORT), "{block}");
     assert!(stage.gateway().count("fail_open", "opened").await > 0);
 
     // The first gateway would write that compaction late, and so race the next one.

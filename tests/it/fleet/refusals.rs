@@ -24,7 +24,8 @@ async fn stage(kind: Kind, settings: &str, status: u16, retry_after: &'static st
 async fn compact(stage: &Stage, sessions: std::ops::Range<u32>) {
     for number in sessions {
         let block = stage.compact(&mut session(&number.to_string())).await;
-        assert!(block.contains(RULE) && block.contains(UNDERSTOOD), "{number}: {block}");
+        assert!(block.contains(RULE), "{number}: {block}");
+        assert!(block.contains(UNDERSTOOD), "{number}: {block}");
     }
 }
 

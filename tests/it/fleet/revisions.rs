@@ -26,7 +26,8 @@ async fn a_late_answer_is_used_at_the_next_boundary() {
     let mut stage = Stage::fleet(HURRIES, gate.holding_extractions()).await;
     let mut session = session("s");
     let first = stage.compact(&mut session).await;
-    assert!(first.contains(RULE) && !first.contains(UNDERSTOOD), "{first}");
+    assert!(first.contains(RULE), "{first}");
+    assert!(!first.contains(UNDERSTOOD), "{first}");
     assert_eq!(stage.gateway().count("barriers", "expired").await, 1);
     gate.open();
     stage.jobs_are_merged(1).await;
@@ -68,7 +69,8 @@ async fn a_stale_answer_never_overwrites_a_correction() {
     );
     assert_eq!(stage.stored(&second).await, corrected);
     let third = stage.compact(session.user("Go on.")).await;
-    assert!(third.contains(NEW_PORT) && !third.contains(OLD_PORT), "{third}");
+    assert!(third.contains(NEW_PORT), "{third}");
+    assert!(!third.contains(OLD_PORT), "{third}");
     assert!(
         stage.settled_legs(2).await.unwrap()[0].cost.is_some(),
         "a stale answer is still billed"
@@ -131,10 +133,8 @@ async fn state_stays_on_the_parent_branch_although_the_a_legs_differ() {
         assert_eq!(stage.stored(block).await.boundary().branch_binding, branch);
     }
     let keys = stage.boundaries().await;
-    assert!(
-        keys.len() == 2 && keys.iter().all(|key| key.contains(&branch.to_string())),
-        "{keys:?}"
-    );
+    assert!(keys.len() == 2, "{keys:?}");
+    assert!(keys.iter().all(|key| key.contains(&branch.to_string())), "{keys:?}");
 }
 
 #[tokio::test]

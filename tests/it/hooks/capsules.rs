@@ -77,7 +77,8 @@ fn a_block_waits_for_the_first_event_that_can_inject_and_fits_its_budget() {
     assert_eq!(codex.prompt("Go on."), "");
     claude.prompt(&rules);
     let block = claude.compact();
-    assert!(block.chars().count() <= 1500 && block.len() > 2000, "{block}");
+    assert!(block.chars().count() <= 1500, "{block}");
+    assert!(block.len() > 2000, "{block}");
 }
 
 #[test]
@@ -94,10 +95,13 @@ fn the_commands_steer_and_erase_a_hooks_branch_and_no_secret_is_kept() {
     assert_has(&hooks.compact(), &[NEW_PORT], &[RULE]);
     hooks.prompt("Never use the pink one.");
     let stored = stored_in(&laptop.path("data"));
-    assert!(stored.contains("pink") && !stored.contains("aB3aB3") && !stored.contains("swordfish"));
+    assert!(stored.contains("pink"));
+    assert!(!stored.contains("aB3aB3"));
+    assert!(!stored.contains("swordfish"));
     assert_eq!(run(&laptop, &["erase", "--tenant", "local", "--yes"]).0, 0);
     let stored = stored_in(&laptop.path("data"));
-    assert!(!stored.contains("pink") && !stored.contains("9090"));
+    assert!(!stored.contains("pink"));
+    assert!(!stored.contains("9090"));
     hooks.prompt("Never push to main.");
     assert_has(&hooks.compact(), &["Never push"], &[NEW_PORT, "pink"]);
 }

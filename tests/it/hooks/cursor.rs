@@ -25,7 +25,8 @@ fn send(laptop: &Laptop, agent: &str, name: &str, mut event: Value) -> Value {
     let mut hook = laptop.command(&["hook", agent]).current_dir(laptop.path("")).spawn().unwrap();
     hook.stdin.as_mut().unwrap().write_all(event.to_string().as_bytes()).unwrap();
     let output = hook.wait_with_output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    assert!(output.status.success(), "{output:?}");
+    assert!(output.stderr.is_empty(), "{output:?}");
     serde_json::from_slice(&output.stdout).unwrap_or_default()
 }
 

@@ -65,7 +65,8 @@ fn what_cannot_be_recorded_is_not_injected_and_damage_is_outlived() {
     assert!(hooks.touch(HANDLER).contains(SCOPED));
     hooks.prompt(NEW_PORT);
     assert_has(&hooks.compact(), &[RULE, NEW_PORT], &[]);
-    assert!(laptop.log().contains("a later release") && laptop.log().contains("damaged"));
+    assert!(laptop.log().contains("a later release"));
+    assert!(laptop.log().contains("damaged"));
     laptop.set("DATA_DIR", &format!("{HANDLER}/data"));
     assert_eq!(Hooks::new(&laptop, "claude", "s").touch(HANDLER), "");
 }
@@ -94,10 +95,11 @@ async fn an_outage_delays_the_block_but_no_rule_and_loses_nothing() {
     assert_eq!(hooks.compact(), "");
     assert!(hooks.touch(HANDLER).contains(SCOPED));
     let (waiting, log) = (stored_in(&laptop.path("data")), laptop.log());
-    assert!(
-        waiting.contains(RULE) && !waiting.contains("hunter22") && !waiting.contains("swordfish")
-    );
-    assert!(log.contains("cannot reach hooks.url") && !log.contains("vendor"), "{log}");
+    assert!(waiting.contains(RULE));
+    assert!(!waiting.contains("hunter22"));
+    assert!(!waiting.contains("swordfish"));
+    assert!(log.contains("cannot reach hooks.url"), "{log}");
+    assert!(!log.contains("vendor"), "{log}");
 
     stage.deployment.services[0].restart().unwrap();
     let unanswered = fs::read(record(&laptop)).unwrap();

@@ -143,7 +143,9 @@ fn settings_that_cannot_be_read_are_left_as_they_were() {
         let laptop = laptop();
         laptop.write(file, text).unwrap();
         let (code, said) = run(&laptop, &["hook", "install", agent]);
-        assert!(code == 1 && said.contains(why) && !said.contains("sk-secret"), "{said}");
+        assert!(code == 1, "{said}");
+        assert!(said.contains(why), "{said}");
+        assert!(!said.contains("sk-secret"), "{said}");
         assert_eq!(read(&laptop, file), text);
         assert_eq!(fs::read_dir(laptop.path(file).parent().unwrap()).unwrap().count(), 1);
     }
@@ -159,5 +161,6 @@ fn what_would_keep_the_hooks_from_working_is_named() {
     assert_eq!(run(&laptop, &["hook", "instal", "pi"]).0, 2);
     laptop.set("DATA_DIR", "state");
     let (code, said) = run(&laptop, &["hook", "install", "pi"]);
-    assert!(code == 2 && said.contains("data_dir: write its full path"), "{said}");
+    assert!(code == 2, "{said}");
+    assert!(said.contains("data_dir: write its full path"), "{said}");
 }

@@ -79,10 +79,8 @@ fn a_file_is_known_however_it_is_reached_and_only_the_projects_rules_count() {
     ]) {
         let event = json!({ "hook_event_name": "PostToolUse", "session_id": id.to_string(), "cwd": laptop.path(folder), "tool_input": input });
         let given = laptop.hook("codex", &event).unwrap();
-        assert!(
-            given.contains(SCOPED) == applies && given.is_empty() != applies,
-            "{input}: {given}"
-        );
+        assert!(given.contains(SCOPED) == applies, "{input}: {given}");
+        assert!(given.is_empty() != applies, "{input}: {given}");
     }
 }
 
@@ -101,7 +99,8 @@ fn a_rule_is_the_same_however_its_file_was_saved() {
         Hooks::new(&laptop, "claude", &id.to_string()).touch(HANDLER)
     });
     let given: Vec<_> = given.collect();
-    assert!(given[0].contains("规则") && given.iter().all(|text| *text == given[0]), "{given:#?}");
+    assert!(given[0].contains("规则"), "{given:#?}");
+    assert!(given.iter().all(|text| *text == given[0]), "{given:#?}");
 }
 
 #[test]
@@ -124,24 +123,26 @@ fn lint_names_each_fault_with_its_line_and_a_hook_passes_over_what_is_broken() {
     ];
     let lines: Vec<_> =
         said.lines().filter_map(|it| it.strip_prefix(".carryover/rules/")).collect();
-    assert!(code == 3 && lines.len() == 5, "{said}");
+    assert!(code == 3, "{said}");
+    assert!(lines.len() == 5, "{said}");
     assert!(lines.iter().zip(expected).all(|(line, start)| line.starts_with(start)), "{said}");
     assert!(!run(&laptop, &["rules", "lint", "--agent", "claude"]).1.contains("too large"));
 
     let hooks = Hooks::new(&laptop, "codex", "s");
     let given = hooks.touch(HANDLER);
-    assert!(given.contains(SCOPED) && given.contains("so read .carryover/rules/more/chinese.md"));
+    assert!(given.contains(SCOPED));
+    assert!(given.contains("so read .carryover/rules/more/chinese.md"));
     let again = hooks.touch(HANDLER);
-    assert!(again.contains("chinese.md") && !again.contains(SCOPED), "{again}");
+    assert!(again.contains("chinese.md"), "{again}");
+    assert!(!again.contains(SCOPED), "{again}");
     assert_eq!(laptop.log().matches("open.md:4").count(), 1);
 
     let (code, said) = run(&laptop, &["rules", "explain", HANDLER]);
     let ranking = "1. .carryover/rules/more/chinese.md\n   by src/api/orders.rs (line 2): the exact path\n   \
         in full: claude, cursor, pi, opencode\n   as an index line: codex\n\n2. .carryover/rules/api.md\n";
-    assert!(
-        code == 0 && said.contains(ranking) && said.contains("3. .carryover/rules/all.md"),
-        "{said}"
-    );
+    assert!(code == 0, "{said}");
+    assert!(said.contains(ranking), "{said}");
+    assert!(said.contains("3. .carryover/rules/all.md"), "{said}");
     assert!(
         run(&laptop, &["rules", "explain", HANDLER, "--agent", "codex"])
             .1
@@ -158,7 +159,8 @@ fn too_many_rules_are_refused_by_name() {
     assert!(laptop.log().contains("more than 2000 rules"));
     std::fs::remove_dir_all(laptop.path("orders/.carryover")).unwrap();
     let (code, said) = run(&laptop, &["rules", "lint"]);
-    assert!(code == 2 && said.contains("there is no .carryover/rules"), "{said}");
+    assert!(code == 2, "{said}");
+    assert!(said.contains("there is no .carryover/rules"), "{said}");
 }
 
 #[test]
@@ -177,7 +179,8 @@ fn a_package_adds_its_rules_to_the_repositorys_and_lint_knows_what_git_ignores()
         laptop.hook("claude", &event).unwrap()
     };
     let given = touch("orders/web", "cat src/api/orders.rs && cd web && cat a.ts");
-    assert!(given.contains(IN_FULL) && given.contains("Rule web/.carryover/rules/api.md"));
+    assert!(given.contains(IN_FULL));
+    assert!(given.contains("Rule web/.carryover/rules/api.md"));
     assert!(!given.contains("Obey"));
     assert_eq!(touch("orders", "cat src/api/orders.rs"), "");
     let mut lint = laptop.command(&["rules", "lint"]);

@@ -20,7 +20,8 @@ async fn it_passes_a_sound_fleet_and_says_how_to_fix_each_fault() {
         "it answers the workers",
         "route small",
     ];
-    assert!(passed && found.iter().all(|words| said.contains(words)), "{said}");
+    assert!(passed, "{said}");
+    assert!(found.iter().all(|words| said.contains(words)), "{said}");
     assert!(stage.provider.seen().is_empty());
     let mut keys: Vec<String> = stage.redis(&["KEYS", "*"]).await;
     keys.sort();
@@ -51,7 +52,9 @@ async fn it_passes_a_sound_fleet_and_says_how_to_fix_each_fault() {
         ("CONTINUITY__MAX_TOKENS", "1", "continuity.max_tokens: set it from"),
     ] {
         let (passed, said) = doctor(&stage, &[(key, value)]).await;
-        assert!(!passed && said.contains(fix) && !said.contains("hunter2"), "{key}\n{said}");
+        assert!(!passed, "{key}\n{said}");
+        assert!(said.contains(fix), "{key}\n{said}");
+        assert!(!said.contains("hunter2"), "{key}\n{said}");
     }
 }
 
@@ -59,7 +62,10 @@ async fn it_passes_a_sound_fleet_and_says_how_to_fix_each_fault() {
 async fn a_laptop_needs_no_server() {
     let stage = Stage::new(Kind::Embedded, "", story::provide).await;
     let (passed, said) = doctor(&stage, &[]).await;
-    assert!(passed && said.contains("complete for `up`") && !said.contains("Redis"), "{said}");
+    assert!(passed, "{said}");
+    assert!(said.contains("complete for `up`"), "{said}");
+    assert!(!said.contains("Redis"), "{said}");
     let (passed, said) = doctor(&stage, &[("DATA_DIR", "config.toml/below")]).await;
-    assert!(!passed && said.contains("fix: set data_dir"), "{said}");
+    assert!(!passed, "{said}");
+    assert!(said.contains("fix: set data_dir"), "{said}");
 }

@@ -73,7 +73,8 @@ async fn a_gateway_that_is_told_to_stop_finishes_its_streams_and_takes_no_more()
     assert_eq!(stream.next().await.unwrap().unwrap(), END);
     assert!(stream.next().await.is_none());
     let process = &mut stage.deployment.services[0].process;
-    assert!(process.ends_well() && !process.log().contains("still in hand"));
+    assert!(process.ends_well());
+    assert!(!process.log().contains("still in hand"));
 }
 
 #[tokio::test]

@@ -65,7 +65,8 @@ async fn after_a_failover_a_revision_with_another_body_is_not_overwritten() {
 
     ask::<()>(&new, "REPLICAOF NO ONE");
     let (ours, theirs) = (refined(&first, "ours"), refined(&first, "theirs"));
-    assert!(swap(&store, &first, &ours).await && swap(&promoted, &first, &theirs).await);
+    assert!(swap(&store, &first, &ours).await);
+    assert!(swap(&promoted, &first, &theirs).await);
     assert_eq!(ours.revision(), theirs.revision());
 
     // The connection still leads to the old primary, which is now read-only.
@@ -115,12 +116,9 @@ async fn eviction_is_reported_and_costs_a_block_nothing() {
         .unwrap();
     ask::<()>(server, "CONFIG SET maxmemory 0");
     let (passed, said) = doctor(&stage, &[]).await;
-    assert!(
-        !passed
-            && said.contains("is volatile-lru")
-            && said.contains("fix: set `maxmemory-policy noeviction`"),
-        "{said}"
-    );
+    assert!(!passed, "{said}");
+    assert!(said.contains("is volatile-lru"), "{said}");
+    assert!(said.contains("fix: set `maxmemory-policy noeviction`"), "{said}");
     assert_has(&stage.compact(session.user(NEW_PORT)).await, &[RULE, UNDERSTOOD, NEW_PORT], &[]);
 }
 
@@ -146,7 +144,8 @@ async fn a_redis_cluster_carries_blocks_and_pins_on_every_node() {
     let fleet = &mut scene.stage.deployment;
     fleet.set("REDIS__URL", &nodes[0].url);
     let (passed, said) = doctor(fleet, &[]).await;
-    assert!(!passed && said.contains("fix: set redis.cluster = true"), "{said}");
+    assert!(!passed, "{said}");
+    assert!(said.contains("fix: set redis.cluster = true"), "{said}");
     fleet.set("REDIS__URL", &format!("{},{}", nodes[0].url, nodes[1].url));
     fleet.set("REDIS__CLUSTER", "true");
     fleet.services.truncate(2);

@@ -62,7 +62,8 @@ async fn a_bad_file_leaves_all_of_the_old_one_in_force() {
     ] {
         reload(&stage, stage.gateway(), &[start, &both].concat(), "refused").await;
         let log = stage.gateway().process.log();
-        assert!(log.contains(reason) && !log.contains("hunter2"), "{log}");
+        assert!(log.contains(reason), "{log}");
+        assert!(!log.contains("hunter2"), "{log}");
     }
     reload(&stage, stage.gateway(), "\n", "refused").await;
     assert_eq!([status(&stage, "old").await, status(&stage, "new").await], [200, 401]);

@@ -112,7 +112,8 @@ async fn a_compaction_is_settled_over_mutual_tls_with_passwords() {
     assert!(session("s").compact(fleet.url()).await.unwrap().contains(UNDERSTOOD));
     assert!(fleet.settled_legs(1).await.unwrap()[0].cost.is_some());
     for log in fleet.services.iter().map(|service| service.process.log()) {
-        assert!(!log.contains(PASSWORD) && !log.contains(IN_URL), "{log}");
+        assert!(!log.contains(PASSWORD), "{log}");
+        assert!(!log.contains(IN_URL), "{log}");
     }
 
     let (passed, said) = doctor(&fleet, &[]).await;
@@ -128,7 +129,8 @@ async fn a_compaction_is_settled_over_mutual_tls_with_passwords() {
         .chain(wrong_authorities.map(|(key, value)| (key, value, "name its authority")))
     {
         let (passed, said) = doctor(&fleet, &[(key, &value)]).await;
-        assert!(!passed && said.contains(fix), "{key}\n{said}");
+        assert!(!passed, "{key}\n{said}");
+        assert!(said.contains(fix), "{key}\n{said}");
     }
 }
 

@@ -49,7 +49,8 @@ async fn spans(collector: &Provider) -> Vec<(String, Span)> {
     let all = async || {
         let mut spans = Vec::new();
         for request in collector.seen() {
-            assert!(request.target == "/v1/traces" && request.headers["x-team"] == "ops");
+            assert!(request.target == "/v1/traces");
+            assert!(request.headers["x-team"] == "ops");
             for of in ExportTraceServiceRequest::decode(request.body).unwrap().resource_spans {
                 let service = attribute(&of.resource.unwrap().attributes, "service.name");
                 let own = of.scope_spans.into_iter().flat_map(|scope| scope.spans);
@@ -180,17 +181,18 @@ async fn a_marker_in_a_conversation_or_a_key_is_in_no_log_span_metric_message_or
     assert_eq!(send((head, body)).await.unwrap().status, 404);
     send((session.turn(stage.url()).0, format!("{{\"{MARKER}"))).await.unwrap();
     let block = stage.compact(&mut session).await;
-    assert!(block.contains(MARKER) && block.contains(RULE));
+    assert!(block.contains(MARKER));
+    assert!(block.contains(RULE));
     stage.settled_legs(3).await.unwrap();
     let call = stage.provider.extractions().pop().unwrap();
-    assert!(
-        call.mentions(MARKER) && call.headers["authorization"].to_str().unwrap().contains(MARKER)
-    );
+    assert!(call.mentions(MARKER));
+    assert!(call.headers["authorization"].to_str().unwrap().contains(MARKER));
 
     let messages: Vec<_> = std::iter::from_fn(|| queued.next().now_or_never()?).collect();
     let database = stage.environment.iter().find(|(key, _)| key.ends_with("DATABASE_URL")).unwrap();
     let rows = rig::run(Command::new(rig::find("pg_dump").unwrap()).arg(&database.1)).unwrap();
-    assert!(messages.len() >= 4 && rows.contains("rambling-model"));
+    assert!(messages.len() >= 4);
+    assert!(rows.contains("rambling-model"));
     let mut places = vec![format!("{:?}", spans(&collector).await), format!("{messages:?}"), rows];
     for service in &stage.services {
         places.extend([service.process.log(), service.metrics().await]);

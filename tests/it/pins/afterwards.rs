@@ -72,13 +72,13 @@ async fn an_unseen_compaction_is_billed_only_once_a_turn_is_accepted() {
         send((head.header("script", how), body)).await.unwrap();
         refused.push(scene.provider.seen().pop().unwrap().body);
     }
+    assert!(scene.provider.extractions().is_empty());
     assert!(
-        scene.provider.extractions().is_empty()
-            && scene.jetstream().await.get_stream("CARRYOVER_JOBS").await.is_ok_and(|jobs| jobs
-                .cached_info()
-                .state
-                .last_sequence
-                == 0)
+        scene.jetstream().await.get_stream("CARRYOVER_JOBS").await.is_ok_and(|jobs| jobs
+            .cached_info()
+            .state
+            .last_sequence
+            == 0)
     );
 
     let pin = scene.turn_at(3, &mut session).await;

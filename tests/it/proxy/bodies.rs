@@ -73,10 +73,8 @@ async fn compressed_requests_and_replies_are_understood() {
             let reply = send((head, compress(encoding, &body))).await.unwrap();
             assert_eq!(stage.provider.seen().pop().unwrap().body, compress(encoding, &body));
             let text = reply.text();
-            assert!(
-                text.contains(RULE) && !reply.headers.contains_key("content-encoding"),
-                "{encoding}: {reply:?}"
-            );
+            assert!(text.contains(RULE), "{encoding}: {reply:?}");
+            assert!(!reply.headers.contains_key("content-encoding"), "{encoding}: {reply:?}");
             assert_eq!(without_block(&reply.body, block_in(&text).unwrap()), original);
 
             let (head, body) = session.turn(stage.url());

@@ -175,7 +175,9 @@ async fn a_reply_that_breaks_off_arrives_as_far_as_it_came_and_is_never_taken_fo
             provider.read_to("\r\n\r\n").await;
             let _ = provider.0.write_all(reply.as_bytes()).await;
         });
-        assert!(got.0 == status && got.1.contains(text) && got.2 == (status == 502), "{got:?}");
+        assert!(got.0 == status, "{got:?}");
+        assert!(got.1.contains(text), "{got:?}");
+        assert!(got.2 == (status == 502), "{got:?}");
     }
     assert_eq!(line.stage.gateway().process.log().matches("reply broke off").count(), 4);
 }

@@ -203,10 +203,8 @@ async fn providers_are_reached_over_verified_tls_on_one_pooled_connection() {
         }
     });
     let untrusted = send(session("s").turn(&format!("{}/u/tls", stage.url()))).await.unwrap();
-    assert!(
-        untrusted.status == 502
-            && untrusted.json()["error"]["message"].to_string().contains("certificate")
-    );
+    assert!(untrusted.status == 502);
+    assert!(untrusted.json()["error"]["message"].to_string().contains("certificate"));
 
     let roots = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&roots, identity.cert.pem()).unwrap();
@@ -250,7 +248,8 @@ async fn each_ping_is_passed_on_while_the_summarys_end_is_held_and_none_is_inven
             received += str::from_utf8(&chunk).unwrap();
         }
     }
-    assert!(received.matches(PING).count() == pings && received.contains(RULE), "{received}");
+    assert!(received.matches(PING).count() == pings, "{received}");
+    assert!(received.contains(RULE), "{received}");
 }
 
 #[tokio::test]
@@ -268,8 +267,6 @@ async fn what_we_do_not_know_arrives_unchanged_beside_a_pin() {
     let seen = scene.provider.seen().pop().unwrap();
     let sent = String::from_utf8(seen.body.into()).unwrap();
     assert_eq!(sent.replace(&format!("\\n\\n{}", scripted::block_in(&sent).unwrap()), ""), body);
-    assert!(
-        seen.headers["anthropic-beta"] == "brand-new-2099"
-            && !seen.headers.contains_key("content-encoding")
-    );
+    assert!(seen.headers["anthropic-beta"] == "brand-new-2099");
+    assert!(!seen.headers.contains_key("content-encoding"));
 }

@@ -128,5 +128,7 @@ async fn a_key_sees_its_own_scope_and_text_is_a_right_apart_from_money() {
     assert!(stage.run(&["show"]).1.contains("admin.api_key"));
     stage.deployment.set("ADMIN__API_KEY", "ann");
     let shown = stage.text(&["show"]);
-    assert!(shown.contains(&ann[..8]) && shown.contains(RULE) && !shown.contains("USD"), "{shown}");
+    assert!(shown.contains(&ann[..8]), "{shown}");
+    assert!(shown.contains(RULE), "{shown}");
+    assert!(!shown.contains("USD"), "{shown}");
 }

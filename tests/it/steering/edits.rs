@@ -194,13 +194,13 @@ async fn an_export_is_imported_into_another_session_or_onto_a_new_machine() {
     old.text(&["forget", "8080"]);
     let (exported, file) =
         (old.text(&["export"]), old.data_dir().join("branch.json").display().to_string());
-    assert!(
-        !exported.contains("8080") && !old.text(&["export", "--revision", "1"]).contains("8080")
-    );
+    assert!(!exported.contains("8080"));
+    assert!(!old.text(&["export", "--revision", "1"]).contains("8080"));
 
     std::fs::write(&file, exported.replace("Never", "Always")).unwrap();
     let (code, refusal) = new.run(&["import", &file]);
-    assert!(code == 2 && refusal.contains("does not match its digest"), "{refusal}");
+    assert!(code == 2, "{refusal}");
+    assert!(refusal.contains("does not match its digest"), "{refusal}");
     std::fs::write(&file, format!("\u{feff}{}", exported.replace('\n', "\r\n"))).unwrap();
     new.text(&["import", &file]);
     assert_eq!(new.json(&["import", &file])["is_new"], false);
@@ -263,10 +263,9 @@ async fn replay_finds_a_log_that_was_changed() {
     let log: String = stage.redis(&["HGET", &key, "log"]).await;
     stage.redis::<()>(&["HSET", &key, "log", &log.replace("blue", "red")]).await;
     let (code, replayed) = stage.run(&["replay"]);
-    assert!(
-        code == 3 && replayed.contains("2 revisions") && replayed.matches("DIFFERS").count() == 1,
-        "{replayed}"
-    );
+    assert!(code == 3, "{replayed}");
+    assert!(replayed.contains("2 revisions"), "{replayed}");
+    assert!(replayed.matches("DIFFERS").count() == 1, "{replayed}");
     assert_eq!(stage.run(&["show"]).0, 2);
     stage.text(&["erase", "--yes"]);
 }

@@ -24,10 +24,8 @@ async fn a_window_a_branch_and_a_lifetime_have_their_figures() {
                 .filter(|branch| branch["window"]["block_tokens"] == block.len().div_ceil(4))
         };
         let opened = eventually("the new window", opened).await.unwrap();
-        assert!(
-            opened["window"]["tokens"].is_null() && opened["unavailable"]["tokens"].is_string(),
-            "{opened}"
-        );
+        assert!(opened["window"]["tokens"].is_null(), "{opened}");
+        assert!(opened["unavailable"]["tokens"].is_string(), "{opened}");
 
         stage.sighted("", session.user("Go on.")).await;
         stage.settled_legs(2).await.unwrap();
@@ -135,26 +133,19 @@ async fn users_text_stays_text_in_the_terminal() {
         &["show", "--json"],
     ];
     let printed = commands.map(|arguments| stage.run(arguments).1).concat() + &remembered;
-    assert!(
-        printed.matches("vendor/").count() >= 7
-            && !printed.replace('\n', "").contains(ledger::table::is_unsafe),
-        "{printed}"
-    );
+    assert!(printed.matches("vendor/").count() >= 7, "{printed}");
+    assert!(!printed.replace('\n', "").contains(ledger::table::is_unsafe), "{printed}");
 }
 
 #[tokio::test]
 async fn a_new_user_is_told_what_to_do_and_each_shell_has_completions() {
     let idle = rig::Deployment::idle(crate::stage::BINARY.as_ref(), "").unwrap();
     let refusal = idle.command("show").output().unwrap();
-    assert!(
-        String::from_utf8_lossy(&refusal.stderr).contains("carryover run")
-            && !idle.data_dir().exists()
-    );
+    assert!(String::from_utf8_lossy(&refusal.stderr).contains("carryover run"));
+    assert!(!idle.data_dir().exists());
     let stage = Stage::new(Kind::Embedded, "", story::provide).await;
-    assert!(
-        stage.text(&["branches"]).contains("no branch yet")
-            && stage.run(&["remember", "x"]).1.contains("no branch yet")
-    );
+    assert!(stage.text(&["branches"]).contains("no branch yet"));
+    assert!(stage.run(&["remember", "x"]).1.contains("no branch yet"));
     for shell in ["bash", "zsh", "fish"] {
         assert!(stage.text(&["completions", shell]).contains("if-revision"));
     }

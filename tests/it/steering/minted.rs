@@ -76,7 +76,8 @@ async fn erasing_a_minted_branch_takes_the_note_of_its_session() {
     eventually("the note", is_noted).await.unwrap();
     stage.text(&["erase", "--yes"]);
     let left = stored(&stage).await;
-    assert!(!left.contains(OPEN_RULE) && !left.contains(RULE), "{left}");
+    assert!(!left.contains(OPEN_RULE), "{left}");
+    assert!(!left.contains(RULE), "{left}");
 }
 
 #[tokio::test]

@@ -144,6 +144,7 @@ async fn blocks_follow_the_edits_and_replay_equals_the_live_state() {
                 );
             }
         }
-        assert!(threads.len() > 1 && late > 0, "seed {seed} has no fork, or no late result");
+        assert!(threads.len() > 1, "seed {seed} has no fork, or no late result");
+        assert!(late > 0, "seed {seed} has no fork, or no late result");
     }
 }

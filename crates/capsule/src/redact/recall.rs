@@ -56,7 +56,8 @@ fn misses(file: &str) -> (usize, Vec<String>) {
 fn nineteen_of_twenty_tuned_secrets_go() {
     let (count, missed) = misses(include_str!("../../../../tests/secrets/tuned.txt"));
     println!("tuned: {} of {count}", count - missed.len());
-    assert!(count >= 200 && missed.len() * 20 <= count, "{missed:#?}");
+    assert!(count >= 200, "{missed:#?}");
+    assert!(missed.len() * 20 <= count, "{missed:#?}");
 }
 
 /// It never shows a miss, so that no pattern is written for one.
@@ -64,5 +65,6 @@ fn nineteen_of_twenty_tuned_secrets_go() {
 fn nine_of_ten_held_out_secrets_go() {
     let (count, missed) = misses(include_str!("../../../../tests/secrets/held-out.txt"));
     println!("held out: {} of {count}", count - missed.len());
-    assert!(count >= 200 && missed.len() * 10 <= count);
+    assert!(count >= 200);
+    assert!(missed.len() * 10 <= count);
 }

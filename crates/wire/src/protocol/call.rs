@@ -379,7 +379,8 @@ mod tests {
                     reply.replace('?', reason).as_bytes(),
                 )
             };
-            assert!(answer(stopped).is_cut_short && !answer(finished).is_cut_short, "{reply}");
+            assert!(answer(stopped).is_cut_short, "{reply}");
+            assert!(!answer(finished).is_cut_short, "{reply}");
         }
     }
 

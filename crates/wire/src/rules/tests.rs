@@ -329,7 +329,8 @@ fn every_rule_holds_for_its_request_and_for_none_of_its_near_misses() {
     assert_eq!(cases.len(), RULES.len());
     for rule in RULES {
         let (_, sample, misses) = cases.iter().find(|(id, ..)| *id == rule.id).expect(rule.id);
-        assert!(sample.read().rules.contains(&rule.id) && !misses.is_empty(), "{}", rule.id);
+        assert!(sample.read().rules.contains(&rule.id), "{}", rule.id);
+        assert!(!misses.is_empty(), "{}", rule.id);
         for (index, miss) in misses.iter().enumerate() {
             assert!(
                 !miss(sample.clone()).read().rules.contains(&rule.id),

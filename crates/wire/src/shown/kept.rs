@@ -3,14 +3,11 @@
 use capsule::{Event, Verbatim};
 
 use super::{Said, Shown};
-
-/// What a summariser writes before one of these, agents throw away.
-const DRAFT_ENDS: [&str; 3] = ["</analysis>", "</scratchpad>", "</think>"];
+use crate::print::without_draft;
 
 /// What a summary quotes.
 pub fn quoted_by(summary: &str) -> Verbatim {
-    let after = |text: &'_ str, end: &str| text.rfind(end).map_or(0, |at| at + end.len());
-    Verbatim::of(&summary[DRAFT_ENDS.iter().map(|end| after(summary, end)).max().unwrap_or(0)..])
+    Verbatim::of(without_draft(summary))
 }
 
 impl Shown {

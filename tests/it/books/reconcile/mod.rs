@@ -195,7 +195,8 @@ async fn the_tolerance_is_on_all_gaps_together() {
     assert!(office.ok(&command).contains("Gaps: 1, worth 0.003 USD, within"));
     billed.push(Row { model: OPENAI[0], ..billed[0] });
     let said = office.run(&(office.reconciling(&anthropic_usage_csv(&billed)) + " --tolerance 99"));
-    assert!(said.code == 3 && said.out.contains("has no price for"), "{}", said.out);
+    assert!(said.code == 3, "{}", said.out);
+    assert!(said.out.contains("has no price for"), "{}", said.out);
 }
 
 #[tokio::test]

@@ -146,9 +146,6 @@ async fn what_a_spreadsheet_lost_is_named() {
         b',',
         &[to_cents],
     )]));
-    assert!(
-        said.code == 3 && said.out.contains("2 places, as if a spreadsheet had rounded them"),
-        "{}",
-        said.out
-    );
+    assert!(said.code == 3, "{}", said.out);
+    assert!(said.out.contains("2 places, as if a spreadsheet had rounded them"), "{}", said.out);
 }

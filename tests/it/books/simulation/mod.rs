@@ -57,10 +57,9 @@ async fn the_books_agree_with_the_tally(kind: Kind) {
         world.office.set_clock("2025-03-31T12:00:00Z");
         world.sweep().await;
         let World { office, tally, .. } = world;
-        assert!(
-            tally.corrected > 10 && tally.late > 5 && tally.reviews() > [5; 3],
-            "seed {seed} tries too little"
-        );
+        assert!(tally.corrected > 10, "seed {seed} tries too little");
+        assert!(tally.late > 5, "seed {seed} tries too little");
+        assert!(tally.reviews() > [5; 3], "seed {seed} tries too little");
         agree(&office, &tally, 1..=3);
     }
 }

@@ -85,5 +85,6 @@ fn a_tag_that_comes_with_every_message_is_a_plugins() {
 
     let own = |rule: &str| human(&format!("Add a page.\n<rules>{rule}</rules>"));
     let lines = carried(&[vec![own("Never push."), own("Always sign commits.")]]).concat();
-    assert!(lines.contains("Never push.") && lines.contains("Always sign commits."), "{lines}");
+    assert!(lines.contains("Never push."), "{lines}");
+    assert!(lines.contains("Always sign commits."), "{lines}");
 }

@@ -169,7 +169,8 @@ fn a_correction_keeps_its_subject() {
     let asked = "Shall I move the API to port 9090?";
     let agreed = format!("{asked} — the user agreed: yes");
     let lines = placed(&["Keep the API on port 8080.", &format!("A: {asked}"), "yes"]);
-    assert!(lines.concat().ends_with(&agreed) && lines.len() == 1, "{lines:?}");
+    assert!(lines.concat().ends_with(&agreed), "{lines:?}");
+    assert!(lines.len() == 1, "{lines:?}");
 }
 
 #[test]
