@@ -1,13 +1,30 @@
 //! Identifiers, parsed once so that no later layer has to check a string.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{str::FromStr, sync::Arc};
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use sha2::{Digest as _, Sha256};
 
 /// `N` bytes, written as hexadecimal.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    JsonSchema,
+    derive_more::Debug,
+    Display,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[debug("{self}")]
+#[display("{}", hex::encode(_0))]
 #[schemars(inline, with = "String", description = "")]
 #[schemars(extend("pattern" = format!("^[0-9a-fA-F]{{{}}}$", N * 2)))]
 pub struct Hex<const N: usize>(pub [u8; N]);
@@ -23,30 +40,6 @@ impl<const N: usize> FromStr for Hex<N> {
         let mut bytes = [0; N];
         hex::decode_to_slice(text, &mut bytes).map_err(|_| NotHex(N * 2))?;
         Ok(Self(bytes))
-    }
-}
-
-impl<const N: usize> fmt::Display for Hex<N> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
-    }
-}
-
-impl<const N: usize> fmt::Debug for Hex<N> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl<const N: usize> Serialize for Hex<N> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de, const N: usize> Deserialize<'de> for Hex<N> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 
@@ -119,7 +112,7 @@ impl Hasher {
 
 /// A short name without control characters: a tenant, a principal, a route or a model.
 #[derive(
-    Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Display, Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(try_from = "String", into = "String")]
 #[schemars(extend("minLength" = 1, "maxLength" = Label::MAX_CHARS))]
@@ -161,12 +154,6 @@ impl FromStr for Label {
 
     fn from_str(text: &str) -> Result<Self, NotALabel> {
         text.to_owned().try_into()
-    }
-}
-
-impl fmt::Display for Label {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
     }
 }
 

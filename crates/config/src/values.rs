@@ -1,8 +1,9 @@
 //! The kinds of value that keys take, each refusing a wrong one with an example of a right one.
 
-use std::{fmt, net::SocketAddr, str::FromStr, time::Duration};
+use std::{net::SocketAddr, str::FromStr, time::Duration};
 
 use capsule::Hex;
+use derive_more::Display;
 use http::{HeaderName, HeaderValue, Uri, uri::PathAndQuery};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
@@ -29,7 +30,8 @@ pub(super) fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Sock
 }
 
 /// Text that never appears in a log or a message.
-#[derive(Clone, PartialEq, JsonSchema)]
+#[derive(Clone, PartialEq, JsonSchema, derive_more::Debug)]
+#[debug("[secret]")]
 #[schemars(inline, description = "")]
 pub struct Secret(String);
 
@@ -63,12 +65,6 @@ impl Secret {
             variable.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
         let name = if is_name { variable } else { "that it names" };
         Err(Invalid::new(key, format!("set the environment variable {name} to the API key")))
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("[secret]")
     }
 }
 
@@ -141,7 +137,7 @@ impl<'de> Deserialize<'de> for Span {
 }
 
 /// The SHA-256 of a key, in hexadecimal.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, JsonSchema, Display)]
 pub struct KeyHash(Hex<32>);
 
 impl KeyHash {
@@ -161,12 +157,6 @@ impl KeyHash {
     }
 }
 
-impl fmt::Display for KeyHash {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
 impl<'de> Deserialize<'de> for KeyHash {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         parsed(
@@ -178,7 +168,8 @@ impl<'de> Deserialize<'de> for KeyHash {
 }
 
 /// An http or https URL with no credentials and no query, to which paths are appended.
-#[derive(Debug, Clone, PartialEq, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, JsonSchema, Display)]
+#[display("{}{}", self.origin(), self.path())]
 #[schemars(with = "String")]
 pub struct BaseUrl(Uri);
 
@@ -214,12 +205,6 @@ impl BaseUrl {
         }
         parts.path_and_query = Some(PathAndQuery::try_from(joined).ok()?);
         Uri::from_parts(parts).ok()
-    }
-}
-
-impl fmt::Display for BaseUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.origin(), self.path())
     }
 }
 

@@ -4,14 +4,30 @@ use std::{borrow::Cow, fmt, iter::Sum, num::Saturating, str::FromStr};
 
 use derive_more::{Add, AddAssign, Neg, Sub};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, de};
+use serde_with::SerializeDisplay;
 
 /// A rate has 12 places, a token is a millionth of it, and a markup adds 6. A decimal with a
 /// floating scale would round such a sum without a word once it passed a few thousand dollars.
 const PLACES: u32 = 24;
 
 /// USD with 24 places, up to 10^14. It is written as a string, with no trailing zeros.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Add, AddAssign, Neg, Sub)]
+#[derive(
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Add,
+    AddAssign,
+    Neg,
+    Sub,
+    derive_more::Debug,
+    SerializeDisplay,
+)]
+#[debug("{self}")]
 pub struct Amount(Saturating<i128>);
 
 #[derive(Debug, thiserror::Error)]
@@ -97,21 +113,9 @@ impl fmt::Display for Amount {
     }
 }
 
-impl fmt::Debug for Amount {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
 impl Sum for Amount {
     fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
         amounts.fold(Self::ZERO, |sum, amount| sum + amount)
-    }
-}
-
-impl Serialize for Amount {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
     }
 }
 

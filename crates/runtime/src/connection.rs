@@ -5,7 +5,7 @@ use std::{
     io,
     net::SocketAddr,
     pin::{Pin, pin},
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
     task::{Context, Poll},
     time::Duration,
 };
@@ -20,6 +20,7 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use rustix::net::sockopt;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -89,7 +90,7 @@ impl Connection {
         let hearing = self.clone();
         let stream = InspectReader::new(stream, move |_: &[u8]| hearing.heard());
         let service = service_fn(|request: Request<Incoming>| {
-            *self.phase() = Phase::Answering;
+            *self.0.phase.lock() = Phase::Answering;
             let connection = self.clone();
             answer(request.map(Body::new))
                 .map(|reply| Ok::<_, Infallible>(reply.map(|body| Answer { body, connection })))
@@ -110,7 +111,7 @@ impl Connection {
     }
 
     fn heard(&self) {
-        let mut phase = self.phase();
+        let mut phase = self.0.phase.lock();
         if let Phase::Idle(_) = *phase {
             *phase = Phase::Headers(Instant::now());
         }
@@ -119,7 +120,7 @@ impl Connection {
     /// Resolves once a limit has passed. No phase that starts while it sleeps can end sooner.
     async fn silence(&self) {
         loop {
-            let (phase, now) = (*self.phase(), Instant::now());
+            let (phase, now) = (*self.0.phase.lock(), Instant::now());
             let due = match phase {
                 Phase::Idle(since) => since + MAX_IDLE,
                 Phase::Headers(since) => since + MAX_HEADERS,
@@ -131,10 +132,6 @@ impl Connection {
             sleep_until(due.min(now + MAX_HEADERS)).await;
         }
     }
-
-    fn phase(&self) -> MutexGuard<'_, Phase> {
-        self.0.phase.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// A reply's body, at whose end its connection is idle.
@@ -145,7 +142,7 @@ struct Answer<B> {
 
 impl<B> Drop for Answer<B> {
     fn drop(&mut self) {
-        *self.connection.phase() = Phase::Idle(Instant::now());
+        *self.connection.0.phase.lock() = Phase::Idle(Instant::now());
     }
 }
 

@@ -1,6 +1,8 @@
 //! A value that a reload replaces. Whoever has the old one keeps it for as long as it needs.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
 
 #[derive(Default)]
 pub struct Live<T>(Arc<RwLock<Arc<T>>>);
@@ -11,11 +13,11 @@ impl<T> Live<T> {
     }
 
     pub fn get(&self) -> Arc<T> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.read().clone()
     }
 
     pub fn set(&self, value: T) {
-        *self.0.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(value);
+        *self.0.write() = Arc::new(value);
     }
 }
 

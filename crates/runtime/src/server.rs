@@ -6,10 +6,7 @@ use axum::{Router, extract::Request};
 use config::Invalid;
 use futures_util::FutureExt;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::{
-    net::{TcpListener, TcpSocket, TcpStream},
-    runtime::Handle,
-};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower_service::Service;
 
@@ -28,7 +25,7 @@ pub struct Tasks {
     pub stopping: CancellationToken,
     /// The time for finishing is over.
     pub overdue: CancellationToken,
-    tracker: TaskTracker,
+    pub tracker: TaskTracker,
 }
 
 impl Tasks {
@@ -39,10 +36,6 @@ impl Tasks {
     /// For a task that has nothing to finish, and is dropped once these are stopping.
     pub fn spawn_until_stopping(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.spawn(self.stopping.clone().run_until_cancelled_owned(task).map(drop));
-    }
-
-    pub fn spawn_on(&self, runtime: &Handle, task: impl Future<Output = ()> + Send + 'static) {
-        self.tracker.spawn_on(task, runtime);
     }
 
     /// Tasks among these that can also be stopped by themselves.

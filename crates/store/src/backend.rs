@@ -78,8 +78,10 @@ pub trait Backend: Send + Sync {
     /// One field of many records.
     async fn read_each(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>, Error>;
 
-    /// Makes all of `writes`, whatever their guards.
-    async fn set(&self, writes: &[Write<'_>]) -> Result<(), Error>;
+    /// Makes all of `writes`, none of which has a guard.
+    async fn set(&self, writes: &[Write<'_>]) -> Result<(), Error> {
+        self.write(writes).await.map(drop)
+    }
 
     /// Makes all of `writes` if every guard holds, and otherwise none, and says which.
     async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error>;

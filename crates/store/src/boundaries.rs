@@ -71,11 +71,8 @@ impl Store {
             return Ok(None);
         }
         let source = (!source.is_empty()).then(|| parse(&source)).transpose()?;
-        Ok(Some(Extraction {
-            capsule: verified(&capsule, boundary)?,
-            source,
-            attempts: parse(&attempts)?,
-        }))
+        let (capsule, attempts) = (verified(&capsule, boundary)?, parse(&attempts)?);
+        Ok(Some(Extraction { capsule, source, attempts }))
     }
 
     pub async fn add_attempt(

@@ -44,7 +44,7 @@ impl Store {
 
     /// How many there have been, of anybody's. A change tells a replica to look at what it remembers.
     pub async fn erasures(&self) -> Result<u64, Error> {
-        let [count] = self.peek(&keys::count_of_erasures(), [COUNT]).await?;
+        let [count] = self.peek(keys::COUNT_OF_ERASURES, [COUNT]).await?;
         Ok(parse_any(count.as_ref())?.unwrap_or(0))
     }
 
@@ -60,7 +60,7 @@ impl Store {
             Ok::<_, Error>(self.write(&[write]).await?.then_some(number))
         });
         let number = number.await?;
-        in_time(self.backend.add(&keys::count_of_erasures(), &[(COUNT, 1)], Life::Lasting)).await?;
+        in_time(self.backend.add(keys::COUNT_OF_ERASURES, &[(COUNT, 1)], Life::Lasting)).await?;
         tokio::time::sleep(GRACE).await;
         Ok(number)
     }

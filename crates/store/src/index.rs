@@ -42,15 +42,10 @@ impl Store {
 
     pub async fn counts(&self, scope: &Scope) -> Result<Counts, Error> {
         let counted = self.peek(&scope.counts(), [COMPACTIONS, EXTRACTIONS, EXTRACTION_MS]).await?;
-        let [compactions, extractions, extraction_ms] =
-            counted.map(|count| parse_any(count.as_ref()).map(|count| count.unwrap_or(0)));
+        let count = |at: usize| parse_any(counted[at].as_ref()).map(|count| count.unwrap_or(0));
+        let (compactions, extractions, extraction_ms) = (count(0)?, count(1)?, count(2)?);
         let branches = in_time(self.backend.count(&scope.list())).await?;
-        Ok(Counts {
-            branches,
-            compactions: compactions?,
-            extractions: extractions?,
-            extraction_ms: extraction_ms?,
-        })
+        Ok(Counts { branches, compactions, extractions, extraction_ms })
     }
 
     pub async fn list(

@@ -4,6 +4,9 @@
 use capsule::{Boundary, BranchBinding, Digest, Hasher, Hex, Label, Owner};
 
 pub(crate) const PREFIX: &str = "carryover:1:";
+pub(crate) const DUE: &str = "carryover:1:{index}:tasks:due";
+pub(crate) const CONTEXT_WINDOWS: &str = "carryover:1:{index}:models:windows";
+pub(crate) const COUNT_OF_ERASURES: &str = "carryover:1:{index}:erasures:count";
 
 /// Whose branches: everyone's, a tenant's or one principal's.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -64,18 +67,6 @@ pub(crate) fn boundary(boundary: Boundary) -> String {
 
 pub(crate) fn branch(binding: BranchBinding) -> String {
     of_branch(binding) + "branch:log"
-}
-
-pub(crate) fn due() -> String {
-    format!("{PREFIX}{{index}}:tasks:due")
-}
-
-pub(crate) fn context_windows() -> String {
-    format!("{PREFIX}{{index}}:models:windows")
-}
-
-pub(crate) fn count_of_erasures() -> String {
-    format!("{PREFIX}{{index}}:erasures:count")
 }
 
 pub(crate) fn erasures(tenant: &Label) -> String {

@@ -22,17 +22,7 @@ impl Sqlite {
         delete_expired(&pool).await?;
         Ok(Self { pool, retention_ms: ms(retention) })
     }
-}
 
-async fn delete_expired(database: impl AnyExecutor<'_>) -> Result<(), Error> {
-    sqlx::query("DELETE FROM store_records WHERE expires_at_ms <= $1")
-        .bind(now_ms())
-        .execute(database)
-        .await?;
-    Ok(())
-}
-
-impl Sqlite {
     /// `keys` is a JSON array. A record that is being polled is renewed once, not at every read.
     async fn renew(&self, keys: &str, now: i64) -> Result<(), Error> {
         sqlx::query(
@@ -53,21 +43,6 @@ impl Sqlite {
         let mut transaction = self.pool.begin().await?;
         delete_expired(&mut *transaction).await?;
         Ok(transaction)
-    }
-
-    async fn apply(
-        &self,
-        connection: &mut AnyConnection,
-        writes: &[Write<'_>],
-    ) -> Result<(), Error> {
-        for Write { key, fields, life, .. } in writes {
-            self.keep(connection, key, *life).await?;
-            for (field, value) in fields {
-                let put = sqlx::query("INSERT OR REPLACE INTO store_fields VALUES ($1, $2, $3)");
-                put.bind(key).bind(*field).bind(value).execute(&mut *connection).await?;
-            }
-        }
-        Ok(())
     }
 
     async fn keep(
@@ -130,12 +105,6 @@ impl Backend for Sqlite {
         Ok(keys.iter().map(|key| stored.get(key).cloned()).collect())
     }
 
-    async fn set(&self, writes: &[Write<'_>]) -> Result<(), Error> {
-        let mut transaction = self.begin().await?;
-        self.apply(&mut transaction, writes).await?;
-        Ok(transaction.commit().await?)
-    }
-
     async fn write(&self, writes: &[Write<'_>]) -> Result<bool, Error> {
         let mut transaction = self.begin().await?;
         for (key, guard) in writes.iter().filter_map(|write| Some((&write.key, write.guard?))) {
@@ -147,7 +116,13 @@ impl Backend for Sqlite {
                 return Ok(false);
             }
         }
-        self.apply(&mut transaction, writes).await?;
+        for Write { key, fields, life, .. } in writes {
+            self.keep(&mut transaction, key, *life).await?;
+            for (field, value) in fields {
+                let put = sqlx::query("INSERT OR REPLACE INTO store_fields VALUES ($1, $2, $3)");
+                put.bind(key).bind(*field).bind(value).execute(&mut *transaction).await?;
+            }
+        }
         transaction.commit().await?;
         Ok(true)
     }
@@ -224,4 +199,12 @@ impl Backend for Sqlite {
         let count: i64 = count.bind(list).bind(self.expired()).fetch_one(&self.pool).await?;
         Ok(count.unsigned_abs())
     }
+}
+
+async fn delete_expired(database: impl AnyExecutor<'_>) -> Result<(), Error> {
+    sqlx::query("DELETE FROM store_records WHERE expires_at_ms <= $1")
+        .bind(now_ms())
+        .execute(database)
+        .await?;
+    Ok(())
 }

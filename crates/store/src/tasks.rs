@@ -13,7 +13,8 @@ impl Store {
     pub(crate) async fn expect_ending(&self, binding: BranchBinding, due: DateTime<Utc>) {
         let due = due.timestamp_millis() + 1;
         report(
-            in_time(self.backend.rank(&[keys::due()], &(due, format!("{binding}.{due}")))).await,
+            in_time(self.backend.rank(&[keys::DUE.to_owned()], &(due, format!("{binding}.{due}"))))
+                .await,
         );
     }
 
@@ -31,7 +32,7 @@ impl Store {
 
     /// Ends every task that is past its time. Any number of replicas may do so at once.
     pub async fn sweep_tasks(&self) -> Result<(), Error> {
-        let lists = [keys::due()];
+        let lists = [keys::DUE.to_owned()];
         loop {
             let now = (Utc::now().timestamp_millis(), String::new());
             let due = in_time(self.backend.ranked(&lists[0], &now, AT_ONCE)).await?;

@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use runtime::server::Tasks;
-use tokio::{runtime::Handle, sync::Semaphore, time::Instant};
+use tokio::{runtime::Handle, sync::Semaphore, task::JoinHandle, time::Instant};
 
 use crate::{Guard, Stage, metrics::UNINSPECTED};
 
@@ -48,8 +48,11 @@ impl Background {
     }
 
     /// Starts `work` at once. A stop waits for it.
-    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn_on(&self.runtime, work);
+    pub fn spawn<F: Future<Output: Send> + Send + 'static>(
+        &self,
+        work: F,
+    ) -> JoinHandle<F::Output> {
+        self.tasks.tracker.spawn_on(work, &self.runtime)
     }
 
     pub fn is_busy(&self) -> bool {
@@ -69,7 +72,7 @@ impl Background {
         let (write, mut gathered) = (write.boxed(), self.gathered.lock());
         if !gathered.is_busy_with_one_more() {
             drop(gathered);
-            return self.spawn(write);
+            return drop(self.spawn(write));
         }
         gathered.writes.push(write);
         if gathered.writes.len() == 1 {

@@ -141,6 +141,11 @@ impl Closer<'_> {
         Ok(closed)
     }
 
+    /// The same with no wait for the job.
+    pub async fn close_now(&self, closing: &Closing, start: JobStart) -> Result<Closed, Error> {
+        self.close(closing, start, std::future::ready(None), |_, _| ()).await
+    }
+
     /// Says whether the queue took the job. If it did not, the window is left to the local tier, so
     /// that nothing waits for a job that will not come.
     pub async fn publish(&self, job: &Job) -> Result<bool, Error> {

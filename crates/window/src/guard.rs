@@ -10,23 +10,22 @@ use futures_util::FutureExt;
 
 use crate::metrics::FAIL_OPEN;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Stage {
     /// Reads the request, and gives it its pin. Nothing is billed.
+    #[strum(serialize = "preview")]
     Read,
     /// Once the provider has accepted: closes the window.
+    #[strum(serialize = "opened")]
     Commit,
     /// Streams the reply through, and adds the block to it.
+    #[strum(serialize = "release")]
     Release,
 }
 
 impl Stage {
     pub fn failed(self, error: &dyn Display) {
-        let stage = match self {
-            Self::Read => "preview",
-            Self::Commit => "opened",
-            Self::Release => "release",
-        };
+        let stage: &str = self.into();
         FAIL_OPEN.count(stage);
         tracing::warn!(stage, %error, "continuity failed; the request goes on");
     }

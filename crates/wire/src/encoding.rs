@@ -2,10 +2,11 @@
 
 use std::{
     io::{self, Write},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
 use http::{HeaderMap, header::CONTENT_ENCODING};
+use parking_lot::Mutex;
 
 /// A stream may refer back by at most this power of two, which is 32 MiB.
 const MAX_WINDOW_LOG: u32 = 25;
@@ -87,7 +88,7 @@ impl<S: Space> Decoder<S> {
         let header = std::mem::take(&mut self.header);
         let written = input.write_all(&header).and_then(|()| input.write_all(chunk));
         let written = written.and(input.flush());
-        let mut decoded = self.output.lock();
+        let mut decoded = self.output.0.lock();
         match (decoded.refusal, written) {
             (Some(refusal), _) => Err(refusal),
             (_, Err(_)) if decoded.bytes.is_empty() => Err(Undecodable::Encoding),
@@ -99,13 +100,13 @@ impl<S: Space> Decoder<S> {
     /// From now on a lack of space is no reason to fail, since what is decoded is on its way to
     /// somebody. The window stays counted.
     pub fn commit(&mut self) {
-        self.output.lock().is_committed = true;
+        self.output.0.lock().is_committed = true;
     }
 
     /// A whole body, with the space that it takes.
     pub fn decode_all(mut self, body: &[u8]) -> Result<(Vec<u8>, S), Undecodable> {
         let bytes = self.decode(body)?;
-        let space = self.output.lock().space.take();
+        let space = self.output.0.lock().space.take();
         drop(self);
         let mut space = space.ok_or(Undecodable::NoRoom)?;
         space.resize(bytes.len()).then_some((bytes, space)).ok_or(Undecodable::NoRoom)
@@ -117,7 +118,7 @@ impl<S: Space> Decoder<S> {
         if window_log > MAX_WINDOW_LOG {
             return Err(Undecodable::TooLarge);
         }
-        self.output.lock().make_room((1 << window_log) + self.encoding.table_bytes(), 0)?;
+        self.output.0.lock().make_room((1 << window_log) + self.encoding.table_bytes(), 0)?;
         let sink = Output(self.output.0.clone());
         Ok(Some(match self.encoding {
             Encoding::Gzip => Box::new(flate2::write::MultiGzDecoder::new(sink)),
@@ -205,15 +206,9 @@ impl<S: Space> Decoded<S> {
 /// Shared, because each library's decoder owns the writer that it is given.
 struct Output<S>(Arc<Mutex<Decoded<S>>>);
 
-impl<S> Output<S> {
-    fn lock(&self) -> MutexGuard<'_, Decoded<S>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl<S: Space> Write for Output<S> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut decoded = self.lock();
+        let mut decoded = self.0.lock();
         let own_bytes = decoded.own_bytes;
         decoded.make_room(own_bytes, bytes.len()).map_err(io::Error::other)?;
         decoded.bytes.write(bytes)
@@ -235,7 +230,7 @@ mod tests {
 
     impl Space for Fixed {
         fn resize(&mut self, bytes: usize) -> bool {
-            let mut most = self.1.lock().unwrap();
+            let mut most = self.1.lock();
             *most = if bytes <= self.0 { bytes.max(*most) } else { *most };
             bytes <= self.0
         }
@@ -281,6 +276,6 @@ mod tests {
         let body = zstd::encode_all(text.as_bytes(), 3).unwrap();
         let decoded = body.chunks(1).flat_map(|byte| decoder.decode(byte).unwrap());
         assert!(decoded.eq(text.bytes()));
-        assert!((2 * MIB..3 * MIB).contains(&most.lock().unwrap()));
+        assert!((2 * MIB..3 * MIB).contains(&most.lock()));
     }
 }

@@ -6,6 +6,7 @@
 
 mod admission;
 mod call;
+mod context_windows;
 mod delivery;
 mod job;
 mod moves;
@@ -14,7 +15,6 @@ mod rest;
 mod route;
 mod spans;
 mod summary;
-mod windows;
 
 pub use admission::{Admitter, HttpLedger, NotAdmitted};
 use config::{Config, Invalid};
@@ -78,7 +78,7 @@ impl Worker {
     /// when it started, and so its routes and prices.
     pub fn spawn(live: Live<Self>, tasks: &Tasks) {
         delivery::start_metrics();
-        tasks.spawn_until_stopping(windows::keep_copying(live.clone()));
+        tasks.spawn_until_stopping(context_windows::keep_copying(live.clone()));
         let first = live.get();
         let consumer = Consumer {
             topic: Topic::Jobs,

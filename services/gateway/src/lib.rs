@@ -61,10 +61,8 @@ impl Gateway {
 
     pub fn serve(&self, listener: TcpListener) -> io::Result<()> {
         let proxy = self.proxy.get();
-        let (continuity, stopping) = (proxy.continuity.clone(), proxy.tasks.stopping.clone());
-        proxy.tasks.spawn(async move {
-            stopping.run_until_cancelled(continuity.do_chores()).await;
-        });
+        let continuity = proxy.continuity.clone();
+        proxy.tasks.spawn_until_stopping(async move { continuity.do_chores().await });
         listener::serve(listener, self.threads, self.proxy.clone(), &proxy.tasks)
     }
 

@@ -37,7 +37,8 @@ pub(crate) fn serve(
     tasks.accept(listener, move |stream| {
         let (Ok(stream), (thread, pool)) = (stream.into_std(), &threads[next]) else { return };
         next = (next + 1) % threads.len();
-        running.spawn_on(thread, converse(stream, pool.clone(), proxy.clone(), running.clone()));
+        let conversation = converse(stream, pool.clone(), proxy.clone(), running.clone());
+        running.tracker.spawn_on(conversation, thread);
     });
     Ok(())
 }

@@ -162,7 +162,9 @@ impl Proxy {
                 let protocol = watched.endpoint.protocol;
                 match inspect(watched, &mut head.headers, held).await {
                     Ok(inspected) => inspected,
-                    Err(Answered::Compacting(branch)) => return Err(Refusal::Compacting(branch)),
+                    Err(Answered::Compacting(branch)) => {
+                        return Err(Refusal::ChatCompacting(branch));
+                    }
                     Err(Answered::Reply(own)) => {
                         let (media_type, body) = own.body(protocol, &target);
                         return Ok(([(header::CONTENT_TYPE, media_type)], body).into_response());

@@ -15,7 +15,9 @@ const COMPACTING: &str = "chat_compacting";
 const BRANCH: HeaderName = HeaderName::from_static("x-carryover-branch");
 const RETRY_AFTER_SECONDS: u16 = 2;
 
-#[derive(Debug, thiserror::Error)]
+/// Each is counted under its name.
+#[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Refusal {
     #[error("Carryover does not know this key; send a tenant's key in the x-carryover-key header")]
     Unauthenticated,
@@ -60,7 +62,7 @@ pub(crate) enum Refusal {
         "{COMPACTING}: this conversation is being compacted; keep the message, and send it once \
          GET /v1/branches/{0}/compaction says where the conversation continues"
     )]
-    Compacting(BranchBinding),
+    ChatCompacting(BranchBinding),
 }
 
 impl Refusal {
@@ -75,31 +77,27 @@ impl Refusal {
     }
 
     fn parts(&self, provider: Provider) -> (StatusCode, HeaderMap, Value) {
-        let (status, reason) = match self {
-            Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
-            Self::NoCredential(_) => (StatusCode::UNAUTHORIZED, "no_credential"),
-            Self::Foreign => (StatusCode::FORBIDDEN, "foreign"),
-            Self::Stranger => (StatusCode::FORBIDDEN, "stranger"),
-            Self::NotInference(_) => (StatusCode::FORBIDDEN, "not_inference"),
-            Self::UnlistedModel => (StatusCode::FORBIDDEN, "unlisted_model"),
-            Self::ModelUnread => (StatusCode::SERVICE_UNAVAILABLE, "model_unread"),
+        let status = match self {
+            Self::Unauthenticated | Self::NoCredential(_) => StatusCode::UNAUTHORIZED,
+            Self::Foreign | Self::Stranger | Self::NotInference(_) | Self::UnlistedModel => {
+                StatusCode::FORBIDDEN
+            }
+            Self::ModelUnread | Self::ReportNotTaken => StatusCode::SERVICE_UNAVAILABLE,
             // At this status Codex falls back to HTTP.
-            Self::SocketWithModels => (StatusCode::UPGRADE_REQUIRED, "socket_with_models"),
-            Self::BadPrincipal => (StatusCode::BAD_REQUEST, "bad_principal"),
-            Self::UnknownUpstream => (StatusCode::NOT_FOUND, "unknown_upstream"),
-            Self::BadPath => (StatusCode::BAD_REQUEST, "bad_path"),
-            Self::BadReport => (StatusCode::BAD_REQUEST, "bad_report"),
-            Self::ReportNotTaken => (StatusCode::SERVICE_UNAVAILABLE, "report_not_taken"),
-            Self::Unreachable { .. } => (StatusCode::BAD_GATEWAY, "unreachable"),
-            Self::TimedOut => (StatusCode::GATEWAY_TIMEOUT, "timed_out"),
-            Self::Compacting(_) => (StatusCode::CONFLICT, COMPACTING),
+            Self::SocketWithModels => StatusCode::UPGRADE_REQUIRED,
+            Self::BadPrincipal | Self::BadPath | Self::BadReport => StatusCode::BAD_REQUEST,
+            Self::UnknownUpstream => StatusCode::NOT_FOUND,
+            Self::Unreachable { .. } => StatusCode::BAD_GATEWAY,
+            Self::TimedOut => StatusCode::GATEWAY_TIMEOUT,
+            Self::ChatCompacting(_) => StatusCode::CONFLICT,
         };
+        let reason: &str = self.into();
         REFUSALS.count(reason);
         if status.is_server_error() {
             tracing::warn!("{self}");
         }
         let (mut headers, code) = (HeaderMap::new(), Some(reason).filter(|it| *it == COMPACTING));
-        if let Self::Compacting(branch) = self {
+        if let Self::ChatCompacting(branch) = self {
             headers.extend(branch.to_string().parse().ok().map(|id| (BRANCH, id)));
             headers.insert(RETRY_AFTER, RETRY_AFTER_SECONDS.into());
             // The providers' SDKs would retry a 409 by themselves, on the branch that is being left.

@@ -12,7 +12,7 @@ mod tests;
 mod tokens;
 mod values;
 
-use std::{borrow::Cow, fmt, str::FromStr};
+use std::{borrow::Cow, str::FromStr};
 
 use regex::{Captures, Match, Regex};
 
@@ -21,14 +21,9 @@ pub(crate) use patterns::{redact, redact_reply};
 pub(crate) const REDACTED: &str = "[redacted]";
 
 /// One of the operator's own patterns. With a group named `secret`, only that part is redacted.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{REDACTED}")]
 pub struct Pattern(Regex);
-
-impl fmt::Debug for Pattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(REDACTED)
-    }
-}
 
 impl FromStr for Pattern {
     type Err = String;

@@ -43,7 +43,7 @@ pub struct Kind {
     pub(crate) parse: fn(&str) -> Result<Box<dyn Holds>, Error>,
 }
 
-pub trait Record: Holds + Serialize + DeserializeOwned + sealed::Listed {
+pub trait Record: Holds + Serialize + DeserializeOwned {
     type Id: Id;
     const KIND: Kind;
 
@@ -61,8 +61,7 @@ pub trait Record: Holds + Serialize + DeserializeOwned + sealed::Listed {
 
 macro_rules! table {
     ($($record:ty, by $id:ty: $key:literal, $field:literal, $life:expr, $erasure:ident;)*) => {
-        $(impl sealed::Listed for $record {}
-        impl Record for $record {
+        $(impl Record for $record {
             type Id = $id;
             const KIND: Kind = Kind {
                 key: $key,
@@ -93,10 +92,6 @@ table! {
     Rest,                 by Digest:        "{index}:rests:*",       "value",        TWO_HOURS,       Never;
     Patterns,             by ():            "{index}:patterns:applied", "value",     Life::Lasting,   Never;
     Migrations,           by ():            "{index}:migrations:applied", "value",   Life::Lasting,   Never;
-}
-
-mod sealed {
-    pub trait Listed {}
 }
 
 /// What a record holds of a conversation. Checking, erasing and redacting all go by this.

@@ -1,7 +1,5 @@
 //! What each thing that a hook reports does to its window.
 
-use std::future::ready;
-
 use capsule::{
     Block, Boundary, BranchBinding, Capsule, Digest, ErasedText, Event, Hasher, Redactor, Source,
 };
@@ -124,7 +122,7 @@ impl Taking<'_> {
             None => {
                 let start =
                     if is_last && self.window.delivers { JobStart::Now } else { JobStart::Never };
-                let closed = closer.close(&closing, start, ready(None), |_, _| ()).await?;
+                let closed = closer.close_now(&closing, start).await?;
                 (self.window.base, self.window.events) = (Some(closed.capsule), Vec::new());
                 BOUNDARIES.count("hook");
             }

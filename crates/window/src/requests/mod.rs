@@ -29,7 +29,7 @@ use wire::Recorded;
 
 use self::{
     notes::Notes,
-    reader::{Progress, Reader},
+    reader::{WindowReader, WorkedOut},
     seen::SeenMessages,
     threads::Threads,
 };
@@ -39,9 +39,9 @@ const MAX_BRANCHES: u64 = 16_384;
 
 pub struct Requests {
     background: Background,
-    reader: Reader,
+    reader: WindowReader,
     notes: Notes,
-    branches: Cache<BranchBinding, Arc<Branch>>,
+    branches: Cache<BranchBinding, Arc<LastSeen>>,
     /// By the prints of whole requests, so that a turn with nothing new hashes nothing.
     vouched: Checkpoints<(Owner, u64), ()>,
     renewal: Duration,
@@ -49,7 +49,7 @@ pub struct Requests {
 
 /// A declared branch as this replica last saw it.
 #[derive(Default)]
-struct Branch {
+struct LastSeen {
     /// Its shape, which is newer than the note's, and whether it had tools.
     last_turn: Mutex<(HistoryShape, bool)>,
     /// What the store's note is of, and since when. Each write holds it, so that they keep their order.
@@ -72,7 +72,7 @@ impl Requests {
         Arc::new(Self {
             background,
             notes: Notes::new(store.clone(), max_bytes / 4 * 3, retention),
-            reader: Reader { store, seen, threads },
+            reader: WindowReader { store, seen, threads },
             branches: recent(MAX_BRANCHES, retention),
             vouched: Checkpoints::new(MAX_BRANCHES, retention),
             renewal: renewal(retention),
@@ -184,7 +184,7 @@ impl Requests {
         let this = self.clone();
         self.background.write(async move {
             let _room = room;
-            let told = this.reader.told(&request, pin.as_deref(), &mut Progress::default()).await;
+            let told = this.reader.told(&request, pin.as_deref(), &mut WorkedOut::default()).await;
             this.reader.threads.add(&request, told, reply).await
         });
     }
@@ -201,7 +201,7 @@ impl Requests {
         pin: Option<&Pin>,
         mut history: Digest,
     ) -> Closing {
-        let shown = self.reader.read(request, pin, &mut Progress::default()).await;
+        let shown = self.reader.read(request, pin, &mut WorkedOut::default()).await;
         let thread = shown.thread;
         if let Some(head) = thread.and_then(|thread| thread.head) {
             history =
@@ -229,7 +229,7 @@ impl Requests {
         pin: Option<&Pin>,
     ) -> (Vec<Capsule>, usize) {
         let (shown, seen) = (&request.reading.shown, self.reader.seen.confirm(request).await);
-        let told = self.reader.told(request, pin, &mut Progress::default()).await;
+        let told = self.reader.told(request, pin, &mut WorkedOut::default()).await;
         let unconfirmed = if shown.doubts().is_empty() {
             0
         } else {

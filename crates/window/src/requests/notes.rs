@@ -14,8 +14,8 @@ use wire::Change;
 
 use super::{
     Inspected,
-    reader::{Progress, Reader, ShownWindow},
-    supply::{Standing, supply},
+    reader::{ShownWindow, WindowReader, WorkedOut},
+    supply::{SinceNote, supply},
 };
 use crate::{Checkpoints, OpenWindow, Stage, open::windows_in};
 
@@ -25,18 +25,18 @@ const MAX_COPY_AGE: Duration = Duration::from_hours(1);
 pub(super) struct Notes {
     store: Store,
     bases: Checkpoints<BranchBinding, Boundary>,
-    copies: Cache<BranchBinding, Arc<Mutex<Copy>>>,
+    copies: Cache<BranchBinding, Arc<Mutex<NoteCopy>>>,
 }
 
 /// This replica's copy of a branch's note. It saves a read, and outlasts an outage of the store.
 #[derive(Default)]
-struct Copy {
-    progress: Progress,
-    stored: Option<Stored>,
+struct NoteCopy {
+    progress: WorkedOut,
+    stored: Option<StoredNote>,
 }
 
 #[derive(Clone, Default)]
-struct Stored {
+struct StoredNote {
     /// It is newer than the store's if its write failed.
     note: Option<Arc<Note>>,
     stamp: Stamp,
@@ -46,7 +46,8 @@ struct Stored {
 
 impl Notes {
     pub fn new(store: Store, max_bytes: usize, retention: Duration) -> Self {
-        let bytes = |_: &_, copy: &Arc<Mutex<Copy>>| 2 * copy.lock().progress.bytes() as u32 + 1024;
+        let bytes =
+            |_: &_, copy: &Arc<Mutex<NoteCopy>>| 2 * copy.lock().progress.bytes() as u32 + 1024;
         let copies = Cache::builder().max_capacity(max_bytes as u64).weigher(bytes);
         let copies =
             copies.time_to_live(retention.min(MAX_COPY_AGE)).eviction_policy(EvictionPolicy::lru());
@@ -60,7 +61,7 @@ impl Notes {
     /// Adds a turn to its branch's note. Only one call at a time may be for one branch.
     pub async fn add(
         &self,
-        reader: &Reader,
+        reader: &WindowReader,
         request: &Arc<Inspected>,
         pin: Option<&Pin>,
     ) -> Result<(), Error> {
@@ -69,7 +70,7 @@ impl Notes {
             (self.copies.get(&binding).unwrap_or_default(), Arc::downgrade(&request.policy));
         let mut progress = std::mem::take(&mut copy.lock().progress);
         if !progress.policy.ptr_eq(&policy) {
-            (progress, copy.lock().stored) = (Progress::default(), None);
+            (progress, copy.lock().stored) = (WorkedOut::default(), None);
             progress.policy = policy;
         }
         let shown = reader.read(request, pin, &mut progress).await;
@@ -88,7 +89,7 @@ impl Notes {
             let was_missing = stored.stamp.is_of_nothing();
             let stamp = self.store.put_if(&key, &stored.stamp, &note).await?;
             let stored = match stamp.clone() {
-                Some(stamp) => Stored { stamp, ..stored },
+                Some(stamp) => StoredNote { stamp, ..stored },
                 None => self.load(request, binding, Some(stored)).await?,
             };
             copy.lock().stored = Some(stored);
@@ -172,8 +173,8 @@ impl Notes {
         &self,
         request: &Inspected,
         binding: BranchBinding,
-        own: Option<Stored>,
-    ) -> Result<Stored, Error> {
+        own: Option<StoredNote>,
+    ) -> Result<StoredNote, Error> {
         let id = Note::id(binding);
         let (note, erased) = (Note::key(&request.owner, id), ErasedText::shared_key(id));
         let ((mut note, stamp), erased) =
@@ -181,14 +182,14 @@ impl Notes {
         note.iter_mut().for_each(|note| note.redact(&request.policy.redactor));
         let erased = erased.map(Arc::new);
         let own = own.filter(|own| own.erased == erased && (note.is_none() || own.stamp == stamp));
-        Ok(Stored { note: own.map_or(note.map(Arc::new), |own| own.note), stamp, erased })
+        Ok(StoredNote { note: own.map_or(note.map(Arc::new), |own| own.note), stamp, erased })
     }
 
     async fn next(
         &self,
         request: &Inspected,
         mut shown: ShownWindow,
-        stored: &Stored,
+        stored: &StoredNote,
     ) -> Result<Note, Error> {
         let unshown = self.supplied(request, &mut shown, stored).await?;
         let OpenWindow { base, source, .. } = shown.open;
@@ -211,7 +212,7 @@ impl Notes {
         &self,
         request: &Inspected,
         shown: &mut ShownWindow,
-        stored: &Stored,
+        stored: &StoredNote,
     ) -> Result<Vec<usize>, Error> {
         let (reading, open) = (&request.reading, &mut shown.open);
         if let Some(erased) = stored.erased.as_ref().filter(|it| it.bears_on(&open.base)) {
@@ -232,7 +233,7 @@ impl Notes {
             return Ok(supply(
                 open,
                 note,
-                Standing { change, window: shown.id, has_summary, is_turn },
+                SinceNote { change, window: shown.id, has_summary, is_turn },
             ));
         };
         // The window after a closed one builds on its boundary, even if no block or pin says so.

@@ -22,7 +22,7 @@ use crate::{OpenWindow, Stage, metrics::HEARSAY, open::windows_in};
 /// Text that is redacted in a few milliseconds. More is given a thread of its own.
 const MAX_BYTES_AT_ONCE: usize = 64 * 1024;
 
-pub(super) struct Reader {
+pub(super) struct WindowReader {
     pub store: Store,
     pub seen: SeenMessages,
     pub threads: Threads,
@@ -47,7 +47,7 @@ pub(super) struct InThread {
 
 /// What was worked out for a branch's last request, and need not be again for its next.
 #[derive(Default)]
-pub(super) struct Progress {
+pub(super) struct WorkedOut {
     /// A reload makes new policies, and may change the secrets and what is redacted.
     pub policy: Weak<Policy>,
     builder: SourceBuilder,
@@ -56,19 +56,19 @@ pub(super) struct Progress {
     shown_bytes: usize,
 }
 
-impl Progress {
+impl WorkedOut {
     /// A base takes a few times the text of its summary, which the request's size includes.
     pub fn bytes(&self) -> usize {
         self.builder.bytes() + self.shown_bytes
     }
 }
 
-impl Reader {
+impl WindowReader {
     pub async fn told(
         &self,
         request: &Inspected,
         pin: Option<&Pin>,
-        progress: &mut Progress,
+        progress: &mut WorkedOut,
     ) -> Told {
         let print = request.reading.shown.summaries_print();
         match (base::pinned(request, pin), &progress.told) {
@@ -85,7 +85,7 @@ impl Reader {
         &self,
         request: &Arc<Inspected>,
         pin: Option<&Pin>,
-        progress: &mut Progress,
+        progress: &mut WorkedOut,
     ) -> ShownWindow {
         let (shown, mut id) = (&request.reading.shown, request.reading.outline.window);
         let (Told { mut base, said_before }, seen, earlier) = tokio::join!(

@@ -17,7 +17,7 @@ const MAX_UNSHOWN_BYTES: usize = 2 * 1024 * 1024;
 
 /// How a request stands to the one that left the note.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Standing {
+pub(super) struct SinceNote {
     pub change: Change,
     pub window: Option<Digest>,
     pub has_summary: bool,
@@ -26,7 +26,7 @@ pub(super) struct Standing {
 
 /// Adds to `shown` what the note has and it lacks, and returns the indexes of the added entries.
 /// A base that it takes from the note has only names.
-pub(super) fn supply(shown: &mut OpenWindow, note: &Note, now: Standing) -> Vec<usize> {
+pub(super) fn supply(shown: &mut OpenWindow, note: &Note, now: SinceNote) -> Vec<usize> {
     let NoteState::Open { base, source } = &note.state else { return Vec::new() };
     let (old, new) = (&source.entries, &shown.source.entries);
     let (mut pairs, was_unshown) = (align(old, new), HashSet::<_>::from_iter(&note.unshown));
@@ -90,7 +90,7 @@ pub(super) fn supply(shown: &mut OpenWindow, note: &Note, now: Standing) -> Vec<
 fn has_lost_base(
     told: &[Capsule],
     (note, base): (&Note, &[Capsule]),
-    now: Standing,
+    now: SinceNote,
     shares_entries: bool,
 ) -> bool {
     let is = |window: Option<Digest>| window.is_some() && window == now.window;
@@ -212,7 +212,7 @@ mod tests {
             ("a b", "x y z", Longer, "x y z"),
             ("a+ b", "c", Cleared, "c"),
         ] {
-            let now = Standing { change, window: id(2), has_summary: false, is_turn: true };
+            let now = SinceNote { change, window: id(2), has_summary: false, is_turn: true };
             let (mut supplied, _) = window(shown, Vec::new());
             let unshown = supply(&mut supplied, &note(noted, Vec::new()), now);
             let (expected, expected_unshown) = window(expected, Vec::new());
@@ -237,7 +237,7 @@ mod tests {
             ("rewound to the first window", "a b", 1, Change::Unclear, false, false),
             ("cleared", "b", 3, Change::Cleared, false, false),
         ] {
-            let now = Standing { change, window: id(window_id), has_summary, is_turn: true };
+            let now = SinceNote { change, window: id(window_id), has_summary, is_turn: true };
             let (mut supplied, _) = window(shown, Vec::new());
             supply(&mut supplied, &note("a", base.clone()), now);
             assert_eq!(

@@ -2,14 +2,14 @@
 //!
 //! The work runs beside the reply, and goes on if the agent hangs up.
 
-use std::{future::ready, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use capsule::{Capsule, Digest, Version};
 use contracts::SummaryPrint;
 use runtime::{server::compute, telemetry::SPANS};
 use store::{Error, Link, Record};
 use tokio::{
-    sync::{oneshot, watch},
+    sync::watch,
     task::JoinHandle,
     time::{Instant, timeout_at},
 };
@@ -88,7 +88,7 @@ impl Compactions {
         background: Background,
         (requests, pins, stats): (Arc<Requests>, Arc<Pins>, Arc<Stats>),
     ) -> Arc<Self> {
-        let retries = Retries::new(background.tasks.clone());
+        let retries = Retries::new(background.clone());
         Arc::new(Self { backends, background, requests, pins, stats, retries })
     }
 
@@ -210,7 +210,7 @@ impl Compaction {
     pub fn link_text(&self, summary: &str) {
         let print = wire::summary_print(summary);
         let link = self.clone().link(print.0.first().copied().map(pins::link_id), print);
-        self.all.background.tasks.spawn(link);
+        self.all.background.spawn(link);
     }
 
     /// The same for a summary that can hold no block: an opaque one, which has an id, or a blank one. The
@@ -219,12 +219,7 @@ impl Compaction {
     pub async fn link_blockless(&mut self, id: Option<Digest>) {
         let wait = self.wait();
         let has_capsule = self.has_capsule(wait.barrier).await;
-        let ((sender, linked), link) =
-            (oneshot::channel::<()>(), self.clone().link(id, SummaryPrint::default()));
-        self.all.background.tasks.spawn(async move {
-            link.await;
-            drop(sender);
-        });
+        let linked = self.all.background.spawn(self.clone().link(id, SummaryPrint::default()));
         if has_capsule {
             let _ = timeout_at(wait.barrier, linked).await;
             id.inspect(|id| self.keep_copy(*id, SummaryPrint::default()));
@@ -255,14 +250,8 @@ impl Compaction {
         };
         let (is_only_copy, link) = (print.0.is_empty(), self.link_to(&capsule, print));
         let Self { all, request, span, .. } = self;
-        let unwritten = Arc::new(Unwritten {
-            all: all.clone(),
-            request,
-            closing,
-            erasure: store::erasure_by_clock(),
-            link,
-            id,
-        });
+        let erasure = store::erasure_by_clock();
+        let unwritten = UnwrittenLink { all: all.clone(), request, closing, erasure, link, id };
         let Err(error) = unwritten.write(is_stored, true).await else { return };
         span.in_scope(|| Stage::Release.failed(&error));
         all.retries.start(is_only_copy, move || {
@@ -294,7 +283,8 @@ impl Compaction {
 }
 
 /// A link that the store has yet to take, with the boundary that it leads to.
-struct Unwritten {
+#[derive(Clone)]
+struct UnwrittenLink {
     all: Arc<Compactions>,
     request: Arc<Inspected>,
     closing: Arc<Closing>,
@@ -304,7 +294,7 @@ struct Unwritten {
     id: Option<Digest>,
 }
 
-impl Unwritten {
+impl UnwrittenLink {
     /// Nothing may point at a boundary that the store lacks. Only the first try closes the branch's
     /// note, since by a later try the note may be of the next window.
     async fn write(&self, is_stored: bool, is_first_try: bool) -> Result<(), Error> {
@@ -314,12 +304,8 @@ impl Unwritten {
             if backends.store.erasure(owner, link.boundary.branch_binding).await? > self.erasure {
                 return Err(Error::Erased);
             }
-            let closer = backends.closer(request);
-            link.boundary = closer
-                .close(&self.closing, JobStart::Never, ready(None), |_, _| ())
-                .await?
-                .capsule
-                .boundary();
+            let closed = backends.closer(request).close_now(&self.closing, JobStart::Never).await?;
+            link.boundary = closed.capsule.boundary();
         }
         let keys = Vec::from_iter(self.id.map(|id| Link::key(owner, id)));
         let note = async {

@@ -125,17 +125,12 @@ impl Continuity {
 
     /// Nothing, if it failed. The hook will then send it again.
     pub(crate) async fn take_report(&self, caller: &Caller, report: &Report) -> Option<Receipt> {
-        let (Settings { keys, config }, Backends { store, queue }) =
-            (&*self.settings.get(), &self.backends);
-        let (owner, policy, model) = (&caller.owner, &*caller.tenant.policy, report.model.as_ref());
-        let closer = Closer {
-            store,
-            queue: queue.as_ref(),
-            owner,
-            policy,
-            model: model.map(|it| it.as_str()),
-        };
-        let reports = Reports { closer, keys, config };
+        let Settings { keys, config } = &*self.settings.get();
+        let (store, queue) = (&self.backends.store, self.backends.queue.as_ref());
+        let model = report.model.as_ref().map(|it| it.as_str());
+        let (owner, policy) = (&caller.owner, &*caller.tenant.policy);
+        let reports =
+            Reports { closer: Closer { store, queue, owner, policy, model }, keys, config };
         self.background.guard.attempt(Stage::Commit, reports.take(report)).await
     }
 

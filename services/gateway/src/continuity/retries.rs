@@ -5,12 +5,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use runtime::server::Tasks;
 use tokio::{
-    runtime::Handle,
     sync::{Mutex, Semaphore},
     time::{Instant, sleep, timeout},
 };
+use window::Background;
 
 use crate::metrics::UNINSPECTED;
 
@@ -22,17 +21,15 @@ const MAX_RETRIES: usize = 4096;
 const FOR_ONLY_COPIES: usize = 3072;
 
 pub(super) struct Retries {
-    tasks: Tasks,
-    background: Handle,
+    background: Background,
     slots: Arc<Semaphore>,
     /// When a try last worked. It is held by the one whose turn it is.
     worked_at: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Retries {
-    pub fn new(tasks: Tasks) -> Self {
-        let slots = Semaphore::new(MAX_RETRIES).into();
-        Self { tasks, background: Handle::current(), slots, worked_at: Arc::default() }
+    pub fn new(background: Background) -> Self {
+        Self { background, slots: Semaphore::new(MAX_RETRIES).into(), worked_at: Arc::default() }
     }
 
     /// `write` has just failed, and says whether it worked. At shutdown it gets one last try.
@@ -44,8 +41,9 @@ impl Retries {
         let Some(slot) = self.slots.clone().try_acquire_owned().ok().filter(|_| may) else {
             return UNINSPECTED.count("too_busy");
         };
-        let (worked_at, stopping) = (self.worked_at.clone(), self.tasks.stopping.clone());
-        self.tasks.spawn_on(&self.background, async move {
+        let (worked_at, stopping) =
+            (self.worked_at.clone(), self.background.tasks.stopping.clone());
+        self.background.spawn(async move {
             let tries =
                 timeout(GIVE_UP_AFTER, async { while !in_turn(&worked_at, &write).await {} });
             if stopping.run_until_cancelled(tries).await.is_none() {
@@ -78,6 +76,8 @@ async fn in_turn<F: Future<Output = bool>>(
 mod tests {
     use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+    use runtime::server::Tasks;
+
     use super::*;
 
     #[derive(Default)]
@@ -99,7 +99,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_store_that_is_down_is_spared_and_gets_every_write_as_soon_as_it_is_back() {
-        let (retries, store) = (Retries::new(Tasks::default()), Arc::default());
+        let (retries, store) = (Retries::new(Background::new(Tasks::default())), Arc::default());
         (0..1000).for_each(|_| start(&retries, true, &store));
         sleep(PAUSE * 2000).await;
         assert!(store.tries.load(Relaxed) <= 2000);
@@ -111,7 +111,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn an_only_copy_is_not_crowded_out_and_a_stop_gives_each_a_last_try() {
         let (tasks, stores) = (Tasks::default(), [(); 2].map(|()| Arc::<Store>::default()));
-        let retries = Retries::new(tasks.clone());
+        let retries = Retries::new(Background::new(tasks.clone()));
         (0..MAX_RETRIES).for_each(|_| start(&retries, false, &stores[0]));
         start(&retries, true, &stores[1]);
         sleep(PAUSE * 10).await;

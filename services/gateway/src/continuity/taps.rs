@@ -55,14 +55,11 @@ impl hyper::body::Body for Tapped {
         let Self { body, taps, decoder } = &mut *self;
         let frame = ready!(Pin::new(&mut *body).poll_frame(context));
         let mut see = |chunk: &[u8]| taps.retain_mut(|tap| !tap.see(Piece::Chunk(chunk)));
-        let goes_on =
-            match (frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()), &mut *decoder)
-            {
-                (Some(chunk), Some(decoder)) => {
-                    decoder.decode(chunk).map(|text| see(&text)).is_ok()
-                }
-                (chunk, _) => chunk.map(|chunk| see(chunk)).is_some(),
-            };
+        let chunk = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref());
+        let goes_on = match (chunk, &mut *decoder) {
+            (Some(chunk), Some(decoder)) => decoder.decode(chunk).map(|text| see(&text)).is_ok(),
+            (chunk, _) => chunk.map(|chunk| see(chunk)).is_some(),
+        };
         if !goes_on || body.is_end_stream() {
             taps.clear();
         }

@@ -138,7 +138,7 @@ impl Connection {
         let protocol = self.watched.endpoint.protocol;
         let messages = match answered {
             Answered::Compacting(branch) => {
-                vec![Refusal::Compacting(branch).as_message(protocol.provider())]
+                vec![Refusal::ChatCompacting(branch).as_message(protocol.provider())]
             }
             Answered::Reply(own) => own.messages(protocol),
         };

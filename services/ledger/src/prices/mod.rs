@@ -1,9 +1,9 @@
 //! Numbered versions of prices. None ever changes, so a leg keeps the one that priced it.
 
+mod context_windows;
 mod list;
 pub mod litellm;
 mod versions;
-mod windows;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -17,9 +17,9 @@ use serde_json::json;
 use self::versions::in_effect;
 use crate::{Error, Ledger, books::Books, sql::Sql};
 
+pub use context_windows::WindowQuery;
 pub use list::list;
 pub use versions::{PriceVersion, Source};
-pub use windows::WindowQuery;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use managed::{Chat, NotAsked, State, Unkept};
-use tokio::{sync::oneshot, time::timeout};
+use tokio::time::timeout;
 use window::Stage;
 use wire::{OwnReply, Recorded};
 
@@ -16,12 +16,10 @@ const WAIT_FOR_TASK: Duration = Duration::from_secs(30);
 /// `None` if the store is down, so that it goes to the provider as any other send would.
 pub(super) async fn obey(managed: &Managed, sent: &Sent) -> Option<Answered> {
     super::in_time(managed.at.load()).await?;
-    let (sender, outcome) = oneshot::channel();
+
     let (own, request) = (managed.clone(), sent.clone());
     // It goes on if the user hangs up, since a task whose job is not published would hold its lock.
-    managed.chats.background.spawn(async move {
-        drop(sender.send(ask(&own, request).await));
-    });
+    let outcome = managed.chats.background.spawn(async move { ask(&own, request).await });
     let outcome = timeout(WAIT_FOR_TASK, outcome).await.ok().and_then(Result::ok);
     let outcome = outcome.unwrap_or(Err(store::Error::TimedOut));
     let (chat, asked) = Stage::Read.ok(outcome)?;

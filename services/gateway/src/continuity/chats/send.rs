@@ -11,8 +11,8 @@ use futures_util::StreamExt;
 use http::header::CONTENT_LENGTH;
 use managed::{Chat, Completed, Fill, SendId, Unkept};
 use store::Pin;
-use tokio::{sync::oneshot, time::timeout};
-use tracing::Instrument;
+use tokio::time::timeout;
+use tracing::{Instrument, Span};
 use window::Stage;
 use wire::Recorded;
 
@@ -124,13 +124,13 @@ impl ChatSend {
             .filter(|_| is_boundary)
             .map(|it| span(&it.request, Work::Compaction));
         let holds_reply = is_boundary || self.is_left_behind;
-        let (sender, ended) = oneshot::channel::<()>();
+
         let work = async move {
             let guard = self.managed.chats.background.guard.clone();
             guard.attempt(Stage::Commit, self.complete(recorded, fill)).await;
-            drop(sender);
         };
-        managed.chats.background.spawn(work.instrument(span.unwrap_or_else(tracing::Span::none)));
+        let ended =
+            managed.chats.background.spawn(work.instrument(span.unwrap_or_else(Span::none)));
         if holds_reply {
             let _ = timeout(managed.policy.barrier, ended).await;
         }

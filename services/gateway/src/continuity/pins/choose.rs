@@ -1,7 +1,7 @@
 //! Decides a window's pin: what it carries, and where it goes.
 
 use std::sync::Arc;
-use std::{future::ready, sync::Weak, time::Duration};
+use std::{sync::Weak, time::Duration};
 
 use capsule::{Budget, Capsule, Contents};
 use store::{Error, HookWindow, Pin, Record};
@@ -126,8 +126,7 @@ impl Pins {
             Some(Origin::Unseen(open)) => {
                 BOUNDARIES.count("seen-afterwards");
                 let closing = self.requests.closing_noted(request, open, slot.window).await?;
-                let closed =
-                    closer.close(&closing, JobStart::Later, ready(None), |_, _| ()).await?;
+                let closed = closer.close_now(&closing, JobStart::Later).await?;
                 self.requests.is_stored(closed.capsule.boundary());
                 (pin.base, pin.job) = (vec![closed.capsule], closed.job);
             }

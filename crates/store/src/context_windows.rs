@@ -15,19 +15,20 @@ impl Store {
         if let Some(tokens) = config.context_window(model) {
             return Ok(Some(tokens));
         }
-        let [tokens] = self.peek(&keys::context_windows(), [model]).await?;
+        let [tokens] = self.peek(keys::CONTEXT_WINDOWS, [model]).await?;
         Ok(parse_any(tokens.as_ref().filter(|_| model != EDITION))?.or(usual_context_window(model)))
     }
 
     /// It is 0 where there is no copy.
-    pub async fn windows_edition(&self) -> Result<i64, Error> {
-        let [edition] = self.peek(&keys::context_windows(), [EDITION]).await?;
+    pub async fn context_windows_edition(&self) -> Result<i64, Error> {
+        let [edition] = self.peek(keys::CONTEXT_WINDOWS, [EDITION]).await?;
         Ok(parse_any(edition.as_ref())?.unwrap_or(0))
     }
 
-    pub async fn add_windows(&self, windows: &ContextWindows) -> Result<(), Error> {
+    pub async fn add_context_windows(&self, windows: &ContextWindows) -> Result<(), Error> {
         let models = windows.data.iter().map(|one| (one.model.as_str(), one.tokens.to_string()));
         let fields: Vec<_> = models.chain([(EDITION, windows.edition.to_string())]).collect();
-        in_time(self.backend.set(&[Write::new(keys::context_windows(), fields).lasting()])).await
+        in_time(self.backend.set(&[Write::new(keys::CONTEXT_WINDOWS.into(), fields).lasting()]))
+            .await
     }
 }

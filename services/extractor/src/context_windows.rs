@@ -22,9 +22,9 @@ pub(crate) async fn keep_copying(live: Live<Worker>) {
 }
 
 async fn copy(Worker { store, ledger, .. }: &Worker) -> Result<(), Box<dyn Error + Send + Sync>> {
-    let changed = ledger.windows(store.windows_edition().await?).await?;
+    let changed = ledger.windows(store.context_windows_edition().await?).await?;
     if !changed.data.is_empty() {
-        store.add_windows(&changed).await?;
+        store.add_context_windows(&changed).await?;
     }
     Ok(())
 }
