@@ -203,7 +203,7 @@ async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyho
         None => (Config::load(None)?, None),
     };
     let config = config.checked_for(command)?;
-    let traces = telemetry::init_service(command.name(), &config.telemetry)?;
+    let traces = telemetry::init_service(command.into(), &config.telemetry)?;
     if config.secret.as_ref().is_some_and(|secret| secret.reveal().len() < MIN_SECRET_BYTES) {
         tracing::warn!("`secret` is short enough to guess; use `openssl rand -hex 32`");
     }

@@ -107,7 +107,7 @@ fn configuration(config: &Config, command: Command) -> Check {
         }
         Ok(config)
     });
-    let name = command.name();
+    let name: &str = command.into();
     match checked {
         Err(invalid) => Check::faulty(format!("`{name}` would not start"), invalid),
         Ok(config) if command.proxies() && !config.carries() => {

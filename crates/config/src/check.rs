@@ -21,7 +21,8 @@ const BLOCK_TOKENS: RangeInclusive<u32> = Budget::MIN_TOKENS..=MAX_TOKENS;
 /// Below this, no block or rule would fit.
 const MIN_HOOK_BUDGET: u32 = 500;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Command {
     Up,
     Gateway,
@@ -30,15 +31,6 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Up => "up",
-            Self::Gateway => "gateway",
-            Self::Extractor => "extractor",
-            Self::Ledger => "ledger",
-        }
-    }
-
     pub fn proxies(self) -> bool {
         matches!(self, Self::Up | Self::Gateway)
     }

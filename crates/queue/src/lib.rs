@@ -37,7 +37,8 @@ pub enum Error {
     TimedOut,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Topic {
     Jobs,
     Legs,
@@ -45,10 +46,7 @@ pub enum Topic {
 
 impl Topic {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Jobs => "jobs",
-            Self::Legs => "legs",
-        }
+        self.into()
     }
 
     /// A full queue refuses new messages, and never drops old ones.

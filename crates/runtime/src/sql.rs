@@ -118,12 +118,16 @@ pub async fn migrate(
     owner: &'static str,
     scripts: &[&'static str],
 ) -> Result<(), sqlx::Error> {
+    Ok(migrator(owner, scripts).run(pool).await?)
+}
+
+pub fn migrator(owner: &'static str, scripts: &[&'static str]) -> Migrator {
     let migrations = (1..).zip(scripts).map(|(version, script)| {
         Migration::new(version, owner.into(), MigrationType::Simple, script.into_sql_str(), false)
     });
     let mut migrator = Migrator::with_migrations(migrations.collect());
     migrator.dangerous_set_table_name(format!("{owner}_migrations"));
-    Ok(migrator.run(pool).await?)
+    migrator
 }
 
 /// Times are stored as milliseconds since 1970, which both databases compare alike.

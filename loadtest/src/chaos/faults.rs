@@ -96,8 +96,10 @@ impl Schedule {
             fault.mend(cluster, front).await?;
             fault.ended = Instant::now();
         }
-        if faults.iter().any(|fault| fault.part == Part::Nats) {
+        // NATS may take no message until its nodes have caught up.
+        if let Some(fault) = faults.iter_mut().find(|fault| fault.part == Part::Nats) {
             cluster.nats_is_whole().await?;
+            fault.ended = Instant::now();
         }
         Ok(faults)
     }

@@ -1,6 +1,6 @@
 //! Brings a database up to this release's format.
 
-use runtime::sql::{AnyPool, migrate};
+use runtime::sql::{AnyPool, migrator};
 
 use crate::{
     Error, Ledger,
@@ -26,10 +26,10 @@ impl Ledger {
             include_str!("../migrations/4_context_windows.sql"),
             include_str!("../migrations/5_every_leg_priced_and_reviewed.sql"),
         ];
-        let applied = applied(&self.pool).await;
+        let (migrator, applied) = (migrator("ledger", &scripts), applied(&self.pool).await);
         if applied.is_some_and(|applied| applied < SCRIPTS) {
             // The last script is applied only after this, so a migration that is cut off goes on.
-            migrate(&self.pool, "ledger", &scripts[..SCRIPTS - 1]).await?;
+            migrator.run_to(SCRIPTS as i64 - 1, &self.pool).await.map_err(sqlx::Error::from)?;
             let any_left = "SELECT started_at_ms FROM legs WHERE price_version IS NULL LIMIT 1";
             while Sql::new(any_left).value::<i64>(&self.pool).await?.is_some() {
                 self.adopt_some().await?;
@@ -37,7 +37,7 @@ impl Ledger {
             self.review_unknown_legs().await?;
         }
         if applied != Some(SCRIPTS) {
-            migrate(&self.pool, "ledger", &scripts).await?;
+            migrator.run(&self.pool).await.map_err(sqlx::Error::from)?;
         }
         Ok(())
     }

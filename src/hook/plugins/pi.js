@@ -72,12 +72,17 @@ export default function (pi) {
   /** @type {(context: Context, hasMoved: boolean) => Promise<void>} */
   const start = async (context, hasMoved) => {
     const entry = opening(context);
-    const fields = { compact_summary: entry?.data ?? entry?.summary, history: hasMoved ? history(context) : undefined };
+    const fields = {
+      compact_summary: entry?.data ?? entry?.summary,
+      history: hasMoved ? history(context) : undefined,
+    };
     await ask("SessionStart", { ...about(context), ...fields });
   };
 
   // A fork from the command line starts as any session does, and only its header names a parent.
-  pi.on("session_start", (_, context) => start(context, Boolean(context.sessionManager.getHeader()?.parentSession)));
+  pi.on("session_start", (_, context) =>
+    start(context, Boolean(context.sessionManager.getHeader()?.parentSession)),
+  );
 
   pi.on("session_tree", (_, context) => start(context, true));
 

@@ -49,6 +49,31 @@ async fn it_also_does_if_the_store_fails_only_after_the_compaction_or_the_block_
 }
 
 #[tokio::test]
+async fn a_pin_that_another_replica_chose_from_before_an_outage_loses_no_rule() {
+    let mut scene = Scene::new(Kind::Fleet, WAITS).await;
+    scene.stage.deployment.add("gateway").unwrap();
+    let mut session = Session::new(CODEX, "s");
+    scene.sighted("", session.user(RULE).assistant("Noted.")).await;
+    let key = async |kind| scene.redis::<Vec<String>>(&["KEYS", kind]).await.pop();
+    let note = rig::eventually("the note", async || key("*:note:*").await).await.unwrap();
+    scene.redis::<()>(&["COPY", &note, "older"]).await;
+    session.user(LINT).assistant("Noted.").typed.clear();
+    scene.compact_opaquely(0, &mut session, 0).await;
+
+    // The store is as an outage would have left it, until the first replica has written again.
+    let link = key("*:link:*").await.unwrap();
+    scene.redis::<()>(&["RENAME", &link, "late"]).await;
+    scene.redis::<()>(&["RENAME", "older", &note]).await;
+    assert_has(&scene.turn_at(3, session.user("Go on.")).await, &[RULE], &[LINT]);
+    scene.redis::<()>(&["RENAME", "late", &link]).await;
+    assert_has(&scene.turn_at(0, session.user("Go on.")).await, &[RULE, LINT], &[]);
+
+    session.typed.clear();
+    scene.compact_opaquely(3, &mut session, 0).await;
+    assert_has(&scene.turn_at(3, session.user("Go on.")).await, &[RULE, LINT], &[]);
+}
+
+#[tokio::test]
 async fn with_thinking_the_rules_arrive_in_a_reply_and_no_outage_earns_a_400() {
     let mut scene = Scene::new(Kind::Fleet, WAITS).await;
     let mut sessions = Vec::new();

@@ -13,13 +13,12 @@ use store::{Error, Holds, Note, NoteBase, NoteState, Pin, Record, Stamp, Store};
 use wire::Change;
 
 use super::{
-    Inspected,
+    Inspected, MAX_BRANCHES,
     reader::{ShownWindow, WindowReader, WorkedOut},
     supply::{SinceNote, supply},
 };
 use crate::{Checkpoints, OpenWindow, Stage, open::windows_in};
 
-const MAX_BRANCHES: u64 = 16_384;
 const MAX_COPY_AGE: Duration = Duration::from_hours(1);
 
 pub(super) struct Notes {

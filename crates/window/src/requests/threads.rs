@@ -9,6 +9,7 @@ use contracts::SaidHash;
 use moka::{policy::EvictionPolicy, sync::Cache};
 use runtime::server::compute;
 use store::{Error, Link, Record, Store, ThreadOpening, ThreadTurn};
+use tokio::time::sleep;
 use wire::Recorded;
 
 use super::{Inspected, base::Told};
@@ -16,6 +17,7 @@ use crate::{SECOND_LOOK, Stage};
 
 /// No model's context holds more.
 const MAX_TURNS: usize = 10_000;
+const LOOKS_FOR_NEWEST: usize = 10;
 /// What a turn takes of memory, besides its text.
 const TURN_BYTES: usize = 512;
 
@@ -109,13 +111,17 @@ impl Threads {
         // A provider whose replies all have one id would make a turn follow itself.
         let id = reply.id.as_deref().filter(|id| Some(*id) != thread.after.as_deref());
         let Some(id) = id.map(id_of) else { return Ok(()) };
-        let conversation = thread.conversation().map(|id| id_of(id));
         let mut turn = turn_of(request, told, &reply);
-        if let Some(conversation) = conversation {
-            turn.after = self.head_of(owner, conversation).await?;
-            let head =
-                ThreadTurn { after: Some(id), erasure: turn.erasure, ..ThreadTurn::default() };
-            self.store.put(&[ThreadTurn::key(owner, conversation)], &head).await?;
+        // A conversation has one id for all of its turns, so its record only names the newest.
+        if let Some(conversation) = thread.conversation() {
+            let key = ThreadTurn::key(owner, id_of(conversation));
+            let head = ThreadTurn { after: Some(id), ..ThreadTurn::default() };
+            let swap = || async {
+                let (before, stamp) = self.store.read(&key).await?;
+                let is_swapped = self.store.put_if(&key, &stamp, &head).await?.is_some();
+                Ok::<_, Error>(is_swapped.then(|| before.and_then(|it| it.after)))
+            };
+            turn.after = store::retry(swap).await?;
         }
         self.turns.insert((owner.clone(), id), Arc::new(turn.clone()));
         if !turn.events.is_empty() {
@@ -133,25 +139,22 @@ impl Threads {
     pub async fn earlier(&self, request: &Inspected) -> Option<Earlier> {
         let before = turn_before(request)?;
         let walk = async {
-            let head = match request.reading.outline.thread.conversation() {
-                Some(_) => self.head_of(&request.owner, before).await?,
-                None => Some(before),
-            };
-            self.back_from(request, head).await
+            if request.reading.outline.thread.conversation().is_none() {
+                return self.back_from(request, Some(before)).await;
+            }
+            // Nothing in a compaction says whether the last turn has been written yet.
+            sleep(SECOND_LOOK * if request.reading.is_turn() { 0 } else { 5 }).await;
+            let key = ThreadTurn::key(&request.owner, before);
+            self.back_from(request, self.store.get(&key).await?.and_then(|it| it.after)).await
         };
         Some(Stage::Read.ok(walk.await).unwrap_or_default())
-    }
-
-    /// A conversation has one id for all of its turns, so its record only names the newest.
-    async fn head_of(&self, owner: &Owner, conversation: Digest) -> Result<Option<Digest>, Error> {
-        Ok(self.store.get(&ThreadTurn::key(owner, conversation)).await?.and_then(|head| head.after))
     }
 
     async fn back_from(&self, request: &Inspected, head: Option<Digest>) -> Result<Earlier, Error> {
         let (mut earlier, mut visited) = (Earlier { head, ..Earlier::default() }, HashSet::new());
         let (mut next, mut oldest) = (head, None);
         while let Some(id) = next.filter(|id| visited.len() < MAX_TURNS && visited.insert(*id)) {
-            let Some(turn) = self.turn(request, id).await else { break };
+            let Some(turn) = self.turn(request, id, earlier.turns.len()).await else { break };
             (earlier.opening, oldest) = (turn.opening.clone(), Some(id));
             next = turn.after.filter(|_| turn.opening.is_none());
             earlier.turns.push(turn);
@@ -172,17 +175,19 @@ impl Threads {
         Ok(earlier)
     }
 
-    async fn turn(&self, request: &Inspected, id: Digest) -> Option<Arc<ThreadTurn>> {
+    /// Another replica may still be writing the newest turns, without which no earlier one is found.
+    async fn turn(&self, request: &Inspected, id: Digest, newer: usize) -> Option<Arc<ThreadTurn>> {
         let key = (request.owner.clone(), id);
-        for is_last_look in [false, true] {
+        for look in 0..if newer < 2 { LOOKS_FOR_NEWEST } else { 2 } {
+            if look > 0 {
+                sleep(SECOND_LOOK).await;
+            }
             if let Some(turn) = self.turns.get(&key) {
                 return Some(turn);
             }
             let stored = request.patiently(self.store.use_one(ThreadTurn::key(&key.0, id))).await;
-            match Stage::Read.ok(stored) {
-                Some(Some(turn)) => return Some(self.turns.get_with(key, || Arc::new(turn))),
-                _ if is_last_look => {}
-                _ => tokio::time::sleep(SECOND_LOOK).await,
+            if let Some(turn) = Stage::Read.ok(stored)? {
+                return Some(self.turns.get_with(key, || Arc::new(turn)));
             }
         }
         None

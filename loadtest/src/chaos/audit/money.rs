@@ -17,8 +17,8 @@ use crate::{
 const PRICES: (u64, u64) = (150, 600);
 /// The longest that a worker has a record in hand while its servers are up: a call, and a report.
 const IN_HAND: Duration = Duration::from_secs(3);
-/// The same where a report is held up, by Redis or NATS or because the worker is paused.
-const IN_HAND_IN_OUTAGE: Duration = Duration::from_secs(15);
+/// The same from the end of a fault that has held the report up: in Redis, in NATS or in the worker.
+const AFTER_OUTAGE: Duration = Duration::from_secs(12);
 
 const LEGS: &str = "SELECT b_leg_id, call_id, calls.tenant, legs.outcome, coalesce(failure, ''),
         (legs.cost::numeric * 1e9)::bigint, count(journal.entry), coalesce(sum(journal.legs), 0),
@@ -82,12 +82,13 @@ impl Audit {
                 let mut deaths = faults
                     .iter()
                     .filter(|fault| (fault.part, fault.harm) == (Part::Worker, Harm::Kill));
-                let is_held_up = faults.iter().any(|fault| {
+                let outages = faults.iter().filter(|fault| {
                     (matches!(fault.part, Part::Redis | Part::Nats)
                         || (fault.part, fault.harm) == (Part::Worker, Harm::Pause))
                         && fault.overlaps(attempt.at, attempt.at + IN_HAND)
                 });
-                let until = attempt.at + if is_held_up { IN_HAND_IN_OUTAGE } else { IN_HAND };
+                let held_up = outages.map(|fault| fault.ended + AFTER_OUTAGE).max();
+                let until = held_up.unwrap_or(attempt.at + IN_HAND);
                 let died = deaths.any(|fault| fault.overlaps(attempt.at, until));
                 self.add("legs: unknown, whose worker was killed in the call", 1);
                 self.require(died, || {

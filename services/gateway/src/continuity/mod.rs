@@ -85,10 +85,12 @@ impl Continuity {
         let stats = Stats::new(store.clone(), background.clone(), retention);
         let backends = Backends { store, queue };
         let pins = Pins::new(backends.clone(), background.clone(), requests.clone(), retention);
+        let chats =
+            Chats::new(backends.clone(), background.clone(), requests.clone(), pins.clone());
         let parts = (requests.clone(), pins.clone(), stats.clone());
         Self {
             compactions: Compactions::new(backends.clone(), background.clone(), parts),
-            chats: Chats::new(backends.clone(), background.clone(), requests.clone(), pins.clone()),
+            chats: Arc::new(chats),
             settings: Live::new(settings(config, secret)),
             secret: Live::new(secret.clone()),
             has_managed: config.manages().into(),

@@ -78,13 +78,10 @@ async fn inherited(
     request: &Inspected,
     text: &str,
 ) -> Result<Option<Capsule>, store::Error> {
-    let (parent, block) = (
-        managed.at.load().await?.continues,
-        Block::find(text, &request.owner, &request.settings.keys),
-    );
-    Ok(block
-        .filter(|it| Some(it.name().boundary.branch_binding) == parent)
-        .map(|it| it.read_back()))
+    let parent = managed.at.load().await?.continues;
+    let block = Block::find(text, &request.owner, &request.settings.keys);
+    let block = block.filter(|it| Some(it.name().boundary.branch_binding) == parent);
+    Ok(block.map(|it| it.read_back()))
 }
 
 /// The part that the provider keeps for the backend. Its last turn is written beside its reply.

@@ -31,6 +31,7 @@ pub(crate) enum Answered {
     Reply(Box<OwnReply>),
 }
 
+#[derive(derive_more::Constructor)]
 pub(super) struct Chats {
     backends: Backends,
     background: Background,
@@ -59,15 +60,6 @@ struct Managed {
 }
 
 impl Chats {
-    pub fn new(
-        backends: Backends,
-        background: Background,
-        requests: Arc<Requests>,
-        pins: Arc<Pins>,
-    ) -> Arc<Self> {
-        Arc::new(Self { backends, background, requests, pins })
-    }
-
     /// What follows the send, if it is a chat's. `sent` is `None` for a request that was not read.
     pub async fn admit(
         self: &Arc<Self>,
@@ -125,10 +117,8 @@ impl Chats {
             model: reading.model.as_ref().and_then(|model| model.parse().ok()),
             is_subagent: reading.is_subagent,
         });
-        let at = self
-            .backends
-            .store
-            .chat(&caller.owner, caller.owner.bind(&contracts::declared_ids(session)));
+        let binding = caller.owner.bind(&contracts::declared_ids(session));
+        let at = self.backends.store.chat(&caller.owner, binding);
         let (chats, policy) = (self.clone(), caller.tenant.policy.clone());
         Some(Managed { chats, policy, at, about, erasure: store::erasure_by_clock() })
     }

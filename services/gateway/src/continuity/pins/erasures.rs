@@ -7,13 +7,11 @@ use capsule::{Digest, Owner};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use store::{Error, Pin};
 
-use super::{Pins, SeenCompaction, choose, known::Known};
+use super::{Pins, choose, known::Known};
 
 /// An erasure takes a second, so every replica has seen it twice by its end.
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 const AT_ONCE: usize = 64;
-
-type Carried = (Arc<(Owner, Digest)>, Arc<Pin>);
 
 impl Pins {
     pub async fn keep_dropping_erased(&self) {
@@ -32,37 +30,29 @@ impl Pins {
     }
 
     /// The remembered pins that hold any text.
-    fn carried(&self) -> impl Iterator<Item = Carried> {
+    fn carried(&self) -> impl Iterator<Item = (Arc<(Owner, Digest)>, Arc<Pin>)> {
         self.known.iter().filter_map(|(key, known)| {
             let Known::Pin(chosen) = known else { return None };
-            chosen
-                .pin
-                .base
-                .iter()
-                .any(|it| !it.contents().is_empty())
-                .then(|| (key, chosen.pin.clone()))
+            let has_text = chosen.pin.base.iter().any(|it| !it.contents().is_empty());
+            has_text.then(|| (key, chosen.pin.clone()))
         })
     }
 
     async fn drop_erased(&self) -> Result<(), Error> {
-        let check = |(key, seen): (Arc<(Owner, Digest)>, Arc<SeenCompaction>)| async move {
-            if self.backends.store.is_erased(&key.0, std::slice::from_ref(&seen.capsule)).await? {
+        let store = &self.backends.store;
+        let copies = stream::iter(Vec::from_iter(&self.copies)).map(|(key, seen)| async move {
+            if store.is_erased(&key.0, std::slice::from_ref(&seen.capsule)).await? {
                 self.copies.invalidate(&*key);
             }
             Ok::<_, Error>(())
-        };
-        let copies = stream::iter(Vec::from_iter(&self.copies));
-        copies.map(check).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
-        let check = |(key, pin): Carried| async move {
-            if self.backends.store.is_erased(&key.0, &pin.base).await? {
+        });
+        let pins = stream::iter(Vec::from_iter(self.carried())).map(|(key, pin)| async move {
+            if store.is_erased(&key.0, &pin.base).await? {
                 self.known.insert(Arc::unwrap_or_clone(key), Known::pin(choose::emptied(&pin)));
             }
             Ok(())
-        };
-        stream::iter(Vec::from_iter(self.carried()))
-            .map(check)
-            .buffer_unordered(AT_ONCE)
-            .try_collect()
-            .await
+        });
+        copies.buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+        pins.buffer_unordered(AT_ONCE).try_collect().await
     }
 }

@@ -8,6 +8,7 @@ use std::{
     time::Instant,
 };
 
+use capsule::Boundary;
 use store::Pin;
 
 /// A window's pin, as this replica has it.
@@ -51,16 +52,19 @@ impl Known {
         }
     }
 
-    /// `by_itself` gives the pin of a compaction that this replica saw.
+    /// `seen` are the compactions before the window that this replica saw, and `by_itself` gives their
+    /// pin. A stored pin without them was chosen in an outage, from something older.
     pub fn after_wait(
         known: Option<Self>,
         in_time: bool,
-        by_itself: impl FnOnce() -> Option<Pin>,
+        seen: &[Boundary],
+        by_itself: impl FnOnce() -> Pin,
     ) -> Self {
+        let has = |pin: &Pin, seen| pin.base.iter().any(|capsule| capsule.boundary() == seen);
         match known {
-            Some(Self::Pin(chosen)) if !chosen.pin.base.is_empty() => Self::Pin(chosen),
-            _ if let Some(pin) = by_itself() => Self::pin(pin),
-            Some(known @ (Self::Pin(_) | Self::Nothing)) => known,
+            Some(Self::Pin(it)) if seen.iter().all(|seen| has(&it.pin, *seen)) => Self::Pin(it),
+            _ if !seen.is_empty() => Self::pin(by_itself()),
+            Some(Self::Nothing) => Self::Nothing,
             known if in_time => known.unwrap_or(Self::Failed),
             _ => Self::Hung,
         }
@@ -73,10 +77,11 @@ mod tests {
 
     use super::*;
 
-    /// A pin is told by its block. The one named "lost" has no base.
+    /// A pin is told by its block. The one named "lost" has no base, and "older" another than the rest.
     fn pin(name: &str) -> Pin {
-        let base = (name != "lost").then(|| Capsule::seed(Owner::local().bind(&[]), None));
-        Pin { block: Some(name.into()), base: Vec::from_iter(base), ..Pin::default() }
+        let branch = Owner::local().bind(&[(name == "older").to_string()]);
+        let base = Vec::from_iter((name != "lost").then(|| Capsule::seed(branch, None)));
+        Pin { block: Some(name.into()), base, ..Pin::default() }
     }
 
     fn known(name: &str) -> Option<Known> {
@@ -118,6 +123,8 @@ mod tests {
     fn a_replica_that_saw_the_compaction_pins_what_the_store_cannot() {
         for row @ (before, in_time, saw_it, expected) in [
             ("stored", true, true, "stored"),
+            ("older", true, true, "own"),
+            ("older", true, false, "older"),
             ("lost", true, true, "own"),
             ("failed", true, true, "own"),
             ("unknown", false, true, "own"),
@@ -127,7 +134,8 @@ mod tests {
             ("failed", false, false, "hung"),
             ("unknown", false, false, "hung"),
         ] {
-            let after = Known::after_wait(known(before), in_time, || saw_it.then(|| pin("own")));
+            let seen = Vec::from_iter(saw_it.then(|| pin("own").base[0].boundary()));
+            let after = Known::after_wait(known(before), in_time, &seen, || pin("own"));
             assert_eq!(name(&after), expected, "{row:?}");
         }
     }

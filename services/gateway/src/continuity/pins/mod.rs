@@ -14,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use capsule::{BranchBinding, Digest, Hasher, Owner};
+use capsule::{BranchBinding, Capsule, Digest, Hasher, Owner};
 use contracts::Mark;
 use moka::sync::Cache;
 use store::Pin;
@@ -154,14 +154,14 @@ impl Pins {
         let in_time = tokio::time::timeout(longest, lookup).await.is_ok();
         drop(waiting);
         BARRIER_WAIT.observe(request.read_at.elapsed());
-        // What the store could not decide, this replica decides for itself.
+        let seen: Vec<_> = copies.iter().map(|seen| seen.capsule.boundary()).collect();
         let settled = self.update(key, |known| match known {
             Some(Known::Pin(chosen)) if choose::lacks_place(&chosen.pin, outline) => {
                 Known::pin(choose::placed(Pin::clone(&chosen.pin), outline))
             }
-            known => Known::after_wait(known, in_time, || {
-                (!copies.is_empty()).then(|| choose::by_itself(request, &copies))
-            }),
+            known => {
+                Known::after_wait(known, in_time, &seen, || choose::by_itself(request, &copies))
+            }
         });
         match settled {
             Known::Pin(chosen) => Found::Pin(chosen),
@@ -177,24 +177,30 @@ impl Pins {
         }
     }
 
-    /// What a compaction builds on. Where the request went without, the store is asked again while the
-    /// provider thinks, since a base that is missed now is lost to every later window.
+    /// What a compaction builds on. The store is asked again while the provider thinks, since the pin
+    /// may be from an outage, and a base that is missed now is lost to every later window.
     pub async fn base(&self, request: &Inspected, chosen: Option<Arc<Chosen>>) -> Option<Arc<Pin>> {
         let pin = chosen.map(|chosen| chosen.pin.clone());
-        let is_missing = |slot: &Slot| {
+        let needs_pin = |slot: &Slot| {
             !matches!(self.known.get(&(request.owner.clone(), slot.id)), Some(Known::Nothing))
-                && pin.as_ref().is_none_or(|pin| pin.base.is_empty())
         };
-        let Some(slot) = Slot::of(request).filter(is_missing) else { return pin };
+        let Some(slot) = Slot::of(request).filter(needs_pin) else { return pin };
         let again = async {
-            match self.settle(request, slot, None, Weak::new()).await? {
-                Some(pin) if pin.base.is_empty() => {
-                    Ok(self.choose(request, slot).await?.map(|(pin, _)| pin))
-                }
-                pin => Ok(pin),
+            let settled = match pin.clone().filter(|pin| !pin.base.is_empty()) {
+                None => self.settle(request, slot, None, Weak::new()).await?.map(Arc::new),
+                pin => pin,
+            };
+            let Some(settled) = settled else { return Ok(None) };
+            let base: Vec<_> = settled.base.iter().map(Capsule::boundary).collect();
+            if !base.is_empty()
+                && self.linked(request, slot).await?.iter().all(|it| base.contains(it))
+            {
+                return Ok(Some(settled));
             }
+            let chosen = self.choose(request, slot).await?.filter(|(pin, _)| !pin.base.is_empty());
+            Ok(Some(chosen.map_or(settled, |(pin, _)| Arc::new(pin))))
         };
-        Stage::Read.ok(request.patiently(again).await)?.map(Arc::new)
+        Stage::Read.ok(request.patiently(again).await).flatten().or(pin)
     }
 
     /// Call it once the provider has accepted. The job's key is the same on every replica.

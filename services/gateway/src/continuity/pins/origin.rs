@@ -79,7 +79,11 @@ impl Pins {
     }
 
     /// The boundaries whose summaries this window opens with.
-    async fn linked(&self, request: &Inspected, slot: Slot) -> Result<Vec<Boundary>, Error> {
+    pub(super) async fn linked(
+        &self,
+        request: &Inspected,
+        slot: Slot,
+    ) -> Result<Vec<Boundary>, Error> {
         let (store, owner) = (&self.backends.store, &request.owner);
         if slot.kind == SeamKind::Opaque {
             return Ok(Vec::from_iter(
