@@ -5,6 +5,7 @@ use std::{collections::HashSet, path::Path};
 use rig::{Provider, route};
 use scripted::{Reply, Seen, story};
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use crate::eval::eval;
 
@@ -21,6 +22,12 @@ async fn report(file: &str, provider: Option<&Provider>) -> Value {
     let ended = eval(&toml.unwrap_or_default(), &arguments, b"").await;
     assert_eq!(ended.code, Some(0), "{}", ended.errors);
     serde_json::from_str(&ended.output).unwrap()
+}
+
+/// Two tests need it, and it takes a while.
+async fn by_the_local_tier() -> Value {
+    static REPORT: OnceCell<Value> = OnceCell::const_new();
+    REPORT.get_or_init(|| report(CASES, None)).await.clone()
 }
 
 /// Each as its case's id, its fault and its entry.
@@ -48,7 +55,7 @@ fn share(report: &Value, name: &str) -> f64 {
 
 #[tokio::test]
 async fn the_local_tier_keeps_98_percent_and_at_most_5_leak_as_firm() {
-    let report = report(CASES, None).await;
+    let report = by_the_local_tier().await;
     assert!(list(&report["conversations"]).count() >= 100);
     let [kept, kept_firm, leaked, leaked_firm] =
         ["kept", "kept_firm", "leaked", "leaked_firm"].map(|name| share(&report, name));
@@ -135,13 +142,16 @@ fn raises_all(request: &Seen) -> Reply {
 
 #[tokio::test]
 async fn a_model_that_does_its_worst_invents_nothing_and_removes_no_plain_rule() {
-    let alone = report(CASES, None).await;
+    let with = async |model: fn(&Seen) -> Reply| {
+        let provider = Provider::start(move |seen| std::future::ready(model(&seen).to(&seen)));
+        report(CASES, Some(&provider.await.unwrap())).await
+    };
+    let (alone, removed, raised) =
+        tokio::join!(by_the_local_tier(), with(removes_all), with(raises_all));
     let blocks = |report: &Value| -> Vec<String> {
         list(&report["conversations"]).map(|case| text(&case["block"]).into()).collect()
     };
-    for model in [removes_all, raises_all] {
-        let provider = Provider::start(move |seen| std::future::ready(model(&seen).to(&seen)));
-        let harmed = report(CASES, Some(&provider.await.unwrap())).await;
+    for harmed in [removed, raised] {
         println!("kept {} became {}", alone["kept"], harmed["kept"]);
         for (before, after) in blocks(&alone).iter().zip(blocks(&harmed)) {
             let firm = |block: &'_ str| block.split("\nSaid earlier").next().unwrap().to_owned();

@@ -48,10 +48,11 @@ pub(super) fn supply(shown: &mut OpenWindow, note: &Note, now: SinceNote) -> Vec
     }
     let (mut merged, mut from) = (Vec::new(), (0, 0));
     for (old_at, new_at) in pairs {
-        // What stands in the place of missing messages is not the user's, who only ever adds to the end.
-        match &old[from.0..old_at] {
-            [] => merged.extend(new[from.1..new_at].iter().map(|entry| (entry.clone(), false))),
-            missing => merged.extend(missing.iter().map(|entry| (entry.clone(), true))),
+        let missing = &old[from.0..old_at];
+        merged.extend(missing.iter().map(|entry| (entry.clone(), true)));
+        // The user only adds to the end of a window, so what replaces messages in one is a plugin's.
+        if missing.is_empty() || now.has_summary && now.window != note.window {
+            merged.extend(new[from.1..new_at].iter().map(|entry| (entry.clone(), false)));
         }
         merged.push((new[new_at].clone(), false));
         from = (old_at + 1, new_at + 1);
@@ -222,6 +223,16 @@ mod tests {
                 "{noted}, then {shown}"
             );
         }
+    }
+
+    /// In an outage, a replica's note may be of the window before, and the request's base unknown.
+    #[test]
+    fn a_later_window_loses_nothing_to_the_note_of_an_earlier_one() {
+        let now =
+            SinceNote { change: Change::Unclear, window: id(3), has_summary: true, is_turn: false };
+        let (mut supplied, _) = window("b go", Vec::new());
+        supply(&mut supplied, &note("a go", Vec::new()), now);
+        assert_eq!(supplied.source, window("a b go", Vec::new()).0.source);
     }
 
     #[test]

@@ -142,10 +142,21 @@ impl Threads {
             if request.reading.outline.thread.conversation().is_none() {
                 return self.back_from(request, Some(before)).await;
             }
-            // Nothing in a compaction says whether the last turn has been written yet.
-            sleep(SECOND_LOOK * if request.reading.is_turn() { 0 } else { 5 }).await;
             let key = ThreadTurn::key(&request.owner, before);
-            self.back_from(request, self.store.get(&key).await?.and_then(|it| it.after)).await
+            let newest = async || self.store.get(&key).await.map(|head| head?.after);
+            let mut head = newest().await?;
+            if !request.reading.is_turn() {
+                // The last turn may not be written yet. By the second look, this request's own reply may be.
+                sleep(SECOND_LOOK * 5).await;
+                if let Some(later) = newest().await?.filter(|later| Some(*later) != head) {
+                    let own = self
+                        .turn(request, later, 0)
+                        .await
+                        .filter(|it| it.opening.as_ref().is_some_and(|it| it.is_summary));
+                    head = own.map_or(Some(later), |own| own.after);
+                }
+            }
+            self.back_from(request, head).await
         };
         Some(Stage::Read.ok(walk.await).unwrap_or_default())
     }

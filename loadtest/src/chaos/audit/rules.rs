@@ -152,10 +152,7 @@ impl Audit {
                     let has_rule =
                         blocks.iter().flat_map(|it| markers(it)).any(|it| it == before.rule);
                     self.require(has_rule, || {
-                        format!(
-                            "{} is not in the pin of the replica that saw its compaction",
-                            before.rule
-                        )
+                        format!("the replica that saw {} compact pinned {blocks:?}", before.rule)
                     });
                 }
                 self.add("pinned requests", 1);

@@ -69,11 +69,8 @@ impl Slot {
     fn of(request: &Inspected) -> Option<Self> {
         let outline = &request.reading.outline;
         let (window, kind) = (outline.window?, outline.seam.as_ref()?.kind);
-        Some(Self {
-            window,
-            kind,
-            id: pin_id(request.binding.filter(|_| kind != SeamKind::Opaque), window),
-        })
+        let id = pin_id(request.binding.filter(|_| kind != SeamKind::Opaque), window);
+        Some(Self { window, kind, id })
     }
 }
 
@@ -99,14 +96,8 @@ impl Pins {
         retention: Duration,
     ) -> Arc<Self> {
         let known = window::recent(MAX_REMEMBERED, retention);
-        Arc::new(Self {
-            backends,
-            background,
-            requests,
-            known,
-            copies: copies::new(retention),
-            renewal: window::renewal(retention),
-        })
+        let (copies, renewal) = (copies::new(retention), window::renewal(retention));
+        Arc::new(Self { backends, background, requests, known, copies, renewal })
     }
 
     pub fn expire(&self) {
