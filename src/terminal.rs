@@ -7,9 +7,9 @@ use ledger::table::is_unsafe;
 use runtime::sql;
 use serde::Serialize;
 
-pub const IF_DAMAGED: &str = "Stop Carryover and move carryover.db aside. A new file is made, and \
-    the rules come back from the blocks that the agents still hold. `sqlite3 carryover.db \
-    .recover` can save the rest";
+pub const IF_DAMAGED: &str = "Stop Carryover and move carryover.db aside, and a new file is made. \
+    A gateway, Pi and OpenCode get the rules back from the agents' blocks; with other hooks, use \
+    `carryover remember`. `sqlite3 carryover.db .recover` can save the rest";
 
 pub fn read_at_most(reader: impl Read, max_mib: u64) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();

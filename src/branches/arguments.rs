@@ -45,7 +45,7 @@ pub enum Action {
         #[command(flatten)]
         edit: Edit,
     },
-    /// Remove a fact, and keep it out until you remember it again
+    /// Remove a fact, and keep it out until you type it again or remember it
     Forget {
         /// Its id, the start of that, or some of its words
         #[arg(required = true)]
