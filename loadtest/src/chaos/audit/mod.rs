@@ -41,9 +41,9 @@ pub(super) async fn audit(evidence: &Evidence<'_>) -> anyhow::Result<Audit> {
         "NATS nodes that caught up only after another restart",
         evidence.cluster.nudged_nats_nodes,
     );
-    audit.requests(evidence);
     audit.rules(evidence).await;
     audit.money(evidence)?;
+    audit.requests(evidence);
     let wipe = evidence.faults.iter().find(|fault| fault.harm == Harm::Wipe);
     let windows = evidence.sessions.iter().flat_map(|story| &story.windows);
     let stored =
@@ -104,6 +104,10 @@ impl Audit {
                 }
                 if suffered(request, Harm::Pause) {
                     self.add("requests: held on a paused gateway", 1);
+                    continue;
+                }
+                // The gateway answers `/compact` itself, once the queue has taken the task or refused it.
+                if story.manner == Manner::Chat && request.is_compaction {
                     continue;
                 }
                 // Of a pinned window's turns, only a replica's first is at the boundary.
