@@ -13,7 +13,7 @@ use super::{front::Front, story::Window};
 use crate::fleet::{self, ADMIN_KEY};
 
 /// A fault may fail a task, and the backend then asks for another. These outlast any fault.
-const MAX_LOOKS: usize = 600;
+const MAX_LOOKS: usize = 200;
 
 pub struct Chat {
     tenant: &'static str,
@@ -39,14 +39,15 @@ impl Chat {
                 let opening = state["opening_message"].as_str().unwrap_or_default();
                 window.block = block_in(opening).map(str::to_owned);
                 (self.session, self.history) = (next.into(), vec![from_user(opening)]);
-                break;
+                return Some(());
             }
             if state["compacting"] == false {
                 self.say(front, rng, window, "/compact").await?;
             }
             sleep(Duration::from_millis(200)).await;
         }
-        Some(())
+        // It was never compacted, so it still has its whole history.
+        None
     }
 
     async fn say(

@@ -20,7 +20,8 @@ pub(super) async fn stored(stage: &Stage) -> String {
     let mut all = String::new();
     if stage.redis.is_none() {
         for file in std::fs::read_dir(stage.data_dir()).unwrap() {
-            all += &String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap());
+            all +=
+                &String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap_or_default());
         }
         return all;
     }

@@ -89,6 +89,7 @@ impl Audit {
         {
             let is_pinned = matches!(story.manner, Manner::Opaque | Manner::Cuts);
             self.add("compactions", window.closed.is_some().into());
+            self.add("windows that could not be compacted", window.closed.is_none().into());
             self.add(
                 &format!("compactions: {:?}", story.manner).to_lowercase(),
                 window.closed.is_some().into(),
