@@ -90,7 +90,11 @@ async fn a_gateway_with_another_store_is_known_by_its_block_in_the_summary() {
             (Session::new(Agent::ClaudeCode, agent), Hooks::new(&laptop, agent, "s"));
         for (window, said) in [RULE, NEW_PORT].into_iter().enumerate() {
             hooks.prompt(said);
-            let lists = if agent == "pi" { "\n\n<read-files>\na.rs\n</read-files>" } else { "" };
+            let lists = if agent == "pi" {
+                "\n\n---\n\nA turn.\n\n<read-files>\na.rs\n</read-files>"
+            } else {
+                ""
+            };
             let given = hooks.compact_to(&(scene.compact(session.user(said)).await + lists));
             // Claude Code takes a hook's block before it shows its first summary.
             assert_eq!(given.is_empty(), (agent, window) != ("claude", 0), "{agent}: {given}");

@@ -98,7 +98,7 @@ impl Call {
             model: payload.text("model").parse().ok(),
             folders: folders.filter(|folder| !folder.is_empty()).collect(),
             moment: Moment::Activity,
-            block: block(&payload.text("compact_summary")),
+            block: block(agent, &payload.text("compact_summary")),
             summary: String::new(),
             prompt_bytes: 0,
             said: Vec::new(),
@@ -199,11 +199,9 @@ fn branch(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
         .collect()
 }
 
-/// A gateway's block, or a plugin's, ends the summary. One inside it is the summariser's quotation.
-/// Only Pi puts anything after it, which is its lists of files.
-fn block(summary: &str) -> Option<String> {
+/// A gateway's block, or a plugin's, ends the summary, and one inside it is a quotation. But Pi adds
+/// a turn's summary and lists of files after the block.
+fn block(agent: Agent, summary: &str) -> Option<String> {
     let block = Block::last_in(summary)?;
-    let after = summary.rsplit_once(block)?.1.trim();
-    let is_list = ["<read-files>", "<modified-files>"].iter().any(|tag| after.starts_with(tag));
-    (after.is_empty() || is_list).then(|| block.into())
+    (agent == Agent::Pi || summary.trim_end().ends_with(block)).then(|| block.into())
 }
