@@ -36,7 +36,7 @@ use runtime::{
 };
 use tracing::Level;
 
-use crate::reload::Watched;
+use crate::reload::WatchedFile;
 
 const MIN_SECRET_BYTES: usize = 16;
 
@@ -199,7 +199,7 @@ async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()
 
 async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyhow::Result<()> {
     let (config, watched) = match file {
-        Some(file) => Watched::load(file).map(|(config, watched)| (config, Some(watched)))?,
+        Some(file) => WatchedFile::load(file).map(|(config, watched)| (config, Some(watched)))?,
         None => (Config::load(None)?, None),
     };
     let config = config.checked_for(command)?;

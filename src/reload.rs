@@ -23,14 +23,14 @@ runtime::metrics! {
         "1 while the configuration file is not the one in force, because it was refused.");
 }
 
-pub struct Watched {
+pub struct WatchedFile {
     file: PathBuf,
     /// As it was when it was last acted on.
     text: Result<String, Invalid>,
     hang_ups: Signal,
 }
 
-impl Watched {
+impl WatchedFile {
     pub fn load(file: &Path) -> anyhow::Result<(Config, Self)> {
         let text = Config::text_of(file)?;
         let hang_ups = signal(SignalKind::hangup())?;

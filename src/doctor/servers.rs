@@ -1,6 +1,11 @@
 //! The checks of a fleet's servers. One whose URL is missing has been reported as configuration.
 
-use std::time::Duration;
+use std::{
+    error::Error,
+    io::{self, ErrorKind},
+    iter::successors,
+    time::Duration,
+};
 
 use axum::http::StatusCode;
 use config::{Config, Invalid};
@@ -190,24 +195,49 @@ pub(super) async fn ledger(config: &Config) -> Checked {
 }
 
 fn unreached(server: &str, cause: Failure, key: &str, tls: &str, authority: &str) -> Check {
-    let cause = cause.to_string();
-    let cause =
-        cause.strip_prefix(server).map_or(&*cause, |rest| rest.trim_start_matches([':', ' ']));
-    let says = |words: &[&str]| words.iter().any(|word| cause.to_lowercase().contains(word));
-    let fix = if says(&["alert", "client certificate"]) {
-        "give it a client certificate and key that it trusts".to_owned()
-    } else if says(&["certificate"]) {
-        format!("name its authority's PEM file in {authority}, and the certificate's host in {key}")
-    } else if says(&["auth", "password", "wrongpass", "noperm", "role "]) {
-        format!("check the credentials in {key}, and what that user may do")
-    } else if says(&["refused", "lookup", "unreachable"]) {
-        format!("start it, and check the host and port in {key}")
-    } else {
-        format!(
-            "check the host and port in {key}, the firewall, and that it has {tls} only if the server uses TLS"
-        )
+    let fix = match Obstacle::behind(&*cause) {
+        Obstacle::Certificate => format!(
+            "name its authority's PEM file in {authority}, and the certificate's host in {key}; \
+             if it asks for a client certificate, give it one that it trusts"
+        ),
+        Obstacle::Credentials => {
+            format!("check the credentials in {key}, and what that user may do")
+        }
+        Obstacle::NoListener => format!("start it, and check the host and port in {key}"),
+        Obstacle::Unknown => format!(
+            "check the host and port in {key}, the firewall, any client certificate, \
+             and that it has {tls} only if the server uses TLS"
+        ),
     };
-    Check::faulty(cause, fix)
+    let cause = cause.to_string();
+    let found = cause.strip_prefix(server).map_or(&*cause, |it| it.trim_start_matches([':', ' ']));
+    Check::faulty(found, fix)
+}
+
+/// What kept a server from answering.
+enum Obstacle {
+    Certificate,
+    Credentials,
+    NoListener,
+    Unknown,
+}
+
+impl Obstacle {
+    fn behind(failure: &(dyn Error + 'static)) -> Self {
+        let of_one = |error: &(dyn Error + 'static)| {
+            let is_denied = error.downcast_ref().is_some_and(store::Error::is_denied)
+                || error.downcast_ref().is_some_and(queue::Error::is_denied)
+                || error.downcast_ref().is_some_and(sql::is_denied);
+            match error.downcast_ref().map(io::Error::kind) {
+                _ if is_denied => Some(Self::Credentials),
+                // This is how rustls reports a handshake that either side has refused.
+                Some(ErrorKind::InvalidData) => Some(Self::Certificate),
+                Some(ErrorKind::ConnectionRefused) => Some(Self::NoListener),
+                _ => None,
+            }
+        };
+        successors(Some(failure), |&error| error.source()).find_map(of_one).unwrap_or(Self::Unknown)
+    }
 }
 
 fn version(number: &str, [major, minor]: [u32; 2]) -> Check {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use capsule::Label;
 use ledger::{
     Ledger,
-    reconcile::{DateOrder, DecimalMark, Map, Reading, Scope, Tolerance},
+    reconcile::{DateOrder, DecimalMark, Map, ReadOptions, Scope, Tolerance},
     table::{Format, printable},
 };
 
@@ -54,7 +54,7 @@ impl Options {
             .map(|path| Map::parse(&read_file(&path)?).map_err(|error| in_file(&path, error)));
         let map = map.transpose()?.unwrap_or_default();
         let reading =
-            Reading { map, keys: self.key, projects: self.project, date_order, decimal_mark };
+            ReadOptions { map, keys: self.key, projects: self.project, date_order, decimal_mark };
         let mut parts = Vec::new();
         for path in &self.files {
             parts.extend(reading.read(&path.display().to_string(), &read_file(path)?)?);

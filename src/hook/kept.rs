@@ -10,13 +10,13 @@ use wire::hook::Call;
 const MIN_PROMPT_BYTES: usize = 32;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Kept {
+pub(super) struct KeptPrompts {
     /// The newest prompts that the agent would keep, each with its length.
     prompts: VecDeque<(usize, Verbatim)>,
     pub in_window: Verbatim,
 }
 
-impl Kept {
+impl KeptPrompts {
     pub fn is_empty(&self) -> bool {
         self.prompts.is_empty() && self.in_window.is_empty()
     }

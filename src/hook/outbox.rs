@@ -5,9 +5,9 @@ use capsule::{Allowance, Event, FactId, Hex, Label, Owner, Redactor, Version};
 use config::Config;
 use contracts::{Happening, Receipt, Report, Serial};
 use serde::{Deserialize, Serialize};
-use wire::hook::{Call, Moment, Signal};
+use wire::hook::{Call, CompactionSignal, Moment};
 
-use super::{Log, kept::Kept};
+use super::{Log, kept::KeptPrompts};
 
 /// After a store has kept a hook waiting in vain, this many events go by before another tries.
 const REST_EVENTS: u32 = 10;
@@ -30,8 +30,8 @@ pub(super) struct Outbox {
     /// The lines of that block that it has had, where one call could not give them all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     told: Vec<FactId>,
-    #[serde(default, skip_serializing_if = "Kept::is_empty")]
-    kept: Kept,
+    #[serde(default, skip_serializing_if = "KeptPrompts::is_empty")]
+    kept: KeptPrompts,
     /// The last that an event named, since not every event does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     model: Option<Label>,
@@ -49,7 +49,7 @@ impl Outbox {
             rests_for: 0,
             new: 0,
             told: Vec::new(),
-            kept: Kept::default(),
+            kept: KeptPrompts::default(),
             model: None,
         })
     }
@@ -118,7 +118,7 @@ impl Outbox {
         let is_resting = self.rests_for > 0 && !is_compaction;
         self.rests_for = self.rests_for.saturating_sub(1);
         // No billable work may start before the provider has taken the request for a summary.
-        let is_early = call.moment == Moment::Compaction(Signal::Before);
+        let is_early = call.moment == Moment::Compaction(CompactionSignal::Before);
         let is_due = wants_block || !self.happenings.is_empty();
         let waiting = self.waiting_since.iter().take(self.happenings.len() - self.new);
         let now = ::store::erasure_by_clock();
@@ -138,7 +138,7 @@ impl Outbox {
 
     /// Returns the block to deliver, or its next part.
     pub fn settle(&mut self, report: &Report, receipt: anyhow::Result<Receipt>) -> Option<String> {
-        let is_slow = receipt.as_ref().is_err_and(anyhow::Error::is::<Unanswered>);
+        let is_slow = receipt.as_ref().is_err_and(anyhow::Error::is::<StoreTimedOut>);
         self.rests_for = if is_slow { REST_EVENTS } else { 0 };
         let Receipt { block, told } = receipt.ok()?;
         self.from.number += std::mem::take(&mut self.happenings).len() as u64;
@@ -154,4 +154,4 @@ impl Outbox {
 
 #[derive(Debug, thiserror::Error)]
 #[error("the store did not answer in time")]
-pub(super) struct Unanswered;
+pub(super) struct StoreTimedOut;

@@ -11,10 +11,10 @@ use std::{
 use anyhow::{Context, ensure};
 use capsule::{Hasher, Hex, Label, Version};
 use runtime::private;
-use scoped::Sent;
+use scoped::SentRules;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wire::hook::{Agent, Call, Moment, Signal};
+use wire::hook::{Agent, Call, CompactionSignal, Moment};
 
 use super::{Log, outbox::Outbox};
 use crate::data_dir::DataDir;
@@ -23,12 +23,12 @@ use crate::data_dir::DataDir;
 const SPARE_BYTES: usize = 4096;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Record {
+pub(super) struct SessionRecord {
     schema_version: Version<1>,
-    pub sent: Sent,
+    pub sent: SentRules,
     pub outbox: Outbox,
     /// How a compaction was first told, if nothing has been done since. Any other telling is of the same.
-    told: Option<Signal>,
+    told: Option<CompactionSignal>,
     /// The last summary had a block, so the next is looked at before any is delivered.
     awaits_summary: bool,
     /// The hash of the faults of rules that were last logged.
@@ -37,12 +37,12 @@ pub(super) struct Record {
 
 /// A record, with the lock on its file.
 pub(super) struct Locked {
-    pub record: Record,
+    pub record: SessionRecord,
     file: File,
     saved: Vec<u8>,
 }
 
-impl Record {
+impl SessionRecord {
     fn new() -> anyhow::Result<Self> {
         let (schema_version, sent, told, awaits_summary, faults) = Default::default();
         Ok(Self { schema_version, sent, outbox: Outbox::new()?, told, awaits_summary, faults })
@@ -64,8 +64,10 @@ impl Record {
         self.sent.compacted();
         match signal {
             // Claude Code restarts the session before it shows the summary.
-            Signal::Restart if self.awaits_summary => return false,
-            Signal::After if std::mem::replace(&mut self.awaits_summary, call.block.is_some()) => {
+            CompactionSignal::Restart if self.awaits_summary => return false,
+            CompactionSignal::After
+                if std::mem::replace(&mut self.awaits_summary, call.block.is_some()) =>
+            {
                 self.told = None;
             }
             _ => {}
@@ -102,13 +104,13 @@ impl Locked {
         // What follows the first value is left from a longer one, by a hook that was ended.
         let record = match serde_json::Deserializer::from_slice(&saved).into_iter().next() {
             Some(Ok(record)) => record,
-            None => Record::new()?,
+            None => SessionRecord::new()?,
             Some(Err(_)) => {
                 let json: Value = serde_json::from_slice(&saved).unwrap_or_default();
                 let is_later = json["schema_version"].as_u64().is_some_and(|version| version > 1);
                 ensure!(!is_later, "{} is from a later release", path.display());
                 log.write(&format!("{} was damaged, and starts afresh", path.display()));
-                Record::new()?
+                SessionRecord::new()?
             }
         };
         Ok(Self { record, file, saved })

@@ -15,7 +15,7 @@ use runtime::{
 use store::Store;
 use window::{Closer, Reports};
 
-use super::{outbox::Unanswered, record};
+use super::{outbox::StoreTimedOut, record};
 use crate::{data_dir::DataDir, fleet};
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -41,7 +41,7 @@ pub(super) fn send(
     let receipt = runtime.block_on(async { tokio::time::timeout(patience, work).await });
     // A lookup of a name cannot be cancelled.
     runtime.shutdown_background();
-    receipt.unwrap_or(Err(Unanswered.into())).context("its report waits for a later event")
+    receipt.unwrap_or(Err(StoreTimedOut.into())).context("its report waits for a later event")
 }
 
 async fn through_gateway(

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::ensure;
 use capsule::Allowance;
-use scoped::{Match, Rule, Shown, Specificity};
+use scoped::{Detail, Match, Rule, Specificity};
 
 use super::{Touched, paths::Root};
 use crate::{
@@ -33,15 +33,15 @@ pub(super) fn run(
         .filter_map(|(name, room)| Some((*name, scoped::first_touch(&ranked, *room)?)))
         .collect();
     for (index, found) in ranked.iter().enumerate() {
-        let outcome = |(shown, words): (Shown, &str)| {
+        let outcome = |(shown, words): (Detail, &str)| {
             let agents = texts.iter().filter(|(_, (_, all))| all[index] == shown).map(|it| it.0);
             let agents = agents.collect::<Vec<_>>().join(", ");
             (!agents.is_empty()).then(|| format!("   {words}: {agents}"))
         };
         let ways = [
-            (Shown::Full, "in full"),
-            (Shown::Index, "as an index line"),
-            (Shown::Counted, "only counted"),
+            (Detail::Full, "in full"),
+            (Detail::Index, "as an index line"),
+            (Detail::Counted, "only counted"),
         ];
         lines.extend([String::new(), format!("{}. {}", index + 1, found.rule.name), why(found)]);
         lines.extend(ways.into_iter().filter_map(outcome));

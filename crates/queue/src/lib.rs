@@ -28,13 +28,23 @@ const POLL: Duration = Duration::from_secs(1);
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("NATS: {0}")]
-    Nats(async_nats::Error),
+    Nats(#[source] async_nats::Error),
     #[error("SQLite: {0}")]
     Sqlite(#[from] sqlx::Error),
     #[error("the queue is full")]
     Full,
     #[error("the queue did not answer in time")]
     TimedOut,
+}
+
+impl Error {
+    /// Whether NATS refused the credentials.
+    pub fn is_denied(&self) -> bool {
+        use async_nats::ConnectErrorKind::{Authentication, AuthorizationViolation};
+        let Self::Nats(error) = self else { return false };
+        let kind = error.downcast_ref().map(async_nats::ConnectError::kind);
+        matches!(kind, Some(Authentication | AuthorizationViolation))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]

@@ -54,6 +54,11 @@ pub fn is_outage(error: &sqlx::Error) -> bool {
     }
 }
 
+/// Whether PostgreSQL refused the role or its password, which is its class 28.
+pub fn is_denied(error: &sqlx::Error) -> bool {
+    error.as_database_error().and_then(|it| it.code()).is_some_and(|code| code.starts_with("28"))
+}
+
 /// Whether SQLite says that its file is corrupt (11), or is no database (26).
 pub fn is_damaged(error: &sqlx::Error) -> bool {
     let refusal = behind_migration(error).as_database_error();

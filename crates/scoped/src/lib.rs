@@ -1,7 +1,7 @@
 //! A project's scoped rules. This crate does no I/O and reads no clock.
 //!
 //! [`Rule::parse`] reads a rule's file, [`rank`] orders the rules that apply to some files, and
-//! [`Sent::tell`] decides what a session is told of each. [`lint`] finds those that will not do what
+//! [`SentRules::tell`] decides what a session is told of each. [`lint`] finds those that will not do what
 //! their author meant.
 
 mod front_matter;
@@ -16,8 +16,8 @@ mod text;
 pub use glob::{Glob, Specificity};
 pub use lint::lint;
 pub use rule::{Match, Rule, rank};
-pub use sent::Sent;
-pub use text::{Shown, first_touch};
+pub use sent::SentRules;
+pub use text::{Detail, first_touch};
 
 /// Where a project keeps them.
 pub const FOLDER: &str = ".carryover/rules";

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Match,
-    text::{Due, Shown, compose},
+    text::{Detail, Due, compose},
 };
 
 /// Past this many, it starts afresh, and each rule is sent once more.
@@ -15,7 +15,7 @@ const MAX_RULES: usize = 4096;
 
 /// It holds hashes and counts, and no text.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sent {
+pub struct SentRules {
     /// The session's tool events, which are its only clock.
     events: u64,
     /// By the hash of each one's name.
@@ -30,7 +30,7 @@ struct Telling {
     at: u64,
 }
 
-impl Sent {
+impl SentRules {
     pub fn compacted(&mut self) {
         self.rules.clear();
     }
@@ -57,7 +57,7 @@ impl Sent {
         let due: Vec<_> = ranked.iter().filter_map(|found| Some((*found, due(found)?))).collect();
         let (text, shown) = compose(&due, room)?;
         for ((found, _), shown) in due.iter().zip(shown) {
-            if matches!(shown, Shown::Full | Shown::Reminder) {
+            if matches!(shown, Detail::Full | Detail::Reminder) {
                 let (id, version) = hashes(found);
                 self.rules.insert(id, Telling { version, at: self.events });
             }

@@ -22,7 +22,7 @@ pub(crate) enum Due {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shown {
+pub enum Detail {
     Full,
     Reminder,
     Index,
@@ -31,7 +31,7 @@ pub enum Shown {
 }
 
 /// The text for a session that has been told nothing, and how each rule is shown in it.
-pub fn first_touch(ranked: &[Match<'_>], room: Allowance) -> Option<(String, Vec<Shown>)> {
+pub fn first_touch(ranked: &[Match<'_>], room: Allowance) -> Option<(String, Vec<Detail>)> {
     compose(&ranked.iter().map(|found| (*found, Due::New)).collect::<Vec<_>>(), room)
 }
 
@@ -44,29 +44,29 @@ fn frame(room: Allowance) -> usize {
     [OPEN, &counted(99_999), CLOSE].map(|text| room.cost(text)).iter().sum()
 }
 
-pub(crate) fn compose(due: &[(Match<'_>, Due)], room: Allowance) -> Option<(String, Vec<Shown>)> {
+pub(crate) fn compose(due: &[(Match<'_>, Due)], room: Allowance) -> Option<(String, Vec<Detail>)> {
     let mut left = room.capacity().checked_sub(frame(room)).filter(|_| !due.is_empty())?;
     let lines: Vec<_> = due.iter().map(|(found, due)| one_line(found.rule, *due)).collect();
     let mut for_lines: usize = lines.iter().map(|line| room.cost(line)).sum();
-    let (mut text, mut shown) = (OPEN.to_owned(), vec![Shown::Counted; due.len()]);
+    let (mut text, mut shown) = (OPEN.to_owned(), vec![Detail::Counted; due.len()]);
     for (index, (found, due)) in due.iter().enumerate().filter(|(_, it)| it.1 != Due::Reminder) {
         let (full, others) = (full(found.rule, *due), for_lines - room.cost(&lines[index]));
         // The first that fits may take all the room, or a large rule could wait for ever.
         let kept = if text.len() == OPEN.len() { 0 } else { others.min(room.capacity() / 2) };
         if room.cost(&full) + kept <= left {
-            (left, for_lines, shown[index]) = (left - room.cost(&full), others, Shown::Full);
+            (left, for_lines, shown[index]) = (left - room.cost(&full), others, Detail::Full);
             text += &full;
         }
     }
     for (index, line) in lines.iter().enumerate() {
-        if shown[index] == Shown::Counted && room.cost(line) <= left {
+        if shown[index] == Detail::Counted && room.cost(line) <= left {
             left -= room.cost(line);
             text += line;
             shown[index] =
-                if due[index].1 == Due::Reminder { Shown::Reminder } else { Shown::Index };
+                if due[index].1 == Due::Reminder { Detail::Reminder } else { Detail::Index };
         }
     }
-    match shown.iter().filter(|shown| **shown == Shown::Counted).count() {
+    match shown.iter().filter(|shown| **shown == Detail::Counted).count() {
         0 => {}
         count => text += &counted(count),
     }

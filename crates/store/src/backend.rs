@@ -8,7 +8,7 @@ use crate::Error;
 
 /// The condition of a write: `field` holds this value or, for `None`, does not exist.
 #[derive(Debug, Clone, Copy)]
-pub struct Guard<'a> {
+pub struct Condition<'a> {
     pub field: &'a str,
     pub holds: Option<&'a str>,
 }
@@ -41,7 +41,7 @@ impl Life {
 #[derive(Debug, Clone)]
 pub struct Write<'a> {
     pub key: String,
-    pub guard: Option<Guard<'a>>,
+    pub guard: Option<Condition<'a>>,
     pub fields: Vec<(&'a str, String)>,
     pub life: Life,
 }
@@ -53,7 +53,7 @@ impl<'a> Write<'a> {
 
     #[must_use]
     pub fn only_if(self, field: &'a str, holds: Option<&'a str>) -> Self {
-        Self { guard: Some(Guard { field, holds }), ..self }
+        Self { guard: Some(Condition { field, holds }), ..self }
     }
 
     #[must_use]

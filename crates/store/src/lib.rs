@@ -25,7 +25,7 @@ mod tasks;
 
 use std::{sync::Arc, time::Duration};
 
-pub use backend::{Backend, Guard, Life, Ranked, Write};
+pub use backend::{Backend, Condition, Life, Ranked, Write};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use self::{
@@ -63,6 +63,15 @@ pub enum Error {
     Unreadable,
     #[error(transparent)]
     Corrupt(#[from] capsule::Corrupt),
+}
+
+impl Error {
+    /// Whether Redis refused the credentials, or a command to that user.
+    pub fn is_denied(&self) -> bool {
+        let Self::Redis(error) = self else { return false };
+        error.kind() == ::redis::ErrorKind::AuthenticationFailed
+            || matches!(error.code(), Some("NOAUTH" | "NOPERM" | "WRONGPASS"))
+    }
 }
 
 #[derive(Clone)]

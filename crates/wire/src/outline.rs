@@ -38,7 +38,7 @@ pub struct Outline {
     protocol: Protocol,
     /// Where the history starts in the body. Every other offset is from there.
     origin: usize,
-    lines: Vec<Line>,
+    lines: Vec<OutlinedMessage>,
 }
 
 /// What has become of the end of a history that an earlier request showed.
@@ -83,7 +83,7 @@ enum SeamText {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Line {
+pub(crate) struct OutlinedMessage {
     mark: Mark,
     role: Role,
     bytes: usize,
@@ -115,7 +115,7 @@ impl Outline {
     pub(crate) fn new(
         evidence: &Evidence<'_>,
         shown: &Shown,
-        mut lines: Vec<Line>,
+        mut lines: Vec<OutlinedMessage>,
         is_declared: bool,
     ) -> Self {
         let (request, transcript) = (evidence.request, evidence.transcript);
@@ -296,7 +296,7 @@ impl Outline {
             return Some(PinPlace { after: None, opening, previous });
         }
         let is_gap = |&at: &usize| {
-            let joins = |next: &Line| {
+            let joins = |next: &OutlinedMessage| {
                 next.has_result
                     || (next.role == Role::Assistant && lines[at].role == Role::Assistant)
             };
@@ -335,7 +335,7 @@ impl Outline {
         self.since_seam().get(..run.messages).is_some_and(|lines| run_of(lines) == run)
     }
 
-    fn since_seam(&self) -> &[Line] {
+    fn since_seam(&self) -> &[OutlinedMessage] {
         self.seam.as_ref().and_then(|seam| self.lines.get(seam.line..)).unwrap_or_default()
     }
 }
@@ -349,7 +349,7 @@ fn opens_with_joined_tag(text: &str) -> bool {
     })
 }
 
-impl Line {
+impl OutlinedMessage {
     /// The mark leaves out what agents change in old messages: reminders and tools' output.
     pub fn new(message: &Message<'_>, sent: Json<'_>, history: &[u8]) -> Self {
         let has = |is: fn(&Part<'_>) -> bool| message.parts.iter().any(is);
@@ -374,7 +374,7 @@ impl Line {
     }
 }
 
-fn run_of(lines: &[Line]) -> Run {
+fn run_of(lines: &[OutlinedMessage]) -> Run {
     let hasher = lines.iter().fold(Hasher::new(RUN), |hasher, line| hasher.part(line.mark.0.0));
     Run { messages: lines.len(), mark: Mark(hasher.finish()) }
 }

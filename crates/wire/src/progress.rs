@@ -8,9 +8,9 @@ use crate::{
     Kind,
     dialect::OPENING_MESSAGES,
     message::{hash_history, history_hasher},
-    outline::Line,
+    outline::OutlinedMessage,
     rules::{Agent, Evidence, Recognised},
-    shown::Reader,
+    shown::HistoryReader,
     transcript::{Head, Transcript},
 };
 
@@ -21,9 +21,9 @@ const MARKED_MESSAGES: usize = 8;
 pub(crate) struct Progress {
     agent: Agent,
     pub head: Arc<Head>,
-    pub shown: Reader,
+    pub shown: HistoryReader,
     /// One for each message.
-    pub lines: Vec<Line>,
+    pub lines: Vec<OutlinedMessage>,
     /// Of the messages, where the provider may compact them.
     pub history: Option<Hasher>,
 }
@@ -40,7 +40,7 @@ impl Progress {
             return Some(Self {
                 agent: found.agent,
                 head: transcript.head.clone(),
-                shown: Reader::new(found.agent, transcript),
+                shown: HistoryReader::new(found.agent, transcript),
                 lines: Vec::new(),
                 history: hashes.then(history_hasher),
             });
@@ -58,8 +58,9 @@ impl Progress {
         let messages = &transcript.messages[range.clone()];
         self.shown.read(transcript, range.clone(), asks);
         let sent = messages.iter().zip(&transcript.sent[range]);
-        self.lines
-            .extend(sent.map(|(message, sent)| Line::new(message, *sent, transcript.history)));
+        self.lines.extend(
+            sent.map(|(message, sent)| OutlinedMessage::new(message, *sent, transcript.history)),
+        );
         self.history = self.history.take().map(|hasher| hash_history(hasher, messages));
     }
 

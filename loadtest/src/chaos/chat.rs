@@ -34,19 +34,21 @@ impl Chat {
             sleep(Duration::from_millis(rng.u64(20..200))).await;
         }
         for _ in 0..MAX_LOOKS {
-            let state = self.state(front, rng).await.unwrap_or_default();
+            let reply = self.state(front, rng).await;
+            // The wipe of Redis takes the chat, and any task of it.
+            let is_unknown = reply.as_ref().is_some_and(|reply| reply.status == 404);
+            let state = reply.map(|reply| reply.json()).unwrap_or_default();
             if let Some(next) = state["continued_in"]["session"].as_str() {
                 let opening = state["opening_message"].as_str().unwrap_or_default();
                 window.block = block_in(opening).map(str::to_owned);
                 (self.session, self.history) = (next.into(), vec![from_user(opening)]);
                 return Some(());
             }
-            if state["compacting"] == false {
+            if is_unknown || state["compacting"] == false {
                 self.say(front, rng, window, "/compact").await?;
             }
             sleep(Duration::from_millis(200)).await;
         }
-        // It was never compacted, so it still has its whole history.
         None
     }
 
@@ -68,13 +70,13 @@ impl Chat {
         front.ask(rng, (window, text == "/compact"), request).await
     }
 
-    async fn state(&self, front: &Front, rng: &mut Rng) -> Option<Value> {
+    async fn state(&self, front: &Front, rng: &mut Rng) -> Option<Received> {
         let (url, Self { tenant, session, .. }) = (&front.admin_urls[front.choose(rng)], self);
         let head = Request::get(format!(
             "{url}/v1/compaction?tenant={tenant}&principal={tenant}&session={session}"
         ));
         let head = head.header("authorization", format!("Bearer {ADMIN_KEY}"));
-        Some(timeout(Duration::from_secs(2), send((head, ()))).await.ok()?.ok()?.json())
+        timeout(Duration::from_secs(2), send((head, ()))).await.ok()?.ok()
     }
 }
 

@@ -61,6 +61,12 @@ impl Fault {
     }
 }
 
+/// The faults between two moments, for the message of a violation.
+pub fn described(faults: &[Fault], from: Instant, to: Instant) -> String {
+    let met = faults.iter().filter(|fault| fault.overlaps(from, to));
+    format!("{:?}", Vec::from_iter(met.map(|fault| (fault.part, fault.index, fault.harm))))
+}
+
 impl Schedule {
     pub fn new(seed: u64) -> Self {
         Self { rng: Rng::with_seed(seed), deck: Vec::new(), dealt: 0, has_wiped: false }

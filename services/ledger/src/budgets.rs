@@ -18,7 +18,7 @@ use crate::{
 /// Known costs, plus the reservations of legs that are open or unknown.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[schemars(rename = "Budget")]
-pub struct Standing {
+pub struct BudgetUse {
     pub tenant: Label,
     /// `None` for the tenant as a whole.
     pub principal: Option<Label>,
@@ -30,7 +30,7 @@ pub struct Standing {
     pub denied_this_month: i64,
 }
 
-impl Standing {
+impl BudgetUse {
     /// In what the tenant would be charged, and not in what the provider is paid.
     #[must_use]
     pub fn marked_up(self, markup: Markup) -> Self {
@@ -84,7 +84,7 @@ impl Ledger {
     }
 
     /// Each tenant, and each of its principals that has a budget or was denied this month.
-    pub async fn budgets(&self, tenant: Option<&Label>) -> Result<Vec<Standing>, Error> {
+    pub async fn budgets(&self, tenant: Option<&Label>) -> Result<Vec<BudgetUse>, Error> {
         let today = self.now().date_naive();
         let mut known: Vec<_> =
             self.config.tenants.iter().map(|tenant| tenant.id.clone()).collect();
@@ -101,7 +101,7 @@ impl Ledger {
                 .or_insert_with(|| self.unspent(&spend.tenant, principal.as_ref()))
                 .add(&spend, today);
         }
-        let matters = |standing: &Standing| {
+        let matters = |standing: &BudgetUse| {
             standing.principal.is_none()
                 || standing.daily.or(standing.monthly).is_some()
                 || standing.denied_this_month > 0
@@ -109,9 +109,9 @@ impl Ledger {
         Ok(standings.into_values().filter(matters).collect())
     }
 
-    fn unspent(&self, tenant: &Label, principal: Option<&Label>) -> Standing {
+    fn unspent(&self, tenant: &Label, principal: Option<&Label>) -> BudgetUse {
         let limits = self.config.limits(tenant, principal);
-        Standing {
+        BudgetUse {
             tenant: tenant.clone(),
             principal: principal.cloned(),
             daily: limits.daily,

@@ -91,13 +91,13 @@ pub struct Review {
 }
 
 /// What one transaction adds to the list, and resolves in it.
-pub(crate) struct Notes {
+pub(crate) struct ReviewChanges {
     now_ms: i64,
     kept: Vec<Value>,
     resolved: Vec<Value>,
 }
 
-impl Notes {
+impl ReviewChanges {
     pub fn at(now: DateTime<Utc>) -> Self {
         Self { now_ms: now.timestamp_millis(), kept: Vec::new(), resolved: Vec::new() }
     }

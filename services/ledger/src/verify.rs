@@ -9,7 +9,7 @@ use sqlx::{Any, Transaction};
 
 use crate::{
     Error, Ledger,
-    books::{Booking, Changes, Entry, Head, LegRow, SELECT_LEGS, Spend, State},
+    books::{Booking, Changes, Entry, LegRow, LockRow, SELECT_LEGS, Spend, State},
     calendar::Month,
     close::Close,
     prices::PriceVersion,
@@ -99,7 +99,8 @@ impl Audit {
                 break;
             }
         }
-        let head: Option<Head> = Sql::new("SELECT * FROM books").first(&mut *self.database).await?;
+        let head: Option<LockRow> =
+            Sql::new("SELECT * FROM books").first(&mut *self.database).await?;
         let head = head.ok_or(sqlx::Error::RowNotFound)?;
         self.require(head.last_entry == last, || {
             format!("the journal ends at {last}, not at {}", head.last_entry)

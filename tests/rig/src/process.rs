@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::Write,
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::atomic::{AtomicU32, Ordering},
@@ -94,12 +94,15 @@ pub(crate) fn signal(name: &str, ids: &str) -> anyhow::Result<bool> {
 
 /// A port below the range that the system hands to outgoing connections, so that none of those
 /// takes it before its server does.
+///
+/// It is tried by connecting. A listener would live on for a moment in any child that another test
+/// was just starting, and would then be taken for the server.
 pub fn free_port() -> u16 {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
     loop {
         let offset = std::process::id() % 40 * 500 + TAKEN.fetch_add(1, Ordering::Relaxed);
         let port = 12_000 + (offset % 20_000) as u16;
-        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+        if TcpStream::connect(("127.0.0.1", port)).is_err() {
             return port;
         }
     }

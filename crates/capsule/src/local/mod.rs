@@ -26,7 +26,7 @@ pub(crate) mod wording;
 use std::collections::HashMap;
 
 use self::{
-    language::Cues, offer::Offer, reader::Reader, standing::Standing, statement::Statement,
+    language::Cues, offer::Offer, reader::FactReader, standing::StandingFacts, statement::Statement,
 };
 use crate::{
     Awaiting, Contents, Entry, Evidence, Fact, Form, Kind, Score, Sentence, Source,
@@ -41,7 +41,7 @@ const TURNS: Cues =
     Cues::CHANGE.union(Cues::INSTEAD).union(Cues::RETRACT).union(Cues::PERMIT).union(Cues::WAIVE);
 
 pub(crate) fn findings(base: &Contents, source: &Source) -> Findings {
-    let mut reader = Reader::new(Standing::after(base));
+    let mut reader = FactReader::new(StandingFacts::after(base));
     for entry in &source.entries {
         match entry {
             Entry::Message(message) => reader.message(message),
@@ -96,7 +96,7 @@ pub(crate) fn undoes_one(earlier: &[&Fact]) -> impl Fn(&Fact) -> bool + use<> {
 
 /// Facts that stand without being picked, and replace as anything said does.
 pub(crate) fn given(base: &Contents, facts: impl Iterator<Item = Fact>) -> Findings {
-    let mut standing = Standing::after(base);
+    let mut standing = StandingFacts::after(base);
     for fact in facts {
         let statement = Statement::of(wording::unmarked(&fact.text));
         standing.add(fact, statement);

@@ -17,9 +17,9 @@ use serde_json::json;
 pub struct Refusal(pub StatusCode, pub String);
 
 /// A request's query, path and body, each of which a handler turns into a [`Refusal`] with `?`.
-pub type Asked<T> = Result<Query<T>, QueryRejection>;
-pub type Named<T> = Result<Path<T>, PathRejection>;
-pub type Sent<T> = Result<Json<T>, JsonRejection>;
+pub type QueryParameters<T> = Result<Query<T>, QueryRejection>;
+pub type PathParameters<T> = Result<Path<T>, PathRejection>;
+pub type JsonBody<T> = Result<Json<T>, JsonRejection>;
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {

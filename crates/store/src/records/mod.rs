@@ -95,7 +95,7 @@ table! {
 }
 
 /// What a record holds of a conversation. Checking, erasing and redacting all go by this.
-pub trait Holds: Send + Sync + Json {
+pub trait Holds: Send + Sync + ToJson {
     fn capsules(&mut self) -> &mut [Capsule] {
         &mut []
     }
@@ -117,11 +117,11 @@ pub trait Holds: Send + Sync + Json {
     fn add_to(&self, _erased: &mut ErasedText) {}
 }
 
-pub trait Json {
+pub trait ToJson {
     fn json(&self) -> String;
 }
 
-impl<T: Serialize> Json for T {
+impl<T: Serialize> ToJson for T {
     fn json(&self) -> String {
         json(self)
     }

@@ -34,14 +34,14 @@ pub(super) enum Connection {
 }
 
 /// Connects at the first use, and again after any loss, so Redis need not be up yet.
-pub(super) struct Link {
+pub(super) struct LazyConnection {
     server: Server,
     current: Live<OnceCell<Connection>>,
     /// Drives the connection, whichever thread first needs it.
     home: Handle,
 }
 
-impl Link {
+impl LazyConnection {
     pub fn new(config: &config::Redis) -> Result<Self, Invalid> {
         let (urls, pems) = (config.urls(), config.pems()?);
         let invalid = |fix| Invalid::new("redis.url", fix);

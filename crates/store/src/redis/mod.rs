@@ -11,7 +11,7 @@ use futures_util::future::try_join_all;
 use redis::{FromRedisValue, InfoDict, Pipeline, RedisError, Script, Value};
 use runtime::sql::{ms, now_ms};
 
-use self::connection::Link;
+use self::connection::LazyConnection;
 use crate::{Backend, Error, Life, Ranked, Write, json, parse};
 
 /// Scripts do not roll back, so this one decides first and writes last. Values stay opaque.
@@ -33,7 +33,7 @@ const WRITE_IF: &str = "
 const SCANNED_AT_ONCE: usize = 1000;
 
 pub struct Redis {
-    link: Link,
+    link: LazyConnection,
     write_if: Script,
     retention: Duration,
 }
@@ -50,7 +50,7 @@ pub struct RedisNode {
 impl Redis {
     /// It does not connect yet.
     pub fn new(config: &config::Redis, retention: Duration) -> Result<Self, Invalid> {
-        Ok(Self { link: Link::new(config)?, write_if: Script::new(WRITE_IF), retention })
+        Ok(Self { link: LazyConnection::new(config)?, write_if: Script::new(WRITE_IF), retention })
     }
 
     /// Each primary. It asks with `INFO`, since hosted servers often forbid `CONFIG`.

@@ -1,7 +1,7 @@
 //! The signs that a gateway carries a session which hooks report on too.
 
 use capsule::{Contents, Hasher};
-use store::{Branch, Error, GatewayTrace, Json, Note, NoteState, Record, Store};
+use store::{Branch, Error, GatewayTrace, Note, NoteState, Record, Store, ToJson};
 
 pub async fn gateway_trace(store: &Store, branch: &Branch) -> Result<GatewayTrace, Error> {
     let note = store.get(&Note::key(&branch.owner, Note::id(branch.binding))).await?;

@@ -11,7 +11,7 @@ use crate::Stage;
 const MAX_JOINED: usize = 64;
 
 #[derive(Clone, Default)]
-pub(super) struct Told {
+pub(super) struct ShownBase {
     /// What was forgotten or erased is still in it, until a boundary sifts it.
     pub base: Vec<Capsule>,
     /// How many of the things that the request shows came before the window. Without a base it is 0,
@@ -19,19 +19,19 @@ pub(super) struct Told {
     pub said_before: usize,
 }
 
-pub(super) fn pinned(request: &Inspected, pin: Option<&Pin>) -> Option<Told> {
+pub(super) fn pinned(request: &Inspected, pin: Option<&Pin>) -> Option<ShownBase> {
     let pin = pin.filter(|pin| !pin.base.is_empty())?;
-    Some(Told { base: pin.base.clone(), said_before: request.said_before_window(pin.covers) })
+    Some(ShownBase { base: pin.base.clone(), said_before: request.said_before_window(pin.covers) })
 }
 
 /// A block whose signature does not hold was edited, or signed with a secret that is lost. Its text
 /// is not trusted, but the owner's stored capsule that it names still stands.
-pub(super) async fn in_blocks(store: &Store, request: &Inspected) -> Told {
+pub(super) async fn in_blocks(store: &Store, request: &Inspected) -> ShownBase {
     let (owner, summaries) = (&request.owner, &request.reading.shown.summaries);
     let signed = signed_blocks(request);
     let summary =
         signed.as_ref().map(|(summary, _)| *summary).or(summaries.iter().find(|it| it.has_block));
-    let Some(summary) = summary else { return Told::default() };
+    let Some(summary) = summary else { return ShownBase::default() };
     let last_blocks: Vec<_> =
         summary.pieces.iter().take(MAX_JOINED).filter_map(|it| Block::last_in(it)).collect();
     let mut base = Vec::new();
@@ -46,7 +46,7 @@ pub(super) async fn in_blocks(store: &Store, request: &Inspected) -> Told {
     if base.is_empty() {
         base.extend(signed.iter().flat_map(|(_, blocks)| blocks).map(Block::read_back));
     }
-    Told { said_before: if base.is_empty() { 0 } else { summary.after }, base }
+    ShownBase { said_before: if base.is_empty() { 0 } else { summary.after }, base }
 }
 
 /// The newest summary with this branch's block or, in a fork, the one that it started with. A summary

@@ -85,6 +85,15 @@ impl Requests {
         self.reader.threads.expire();
     }
 
+    pub fn remembers_threads(&self) -> bool {
+        !self.reader.threads.is_empty()
+    }
+
+    /// Drops the text of erased branches from the threads that this replica remembers.
+    pub async fn drop_erased(&self) -> Result<(), Error> {
+        self.reader.threads.drop_erased().await
+    }
+
     /// Takes down which messages are the user's, whether or not the provider accepts the turn. A turn
     /// that is refused as too long is compacted next.
     pub fn vouch(self: &Arc<Self>, request: &Arc<Inspected>) {

@@ -13,7 +13,7 @@ use wire::Confirmed;
 
 use super::{
     Inspected,
-    base::{self, Told},
+    base::{self, ShownBase},
     seen::SeenMessages,
     threads::Threads,
 };
@@ -52,7 +52,7 @@ pub(super) struct WorkedOut {
     pub policy: Weak<Policy>,
     builder: SourceBuilder,
     /// What the blocks told, with the print of their summaries.
-    told: Option<(u64, Told)>,
+    told: Option<(u64, ShownBase)>,
     shown_bytes: usize,
 }
 
@@ -69,7 +69,7 @@ impl WindowReader {
         request: &Inspected,
         pin: Option<&Pin>,
         progress: &mut WorkedOut,
-    ) -> Told {
+    ) -> ShownBase {
         let print = request.reading.shown.summaries_print();
         match (base::pinned(request, pin), &progress.told) {
             (Some(told), _) => told,
@@ -88,7 +88,7 @@ impl WindowReader {
         progress: &mut WorkedOut,
     ) -> ShownWindow {
         let (shown, mut id) = (&request.reading.shown, request.reading.outline.window);
-        let (Told { mut base, said_before }, seen, earlier) = tokio::join!(
+        let (ShownBase { mut base, said_before }, seen, earlier) = tokio::join!(
             self.told(request, pin, progress),
             self.seen.confirm(request),
             self.threads.earlier(request)

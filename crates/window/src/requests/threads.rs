@@ -2,9 +2,13 @@
 //! reply and names the turn before it, so a request that goes back to an earlier reply leaves the
 //! later turns behind.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet, hash_map::Entry},
+    sync::Arc,
+    time::Duration,
+};
 
-use capsule::{BranchBinding, Capsule, Digest, Event, Hasher, Owner, Redactor};
+use capsule::{BranchBinding, Capsule, Contents, Digest, Event, Hasher, Owner, Redactor};
 use contracts::SaidHash;
 use moka::{policy::EvictionPolicy, sync::Cache};
 use runtime::server::compute;
@@ -12,7 +16,7 @@ use store::{Error, Link, Record, Store, ThreadOpening, ThreadTurn};
 use tokio::time::sleep;
 use wire::Recorded;
 
-use super::{Inspected, base::Told};
+use super::{Inspected, base::ShownBase};
 use crate::{SECOND_LOOK, Stage};
 
 /// No model's context holds more.
@@ -23,7 +27,7 @@ const TURN_BYTES: usize = 512;
 
 pub(super) struct Threads {
     store: Store,
-    /// Those that this replica saw are not redacted.
+    /// A turn that this replica saw is here at once, and is redacted a moment later.
     turns: Cache<(Owner, Digest), Arc<ThreadTurn>>,
 }
 
@@ -77,6 +81,32 @@ impl Threads {
         self.turns.run_pending_tasks();
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.turns.iter().next().is_none()
+    }
+
+    /// Takes the text out of each remembered turn whose branch was erased. The turn itself stays,
+    /// since later turns find their window through it.
+    pub async fn drop_erased(&self) -> Result<(), Error> {
+        let mut erasures = HashMap::new();
+        for (key, turn) in Vec::from_iter(&self.turns) {
+            let base = turn.opening.iter().flat_map(|opening| &opening.base);
+            let branches = base.map(|capsule| capsule.boundary().branch_binding).chain(turn.branch);
+            let mut cleaned = ThreadTurn::clone(&turn);
+            for branch in Vec::from_iter(branches) {
+                let erasure = match erasures.entry(branch) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(new) => *new.insert(self.store.erasure(&key.0, branch).await?),
+                };
+                remove_erased(&mut cleaned, branch, erasure);
+            }
+            if cleaned != *turn {
+                self.turns.insert(Arc::unwrap_or_clone(key), Arc::new(cleaned));
+            }
+        }
+        Ok(())
+    }
+
     /// The opaque summary that the reply with this id ended in, if this replica saw that.
     pub fn summary_in(&self, owner: &Owner, reply_id: &str) -> Option<Digest> {
         let turn = self.turns.get(&(owner.clone(), id_of(reply_id)))?;
@@ -104,7 +134,7 @@ impl Threads {
     pub async fn add(
         &self,
         request: &Arc<Inspected>,
-        told: Told,
+        told: ShownBase,
         reply: Recorded,
     ) -> Result<(), Error> {
         let (owner, thread) = (&request.owner, &request.reading.outline.thread);
@@ -131,6 +161,7 @@ impl Threads {
             let (before, redactor) = (before.cloned(), request.policy.redactor.clone());
             turn.branch = so_far.branch;
             turn = compute(move || redacted(turn, before, &redactor)).await;
+            self.turns.insert((owner.clone(), id), Arc::new(turn.clone()));
         }
         self.store.put(&[ThreadTurn::key(owner, id)], &turn).await
     }
@@ -209,7 +240,11 @@ fn summary_opening(summary: Digest) -> ThreadOpening {
     ThreadOpening { window: Some(summary), is_summary: true, ..ThreadOpening::default() }
 }
 
-fn turn_of(request: &Inspected, Told { base, said_before }: Told, reply: &Recorded) -> ThreadTurn {
+fn turn_of(
+    request: &Inspected,
+    ShownBase { base, said_before }: ShownBase,
+    reply: &Recorded,
+) -> ThreadTurn {
     let (reading, after) = (&request.reading, turn_before(request));
     let (mut hashes, mut events) = (Vec::new(), Vec::new());
     let opening = match reply.summary {
@@ -243,4 +278,49 @@ fn redacted(mut turn: ThreadTurn, mut before: Option<Event>, redactor: &Redactor
         *event = redactor.event(asked, event.clone().trimmed());
     }
     turn
+}
+
+/// Removes what `turn` has of `branch` from before the erasure with this number.
+fn remove_erased(turn: &mut ThreadTurn, branch: BranchBinding, erasure: u32) {
+    if turn.branch == Some(branch) && turn.erasure < erasure {
+        turn.events.clear();
+    }
+    for capsule in turn.opening.iter_mut().flat_map(|opening| &mut opening.base) {
+        if capsule.boundary().branch_binding == branch && capsule.erasure() < erasure {
+            *capsule = capsule.holding(Contents::default());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: Duration = Duration::from_hours(1);
+
+    #[tokio::test]
+    async fn an_erasure_takes_the_text_of_its_own_branch_out_of_memory() {
+        let folder = tempfile::tempdir().unwrap();
+        let pool = runtime::sql::sqlite(&folder.path().join("store.db")).await.unwrap();
+        let store = Store::new(store::Sqlite::open(pool, HOUR).await.unwrap());
+        let (threads, owner) = (Threads::new(store.clone(), 1 << 20, HOUR), Owner::local());
+        let remember = |reply: &str, branch: &str| {
+            let turn = ThreadTurn {
+                branch: Some(owner.bind(&[branch.into()])),
+                erasure: store::erasure_by_clock(),
+                events: vec![Event::Human("Never edit vendor/.".into())],
+                ..ThreadTurn::default()
+            };
+            threads.turns.insert((owner.clone(), id_of(reply)), Arc::new(turn));
+        };
+        remember("before", "erased");
+        remember("elsewhere", "kept");
+        store.erase_branch(&owner, owner.bind(&["erased".into()])).await.unwrap();
+        remember("after", "erased");
+
+        threads.drop_erased().await.unwrap();
+        let events = ["before", "elsewhere", "after"]
+            .map(|reply| threads.turns.get(&(owner.clone(), id_of(reply))).unwrap().events.len());
+        assert_eq!(events, [0, 1, 1]);
+    }
 }

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use capsule::{Allowance, Unit};
 
-use super::Signal;
+use super::CompactionSignal;
 use crate::rules;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
@@ -19,48 +19,48 @@ pub enum Agent {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum EventKind {
     Start,
     Prompt,
     Tool,
     Batch,
     Reply,
-    Compaction(Signal),
+    Compaction(CompactionSignal),
 }
 
 /// One of an agent's events.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Point {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: EventKind,
     /// What the hook answers reaches the model.
     pub injects: bool,
 }
 
-const fn injects(name: &'static str, kind: Kind) -> Point {
+const fn injects(name: &'static str, kind: EventKind) -> Point {
     Point { name, kind, injects: true }
 }
 
-const fn observes(name: &'static str, kind: Kind) -> Point {
+const fn observes(name: &'static str, kind: EventKind) -> Point {
     Point { name, kind, injects: false }
 }
 
-const START: Point = injects("SessionStart", Kind::Start);
-const PROMPT: Point = injects("UserPromptSubmit", Kind::Prompt);
-const TOOL: Point = injects("PostToolUse", Kind::Tool);
-const BATCH: Point = injects("PostToolBatch", Kind::Batch);
-const STOP: Point = observes("Stop", Kind::Reply);
-const COMPACTED: Point = observes("PostCompact", Kind::Compaction(Signal::After));
+const START: Point = injects("SessionStart", EventKind::Start);
+const PROMPT: Point = injects("UserPromptSubmit", EventKind::Prompt);
+const TOOL: Point = injects("PostToolUse", EventKind::Tool);
+const BATCH: Point = injects("PostToolBatch", EventKind::Batch);
+const STOP: Point = observes("Stop", EventKind::Reply);
+const COMPACTED: Point = observes("PostCompact", EventKind::Compaction(CompactionSignal::After));
 /// The plugins put the block in the summary.
 const SUMMARISED: Point = Point { injects: true, ..COMPACTED };
 const PLUGIN_START: Point = Point { injects: false, ..START };
 const PLUGIN_PROMPT: Point = Point { injects: false, ..PROMPT };
 
 const CURSOR: [Point; 4] = [
-    observes("beforeSubmitPrompt", Kind::Prompt),
-    injects("postToolUse", Kind::Tool),
-    observes("afterAgentResponse", Kind::Reply),
-    observes("preCompact", Kind::Compaction(Signal::Before)),
+    observes("beforeSubmitPrompt", EventKind::Prompt),
+    injects("postToolUse", EventKind::Tool),
+    observes("afterAgentResponse", EventKind::Reply),
+    observes("preCompact", EventKind::Compaction(CompactionSignal::Before)),
 ];
 
 impl Agent {

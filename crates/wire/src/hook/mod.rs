@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 pub use touches::Touch;
 
-use self::agents::{Kind, Point};
+use self::agents::{EventKind, Point};
 use crate::{
     dialect::{self, Dialect, ToolUse, Typed},
     json::{Json, Object},
@@ -56,7 +56,7 @@ pub enum Moment {
         /// No compaction came before the window.
         is_first: bool,
     },
-    Compaction(Signal),
+    Compaction(CompactionSignal),
     /// A prompt, tools or a reply.
     Activity,
 }
@@ -64,7 +64,7 @@ pub enum Moment {
 /// How a compaction is told. An agent may tell one in two ways.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Signal {
+pub enum CompactionSignal {
     /// The summary has yet to be asked for.
     Before,
     After,
@@ -106,10 +106,10 @@ impl Call {
             touched: Vec::new(),
         };
         match point.kind {
-            Kind::Start if payload.text("source") == "compact" => {
-                call.moment = Moment::Compaction(Signal::Restart);
+            EventKind::Start if payload.text("source") == "compact" => {
+                call.moment = Moment::Compaction(CompactionSignal::Restart);
             }
-            Kind::Start if payload.get("history").is_some() => {
+            EventKind::Start if payload.get("history").is_some() => {
                 call.moment = Moment::Rewind { is_first: payload.get("compact_summary").is_none() };
                 for past in payload.objects("history") {
                     call.prompted(&mut *dialect, &past);
@@ -117,15 +117,15 @@ impl Call {
                     call.said.extend(tool_events(&mut *dialect, &past));
                 }
             }
-            Kind::Start => call.moment = Moment::Start,
-            Kind::Compaction(signal) => {
+            EventKind::Start => call.moment = Moment::Start,
+            EventKind::Compaction(signal) => {
                 call.moment = Moment::Compaction(signal);
                 call.summary = payload.text("compact_summary");
             }
-            Kind::Prompt => call.prompted(&mut *dialect, &payload),
-            Kind::Reply => call.replied(&mut *dialect, &payload),
-            Kind::Tool => call.used(&mut *dialect, &payload),
-            Kind::Batch => {
+            EventKind::Prompt => call.prompted(&mut *dialect, &payload),
+            EventKind::Reply => call.replied(&mut *dialect, &payload),
+            EventKind::Tool => call.used(&mut *dialect, &payload),
+            EventKind::Batch => {
                 payload.objects("tool_calls").for_each(|it| call.used(&mut *dialect, &it))
             }
         }
@@ -167,7 +167,9 @@ impl Call {
     pub fn answer(&self, text: Option<&str>) -> String {
         let answer = match (self.agent, text) {
             (Agent::Cursor, Some(text)) => json!({ "additional_context": text }),
-            (Agent::Cursor, None) if self.point.kind == Kind::Prompt => json!({ "continue": true }),
+            (Agent::Cursor, None) if self.point.kind == EventKind::Prompt => {
+                json!({ "continue": true })
+            }
             (_, Some(text)) => {
                 json!({ "hookSpecificOutput": { "hookEventName": self.point.name, "additionalContext": text } })
             }

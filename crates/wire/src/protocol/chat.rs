@@ -37,7 +37,7 @@ impl Format for Chat {
     }
 
     fn last_text<'a>(&self, reply: &Object<'a>) -> Option<Json<'a>> {
-        reply.objects("choices").next()?.object("message").get("content")
+        first_choice(reply).object("message").get("content")
     }
 
     fn output<'a>(&self, reply: &Object<'a>) -> Vec<Part<'a>> {
@@ -49,7 +49,7 @@ impl Format for Chat {
     }
 
     fn signal<'a>(&self, event: &Object<'a>) -> (Signal, Option<Json<'a>>) {
-        let choice = event.objects("choices").next().unwrap_or_default();
+        let choice = first_choice(event);
         let signal =
             if choice.text("finish_reason").is_empty() { Signal::Delta } else { Signal::End };
         (signal, choice.object("delta").get("content"))

@@ -127,8 +127,10 @@ impl Format for Gemini {
     }
 }
 
+/// A stream of several candidates has each in chunks of its own.
 fn first_candidate<'a>(reply: &Object<'a>) -> Object<'a> {
-    reply.objects("candidates").next().unwrap_or_default()
+    let is_first = |candidate: &Object<'_>| candidate.count("index").unwrap_or(0) == 0;
+    reply.objects("candidates").find(is_first).unwrap_or_default()
 }
 
 /// A call is matched with its result by name, since ids are optional and change on a resume.

@@ -39,6 +39,12 @@ const CHAT: &str = r#"{"choices":[{"delta":{"content":"S"},"finish_reason":null}
 const CHAT_IN_ONE: &str =
     r#"{"choices":[{"delta":{"content":"S«+\"B\"»"},"finish_reason":"stop"}]}"#;
 
+const CHAT_OF_TWO_CHOICES: &str = r#"{"choices":[{"index":1,"delta":{"content":"Other"},"finish_reason":"stop"}]}
+{"choices":[{"index":1,"delta":{}},{"index":0,"delta":{"content":"S«+\"B\"»"},"finish_reason":"stop"}]}"#;
+
+const GEMINI_OF_TWO_CANDIDATES: &str = r#"{"candidates":[{"index":1,"content":{"parts":[{"text":"Other"}]},"finishReason":"STOP"}]}
+{"candidates":[{"index":0,"content":{"parts":[{"text":"S«+\"B\"»"}]},"finishReason":"STOP"}]}"#;
+
 const GEMINI: &str = r#"{"candidates":[{"content":{"parts":[{"text":"Hm","thought":true},{"text":"S"}]}}]}
 »data: {"candidates":[{"content":{"parts":[{"text":"+\"B\""}],"role":"model"},"index":0}]}
 {"candidates":[{"content":{"parts":[{"text":"","thoughtSignature":"x"}]},"finishReason":"STOP"}]}"#;
@@ -110,7 +116,9 @@ fn any_split_of_a_stream_gains_the_text_and_nothing_else() {
         (Protocol::Responses, RESPONSES, Verdict::Accepted),
         (Protocol::Chat, CHAT, Verdict::Accepted),
         (Protocol::Chat, CHAT_IN_ONE, Verdict::Accepted),
+        (Protocol::Chat, CHAT_OF_TWO_CHOICES, Verdict::Accepted),
         (Protocol::Gemini, GEMINI, Verdict::Accepted),
+        (Protocol::Gemini, GEMINI_OF_TWO_CANDIDATES, Verdict::Accepted),
         (Protocol::Gemini, GEMINI_IN_ENVELOPE, Verdict::Accepted),
         (Protocol::Anthropic, BROKEN_OFF, Verdict::Accepted),
         (Protocol::Anthropic, EMPTY, Verdict::Accepted),

@@ -16,7 +16,7 @@ use foldhash::quality::RandomState;
 
 pub use hearsay::{Confirmed, said_hash};
 pub use kept::quoted_by;
-pub(crate) use read::Reader;
+pub(crate) use read::HistoryReader;
 
 /// What a summary, a call or a thing said takes of memory, besides its text.
 const ITEM_BYTES: usize = 192;

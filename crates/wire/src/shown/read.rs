@@ -24,7 +24,7 @@ const MAX_QUOTING_BYTES: usize = 16 * 1024 * 1024;
 
 /// A window part of the way through its history.
 #[derive(Clone)]
-pub(crate) struct Reader {
+pub(crate) struct HistoryReader {
     dialect: Box<dyn Dialect>,
     shown: Shown,
     /// The name and input of each call that has no result yet, by its id.
@@ -35,7 +35,7 @@ pub(crate) struct Reader {
     is_early: bool,
 }
 
-impl Reader {
+impl HistoryReader {
     pub fn new(agent: Agent, transcript: &Transcript<'_>) -> Self {
         let (dialect, mut shown) = (dialect::of(agent), Shown::default());
         let summary = dialect.summary_in_system(transcript);

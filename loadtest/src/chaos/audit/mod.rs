@@ -89,7 +89,9 @@ impl Audit {
         {
             let is_pinned = matches!(story.manner, Manner::Opaque | Manner::Cuts);
             self.add("compactions", window.closed.is_some().into());
-            self.add("windows that could not be compacted", window.closed.is_none().into());
+            self.require(window.closed.is_some(), || {
+                format!("{} was never compacted", window.rule)
+            });
             self.add(
                 &format!("compactions: {:?}", story.manner).to_lowercase(),
                 window.closed.is_some().into(),

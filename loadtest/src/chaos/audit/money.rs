@@ -9,7 +9,10 @@ use anyhow::Context;
 
 use super::{Audit, Evidence};
 use crate::{
-    chaos::faults::{Harm, Part},
+    chaos::{
+        faults::{Fault, Harm, Part, described},
+        story::Manner,
+    },
     fleet,
 };
 
@@ -19,6 +22,8 @@ const PRICES: (u64, u64) = (150, 600);
 const IN_HAND: Duration = Duration::from_secs(3);
 /// The same from the end of a fault that has held the report up: in Redis, in NATS or in the worker.
 const AFTER_OUTAGE: Duration = Duration::from_secs(12);
+/// The longest that a gateway takes to write a link, once the summary has ended.
+const LINK_IN_HAND: Duration = Duration::from_millis(200);
 
 const LEGS: &str = "SELECT b_leg_id, call_id, calls.tenant, legs.outcome, coalesce(failure, ''),
         (legs.cost::numeric * 1e9)::bigint, count(journal.entry), coalesce(sum(journal.legs), 0),
@@ -98,9 +103,9 @@ impl Audit {
             // A window's own markers are the last in its prompt.
             if let Some(window) =
                 attempt.markers.last().filter(|_| leg.outcome == "winner" && !attempt.is_summary)
+                && calls_by_window.insert(window, leg.call).is_some()
             {
-                let twice = calls_by_window.insert(window, leg.call);
-                self.require(twice.is_none(), || format!("{window} won twice, as two calls"));
+                self.extracted_twice(window, evidence);
             }
         }
         for (id, leg) in legs {
@@ -112,6 +117,27 @@ impl Audit {
             });
         }
         Ok(())
+    }
+
+    /// A summary whose block is cut off leads back to its boundary only by a link, which is written after
+    /// the summary's end. If a fault takes the link, the next turn closes the window again from its note.
+    fn extracted_twice(&mut self, marker: &str, Evidence { sessions, faults, .. }: &Evidence<'_>) {
+        self.add("windows extracted in two calls, since a fault took their link", 1);
+        let pinned =
+            sessions.iter().filter(|it| matches!(it.manner, Manner::Cuts | Manner::Opaque));
+        let mut windows = pinned.flat_map(|story| &story.windows);
+        let window = windows.find(|window| window.rule == marker.trim_end_matches('x'));
+        let Some(compaction) = window.and_then(|window| window.requests.last()) else {
+            return self.require(false, || format!("{marker} won twice, and needs no link"));
+        };
+        let (from, to) = (compaction.started, compaction.ended + LINK_IN_HAND);
+        let takes_link = |fault: &Fault| {
+            fault.part == Part::Redis
+                || (fault.part, fault.index) == (Part::Gateway, compaction.gateway)
+        };
+        self.require(faults.iter().any(|it| takes_link(it) && it.overlaps(from, to)), || {
+            format!("{marker} won twice, as two calls, during {}", described(faults, from, to))
+        });
     }
 
     /// Each leg by its id, once the tables have been checked against each other.

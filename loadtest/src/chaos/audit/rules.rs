@@ -8,7 +8,7 @@ use std::{
 use super::{Audit, Evidence};
 use crate::chaos::{
     cluster::GATEWAYS,
-    faults::{Fault, Harm, Part},
+    faults::{Fault, Harm, Part, described},
     provider::Log,
     story::{Manner, Story, Window, markers},
 };
@@ -17,14 +17,16 @@ use crate::chaos::{
 const LOST: &str = "the store has nothing from before it";
 const UNSTORED: &str = "continuity failed";
 const UNAVAILABLE: &str = "goes without its pin";
+const OWN_COPY: &str = "from this replica's own copy";
 /// For Redis to load its file, once it listens again.
 const RECOVERY: Duration = Duration::from_secs(1);
 
-/// The traces of the requests for which a gateway counted a pin as lost or as unavailable, or a
-/// write as failed.
+/// The traces of the requests for which a gateway logged a pin as lost, unavailable or made from its
+/// own copy, or a write as failed.
 struct Counted {
     lost: HashSet<String>,
     unavailable: HashSet<String>,
+    own_copy: HashSet<String>,
     unstored: HashSet<String>,
 }
 
@@ -42,6 +44,7 @@ impl Audit {
         let counted = Counted {
             lost: traces(LOST),
             unavailable: traces(UNAVAILABLE),
+            own_copy: traces(OWN_COPY),
             unstored: traces(UNSTORED),
         };
         let mut in_metrics = cluster.lost_pins_of_the_dead;
@@ -130,12 +133,21 @@ impl Audit {
             self.require(!is_lost || store_failed, || {
                 format!("{} lost its pin while Redis was well", window.rule)
             });
+            // A gateway that was paused in its wait finds, when it wakes, that its time is up.
+            let store_seemed_down = store_failed
+                || met(|fault| (fault.part, fault.harm) == (Part::Gateway, Harm::Pause));
+            let has_own_copy =
+                window.requests.iter().any(|it| counted.own_copy.contains(&it.trace));
+            self.add("windows that a gateway pinned from its own copy", has_own_copy.into());
+            self.add(
+                "windows that a gateway pinned from its own copy: while Redis was well",
+                (has_own_copy && !store_failed).into(),
+            );
             let (mut pins, mut last) = (BTreeSet::new(), None);
             for request in window.requests.iter().filter(|request| request.failure.is_none()) {
                 let blocks = seen.blocks.get(&request.trace).map_or(&[][..], Vec::as_slice);
-                let is_unavailable = counted.unavailable.contains(&request.trace)
-                    && (store_failed
-                        || met(|fault| (fault.part, fault.harm) == (Part::Gateway, Harm::Pause)));
+                let is_unavailable =
+                    counted.unavailable.contains(&request.trace) && store_seemed_down;
                 self.require(blocks.len() <= 1, || {
                     format!("a request of {} had {} blocks", window.rule, blocks.len())
                 });
@@ -165,8 +177,9 @@ impl Audit {
             }
             self.add("pins lost: windows, as the provider saw them", is_lost.into());
             self.add("pins that changed within their window", (pins.len() > 1).into());
-            self.require(pins.len() <= 1 || store_failed, || {
-                format!("the pin of {} changed", window.rule)
+            self.require(pins.len() <= 1 || store_failed || has_own_copy && store_seemed_down, || {
+                let during = described(faults, compaction.started, end.ended);
+                format!("the pin of {} changed during {during}; from a gateway's own copy: {has_own_copy}", window.rule)
             });
             let is_unstored = store_failed && counted.unstored.contains(&compaction.trace);
             for pin in pins {

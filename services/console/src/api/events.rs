@@ -13,7 +13,7 @@ use axum::{
 };
 use capsule::BranchBinding;
 use runtime::{
-    admin::{Asked, Named},
+    admin::{PathParameters, QueryParameters},
     sql::now_ms,
 };
 use store::{ChatAt, Scope, Store};
@@ -40,8 +40,8 @@ static STREAMS: Semaphore = Semaphore::const_new(MAX_STREAMS);
 
 pub(super) async fn of_branch(
     desk: Desk,
-    branch: Named<String>,
-    query: Asked<Following>,
+    branch: PathParameters<String>,
+    query: QueryParameters<Following>,
     headers: HeaderMap,
 ) -> Result<Response, Fault> {
     let Following { after, seconds } = query?.0;
@@ -52,7 +52,7 @@ pub(super) async fn of_branch(
 
 pub(super) async fn of_all(
     desk: Desk,
-    query: Asked<FollowingAll>,
+    query: QueryParameters<FollowingAll>,
     headers: HeaderMap,
 ) -> Result<Response, Fault> {
     let FollowingAll { tenant, principal, seconds } = query?.0;

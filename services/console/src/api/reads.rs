@@ -3,7 +3,7 @@
 use axum::Json;
 use capsule::{FactId, Owner};
 use contracts::Page;
-use runtime::admin::{Asked, Named};
+use runtime::admin::{PathParameters, QueryParameters};
 
 use super::Answer;
 use crate::{
@@ -15,64 +15,77 @@ use crate::{
     },
 };
 
-pub(super) async fn branches(desk: Desk, query: Asked<Listing>) -> Answer<Page<BranchSummary>> {
+pub(super) async fn branches(
+    desk: Desk,
+    query: QueryParameters<Listing>,
+) -> Answer<Page<BranchSummary>> {
     desk.branches(query?.0).await.map(Json)
 }
 
-pub(super) async fn latest(desk: Desk, query: Asked<Whose>) -> Answer<BranchSummary> {
+pub(super) async fn latest(desk: Desk, query: QueryParameters<Whose>) -> Answer<BranchSummary> {
     desk.latest(query?.0).await.map(Json)
 }
 
-pub(super) async fn lifetime(desk: Desk, query: Asked<Whose>) -> Answer<Lifetime> {
+pub(super) async fn lifetime(desk: Desk, query: QueryParameters<Whose>) -> Answer<Lifetime> {
     desk.lifetime(query?.0).await.map(Json)
 }
 
-pub(super) async fn branch(desk: Desk, branch: Named<String>) -> Answer<BranchFacts> {
+pub(super) async fn branch(desk: Desk, branch: PathParameters<String>) -> Answer<BranchFacts> {
     Ok(Json(desk.branch_facts(desk.open_named(&branch?).await?).await))
 }
 
-pub(super) async fn timeline(desk: Desk, branch: Named<String>) -> Answer<Page<Revision>> {
+pub(super) async fn timeline(desk: Desk, branch: PathParameters<String>) -> Answer<Page<Revision>> {
     Ok(Json(Page { data: desk.open_named(&branch?).await?.timeline()?, next_cursor: None }))
 }
 
 pub(super) async fn capsule(
     desk: Desk,
-    branch: Named<String>,
-    query: Asked<AtRevision>,
+    branch: PathParameters<String>,
+    query: QueryParameters<AtRevision>,
 ) -> Answer<RevisionInFull> {
     let (revision, opened) = (query?.revision, desk.open_named(&branch?).await?);
     opened.in_full(revision.unwrap_or(opened.current)).map(Json)
 }
 
-pub(super) async fn diff(desk: Desk, branch: Named<String>, query: Asked<Between>) -> Answer<Diff> {
+pub(super) async fn diff(
+    desk: Desk,
+    branch: PathParameters<String>,
+    query: QueryParameters<Between>,
+) -> Answer<Diff> {
     let between = query?.0;
     desk.open_named(&branch?).await?.diff(between).map(Json)
 }
 
-pub(super) async fn replay(desk: Desk, branch: Named<String>) -> Answer<Replay> {
+pub(super) async fn replay(desk: Desk, branch: PathParameters<String>) -> Answer<Replay> {
     Ok(Json(desk.open_named(&branch?).await?.replay()))
 }
 
 pub(super) async fn export(
     desk: Desk,
-    branch: Named<String>,
-    query: Asked<AtRevision>,
+    branch: PathParameters<String>,
+    query: QueryParameters<AtRevision>,
 ) -> Answer<Bundle> {
     let revision = query?.revision;
     desk.open_named(&branch?).await?.export(revision).map(Json)
 }
 
-pub(super) async fn explain(desk: Desk, path: Named<(String, String)>) -> Answer<Explanation> {
+pub(super) async fn explain(
+    desk: Desk,
+    path: PathParameters<(String, String)>,
+) -> Answer<Explanation> {
     let (branch, fact) = path?.0;
     let fact = fact.parse().map(FactId).map_err(|_| Fault::missing("fact"))?;
     desk.explain(desk.open_named(&branch).await?, fact).await.map(Json)
 }
 
-pub(super) async fn chat(desk: Desk, branch: Named<String>) -> Answer<ChatFacts> {
+pub(super) async fn chat(desk: Desk, branch: PathParameters<String>) -> Answer<ChatFacts> {
     desk.chat_facts(&desk.chat(&branch?).await?).await.map(Json)
 }
 
-pub(super) async fn chat_of_session(desk: Desk, query: Asked<OfSession>) -> Answer<ChatFacts> {
+pub(super) async fn chat_of_session(
+    desk: Desk,
+    query: QueryParameters<OfSession>,
+) -> Answer<ChatFacts> {
     let OfSession { session, tenant, principal } = query?.0;
     if session.is_empty() {
         return Err(Fault::refused("session: must not be empty"));

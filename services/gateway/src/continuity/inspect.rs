@@ -12,7 +12,7 @@ use wire::{Endpoint, Insertion, Kind, Reading, Unread, Whole};
 
 use super::{
     Continuity,
-    chats::{Answered, Sent},
+    chats::{Answered, ChatRequest},
     pins::Found,
     release::Release,
     reply::Watch,
@@ -93,7 +93,7 @@ impl Watched {
                     let (this, read) = (self.clone(), request.clone());
                     let messages =
                         move || this.as_request(&body, is_whole).chat_messages(&read.reading);
-                    Sent { request, messages: Arc::new(messages) }
+                    ChatRequest { request, messages: Arc::new(messages) }
                 },
             );
             let recording = || Recording::new(protocol, quota, background.guard.clone());

@@ -19,12 +19,12 @@ use super::Failure;
 
 const MAX_IDLE: usize = 512;
 
-pub(super) type Reader = ReadHalf<Stream>;
-pub(super) type Writer = WriteHalf<Stream>;
+pub(super) type ReadSide = ReadHalf<Stream>;
+pub(super) type WriteSide = WriteHalf<Stream>;
 
 pub(super) struct Connection {
-    pub reader: Reader,
-    pub writer: Writer,
+    pub reader: ReadSide,
+    pub writer: WriteSide,
 }
 
 #[derive(PartialEq)]

@@ -34,7 +34,7 @@ use ureq_proto::{
 
 use super::{
     Failure,
-    pool::{Connection, Origin, Pool, Reader, Writer},
+    pool::{Connection, Origin, Pool, ReadSide, WriteSide},
 };
 
 /// A stream whose agent does not read holds one of these.
@@ -45,21 +45,21 @@ const CUT_OFF: &str = "connection closed before message completed";
 
 /// How the request stood when its reply began.
 pub(super) enum Upload {
-    Done(Writer, Origin),
+    Done(WriteSide, Origin),
     /// Its connection cannot be used again.
     Spent,
     /// It goes on, unless the reply is dropped or closes the connection.
-    Overtaken(AbortOnDropHandle<Result<Option<Writer>, Failure>>),
+    Overtaken(AbortOnDropHandle<Result<Option<WriteSide>, Failure>>),
 }
 
-pub(super) struct Answer {
+pub(super) struct ReplyStart {
     head: http::Response<()>,
     rest: RecvResponseResult,
     input: Input,
 }
 
 struct Input {
-    reader: Reader,
+    reader: ReadSide,
     unparsed: Vec<u8>,
 }
 
@@ -73,7 +73,7 @@ struct Unended {
     pool: Pool,
 }
 
-pub(super) async fn read_head(reader: Reader, method: Method) -> Result<Answer, Failure> {
+pub(super) async fn read_head(reader: ReadSide, method: Method) -> Result<ReplyStart, Failure> {
     let (mut parser, mut input) = (parser(&method)?, Input { reader, unparsed: Vec::new() });
     loop {
         let (used, head) = parser.try_response(&input.unparsed, false)?;
@@ -86,7 +86,7 @@ pub(super) async fn read_head(reader: Reader, method: Method) -> Result<Answer, 
                 head.extensions_mut().insert(reason);
             }
             input.consume(used);
-            return Ok(Answer { head, rest: parser.proceed().ok_or(CUT_OFF)?, input });
+            return Ok(ReplyStart { head, rest: parser.proceed().ok_or(CUT_OFF)?, input });
         }
         input.consume(used);
         if used == 0 && !poll_fn(|context| input.poll_more(context)).await? {
@@ -115,7 +115,7 @@ fn own_reason(raw: &[u8], head: &http::Response<()>) -> Option<ReasonPhrase> {
     if is_usual { None } else { reason.try_into().ok() }
 }
 
-impl Answer {
+impl ReplyStart {
     pub fn into_reply(self, upload: Upload, pool: &Pool) -> Response {
         let Self { mut head, rest, input } = self;
         if head.headers().contains_key(TRANSFER_ENCODING) {

@@ -13,7 +13,7 @@ use http::{
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::write_all_vectored;
 
-use super::{Failure, pool::Writer};
+use super::{Failure, pool::WriteSide};
 
 const MAX_PIECES_AT_ONCE: usize = 16;
 const USUAL_HEAD_BYTES: usize = 1000;
@@ -21,10 +21,10 @@ const WRONG_LENGTH: &str = "the request's body is not as long as its header says
 
 /// `None` if the provider stopped listening, in which case its reply may say why.
 pub(super) async fn write(
-    mut writer: Writer,
+    mut writer: WriteSide,
     mut head: Parts,
     body: Body,
-) -> Result<Option<Writer>, Failure> {
+) -> Result<Option<WriteSide>, Failure> {
     let mut owed_bytes = declare_length(&mut head, &body)?;
     let mut before = encode(head);
     let mut batches = body.into_data_stream().ready_chunks(MAX_PIECES_AT_ONCE);
@@ -87,7 +87,11 @@ fn encode(Parts { method, uri, headers, .. }: Parts) -> Vec<u8> {
     encoded
 }
 
-async fn write_out(writer: &mut Writer, before: &mut Vec<u8>, pieces: &[Bytes]) -> io::Result<()> {
+async fn write_out(
+    writer: &mut WriteSide,
+    before: &mut Vec<u8>,
+    pieces: &[Bytes],
+) -> io::Result<()> {
     let all = [&before[..]].into_iter().chain(pieces.iter().map(|piece| &piece[..]));
     let mut slices: Vec<_> = all.filter(|slice| !slice.is_empty()).map(IoSlice::new).collect();
     write_all_vectored(writer, &mut slices).await?;

@@ -45,7 +45,7 @@ impl Frame {
     }
 }
 
-pub(super) struct Reader<R> {
+pub(super) struct FrameReader<R> {
     from: R,
     quota: Quota,
     buffer: BytesMut,
@@ -63,7 +63,7 @@ struct Held {
     deadline: Instant,
 }
 
-impl<R: AsyncRead + Unpin> Reader<R> {
+impl<R: AsyncRead + Unpin> FrameReader<R> {
     pub fn new(from: R, quota: Quota) -> Self {
         Self { from, quota, buffer: BytesMut::new(), arriving: None, opcode: MORE, held: None }
     }
@@ -180,13 +180,13 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     }
 }
 
-pub(super) struct Writer<W> {
+pub(super) struct FrameWriter<W> {
     pub to: W,
     /// A client must mask what it sends, and a server must not.
     pub masks: bool,
 }
 
-impl<W: AsyncWrite + Unpin> Writer<W> {
+impl<W: AsyncWrite + Unpin> FrameWriter<W> {
     pub async fn send(&mut self, Frame { opcode, is_final, payload }: Frame) -> io::Result<()> {
         let mask = self.masks.then(getrandom::u32).transpose().map_err(io::Error::other)?;
         let (mut mask, mut out) = (mask.map(u32::to_ne_bytes), Vec::new());
@@ -233,7 +233,7 @@ mod tests {
             let (far, near) = duplex(rng.usize(1..PIECE_BYTES) + sent.len() / 500);
             let quota = Room::new(ROOM).quota(&Owner::local(), Rivals::None);
             let (mut writer, mut reader) =
-                (Writer { to: far, masks: rng.bool() }, Reader::new(near, quota));
+                (FrameWriter { to: far, masks: rng.bool() }, FrameReader::new(near, quota));
             let (first, second) = sent.split_at(rng.usize(..=sent.len()));
             let ping = OpCode::Control(Control::Ping);
             let write = async {

@@ -29,8 +29,8 @@ use crate::{
 const CLOSING: Duration = Duration::from_secs(5);
 const CLOSE: OpCode = OpCode::Control(Control::Close);
 
-type Reader = frames::Reader<ReadHalf<TokioIo<Upgraded>>>;
-type Writer = frames::Writer<WriteHalf<TokioIo<Upgraded>>>;
+type Reader = frames::FrameReader<ReadHalf<TokioIo<Upgraded>>>;
+type Writer = frames::FrameWriter<WriteHalf<TokioIo<Upgraded>>>;
 
 pub(crate) async fn relay(
     agent: OnUpgrade,

@@ -25,7 +25,7 @@ use self::{
 use crate::{
     Correction, Error, Export, Ledger, LegQuery, Month, Posted, Report, Resolution, Review,
     ReviewQuery, Selection, Statements,
-    budgets::Standing,
+    budgets::BudgetUse,
     close::Close,
     post::MAX_POSTED,
     prices::{PriceQuery, PriceVersion, WindowQuery},
@@ -64,7 +64,7 @@ pub fn routes() -> Vec<Route<Ledger>> {
             get "/v1/exports/{export}" => reads::export, exportJournal,
                 "The journal, or its FOCUS form", Path(Export), Query(Selection), Csv(String);
             get "/v1/budgets" => reads::budgets, listBudgets,
-                "What is spent against each budget", Query(BudgetQuery), Json(Page<Standing>);
+                "What is spent against each budget", Query(BudgetQuery), Json(Page<BudgetUse>);
         }
         "ledger" CLOSES {
             get "/v1/closes" => reads::closes, listCloses,

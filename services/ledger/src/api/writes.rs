@@ -9,7 +9,7 @@ use axum::{
 use capsule::Hex;
 use contracts::{Admit, DedupeKey};
 use runtime::{
-    admin::{Named, Sent, finish},
+    admin::{JsonBody, PathParameters, finish},
     telemetry::{self, SPANS, TRACEPARENT},
 };
 use schemars::JsonSchema;
@@ -35,7 +35,7 @@ struct SettledLeg {
 pub(super) async fn admit(
     ledger: State<Ledger>,
     headers: HeaderMap,
-    request: Sent<Admit>,
+    request: JsonBody<Admit>,
 ) -> Answer {
     let Json(request) = request?;
     let span = tracing::info_span!(target: SPANS, "admit", otel.kind = "server");
@@ -45,7 +45,7 @@ pub(super) async fn admit(
 }
 
 /// The body is one leg or a list of them.
-pub(super) async fn post_legs(ledger: State<Ledger>, body: Sent<Box<RawValue>>) -> Answer {
+pub(super) async fn post_legs(ledger: State<Ledger>, body: JsonBody<Box<RawValue>>) -> Answer {
     let body = body?;
     let legs = match body.get().starts_with('[') {
         true => Json::<Vec<Posted>>::from_bytes(body.get().as_bytes())?.0,
@@ -75,19 +75,27 @@ pub(super) async fn post_legs(ledger: State<Ledger>, body: Sent<Box<RawValue>>) 
         .into_response())
 }
 
-pub(super) async fn resolve(desk: Desk, id: Named<Hex<16>>, body: Sent<Resolution>) -> Answer {
+pub(super) async fn resolve(
+    desk: Desk,
+    id: PathParameters<Hex<16>>,
+    body: JsonBody<Resolution>,
+) -> Answer {
     let (Path(id), Json(resolution)) = (id?, body?);
     let change = async move { desk.ledger.resolve(id, &resolution, &desk.caller.name).await };
     Ok(Json(finish(change).await?).into_response())
 }
 
-pub(super) async fn correct(desk: Desk, leg: Named<DedupeKey>, body: Sent<Correction>) -> Answer {
+pub(super) async fn correct(
+    desk: Desk,
+    leg: PathParameters<DedupeKey>,
+    body: JsonBody<Correction>,
+) -> Answer {
     let (Path(leg), Json(correction)) = (leg?, body?);
     let change = async move { desk.ledger.correct(leg, &correction, &desk.caller.name).await };
     Ok(Json(finish(change).await?).into_response())
 }
 
-pub(super) async fn close(desk: Desk, month: Named<Month>) -> Answer {
+pub(super) async fn close(desk: Desk, month: PathParameters<Month>) -> Answer {
     let Path(month) = month?;
     let change = async move { desk.ledger.close(month, &desk.caller.name).await };
     Ok(Json(finish(change).await?).into_response())

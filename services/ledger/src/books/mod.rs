@@ -28,13 +28,13 @@ use crate::{
     Error, Ledger,
     calendar::{Month, booking_day},
     prices::PriceVersion,
-    review::Notes,
+    review::ReviewChanges,
     sql::{Dialect, Sql},
 };
 
 /// The row that is the lock.
 #[derive(Debug, Clone, Copy, Deserialize)]
-pub(crate) struct Head {
+pub(crate) struct LockRow {
     pub last_entry: i64,
     pub closed_through: Option<Month>,
 }
@@ -43,9 +43,9 @@ pub(crate) struct Books {
     pub database: Transaction<'static, Any>,
     pub dialect: Dialect,
     pub now: DateTime<Utc>,
-    pub head: Head,
+    pub head: LockRow,
     pub spend: Changes,
-    pub reviews: Notes,
+    pub reviews: ReviewChanges,
     /// The versions that it has read, by model.
     pub prices: BTreeMap<Label, Vec<PriceVersion>>,
     legs: BTreeMap<LegKey, LegRow>,
@@ -67,7 +67,7 @@ impl Ledger {
             now,
             head,
             spend: Changes::default(),
-            reviews: Notes::at(now),
+            reviews: ReviewChanges::at(now),
             prices: BTreeMap::new(),
             legs: BTreeMap::new(),
             opened: BTreeSet::new(),
@@ -76,7 +76,7 @@ impl Ledger {
         })
     }
 
-    pub(crate) async fn head(&self) -> Result<Head, Error> {
+    pub(crate) async fn head(&self) -> Result<LockRow, Error> {
         let head = Sql::new("SELECT * FROM books").first(&self.pool).await?;
         Ok(head.ok_or(sqlx::Error::RowNotFound)?)
     }

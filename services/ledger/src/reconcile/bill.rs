@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::{
     paging,
-    read::{Class, Figure, Measure, Part, Reading, Slot},
+    read::{Class, Figure, Measure, Part, ReadOptions, Slot},
 };
 use crate::{Error, Period, sql::word, table::printable};
 
@@ -63,7 +63,7 @@ impl Bill<'_> {
 /// With `period`, a page is not missed unless it would begin within that.
 pub(super) fn join<'a>(
     parts: &'a [Part],
-    reading: &Reading,
+    reading: &ReadOptions,
     period: Option<Period>,
 ) -> Result<Vec<Bill<'a>>, Error> {
     let mut kinds: BTreeSet<_> = parts
@@ -136,7 +136,7 @@ fn figures<'a>(parts: &[&'a Part], measure: Measure) -> Result<BTreeMap<&'a Slot
 }
 
 /// A key that matches nothing is more likely mistyped than unused.
-fn check_narrowing(parts: &[&Part], reading: &Reading, is_empty: bool) -> Result<(), Error> {
+fn check_narrowing(parts: &[&Part], reading: &ReadOptions, is_empty: bool) -> Result<(), Error> {
     let names_one = |part: &&Part| !part.figures.is_empty() || !part.others.is_empty();
     if let Some((file, why)) =
         parts.iter().find_map(|part| Some((&part.file, part.not_by.as_ref()?)))

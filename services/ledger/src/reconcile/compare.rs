@@ -11,7 +11,7 @@ use super::{
     bill::Bill,
     models::family,
     ours::{Ours, Spent, UnknownLeg},
-    read::{Class, Figure, Measure, Reading, half_of_place},
+    read::{Class, Figure, Measure, ReadOptions, half_of_place},
 };
 use crate::Period;
 
@@ -27,7 +27,7 @@ pub enum Status {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Line {
+pub struct ComparedLine {
     pub provider: String,
     pub measure: Measure,
     pub day: NaiveDate,
@@ -76,7 +76,7 @@ pub(super) struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub fn new(
         bill: &'a Bill<'a>,
-        reading: &Reading,
+        reading: &ReadOptions,
         ours: &'a Ours,
         accounts: &BTreeSet<Label>,
         period: Period,
@@ -159,7 +159,7 @@ impl<'a> Comparison<'a> {
         sides.is_estimated |= spent.is_estimated;
     }
 
-    pub fn lines(&self) -> Vec<Line> {
+    pub fn lines(&self) -> Vec<ComparedLine> {
         let said = self
             .sides
             .iter()
@@ -189,7 +189,7 @@ impl<'a> Comparison<'a> {
         lines.into_iter().map(|(.., line)| line).collect()
     }
 
-    fn line(&self, (group, class): &(Group, Class), sides: &Sides) -> Line {
+    fn line(&self, (group, class): &(Group, Class), sides: &Sides) -> ComparedLine {
         let (measure, difference) = (self.bill.measure, sides.gap());
         let least = if measure == Measure::Cost { self.bill.least_cost } else { Amount::ZERO };
         let status = match () {
@@ -204,7 +204,7 @@ impl<'a> Comparison<'a> {
         let rate = sides.rate.or(unknown.map(|leg| leg.price.rate(0, token_type).per_million()));
         let on_other_days = |class| self.rates.get(&(group.1.clone(), class)).copied();
         let rate = rate.or_else(|| on_other_days(*class).or(on_other_days(Class::All)));
-        Line {
+        ComparedLine {
             provider: self.bill.provider.into(),
             measure,
             day: group.0,
@@ -272,7 +272,7 @@ impl Sides {
     }
 }
 
-impl Line {
+impl ComparedLine {
     /// The provider has tokens that the ledger lacks, which an unknown leg may have used.
     pub(super) fn is_unbilled(&self) -> bool {
         self.status != Status::Match

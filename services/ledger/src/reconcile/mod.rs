@@ -12,9 +12,9 @@ mod result;
 use std::{collections::BTreeSet, str::FromStr};
 
 use capsule::Label;
-pub use compare::{Line, Status};
+pub use compare::{ComparedLine, Status};
 use contracts::Amount;
-pub use read::{DateOrder, DecimalMark, Map, Measure, Part, Reading};
+pub use read::{DateOrder, DecimalMark, Map, Measure, Part, ReadOptions};
 pub use result::{Reconciliation, Summary};
 
 use self::{compare::Comparison, ours::Ours};
@@ -60,7 +60,7 @@ impl Ledger {
     pub async fn reconcile(
         &self,
         parts: &[Part],
-        reading: &Reading,
+        reading: &ReadOptions,
         scope: &Scope,
     ) -> Result<Reconciliation, Error> {
         let asked = Period::asked(scope.month, scope.from, scope.to, self.now().date_naive())?;
@@ -83,7 +83,7 @@ impl Ledger {
                 found.notes.push(format!("{} has a header and no row.", bill.name()));
             }
             let takes_all = reading.keys.is_empty() && reading.projects.is_empty();
-            if takes_all && lines.iter().any(Line::is_unbilled) {
+            if takes_all && lines.iter().any(ComparedLine::is_unbilled) {
                 found.notes.extend(bill.mixed_owners());
             }
             let explaining: BTreeSet<_> =

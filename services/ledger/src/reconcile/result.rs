@@ -6,7 +6,7 @@ use capsule::Label;
 use contracts::Amount;
 use serde::Serialize;
 
-use super::{Line, Measure, Status, Tolerance, bill::Bill, ours::UnknownLeg};
+use super::{ComparedLine, Measure, Status, Tolerance, bill::Bill, ours::UnknownLeg};
 use crate::{
     Period,
     table::{Column, Document, Table, printable},
@@ -18,7 +18,7 @@ const FIGURES: &str = "in_ledger at_provider difference";
 pub struct Reconciliation {
     pub within_tolerance: bool,
     pub summaries: Vec<Summary>,
-    pub data: Vec<Line>,
+    pub data: Vec<ComparedLine>,
     /// Those that a line names.
     pub unknown_legs: Vec<UnknownLeg>,
     pub notes: Vec<String>,
@@ -48,7 +48,7 @@ impl Summary {
         bill: &Bill<'_>,
         accounts: BTreeSet<Label>,
         period: Period,
-        lines: &[Line],
+        lines: &[ComparedLine],
         tolerance: Tolerance,
     ) -> Self {
         let gaps: Vec<_> = lines.iter().filter(|line| line.status != Status::Match).collect();
@@ -100,7 +100,7 @@ impl Summary {
 }
 
 impl Reconciliation {
-    pub(super) fn add(&mut self, summary: Summary, lines: Vec<Line>) {
+    pub(super) fn add(&mut self, summary: Summary, lines: Vec<ComparedLine>) {
         self.summaries.push(summary);
         self.data.extend(lines);
         self.within_tolerance = self.summaries.iter().all(|summary| summary.within_tolerance);

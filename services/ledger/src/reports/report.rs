@@ -64,15 +64,14 @@ pub struct Report {
     pub currency: &'static str,
     #[schemars(with = "Vec<Dimension>")]
     pub by: Grouping,
-    pub data: Vec<Line>,
+    pub data: Vec<ReportLine>,
     pub total: Figures,
     #[serde(skip)]
     sight: Sight,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-#[schemars(rename = "ReportLine")]
-pub struct Line {
+pub struct ReportLine {
     /// A member for each name in `by`.
     #[serde(flatten)]
     #[schemars(with = "BTreeMap<String, Option<String>>")]
@@ -191,7 +190,7 @@ impl Ledger {
         }
         // A group whose entries have all been reversed has nothing to say.
         let lines = groups.into_iter().filter(|(_, figures)| *figures != Figures::default());
-        let data = lines.map(|(group, figures)| Line { group, figures }).collect();
+        let data = lines.map(|(group, figures)| ReportLine { group, figures }).collect();
         Ok(Report {
             period: view.period,
             closed: view.is_closed(),
@@ -241,7 +240,7 @@ impl Document for Report {
         let label = Group(
             self.by.0.iter().take(1).map(|first| (first.into(), Some("Total".into()))).collect(),
         );
-        table.push(&Line { group: label, figures: self.total.clone() });
+        table.push(&ReportLine { group: label, figures: self.total.clone() });
         title + &table.without_zeros(&always).text()
     }
 }

@@ -32,7 +32,7 @@ pub struct Statement {
     /// Until its month is closed, it may still change.
     pub closed: bool,
     pub currency: &'static str,
-    pub lines: Vec<Line>,
+    pub lines: Vec<StatementLine>,
     pub subtotal: Amount,
     pub rounding: Amount,
     /// The subtotal to the cent, half away from zero.
@@ -40,8 +40,7 @@ pub struct Statement {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-#[schemars(rename = "StatementLine")]
-pub struct Line {
+pub struct StatementLine {
     #[serde(flatten)]
     item: Item,
     #[serde(flatten)]
@@ -132,7 +131,7 @@ impl Ledger {
                 month,
                 closed: view.is_closed(),
                 currency: "USD",
-                lines: items.map(|(item, figures)| Line { item, figures }).collect(),
+                lines: items.map(|(item, figures)| StatementLine { item, figures }).collect(),
                 subtotal,
                 rounding: subtotal.round(CENTS) - subtotal,
                 total: format!("{:.2}", subtotal.round(CENTS)),

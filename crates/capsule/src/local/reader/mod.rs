@@ -7,7 +7,7 @@ use super::{
     language::{Text, Word},
     offer::Offer,
     pick, scorer,
-    standing::Standing,
+    standing::StandingFacts,
     statement::Statement,
 };
 use crate::{Evidence, Fact, FactId, Kind, Message, Score};
@@ -16,8 +16,8 @@ use crate::{Evidence, Fact, FactId, Kind, Message, Score};
 const MAX_OPENING_SENTENCES: usize = 2;
 const MAX_MESSAGES_ON_A_LIST: usize = 3;
 
-pub(super) struct Reader<'a> {
-    pub standing: Standing,
+pub(super) struct FactReader<'a> {
+    pub standing: StandingFacts,
     /// What the sentence before became, which "scratch that" would withdraw.
     last: Option<(FactId, Kind)>,
     /// The last list of options, with the facts of the user's pick from it.
@@ -26,8 +26,8 @@ pub(super) struct Reader<'a> {
     unasked: usize,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(standing: Standing) -> Self {
+impl<'a> FactReader<'a> {
+    pub fn new(standing: StandingFacts) -> Self {
         Self { standing, last: None, chosen: None, unasked: 0 }
     }
 

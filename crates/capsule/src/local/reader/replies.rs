@@ -1,7 +1,7 @@
 //! Carries a reply with the assistant's words that it refers to. It says what the user chose or
 //! agreed to only where that is certain.
 
-use super::Reader;
+use super::FactReader;
 use crate::{
     Evidence, FactId, Kind, Origin, Position, Score,
     local::{
@@ -24,7 +24,7 @@ const BENEFIT_OF_THE_DOUBT: f32 = 2.5;
 /// What the user settled in answer to the assistant.
 const SETTLED: f32 = 2.0;
 
-impl<'a> Reader<'a> {
+impl<'a> FactReader<'a> {
     /// The reply to a question that the agent asked through a tool.
     pub fn answer(&mut self, position: Position, question: &str, answer: &str) {
         let is_verdict = reply::verdict(&Text::of(answer), None).is_some();

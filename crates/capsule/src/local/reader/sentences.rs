@@ -1,6 +1,6 @@
 //! Puts a sentence in its place, with its reason and what it points at.
 
-use super::Reader;
+use super::FactReader;
 use crate::{
     Evidence, Fact, FactId, Kind, Origin,
     local::{
@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-impl Reader<'_> {
+impl FactReader<'_> {
     pub(super) fn doubtful(&mut self, sentence: &Scored<'_>) {
         if sentence.place() > Place::LeftOut {
             let (origin, text) = match sentence.form.may_be_pasted {

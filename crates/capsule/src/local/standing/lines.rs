@@ -14,7 +14,7 @@ const MAX_LOOKBACK: usize = 256;
 /// Of one sentence, only so many claims can replace anything.
 const MAX_CLAIMS: usize = 6;
 
-pub(super) struct Line {
+pub(super) struct StandingLine {
     pub id: FactId,
     pub kind: Kind,
     pub text: String,
@@ -35,32 +35,33 @@ pub(super) type Hit = (Bearing, usize, usize);
 
 /// Oldest first.
 #[derive(Default)]
-pub(super) struct Lines(pub Vec<Line>);
+pub(super) struct StandingLines(pub Vec<StandingLine>);
 
-impl Line {
+impl StandingLine {
     pub fn explain(&mut self, reason: &str) {
         self.terms = self.terms.iter().chain(Text::of(reason).terms()).collect();
     }
 }
 
-impl Lines {
+impl StandingLines {
     pub fn enter(&mut self, fact: &Fact, Statement { claims, terms, .. }: Statement) {
         let (id, kind, text, whole) = (fact.id, fact.kind, fact.text.clone(), claims.len());
         let serial = self.0.last().map_or(0, |last| last.serial) + whole.max(1);
         let signature = claims.iter().fold(0, |bits, claim| bits | claim.signature());
         let score =
             fact.score.unwrap_or(if kind.is_firm() { Score::CERTAIN } else { Score::of(0.0) });
-        let mut line = Line { id, kind, text, score, terms, claims, whole, serial, signature };
+        let mut line =
+            StandingLine { id, kind, text, score, terms, claims, whole, serial, signature };
         fact.rationale.iter().for_each(|reason| line.explain(reason));
         self.0.push(line);
     }
 
     /// Removes those of the recent lines that `goes` is true of.
-    pub fn remove(&mut self, goes: impl Fn(&Line) -> bool) -> Vec<Line> {
+    pub fn remove(&mut self, goes: impl Fn(&StandingLine) -> bool) -> Vec<StandingLine> {
         self.0.extract_if(self.first_recent().., |line| goes(line)).collect()
     }
 
-    pub fn recent(&self) -> &[Line] {
+    pub fn recent(&self) -> &[StandingLine] {
         &self.0[self.first_recent()..]
     }
 
@@ -75,7 +76,7 @@ impl Lines {
         statement.claims.iter().take(MAX_CLAIMS).map(move |new| {
             let mask = if statement.change >= Change::Marked { u128::MAX } else { new.signature() };
             let is_related =
-                |line: &Line| line.signature & mask != 0 && line.kind != Kind::OpenQuestion;
+                |line: &StandingLine| line.signature & mask != 0 && line.kind != Kind::OpenQuestion;
             let mut found = Vec::new();
             for (at, line) in (first..).zip(&self.0[first..]).filter(|(_, line)| is_related(line)) {
                 let hit = |(index, old)| Some((bearing(statement, new, old)?, at, index));

@@ -5,7 +5,7 @@ mod lines;
 
 use std::collections::HashSet;
 
-use self::lines::{Hit, Line, Lines};
+use self::lines::{Hit, StandingLine, StandingLines};
 use super::{
     language::{Cues, Text},
     replace::Bearing,
@@ -15,9 +15,9 @@ use super::{
 use crate::{Contents, Fact, FactId, Kind, Position, Score, merge::Findings};
 
 #[derive(Default)]
-pub(super) struct Standing {
-    firm: Lines,
-    said: Lines,
+pub(super) struct StandingFacts {
+    firm: StandingLines,
+    said: StandingLines,
     /// The firm facts that stand, however old.
     firm_ids: HashSet<FactId>,
     /// Those of `said` that ask the agent to wait.
@@ -25,7 +25,7 @@ pub(super) struct Standing {
     pub findings: Findings,
 }
 
-impl Standing {
+impl StandingFacts {
     /// A capsule does not record which part of a fact was replaced, so that is worked out again.
     pub fn after(base: &Contents) -> Self {
         let mut standing = Self::default();
@@ -67,7 +67,7 @@ impl Standing {
 
     /// The best score among the lines that the statement may change.
     pub fn changed_by(&self, statement: &Statement) -> Option<Score> {
-        let best = |lines: &Lines| {
+        let best = |lines: &StandingLines| {
             let hits = lines.bearings(statement).flatten();
             hits.filter(|hit| hit.0 != Bearing::Repeats).map(|(_, at, _)| lines.0[at].score).max()
         };
@@ -75,7 +75,7 @@ impl Standing {
         let sets = |claims: &[Claim]| claims.iter().any(|claim| !claim.settings.is_empty());
         let turns = statement.change > Change::Hinted
             || statement.cues.intersects(Cues::PERMIT | Cues::WAIVE);
-        let is_about = |line: &&Line| {
+        let is_about = |line: &&StandingLine| {
             let all = line.terms.len();
             let enough = all.clamp(1, 2).max(all.div_ceil(3));
             (turns || sets(&line.claims))
@@ -207,14 +207,14 @@ impl Standing {
     }
 
     /// "Actually 8080 is taken, make it 9090" is about the one line that sets 8080.
-    fn named_by_its_number(&self, statement: &Statement) -> Option<&Line> {
+    fn named_by_its_number(&self, statement: &Statement) -> Option<&StandingLine> {
         let numbers = |claims: &[Claim]| -> Vec<_> {
             let settings = claims.iter().flat_map(|claim| &claim.settings);
             settings.filter(|it| matches!(it.slot, Slot::Number(_))).map(|it| it.value).collect()
         };
         let new =
             numbers(&statement.claims).pop().filter(|_| statement.change >= Change::Marked)?;
-        let is_named = |line: &&Line| matches!(numbers(&line.claims)[..], [old] if old != new && statement.terms.has(old));
+        let is_named = |line: &&StandingLine| matches!(numbers(&line.claims)[..], [old] if old != new && statement.terms.has(old));
         let mut named = self.firm.recent().iter().chain(self.said.recent()).filter(is_named);
         named.next().filter(|line| line.whole == 1 && named.next().is_none())
     }
@@ -225,7 +225,7 @@ impl Standing {
         let is_kept = |value| {
             statement.claims.iter().flat_map(|new| &new.settings).any(|new| new.value == value)
         };
-        let echoes = |line: &&Line| {
+        let echoes = |line: &&StandingLine| {
             let mut replaced =
                 settings().filter(|old| !is_kept(old.value) && !old.subject.is_empty());
             // One that asks for something else as well must stay.
@@ -252,7 +252,7 @@ impl Standing {
 
 /// Whether only the corrected line says what the correction is about: "make it 10" after "keep the
 /// timeout at 30s for the payment call".
-fn has_subject_alone(old: &Line, (bearing, _, claim): Hit, new: &Statement) -> bool {
+fn has_subject_alone(old: &StandingLine, (bearing, _, claim): Hit, new: &Statement) -> bool {
     let is_unnamed = |setting: &Setting| {
         matches!(setting.slot, Slot::Number(_)) && !setting.subject.is_within(&new.terms)
     };

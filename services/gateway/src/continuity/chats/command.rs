@@ -8,13 +8,13 @@ use tokio::time::timeout;
 use window::Stage;
 use wire::{OwnReply, Recorded};
 
-use super::{Answered, Managed, Sent, kept};
+use super::{Answered, ChatRequest, Managed, kept};
 
 /// Once the store has shown that it answers. Each step has a shorter limit of its own.
 const WAIT_FOR_TASK: Duration = Duration::from_secs(30);
 
 /// `None` if the store is down, so that it goes to the provider as any other send would.
-pub(super) async fn obey(managed: &Managed, sent: &Sent) -> Option<Answered> {
+pub(super) async fn obey(managed: &Managed, sent: &ChatRequest) -> Option<Answered> {
     super::in_time(managed.at.load()).await?;
 
     let (own, request) = (managed.clone(), sent.clone());
@@ -46,7 +46,7 @@ pub(super) async fn obey(managed: &Managed, sent: &Sent) -> Option<Answered> {
 
 type Asked = Option<Result<(), NotAsked>>;
 
-async fn ask(managed: &Managed, sent: Sent) -> Result<(Chat, Asked), store::Error> {
+async fn ask(managed: &Managed, sent: ChatRequest) -> Result<(Chat, Asked), store::Error> {
     let pin = managed.chats.pins.find(&sent.request).await.chosen().map(|it| it.pin.clone());
     let kept = kept::conversation(managed, sent, pin, Recorded::default()).await?;
     let kept = kept.and_then(|kept| kept.0.has_human().then_some(kept).ok_or(Unkept::Nothing));

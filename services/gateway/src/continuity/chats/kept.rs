@@ -10,30 +10,30 @@ use store::{Note, Pin, Record};
 use window::{Inspected, SECOND_LOOK};
 use wire::{ChatMessages, Recorded};
 
-use super::{Managed, Sent};
+use super::{ChatRequest, Managed};
 
 /// A conversation, and how long it is to be kept.
-pub(super) type Kept = Result<(Conversation, Duration), Unkept>;
+pub(super) type KeptConversation = Result<(Conversation, Duration), Unkept>;
 
-pub(super) fn for_store(kept: &Kept) -> Option<(&Conversation, Duration)> {
+pub(super) fn for_store(kept: &KeptConversation) -> Option<(&Conversation, Duration)> {
     kept.as_ref().ok().map(|(conversation, keep)| (conversation, *keep))
 }
 
-pub(super) fn for_chat(kept: &Kept) -> Result<Duration, Unkept> {
+pub(super) fn for_chat(kept: &KeptConversation) -> Result<Duration, Unkept> {
     kept.as_ref().map(|(_, keep)| *keep).map_err(|why| *why)
 }
 
 /// Nothing is kept of a chat that may not be compacted.
 pub(super) async fn conversation(
     managed: &Managed,
-    sent: Sent,
+    sent: ChatRequest,
     pin: Option<Arc<Pin>>,
     mut reply: Recorded,
-) -> Result<Kept, store::Error> {
+) -> Result<KeptConversation, store::Error> {
     let Some(keep) = managed.terms().map(|terms| terms.keep) else {
         return Ok(Err(Unkept::Nothing));
     };
-    let Sent { request, messages: read } = sent;
+    let ChatRequest { request, messages: read } = sent;
     let (mut base, mut not_humans) =
         managed.chats.requests.base_of_chat(&request, pin.as_deref()).await;
     let Some(ChatMessages { mut messages, stray }) = compute(move || read()).await else {

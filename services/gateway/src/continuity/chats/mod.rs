@@ -41,7 +41,7 @@ pub(super) struct Chats {
 
 /// A chat's request that was read.
 #[derive(Clone)]
-pub(super) struct Sent {
+pub(super) struct ChatRequest {
     pub request: Arc<Inspected>,
     /// Reads its body once more, whole.
     pub messages: Arc<dyn Fn() -> Option<ChatMessages> + Send + Sync>,
@@ -65,7 +65,7 @@ impl Chats {
         self: &Arc<Self>,
         caller: &Caller,
         settings: &Live<Settings>,
-        sent: Option<Sent>,
+        sent: Option<ChatRequest>,
         recording: impl FnOnce() -> Recording,
     ) -> Result<Option<Box<ChatSend>>, Answered> {
         let Some(managed) = self.chat_of(caller, sent.as_ref()) else { return Ok(None) };
@@ -107,7 +107,7 @@ impl Chats {
         decide.await
     }
 
-    fn chat_of(self: &Arc<Self>, caller: &Caller, sent: Option<&Sent>) -> Option<Managed> {
+    fn chat_of(self: &Arc<Self>, caller: &Caller, sent: Option<&ChatRequest>) -> Option<Managed> {
         let reading = sent.map(|sent| &sent.request.reading);
         let is_chat = caller.declared.chat && !reading.is_some_and(|it| it.is_known_agent());
         let session = caller.declared.session.as_ref().filter(|_| is_chat)?;

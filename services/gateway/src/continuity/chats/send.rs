@@ -16,7 +16,7 @@ use tracing::{Instrument, Span};
 use window::Stage;
 use wire::Recorded;
 
-use super::{Managed, Sent, kept};
+use super::{ChatRequest, Managed, kept};
 use crate::{
     body,
     continuity::{
@@ -34,7 +34,7 @@ runtime::metrics! {
 pub(in crate::continuity) struct ChatSend {
     pub(super) id: SendId,
     managed: Managed,
-    sent: Option<Sent>,
+    sent: Option<ChatRequest>,
     pub pin: Option<Arc<Pin>>,
     pub(super) context_tokens: Option<u32>,
     /// The chat has gone on in another branch, which will lack this turn.
@@ -47,7 +47,7 @@ pub(in crate::continuity) struct ChatSend {
 }
 
 impl ChatSend {
-    pub(super) fn new(managed: Managed, sent: Option<Sent>, recording: Recording) -> Self {
+    pub(super) fn new(managed: Managed, sent: Option<ChatRequest>, recording: Recording) -> Self {
         let (id, pin, context_tokens) = (getrandom::u32().unwrap_or_default(), None, None);
         Self {
             id,

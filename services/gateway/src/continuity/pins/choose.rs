@@ -1,7 +1,9 @@
 //! Decides a window's pin: what it carries, and where it goes.
 
-use std::sync::Arc;
-use std::{sync::Weak, time::Duration};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use capsule::{Budget, Capsule, Contents};
 use store::{Error, HookWindow, Pin, Record};
@@ -11,7 +13,7 @@ use wire::{Outline, SeamKind};
 
 use super::{Pins, SeenCompaction, Slot, origin::Origin, patience, pin_id};
 use crate::{
-    continuity::backends::log_carried,
+    continuity::backends::{Work, log_carried, span},
     metrics::{BOUNDARIES, PINS},
 };
 
@@ -154,6 +156,10 @@ pub(super) fn by_itself(request: &Inspected, copies: &[Arc<SeenCompaction>]) -> 
         Pin { base: copies.iter().map(|seen| seen.capsule.clone()).collect(), ..Pin::default() };
     let (pin, outcome) = with_block(pin, request, request.policy.budget_for(context));
     count(outcome);
+    tracing::info!(
+        parent: &span(request, Work::Pin),
+        "pinned a window from this replica's own copy, since the store did not give its pin in time"
+    );
     placed(pin, &request.reading.outline)
 }
 

@@ -1,5 +1,6 @@
-//! Stops inserting a pin whose branch was erased, on whichever replica that was asked for. No turn
-//! waits for this: a replica that remembers a pin or a compaction watches the store's count of erasures.
+//! Drops an erased branch's text from this replica's pins, compactions and threads, on whichever replica
+//! the erasure was asked for. No turn waits for this: a replica that remembers any of those watches the
+//! store's count of erasures.
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,7 +20,8 @@ impl Pins {
         let mut checked = [None; 2];
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            if self.carried().next().is_none() && self.copies.iter().next().is_none() {
+            let has_pins = self.carried().next().is_some() || self.copies.iter().next().is_some();
+            if !has_pins && !self.requests.remembers_threads() {
                 continue;
             }
             let Ok(count) = self.backends.store.erasures().await else { continue };
@@ -50,9 +52,10 @@ impl Pins {
             if store.is_erased(&key.0, &pin.base).await? {
                 self.known.insert(Arc::unwrap_or_clone(key), Known::pin(choose::emptied(&pin)));
             }
-            Ok(())
+            Ok::<_, Error>(())
         });
         copies.buffer_unordered(AT_ONCE).try_collect::<()>().await?;
-        pins.buffer_unordered(AT_ONCE).try_collect().await
+        pins.buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+        self.requests.drop_erased().await
     }
 }

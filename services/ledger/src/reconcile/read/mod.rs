@@ -26,7 +26,7 @@ use crate::{Error, Period};
 
 /// How to read reports, and which of their rows.
 #[derive(Debug, Default)]
-pub struct Reading {
+pub struct ReadOptions {
     pub map: Map,
     /// Ids or names.
     pub keys: Vec<String>,
@@ -115,7 +115,7 @@ impl Part {
     }
 }
 
-impl Reading {
+impl ReadOptions {
     pub fn read(&self, file: &str, text: &str) -> Result<Vec<Part>, Error> {
         let parts = self.parts(text).map_err(|why| Error::refused(format!("{file}: {why}")))?;
         Ok(parts.into_iter().map(|part| Part { file: file.into(), ..part }).collect())

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    Part, Reading, dates,
+    Part, ReadOptions, dates,
     map::PROVIDERS,
     rows,
     sheet::{MAX_ROW_BYTES, MAX_ROWS, Sheet, too_many_rows},
@@ -62,7 +62,7 @@ impl Bucket<'_> {
 }
 
 /// One page, several in a row, or a list of them.
-pub(super) fn read(text: &str, reading: &Reading) -> Result<Vec<Part>, String> {
+pub(super) fn read(text: &str, reading: &ReadOptions) -> Result<Vec<Part>, String> {
     if text.bytes().filter(|byte| *byte == b'{').count() > MAX_ROWS {
         return Err(too_many_rows());
     }
@@ -79,7 +79,7 @@ pub(super) fn read(text: &str, reading: &Reading) -> Result<Vec<Part>, String> {
     pages.iter().map(|page| part(page, reading)).collect()
 }
 
-fn part(Written { data, has_more }: &Written<'_>, reading: &Reading) -> Result<Part, String> {
+fn part(Written { data, has_more }: &Written<'_>, reading: &ReadOptions) -> Result<Part, String> {
     let is_blank = data.iter().all(|bucket| bucket.results.is_empty());
     let part = if is_blank { blank(data) } else { rows::read(&sheet(data)?, reading)? };
     Ok(Part { has_more: *has_more == Some(true), span: span(data), ..part })

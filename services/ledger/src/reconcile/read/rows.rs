@@ -5,7 +5,7 @@ use contracts::{Amount, TokenType};
 use csv::StringRecord;
 
 use super::{
-    Class, DateOrder, DecimalMark, Figure, Layout, Measure, Part, Reading, Slot, dates,
+    Class, DateOrder, DecimalMark, Figure, Layout, Measure, Part, ReadOptions, Slot, dates,
     map::{COUNTS, Field, plain},
     numbers::{self, Unit},
     sheet::Sheet,
@@ -26,7 +26,7 @@ struct Reader<'a> {
     part: Part,
 }
 
-pub(super) fn read(sheet: &Sheet<'_>, reading: &Reading) -> Result<Part, String> {
+pub(super) fn read(sheet: &Sheet<'_>, reading: &ReadOptions) -> Result<Part, String> {
     let all = |field| sheet.rows.iter().filter_map(move |(_, row)| sheet.cell(row, field));
     let is_by = |field| all(field).next().is_some();
     let counts = COUNTS.map(|(field, _)| field).into_iter().chain([Field::Tokens]);
@@ -87,7 +87,7 @@ pub(super) fn read(sheet: &Sheet<'_>, reading: &Reading) -> Result<Part, String>
 
 /// With what to say if the sheet cannot be narrowed as asked, and would bring in others' spending.
 fn filters(
-    reading: &Reading,
+    reading: &ReadOptions,
     is_by: impl Fn(Field) -> bool,
 ) -> (Vec<(Field, &[String])>, Option<String>) {
     let wants_default =
