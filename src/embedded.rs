@@ -16,7 +16,7 @@ use ledger::{
 use queue::Queue;
 use runtime::{owner, server::Tasks};
 
-use crate::{data_dir::DataDir, fleet, services::Services};
+use crate::{connections, data_dir::DataDir, services::Services};
 
 pub struct Running {
     /// Where its owner's agents connect.
@@ -28,7 +28,7 @@ pub struct Running {
 }
 
 pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
-    if fleet::is_named_in(config) {
+    if connections::has_any(config) {
         tracing::warn!("`up` keeps everything in SQLite, and ignores nats, redis and ledger");
     }
     let data_dir = DataDir::open(config)?;

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
-use config::{Config, Invalid, Secret};
-use extractor::{HttpLedger, Worker};
-use ledger::Ledger;
-use queue::Queue;
-use runtime::{client, owner, server::Tasks, sql};
-use store::Store;
+use config::Config;
+use extractor::Worker;
+use runtime::{owner, server::Tasks, sql};
 
-use crate::{data_dir::DataDir, services::Services};
+use crate::{
+    connections::{checked, connect, ledger_client, open_ledger, postgres_url, queue, store},
+    data_dir::DataDir,
+    services::Services,
+};
 
 const PAUSE_FOR_POSTGRES: Duration = Duration::from_millis(500);
 
@@ -73,11 +73,6 @@ pub async fn ledger(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> 
     Ok(services)
 }
 
-/// Whether it has the URL of any of a fleet's servers.
-pub fn is_named_in(config: &Config) -> bool {
-    config.nats.url.is_some() || config.redis.url.is_some() || config.ledger.database_url.is_some()
-}
-
 /// A fleet has no `data_dir`, unless its owner needs a token from there to get in.
 fn services(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> {
     let needs_token = config.tenants.is_empty() && !owner::is_recognised();
@@ -87,40 +82,4 @@ fn services(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> {
 
 fn is_outage(error: &anyhow::Error) -> bool {
     error.chain().filter_map(|cause| cause.downcast_ref()).any(sql::is_outage)
-}
-
-pub fn postgres_url(url: &Secret) -> Result<&str, Invalid> {
-    let url = url.reveal();
-    let is_ours = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
-    let fix = "write a URL such as \"postgres://USER@HOST/carryover\"";
-    is_ours.then_some(url).ok_or_else(|| Invalid::new("ledger.database_url", fix))
-}
-
-pub async fn connect(url: &Secret) -> anyhow::Result<sql::AnyPool> {
-    sql::postgres(postgres_url(url)?).await.context(
-        "cannot connect to ledger.database_url; check that PostgreSQL is running and has that database",
-    )
-}
-
-pub async fn open_ledger(pool: sql::AnyPool, config: &Config) -> anyhow::Result<Ledger> {
-    Ledger::open(pool, config)
-        .await
-        .context("cannot create or upgrade the ledger's tables; its role must own the database")
-}
-
-pub fn ledger_client(config: &Config) -> HttpLedger {
-    let (url, api_key) = (checked(&config.ledger.url).clone(), config.ledger.api_key.clone());
-    HttpLedger { client: client::new(), url, api_key }
-}
-
-pub fn store(config: &Config) -> Result<Store, Invalid> {
-    store::Redis::new(&config.redis, config.continuity.retention.0).map(Store::new)
-}
-
-pub fn queue(config: &Config) -> Result<Queue, Invalid> {
-    queue::Nats::new(&config.nats).map(Queue::new)
-}
-
-fn checked<T>(key: &Option<T>) -> &T {
-    key.as_ref().expect("Config::check requires this key of this command")
 }

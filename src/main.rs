@@ -2,12 +2,14 @@
 
 mod agent_settings;
 mod branches;
+mod connections;
 mod data_dir;
 mod demo;
 mod doctor;
 mod embedded;
 mod eval;
 mod export;
+mod failure;
 mod finance;
 mod fleet;
 mod hook;
@@ -27,18 +29,15 @@ use std::{
 use anyhow::Context;
 use capsule::Label;
 use clap::{CommandFactory, Parser, Subcommand};
-use config::{Command, Config, Invalid};
+use config::{Command, Config};
 use futures_util::future::OptionFuture;
 use runtime::{
-    admin::Refusal,
     server::{Tasks, allow_many_files, stop_signal},
     telemetry,
 };
 use tracing::Level;
 
 use crate::reload::WatchedFile;
-
-const MIN_SECRET_BYTES: usize = 16;
 
 /// Carries a coding agent's decisions, constraints and plan across every compaction.
 #[derive(Parser)]
@@ -135,24 +134,7 @@ fn main() -> ExitCode {
         hook::answer(agent, arguments.config.as_deref());
         return ExitCode::SUCCESS;
     }
-    match act(arguments) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.is::<Invalid>() => {
-            eprintln!("carryover: bad configuration: {error}");
-            ExitCode::from(2)
-        }
-        Err(error) => {
-            let lines: Vec<_> = terminal::causes(&error).lines().map(terminal::inert).collect();
-            eprintln!("carryover: {}", lines.join("\n"));
-            let is_refused = |Refusal(status, _): &Refusal| status.is_client_error();
-            match error.downcast_ref::<ledger::Error>() {
-                Some(error) if error.is_callers() => ExitCode::from(2),
-                _ if error.downcast_ref().is_some_and(is_refused) => ExitCode::from(2),
-                _ if error.is::<finance::Finding>() => ExitCode::from(3),
-                _ => ExitCode::FAILURE,
-            }
-        }
-    }
+    act(arguments).map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
 }
 
 #[tokio::main]
@@ -204,7 +186,7 @@ async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyho
     };
     let config = config.checked_for(command)?;
     let traces = telemetry::init_service(command.into(), &config.telemetry)?;
-    if config.secret.as_ref().is_some_and(|secret| secret.reveal().len() < MIN_SECRET_BYTES) {
+    if config.secret.as_ref().is_some_and(config::Secret::is_short_enough_to_guess) {
         tracing::warn!("`secret` is short enough to guess; use `openssl rand -hex 32`");
     }
     allow_many_files();

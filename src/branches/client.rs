@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use store::Store;
 
-use crate::{data_dir::DataDir, finance, fleet};
+use crate::{connections, data_dir::DataDir, failure::refused, finance};
 
 /// Erasing a tenant reads every record.
 const PATIENCE: Duration = Duration::from_mins(15);
@@ -47,8 +47,9 @@ impl Client {
         let is_fleet = config.redis.url.is_some();
         let (store, queue, kept_secret) = match is_fleet {
             true => {
-                let queue = (needs == Needs::Tasks).then(|| fleet::queue(config).ok()).flatten();
-                (fleet::store(config)?, queue, None)
+                let queue =
+                    (needs == Needs::Tasks).then(|| connections::queue(config).ok()).flatten();
+                (connections::store(config)?, queue, None)
             }
             false => embedded(config, needs).await?,
         };
@@ -129,11 +130,6 @@ async fn embedded(
         }
         _ => (store, None, None),
     })
-}
-
-/// What was asked for is at fault.
-pub fn refused(why: String) -> Refusal {
-    Refusal(StatusCode::BAD_REQUEST, why)
 }
 
 pub fn is_missing(error: &anyhow::Error) -> bool {

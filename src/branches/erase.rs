@@ -12,10 +12,10 @@ use serde_json::json;
 use super::{
     Pick,
     arguments::Whose,
-    client::{self, Client, refused},
+    client::{self, Client},
     names, text,
 };
-use crate::{data_dir::DataDir, hook::Waiting, terminal};
+use crate::{data_dir::DataDir, failure::refused, hook::Waiting, terminal};
 
 /// Also says what was erased.
 pub async fn run(

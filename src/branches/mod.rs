@@ -8,8 +8,6 @@ mod erase;
 mod names;
 mod text;
 
-pub use client::refused;
-
 use std::path::Path;
 
 use anyhow::ensure;
@@ -25,8 +23,8 @@ use self::{
     client::{Client, Needs},
 };
 use crate::{
-    finance::{self, Finding},
-    terminal,
+    failure::{Finding, refused},
+    finance, terminal,
 };
 
 pub use arguments::{Action, Pick, Whose};

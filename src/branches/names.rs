@@ -8,9 +8,10 @@ use runtime::admin::{Refusal, with_query};
 
 use super::{
     Pick,
-    client::{Client, is_missing, refused},
+    client::{Client, is_missing},
     text,
 };
+use crate::failure::refused;
 
 const MIN_DIGITS: usize = 4;
 const MAX_LISTED: usize = 10;

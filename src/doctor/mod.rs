@@ -13,7 +13,7 @@ use gateway::Gateway;
 use runtime::{client, server::allow_many_files, sql};
 
 use self::servers::Checked;
-use crate::{MIN_SECRET_BYTES, data_dir::DataDir, fleet, terminal};
+use crate::{connections, data_dir::DataDir, terminal};
 
 /// Two for each of 5,000 streams, and some to spare.
 const MIN_FILES: u64 = 10_240;
@@ -80,7 +80,7 @@ pub async fn run(config: Config, service: Option<Command>) -> anyhow::Result<()>
 
 /// The services that this configuration seems to be for.
 fn commands_for(config: &Config) -> Vec<Command> {
-    if !fleet::is_named_in(config) {
+    if !connections::has_any(config) {
         return vec![Command::Up];
     }
     let extracts = config.extractor.enabled;
@@ -127,7 +127,7 @@ fn configuration(config: &Config, command: Command) -> Check {
 
 async fn gateway_host(config: &Config, is_embedded: bool) -> Lines {
     let mut lines = Lines::new();
-    if config.secret.as_ref().is_some_and(|secret| secret.reveal().len() < MIN_SECRET_BYTES) {
+    if config.secret.as_ref().is_some_and(config::Secret::is_short_enough_to_guess) {
         let fix = "set it to the output of `openssl rand -hex 32`, and move the old one to previous_secrets";
         lines.push(("secret".into(), Check::doubtful("short enough to guess", fix)));
     }

@@ -4,6 +4,7 @@ use std::{
     error::Error,
     io::{self, ErrorKind},
     iter::successors,
+    sync::Arc,
     time::Duration,
 };
 
@@ -14,7 +15,7 @@ use runtime::{client::Failure, sql};
 use store::{Backend, Write};
 
 use super::Check;
-use crate::fleet;
+use crate::connections;
 
 const TIMEOUT: Duration = Duration::from_secs(12);
 const REDIS_RIGHTS: &str =
@@ -145,7 +146,7 @@ pub(super) async fn nats(config: &Config) -> Checked {
 
 pub(super) async fn postgres(config: &Config) -> Checked {
     let Some(url) = &config.ledger.database_url else { return Ok(Vec::new()) };
-    let url = fleet::postgres_url(url)?;
+    let url = connections::postgres_url(url)?;
     let described = match sql::postgres_outage(url).await {
         Some(sql::Error::Database(error)) if error.code().as_deref() == Some(NO_SUCH_DATABASE) => {
             return Err(Check::faulty(error, "create it, owned by the ledger's role"));
@@ -174,7 +175,7 @@ pub(super) async fn ledger(config: &Config) -> Checked {
     let (Some(_), Some(first)) = (&config.ledger.url, routes.first()) else {
         return Ok(Vec::new());
     };
-    let ledger = fleet::ledger_client(config);
+    let ledger = connections::ledger_client(config);
     if let Err(cause) = in_time(ledger.lists(&first.model)).await {
         let fix = match cause.downcast_ref() {
             Some(NotAdmitted::Refused(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _)) => {
@@ -225,6 +226,9 @@ enum Obstacle {
 impl Obstacle {
     fn behind(failure: &(dyn Error + 'static)) -> Self {
         let of_one = |error: &(dyn Error + 'static)| {
+            // The Redis client gives its causes in an `Arc`.
+            let error =
+                error.downcast_ref::<Arc<dyn Error + Send + Sync>>().map_or(error, |it| &**it);
             let is_denied = error.downcast_ref().is_some_and(store::Error::is_denied)
                 || error.downcast_ref().is_some_and(queue::Error::is_denied)
                 || error.downcast_ref().is_some_and(sql::is_denied);

@@ -8,7 +8,8 @@ use ledger::{
     table::{Column, List},
 };
 
-use super::{Finding, Output};
+use super::Output;
+use crate::failure::Finding;
 use crate::terminal;
 
 #[derive(Subcommand)]

@@ -21,7 +21,7 @@ use ledger::{
 use runtime::sql;
 use strum::VariantNames;
 
-use crate::{data_dir::DataDir, fleet, terminal};
+use crate::{connections, data_dir::DataDir, terminal};
 
 pub use books::Action as BooksAction;
 pub use reports::{Entries, export};
@@ -70,11 +70,6 @@ pub enum Action {
     Books(BooksAction),
 }
 
-/// The command did its work, and what it found needs a person.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Finding(pub &'static str);
-
 pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
     let creates = matches!(&action, Action::Prices(action) if action.adds());
     let ledger = &open(config, creates).await?;
@@ -99,7 +94,7 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
 
 pub async fn open(config: &Config, creates: bool) -> anyhow::Result<Ledger> {
     if let Some(url) = &config.ledger.database_url {
-        return fleet::open_ledger(fleet::connect(url).await?, config).await;
+        return connections::open_ledger(connections::connect(url).await?, config).await;
     }
     let data_dir = if creates { DataDir::open(config)? } else { DataDir::locate(config)? };
     let file = data_dir.database();

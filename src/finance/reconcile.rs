@@ -9,7 +9,8 @@ use ledger::{
     table::{Format, printable},
 };
 
-use super::{Finding, Output, When, in_file, read_file};
+use super::{Output, When, in_file, read_file};
+use crate::failure::Finding;
 
 #[derive(clap::Args)]
 #[command(after_help = "The default period is the days that the files cover. \

@@ -16,7 +16,7 @@ use store::Store;
 use window::{Closer, Reports};
 
 use super::{outbox::StoreTimedOut, record};
-use crate::{data_dir::DataDir, fleet};
+use crate::{connections, data_dir::DataDir};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 /// A window may have to be read, and its job waited for.
@@ -87,8 +87,8 @@ async fn directly(
         anyhow::Ok(Reports { closer, keys: &keys, config }.take(report).await?)
     };
     if config.redis.url.is_some() {
-        let queue = extracts.then(|| fleet::queue(config)).transpose()?;
-        return take(&fleet::store(config)?, queue, None).await;
+        let queue = extracts.then(|| connections::queue(config)).transpose()?;
+        return take(&connections::store(config)?, queue, None).await;
     }
     // Two sessions that start at once would both create the tables.
     let turn = private::file(&record::folder(data_dir).join("lock"))?;

@@ -8,7 +8,7 @@ use scoped::{Detail, Match, Rule, Specificity};
 
 use super::{Touched, paths::Root};
 use crate::{
-    branches::refused,
+    failure::refused,
     terminal::{self, inert},
 };
 

@@ -11,7 +11,7 @@ use super::{
     paths::{self, Root},
     project::{Project, describe},
 };
-use crate::{finance::Finding, terminal};
+use crate::{failure::Finding, terminal};
 
 const MAX_FILES: usize = 1_000_000;
 

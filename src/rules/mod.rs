@@ -13,7 +13,7 @@ use config::Config;
 use scoped::FOLDER;
 use wire::hook::Agent;
 
-use crate::branches::refused;
+use crate::failure::refused;
 
 pub use touched::Touched;
 

@@ -36,8 +36,14 @@ pub(super) fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Sock
 pub struct Secret(String);
 
 impl Secret {
+    const MIN_BYTES: usize = 16;
+
     pub fn new(text: String) -> Self {
         Self(text)
+    }
+
+    pub fn is_short_enough_to_guess(&self) -> bool {
+        self.0.len() < Self::MIN_BYTES
     }
 
     pub fn reveal(&self) -> &str {
