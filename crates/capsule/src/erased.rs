@@ -6,8 +6,8 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Capsule, Digest, Entry, Hasher, Hex, PlanEvent, Source, Version, event::step_texts,
-    redact::REDACTED,
+    Capsule, Digest, Entry, Event, Hasher, Hex, PlanEvent, Redactor, Source, Version,
+    event::step_texts, redact::REDACTED,
 };
 
 /// More than a model's context holds.
@@ -94,7 +94,25 @@ impl ErasedText {
 
     /// The assistant's reply to an erased message goes too, since it may repeat it.
     pub fn remove_from(&self, source: &mut Source) {
+        self.remove_found(source, &mut self.finder(&self.said));
+    }
+
+    /// The same for a window that is still a list of redacted events.
+    pub fn remove_from_events(&self, events: &mut Vec<Event>) {
         let (mut is_erased, mut follows_erased) = (self.finder(&self.said), false);
+        events.retain_mut(|event| {
+            if !matches!(event, Event::Assistant(_)) {
+                let whole = Source::new(0, vec![event.clone()], &Redactor::default());
+                let mut left = whole.clone();
+                self.remove_found(&mut left, &mut is_erased);
+                follows_erased = left != whole && !keep_only(&left, &whole, event);
+            }
+            !follows_erased
+        });
+    }
+
+    fn remove_found(&self, source: &mut Source, is_erased: &mut impl FnMut(&str) -> bool) {
+        let mut follows_erased = false;
         let steps: HashSet<_> = self.steps.iter().collect();
         let is_erased_step = |text: &str| {
             steps.contains(&print(self.salt, text)) || !steps.is_empty() && text.contains(REDACTED)
@@ -125,6 +143,25 @@ impl ErasedText {
     }
 }
 
+/// Cuts out of `event` each sentence of `whole` that `left` lacks, and says whether that worked and
+/// left anything. The rest stays as it was typed, since its markup tells a paste from the user's words.
+fn keep_only(left: &Source, whole: &Source, event: &mut Event) -> bool {
+    match (event, left.entries.first()) {
+        (Event::Human(text), Some(_)) => {
+            let mut kept = left.sentences().peekable();
+            whole.sentences().filter(|it| kept.next_if_eq(it).is_none()).all(|gone| {
+                let found = text.find(&gone.text);
+                found.inspect(|at| text.replace_range(*at..at + gone.text.len(), "")).is_some()
+            })
+        }
+        (Event::Plan(plan), Some(Entry::Plan { event, .. })) => {
+            plan.clone_from(event);
+            true
+        }
+        _ => false,
+    }
+}
+
 fn add(prints: &mut Vec<Hex<4>>, salt: Digest, text: &str) {
     if prints.len() < MAX_PRINTS {
         prints.push(print(salt, text));
@@ -138,7 +175,7 @@ fn print(salt: Digest, text: &str) -> Hex<4> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Event, PlanState, Redactor, StepStatus};
+    use crate::{PlanState, StepStatus};
 
     /// A line that starts with "plan:" is a plan's steps, between commas.
     fn source(lines: &[&str], pattern: &str) -> Source {
@@ -150,6 +187,24 @@ mod tests {
             None => Event::Human((*line).into()),
         };
         Source::new(0, lines.iter().map(event).collect(), &Redactor(vec![pattern.parse().unwrap()]))
+    }
+
+    #[test]
+    fn a_list_of_events_loses_each_erased_sentence_once_and_nothing_else() {
+        let mut erased = ErasedText::new(1, Digest(Hex([0; _])), None, &[]);
+        erased.add_source(source(&["Never push. Use tabs."], "nothing"));
+        for (typed, expected) in [
+            (&["Never push. Use tabs.", "Always lint."][..], &["Always lint."][..]),
+            (&["Never push. Use tabs.", "Never push."], &["Never push."]),
+            (&["Never push. Use tabs.", "Never share [redacted]."], &["Never share [redacted]."]),
+            (&["Use tabs. Always lint."], &[" Always lint."]),
+        ] {
+            let humans =
+                |texts: &[&str]| Vec::from_iter(texts.iter().map(|it| Event::Human((*it).into())));
+            let mut events = humans(typed);
+            erased.remove_from_events(&mut events);
+            assert_eq!(events, humans(expected));
+        }
     }
 
     #[test]

@@ -13,7 +13,9 @@ pub struct Thread {
     pub after: Option<String>,
     /// That id is a conversation's, so the next request will name it again.
     is_conversation: bool,
-    /// The provider will hold this turn, and a later request is likely to go on from it.
+    /// The provider will hold this turn.
+    pub is_held: bool,
+    /// A later request is also likely to go on from it.
     pub goes_on: bool,
     /// The hash of `after`, as pins are stored with it.
     pub(crate) mark: Option<Mark>,
@@ -26,20 +28,20 @@ impl Thread {
 
     /// `has_reply` says that the history holds a message of the assistant's.
     pub(crate) fn of(request: &Request<'_>, body: &Object<'_>, has_reply: bool) -> Self {
-        let (reply, conversation, opens) = match request.endpoint.protocol {
+        let (reply, conversation, is_held, opens) = match request.endpoint.protocol {
             _ if request.is_whole => return Self::default(),
-            Protocol::Anthropic => (
-                body.object("thread").get("previous_message_id"),
-                None,
-                body.get("thread").is_some(),
-            ),
-            // Responses are stored by default, but a client that resends replies never names one.
+            Protocol::Anthropic => {
+                let is_held = body.get("thread").is_some();
+                (body.object("thread").get("previous_message_id"), None, is_held, is_held)
+            }
+            // Responses are stored by default, but a client that resends replies seldom names one.
             Protocol::Responses => {
-                let is_stored = body.get("store").is_none_or(|store| store.raw() != "false");
+                let is_held = body.get("store").is_none_or(|store| store.raw() != "false");
                 (
                     body.get("previous_response_id"),
                     body.get("conversation"),
-                    is_stored && !has_reply,
+                    is_held,
+                    is_held && !has_reply,
                 )
             }
             Protocol::Chat | Protocol::Gemini => return Self::default(),
@@ -50,6 +52,7 @@ impl Thread {
                 id.object().map_or(id.text(), |it| Some(it.text("id"))).unwrap_or_default()
             }),
             is_conversation: reply.is_none() && conversation.is_some(),
+            is_held: is_held || after.is_some(),
             goes_on: opens || after.is_some(),
             mark: after.map(|id| Mark(Hasher::new("carryover/previous/1").part(id.raw()).finish())),
         }

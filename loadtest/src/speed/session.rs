@@ -100,7 +100,10 @@ impl Session {
             Agent::OpenCode => (chat("You are opencode.", same), String::new()),
             Agent::QwenCode => (chat("You are Qwen Code.", same), String::new()),
             Agent::Pinned => (
-                format!("\"instructions\":{},\"input\":[", json!(system("You are Codex.", same))),
+                format!(
+                    "\"store\":false,\"instructions\":{},\"input\":[",
+                    json!(system("You are Codex.", same))
+                ),
                 String::new(),
             ),
         };

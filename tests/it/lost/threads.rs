@@ -54,6 +54,61 @@ impl Thread {
             }
         }
     }
+
+    /// Takes a turn through the first gateway of a fleet, and waits for this many more stored turns.
+    async fn say_until_stored(&mut self, scene: &Scene, text: &str, turns: usize) {
+        let before = stored_turns(scene).await.len();
+        self.say(scene, 0, text).await;
+        let is_stored = async || (stored_turns(scene).await.len() >= before + turns).then_some(());
+        rig::eventually("the turn in the store", is_stored).await.unwrap();
+    }
+}
+
+/// The JSON of each turn that holds something said.
+async fn stored_turns(scene: &Scene) -> Vec<String> {
+    let mut turns = Vec::new();
+    for key in scene.redis::<Vec<String>>(&["KEYS", "*:thread:*"]).await {
+        turns.extend(scene.redis::<Option<String>>(&["HGET", &key, "value"]).await);
+    }
+    turns.retain(|turn| !turn.contains(r#""hashes":[]"#));
+    turns
+}
+
+async fn erase_the_only_branch(scene: &Scene) {
+    let is_listed = async || scene.json(&["branches"])["data"][0]["id"].as_str().map(str::to_owned);
+    let branch = rig::eventually("the branch", is_listed).await.unwrap();
+    scene.json(&["erase", &branch, "--yes"]);
+}
+
+#[tokio::test]
+async fn a_thread_that_opens_with_a_restored_history_keeps_it_on_any_replica() {
+    let mut scene = Scene::new(Kind::Fleet, WAITS).await;
+    scene.stage.deployment.add("gateway").unwrap();
+    let mut thread = Thread::new(ChainedBy::Response, false);
+    thread.session.user(RULE).assistant("Noted.");
+    thread.say(&scene, 0, LINT).await;
+    thread.say_until_stored(&scene, NEW_PORT, 2).await;
+    thread.session.typed.clear();
+    scene.compact_opaquely(3, &mut thread.session, 0).await;
+    thread.session.fields = json!({ "model": "scripted" });
+    assert_has(
+        &scene.turn_at(3, thread.session.user("Go on.")).await,
+        &[RULE, LINT, NEW_PORT],
+        &[],
+    );
+}
+
+#[tokio::test]
+async fn a_thread_that_is_opened_again_brings_nothing_erased_back() {
+    let scene = Scene::new(Kind::Fleet, WAITS).await;
+    Thread::new(ChainedBy::Message, true).say_until_stored(&scene, RULE, 1).await;
+    erase_the_only_branch(&scene).await;
+    let mut resumed = Thread::new(ChainedBy::Message, true);
+    resumed.session.user(RULE).assistant("Done.");
+    resumed.say_until_stored(&scene, LINT, 1).await;
+    resumed.say_until_stored(&scene, TABS, 1).await;
+    assert!(!stored_turns(&scene).await.concat().contains("vendor"));
+    assert_has(&scene.compact(&mut resumed.session).await, &[LINT, TABS], &[RULE]);
 }
 
 #[tokio::test]
@@ -64,8 +119,9 @@ async fn every_turn_counts_on_any_replica_apart_from_one_that_was_rewound() {
         for is_named in [true, false] {
             println!("{chained:?}, named: {is_named}");
             let mut thread = Thread::new(chained, is_named);
-            thread.say(&scene, 0, &format!("{RULE} {OLD_PORT}")).await;
-            thread.say(&scene, 0, LINT).await;
+            // A conversation's turns are in the order of their writes, and this provider answers at once.
+            thread.say_until_stored(&scene, &format!("{RULE} {OLD_PORT}"), 1).await;
+            thread.say_until_stored(&scene, LINT, 1).await;
             if !matches!(chained, ChainedBy::Conversation) {
                 thread.clone().say(&scene, 0, TABS).await;
             }
@@ -106,9 +162,7 @@ async fn erasing_a_branch_takes_its_thread_too() {
     let mut thread = Thread::new(ChainedBy::Response, true);
     thread.say(&scene, 0, RULE).await;
     thread.say(&scene, 0, TABS).await;
-    let is_listed = async || scene.json(&["branches"])["data"][0]["id"].as_str().map(str::to_owned);
-    let branch = rig::eventually("the branch", is_listed).await.unwrap();
-    scene.json(&["erase", &branch, "--yes"]);
+    erase_the_only_branch(&scene).await;
     thread.say(&scene, 0, LINT).await;
     assert_has(&scene.compact(&mut thread.session).await, &[LINT], &[RULE, TABS]);
 }

@@ -1,8 +1,6 @@
 //! What each thing that a hook reports does to its window.
 
-use capsule::{
-    Block, Boundary, BranchBinding, Capsule, Digest, ErasedText, Event, Hasher, Redactor, Source,
-};
+use capsule::{Block, Boundary, BranchBinding, Capsule, Digest, ErasedText, Event, Hasher};
 use contracts::{Report, Serial};
 use runtime::server::compute;
 use store::{Branch, Error, HookWindow, Note, Record};
@@ -27,8 +25,7 @@ pub(super) struct Taking<'a> {
 }
 
 impl Taking<'_> {
-    pub async fn hear(&mut self, event: Option<&Event>) {
-        let Some(event) = event.cloned() else { return };
+    pub async fn hear(&mut self, event: Event) {
         let (events, redactor) =
             (&mut self.window.events, self.reports.closer.policy.redactor.clone());
         let is_assistants = |event: &Event| matches!(event, Event::Assistant(_));
@@ -65,24 +62,17 @@ impl Taking<'_> {
         &mut self,
         block: Option<&str>,
         is_first: bool,
-        said: Vec<Event>,
+        mut said: Vec<Event>,
     ) -> Result<(), Error> {
         let own = self.window.base.take().filter(|_| !is_first);
         self.window.base = self.named_by(block).await?.or(own);
         let erased =
             self.reports.closer.store.get(&ErasedText::shared_key(Note::id(self.binding))).await?;
         let erased = erased.filter(|erased| erased.bears_on(self.window.base.as_slice()));
-        let (mut follows_erased, redactor) = (false, Redactor::default());
+        erased.inspect(|erased| erased.remove_from_events(&mut said));
         self.window.events.clear();
         for event in said {
-            if let Some(erased) = erased.as_ref().filter(|_| !matches!(event, Event::Assistant(_)))
-            {
-                let whole = Source::new(0, vec![event.clone()], &redactor);
-                let mut left = whole.clone();
-                erased.remove_from(&mut left);
-                follows_erased = left != whole;
-            }
-            self.hear(Some(&event).filter(|_| !follows_erased)).await;
+            self.hear(event).await;
         }
         self.know(self.window.base.as_ref().map(Capsule::boundary));
         Ok(())

@@ -80,7 +80,8 @@ impl Reports<'_> {
                 !(is_erased || report.is_subagent && matches!(event, Event::Human(_)))
             };
             match happening {
-                Happening::Said(event) => taking.hear(Some(event).filter(is_heard)).await,
+                Happening::Said(event) if is_heard(&event) => taking.hear(event.clone()).await,
+                Happening::Said(_) => {}
                 Happening::Started { block } => taking.start(block.as_deref()).await?,
                 Happening::Rewound { block, is_first, said } => {
                     let said = said.iter().filter(is_heard).cloned().collect();

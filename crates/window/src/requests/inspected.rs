@@ -1,6 +1,9 @@
 //! A request that has been read, with whose it is.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use capsule::{BranchBinding, Digest, Keyring, Owner};
 use config::{Config, Policy};
@@ -26,6 +29,10 @@ pub struct Inspected {
     pub binding: Option<BranchBinding>,
     pub traceparent: Option<String>,
     pub read_at: Instant,
+    /// An erasure with a higher number came after the request.
+    pub erasure: u32,
+    /// The id of its reply in a thread, once that has ended.
+    pub reply_id: OnceLock<Digest>,
     /// The reply is being held back, and the barrier has passed.
     pub overdue: CancellationToken,
 }

@@ -1,7 +1,7 @@
 //! Windows that a gateway learns from requests.
 //!
-//! `reader` finds what a request shows, with its `base`, the turns that its provider holds (`threads`)
-//! and the messages that were `seen` to be the user's. `notes` keeps that for a declared branch, and
+//! `reader` finds what a request shows, with its `base`, the turns that its provider holds (`threads`, kept
+//! in `turns`) and the messages that were `seen` to be the user's. `notes` keeps that for a declared branch, and
 //! `supply` adds what a later request no longer shows. No turn waits for any of it.
 
 mod base;
@@ -11,6 +11,7 @@ mod reader;
 mod seen;
 mod supply;
 mod threads;
+mod turns;
 
 use std::{
     sync::Arc,
@@ -82,16 +83,16 @@ impl Requests {
     /// Drops the conversation text that has had its time.
     pub fn expire(&self) {
         self.notes.expire();
-        self.reader.threads.expire();
+        self.reader.threads.turns.expire();
     }
 
     pub fn remembers_threads(&self) -> bool {
-        !self.reader.threads.is_empty()
+        !self.reader.threads.turns.is_empty()
     }
 
     /// Drops the text of erased branches from the threads that this replica remembers.
     pub async fn drop_erased(&self) -> Result<(), Error> {
-        self.reader.threads.drop_erased().await
+        self.reader.threads.turns.drop_erased().await
     }
 
     /// Takes down which messages are the user's, whether or not the provider accepts the turn. A turn

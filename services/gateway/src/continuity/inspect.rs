@@ -114,7 +114,7 @@ impl Watched {
                 taps.extend(stats.meter(&request, pin.as_deref(), body.len(), protocol));
             }
             let is_kept = request.reading.is_turn() || request.reading.kind == Kind::Opaque;
-            if request.reading.outline.thread.goes_on && is_kept {
+            if request.reading.outline.thread.is_held && is_kept {
                 taps.extend(ThreadTap::start(requests, &request, pin.clone(), recording()));
             }
             send.iter_mut().for_each(|send| send.pin.clone_from(&pin));
@@ -173,6 +173,8 @@ impl Watched {
                 .get(TRACEPARENT)
                 .and_then(|it| Some(it.to_str().ok()?.into())),
             read_at: Instant::now(),
+            erasure: store::erasure_by_clock(),
+            reply_id: Default::default(),
             overdue: Default::default(),
         };
         Some((Arc::new(request), body))
