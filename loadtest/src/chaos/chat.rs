@@ -12,7 +12,8 @@ use tokio::time::{sleep, timeout};
 use super::{front::Front, story::Window};
 use crate::fleet::{self, ADMIN_KEY};
 
-/// A fault may fail a task, and the backend then asks for another. These outlast any fault.
+/// A fault may fail a task, and the backend then asks for another. Faults can follow each other for
+/// a minute, so only the looks after the last one count.
 const MAX_LOOKS: usize = 200;
 
 pub struct Chat {
@@ -33,7 +34,9 @@ impl Chat {
             self.history.extend(reply.output());
             sleep(Duration::from_millis(rng.u64(20..200))).await;
         }
-        for _ in 0..MAX_LOOKS {
+        let mut looks = 0;
+        while looks < MAX_LOOKS {
+            looks += usize::from(front.is_closed());
             let reply = self.state(front, rng).await;
             // The wipe of Redis takes the chat, and any task of it.
             let is_unknown = reply.as_ref().is_some_and(|reply| reply.status == 404);

@@ -177,25 +177,37 @@ impl Audit {
             }
             self.add("pins lost: windows, as the provider saw them", is_lost.into());
             self.add("pins that changed within their window", (pins.len() > 1).into());
-            self.require(pins.len() <= 1 || store_failed || has_own_copy && store_seemed_down, || {
-                let during = described(faults, compaction.started, end.ended);
-                format!("the pin of {} changed during {during}; from a gateway's own copy: {has_own_copy}", window.rule)
-            });
+            self.require(
+                pins.len() <= 1 || store_failed || has_own_copy && store_seemed_down,
+                || {
+                    let during = described(faults, compaction.started, end.ended);
+                    format!(
+                        "the pin of {} changed during {during}; own copy: {has_own_copy}",
+                        window.rule
+                    )
+                },
+            );
             let is_unstored = store_failed && counted.unstored.contains(&compaction.trace);
+            let is_stale = |pin: &String| is_unstored && !markers(pin).any(|it| it == before.rule);
             for pin in pins {
-                if is_unstored && !markers(pin).any(|marker| marker == before.rule) {
+                if is_stale(pin) {
                     self.add("pins from before an outage that their compaction was counted in", 1);
-                    self.keeps(earlier, pin, before);
                 } else {
                     self.follows(earlier, pin, before);
                 }
             }
+            // What a stale pin lacks must return at the next compaction, unless its only copy has gone.
+            let has_lost_copy = faults.iter().any(|fault| {
+                let takes_copy = fault.part == Part::Gateway && fault.harm != Harm::Pause;
+                (takes_copy || fault.harm == Harm::Wipe) && fault.overlaps(before.opened, end.ended)
+            });
             // A compaction that went without its pin has been counted, and starts afresh.
-            earlier = last;
+            earlier = if last.is_some_and(is_stale) && !has_lost_copy { earlier } else { last };
         }
     }
 
-    fn keeps(&mut self, earlier: Option<&String>, block: &str, window: &Window) {
+    /// `block` closed `window`.
+    fn follows(&mut self, earlier: Option<&String>, block: &str, window: &Window) {
         let has: BTreeSet<_> = markers(block).collect();
         let rules = earlier.iter().flat_map(|earlier| markers(earlier));
         let missing: Vec<_> = rules.filter(|rule| !has.contains(rule)).collect();
@@ -205,11 +217,6 @@ impl Audit {
         self.require(after.is_some() && before <= after, || {
             format!("after {}, revision {before:?} became {after:?}", window.rule)
         });
-    }
-
-    /// `block` closed `window`.
-    fn follows(&mut self, earlier: Option<&String>, block: &str, window: &Window) {
-        self.keeps(earlier, block, window);
         self.require(markers(block).any(|marker| marker == window.rule), || {
             format!("{} is not in the block that closed its window", window.rule)
         });

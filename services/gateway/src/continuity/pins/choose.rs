@@ -19,6 +19,9 @@ use crate::{
 
 /// Each rewind past the pin adds a place, and the oldest then goes.
 const MAX_PLACES: usize = 16;
+/// The replica that saw the compaction may still be writing its link, as just after an outage. Only
+/// the last look falls back on the branch's note, which may be from before that outage.
+const LOOKS_FOR_LINK: usize = 5;
 /// The part of a request's wait that is kept for the store, once a job has had the rest.
 const TIME_TO_SETTLE: Duration = Duration::from_millis(250);
 
@@ -88,10 +91,14 @@ impl Pins {
         let deadline =
             Instant::now() + request.policy.barrier.min(patience(request) - TIME_TO_SETTLE);
         let may_be_linked = slot.kind != SeamKind::Unmarked;
-        let mut found = self.origin(request, slot, !may_be_linked).await?;
-        if found.is_none() && may_be_linked {
-            tokio::time::sleep(SECOND_LOOK).await;
-            found = self.origin(request, slot, true).await?;
+        let (mut found, mut looks_left) = (None, if may_be_linked { LOOKS_FOR_LINK } else { 1 });
+        while found.is_none() && looks_left > 0 {
+            looks_left -= 1;
+            found = self.origin(request, slot, looks_left == 0).await?;
+            if found.is_none() && looks_left > 0 {
+                tokio::time::sleep(SECOND_LOOK).await;
+                looks_left = if Instant::now() + SECOND_LOOK > deadline { 1 } else { looks_left };
+            }
         }
         if may_be_linked
             && matches!(found, None | Some((Origin::Unseen(_), _)))
