@@ -112,10 +112,19 @@ impl Hasher {
 
 /// A short name without control characters: a tenant, a principal, a route or a model.
 #[derive(
-    Display, Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Display,
+    Debug,
+    Clone,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    SerializeDisplay,
+    DeserializeFromStr,
+    JsonSchema,
 )]
-#[serde(try_from = "String", into = "String")]
-#[schemars(extend("minLength" = 1, "maxLength" = Label::MAX_CHARS))]
+#[schemars(with = "String", extend("minLength" = 1, "maxLength" = Label::MAX_CHARS))]
 pub struct Label(Arc<str>);
 
 #[derive(Debug, thiserror::Error)]
@@ -130,30 +139,12 @@ impl Label {
     }
 }
 
-impl TryFrom<String> for Label {
-    type Error = NotALabel;
-
-    fn try_from(text: String) -> Result<Self, NotALabel> {
-        let fits = (1..=Self::MAX_CHARS).contains(&text.chars().count());
-        if fits && !text.contains(char::is_control) {
-            Ok(Self(text.into()))
-        } else {
-            Err(NotALabel)
-        }
-    }
-}
-
-impl From<Label> for String {
-    fn from(label: Label) -> Self {
-        label.as_str().into()
-    }
-}
-
 impl FromStr for Label {
     type Err = NotALabel;
 
     fn from_str(text: &str) -> Result<Self, NotALabel> {
-        text.to_owned().try_into()
+        let fits = (1..=Self::MAX_CHARS).contains(&text.chars().count());
+        (fits && !text.contains(char::is_control)).then(|| Self(text.into())).ok_or(NotALabel)
     }
 }
 

@@ -6,7 +6,7 @@ use http::Method;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
-use super::{BaseUrl, values::parsed};
+use super::{BaseUrl, values::parsed_as};
 
 /// A provider, written as its URL or as a table.
 #[derive(Debug, Clone)]
@@ -91,17 +91,15 @@ impl PathPattern {
     }
 }
 
-impl<'de> Deserialize<'de> for PathPattern {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let expected =
-            "a path or its start and a `*`, after any method, such as \"GET /v1/files*\"";
-        parsed(deserializer, expected, |text| {
-            let (method, path) = match text.split_once(' ') {
-                Some((method, path)) => (Some(method.to_uppercase().parse().ok()?), path.trim()),
-                None => (None, text),
-            };
-            let is_path = path.starts_with('/') && !path.trim_end_matches('*').contains(['*', '?']);
-            is_path.then(|| Self { method, path: path.into() })
-        })
+parsed_as!(
+    PathPattern,
+    "a path or its start and a `*`, after any method, such as \"GET /v1/files*\"",
+    |text| {
+        let (method, path) = match text.split_once(' ') {
+            Some((method, path)) => (Some(method.to_uppercase().parse().ok()?), path.trim()),
+            None => (None, text),
+        };
+        let is_path = path.starts_with('/') && !path.trim_end_matches('*').contains(['*', '?']);
+        is_path.then(|| Self { method, path: path.into() })
     }
-}
+);

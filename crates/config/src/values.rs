@@ -23,6 +23,18 @@ pub(super) fn parsed<'de, D: Deserializer<'de>, T>(
         .ok_or_else(|| de::Error::custom(format!("write {expected}")))
 }
 
+/// Lets a type be read from a string by [`parsed`].
+macro_rules! parsed_as {
+    ($type:ty, $expected:expr, $parse:expr) => {
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $crate::values::parsed(deserializer, $expected, $parse)
+            }
+        }
+    };
+}
+pub(super) use parsed_as;
+
 pub(super) fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
     parsed(deserializer, "an IP address and a port, such as \"127.0.0.1:8787\"", |text| {
         text.replace("localhost:", "127.0.0.1:").parse().ok()
@@ -74,13 +86,7 @@ impl Secret {
     }
 }
 
-impl<'de> Deserialize<'de> for Secret {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        parsed(deserializer, "some text, in quotes", |text| {
-            (!text.is_empty()).then(|| Self(text.into()))
-        })
-    }
-}
+parsed_as!(Secret, "some text, in quotes", |text| (!text.is_empty()).then(|| Self(text.into())));
 
 /// A regular expression. With a group named `secret`, only that part is redacted.
 #[derive(Debug, Clone, JsonSchema)]
@@ -118,29 +124,19 @@ fn is_model_name(text: &str) -> bool {
     text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@".contains(c)) && !text.contains("..")
 }
 
-impl<'de> Deserialize<'de> for ModelPattern {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        parsed(deserializer, "a model's name, or its start and a `*`, such as \"gpt-5*\"", |text| {
-            (!text.is_empty() && is_model_name(text.strip_suffix('*').unwrap_or(text)))
-                .then(|| Self(text.into()))
-        })
-    }
-}
+parsed_as!(ModelPattern, "a model's name, or its start and a `*`, such as \"gpt-5*\"", |text| {
+    let name = text.strip_suffix('*').unwrap_or(text);
+    (!text.is_empty() && is_model_name(name)).then(|| Self(text.into()))
+});
 
 /// A length of time, such as "500ms", "2s" or "30d".
 #[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
 #[schemars(with = "String")]
 pub struct Span(pub Duration);
 
-impl<'de> Deserialize<'de> for Span {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        parsed(
-            deserializer,
-            "a time with its unit, in quotes, such as \"500ms\", \"2s\" or \"30d\"",
-            |text| humantime::parse_duration(text).ok().map(Self),
-        )
-    }
-}
+parsed_as!(Span, "a time with its unit, in quotes, such as \"500ms\", \"2s\" or \"30d\"", |text| {
+    humantime::parse_duration(text).ok().map(Self)
+});
 
 /// The SHA-256 of a key, in hexadecimal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, JsonSchema, Display)]
@@ -163,15 +159,11 @@ impl KeyHash {
     }
 }
 
-impl<'de> Deserialize<'de> for KeyHash {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        parsed(
-            deserializer,
-            "the 64 hexadecimal digits that `carryover key new` or `printf %s KEY | sha256sum` prints",
-            Self::read,
-        )
-    }
-}
+parsed_as!(
+    KeyHash,
+    "the 64 hexadecimal digits that `carryover key new` or `printf %s KEY | sha256sum` prints",
+    Self::read
+);
 
 /// An http or https URL with no credentials and no query, to which paths are appended.
 #[derive(Debug, Clone, PartialEq, JsonSchema, Display)]
@@ -227,11 +219,7 @@ impl FromStr for BaseUrl {
     }
 }
 
-impl<'de> Deserialize<'de> for BaseUrl {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        parsed(deserializer, A_BASE_URL, |text| text.parse().ok())
-    }
-}
+parsed_as!(BaseUrl, A_BASE_URL, |text| text.parse().ok());
 
 pub(super) fn lasts(key: &str, span: Span, least: &str, most: &str) -> Result<(), Invalid> {
     let time = |text| -> Duration { humantime::parse_duration(text).expect("a valid time") };

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use capsule::{BranchBinding, Capsule, Label, Owner};
 use lineage::{Cause, Entry, Event};
 use runtime::admin::Caller;
-use store::{Branch, Card, ChatAt, Scope, Store};
+use store::{Branch, Card, Scope, Store};
 
 use crate::{Console, fault::Fault};
 
@@ -75,11 +75,6 @@ impl Desk {
         }
     }
 
-    pub async fn chat(&self, name: &str) -> Result<ChatAt, Fault> {
-        let Card { owner, binding, .. } = self.find(name).await?;
-        Ok(self.store.chat(&owner, binding))
-    }
-
     /// By its id, or the start of it.
     pub async fn find(&self, name: &str) -> Result<Card, Fault> {
         let (scope, start) = (self.scope(None, None)?, name.to_ascii_lowercase());
@@ -132,9 +127,5 @@ impl Desk {
         }
         let current = branch.log.current().map_or(0, |current| current.seq);
         Ok(Opened { card, branch, current, is_lost })
-    }
-
-    pub async fn open_named(&self, name: &str) -> Result<Opened, Fault> {
-        self.open(self.find(name).await?).await
     }
 }

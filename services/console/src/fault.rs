@@ -1,7 +1,6 @@
 //! Why a request is not answered, as a status and a message.
 
 use axum::{
-    extract::rejection::{JsonRejection, PathRejection, QueryRejection},
     http::StatusCode,
     response::{IntoResponse, Response},
 };
@@ -10,8 +9,7 @@ use runtime::admin::Refusal;
 
 /// A refusal that the store's errors can become too.
 #[derive(Debug, From, Into)]
-#[from(Refusal, JsonRejection, PathRejection, QueryRejection)]
-pub(crate) struct Fault(Refusal);
+pub struct Fault(Refusal);
 
 impl Fault {
     pub fn new(status: StatusCode, why: impl Into<String>) -> Self {

@@ -211,7 +211,7 @@ fn record(
         outcome,
         failure,
         provider_status: answer.status,
-        provider_request_id: answer.id.and_then(|id| id.try_into().ok()),
+        provider_request_id: answer.id.and_then(|id| id.parse().ok()),
         usage: answer.usage,
         source,
         authority,

@@ -24,7 +24,7 @@ use crate::{
     owner::{self, Token},
 };
 pub use peer::{Call, Peer, with_query};
-pub use refusal::{JsonBody, PathParameters, QueryParameters, Refusal, finish, limit_bodies};
+pub use refusal::{Refusal, finish, refuse_in_json};
 pub use routes::{Part, Route, SchemaOf};
 
 pub const NO_ROUTE: &str = "there is nothing at this path";

@@ -1,13 +1,13 @@
 //! The one shape of the API's errors.
 
+use std::sync::Arc;
+
 use axum::{
     Json, Router,
-    extract::{
-        DefaultBodyLimit, Path, Query,
-        rejection::{JsonRejection, PathRejection, QueryRejection},
-    },
-    http::StatusCode,
-    middleware::map_response,
+    body::to_bytes,
+    extract::{DefaultBodyLimit, State},
+    http::{StatusCode, header::CONTENT_TYPE},
+    middleware::map_response_with_state,
     response::{IntoResponse, Response},
 };
 use serde_json::json;
@@ -16,35 +16,26 @@ use serde_json::json;
 #[error("{1}")]
 pub struct Refusal(pub StatusCode, pub String);
 
-/// A request's query, path and body, each of which a handler turns into a [`Refusal`] with `?`.
-pub type QueryParameters<T> = Result<Query<T>, QueryRejection>;
-pub type PathParameters<T> = Result<Path<T>, PathRejection>;
-pub type JsonBody<T> = Result<Json<T>, JsonRejection>;
-
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         (self.0, Json(json!({ "error": { "message": self.1 } }))).into_response()
     }
 }
 
-macro_rules! from_rejections {
-    ($($rejection:ty),*) => {$(
-        impl From<$rejection> for Refusal {
-            fn from(rejection: $rejection) -> Self {
-                Self(rejection.status(), rejection.body_text())
-            }
-        }
-    )*};
-}
-from_rejections!(JsonRejection, PathRejection, QueryRejection);
-
-/// Refuses a body past `bytes`, or past its route's own limit, with `limits` as the message.
-pub fn limit_bodies(routes: Router, bytes: usize, limits: String) -> Router {
-    routes.layer(DefaultBodyLimit::max(bytes)).layer(map_response(move |reply: Response| {
-        let is_too_large = reply.status() == StatusCode::PAYLOAD_TOO_LARGE;
-        let refusal = is_too_large.then(|| Refusal(reply.status(), limits.clone()));
-        std::future::ready(refusal.map_or(reply, IntoResponse::into_response))
-    }))
+/// Gives axum's refusals of a query, a path or a body the shape of ours. A body past `bytes`, or past
+/// its route's own limit, is refused with `limits` as the message.
+pub fn refuse_in_json(routes: Router, bytes: usize, limits: String) -> Router {
+    let reword = async |State(limits): State<Arc<str>>, reply: Response| {
+        let status = reply.status();
+        let is_text = reply.headers().get(CONTENT_TYPE).is_some_and(|it| it != "application/json");
+        let why = match status {
+            StatusCode::PAYLOAD_TOO_LARGE => limits.as_bytes().to_vec().into(),
+            _ if !is_text || !status.is_client_error() => return reply,
+            _ => to_bytes(reply.into_body(), usize::MAX).await.unwrap_or_default(),
+        };
+        Refusal(status, String::from_utf8_lossy(&why).into()).into_response()
+    };
+    routes.layer(DefaultBodyLimit::max(bytes)).layer(map_response_with_state(limits.into(), reword))
 }
 
 /// Runs a change to its end even if its caller hangs up.

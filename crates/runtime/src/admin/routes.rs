@@ -35,7 +35,7 @@ pub enum Part {
 #[macro_export]
 macro_rules! routes {
     ($($tag:literal $roles:ident {$(
-        $method:ident $path:literal => $handler:expr, $id:ident, $summary:literal, $($part:ident($type:ty)),*;
+        $method:ident $path:literal, $id:ident, $summary:literal, $($part:ident($type:ty)),* => $handler:expr;
     )*})*) => {
         vec![$($($crate::admin::Route {
             method: stringify!($method),

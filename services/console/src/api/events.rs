@@ -5,6 +5,7 @@ use std::{collections::HashMap, convert::Infallible, time::Duration};
 
 use async_stream::stream;
 use axum::{
+    extract::Query,
     http::{HeaderMap, StatusCode},
     response::{
         IntoResponse, Response, Sse,
@@ -12,10 +13,7 @@ use axum::{
     },
 };
 use capsule::BranchBinding;
-use runtime::{
-    admin::{PathParameters, QueryParameters},
-    sql::now_ms,
-};
+use runtime::sql::now_ms;
 use store::{ChatAt, Scope, Store};
 use tokio::{
     sync::Semaphore,
@@ -40,22 +38,19 @@ static STREAMS: Semaphore = Semaphore::const_new(MAX_STREAMS);
 
 pub(super) async fn of_branch(
     desk: Desk,
-    branch: PathParameters<String>,
-    query: QueryParameters<Following>,
+    Query(Following { after, seconds }): Query<Following>,
     headers: HeaderMap,
+    at: ChatAt,
 ) -> Result<Response, Fault> {
-    let Following { after, seconds } = query?.0;
     let after = last_id(&headers)?.or(after).unwrap_or(0);
-    let at = desk.chat(&branch?).await?;
     follow(desk, Feed::One { at, after }, seconds).await
 }
 
 pub(super) async fn of_all(
     desk: Desk,
-    query: QueryParameters<FollowingAll>,
+    Query(FollowingAll { tenant, principal, seconds }): Query<FollowingAll>,
     headers: HeaderMap,
 ) -> Result<Response, Fault> {
-    let FollowingAll { tenant, principal, seconds } = query?.0;
     let resumed = last_id::<i64>(&headers)?.map(|id| id.saturating_sub(MAX_LATE_MS));
     let since_ms = resumed.map_or(now_ms(), |at| at.clamp(now_ms() - MAX_RESUMED_MS, now_ms()));
     let (store, scope) = (desk.store.clone(), desk.scope(tenant, principal)?);

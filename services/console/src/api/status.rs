@@ -14,7 +14,6 @@ use axum::{
 };
 use runtime::admin::{Call, Caller, Credential, Peer, Refusal};
 
-use super::Answer;
 use crate::{
     Console,
     fault::Fault,
@@ -34,7 +33,10 @@ pub(super) async fn me(console: State<Console>, Extension(caller): Extension<Cal
     })
 }
 
-pub(super) async fn queues(console: State<Console>, caller: Extension<Caller>) -> Answer<Queues> {
+pub(super) async fn queues(
+    console: State<Console>,
+    caller: Extension<Caller>,
+) -> Result<Json<Queues>, Fault> {
     if caller.tenant.is_some() {
         return Err(Fault::new(
             StatusCode::FORBIDDEN,

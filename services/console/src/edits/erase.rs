@@ -12,8 +12,10 @@ use crate::{
 };
 
 impl Desk {
-    pub async fn erase_branch(self, name: String) -> Result<Erased, Fault> {
-        let Card { owner, binding, seen, .. } = self.find(&name).await?;
+    pub async fn erase_branch(
+        self,
+        Card { owner, binding, seen, .. }: Card,
+    ) -> Result<Erased, Fault> {
         if let Some(session) = seen.and_then(|seen| seen.session) {
             self.erase_what_waits(Some(session)).await;
         }

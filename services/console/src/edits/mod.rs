@@ -4,14 +4,14 @@ mod erase;
 mod import;
 mod tasks;
 
-use capsule::{Capsule, Contents, FactId, Position, Told};
+use capsule::{Capsule, Contents, Position, Told};
 use lineage::{Cause, Forgotten, diff, lines};
 use store::Card;
 
 use crate::{
     desk::{Desk, Opened},
     fault::Fault,
-    views::{Edited, Remember},
+    views::{Edited, Forget, Remember, Restore},
 };
 
 const NO_ROOM: &str =
@@ -62,7 +62,11 @@ impl Desk {
         .await
     }
 
-    pub async fn forget(self, target: Target, id: FactId) -> Result<Edited, Fault> {
+    pub async fn forget(
+        self,
+        target: Target,
+        Forget { fact: id }: Forget,
+    ) -> Result<Edited, Fault> {
         let card = self.find(&target.branch).await?;
         let end = window::end_of_window(&self.store, &card.owner, card.binding).await?;
         self.edit(card, target.if_revision, Cause::Forgotten, |opened, base| {
@@ -82,7 +86,11 @@ impl Desk {
         .await
     }
 
-    pub async fn restore(self, target: Target, revision: u32) -> Result<Edited, Fault> {
+    pub async fn restore(
+        self,
+        target: Target,
+        Restore { revision }: Restore,
+    ) -> Result<Edited, Fault> {
         let card = self.find(&target.branch).await?;
         self.edit(card, target.if_revision, Cause::Restored { revision }, |opened, base| {
             let (earlier, tombstones) =

@@ -4,13 +4,17 @@ use chrono::Utc;
 use config::Policy;
 use contracts::TaskId;
 use managed::{Chat, Ending, State, Task, Trigger};
-use store::Changed;
+use store::{Changed, ChatAt};
 
-use crate::{desk::Desk, fault::Fault, views::ChatFacts};
+use crate::{
+    desk::Desk,
+    fault::Fault,
+    views::{ChatFacts, OfTask},
+};
 
 impl Desk {
-    pub async fn compact(self, branch: String) -> Result<ChatFacts, Fault> {
-        self.step(&branch, "asked for", |chat, policy| {
+    pub async fn compact(self, at: ChatAt) -> Result<ChatFacts, Fault> {
+        self.step(at, "asked for", |chat, policy| {
             let asked = chat.ask(Trigger::Api, policy, Utc::now());
             asked.map_err(|why| format!("it cannot be compacted: {why}"))
         })
@@ -18,9 +22,10 @@ impl Desk {
     }
 
     /// Approving twice is approving once. A task that the policy has turned against fails.
-    pub async fn approve(self, branch: String, only: Option<TaskId>) -> Result<ChatFacts, Fault> {
-        self.step(&branch, "approved", |chat, policy| {
-            let id = latest(chat, only)?.filter(|task| task.state.is_open()).map(|task| task.id);
+    pub async fn approve(self, at: ChatAt, of: OfTask) -> Result<ChatFacts, Fault> {
+        self.step(at, "approved", |chat, policy| {
+            let id =
+                latest(chat, of.if_task)?.filter(|task| task.state.is_open()).map(|task| task.id);
             chat.approve(id.ok_or("no compaction is waiting for approval")?, policy, Utc::now());
             match chat.task() {
                 Some(Task { failure: Some(why), .. }) => Err(format!("it was not approved: {why}")),
@@ -32,9 +37,9 @@ impl Desk {
     }
 
     /// With no task open it changes nothing, and answers how the last one ended.
-    pub async fn cancel(self, branch: String, only: Option<TaskId>) -> Result<ChatFacts, Fault> {
-        self.step(&branch, "canceled", |chat, _| {
-            if let Some(id) = latest(chat, only)?.map(|task| task.id) {
+    pub async fn cancel(self, at: ChatAt, of: OfTask) -> Result<ChatFacts, Fault> {
+        self.step(at, "canceled", |chat, _| {
+            if let Some(id) = latest(chat, of.if_task)?.map(|task| task.id) {
                 chat.end(id, Ending::Canceled, Utc::now());
             }
             Ok(())
@@ -44,11 +49,10 @@ impl Desk {
 
     async fn step(
         &self,
-        branch: &str,
+        at: ChatAt,
         action: &str,
         step: impl Fn(&mut Chat, &Policy) -> Result<(), String>,
     ) -> Result<ChatFacts, Fault> {
-        let at = self.chat(branch).await?;
         let policy = self.console.config.policy(&at.owner.tenant);
         let Changed { answer, queued, .. } = at.change(|chat| step(chat, &policy)).await?;
         answer.map_err(Fault::conflict)?;

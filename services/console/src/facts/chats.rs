@@ -8,7 +8,7 @@ use super::Reasons;
 use crate::{
     desk::Desk,
     fault::Fault,
-    views::{ChatFacts, CompactionEvent, ContextFacts, Continuation, Notice, TaskFacts},
+    views::{ChatFacts, CompactionEvent, ContextFacts, Continuation, Notice, OfSession, TaskFacts},
 };
 
 const NO_SECRET: &str = "its block is signed with `secret`, which is not set here; set admin.url";
@@ -16,6 +16,19 @@ const NO_COUNT: &str = "no turn has ended with the provider's count, which a str
     Completions has only with stream_options.include_usage";
 
 impl Desk {
+    pub async fn chat_of_session(&self, of: OfSession) -> Result<ChatFacts, Fault> {
+        if of.session.is_empty() {
+            return Err(Fault::refused("session: must not be empty"));
+        }
+        let owner = self.owner(of.tenant, of.principal)?;
+        // A misspelt tenant would look like a chat that is never compacted.
+        if owner != Owner::local() && self.console.config.tenant(&owner.tenant).is_none() {
+            return Err(Fault::missing("tenant"));
+        }
+        let binding = owner.bind(&contracts::declared_ids(&of.session));
+        self.chat_facts(&self.store.chat(&owner, binding)).await
+    }
+
     pub async fn chat_facts(&self, at: &ChatAt) -> Result<ChatFacts, Fault> {
         let ((chat, opening), branch) = (at.with_opening().await?, at.binding);
         let (policy, mut reasons) =

@@ -26,7 +26,8 @@ impl Opened {
 }
 
 impl Desk {
-    pub async fn explain(&self, opened: Opened, id: FactId) -> Result<Explanation, Fault> {
+    pub async fn explain(&self, opened: Opened, id: &str) -> Result<Explanation, Fault> {
+        let id = id.parse().map(FactId).map_err(|_| Fault::missing("fact"))?;
         let revision = opened.revision_with(id).ok_or(Fault::missing("fact"))?;
         let capsule = opened.capsule(revision)?;
         let mut found = described(&opened, capsule.contents(), id).ok_or(Fault::missing("fact"))?;

@@ -1,18 +1,20 @@
 //! A branch's revisions, rebuilt from its log.
 
 use capsule::Version;
+use contracts::Page;
 use lineage::{Entry, diff, lines};
 
 use crate::{
     desk::Opened,
     fault::Fault,
-    views::{Between, Bundle, Diff, Replay, Replayed, Revision, RevisionInFull},
+    views::{AtRevision, Between, Bundle, Diff, Replay, Replayed, Revision, RevisionInFull},
 };
 
 impl Opened {
     /// The newest first.
-    pub fn timeline(&self) -> Result<Vec<Revision>, Fault> {
-        self.branch.log.entries().iter().rev().map(|entry| self.revision(entry)).collect()
+    pub fn timeline(&self) -> Result<Page<Revision>, Fault> {
+        let revisions = self.branch.log.entries().iter().rev().map(|entry| self.revision(entry));
+        Ok(Page { data: revisions.collect::<Result<_, _>>()?, next_cursor: None })
     }
 
     fn revision(&self, entry: &Entry) -> Result<Revision, Fault> {
@@ -32,7 +34,8 @@ impl Opened {
         })
     }
 
-    pub fn in_full(&self, revision: u32) -> Result<RevisionInFull, Fault> {
+    pub fn in_full(&self, AtRevision { revision }: AtRevision) -> Result<RevisionInFull, Fault> {
+        let revision = revision.unwrap_or(self.current);
         let (entry, capsule) = (self.revision(self.entry(revision)?)?, self.capsule(revision)?);
         Ok(RevisionInFull {
             branch: self.card.binding,
@@ -61,7 +64,7 @@ impl Opened {
     }
 
     /// Even an old revision leaves without what has been forgotten since.
-    pub fn export(&self, revision: Option<u32>) -> Result<Bundle, Fault> {
+    pub fn export(&self, AtRevision { revision }: AtRevision) -> Result<Bundle, Fault> {
         let forgotten = &self.branch.forgotten;
         Ok(Bundle {
             schema_version: Version,

@@ -15,7 +15,7 @@ use axum::{
 use capsule::Hex;
 use config::AdminRole::{self, Finance, Tenant, Worker};
 use contracts::{Admission, Admit, ContextWindows, DedupeKey, Leg, Page, Sight};
-use runtime::admin::{Caller, Refusal, Route, guarded, limit_bodies};
+use runtime::admin::{Caller, Refusal, Route, guarded, refuse_in_json};
 use schemars::JsonSchema;
 
 use self::{
@@ -52,43 +52,49 @@ pub fn routes() -> Vec<Route<Ledger>> {
     let post_legs = writes::post_legs.layer(DefaultBodyLimit::max(MAX_POSTED_BYTES));
     runtime::routes! {
         "ledger" OWN {
-            get "/v1/legs" => reads::legs, listLegs,
-                "Legs, oldest first", Query(LegQuery), Json(Page<Leg>);
-            get "/v1/reviews" => reads::reviews, listReviews,
-                "What a person must look at", Query(ReviewQuery), Json(Page<Review>);
-            get "/v1/report" => reads::report, report, "What was spent and charged in a period",
-                Query(ReportQuery), Json(Report), Csv(String), Plain(String);
-            get "/v1/statements" => reads::statements, statements,
+            get "/v1/legs", listLegs, "Legs, oldest first", Query(LegQuery), Json(Page<Leg>)
+                => reads::legs;
+            get "/v1/reviews", listReviews,
+                "What a person must look at", Query(ReviewQuery), Json(Page<Review>) => reads::reviews;
+            get "/v1/report", report,
+                "What was spent and charged in a period",
+                Query(ReportQuery), Json(Report), Csv(String), Plain(String) => reads::report;
+            get "/v1/statements", statements,
                 "Each tenant's statement for a month",
-                Query(StatementQuery), Json(Statements), Csv(String), Plain(String);
-            get "/v1/exports/{export}" => reads::export, exportJournal,
-                "The journal, or its FOCUS form", Path(Export), Query(Selection), Csv(String);
-            get "/v1/budgets" => reads::budgets, listBudgets,
-                "What is spent against each budget", Query(BudgetQuery), Json(Page<BudgetUse>);
+                Query(StatementQuery), Json(Statements), Csv(String), Plain(String)
+                => reads::statements;
+            get "/v1/exports/{export}", exportJournal,
+                "The journal, or its FOCUS form", Path(Export), Query(Selection), Csv(String)
+                => reads::export;
+            get "/v1/budgets", listBudgets,
+                "What is spent against each budget", Query(BudgetQuery), Json(Page<BudgetUse>)
+                => reads::budgets;
         }
         "ledger" CLOSES {
-            get "/v1/closes" => reads::closes, listCloses,
-                "The months that are closed", Json(Page<Close>);
+            get "/v1/closes", listCloses, "The months that are closed", Json(Page<Close>)
+                => reads::closes;
         }
         "ledger" PRICES {
-            get "/v1/prices" => reads::prices, listPrices,
-                "Versions of prices", Query(PriceQuery), Json(Page<PriceVersion>);
-            get "/v1/context-windows" => reads::windows, listContextWindows,
-                "The price file's context windows", Query(WindowQuery), Json(ContextWindows);
+            get "/v1/prices", listPrices,
+                "Versions of prices", Query(PriceQuery), Json(Page<PriceVersion>) => reads::prices;
+            get "/v1/context-windows", listContextWindows,
+                "The price file's context windows", Query(WindowQuery), Json(ContextWindows)
+                => reads::windows;
         }
         "ledger" WORK {
-            post "/v1/admissions" => writes::admit, admit,
-                "Ask for leave to call a provider", Body(Admit), Json(Admission);
-            post "/v1/legs" => post_legs, postLegs,
-                "Settle one leg, or a list", Body(Legs), Json(Settled);
+            post "/v1/admissions", admit,
+                "Ask for leave to call a provider", Body(Admit), Json(Admission) => writes::admit;
+            post "/v1/legs", postLegs, "Settle one leg, or a list", Body(Legs), Json(Settled)
+                => post_legs;
         }
         "ledger" DECISIONS {
-            post "/v1/reviews/{id}/resolve" => writes::resolve, resolveReview,
-                "End a review", Path(Hex<16>), Body(Resolution), Json(Review);
-            post "/v1/legs/{dedupe_key}/correct" => writes::correct, correctLeg,
-                "Give a leg its true figures", Path(DedupeKey), Body(Correction), Json(Leg);
-            post "/v1/closes/{month}" => writes::close, closeMonth,
-                "Close a month", Path(Month), Json(Close);
+            post "/v1/reviews/{id}/resolve", resolveReview,
+                "End a review", Path(Hex<16>), Body(Resolution), Json(Review) => writes::resolve;
+            post "/v1/legs/{dedupe_key}/correct", correctLeg,
+                "Give a leg its true figures", Path(DedupeKey), Body(Correction), Json(Leg)
+                => writes::correct;
+            post "/v1/closes/{month}", closeMonth, "Close a month", Path(Month), Json(Close)
+                => writes::close;
         }
     }
 }
@@ -99,7 +105,7 @@ pub fn router(ledger: &Ledger) -> Router {
     let limits = format!(
         "send at most {MAX_POSTED} legs and {mib} MiB to /v1/legs, and {kib} KiB elsewhere"
     );
-    limit_bodies(routes, MAX_BODY_BYTES, limits)
+    refuse_in_json(routes, MAX_BODY_BYTES, limits)
 }
 
 type Answer = Result<Response, Refusal>;

@@ -9,7 +9,7 @@ use axum::{
 };
 use capsule::Label;
 use contracts::{Page, Sight};
-use runtime::admin::{PathParameters, QueryParameters, Refusal};
+use runtime::admin::Refusal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -77,27 +77,24 @@ fn whole_list(data: Vec<impl Serialize>) -> Response {
     Json(Page { data, next_cursor: None }).into_response()
 }
 
-pub(super) async fn legs(desk: Desk, query: QueryParameters<LegQuery>) -> Answer {
-    let Query(mut query) = query?;
+pub(super) async fn legs(desk: Desk, Query(mut query): Query<LegQuery>) -> Answer {
     query.tenant = desk.caller.tenant(query.tenant)?;
     Ok(json(&desk.ledger.legs(&query).await?, desk.sight))
 }
 
-pub(super) async fn reviews(desk: Desk, query: QueryParameters<ReviewQuery>) -> Answer {
-    let Query(mut query) = query?;
+pub(super) async fn reviews(desk: Desk, Query(mut query): Query<ReviewQuery>) -> Answer {
     query.tenant = desk.caller.tenant(query.tenant)?;
     Ok(json(&desk.ledger.reviews(&query).await?, desk.sight))
 }
 
-pub(super) async fn report(desk: Desk, query: QueryParameters<ReportQuery>) -> Answer {
-    let Query(query) = query?;
+pub(super) async fn report(desk: Desk, Query(query): Query<ReportQuery>) -> Answer {
     let report =
         desk.ledger.report(&selection(&desk, &query)?, query.by.unwrap_or_default()).await?;
     Ok(show(&report, query.format, desk.sight))
 }
 
-pub(super) async fn statements(desk: Desk, query: QueryParameters<StatementQuery>) -> Answer {
-    let Query(StatementQuery { month, tenant, format }) = query?;
+pub(super) async fn statements(desk: Desk, Query(query): Query<StatementQuery>) -> Answer {
+    let StatementQuery { month, tenant, format } = query;
     let statements = desk.ledger.statements(month, desk.caller.tenant(tenant)?).await?;
     Ok(show(&statements, format, desk.sight))
 }
@@ -105,10 +102,9 @@ pub(super) async fn statements(desk: Desk, query: QueryParameters<StatementQuery
 /// An error midway breaks the connection off, so that a part is never taken for the whole.
 pub(super) async fn export(
     desk: Desk,
-    export: PathParameters<Export>,
-    query: QueryParameters<ReportQuery>,
+    Path(export): Path<Export>,
+    Query(query): Query<ReportQuery>,
 ) -> Answer {
-    let (Path(export), Query(query)) = (export?, query?);
     if query.by.is_some() || query.format.is_some_and(|format| format != Format::Csv) {
         return Err(Refusal(
             StatusCode::BAD_REQUEST,
@@ -119,8 +115,8 @@ pub(super) async fn export(
     Ok(([(CONTENT_TYPE, CSV)], Body::from_stream(pages)).into_response())
 }
 
-pub(super) async fn budgets(desk: Desk, query: QueryParameters<BudgetQuery>) -> Answer {
-    let standings = desk.ledger.budgets(desk.caller.tenant(query?.0.tenant)?.as_ref()).await?;
+pub(super) async fn budgets(desk: Desk, Query(query): Query<BudgetQuery>) -> Answer {
+    let standings = desk.ledger.budgets(desk.caller.tenant(query.tenant)?.as_ref()).await?;
     let shown = standings.into_iter().map(|standing| match desk.sight {
         Sight::Cost => standing,
         Sight::Charges => {
@@ -131,12 +127,12 @@ pub(super) async fn budgets(desk: Desk, query: QueryParameters<BudgetQuery>) -> 
     Ok(whole_list(shown.collect()))
 }
 
-pub(super) async fn prices(ledger: State<Ledger>, query: QueryParameters<PriceQuery>) -> Answer {
-    Ok(whole_list(ledger.prices(&query?.0).await?))
+pub(super) async fn prices(ledger: State<Ledger>, Query(query): Query<PriceQuery>) -> Answer {
+    Ok(whole_list(ledger.prices(&query).await?))
 }
 
-pub(super) async fn windows(ledger: State<Ledger>, query: QueryParameters<WindowQuery>) -> Answer {
-    Ok(Json(ledger.windows(&query?.0).await?).into_response())
+pub(super) async fn windows(ledger: State<Ledger>, Query(query): Query<WindowQuery>) -> Answer {
+    Ok(Json(ledger.windows(&query).await?).into_response())
 }
 
 pub(super) async fn closes(ledger: State<Ledger>) -> Answer {

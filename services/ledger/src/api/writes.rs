@@ -9,7 +9,7 @@ use axum::{
 use capsule::Hex;
 use contracts::{Admit, DedupeKey};
 use runtime::{
-    admin::{JsonBody, PathParameters, finish},
+    admin::{Refusal, finish},
     telemetry::{self, SPANS, TRACEPARENT},
 };
 use schemars::JsonSchema;
@@ -35,9 +35,8 @@ struct SettledLeg {
 pub(super) async fn admit(
     ledger: State<Ledger>,
     headers: HeaderMap,
-    request: JsonBody<Admit>,
+    Json(request): Json<Admit>,
 ) -> Answer {
-    let Json(request) = request?;
     let span = tracing::info_span!(target: SPANS, "admit", otel.kind = "server");
     telemetry::join_trace(&span, headers.get(TRACEPARENT).and_then(|value| value.to_str().ok()));
     let admit = async move { ledger.admit(&request).await };
@@ -45,12 +44,13 @@ pub(super) async fn admit(
 }
 
 /// The body is one leg or a list of them.
-pub(super) async fn post_legs(ledger: State<Ledger>, body: JsonBody<Box<RawValue>>) -> Answer {
-    let body = body?;
-    let legs = match body.get().starts_with('[') {
-        true => Json::<Vec<Posted>>::from_bytes(body.get().as_bytes())?.0,
-        false => vec![Json::from_bytes(body.get().as_bytes())?.0],
+pub(super) async fn post_legs(ledger: State<Ledger>, Json(body): Json<Box<RawValue>>) -> Answer {
+    let json = body.get().as_bytes();
+    let legs = match json.starts_with(b"[") {
+        true => Json::<Vec<Posted>>::from_bytes(json).map(|Json(legs)| legs),
+        false => Json::from_bytes(json).map(|Json(leg)| vec![leg]),
     };
+    let legs = legs.map_err(|why| Refusal(why.status(), why.body_text()))?;
     let keys: Vec<_> = legs.iter().map(Posted::dedupe_key).collect();
     let settlements = finish(async move { ledger.post(&legs).await }).await?;
     let (mut settled, mut refused, mut first) = (Vec::new(), Vec::new(), None);
@@ -77,26 +77,23 @@ pub(super) async fn post_legs(ledger: State<Ledger>, body: JsonBody<Box<RawValue
 
 pub(super) async fn resolve(
     desk: Desk,
-    id: PathParameters<Hex<16>>,
-    body: JsonBody<Resolution>,
+    Path(id): Path<Hex<16>>,
+    Json(resolution): Json<Resolution>,
 ) -> Answer {
-    let (Path(id), Json(resolution)) = (id?, body?);
     let change = async move { desk.ledger.resolve(id, &resolution, &desk.caller.name).await };
     Ok(Json(finish(change).await?).into_response())
 }
 
 pub(super) async fn correct(
     desk: Desk,
-    leg: PathParameters<DedupeKey>,
-    body: JsonBody<Correction>,
+    Path(leg): Path<DedupeKey>,
+    Json(correction): Json<Correction>,
 ) -> Answer {
-    let (Path(leg), Json(correction)) = (leg?, body?);
     let change = async move { desk.ledger.correct(leg, &correction, &desk.caller.name).await };
     Ok(Json(finish(change).await?).into_response())
 }
 
-pub(super) async fn close(desk: Desk, month: PathParameters<Month>) -> Answer {
-    let Path(month) = month?;
+pub(super) async fn close(desk: Desk, Path(month): Path<Month>) -> Answer {
     let change = async move { desk.ledger.close(month, &desk.caller.name).await };
     Ok(Json(finish(change).await?).into_response())
 }
