@@ -15,6 +15,8 @@ use wire::{Answer, Prompt};
 use crate::{NotAdmitted, Worker, rest::Health, route::Route, spans};
 
 /// Between tries at something that a redelivery could not repeat for free.
+/// How long a record is held while neither the store nor the queue takes it. Its leg is then unknown.
+const MAX_HOLD: Duration = Duration::from_mins(5);
 const RETRY_PAUSES: [Duration; 3] =
     [Duration::from_millis(100), Duration::from_secs(1), Duration::from_secs(3)];
 
@@ -136,11 +138,7 @@ impl Worker {
             drop(span);
             tracing::info!(route = %admit.route, attempt_seq = attempt_seq.0, outcome = ?record.outcome, failure = failure.map(tracing::field::debug), "called a model");
             let valid = valid.filter(|_| !is_gone);
-            if let Err(error) = persist(|| errand.keep(&record, valid.as_ref())).await {
-                tracing::warn!(%error, "could not store an attempt");
-            }
-            // The money is spent, so the record goes out even if the store is down.
-            persist(|| self.queue.publish_record(&record)).await?;
+            self.hand_over(errand, &record, valid.as_ref()).await?;
             if is_gone || valid.is_some() {
                 return Ok(valid.ok_or(Unanswered::Gone));
             }
@@ -148,6 +146,26 @@ impl Worker {
             unanswered = Unanswered::Failed;
         }
         Ok(Err(unanswered))
+    }
+
+    /// Stores an attempt, and publishes its record. The money is spent, so while both servers are
+    /// down this holds on to the only copy. A record that is stored goes out with the job's next delivery.
+    async fn hand_over<E: Errand>(
+        &self,
+        errand: &E,
+        record: &LegRecord,
+        answer: Option<&E::Answer>,
+    ) -> Result<(), queue::Error> {
+        let started = tokio::time::Instant::now();
+        loop {
+            let stored = persist(|| errand.keep(record, answer)).await;
+            let stored =
+                stored.inspect_err(|error| tracing::warn!(%error, "could not store an attempt"));
+            let published = persist(|| self.queue.publish_record(record)).await;
+            if published.is_ok() || stored.is_ok() || started.elapsed() > MAX_HOLD {
+                return published;
+            }
+        }
     }
 
     fn admit_request(

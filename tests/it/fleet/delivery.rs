@@ -103,6 +103,33 @@ async fn a_job_that_cannot_be_read_leaves_the_queue() {
     assert!(stage.worker().count("jobs", "unreadable").await >= 2);
 }
 
+/// Has NATS refuse every leg's record, and returns the stream's configuration from before.
+async fn refuse_records(stage: &Stage) -> Config {
+    let jetstream = stage.jetstream().await;
+    let legs =
+        rig::eventually("the stream", async || jetstream.get_stream("CARRYOVER_LEGS").await.ok())
+            .await;
+    let config = legs.unwrap().cached_info().config.clone();
+    jetstream.update_stream(Config { max_message_size: 1, ..config.clone() }).await.unwrap();
+    config
+}
+
+#[tokio::test]
+async fn a_record_that_neither_the_store_nor_the_queue_takes_is_held_until_one_does() {
+    let gate = Gate::closed();
+    let mut stage = Stage::fleet(HURRIES, gate.holding_extractions()).await;
+    let config = refuse_records(&stage).await;
+    stage.compact(&mut session("s")).await;
+    stage.model_is_called(1).await;
+    stage.deployment.redis.as_mut().unwrap().process.kill();
+    gate.open();
+    let tries = || stage.worker().process.log().matches("could not store an attempt").count();
+    rig::eventually("a second round of tries", async || (tries() > 1).then_some(())).await.unwrap();
+
+    stage.jetstream().await.update_stream(config).await.unwrap();
+    assert!(stage.settled_legs(1).await.unwrap()[0].cost.is_some());
+}
+
 #[tokio::test]
 async fn a_job_is_not_given_up_while_its_record_is_unpublished() {
     let gate = Gate::closed();
@@ -111,17 +138,12 @@ async fn a_job_is_not_given_up_while_its_record_is_unpublished() {
         gate.holding_extractions(),
     )
     .await;
-    let jetstream = stage.jetstream().await;
-    let legs =
-        rig::eventually("the stream", async || jetstream.get_stream("CARRYOVER_LEGS").await.ok())
-            .await;
-    let config = legs.unwrap().cached_info().config.clone();
-    jetstream.update_stream(Config { max_message_size: 1, ..config.clone() }).await.unwrap();
+    let config = refuse_records(&stage).await;
     stage.compact(&mut session("s")).await;
     gate.open();
     stage.worker().counts_up_to("jobs", "retried", 1).await.unwrap();
 
-    jetstream.update_stream(config).await.unwrap();
+    stage.jetstream().await.update_stream(config).await.unwrap();
     stage.jobs_are_merged(1).await;
     assert!(stage.settled_legs(1).await.unwrap()[0].cost.is_some());
     assert_eq!(stage.provider.extractions().len(), 1);

@@ -97,7 +97,12 @@ impl Audit {
                 let died = deaths.any(|fault| fault.overlaps(attempt.at, until));
                 self.add("legs: unknown, whose worker was killed in the call", 1);
                 self.require(died, || {
-                    format!("the record of the leg {} was lost, though no worker died", attempt.leg)
+                    let during = described(faults, attempt.at, attempt.at + IN_HAND);
+                    let after = described(faults, attempt.at + IN_HAND, until + AFTER_OUTAGE);
+                    format!(
+                        "no worker died, yet {} lost its record in {during}, then {after}",
+                        attempt.leg
+                    )
                 });
             }
             // A window's own markers are the last in its prompt.
