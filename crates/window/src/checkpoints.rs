@@ -31,6 +31,16 @@ where
         .build()
 }
 
+/// Drops the entries that have had their time, and counts the rest.
+pub fn remembered<K, V>(cache: &Cache<K, V>) -> u64
+where
+    K: Hash + Eq + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    cache.run_pending_tasks();
+    cache.entry_count()
+}
+
 pub struct Checkpoints<K, F> {
     states: Cache<K, Arc<Mutex<State<F>>>>,
     renewal: Duration,

@@ -14,7 +14,9 @@ use crate::{Protocol, json, progress::Progress};
 
 const MAX_AGE: Duration = Duration::from_hours(1);
 /// A history is hashed in blocks, and a bookmark is kept under the last whole one before it.
-const BLOCK_BYTES: usize = 1024;
+const MIN_BLOCK_BYTES: usize = 1024;
+/// Each block past the bookmark costs a lookup, so a block is at least this part of all before it.
+const BLOCK_SHARE: usize = 32;
 /// A member beside the history, such as the tools, is looked up by this much of its start.
 const MEMBER_KEY_BYTES: usize = 512;
 const MAX_MEASURES: u64 = 8192;
@@ -41,8 +43,10 @@ pub(crate) struct Bookmark {
 pub(crate) struct Recall<'a> {
     memory: &'a Memory,
     owner: &'a Owner,
-    /// Element `n` is the hash of the owner, the protocol and the history's first `n` blocks.
-    chain: Vec<u64>,
+    /// The hash of the owner and the protocol.
+    seed: u64,
+    /// The end of each whole block of the history, and the hash of the seed and all up to there.
+    blocks: Vec<(usize, u64)>,
     found_under: Option<u64>,
 }
 
@@ -67,8 +71,8 @@ impl Memory {
     }
 
     pub(crate) fn recall<'a>(&'a self, owner: &'a Owner, protocol: Protocol) -> Recall<'a> {
-        let chain = vec![self.hasher.hash_one((owner, protocol))];
-        Recall { memory: self, owner, chain, found_under: None }
+        let seed = self.hasher.hash_one((owner, protocol));
+        Recall { memory: self, owner, seed, blocks: Vec::new(), found_under: None }
     }
 }
 
@@ -76,36 +80,25 @@ impl Recall<'_> {
     /// The furthest bookmark in the history that `bytes` opens with.
     pub fn bookmark(&mut self, bytes: &[u8]) -> Option<Arc<Bookmark>> {
         let Memory { hasher, bookmarks, .. } = self.memory;
-        self.chain.truncate(1);
-        let hashes = bytes.chunks_exact(BLOCK_BYTES).scan(self.chain[0], |hash, block| {
-            *hash = hasher.hash_one((*hash, block));
-            Some(*hash)
-        });
-        self.chain.reserve(bytes.len() / BLOCK_BYTES);
-        self.chain.extend(hashes);
-        let key = *self.chain[1..].iter().rfind(|key| bookmarks.contains_key(*key))?;
+        let next = |&(start, hash): &(usize, u64)| {
+            let end = start + MIN_BLOCK_BYTES.max(start / BLOCK_SHARE);
+            Some((end, hasher.hash_one((hash, bytes.get(start..end)?))))
+        };
+        self.blocks = std::iter::successors(next(&(0, self.seed)), next).collect();
+        let (_, key) = *self.blocks.iter().rfind(|(_, key)| bookmarks.contains_key(key))?;
         let bookmark = bookmarks.get(&key)?;
         self.found_under = Some(key);
-        let holds = self.rest_hash(bytes, bookmark.offset) == Some(bookmark.hash);
+        let holds = self.place(bytes, bookmark.offset) == Some((key, bookmark.hash));
         (holds && bookmark.owner == *self.owner).then_some(bookmark)
     }
 
-    /// Whether a bookmark can be left at `offset`.
-    pub fn reaches(&self, offset: usize) -> bool {
-        (1..self.chain.len()).contains(&(offset / BLOCK_BYTES))
-    }
-
     /// Leaves a bookmark in the history that was last looked in, in place of the one found there.
-    pub fn leave(&self, history: &[u8], offset: usize, progress: Progress) {
-        let (Some(key), Some(hash)) =
-            (self.chain.get(offset / BLOCK_BYTES), self.rest_hash(history, offset))
-        else {
-            return;
-        };
-        let bookmarks = &self.memory.bookmarks;
-        self.found_under.filter(|old| old != key).inspect(|old| bookmarks.invalidate(old));
-        let bookmark = Bookmark { owner: self.owner.clone(), offset, hash, progress };
-        bookmarks.insert(*key, Arc::new(bookmark));
+    pub fn leave(&self, history: &[u8], offset: usize, progress: &Progress) {
+        let Some((key, hash)) = self.place(history, offset) else { return };
+        let (bookmarks, owner) = (&self.memory.bookmarks, self.owner.clone());
+        self.found_under.filter(|old| *old != key).inspect(|old| bookmarks.invalidate(old));
+        bookmarks
+            .insert(key, Arc::new(Bookmark { owner, offset, hash, progress: progress.clone() }));
     }
 
     /// The length of the value that `bytes` opens with, and how much of it had to be scanned,
@@ -116,7 +109,7 @@ impl Recall<'_> {
         if let Some(length) = scan(MEMBER_KEY_BYTES).filter(|length| *length < MEMBER_KEY_BYTES) {
             return Some((length, length));
         }
-        let key = hasher.hash_one((self.chain[0], bytes.get(..MEMBER_KEY_BYTES)?));
+        let key = hasher.hash_one((self.seed, bytes.get(..MEMBER_KEY_BYTES)?));
         let hash = |length: usize| Some(hasher.hash_one(bytes.get(..length)?));
         if let Some((length, known)) = measures.get(&key)
             && hash(length) == Some(known)
@@ -131,7 +124,9 @@ impl Recall<'_> {
         Some((length, length))
     }
 
-    fn rest_hash(&self, history: &[u8], offset: usize) -> Option<u64> {
-        Some(self.memory.hasher.hash_one(history.get(offset - offset % BLOCK_BYTES..offset)?))
+    /// The key and the hash of a bookmark at `offset`. There can be none in the first block.
+    fn place(&self, history: &[u8], offset: usize) -> Option<(u64, u64)> {
+        let (end, key) = *self.blocks.iter().rfind(|(end, _)| *end <= offset)?;
+        Some((key, self.memory.hasher.hash_one(history.get(end..offset)?)))
     }
 }

@@ -92,9 +92,8 @@ impl Request<'_> {
             let read = recall.filter(|_| is_turn).and_then(|recall| {
                 let at = first_unsettled(&transcript)?;
                 let offset = transcript.sent[at].span(transcript.history)?.start;
-                recall.reaches(offset).then_some(())?;
                 progress.read(&transcript, 0..at, false);
-                recall.leave(transcript.history, offset, progress.clone());
+                recall.leave(transcript.history, offset, &progress);
                 Some(at)
             });
             let rest = read.unwrap_or(0)..transcript.messages.len();

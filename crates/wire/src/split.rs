@@ -54,7 +54,7 @@ impl<'a> Split<'a> {
         let (mut taken_bytes, mut largest_bytes) = (0, 0);
         for item in items {
             // A tool's output is decoded for a moment, one at a time.
-            largest_bytes = item.raw().len().max(largest_bytes);
+            largest_bytes = item.bytes().len().max(largest_bytes);
             has_room(taken_bytes + largest_bytes).then_some(())?;
             let bare = || Some(Message { role: Role::User, parts: vec![Part::text(item)?] });
             let Some(message) = item.object().map(|it| format.message(&it)).or_else(bare) else {

@@ -83,11 +83,11 @@ impl Requests {
     /// Drops the conversation text that has had its time.
     pub fn expire(&self) {
         self.notes.expire();
-        self.reader.threads.turns.expire();
     }
 
-    pub fn remembers_threads(&self) -> bool {
-        !self.reader.threads.turns.is_empty()
+    /// How many turns of threads this replica remembers.
+    pub fn thread_turns(&self) -> u64 {
+        self.reader.threads.turns.count()
     }
 
     /// Drops the text of erased branches from the threads that this replica remembers.

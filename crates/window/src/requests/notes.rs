@@ -67,22 +67,22 @@ impl Notes {
         let Some(binding) = request.binding else { return Ok(()) };
         let (copy, policy) =
             (self.copies.get(&binding).unwrap_or_default(), Arc::downgrade(&request.policy));
-        let mut progress = std::mem::take(&mut copy.lock().progress);
-        if !progress.policy.ptr_eq(&policy) {
-            (progress, copy.lock().stored) = (WorkedOut::default(), None);
-            progress.policy = policy;
+        if !copy.lock().progress.policy.ptr_eq(&policy) {
+            *copy.lock() = NoteCopy::default();
+            copy.lock().progress.policy = policy;
         }
-        let shown = reader.read(request, pin, &mut progress).await;
-        copy.lock().progress = progress;
-        self.copies.insert(binding, copy.clone());
         let key = Note::key(&request.owner, Note::id(binding));
-        let was_missing = store::retry(|| async {
-            let known = copy.lock().stored.clone();
+        let written = store::retry(|| async {
+            let mut progress = std::mem::take(&mut copy.lock().progress);
+            let shown = reader.read(request, pin, &mut progress).await;
+            let (base, known) = (shown.open.base.clone(), copy.lock().stored.clone());
+            copy.lock().progress = progress;
+            self.copies.insert(binding, copy.clone());
             let mut stored = match known {
                 Some(stored) => stored,
                 None => self.load(request, binding, None).await?,
             };
-            let note = Arc::new(self.next(request, shown.clone(), &stored).await?);
+            let note = Arc::new(self.next(request, shown, &stored).await?);
             stored.note = Some(note.clone());
             copy.lock().stored = Some(stored.clone());
             let was_missing = stored.stamp.is_of_nothing();
@@ -92,10 +92,10 @@ impl Notes {
                 None => self.load(request, binding, Some(stored)).await?,
             };
             copy.lock().stored = Some(stored);
-            Ok::<_, Error>(stamp.map(|_| was_missing))
+            Ok::<_, Error>(stamp.map(|_| (base, was_missing)))
         });
-        let was_missing = was_missing.await?;
-        self.keep_base(request, binding, shown.open.base, was_missing).await
+        let (base, was_missing) = written.await?;
+        self.keep_base(request, binding, base, was_missing).await
     }
 
     /// The whole window that a compaction closes. `written` ends once this replica's writes have.

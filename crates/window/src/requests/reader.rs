@@ -29,7 +29,6 @@ pub(super) struct WindowReader {
 }
 
 /// A window as one request shows it.
-#[derive(Clone)]
 pub(super) struct ShownWindow {
     pub open: OpenWindow,
     pub id: Option<Digest>,

@@ -48,12 +48,8 @@ impl Turns {
         Self { store, remembered: cache.eviction_policy(EvictionPolicy::lru()).build() }
     }
 
-    pub fn expire(&self) {
-        self.remembered.run_pending_tasks();
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.remembered.iter().next().is_none()
+    pub fn count(&self) -> u64 {
+        crate::remembered(&self.remembered)
     }
 
     /// Lets this replica's next request find a turn that is still being worked on.

@@ -152,7 +152,6 @@ impl Continuity {
             sleep(EXPIRE_EVERY).await;
             self.memory.expire();
             self.requests.expire();
-            self.pins.expire();
         }
     }
 

@@ -1,12 +1,12 @@
 //! Drops an erased branch's text from this replica's pins, compactions and threads, on whichever replica
-//! the erasure was asked for. No turn waits for this: a replica that remembers any of those watches the
+//! the erasure was asked for. No turn waits for this: a replica that remembers any window watches the
 //! store's count of erasures.
 
 use std::{sync::Arc, time::Duration};
 
-use capsule::{Digest, Owner};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use store::{Error, Pin};
+use store::Error;
+use window::remembered;
 
 use super::{Pins, choose, known::Known};
 
@@ -20,8 +20,9 @@ impl Pins {
         let mut checked = [None; 2];
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            let has_pins = self.carried().next().is_some() || self.copies.iter().next().is_some();
-            if !has_pins && !self.requests.remembers_threads() {
+            if remembered(&self.known) + remembered(&self.copies) + self.requests.thread_turns()
+                == 0
+            {
                 continue;
             }
             let Ok(count) = self.backends.store.erasures().await else { continue };
@@ -29,15 +30,6 @@ impl Pins {
                 checked = [checked[1], Some(count)];
             }
         }
-    }
-
-    /// The remembered pins that hold any text.
-    fn carried(&self) -> impl Iterator<Item = (Arc<(Owner, Digest)>, Arc<Pin>)> {
-        self.known.iter().filter_map(|(key, known)| {
-            let Known::Pin(chosen) = known else { return None };
-            let has_text = chosen.pin.base.iter().any(|it| !it.contents().is_empty());
-            has_text.then(|| (key, chosen.pin.clone()))
-        })
     }
 
     async fn drop_erased(&self) -> Result<(), Error> {
@@ -48,9 +40,13 @@ impl Pins {
             }
             Ok::<_, Error>(())
         });
-        let pins = stream::iter(Vec::from_iter(self.carried())).map(|(key, pin)| async move {
-            if store.is_erased(&key.0, &pin.base).await? {
-                self.known.insert(Arc::unwrap_or_clone(key), Known::pin(choose::emptied(&pin)));
+        let pins = stream::iter(Vec::from_iter(&self.known)).map(|(key, known)| async move {
+            if let Known::Pin(chosen) = known
+                && chosen.pin.base.iter().any(|it| !it.contents().is_empty())
+                && store.is_erased(&key.0, &chosen.pin.base).await?
+            {
+                let emptied = Known::pin(choose::emptied(&chosen.pin));
+                self.known.insert(Arc::unwrap_or_clone(key), emptied);
             }
             Ok::<_, Error>(())
         });

@@ -100,11 +100,6 @@ impl Pins {
         Arc::new(Self { backends, background, requests, known, copies, renewal })
     }
 
-    pub fn expire(&self) {
-        self.known.run_pending_tasks();
-        self.copies.run_pending_tasks();
-    }
-
     pub fn keep_copy(&self, owner: &Owner, link_id: Digest, seen: SeenCompaction) {
         self.copies.insert((owner.clone(), link_id), Arc::new(seen));
     }
