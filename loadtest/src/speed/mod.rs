@@ -45,6 +45,9 @@ pub struct Options {
     /// LiteLLM's program; without it, LiteLLM is left out
     #[arg(long, value_name = "FILE")]
     litellm: Option<PathBuf>,
+    /// Another build of `carryover`, which takes the same sessions in the same run
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
     /// Draw CPU per request in this SVG file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
@@ -120,6 +123,13 @@ enum Through {
     Nginx,
     LiteLlm,
     Carryover,
+    OtherBuild,
+}
+
+impl Through {
+    fn is_carryover(self) -> bool {
+        matches!(self, Self::Carryover | Self::OtherBuild)
+    }
 }
 
 struct Target {
@@ -144,22 +154,30 @@ struct Case {
     measured: Vec<(Through, Measured)>,
     /// The lowest and highest ratio, if this is the median of several runs.
     range: Option<(f64, f64)>,
+    /// Each run's CPU in times the other build's, from the lowest.
+    against: Vec<f64>,
 }
 
 struct Bench {
     client: Client,
     provider: Provider,
     targets: Vec<Target>,
-    gateway: String,
     redis: u32,
     load: f64,
     seeds: std::ops::RangeFrom<u64>,
 }
 
 pub async fn run(binary: &Path, options: &Options) -> anyhow::Result<()> {
-    let (provider, redis) = (provider::start(&Tasks::default()).await?, Server::redis()?);
-    let mut fleet = fleet::idle(binary, &provider.url, &format!("redis.url = '{}'", redis.url))?;
-    let (gateway, nginx) = (fleet.add("gateway")?, proxies::nginx(&provider.url)?);
+    let provider = provider::start(&Tasks::default()).await?;
+    let start = |binary: &Path| {
+        let redis = Server::redis()?;
+        let mut fleet =
+            fleet::idle(binary, &provider.url, &format!("redis.url = '{}'", redis.url))?;
+        fleet.add("gateway")?;
+        anyhow::Ok((fleet, redis))
+    };
+    let ((fleet, redis), nginx) = (start(binary)?, proxies::nginx(&provider.url)?);
+    let (gateway, other) = (fleet.gateway(), options.against.as_deref().map(start).transpose()?);
     let litellm = options
         .litellm
         .as_ref()
@@ -174,16 +192,14 @@ pub async fn run(binary: &Path, options: &Options) -> anyhow::Result<()> {
     targets.extend(
         litellm.iter().map(|proxy| target(Through::LiteLlm, &proxy.url, Some(proxy.process.id()))),
     );
+    targets.extend(
+        other
+            .iter()
+            .map(|(it, _)| target(Through::OtherBuild, it.url(), Some(it.gateway().process.id()))),
+    );
     let (client, redis) = (client::new(), (redis.process.id(), redis));
-    let mut bench = Bench {
-        client,
-        provider,
-        targets,
-        gateway: gateway.url.clone(),
-        redis: redis.0,
-        load: options.load,
-        seeds: 1..,
-    };
+    let mut bench =
+        Bench { client, provider, targets, redis: redis.0, load: options.load, seeds: 1.. };
     bench.warm_up().await?;
     let mut cases = Vec::new();
     for (size, mix) in SIZES.iter().flat_map(|size| MIXES.iter().map(move |mix| (size, mix))) {
@@ -221,11 +237,13 @@ impl Bench {
         for run in 0..if mix.target == CLOSE_TARGET { RUNS_IF_CLOSE } else { 1 } {
             let mut measured = self.measure(size, mix, run == 0).await?;
             slow.extend(measured.extract_if(.., |(through, _)| *through == Through::LiteLlm));
-            runs.push(Case { size, mix, measured, range: None });
+            runs.push(Case { size, mix, measured, range: None, against: Vec::new() });
         }
         runs.sort_by(|one, other| one.ratio().total_cmp(&other.ratio()));
         let range = (runs.len() > 1).then(|| (runs[0].ratio(), runs[runs.len() - 1].ratio()));
-        let mut median = Case { range, ..runs.swap_remove(runs.len() / 2) };
+        let mut against: Vec<_> = runs.iter().filter_map(Case::times_other_build).collect();
+        against.sort_by(f64::total_cmp);
+        let mut median = Case { range, against, ..runs.swap_remove(runs.len() / 2) };
         median.measured.extend(slow);
         Ok(median)
     }
@@ -262,7 +280,7 @@ impl Bench {
                 self.round(target, sessions, (size.turns_per_round, *pace), measured).await?;
                 let added = (self.provider.received_bytes.load(Relaxed) - received)
                     .saturating_sub(measured.sent.bytes - sent);
-                let pins = mix.agent == Agent::Pinned && target.through == Through::Carryover;
+                let pins = mix.agent == Agent::Pinned && target.through.is_carryover();
                 ensure!(
                     !pins || added > 200 * size.sessions * size.turns_per_round,
                     "the requests gained no pin"
@@ -317,7 +335,12 @@ impl Bench {
         for seed in self.seeds.by_ref().take(size.sessions) {
             let mut session = Session::new(mix.agent, seed, size.bytes, size.turn_bytes);
             if size.bytes > SIZES[0].bytes || mix.agent == Agent::Pinned {
-                session.compact(&self.gateway).await?;
+                // Each build's store must know of the compaction.
+                let before = session.clone();
+                for target in self.targets.iter().filter(|it| it.through.is_carryover()) {
+                    session = before.clone();
+                    session.compact(&target.url).await?;
+                }
             }
             session.grow_to(size.bytes - growth * 3 / 5);
             session.habit = mix.habit;

@@ -12,6 +12,7 @@ impl Through {
             Self::Nginx => "nginx",
             Self::LiteLlm => "LiteLLM",
             Self::Carryover => "Carryover",
+            Self::OtherBuild => "The other build",
         }
     }
 }
@@ -24,6 +25,11 @@ impl Case {
 
     pub(super) fn ratio(&self) -> f64 {
         self.of(Through::Carryover).cpu_ms() / self.of(Through::Nginx).cpu_ms()
+    }
+
+    pub(super) fn times_other_build(&self) -> Option<f64> {
+        let (_, other) = self.measured.iter().find(|(it, _)| *it == Through::OtherBuild)?;
+        Some(self.of(Through::Carryover).cpu_ms() / other.cpu_ms())
     }
 
     fn is_main(&self) -> bool {
@@ -78,6 +84,14 @@ pub(super) fn tables(cases: &[Case], peaks: &[(Through, f64)]) -> Result<String,
                 "| {size} | {name} | {cpu:.3} | {p50:.2} | {p99:.2} | {} | {per_second:.0} |",
                 sent.held_back
             )?;
+        }
+    }
+    if cases.iter().any(|case| !case.against.is_empty()) {
+        text +=
+            "\n| Size | Sessions | CPU in times the other build's, for each run |\n|---|---|---|\n";
+        for Case { size, mix, against, .. } in cases {
+            let runs: Vec<_> = against.iter().map(|ratio| format!("{ratio:.2}")).collect();
+            writeln!(text, "| {} | {} | {} |", size.name, mix.name, runs.join(", "))?;
         }
     }
     let peaks: Vec<_> =
