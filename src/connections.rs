@@ -2,10 +2,13 @@
 
 use anyhow::Context;
 use config::{Config, Invalid, Secret};
-use extractor::HttpLedger;
+use extractor::LedgerClient;
 use ledger::Ledger;
 use queue::Queue;
-use runtime::{client, sql};
+use runtime::{
+    admin::{Credential, Peer},
+    sql,
+};
 use store::Store;
 
 /// Whether it has the URL of any of a fleet's servers.
@@ -32,9 +35,9 @@ pub async fn open_ledger(pool: sql::AnyPool, config: &Config) -> anyhow::Result<
         .context("cannot create or upgrade the ledger's tables; its role must own the database")
 }
 
-pub fn ledger_client(config: &Config) -> HttpLedger {
-    let (url, api_key) = (checked(&config.ledger.url).clone(), config.ledger.api_key.clone());
-    HttpLedger { client: client::new(), url, api_key }
+pub fn ledger_client(config: &Config) -> Result<LedgerClient, Invalid> {
+    let credential = Credential::bearer("ledger.api_key", config.ledger.api_key.as_ref())?;
+    Ok(LedgerClient { api: Peer::at("ledger.url", checked(&config.ledger.url)), credential })
 }
 
 pub fn store(config: &Config) -> Result<Store, Invalid> {

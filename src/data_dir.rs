@@ -139,7 +139,7 @@ impl DataDir {
         if let Some(key) = self.read_key(name)? {
             return Ok(key);
         }
-        let key = key::random()?;
+        let key = key::random();
         self.write(name, &format!("{key}\n"))?;
         Ok(Secret::new(key))
     }

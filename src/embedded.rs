@@ -3,18 +3,16 @@
 use std::{io::Write, net::SocketAddr};
 
 use anyhow::Context;
-use async_trait::async_trait;
-use capsule::Label;
 use config::Config;
-use contracts::{Admission, Admit, ContextWindows};
-use extractor::{Admitter, NotAdmitted, Worker};
+use extractor::{LedgerClient, Worker};
 use gateway::Launched;
-use ledger::{
-    Ledger,
-    prices::{PriceQuery, WindowQuery},
-};
+use ledger::Ledger;
 use queue::Queue;
-use runtime::{owner, server::Tasks};
+use runtime::{
+    admin::{Credential, Peer},
+    owner,
+    server::Tasks,
+};
 
 use crate::{connections, data_dir::DataDir, services::Services};
 
@@ -56,7 +54,8 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
     services.kept_secret = Some(secret.clone());
     services.make_worker = Some(Box::new(move |config| {
         let (store, queue, ledger) = parts.clone();
-        Worker::new(config, store, queue, SameProcess(ledger.with_config(config)))
+        let api = Peer::Here(ledger::router(&ledger.with_config(config)));
+        Worker::new(config, store, queue, LedgerClient { api, credential: Credential::SameProcess })
     }));
     let worker = services.new_worker(config).await?;
     let launched = Some(Launched::in_data_dir(&data_dir.0));
@@ -112,26 +111,4 @@ impl Running {
             },
         );
     }
-}
-
-struct SameProcess(Ledger);
-
-#[async_trait]
-impl Admitter for SameProcess {
-    async fn admit(&self, request: &Admit) -> Result<Admission, NotAdmitted> {
-        self.0.admit(request).await.map_err(failed)
-    }
-
-    async fn lists(&self, model: &Label) -> Result<bool, NotAdmitted> {
-        let query = PriceQuery { model: Some(model.clone()), in_effect: true };
-        Ok(!self.0.prices(&query).await.map_err(failed)?.is_empty())
-    }
-
-    async fn windows(&self, after: i64) -> Result<ContextWindows, NotAdmitted> {
-        self.0.windows(&WindowQuery { after }).await.map_err(failed)
-    }
-}
-
-fn failed(error: ledger::Error) -> NotAdmitted {
-    NotAdmitted::Failed(error.to_string())
 }

@@ -39,7 +39,7 @@ pub async fn extractor(config: &Config, tasks: &Tasks) -> anyhow::Result<Service
             Some(servers) => Clone::clone(servers),
             None => servers.insert((store(config)?, queue(config)?)).clone(),
         };
-        Worker::new(config, store, queue, ledger_client(config))
+        Worker::new(config, store, queue, ledger_client(config)?)
     }));
     let worker = services.new_worker(config).await?;
     services.finish_starting(config, worker).await?;

@@ -6,15 +6,13 @@ use capsule::{Hex, Label};
 use config::KeyHash;
 use serde_json::Value;
 
-pub fn random() -> Result<String, getrandom::Error> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes)?;
-    Ok(Hex(bytes).to_string())
+pub fn random() -> String {
+    Hex::<32>(runtime::random()).to_string()
 }
 
 /// Prints a new key once, with the lines that let it in. Nothing is stored.
 pub fn new(tenant: Option<&Label>, principal: Option<&Label>) -> anyhow::Result<()> {
-    let key = format!("cok_{}", random()?);
+    let key = format!("cok_{}", random());
     // A label has no control characters, so JSON quotes it as TOML does.
     let line = |name: &str, label: &Label| format!("{name} = {}\n", Value::from(label.as_str()));
     let heading = match tenant {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use config::Config;
-use contracts::Leg;
+use contracts::{Leg, Page};
 use ledger::LegQuery;
 use runtime::server::Tasks;
 use scripted::Provider;
@@ -48,41 +48,20 @@ impl Sandbox {
         Ok(Self { running, tasks, _data_dir: data_dir })
     }
 
-    pub fn url(&self) -> String {
-        self.running.url.clone()
-    }
-
     pub async fn stop(self) {
         self.tasks.stop(Config::default().drain()).await;
     }
 
-    /// Stops the services once every leg is settled, and returns the legs.
-    pub async fn finish(self) -> anyhow::Result<Vec<Leg>> {
-        let legs = self.settled_legs().await?;
-        self.stop().await;
-        Ok(legs)
-    }
-
     pub async fn settled_legs(&self) -> anyhow::Result<Vec<Leg>> {
+        let ledger = &self.running.ledger;
+        let page = async |cursor| ledger.legs(&LegQuery { cursor, ..LegQuery::default() }).await;
         for _ in 0..MAX_SETTLEMENT_POLLS {
-            let legs = self.legs().await?;
+            let legs = Page::all(page).await?;
             if legs.iter().all(|leg| leg.outcome.is_some()) {
                 return Ok(legs);
             }
             tokio::time::sleep(SETTLEMENT_POLL).await;
         }
         bail!("the ledger did not settle every leg")
-    }
-
-    async fn legs(&self) -> anyhow::Result<Vec<Leg>> {
-        let (mut legs, mut paging) = (Vec::new(), LegQuery::default());
-        loop {
-            let page = self.running.ledger.legs(&paging).await?;
-            legs.extend(page.data);
-            paging.cursor = page.next_cursor;
-            if paging.cursor.is_none() {
-                return Ok(legs);
-            }
-        }
     }
 }

@@ -133,7 +133,7 @@ async fn fill(deployment: Deployment, count: usize) -> anyhow::Result<Filled> {
 
 async fn open(deployment: &Deployment) -> anyhow::Result<Store> {
     if let Some(redis) = &deployment.redis {
-        return Ok(Store::new(store::Redis::new(&config::Redis::at(&redis.url), RETENTION)?));
+        return Ok(Store::new(store::Redis::new(&rig::redis_at(&redis.url), RETENTION)?));
     }
     let pool = runtime::sql::sqlite(&deployment.data_dir().join("carryover.db")).await?;
     // Only the filling goes without waiting for the disk.

@@ -5,6 +5,7 @@ mod serve;
 
 use config::{Command, Config};
 use contracts::Leg;
+use ledger::table::{Column, Table};
 use scripted::{
     Agent, Provider, Reply, Seen, Session, send,
     story::{self, ANSWER, QUESTION, STEPS},
@@ -42,14 +43,14 @@ pub async fn play(user: Config, serves: bool) -> anyhow::Result<()> {
             .await?;
 
     let without = session(&provider.url).await?.0;
-    let (with, mut played) = session(&sandbox.url()).await?;
+    let (with, mut played) = session(&sandbox.running.url).await?;
     terminal::print(&report(&without, &with, &sandbox.settled_legs().await?))?;
     if !serves {
         sandbox.stop().await;
         return Ok(());
     }
     serve::prepare(&sandbox).await?;
-    send(played.user("Carry on with the endpoints.").turn(&sandbox.url())).await?;
+    send(played.user("Carry on with the endpoints.").turn(&sandbox.running.url)).await?;
     serve::until_stopped(sandbox).await
 }
 
@@ -136,28 +137,13 @@ fn report(without: &str, with: &str, legs: &[Leg]) -> String {
 }
 
 fn table(legs: &[Leg]) -> String {
-    const COLUMNS: [(&str, &str, usize); 9] = [
-        ("call", "/call_id", 8),
-        ("attempt", "/attempt_seq", 7),
-        ("route", "/route", 5),
-        ("outcome", "/outcome", 7),
-        ("input", "/usage/input_tokens", 5),
-        ("output", "/usage/output_tokens", 6),
-        ("cost (USD)", "/cost", 10),
-        ("source", "/source", 17),
-        ("authority", "/authority", 13),
-    ];
-    let row = |cell: &dyn Fn(&str, &str) -> String| {
-        COLUMNS
-            .map(|(title, field, width)| format!("{:width$.width$}", cell(title, field)))
-            .join("  ")
-            + "\n"
-    };
-    let rows = legs.iter().map(|leg| {
-        let leg = json!(leg);
-        row(&|_, field| {
-            leg.pointer(field).map(ToString::to_string).unwrap_or_default().replace('"', "")
+    let row = |leg: &Leg| {
+        json!({
+            "call": format!("{:.8}", leg.call_id.to_string()), "route": leg.route, "outcome": leg.outcome,
+            "source": leg.source, "authority": leg.authority, "attempt": leg.attempt_seq,
+            "input": leg.usage.input_tokens, "output": leg.usage.output_tokens, "USD": leg.cost,
         })
-    });
-    std::iter::once(row(&|title, _| title.into())).chain(rows).collect()
+    };
+    let columns = Column::list("call route outcome source authority", "attempt input output USD");
+    Table::new(columns, legs.iter().map(row)).text()
 }

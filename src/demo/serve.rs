@@ -47,9 +47,9 @@ pub async fn prepare(sandbox: &Sandbox) -> anyhow::Result<()> {
     for (agent, id, windows) in SESSIONS {
         let mut session = Session::new(agent, id);
         for (window, typed) in (1..).zip(windows) {
-            let reply = send(session.user(typed).turn(&sandbox.url())).await?;
+            let reply = send(session.user(typed).turn(&sandbox.running.url)).await?;
             if window < windows.len() {
-                session.assistant(&reply.text()).compact(&sandbox.url()).await?;
+                session.assistant(&reply.text()).compact(&sandbox.running.url).await?;
             }
         }
     }

@@ -10,7 +10,6 @@ use std::{
 
 use axum::http::StatusCode;
 use config::{Config, Invalid};
-use extractor::{Admitter, NotAdmitted};
 use runtime::{client::Failure, sql};
 use store::{Backend, Write};
 
@@ -175,10 +174,10 @@ pub(super) async fn ledger(config: &Config) -> Checked {
     let (Some(_), Some(first)) = (&config.ledger.url, routes.first()) else {
         return Ok(Vec::new());
     };
-    let ledger = connections::ledger_client(config);
-    if let Err(cause) = in_time(ledger.lists(&first.model)).await {
-        let fix = match cause.downcast_ref() {
-            Some(NotAdmitted::Refused(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _)) => {
+    let ledger = connections::ledger_client(config)?;
+    if let Err(cause) = ledger.lists(&first.model).await {
+        let fix = match cause.0 {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 "set ledger.api_key to a key whose hash is in the ledger's admin.keys with role = \"worker\""
             }
             _ => "start `carryover ledger`, and set ledger.url to its admin listener",

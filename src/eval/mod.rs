@@ -59,13 +59,14 @@ pub async fn run(config: Config, options: &Options) -> anyhow::Result<()> {
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} compactions, {eta} left")?;
     let compactions = cases.iter().map(Case::compactions).sum::<usize>();
     let progress = ProgressBar::new(compactions as u64).with_style(style);
-    let (started, url) = (Instant::now(), sandbox.url());
-    let played = cases.iter().enumerate().map(|(index, case)| play(index, case, &url, &progress));
+    let (started, url) = (Instant::now(), &sandbox.running.url);
+    let played = cases.iter().enumerate().map(|(index, case)| play(index, case, url, &progress));
     let scored = stream::iter(played).buffered(at_once as usize).try_collect().await?;
     let elapsed = started.elapsed();
     progress.finish_and_clear();
 
-    let report = Report::new(options.route.clone(), scored, sandbox.finish().await?, elapsed);
+    let report = Report::new(options.route.clone(), scored, sandbox.settled_legs().await?, elapsed);
+    sandbox.stop().await;
     terminal::print(&match options.json {
         true => serde_json::to_string_pretty(&report)? + "\n",
         false => report.text(options.misses, options.blocks),

@@ -2,7 +2,7 @@
 
 use capsule::Hex;
 use clap::{ArgGroup, Args, Subcommand};
-use contracts::{Amount, DedupeKey, Usage};
+use contracts::{Amount, DedupeKey, Page, Usage};
 use ledger::{
     Correction, Grouping, Ledger, Month, Refusals, Resolution, ReviewQuery, Selection, Verdict,
     table::{Column, List},
@@ -156,16 +156,8 @@ async fn close(ledger: &Ledger, month: Month, by: &str) -> anyhow::Result<String
 }
 
 async fn reviews(ledger: &Ledger, all: bool, output: &Output) -> anyhow::Result<()> {
-    let (mut query, mut data) =
-        (ReviewQuery { all, limit: Some(1000), ..ReviewQuery::default() }, Vec::new());
-    loop {
-        let page = ledger.reviews(&query).await?;
-        data.extend(page.data);
-        query.cursor = page.next_cursor;
-        if query.cursor.is_none() {
-            break;
-        }
-    }
+    let query = |cursor| ReviewQuery { all, limit: Some(1000), cursor, tenant: None };
+    let data = Page::all(async |cursor| ledger.reviews(&query(cursor)).await).await?;
     let texts = "id received_at reason tenant dedupe_key detail resolution resolution_reason resolved_by resolved_at";
     output.print(&List::new(data, Column::list(texts, ""), "Nothing waits for review."))
 }

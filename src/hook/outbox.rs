@@ -5,6 +5,7 @@ use capsule::{Allowance, Event, FactId, Hex, Label, Owner, Redactor, Version};
 use config::Config;
 use contracts::{Happening, Receipt, Report, Serial};
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 use wire::hook::{Call, CompactionSignal, Moment};
 
 use super::{Log, kept::KeptPrompts};
@@ -12,9 +13,10 @@ use super::{Log, kept::KeptPrompts};
 /// After a store has kept a hook waiting in vain, this many events go by before another tries.
 const REST_EVENTS: u32 = 10;
 
-#[derive(Serialize, Deserialize)]
+#[derive(SmartDefault, Serialize, Deserialize)]
 pub(super) struct Outbox {
     /// Of the first of `happenings`.
+    #[default(Serial { series: Hex(runtime::random()), number: 0 })]
     from: Serial,
     happenings: Vec<Happening>,
     /// When each of the first of them began to wait for the store, in seconds since 1970.
@@ -38,22 +40,6 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    pub fn new() -> Result<Self, getrandom::Error> {
-        let from = Serial { series: Hex(getrandom::u64()?.to_be_bytes()), number: 0 };
-        Ok(Self {
-            from,
-            happenings: Vec::new(),
-            waiting_since: Vec::new(),
-            asked: String::new(),
-            is_owed_block: false,
-            rests_for: 0,
-            new: 0,
-            told: Vec::new(),
-            kept: KeptPrompts::default(),
-            model: None,
-        })
-    }
-
     pub fn add(&mut self, call: &Call, is_compaction: bool, config: &Config, log: &Log) {
         let waiting = self.happenings.len();
         let block = call.block.clone().filter(|block| block.len() <= Report::MAX_TEXT_BYTES);

@@ -22,7 +22,7 @@ use crate::data_dir::DataDir;
 /// The room that a record keeps spare, so that a prompt can be recorded on a full disk.
 const SPARE_BYTES: usize = 4096;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct SessionRecord {
     schema_version: Version<1>,
     pub sent: SentRules,
@@ -43,11 +43,6 @@ pub(super) struct Locked {
 }
 
 impl SessionRecord {
-    fn new() -> anyhow::Result<Self> {
-        let (schema_version, sent, told, awaits_summary, faults) = Default::default();
-        Ok(Self { schema_version, sent, outbox: Outbox::new()?, told, awaits_summary, faults })
-    }
-
     /// Says whether the event is a compaction that has not been recorded yet.
     pub fn take(&mut self, call: &Call) -> bool {
         self.sent.count(call.tool_events);
@@ -104,13 +99,13 @@ impl Locked {
         // What follows the first value is left from a longer one, by a hook that was ended.
         let record = match serde_json::Deserializer::from_slice(&saved).into_iter().next() {
             Some(Ok(record)) => record,
-            None => SessionRecord::new()?,
+            None => SessionRecord::default(),
             Some(Err(_)) => {
                 let json: Value = serde_json::from_slice(&saved).unwrap_or_default();
                 let is_later = json["schema_version"].as_u64().is_some_and(|version| version > 1);
                 ensure!(!is_later, "{} is from a later release", path.display());
                 log.write(&format!("{} was damaged, and starts afresh", path.display()));
-                SessionRecord::new()?
+                SessionRecord::default()
             }
         };
         Ok(Self { record, file, saved })

@@ -75,7 +75,7 @@ impl Stage {
     pub fn store(&self) -> Store {
         Store::new(
             store::Redis::new(
-                &config::Redis::at(&self.redis.as_ref().unwrap().url),
+                &rig::redis_at(&self.redis.as_ref().unwrap().url),
                 Duration::from_hours(1),
             )
             .unwrap(),

@@ -121,7 +121,9 @@ impl ErasedText {
         source.entries.retain_mut(|entry| {
             follows_erased = match entry {
                 Entry::Message(message) => {
-                    message.proposal.retain(|_| !follows_erased);
+                    if follows_erased {
+                        message.proposal = [].into();
+                    }
                     message.sentences.retain(|sentence| !is_erased(&sentence.text));
                     message.sentences.is_empty()
                 }

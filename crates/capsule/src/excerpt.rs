@@ -42,7 +42,9 @@ impl Source {
             let mut message = message.clone();
             let mut places = 0..;
             message.sentences.retain(|_| !left_out.contains(&(index, places.next())));
-            message.proposal.retain(|_| !left_out.contains(&(index, None)));
+            if left_out.contains(&(index, None)) {
+                message.proposal = [].into();
+            }
             entries.extend((!message.sentences.is_empty()).then_some(Entry::Message(message)));
         }
         (self.with(entries), left_out.iter().filter(|(_, at)| at.is_some()).count())

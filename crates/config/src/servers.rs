@@ -87,10 +87,6 @@ pub struct Pems {
 }
 
 impl Nats {
-    pub fn at(url: &str) -> Self {
-        Self { url: Some(Secret::new(url.into())), ..Self::default() }
-    }
-
     pub fn urls(&self) -> Vec<&str> {
         urls(self.url.as_ref())
     }
@@ -101,10 +97,6 @@ impl Nats {
 }
 
 impl Redis {
-    pub fn at(url: &str) -> Self {
-        Self { url: Some(Secret::new(url.into())), ..Self::default() }
-    }
-
     pub fn urls(&self) -> Vec<&str> {
         match &self.url {
             // A password may have a comma in it.

@@ -215,3 +215,18 @@ pub struct Page<T> {
     pub data: Vec<T>,
     pub next_cursor: Option<String>,
 }
+
+impl<T> Page<T> {
+    /// The data of every page. `page` gives the one at a cursor, or the first.
+    pub async fn all<E, F: Future<Output = Result<Self, E>>>(
+        page: impl Fn(Option<String>) -> F,
+    ) -> Result<Vec<T>, E> {
+        let mut all = page(None).await?;
+        while all.next_cursor.is_some() {
+            let next = page(all.next_cursor).await?;
+            all.data.extend(next.data);
+            all.next_cursor = next.next_cursor;
+        }
+        Ok(all.data)
+    }
+}

@@ -34,6 +34,12 @@ impl Usage {
         *self == Self::default()
     }
 
+    /// The whole prompt, with what was cached.
+    pub fn prompt_tokens(&self) -> Option<u32> {
+        let cached = [self.cache_read_tokens, self.cache_write_tokens].into_iter().flatten();
+        Some(cached.fold(self.input_tokens?, u32::saturating_add))
+    }
+
     /// What is paid for, which is unknown unless both input and output were counted.
     pub fn billed(&self) -> Option<Tokens> {
         let count = |tokens: Option<u32>| i64::from(tokens.unwrap_or(0));

@@ -11,7 +11,7 @@ pub struct Forgotten {
     schema_version: Version<1>,
     graves: Vec<Grave>,
     /// It has had a grave, and so has a record that must follow it.
-    is_in_use: bool,
+    pub is_in_use: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,10 +56,6 @@ impl Forgotten {
                 self.graves.retain(|grave| !(over.contains(&grave.id) && is_earlier(grave)));
             }
         }
-    }
-
-    pub fn is_in_use(&self) -> bool {
-        self.is_in_use
     }
 
     /// Lets `text` be carried again.

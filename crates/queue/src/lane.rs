@@ -7,32 +7,32 @@ use crate::Topic;
 const MAX_NAME_BYTES: usize = 40;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Lane(String);
+pub struct Lane {
+    pub(crate) topic: Topic,
+    /// The topic's name and, after a dot, any tenant's.
+    pub(crate) name: String,
+}
 
 impl Lane {
     /// For leg records, and for jobs where there are no tenants.
-    pub const MAIN: Self = Self(String::new());
+    pub fn main(topic: Topic) -> Self {
+        Self { topic, name: topic.name().into() }
+    }
 
-    /// Named by the tenant's id or, where that could not be a part of a subject, by its hash.
+    /// A tenant's jobs, named by its id or, where that could not be a part of a subject, by its hash.
     pub fn of(tenant: &Label) -> Self {
-        match tenant.as_str() {
-            _ if *tenant == Owner::local().tenant => Self::MAIN,
-            id if is_plain(id) => Self(id.into()),
-            id => Self(Hasher::new("carryover/lane/1").part(id).finish::<12>().to_string()),
-        }
+        let name = match tenant.as_str() {
+            _ if *tenant == Owner::local().tenant => return Self::main(Topic::Jobs),
+            id if is_plain(id) => format!("jobs.{id}"),
+            id => format!("jobs.{}", Hasher::new("carryover/lane/1").part(id).finish::<12>()),
+        };
+        Self { topic: Topic::Jobs, name }
     }
 
-    pub(crate) fn in_topic(&self, topic: Topic) -> String {
-        let dot = if self.0.is_empty() { "" } else { "." };
-        format!("{}{dot}{}", topic.name(), self.0)
-    }
-
-    /// The reverse of [`Self::in_topic`].
-    pub(crate) fn named_in(topic: Topic, name: &str) -> Option<Self> {
-        match name.strip_prefix(topic.name())? {
-            "" => Some(Self::MAIN),
-            rest => rest.strip_prefix('.').filter(|id| is_plain(id)).map(|id| Self(id.into())),
-        }
+    /// The lane of jobs with this name.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let is_ours = name == "jobs" || name.strip_prefix("jobs.").is_some_and(is_plain);
+        is_ours.then(|| Self { topic: Topic::Jobs, name: name.into() })
     }
 }
 

@@ -47,7 +47,7 @@ impl Error {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Topic {
     Jobs,
@@ -96,13 +96,7 @@ pub trait Receipt: Send + Sync {
 #[async_trait]
 pub trait Backend: Send + Sync {
     /// Returns once the message is stored. A recent one with the same `id` may stand for it.
-    async fn publish(
-        &self,
-        topic: Topic,
-        lane: &Lane,
-        id: &str,
-        payload: Vec<u8>,
-    ) -> Result<(), Error>;
+    async fn publish(&self, lane: &Lane, id: &str, payload: Vec<u8>) -> Result<(), Error>;
 
     /// Up to `most` messages, which nobody else gets until `lease` has passed in silence. It waits
     /// a moment for the first, and not at all for more. Lanes take turns.
@@ -121,20 +115,18 @@ impl Queue {
     }
 
     pub async fn publish_job(&self, job: &Job) -> Result<(), Error> {
-        let (lane, id) = (Lane::of(&job.owner.tenant), job.call_id().to_string());
-        self.publish(Topic::Jobs, &lane, &id, json(job)).await
+        self.publish(&Lane::of(&job.owner.tenant), &job.call_id().to_string(), json(job)).await
     }
 
     pub async fn publish_summary_job(&self, job: &SummaryJob) -> Result<(), Error> {
-        let (lane, id) = (Lane::of(&job.owner.tenant), job.call_id().to_string());
-        self.publish(Topic::Jobs, &lane, &id, json(job)).await
+        self.publish(&Lane::of(&job.owner.tenant), &job.call_id().to_string(), json(job)).await
     }
 
     /// The id is a hash of the whole record, so that one that conflicts still reaches the ledger.
     pub async fn publish_record(&self, record: &LegRecord) -> Result<(), Error> {
         let id = Hasher::new("carryover/message/1").part(json(record)).finish::<16>();
         let message = Traced { message: record, traceparent: telemetry::current_traceparent() };
-        self.publish(Topic::Legs, &Lane::MAIN, &id.to_string(), json(&message)).await
+        self.publish(&Lane::main(Topic::Legs), &id.to_string(), json(&message)).await
     }
 
     /// The messages that are waiting or in hand.
@@ -142,24 +134,18 @@ impl Queue {
         tokio::time::timeout(TIMEOUT, self.0.depth(topic)).await.unwrap_or(Err(Error::TimedOut))
     }
 
-    async fn publish(
-        &self,
-        topic: Topic,
-        lane: &Lane,
-        id: &str,
-        payload: Vec<u8>,
-    ) -> Result<(), Error> {
+    async fn publish(&self, lane: &Lane, id: &str, payload: Vec<u8>) -> Result<(), Error> {
         let span = tracing::info_span!(
             target: SPANS,
             "send",
-            otel.name = format!("send {}", topic.name()),
+            otel.name = format!("send {}", lane.topic.name()),
             otel.kind = "producer",
             otel.status_description = tracing::field::Empty,
             messaging.operation.name = "send",
-            messaging.destination.name = topic.name(),
+            messaging.destination.name = lane.topic.name(),
             messaging.message.id = id,
         );
-        let publish = self.0.publish(topic, lane, id, payload).instrument(span.clone());
+        let publish = self.0.publish(lane, id, payload).instrument(span.clone());
         let published = tokio::time::timeout(TIMEOUT, publish).await;
         published.unwrap_or(Err(Error::TimedOut)).inspect_err(|error| {
             span.record("otel.status_description", error.to_string());

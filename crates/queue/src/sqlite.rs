@@ -26,14 +26,8 @@ impl Sqlite {
 
 #[async_trait]
 impl Backend for Sqlite {
-    async fn publish(
-        &self,
-        topic: Topic,
-        lane: &Lane,
-        id: &str,
-        payload: Vec<u8>,
-    ) -> Result<(), Error> {
-        let now = now_ms();
+    async fn publish(&self, lane: &Lane, id: &str, payload: Vec<u8>) -> Result<(), Error> {
+        let (now, topic) = (now_ms(), lane.topic);
         sqlx::query("DELETE FROM queue_messages WHERE expires_at_ms <= $1")
             .bind(now)
             .execute(&self.pool)
@@ -43,7 +37,7 @@ impl Backend for Sqlite {
              SELECT $1, $2, $3, $4, $5 WHERE (SELECT count(*) FROM queue_messages WHERE topic = $1) < $6
              ON CONFLICT DO UPDATE SET id = id",
         )
-        .bind(lane.in_topic(topic))
+        .bind(&lane.name)
         .bind(id)
         .bind(payload)
         .bind(now)

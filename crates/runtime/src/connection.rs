@@ -4,9 +4,8 @@ use std::{
     convert::Infallible,
     io,
     net::SocketAddr,
-    pin::{Pin, pin},
+    pin::pin,
     sync::{Arc, OnceLock},
-    task::{Context, Poll},
     time::Duration,
 };
 
@@ -14,8 +13,9 @@ use axum::body::Body;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http::{Request, Response};
+use http_body_util::BodyExt;
 use hyper::{
-    body::{Body as HttpBody, Frame, Incoming, SizeHint},
+    body::{Body as HttpBody, Incoming},
     server::conn::http1,
     service::service_fn,
 };
@@ -91,9 +91,11 @@ impl Connection {
         let stream = InspectReader::new(stream, move |_: &[u8]| hearing.heard());
         let service = service_fn(|request: Request<Incoming>| {
             *self.0.phase.lock() = Phase::Answering;
-            let connection = self.clone();
-            answer(request.map(Body::new))
-                .map(|reply| Ok::<_, Infallible>(reply.map(|body| Answer { body, connection })))
+            let idle = |it: Self| *it.0.phase.lock() = Phase::Idle(Instant::now());
+            let answering = scopeguard::guard(self.clone(), idle);
+            // The body holds the guard, so the connection is idle from the reply's end.
+            let guarded = |body: B| body.inspect_frame(move |_| _ = &answering);
+            answer(request.map(Body::new)).map(|reply| Ok::<_, Infallible>(reply.map(guarded)))
         });
         let served = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
         let mut served = pin!(served.with_upgrades());
@@ -131,38 +133,6 @@ impl Connection {
             }
             sleep_until(due.min(now + MAX_HEADERS)).await;
         }
-    }
-}
-
-/// A reply's body, at whose end its connection is idle.
-struct Answer<B> {
-    body: B,
-    connection: Connection,
-}
-
-impl<B> Drop for Answer<B> {
-    fn drop(&mut self) {
-        *self.connection.0.phase.lock() = Phase::Idle(Instant::now());
-    }
-}
-
-impl<B: HttpBody + Unpin> HttpBody for Answer<B> {
-    type Data = B::Data;
-    type Error = B::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
-        Pin::new(&mut self.body).poll_frame(context)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
     }
 }
 

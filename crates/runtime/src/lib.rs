@@ -12,3 +12,10 @@ pub mod private;
 pub mod server;
 pub mod sql;
 pub mod telemetry;
+
+/// Bytes that nobody can guess.
+pub fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the system has random numbers");
+    bytes
+}

@@ -1,6 +1,6 @@
 //! This process's metrics. Label values are `'static`, so no user's text can become one.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::OnceLock, time::Duration};
 
 use prometheus::{CounterVec, GaugeVec, HistogramOpts, Opts, TextEncoder, core::Collector};
 
@@ -14,7 +14,8 @@ macro_rules! metrics {
 }
 
 pub struct Counter(CounterVec);
-pub struct Gauge(GaugeVec);
+/// With its one series if it has no label, which a request changes too often to look it up.
+pub struct Gauge(GaugeVec, OnceLock<prometheus::Gauge>);
 /// Of lengths of time, in seconds.
 pub struct Histogram(prometheus::Histogram);
 
@@ -56,11 +57,11 @@ impl Counter {
 
 impl Gauge {
     pub fn new(name: &str, labels: &[&str], help: &str) -> Self {
-        Self(registered(GaugeVec::new(Opts::new(name, help), labels)))
+        Self(registered(GaugeVec::new(Opts::new(name, help), labels)), OnceLock::new())
     }
 
     pub fn add(&self, amount: f64) {
-        self.0.with_label_values::<&str>(&[]).add(amount);
+        self.1.get_or_init(|| self.0.with_label_values::<&str>(&[])).add(amount);
     }
 
     /// With `None`, the series is left out.

@@ -104,7 +104,7 @@ impl Branch {
         fields.extend(LogSummary::of(&self.log).map(|summary| (SUMMARY, json(&summary))));
         let record = Write::new(keys::branch(self.binding), fields);
         let mut writes = vec![record.only_if(PRINT, self.print.as_deref())];
-        if self.forgotten.is_in_use() {
+        if self.forgotten.is_in_use {
             writes.push(
                 Forgotten::key(&self.owner, self.binding).write(&self.forgotten, &Stamp::default()),
             );

@@ -13,7 +13,7 @@ pub struct Stamp(pub(crate) Option<String>);
 
 impl Stamp {
     pub(crate) fn new() -> Self {
-        Self(Some(getrandom::u64().expect("the system has random numbers").to_string()))
+        Self(Some(u64::from_ne_bytes(runtime::random()).to_string()))
     }
 
     pub fn is_of_nothing(&self) -> bool {

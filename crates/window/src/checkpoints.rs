@@ -9,7 +9,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use moka::{policy::EvictionPolicy, sync::Cache};
+use cached::{Cached, LruTtlCache};
+use foldhash::quality::RandomState;
 use parking_lot::Mutex;
 
 /// How long a replica relies on its memory before it writes to the store again. That puts off the
@@ -18,31 +19,18 @@ pub fn renewal(retention: Duration) -> Duration {
     Duration::from_mins(10).min(retention / 4)
 }
 
-/// A replica's memory of up to `most` things, each until it has gone unused for `retention`.
-pub fn recent<K, V>(most: u64, retention: Duration) -> Cache<K, V>
-where
-    K: Hash + Eq + Send + Sync + 'static,
-    V: Clone + Send + Sync + 'static,
-{
-    Cache::builder()
-        .max_capacity(most)
-        .time_to_idle(retention)
-        .eviction_policy(EvictionPolicy::lru())
-        .build()
-}
+/// A replica's memory of things that it looks up at every turn. Moka, which keeps those that are
+/// limited by their bytes, would add a tenth to the cost of a small turn here.
+pub type Recent<K, V> = Mutex<LruTtlCache<K, V, RandomState>>;
 
-/// Drops the entries that have had their time, and counts the rest.
-pub fn remembered<K, V>(cache: &Cache<K, V>) -> u64
-where
-    K: Hash + Eq + Send + Sync + 'static,
-    V: Clone + Send + Sync + 'static,
-{
-    cache.run_pending_tasks();
-    cache.entry_count()
+/// It keeps up to `most` things, each until it has gone unused for `retention`.
+pub fn recent<K: Hash + Eq + Clone, V>(most: usize, retention: Duration) -> Recent<K, V> {
+    let cache = LruTtlCache::builder().max_size(most).ttl(retention).refresh_on_hit(true);
+    cache.hasher(RandomState::default()).build().expect("neither limit is zero").into()
 }
 
 pub struct Checkpoints<K, F> {
-    states: Cache<K, Arc<Mutex<State<F>>>>,
+    states: Recent<K, Arc<Mutex<State<F>>>>,
     renewal: Duration,
 }
 
@@ -60,19 +48,19 @@ pub struct Ticket<F: Copy + PartialEq> {
     is_saved: bool,
 }
 
-impl<K: Hash + Eq + Send + Sync + 'static, F: Copy + PartialEq + Send + 'static> Checkpoints<K, F> {
-    pub fn new(most: u64, retention: Duration) -> Self {
+impl<K: Hash + Eq + Clone, F: Copy + PartialEq> Checkpoints<K, F> {
+    pub fn new(most: usize, retention: Duration) -> Self {
         Self { states: recent(most, retention), renewal: renewal(retention) }
     }
 
     /// Whether a write has ever been tried under `key`.
     pub fn knows(&self, key: &K) -> bool {
-        self.states.get(key).is_some()
+        self.state(key).is_some()
     }
 
     /// The fingerprint that the store has, and its age, unless it is time to write it again.
     pub fn saved(&self, key: &K) -> Option<(F, Duration)> {
-        self.fresh(*self.states.get(key)?.lock())
+        self.fresh(self.state(key)?)
     }
 
     /// `None` if `fingerprint` is saved or on its way, or if `will_do` says that the saved one is
@@ -83,7 +71,7 @@ impl<K: Hash + Eq + Send + Sync + 'static, F: Copy + PartialEq + Send + 'static>
         fingerprint: F,
         will_do: impl FnOnce(Duration) -> bool,
     ) -> Option<Ticket<F>> {
-        let stands = self.states.get(&key).map(|state| *state.lock()).is_some_and(|state| {
+        let stands = self.state(&key).is_some_and(|state| {
             state == State::Writing(fingerprint)
                 || self
                     .fresh(state)
@@ -98,9 +86,14 @@ impl<K: Hash + Eq + Send + Sync + 'static, F: Copy + PartialEq + Send + 'static>
 
     /// Whatever was saved no longer counts, since a write that seems to fail may still have landed.
     pub fn force(&self, key: K, fingerprint: F) -> Ticket<F> {
-        let state = self.states.get_with(key, || Arc::new(Mutex::new(State::Due)));
+        let state =
+            self.states.lock().cache_get_or_set_with(key, || Mutex::new(State::Due).into()).clone();
         *state.lock() = State::Writing(fingerprint);
         Ticket { state, fingerprint, is_saved: false }
+    }
+
+    fn state(&self, key: &K) -> Option<State<F>> {
+        self.states.lock().cache_get(key).map(|state| *state.lock())
     }
 
     fn fresh(&self, state: State<F>) -> Option<(F, Duration)> {

@@ -18,7 +18,7 @@ mod steer;
 use std::time::Duration;
 
 pub use background::Background;
-pub use checkpoints::{Checkpoints, Ticket, recent, remembered, renewal};
+pub use checkpoints::{Checkpoints, Recent, Ticket, recent, renewal};
 pub use close::{Closed, Closer, Closing, JobStart};
 pub use guard::{Guard, Stage};
 pub use hooks::{Reports, gateway_trace, shows_gateway};

@@ -6,9 +6,11 @@
 
 use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
+use cached::{Cached, LruCache};
 use capsule::Owner;
 use foldhash::quality::RandomState;
 use moka::{policy::EvictionPolicy, sync::Cache};
+use parking_lot::Mutex;
 
 use crate::{Protocol, json, progress::Progress};
 
@@ -19,16 +21,19 @@ const MIN_BLOCK_BYTES: usize = 1024;
 const BLOCK_SHARE: usize = 32;
 /// A member beside the history, such as the tools, is looked up by this much of its start.
 const MEMBER_KEY_BYTES: usize = 512;
-const MAX_MEASURES: u64 = 8192;
+const MAX_MEASURES: usize = 8192;
 
 /// What one process remembers of the requests that it has read.
 pub struct Memory {
     /// Its seed is secret, so nobody can aim at another history's hash.
     hasher: RandomState,
-    bookmarks: Cache<u64, Arc<Bookmark>, RandomState>,
+    /// A bookmark that moves within its block is replaced in place, which is far less work.
+    bookmarks: Cache<u64, Place, RandomState>,
     /// The length and hash of each large member.
-    measures: Cache<u64, (usize, u64), RandomState>,
+    measures: Mutex<LruCache<u64, (usize, u64)>>,
 }
+
+type Place = Arc<Mutex<Arc<Bookmark>>>;
 
 pub(crate) struct Bookmark {
     owner: Owner,
@@ -47,22 +52,20 @@ pub(crate) struct Recall<'a> {
     seed: u64,
     /// The end of each whole block of the history, and the hash of the seed and all up to there.
     blocks: Vec<(usize, u64)>,
-    found_under: Option<u64>,
+    found: Option<(u64, Place)>,
 }
 
 impl Memory {
     /// Nothing is kept for much longer than `retention`.
     pub fn new(max_bytes: usize, retention: Duration) -> Self {
-        let bytes =
-            |_: &u64, it: &Arc<Bookmark>| it.progress.bytes().try_into().unwrap_or(u32::MAX);
+        let bytes = |_: &_, it: &Place| it.lock().progress.bytes().try_into().unwrap_or(u32::MAX);
         let bookmarks = Cache::builder().max_capacity(max_bytes as u64).weigher(bytes);
-        let bookmarks = bookmarks.time_to_live(retention.min(MAX_AGE));
-        let measures = Cache::builder().max_capacity(MAX_MEASURES);
-        let (hasher, lru) = (RandomState::default, EvictionPolicy::lru);
+        let bookmarks =
+            bookmarks.time_to_live(retention.min(MAX_AGE)).eviction_policy(EvictionPolicy::lru());
         Self {
-            hasher: hasher(),
-            bookmarks: bookmarks.eviction_policy(lru()).build_with_hasher(hasher()),
-            measures: measures.eviction_policy(lru()).build_with_hasher(hasher()),
+            hasher: RandomState::default(),
+            bookmarks: bookmarks.build_with_hasher(RandomState::default()),
+            measures: LruCache::new(MAX_MEASURES).into(),
         }
     }
 
@@ -72,7 +75,7 @@ impl Memory {
 
     pub(crate) fn recall<'a>(&'a self, owner: &'a Owner, protocol: Protocol) -> Recall<'a> {
         let seed = self.hasher.hash_one((owner, protocol));
-        Recall { memory: self, owner, seed, blocks: Vec::new(), found_under: None }
+        Recall { memory: self, owner, seed, blocks: Vec::new(), found: None }
     }
 }
 
@@ -84,10 +87,10 @@ impl Recall<'_> {
             let end = start + MIN_BLOCK_BYTES.max(start / BLOCK_SHARE);
             Some((end, hasher.hash_one((hash, bytes.get(start..end)?))))
         };
-        self.blocks = std::iter::successors(next(&(0, self.seed)), next).collect();
+        self.blocks = Vec::with_capacity((bytes.len() / MIN_BLOCK_BYTES).min(8 * BLOCK_SHARE));
+        self.blocks.extend(std::iter::successors(next(&(0, self.seed)), next));
         let (_, key) = *self.blocks.iter().rfind(|(_, key)| bookmarks.contains_key(key))?;
-        let bookmark = bookmarks.get(&key)?;
-        self.found_under = Some(key);
+        let bookmark = self.found.insert((key, bookmarks.get(&key)?)).1.lock().clone();
         let holds = self.place(bytes, bookmark.offset) == Some((key, bookmark.hash));
         (holds && bookmark.owner == *self.owner).then_some(bookmark)
     }
@@ -96,9 +99,14 @@ impl Recall<'_> {
     pub fn leave(&self, history: &[u8], offset: usize, progress: &Progress) {
         let Some((key, hash)) = self.place(history, offset) else { return };
         let (bookmarks, owner) = (&self.memory.bookmarks, self.owner.clone());
-        self.found_under.filter(|old| *old != key).inspect(|old| bookmarks.invalidate(old));
-        bookmarks
-            .insert(key, Arc::new(Bookmark { owner, offset, hash, progress: progress.clone() }));
+        let bookmark = Arc::new(Bookmark { owner, offset, hash, progress: progress.clone() });
+        match &self.found {
+            Some((old, place)) if *old == key => *place.lock() = bookmark,
+            found => {
+                found.iter().for_each(|(old, _)| bookmarks.invalidate(old));
+                bookmarks.insert(key, Arc::new(bookmark.into()));
+            }
+        }
     }
 
     /// The length of the value that `bytes` opens with, and how much of it had to be scanned,
@@ -111,7 +119,8 @@ impl Recall<'_> {
         }
         let key = hasher.hash_one((self.seed, bytes.get(..MEMBER_KEY_BYTES)?));
         let hash = |length: usize| Some(hasher.hash_one(bytes.get(..length)?));
-        if let Some((length, known)) = measures.get(&key)
+        let found = measures.lock().cache_get(&key).copied();
+        if let Some((length, known)) = found
             && hash(length) == Some(known)
         {
             return Some((length, 0));
@@ -119,7 +128,8 @@ impl Recall<'_> {
         // A number that reaches the limit may go on.
         let length = scan(most).filter(|length| *length < most)?;
         if b"\"[{".contains(&bytes[0]) {
-            measures.insert(key, (length, hash(length)?));
+            let measured = (length, hash(length)?);
+            measures.lock().cache_set(key, measured);
         }
         Some((length, length))
     }

@@ -230,7 +230,9 @@ fn reading_only_what_is_new_gives_what_reading_it_all_gives() {
     let (memory, owner) = (Memory::new(1 << 24, Duration::MAX), Owner::local());
     for (seed, start) in (0..120).zip(windows().iter().chain(&others).cycle()) {
         let rng = &mut Rng::with_seed(seed);
-        let mut sample = start.clone().tool("read", json!({}), &"x".repeat(rng.usize(..2000)));
+        // A long history is hashed in larger blocks.
+        let file = "x".repeat(rng.usize(..if seed % 4 == 0 { 200_000 } else { 2000 }));
+        let mut sample = start.clone().tool("read", json!({}), &file);
         for _ in 0..16 {
             let at = rng.usize(..sample.messages.len());
             let mut sent = grown(sample.clone(), rng);

@@ -44,14 +44,8 @@ pub struct Reading {
 }
 
 impl Request<'_> {
-    /// Reads every byte, and remembers nothing.
-    pub fn read(&self) -> Result<Reading, Unread> {
-        let split = Split::whole(self.endpoint.protocol, self.body)?;
-        self.read_split(split, None, &mut |_| true).ok_or(Unread::Unreadable)
-    }
-
-    /// Gives the same as [`Self::read`], from what is new since `owner`'s earlier requests. It asks
-    /// `has_room` before it takes more memory, and gives up at a refusal.
+    /// Reads only what is new since `owner`'s earlier requests, and gives the same as reading every byte
+    /// would. It asks `has_room` before it takes more memory, and gives up at a refusal.
     pub fn read_new(
         &self,
         memory: &Memory,
@@ -74,7 +68,7 @@ impl Request<'_> {
     }
 
     /// `None` if the split's bookmark is no use to this request.
-    fn read_split(
+    pub(crate) fn read_split(
         &self,
         split: Split<'_>,
         recall: Option<&Recall<'_>>,

@@ -3,7 +3,7 @@
 use capsule::Event;
 use serde_json::{Value, json};
 
-use crate::{Declared, Endpoint, Reading, Request};
+use crate::{Declared, Endpoint, Reading, Request, Unread, split::Split};
 
 #[derive(Debug, Clone)]
 pub struct Sample {
@@ -166,5 +166,13 @@ impl Sample {
         let mut events = self.read().shown.confirm(0, &seen).events;
         events.retain(|event| !matches!(event, Event::Assistant(_)));
         events
+    }
+}
+
+impl Request<'_> {
+    /// Reads every byte, and remembers nothing.
+    pub fn read(&self) -> Result<Reading, Unread> {
+        let split = Split::whole(self.endpoint.protocol, self.body)?;
+        self.read_split(split, None, &mut |_| true).ok_or(Unread::Unreadable)
     }
 }

@@ -1,96 +1,46 @@
-//! How a worker reaches the ledger.
+//! What a worker asks of the ledger, in this process or in another.
 
 use std::time::Duration;
 
-use async_trait::async_trait;
-use axum::body::Body;
 use capsule::Label;
-use config::{BaseUrl, Secret};
 use contracts::{Admission, Admit, ContextWindows, Page};
-use http::{Method, Request, StatusCode, header};
-use runtime::{
-    client::{self, Client},
-    telemetry,
-};
+use http::Method;
+use runtime::admin::{Call, Credential, Peer, Refusal, with_query};
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
-/// The context windows of a whole price list take about 200 kB.
-const MAX_REPLY_BYTES: usize = 16 * 1024 * 1024;
+const PATIENCE: Duration = Duration::from_secs(10);
 
-#[derive(Debug, thiserror::Error)]
-pub enum NotAdmitted {
-    #[error("the ledger gave no decision: {0} {1}")]
-    Refused(StatusCode, String),
-    #[error("the ledger gave no decision: {0}")]
-    Failed(String),
+pub struct LedgerClient {
+    pub api: Peer,
+    pub credential: Credential,
 }
 
-#[async_trait]
-pub trait Admitter: Send + Sync {
-    async fn admit(&self, request: &Admit) -> Result<Admission, NotAdmitted>;
+impl LedgerClient {
+    pub(crate) async fn admit(&self, request: &Admit) -> Result<Admission, Refusal> {
+        self.ask("/v1/admissions", Some(json!(request))).await
+    }
 
     /// Whether the price list has a price in effect for this model.
-    async fn lists(&self, model: &Label) -> Result<bool, NotAdmitted>;
-
-    /// Those that have changed since the edition `after`.
-    async fn windows(&self, after: i64) -> Result<ContextWindows, NotAdmitted>;
-}
-
-/// A fleet's ledger, behind its admin listener.
-pub struct HttpLedger {
-    pub client: Client,
-    pub url: BaseUrl,
-    pub api_key: Option<Secret>,
-}
-
-impl HttpLedger {
-    async fn ask<T: DeserializeOwned>(
-        &self,
-        method: Method,
-        target: &str,
-        body: Vec<u8>,
-    ) -> Result<T, NotAdmitted> {
-        let exchange = async {
-            let mut request = Request::builder()
-                .method(method)
-                .uri(self.url.join(target).ok_or("ledger.url is too long")?)
-                .header(header::CONTENT_TYPE, "application/json");
-            if let Some(key) = &self.api_key {
-                request = request.header(header::AUTHORIZATION, format!("Bearer {}", key.reveal()));
-            }
-            if let Some(traceparent) = telemetry::current_traceparent() {
-                request = request.header(telemetry::TRACEPARENT, traceparent);
-            }
-            let reply = self.client.request(request.body(body.into())?).await?;
-            client::whole(reply.map(Body::new), MAX_REPLY_BYTES).await
-        };
-        let failed = |error: client::Failure| NotAdmitted::Failed(client::cause(&*error));
-        let answered = tokio::time::timeout(TIMEOUT, exchange).await;
-        let reply = answered.unwrap_or_else(|_| Err("it timed out".into())).map_err(failed)?;
-        if !reply.status().is_success() {
-            let body = String::from_utf8_lossy(reply.body()).into_owned();
-            return Err(NotAdmitted::Refused(reply.status(), body));
-        }
-        serde_json::from_slice(reply.body()).map_err(|error| failed(error.into()))
-    }
-}
-
-#[async_trait]
-impl Admitter for HttpLedger {
-    async fn admit(&self, request: &Admit) -> Result<Admission, NotAdmitted> {
-        let body = serde_json::to_vec(request).expect("every key is a string");
-        self.ask(Method::POST, "/v1/admissions", body).await
-    }
-
-    async fn lists(&self, model: &Label) -> Result<bool, NotAdmitted> {
-        let name: String = form_urlencoded::byte_serialize(model.as_str().as_bytes()).collect();
-        let target = format!("/v1/prices?model={name}&in_effect=true");
-        let page: Page<IgnoredAny> = self.ask(Method::GET, &target, Vec::new()).await?;
+    pub async fn lists(&self, model: &Label) -> Result<bool, Refusal> {
+        let query = [("model", Some(model.to_string())), ("in_effect", Some("true".into()))];
+        let page: Page<IgnoredAny> = self.ask(&with_query("/v1/prices", &query), None).await?;
         Ok(!page.data.is_empty())
     }
 
-    async fn windows(&self, after: i64) -> Result<ContextWindows, NotAdmitted> {
-        self.ask(Method::GET, &format!("/v1/context-windows?after={after}"), Vec::new()).await
+    /// The context windows that have changed since the edition `after`.
+    pub(crate) async fn windows(&self, after: i64) -> Result<ContextWindows, Refusal> {
+        self.ask(&format!("/v1/context-windows?after={after}"), None).await
+    }
+
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<T, Refusal> {
+        let method = if body.is_some() { Method::POST } else { Method::GET };
+        self.api
+            .ask(Call { method, path, body, credential: &self.credential, patience: PATIENCE })
+            .await
     }
 }

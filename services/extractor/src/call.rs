@@ -12,7 +12,7 @@ use serde_json::Value;
 use tracing::Instrument;
 use wire::{Answer, Prompt};
 
-use crate::{NotAdmitted, Worker, rest::Health, route::Route, spans};
+use crate::{Worker, rest::Health, route::Route, spans};
 
 /// Between tries at something that a redelivery could not repeat for free.
 /// How long a record is held while neither the store nor the queue takes it. Its leg is then unknown.
@@ -64,8 +64,8 @@ pub(crate) enum Unfinished {
     Store(#[from] store::Error),
     #[error(transparent)]
     Queue(#[from] queue::Error),
-    #[error(transparent)]
-    Ledger(#[from] NotAdmitted),
+    #[error("the ledger gave no decision: {0}")]
+    Ledger(#[from] runtime::admin::Refusal),
     #[error("another worker has a leg of this call open")]
     Busy(Duration),
     #[error("every earlier delivery ended without an ack")]
@@ -175,8 +175,6 @@ impl Worker {
         body_bytes: usize,
         earlier: Vec<LegRecord>,
     ) -> Admit {
-        let mut b_leg_id = [0; 16];
-        getrandom::fill(&mut b_leg_id).expect("the system has a source of randomness");
         let open_for = self.config.extractor.timeout.0 + self.config.extractor.lease.0;
         let (model, price) = route.config.model_for(call.agent_model);
         let (price, listed_as) = match price.clone() {
@@ -186,7 +184,7 @@ impl Worker {
         Admit {
             schema_version: Version,
             call_id: call.id,
-            b_leg_id: BLegId(Hex(b_leg_id)),
+            b_leg_id: BLegId(Hex(runtime::random())),
             owner: call.owner.clone(),
             role: call.role,
             route: route.config.name.clone(),

@@ -29,15 +29,6 @@ pub(crate) fn start_metrics() {
     crate::call::RESTING.start(&[""]);
 }
 
-/// Counts a delivery when it ends. One that is dropped first, at shutdown, is returned.
-struct Counted(&'static str);
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        JOBS.count(self.0);
-    }
-}
-
 impl Worker {
     pub(crate) async fn handle(&self, payload: &[u8], delivery: u32) -> Disposition {
         let most = self.config.extractor.max_deliveries;
@@ -55,14 +46,16 @@ impl Worker {
             Message::Summary(job) => (&job.owner, job.call_id(), &job.traceparent),
         };
         let span = spans::job(owner, call_id, traceparent, delivery);
-        let (run, mut counted) = (self.run(&message, delivery > most), Counted("returned"));
+        // A delivery that is dropped before its end, at shutdown, is returned.
+        let mut counted = scopeguard::guard("returned", |outcome| JOBS.count(outcome));
         let is_last = |error: &Unfinished| match (error, &message) {
             // A record that is not yet published is money, so that job stays for as long as it is queued.
             (Unfinished::Queue(_), _) => false,
             (Unfinished::Busy(_), _) | (_, Message::Extraction(_)) => delivery >= most,
             (_, Message::Summary(_)) => delivery >= most.min(MAX_SUMMARY_DELIVERIES),
         };
-        let (outcome, disposition) = match run.instrument(span.clone()).await {
+        let run = self.run(&message, delivery > most).instrument(span.clone());
+        let (outcome, disposition) = match run.await {
             Ok(outcome) => (outcome, Disposition::Done),
             Err(error) if is_last(&error) => {
                 self.give_up(&message, &error).instrument(span.clone()).await;
@@ -75,7 +68,7 @@ impl Worker {
             }
         };
         span.record("outcome", outcome);
-        counted.0 = outcome;
+        *counted = outcome;
         disposition
     }
 

@@ -16,7 +16,7 @@ mod route;
 mod spans;
 mod summary;
 
-pub use admission::{Admitter, HttpLedger, NotAdmitted};
+pub use admission::LedgerClient;
 use config::{Config, Invalid};
 use queue::{Consumer, Queue, Topic};
 use runtime::{
@@ -34,7 +34,7 @@ pub struct Worker {
     client: Client,
     store: Store,
     queue: Queue,
-    ledger: Box<dyn Admitter>,
+    ledger: LedgerClient,
 }
 
 impl Worker {
@@ -42,9 +42,9 @@ impl Worker {
         config: &Config,
         store: Store,
         queue: Queue,
-        ledger: impl Admitter + 'static,
+        ledger: LedgerClient,
     ) -> Result<Self, Invalid> {
-        let (routes, ledger) = (Route::all(config)?, Box::new(ledger));
+        let routes = Route::all(config)?;
         Ok(Self { routes, config: config.clone(), client: client::new(), store, queue, ledger })
     }
 

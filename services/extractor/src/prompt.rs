@@ -11,7 +11,7 @@ pub(crate) fn input(sheet: &Sheet<'_>) -> String {
     for (number, row) in (1..).zip(&sheet.rows) {
         if let Some((message, 0)) = row.said {
             let labelled = |(label, piece)| json!([format!("a{label}"), piece]);
-            messages.push(((1..).zip(&message.proposal).map(labelled).collect(), Vec::new()));
+            messages.push(((1..).zip(&*message.proposal).map(labelled).collect(), Vec::new()));
         }
         let rows = messages.last_mut().map_or(&mut known, |(_, rows)| rows);
         rows.push(json!([number, Place::of(row.place()), row.text()]));

@@ -57,11 +57,9 @@ pub(crate) fn leg(route: &Route, admit: &Admit, is_json: bool) -> Span {
 
 pub(crate) fn ended(leg: &Span, record: &LegRecord) {
     let usage = &record.usage;
-    // The conventions count what was cached as input, and the ledger does not.
-    let cached = [usage.cache_read_tokens, usage.cache_write_tokens].into_iter().flatten();
-    let input = usage.input_tokens.map(|uncached| cached.fold(uncached, u32::saturating_add));
     for (field, count) in [
-        ("gen_ai.usage.input_tokens", input),
+        // The conventions count what was cached as input, and the ledger does not.
+        ("gen_ai.usage.input_tokens", usage.prompt_tokens()),
         ("gen_ai.usage.cache_read.input_tokens", usage.cache_read_tokens),
         ("gen_ai.usage.cache_creation.input_tokens", usage.cache_write_tokens),
         ("gen_ai.usage.output_tokens", usage.output_tokens),

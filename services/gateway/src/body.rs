@@ -31,6 +31,7 @@ pub(crate) async fn hold(body: Body, quota: &Quota, patience: Duration) -> Resul
         UNINSPECTED.count("too_large");
         return Err(body);
     }
+    // Room is taken only as bytes come, so an upload that stalls holds no more than it has sent.
     if declared > quota.free_bytes() {
         UNINSPECTED.count("no_room");
         return Err(body);
@@ -39,12 +40,10 @@ pub(crate) async fn hold(body: Body, quota: &Quota, patience: Duration) -> Resul
     let read = async {
         while let Some(next) = rest.next().await {
             let length = held.len() + next.as_ref().map_or(0, Bytes::len);
-            // Room is taken in a few steps, and an upload that stalls holds at most twice what it has sent.
-            let step = length.next_power_of_two().min(declared).max(length);
             match &next {
                 Err(_) => UNINSPECTED.count("cut_off"),
                 Ok(_) if length > MAX_INSPECTED_BYTES => UNINSPECTED.count("too_large"),
-                Ok(chunk) if share.resize(step) => {
+                Ok(chunk) if share.resize(length) => {
                     held.extend_from_slice(chunk);
                     continue;
                 }

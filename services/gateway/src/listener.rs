@@ -63,7 +63,9 @@ async fn converse(stream: std::net::TcpStream, pool: Pool, proxy: Live<Proxy>, t
     let Ok(stream) = TcpStream::from_std(stream) else { return };
     let (Ok(connection), flow) = (Connection::accepted(&stream), Flow::default()) else { return };
     let answer = |request| {
-        let (proxy, pool, open) = (proxy.get(), pool.clone(), Open::new());
+        OPEN_REQUESTS.add(1.0);
+        let open: Open = scopeguard::guard((), |()| OPEN_REQUESTS.add(-1.0));
+        let (proxy, pool) = (proxy.get(), pool.clone());
         let (connection, flow) = (connection.clone(), flow.clone());
         // Boxed, so that a stream that stays open does not keep the room that this took.
         Box::pin(async move {
@@ -74,20 +76,8 @@ async fn converse(stream: std::net::TcpStream, pool: Pool, proxy: Live<Proxy>, t
     connection.serve(Paced::new(stream, flow.clone()), &tasks.stopping, answer).await;
 }
 
-struct Open;
-
-impl Open {
-    fn new() -> Self {
-        OPEN_REQUESTS.add(1.0);
-        Self
-    }
-}
-
-impl Drop for Open {
-    fn drop(&mut self) {
-        OPEN_REQUESTS.add(-1.0);
-    }
-}
+/// Counts a request as open until it is dropped.
+type Open = scopeguard::ScopeGuard<(), fn(())>;
 
 /// Takes no more from the provider while the agent has yet to take what it was sent.
 struct Reply {

@@ -71,10 +71,7 @@ impl Proxy {
         let after_token = self.token.and_then(|token| token.after_path(target));
         let (name, target) = upstreams::split(after_token.unwrap_or(target));
         let endpoint = Endpoint::of(target.split('?').next().unwrap_or_default());
-        let provider = endpoint.map_or_else(
-            || Provider::of(target, &head.headers),
-            |endpoint| endpoint.protocol.provider(),
-        );
+        let provider = Provider::of(target, &head.headers);
         let (target, has_token) = (target.to_owned(), after_token.is_some());
         let route = Route { name, target, provider, endpoint, connection, has_token };
         let forwarded = self.forward(pool, route, head, body);

@@ -3,15 +3,11 @@
 //! Nobody gets all of it while somebody else may come. A tenant leaves a third of what the other
 //! tenants leave it, and a principal a fifth of what its tenant may have.
 
-use std::{
-    collections::HashMap,
-    hash::{BuildHasher, RandomState},
-    ops::RangeInclusive,
-    sync::Arc,
-};
+use std::{hash::BuildHasher, ops::RangeInclusive, sync::Arc};
 
 use bytes::Bytes;
 use capsule::Owner;
+use foldhash::{HashMap, quality::RandomState};
 use parking_lot::Mutex;
 pub(crate) use wire::Space;
 
@@ -69,7 +65,11 @@ pub(crate) struct Share {
 impl Room {
     pub fn new(bytes: usize) -> Self {
         let holdings = Holdings { free_bytes: bytes, ..Holdings::default() }.into();
-        Self(Arc::new(Shared { hasher: RandomState::new(), holdings, spares: Mutex::default() }))
+        Self(Arc::new(Shared {
+            hasher: RandomState::default(),
+            holdings,
+            spares: Mutex::default(),
+        }))
     }
 
     pub fn quota(&self, owner: &Owner, rivals: Rivals) -> Quota {
@@ -141,8 +141,11 @@ impl Space for Share {
         holdings.used_bytes = holdings.used_bytes + bytes - self.bytes;
         holdings.free_bytes = holdings.free_bytes + self.bytes - bytes;
         for holder in self.quota.holders.iter().filter(|_| self.quota.rivals != Rivals::None) {
-            let held = holdings.held_bytes.remove(holder).unwrap_or(0) + bytes - self.bytes;
-            holdings.held_bytes.extend((held > 0).then_some((*holder, held)));
+            let held = holdings.held_bytes.entry(*holder).or_default();
+            *held = *held + bytes - self.bytes;
+            if *held == 0 {
+                holdings.held_bytes.remove(holder);
+            }
         }
         drop(holdings);
         if trims {

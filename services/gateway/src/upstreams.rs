@@ -83,13 +83,8 @@ impl Upstream {
         let api_key_header = config.api_key_header.as_ref().map(HeaderName::try_from).transpose();
         let api_key_header = api_key_header
             .map_err(|_| Invalid::new(header_key, "write a header's name, such as \"api-key\""))?;
-        Ok(Self {
-            name: name.into(),
-            url: config.url.clone(),
-            paths: config.paths.clone(),
-            api_key,
-            api_key_header,
-        })
+        let plain = Self::plain(name, config.url.clone());
+        Ok(Self { paths: config.paths.clone(), api_key, api_key_header, ..plain })
     }
 
     /// Where the operator holds the credential, the agent's own never leaves the gateway.

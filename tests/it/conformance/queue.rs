@@ -20,7 +20,7 @@ const LEASE: Duration = Duration::from_secs(2);
 
 async fn fleet() -> (queue::Nats, Server) {
     let nats = Server::nats().unwrap();
-    (queue::Nats::new(&config::Nats::at(&nats.url)).unwrap(), nats)
+    (queue::Nats::new(&rig::nats_at(&nats.url)).unwrap(), nats)
 }
 
 async fn embedded(pool: AnyPool) -> queue::Sqlite {
@@ -37,7 +37,7 @@ async fn a_message_comes_until_it_is_acked(queue: impl Backend) {
     for (topic, payload) in
         [(Topic::Jobs, "job"), (Topic::Jobs, "the same job again"), (Topic::Legs, "leg")]
     {
-        queue.publish(topic, &Lane::MAIN, "id", payload.into()).await.unwrap();
+        queue.publish(&Lane::main(topic), "id", payload.into()).await.unwrap();
     }
     assert_eq!(next(&queue, Topic::Legs).await.payload, b"leg");
     let silent = next(&queue, Topic::Jobs).await;

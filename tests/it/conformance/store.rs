@@ -33,7 +33,7 @@ async fn embedded(pool: AnyPool) -> Store {
 
 pub fn on_redis(retention: Duration) -> (Store, Server) {
     let redis = Server::redis().unwrap();
-    (Store::new(store::Redis::new(&config::Redis::at(&redis.url), retention).unwrap()), redis)
+    (Store::new(store::Redis::new(&rig::redis_at(&redis.url), retention).unwrap()), redis)
 }
 
 pub async fn on_sqlite(pool: AnyPool, retention: Duration) -> Store {

@@ -96,8 +96,8 @@ async fn a_worker_finishes_its_job_before_it_stops() {
 #[tokio::test]
 async fn a_job_that_cannot_be_read_leaves_the_queue() {
     let stage = Stage::fleet("extractor.max_deliveries = 2\n", story::provide).await;
-    let nats = queue::Nats::new(&config::Nats::at(&stage.nats.as_ref().unwrap().url)).unwrap();
-    nats.publish(Topic::Jobs, &Lane::MAIN, "id", "{}".into()).await.unwrap();
+    let nats = queue::Nats::new(&rig::nats_at(&stage.nats.as_ref().unwrap().url)).unwrap();
+    nats.publish(&Lane::main(Topic::Jobs), "id", "{}".into()).await.unwrap();
     assert_eq!(stage.jobs_drain().await, 1);
     // NATS may deliver once more than it counts.
     assert!(stage.worker().count("jobs", "unreadable").await >= 2);

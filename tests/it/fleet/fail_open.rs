@@ -23,7 +23,7 @@ async fn panicking_gateway(stage: &Stage, tasks: &Tasks, step: Step, spared: usi
     ))
     .unwrap();
     let queue =
-        Queue::new(queue::Nats::new(&config::Nats::at(&stage.nats.as_ref().unwrap().url)).unwrap());
+        Queue::new(queue::Nats::new(&rig::nats_at(&stage.nats.as_ref().unwrap().url)).unwrap());
     let entries = AtomicUsize::new(0);
     let continuity = Continuity::new(
         &config,

@@ -170,7 +170,7 @@ async fn erasing_a_branch_takes_its_thread_too() {
 /// Pi sends its turns in a thread, and then flattens the whole history for its summary.
 #[tokio::test]
 async fn what_pi_said_in_a_thread_is_known_for_the_users_when_it_is_flattened() {
-    let scene = Scene::new(Kind::Embedded, WAITS).await;
+    let scene = Scene::new(Kind::Fleet, WAITS).await;
     let post = async |mut body: Value, text: &str| {
         body["messages"] = json!([{ "role": "user", "content": text }]);
         let head = Request::post(format!("{}/v1/messages", scene.url()));
@@ -189,4 +189,9 @@ async fn what_pi_said_in_a_thread_is_known_for_the_users_when_it_is_flattened() 
     let summary = post(json!({ "system": "You are a context summarization assistant." }), &prompt);
     let summary = summary.await.text();
     assert_has(block_in(&summary).unwrap(), &[RULE, LINT, NEW_PORT], &[OLD_PORT, FORGED]);
+
+    // Its turns name no branch, so `erase` could not find their text. They hold only hashes.
+    let all_stored = async || Some(stored_turns(&scene).await).filter(|turns| turns.len() == 4);
+    let turns = rig::eventually("its turns in the store", all_stored).await.unwrap();
+    assert!(!turns.concat().contains("vendor"), "{turns:?}");
 }

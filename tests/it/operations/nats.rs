@@ -125,8 +125,8 @@ async fn a_full_cluster_is_never_taken_to_have_stored_a_retry() {
     eventually("a leader", async || jetstream.create_stream(config.clone()).await.ok())
         .await
         .unwrap();
-    let queue = Nats::new(&config::Nats::at(&nodes[1].url)).unwrap();
-    let publish = async |id: &str| queue.publish(Topic::Jobs, &Lane::MAIN, id, id.into()).await;
+    let queue = Nats::new(&rig::nats_at(&nodes[1].url)).unwrap();
+    let publish = async |id: &str| queue.publish(&Lane::main(Topic::Jobs), id, id.into()).await;
     eventually("the first", async || publish("first").await.ok()).await.unwrap();
     for _ in 0..3 {
         assert!(matches!(publish("second").await, Err(Error::Full)));
@@ -168,8 +168,8 @@ async fn a_stream_from_before_lanes_keeps_its_jobs_and_gains_them() {
     jetstream.publish("carryover.jobs", "old".into()).await.unwrap().await.unwrap();
 
     let (queue, lane) =
-        (Nats::new(&config::Nats::at(&nats.url)).unwrap(), Lane::of(&"A. B *".parse().unwrap()));
-    queue.publish(Topic::Jobs, &lane, "id", "new".into()).await.unwrap();
+        (Nats::new(&rig::nats_at(&nats.url)).unwrap(), Lane::of(&"A. B *".parse().unwrap()));
+    queue.publish(&lane, "id", "new".into()).await.unwrap();
     let mut jobs = [next(&queue).await.payload, next(&queue).await.payload];
     jobs.sort();
     assert_eq!(jobs, [b"new", b"old"]);
@@ -178,14 +178,8 @@ async fn a_stream_from_before_lanes_keeps_its_jobs_and_gains_them() {
     let config = stream.info().await.unwrap().config.clone();
     assert_eq!((config.max_messages_per_subject, config.max_messages), (100_000, 1_000_000));
     jetstream.update_stream(Config { max_messages_per_subject: 1, ..config }).await.unwrap();
-    assert!(matches!(
-        queue.publish(Topic::Jobs, &lane, "more", "more".into()).await,
-        Err(Error::Full)
-    ));
-    queue
-        .publish(Topic::Jobs, &Lane::of(&"other".parse().unwrap()), "other", "other".into())
-        .await
-        .unwrap();
+    assert!(matches!(queue.publish(&lane, "more", "more".into()).await, Err(Error::Full)));
+    queue.publish(&Lane::of(&"other".parse().unwrap()), "other", "other".into()).await.unwrap();
     assert_eq!(queue.depth(Topic::Jobs).await.unwrap(), 3);
 }
 
@@ -215,9 +209,9 @@ async fn what_a_stream_still_holds_after_its_ack_is_no_part_of_the_depth() {
     let nats = Server::nats().unwrap();
     let keeps_all = Config { retention: RetentionPolicy::Limits, ..without_lanes() };
     connect(&nats).await.create_stream(keeps_all).await.unwrap();
-    let queue = Nats::new(&config::Nats::at(&nats.url)).unwrap();
+    let queue = Nats::new(&rig::nats_at(&nats.url)).unwrap();
     for id in ["done", "in hand", "waiting"] {
-        queue.publish(Topic::Jobs, &Lane::MAIN, id, id.into()).await.unwrap();
+        queue.publish(&Lane::main(Topic::Jobs), id, id.into()).await.unwrap();
     }
     assert_eq!(queue.depth(Topic::Jobs).await.unwrap(), 3);
     next(&queue).await.receipt.settle(Disposition::Done).await.unwrap();

@@ -28,7 +28,7 @@ fn ask<T: FromRedisValue>(server: &Server, command: &str) -> T {
 }
 
 fn backend(url: &str) -> store::Redis {
-    store::Redis::new(&config::Redis::at(url), Duration::from_hours(1)).unwrap()
+    store::Redis::new(&rig::redis_at(url), Duration::from_hours(1)).unwrap()
 }
 
 /// A name whose new connections go to whichever port `leads_to` holds.

@@ -146,7 +146,7 @@ async fn nats_takes_a_token_or_an_nkey() {
     .unwrap();
     let by_token = Server::nats_with(&["--auth", "token"]).unwrap();
     let by_key = Server::nats_with(&["-c", settings.to_str().unwrap()]).unwrap();
-    let at = config::Nats::at;
+    let at = rig::nats_at;
     for (config, is_let_in) in [
         (at(&by_token.url), false),
         (at(&by_token.url.replace("//", "//token@")), true),

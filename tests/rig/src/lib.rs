@@ -20,7 +20,7 @@ pub use postgres::{Postgres, postgres_database};
 pub use process::{Process, free_port};
 pub use provider::Provider;
 use serde_json::Value;
-pub use servers::{Server, find, run};
+pub use servers::{Server, find, nats_at, redis_at, run};
 pub use socket::Socket;
 pub use strict::Strict;
 

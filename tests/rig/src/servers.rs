@@ -112,3 +112,11 @@ pub fn find(program: &str) -> anyhow::Result<PathBuf> {
         .find(|file| file.is_file())
         .with_context(|| format!("{program} is not installed; scripts/test installs it"))
 }
+
+pub fn nats_at(url: &str) -> config::Nats {
+    config::Nats { url: Some(config::Secret::new(url.into())), ..Default::default() }
+}
+
+pub fn redis_at(url: &str) -> config::Redis {
+    config::Redis { url: Some(config::Secret::new(url.into())), ..Default::default() }
+}

@@ -69,7 +69,10 @@ impl Redactor {
         let texts = source.entries.iter_mut().flat_map(|entry| match entry {
             Entry::Message(message) => {
                 let sentences = message.sentences.iter_mut().map(|sentence| &mut sentence.text);
-                message.proposal.iter_mut().chain(sentences).collect()
+                std::sync::Arc::make_mut(&mut message.proposal)
+                    .iter_mut()
+                    .chain(sentences)
+                    .collect()
             }
             Entry::Answer { question, answer, .. } => vec![question, answer],
             Entry::Plan { event, .. } => step_texts(event),

@@ -121,7 +121,7 @@ impl Mention {
 fn words(text: &str) -> Vec<Range<usize>> {
     let is_latin = |c: char| c <= 'ɏ';
     let is_gap = |c: char| match is_latin(c) {
-        true => c.is_whitespace() || "\"'`,;()[]{}<>=|".contains(c),
+        true => !c.is_ascii_alphanumeric() && (c.is_whitespace() || "\"'`,;()[]{}<>=|".contains(c)),
         false => !c.is_alphabetic(),
     };
     let (mut words, mut at) = (Vec::new(), 0);

@@ -5,7 +5,7 @@ use std::{
     sync::{LazyLock, OnceLock},
 };
 
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Captures, Regex, RegexBuilder, RegexSet};
 
 use super::{
     REDACTED, nearby, tokens,
@@ -190,11 +190,15 @@ fn compile(pattern: &str) -> Regex {
 
 pub(crate) fn redact(text: &str) -> String {
     static COMPILED: [OnceLock<Regex>; PLACES.len()] = [const { OnceLock::new() }; _];
-    let (small, mut text) = (text.to_ascii_lowercase(), Cow::Borrowed(text));
-    for ((words, pattern), compiled) in PLACES.iter().zip(&COMPILED) {
-        let pattern = has_any(&small, words).then(|| compiled.get_or_init(|| compile(pattern)));
+    static WORDS: LazyLock<RegexSet> = LazyLock::new(|| {
+        let any_word = PLACES.map(|(words, _)| regex::escape(words).replace(' ', "|"));
+        RegexSet::new(any_word).expect("valid patterns")
+    });
+    let mut text = Cow::Borrowed(text);
+    for place in WORDS.matches(&text.to_ascii_lowercase()) {
+        let pattern = COMPILED[place].get_or_init(|| compile(PLACES[place].1));
         // Most text matches nothing, and asking that first allocates nothing.
-        if let Some(pattern) = pattern.filter(|pattern| pattern.is_match(&text))
+        if pattern.is_match(&text)
             && let Cow::Owned(changed) =
                 pattern.replace_all(&text, |found: &Captures<'_>| replacement(&text, found))
         {

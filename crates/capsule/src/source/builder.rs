@@ -106,7 +106,7 @@ impl SourceBuilder {
                 if !said.is_empty() {
                     let place = |(text, form)| Sentence { position: next(), text, form };
                     let sentences = said.into_iter().map(place).collect();
-                    let outcome = Outcome::default();
+                    let (proposal, outcome) = (proposal.into(), Outcome::default());
                     self.entries.push(Entry::Message(Message { proposal, sentences, outcome }));
                 }
                 self.plan_just_proposed = false;
@@ -141,7 +141,7 @@ impl Source {
                 Awaiting::Proposal(words),
                 Some(Entry::Message(Message { proposal, sentences, .. })),
             ) if proposal.is_empty() => {
-                proposal.clone_from(words);
+                *proposal = words[..].into();
                 for sentence in sentences {
                     sentence.text = redact_reply(question(words), &sentence.text);
                 }

@@ -2,6 +2,8 @@
 
 mod builder;
 
+use std::sync::Arc;
+
 pub use builder::{SourceBuilder, warm_up};
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +20,8 @@ pub struct Sentence {
 /// What the human typed, between the assistant's words that it replied to and what came of it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
-    pub proposal: Vec<String>,
+    /// Shared, since a window is copied at each typed turn and this is most of it.
+    pub proposal: Arc<[String]>,
     pub sentences: Vec<Sentence>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub outcome: Outcome,

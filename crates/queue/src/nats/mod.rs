@@ -139,7 +139,7 @@ impl Nats {
         let consumer = match slot.take() {
             Some(consumer) => consumer,
             None => {
-                streams::consumer(&self.stream(topic).await?, topic, &Lane::MAIN, lease).await?
+                streams::consumer(&self.stream(topic).await?, &Lane::main(topic), lease).await?
             }
         };
         let first =
@@ -162,14 +162,8 @@ impl Nats {
 
 #[async_trait]
 impl Backend for Nats {
-    async fn publish(
-        &self,
-        topic: Topic,
-        lane: &Lane,
-        id: &str,
-        payload: Vec<u8>,
-    ) -> Result<(), Error> {
-        let (context, subject) = (self.context().await?, streams::subject(topic, lane));
+    async fn publish(&self, lane: &Lane, id: &str, payload: Vec<u8>) -> Result<(), Error> {
+        let (context, subject) = (self.context().await?, streams::subject(lane));
         let message = PublishMessage::build().payload(payload.into()).message_id(id);
         let send = async || context.send_publish(subject.clone(), message.clone()).await?.await;
         let mut ack = send().await;
@@ -179,13 +173,13 @@ impl Backend for Nats {
                 break;
             }
             tokio::time::sleep(pause).await;
-            self.stream(topic).await?;
+            self.stream(lane.topic).await?;
             ack = send().await;
         }
         match ack {
             // A cluster before 2.12 answers the retry of a refused message as a duplicate at sequence 0.
             Ok(ack) if ack.sequence == 0 => Err(Error::Full),
-            Ok(_) if topic == Topic::Jobs => {
+            Ok(_) if lane.topic == Topic::Jobs => {
                 // A notice that is lost only delays the job until the workers' next census.
                 let _ = context.client().publish(rota::NOTICES, subject.into()).await;
                 Ok(())

@@ -45,8 +45,9 @@ struct Turn {
 impl Rota {
     pub async fn new(stream: Stream, notices: Subscriber, lease: Duration) -> Result<Self, Error> {
         // Without a filter, the consumer of a stream from before lanes would shut the others out.
-        let main = streams::consumer(&stream, Topic::Jobs, &Lane::MAIN, lease).await?;
-        let (consumers, turns) = (HashMap::from([(Lane::MAIN, main)]), LinkedHashMap::new());
+        let main = streams::consumer(&stream, &Lane::main(Topic::Jobs), lease).await?;
+        let (consumers, turns) =
+            (HashMap::from([(Lane::main(Topic::Jobs), main)]), LinkedHashMap::new());
         let (resting, next_census) = (HashMap::new(), Instant::now());
         Ok(Self { stream, lease, notices, consumers, turns, resting, next_census })
     }
@@ -99,7 +100,7 @@ impl Rota {
 
     fn note(&mut self, subject: &[u8], is_noticed: bool) {
         let lane = str::from_utf8(subject).ok().and_then(|text| text.strip_prefix("carryover."));
-        if let Some(lane) = lane.and_then(|lane| Lane::named_in(Topic::Jobs, lane))
+        if let Some(lane) = lane.and_then(Lane::named)
             && self.resting.get(&lane).is_none_or(|(since, rest)| since.elapsed() >= *rest)
         {
             let not_before = Instant::now();
@@ -115,7 +116,7 @@ impl Rota {
         let fetch = async {
             let consumer = match self.consumers.remove(lane) {
                 Some(consumer) => consumer,
-                None => streams::consumer(&self.stream, Topic::Jobs, lane, self.lease).await?,
+                None => streams::consumer(&self.stream, lane, self.lease).await?,
             };
             let mut messages = consumer.fetch().max_messages(1).messages().await.map_err(nats)?;
             Ok((messages.try_next().await.map_err(nats)?, consumer))
@@ -128,7 +129,7 @@ impl Rota {
                 message
             }
             Err(error) => {
-                tracing::warn!(%error, lane = lane.in_topic(Topic::Jobs), "cannot read a lane");
+                tracing::warn!(%error, lane = lane.name, "cannot read a lane");
                 self.resting.insert(lane.clone(), (Instant::now(), rest));
                 None
             }

@@ -23,12 +23,12 @@ pub(super) fn name(topic: Topic) -> String {
     format!("CARRYOVER_{}", topic.name().to_uppercase())
 }
 
-pub(super) fn subject(topic: Topic, lane: &Lane) -> String {
-    format!("carryover.{}", lane.in_topic(topic))
+pub(super) fn subject(lane: &Lane) -> String {
+    format!("carryover.{}", lane.name)
 }
 
 pub(super) fn lanes_subject(topic: Topic) -> String {
-    format!("{}.*", subject(topic, &Lane::MAIN))
+    format!("{}.*", subject(&Lane::main(topic)))
 }
 
 fn consumer_name(subject: &str) -> String {
@@ -43,7 +43,7 @@ pub(super) async fn stream(
 ) -> Result<Stream, Error> {
     let mut config = stream::Config {
         name: name(topic),
-        subjects: vec![subject(topic, &Lane::MAIN)],
+        subjects: vec![subject(&Lane::main(topic))],
         retention: RetentionPolicy::WorkQueue,
         discard: DiscardPolicy::New,
         max_messages: topic.max_messages(),
@@ -81,16 +81,16 @@ pub(super) async fn migrate(context: &Context, replicas: u32) -> Result<(), Erro
 /// so handlers count deliveries themselves.
 pub(super) async fn consumer(
     stream: &Stream,
-    topic: Topic,
     lane: &Lane,
     lease: Duration,
 ) -> Result<PullConsumer, Error> {
+    let is_main = *lane == Lane::main(lane.topic);
     let config = pull::Config {
-        durable_name: Some(consumer_name(&subject(topic, lane))),
-        filter_subject: if topic == Topic::Jobs { subject(topic, lane) } else { String::new() },
+        durable_name: Some(consumer_name(&subject(lane))),
+        filter_subject: if lane.topic == Topic::Jobs { subject(lane) } else { String::new() },
         ack_wait: lease,
         max_ack_pending: MAX_ACK_PENDING,
-        inactive_threshold: if *lane == Lane::MAIN { Duration::ZERO } else { UNUSED_LANE },
+        inactive_threshold: if is_main { Duration::ZERO } else { UNUSED_LANE },
         ..Default::default()
     };
     stream.create_consumer(config).await.map_err(nats)

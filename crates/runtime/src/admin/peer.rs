@@ -17,7 +17,10 @@ use serde_json::Value;
 use tower_service::Service;
 
 use super::{Credential, Refusal};
-use crate::client::{self, Client};
+use crate::{
+    client::{self, Client},
+    telemetry,
+};
 
 const MAX_REPLY_BYTES: usize = 64 * 1024 * 1024;
 
@@ -56,6 +59,8 @@ impl Peer {
             .method(call.method)
             .header(CONTENT_TYPE, "application/json")
             .header(VIA, Self::VIA);
+        let trace = telemetry::current_traceparent().into_iter();
+        let head = trace.fold(head, |head, trace| head.header(telemetry::TRACEPARENT, trace));
         let head = match call.credential {
             Credential::Sent(header) => {
                 header.iter().fold(head, |head, value| head.header(AUTHORIZATION, value))

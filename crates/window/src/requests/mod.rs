@@ -19,13 +19,14 @@ use std::{
 };
 
 pub use base::signed_blocks;
+use cached::Cached;
 use capsule::{Boundary, BranchBinding, Capsule, Digest, Hasher, Owner};
 use contracts::HistoryShape;
 use futures_util::{FutureExt, future::maybe_done};
 pub use inspected::{Inspected, Settings};
-use moka::sync::Cache;
 use parking_lot::Mutex;
 use store::{Error, Note, Pin, Record, Store};
+pub use turns::Turns;
 use wire::Recorded;
 
 use self::{
@@ -34,15 +35,15 @@ use self::{
     seen::SeenMessages,
     threads::Threads,
 };
-use crate::{Background, Checkpoints, Closing, OpenWindow, checkpoints::recent, renewal};
+use crate::{Background, Checkpoints, Closing, OpenWindow, Recent, recent, renewal};
 
-const MAX_BRANCHES: u64 = 16_384;
+const MAX_BRANCHES: usize = 16_384;
 
 pub struct Requests {
     background: Background,
     reader: WindowReader,
     notes: Notes,
-    branches: Cache<BranchBinding, Arc<LastSeen>>,
+    branches: Recent<BranchBinding, Arc<LastSeen>>,
     /// By the prints of whole requests, so that a turn with nothing new hashes nothing.
     vouched: Checkpoints<(Owner, u64), ()>,
     renewal: Duration,
@@ -85,14 +86,8 @@ impl Requests {
         self.notes.expire();
     }
 
-    /// How many turns of threads this replica remembers.
-    pub fn thread_turns(&self) -> u64 {
-        self.reader.threads.turns.count()
-    }
-
-    /// Drops the text of erased branches from the threads that this replica remembers.
-    pub async fn drop_erased(&self) -> Result<(), Error> {
-        self.reader.threads.turns.drop_erased().await
+    pub fn thread_turns(&self) -> &Turns {
+        &self.reader.threads.turns
     }
 
     /// Takes down which messages are the user's, whether or not the provider accepts the turn. A turn
@@ -138,7 +133,7 @@ impl Requests {
         let Some(binding) = request.binding.filter(|_| reading.is_turn()) else {
             return reading.is_turn();
         };
-        let branch = self.branches.get_with(binding, Arc::default);
+        let branch = self.branches.lock().cache_get_or_set_with(binding, Arc::default).clone();
         let mut last_turn = branch.last_turn.lock();
         if last_turn.1 && !(reading.has_tools || outline.has_reply() || outline.is_partial()) {
             return false;
@@ -250,7 +245,7 @@ impl Requests {
 
     /// The shape of the branch's last turn on this replica.
     pub fn last_shape(&self, request: &Inspected) -> Option<HistoryShape> {
-        Some(self.branches.get(&request.binding?)?.last_turn.lock().0.clone())
+        Some(self.branches.lock().cache_get(&request.binding?)?.last_turn.lock().0.clone())
     }
 
     pub async fn note(&self, request: &Inspected) -> Result<Option<Note>, Error> {
@@ -268,7 +263,7 @@ impl Requests {
         is_blank: bool,
     ) -> Result<(), Error> {
         let Some(binding) = request.binding else { return Ok(()) };
-        let branch = self.branches.get_with(binding, Arc::default);
+        let branch = self.branches.lock().cache_get_or_set_with(binding, Arc::default).clone();
         let mut noted = branch.noted.lock().await;
         *noted = None;
         self.notes.close(request, boundary, is_blank).await
@@ -281,7 +276,8 @@ impl Requests {
 
     /// Ends once this replica has written the branch's earlier turns.
     async fn written(&self, request: &Inspected) {
-        if let Some(branch) = request.binding.and_then(|binding| self.branches.get(&binding)) {
+        let branch = request.binding.and_then(|it| self.branches.lock().cache_get(&it).cloned());
+        if let Some(branch) = branch {
             drop(branch.noted.lock().await);
         }
     }

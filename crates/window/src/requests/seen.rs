@@ -9,7 +9,7 @@ use store::{Error, Record, SeenMessage, Store};
 use super::Inspected;
 use crate::{Checkpoints, SECOND_LOOK, Stage, Ticket};
 
-const MAX_REMEMBERED: u64 = 65_536;
+const MAX_REMEMBERED: usize = 65_536;
 
 pub(super) struct SeenMessages {
     store: Store,

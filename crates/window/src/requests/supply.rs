@@ -108,18 +108,16 @@ fn has_lost_base(
 
 /// The indexes of the entries that are in both, in order.
 fn align(old: &[Entry], new: &[Entry]) -> Vec<(usize, usize)> {
-    let mut places = HashMap::<_, VecDeque<_>>::new();
-    old.iter()
-        .enumerate()
-        .for_each(|(at, entry)| places.entry(identity(entry)).or_default().push_back(at));
-    let mut next = 0;
+    let same = old.iter().zip(new).take_while(|(old, new)| identity(old) == identity(new)).count();
+    let (mut places, mut next) = (HashMap::<_, VecDeque<_>>::new(), same);
+    (same..old.len()).for_each(|at| places.entry(identity(&old[at])).or_default().push_back(at));
     let pair = |(new_at, entry)| {
         let places = places.get_mut(&identity(entry))?;
         let old_at = std::iter::from_fn(|| places.pop_front()).find(|at| *at >= next)?;
         next = old_at + 1;
         Some((old_at, new_at))
     };
-    new.iter().enumerate().filter_map(pair).collect()
+    (0..same).zip(0..).chain(new.iter().enumerate().skip(same).filter_map(pair)).collect()
 }
 
 /// A message is known by the user's first sentence, since plugins add to it and take that off again.
@@ -141,7 +139,7 @@ fn in_doubt(entry: &Entry) -> Option<Entry> {
         Entry::Answer { position, question, answer } => {
             let sentence =
                 Sentence { position, text: format!("{question} {answer}"), form: Form::default() };
-            Message { proposal: Vec::new(), sentences: vec![sentence], outcome: Default::default() }
+            Message { proposal: [].into(), sentences: vec![sentence], outcome: Default::default() }
         }
         Entry::Plan { .. } => return None,
     };
@@ -152,7 +150,7 @@ fn in_doubt(entry: &Entry) -> Option<Entry> {
 fn text_bytes(entry: &Entry) -> usize {
     let Entry::Message(message) = entry else { return 1024 };
     let sentences = message.sentences.iter().map(|sentence| &sentence.text);
-    sentences.chain(&message.proposal).map(|text| size_of::<Sentence>() + text.len()).sum()
+    sentences.chain(&*message.proposal).map(|text| size_of::<Sentence>() + text.len()).sum()
 }
 
 #[cfg(test)]

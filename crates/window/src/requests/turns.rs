@@ -13,7 +13,7 @@ use store::{Error, Record, Store, ThreadTurn};
 /// What a turn takes of memory, besides its text.
 const TURN_BYTES: usize = 512;
 
-pub(super) struct Turns {
+pub struct Turns {
     store: Store,
     remembered: Cache<(Owner, Digest), Remembered>,
 }
@@ -48,8 +48,10 @@ impl Turns {
         Self { store, remembered: cache.eviction_policy(EvictionPolicy::lru()).build() }
     }
 
+    /// Drops the turns that have had their time, and counts the rest.
     pub fn count(&self) -> u64 {
-        crate::remembered(&self.remembered)
+        self.remembered.run_pending_tasks();
+        self.remembered.entry_count()
     }
 
     /// Lets this replica's next request find a turn that is still being worked on.

@@ -47,8 +47,7 @@ impl Gauge {
     fn prompt_tokens(&self, name: &str, usage: &RawValue) -> Option<u32> {
         let reply = format!("{{{name}:{usage}}}");
         let usage = self.protocol.format().usage(&Object::parse(reply.as_bytes())?);
-        let cached = [usage.cache_read_tokens, usage.cache_write_tokens].into_iter().flatten();
-        Some(cached.fold(usage.input_tokens?, u32::saturating_add)).filter(|tokens| *tokens > 0)
+        usage.prompt_tokens().filter(|tokens| *tokens > 0)
     }
 }
 

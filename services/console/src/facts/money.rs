@@ -67,21 +67,16 @@ impl Desk {
     pub(super) async fn legs(&self, owner: &Owner, calls: &[CallId]) -> Result<Vec<Leg>, String> {
         let mut legs = Vec::new();
         for some in calls.chunks(CALLS_AT_ONCE) {
-            let mut cursor = None;
-            loop {
+            let page = |cursor| async {
                 let query = [
                     ("tenant", Some(owner.tenant.to_string())),
                     ("call_id", Some(some.iter().join(","))),
                     ("limit", Some("1000".into())),
                     ("cursor", cursor),
                 ];
-                let page: Page<Leg> = self.ask(&with_query("/v1/legs", &query)).await?;
-                legs.extend(page.data);
-                cursor = page.next_cursor;
-                if cursor.is_none() {
-                    break;
-                }
-            }
+                self.ask(&with_query("/v1/legs", &query)).await
+            };
+            legs.extend(Page::all(page).await?);
         }
         Ok(legs)
     }

@@ -69,19 +69,6 @@ struct Progress {
     has_ended: bool,
 }
 
-/// The time for which a reply is held back.
-struct Wait {
-    since: Instant,
-    barrier: Instant,
-    _span: Span,
-}
-
-impl Drop for Wait {
-    fn drop(&mut self) {
-        BARRIER_WAIT.observe(self.since.elapsed());
-    }
-}
-
 impl Compactions {
     pub fn new(
         backends: Backends,
@@ -174,14 +161,13 @@ impl Compaction {
     /// The block of the boundary's newest revision, once its work is done or at the barrier. It
     /// will follow `summary`.
     pub async fn block(&mut self, summary: &str) -> Option<String> {
-        let (wait, request) = (self.wait(), self.request.clone());
-        self.needed_by.send_replace(Some(wait.barrier));
-        self.has_capsule(wait.barrier).await.then_some(())?;
-        let is_late =
-            timeout_at(wait.barrier, self.progress.wait_for(|it| it.has_ended)).await.is_err();
+        let ((barrier, wait), request) = (self.wait(), self.request.clone());
+        self.needed_by.send_replace(Some(barrier));
+        self.has_capsule(barrier).await.then_some(())?;
+        let is_late = timeout_at(barrier, self.progress.wait_for(|it| it.has_ended)).await.is_err();
         let (config, closer) = (&request.settings.config, self.all.backends.closer(&request));
         let usual = |_| request.policy.budget_for(config.known_context_window(closer.model));
-        let budget = timeout_at(wait.barrier, closer.budget(config)).await.unwrap_or_else(usual);
+        let budget = timeout_at(barrier, closer.budget(config)).await.unwrap_or_else(usual);
         drop(wait);
         let print = wire::summary_print(summary);
         if let Some(line) = print.0.first() {
@@ -217,11 +203,11 @@ impl Compaction {
     /// agent must not have it before the link is there or, if the store does not take that in time, before
     /// this replica can pin the window by itself.
     pub async fn link_blockless(&mut self, id: Option<Digest>) {
-        let wait = self.wait();
-        let has_capsule = self.has_capsule(wait.barrier).await;
+        let (barrier, _wait) = self.wait();
+        let has_capsule = self.has_capsule(barrier).await;
         let linked = self.all.background.spawn(self.clone().link(id, SummaryPrint::default()));
         if has_capsule {
-            let _ = timeout_at(wait.barrier, linked).await;
+            let _ = timeout_at(barrier, linked).await;
             id.inspect(|id| self.keep_copy(*id, SummaryPrint::default()));
             let capsule = self.progress.borrow().capsule.clone();
             capsule.inspect(|capsule| self.all.stats.opened(&self.request, capsule, None));
@@ -260,10 +246,11 @@ impl Compaction {
         });
     }
 
-    fn wait(&self) -> Wait {
-        let (since, span) =
-            (Instant::now(), tracing::info_span!(target: SPANS, parent: &self.span, "barrier"));
-        Wait { since, barrier: since + self.barrier_left, _span: span }
+    /// The time of the barrier, and what measures the wait until it is dropped.
+    fn wait(&self) -> (Instant, impl Sized + use<>) {
+        let span = tracing::info_span!(target: SPANS, parent: &self.span, "barrier");
+        let timer = scopeguard::guard(Instant::now(), |at| BARRIER_WAIT.observe(at.elapsed()));
+        (*timer + self.barrier_left, (timer, span))
     }
 
     /// Past `barrier`, it waits for the processor alone, and no longer for the store.

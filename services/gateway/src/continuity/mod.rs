@@ -38,7 +38,6 @@ pub(crate) use self::{chats::Answered, inspect::Watched, release::Release, reply
 use crate::{room::Room, tenants::Caller};
 
 const CLEAN_AGAIN_AFTER: Duration = Duration::from_secs(30);
-const EXPIRE_EVERY: Duration = Duration::from_mins(1);
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Continuity {
@@ -138,21 +137,7 @@ impl Continuity {
 
     /// The work that no request starts. It never ends.
     pub(crate) async fn do_chores(&self) {
-        tokio::join!(
-            self.keep_expiring(),
-            self.keep_cleaning(),
-            self.keep_sweeping(),
-            self.pins.keep_dropping_erased()
-        );
-    }
-
-    /// Keeps conversation text from outliving its time in a replica that has gone quiet.
-    async fn keep_expiring(&self) {
-        loop {
-            sleep(EXPIRE_EVERY).await;
-            self.memory.expire();
-            self.requests.expire();
-        }
+        tokio::join!(self.keep_cleaning(), self.keep_sweeping(), self.pins.keep_dropping_erased());
     }
 
     /// Redacts what is stored by any new pattern, at the start and after each reload.
@@ -174,11 +159,14 @@ impl Continuity {
         }
     }
 
-    /// Ends the chats' tasks whose worker is gone. A send that finds one does so too.
+    /// Drops the conversation text that has had its time, even in a replica that has gone quiet. It also
+    /// ends the chats' tasks whose worker is gone, as a send that finds one does.
     async fn keep_sweeping(&self) {
         let mut is_failing = false;
         loop {
             sleep(SWEEP_EVERY).await;
+            self.memory.expire();
+            self.requests.expire();
             if self.has_managed.load(Relaxed) {
                 let swept = self.backends.store.sweep_tasks().await;
                 if let (Err(error), false) = (&swept, is_failing) {

@@ -12,7 +12,7 @@ use wire::{Gauge, Protocol};
 
 use super::taps::{Piece, Tap};
 
-const MAX_WINDOWS: u64 = 16_384;
+const MAX_WINDOWS: usize = 16_384;
 /// About 4,000 tokens.
 const STEP_BYTES: usize = 16 * 1024;
 /// A busy replica looks at a window no more often than this.

@@ -1,16 +1,13 @@
 //! What looks at a reply as it goes by, and changes nothing of it.
 
-use std::{
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll, ready},
-};
+use std::sync::Arc;
 
 use axum::{body::Body, response::Response};
 use bytes::Bytes;
-use hyper::body::{Frame, SizeHint};
+use http_body_util::BodyExt;
+use hyper::body::Frame;
 use window::{Guard, Inspected, Requests, Stage};
-use wire::{Decoder, Protocol, Recorded, Recorder};
+use wire::{Protocol, Recorded, Recorder};
 
 use crate::{
     body::{self, MAX_INSPECTED_BYTES},
@@ -33,47 +30,19 @@ pub(super) trait Tap: Send {
 }
 
 /// The same reply, frame for frame.
-pub(super) fn tapped(reply: Response, taps: Vec<Box<dyn Tap>>, quota: &Quota) -> Response {
-    let Ok(decoder) = body::decoder(reply.headers(), quota) else { return reply };
-    reply.map(|body| Body::new(Tapped { body, taps, decoder }))
-}
-
-struct Tapped {
-    body: Body,
-    taps: Vec<Box<dyn Tap>>,
-    decoder: Option<Decoder<Share>>,
-}
-
-impl hyper::body::Body for Tapped {
-    type Data = Bytes;
-    type Error = axum::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        let Self { body, taps, decoder } = &mut *self;
-        let frame = ready!(Pin::new(&mut *body).poll_frame(context));
-        let mut see = |chunk: &[u8]| taps.retain_mut(|tap| !tap.see(Piece::Chunk(chunk)));
-        let chunk = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref());
-        let goes_on = match (chunk, &mut *decoder) {
-            (Some(chunk), Some(decoder)) => decoder.decode(chunk).map(|text| see(&text)).is_ok(),
-            (chunk, _) => chunk.map(|chunk| see(chunk)).is_some(),
-        };
-        if !goes_on || body.is_end_stream() {
-            taps.clear();
+pub(super) fn tapped(reply: Response, mut taps: Vec<Box<dyn Tap>>, quota: &Quota) -> Response {
+    let Ok(mut decoder) = body::decoder(reply.headers(), quota) else { return reply };
+    let watch = move |frame: &Frame<Bytes>| {
+        let Some(chunk) = frame.data_ref() else { return };
+        match decoder.as_mut().map(|decoder| decoder.decode(chunk)).transpose() {
+            Ok(text) => {
+                taps.retain_mut(|tap| !tap.see(Piece::Chunk(text.as_deref().unwrap_or(chunk))))
+            }
+            Err(_) => taps.clear(),
         }
         decoder.take_if(|_| taps.is_empty());
-        Poll::Ready(frame)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
-    }
+    };
+    reply.map(|body| Body::new(body.inspect_frame(watch)))
 }
 
 /// Takes a reply down, for as long as there is room for it.

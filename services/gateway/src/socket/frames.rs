@@ -188,8 +188,7 @@ pub(super) struct FrameWriter<W> {
 
 impl<W: AsyncWrite + Unpin> FrameWriter<W> {
     pub async fn send(&mut self, Frame { opcode, is_final, payload }: Frame) -> io::Result<()> {
-        let mask = self.masks.then(getrandom::u32).transpose().map_err(io::Error::other)?;
-        let (mut mask, mut out) = (mask.map(u32::to_ne_bytes), Vec::new());
+        let (mut mask, mut out) = (self.masks.then(runtime::random), Vec::new());
         let header = FrameHeader { opcode, is_final, mask, ..FrameHeader::default() };
         header.format(payload.len() as u64, &mut out).map_err(io::Error::other)?;
         for piece in payload.chunks(4 * PIECE_BYTES) {

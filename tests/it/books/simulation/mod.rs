@@ -162,7 +162,7 @@ async fn a_killed_ledgers_records_settle_once_on_the_other() {
     }
     office.serve();
     let url = office.deployment.nats.as_ref().unwrap().url.clone();
-    let queue = Queue::new(queue::Nats::new(&config::Nats::at(&url)).unwrap());
+    let queue = Queue::new(queue::Nats::new(&rig::nats_at(&url)).unwrap());
     let jetstream = async_nats::jetstream::new(async_nats::connect(url).await.unwrap());
     let held = async || {
         Some(jetstream.get_stream("CARRYOVER_LEGS").await.ok()?.cached_info().state.messages)

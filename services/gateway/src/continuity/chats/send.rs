@@ -48,13 +48,12 @@ pub(in crate::continuity) struct ChatSend {
 
 impl ChatSend {
     pub(super) fn new(managed: Managed, sent: Option<ChatRequest>, recording: Recording) -> Self {
-        let (id, pin, context_tokens) = (getrandom::u32().unwrap_or_default(), None, None);
         Self {
-            id,
+            id: SendId::from_ne_bytes(runtime::random()),
             managed,
             sent,
-            pin,
-            context_tokens,
+            pin: None,
+            context_tokens: None,
             is_left_behind: false,
             recording,
             is_open: true,

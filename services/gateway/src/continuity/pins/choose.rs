@@ -91,14 +91,15 @@ impl Pins {
         let deadline =
             Instant::now() + request.policy.barrier.min(patience(request) - TIME_TO_SETTLE);
         let may_be_linked = slot.kind != SeamKind::Unmarked;
-        let (mut found, mut looks_left) = (None, if may_be_linked { LOOKS_FOR_LINK } else { 1 });
-        while found.is_none() && looks_left > 0 {
-            looks_left -= 1;
-            found = self.origin(request, slot, looks_left == 0).await?;
-            if found.is_none() && looks_left > 0 {
-                tokio::time::sleep(SECOND_LOOK).await;
-                looks_left = if Instant::now() + SECOND_LOOK > deadline { 1 } else { looks_left };
+        let (mut found, mut has_time) = (None, may_be_linked);
+        for look in 1..=LOOKS_FOR_LINK {
+            let is_last = look == LOOKS_FOR_LINK || !has_time;
+            found = self.origin(request, slot, is_last).await?;
+            if found.is_some() || is_last {
+                break;
             }
+            tokio::time::sleep(SECOND_LOOK).await;
+            has_time = Instant::now() + SECOND_LOOK <= deadline;
         }
         if may_be_linked
             && matches!(found, None | Some((Origin::Unseen(_), _)))

@@ -2,11 +2,11 @@
 //! the erasure was asked for. No turn waits for this: a replica that remembers any window watches the
 //! store's count of erasures.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
+use cached::{Cached, CachedIter};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use store::Error;
-use window::remembered;
 
 use super::{Pins, choose, known::Known};
 
@@ -20,9 +20,10 @@ impl Pins {
         let mut checked = [None; 2];
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            if remembered(&self.known) + remembered(&self.copies) + self.requests.thread_turns()
-                == 0
-            {
+            _ = self.known.lock().evict();
+            self.copies.run_pending_tasks();
+            let others = self.copies.entry_count() + self.requests.thread_turns().count();
+            if others == 0 && self.known.lock().cache_size() == 0 {
                 continue;
             }
             let Ok(count) = self.backends.store.erasures().await else { continue };
@@ -40,18 +41,19 @@ impl Pins {
             }
             Ok::<_, Error>(())
         });
-        let pins = stream::iter(Vec::from_iter(&self.known)).map(|(key, known)| async move {
+        let known =
+            Vec::from_iter(self.known.lock().iter().map(|(key, it)| (key.clone(), it.clone())));
+        let pins = stream::iter(known).map(|(key, known)| async move {
             if let Known::Pin(chosen) = known
                 && chosen.pin.base.iter().any(|it| !it.contents().is_empty())
                 && store.is_erased(&key.0, &chosen.pin.base).await?
             {
-                let emptied = Known::pin(choose::emptied(&chosen.pin));
-                self.known.insert(Arc::unwrap_or_clone(key), emptied);
+                self.known.lock().cache_set(key, Known::pin(choose::emptied(&chosen.pin)));
             }
             Ok::<_, Error>(())
         });
         copies.buffer_unordered(AT_ONCE).try_collect::<()>().await?;
         pins.buffer_unordered(AT_ONCE).try_collect::<()>().await?;
-        self.requests.drop_erased().await
+        self.requests.thread_turns().drop_erased().await
     }
 }

@@ -14,12 +14,12 @@ use std::{
     time::Duration,
 };
 
+use cached::Cached;
 use capsule::{BranchBinding, Capsule, Digest, Hasher, Owner};
 use contracts::Mark;
-use moka::sync::Cache;
 use store::Pin;
 use tracing::Instrument;
-use window::{Background, Inspected, Requests, Stage};
+use window::{Background, Inspected, Recent, Requests, Stage};
 use wire::SeamKind;
 
 use super::backends::{Backends, Work, span};
@@ -28,7 +28,7 @@ use crate::metrics::{BARRIER_WAIT, PINS};
 use self::known::Known;
 pub(super) use self::{copies::SeenCompaction, known::Chosen};
 
-const MAX_REMEMBERED: u64 = 16_384;
+const MAX_REMEMBERED: usize = 16_384;
 /// How long a request waits for the store, where the barrier is shorter.
 const WAIT_FOR_STORE: Duration = Duration::from_millis(500);
 /// The same where nothing says that the request is at a boundary, or the store has just failed.
@@ -38,7 +38,7 @@ pub(super) struct Pins {
     backends: Backends,
     background: Background,
     requests: Arc<Requests>,
-    known: Cache<(Owner, Digest), Known>,
+    known: Recent<(Owner, Digest), Known>,
     copies: copies::Copies,
     renewal: Duration,
 }
@@ -107,14 +107,15 @@ impl Pins {
     pub async fn find(self: &Arc<Self>, request: &Arc<Inspected>) -> Found {
         let Some(slot) = Slot::of(request) else { return Found::Nothing };
         let (key, outline) = ((request.owner.clone(), slot.id), &request.reading.outline);
-        let (longest, held) = match self.known.get(&key) {
+        let known = self.known.lock().cache_get(&key).cloned();
+        let (longest, held) = match known {
             Some(Known::Nothing) => return Found::Nothing,
             Some(Known::Pin(chosen)) if choose::lacks_place(&chosen.pin, outline) => {
                 (WAIT_FOR_STORE, Some(chosen.pin.clone()))
             }
             Some(Known::Pin(chosen)) => {
                 if chosen.read_at.elapsed() > self.renewal {
-                    self.known.insert(key, Known::pin(chosen.pin.clone()));
+                    self.known.lock().cache_set(key, Known::pin(chosen.pin.clone()));
                     self.look_up(request, slot, Some(chosen.pin.clone()), Weak::new());
                 }
                 return Found::Pin(chosen);
@@ -125,7 +126,7 @@ impl Pins {
                 let earlier = self.requests.last_shape(request);
                 let is_new = !outline.has_reply() && request.reading.shown.humans_after(0) <= 1;
                 if is_new || earlier.as_ref().is_some_and(|earlier| outline.grew_from(earlier)) {
-                    self.known.insert(key, Known::Nothing);
+                    self.known.lock().cache_set(key, Known::Nothing);
                     return Found::Nothing;
                 }
                 let shrank = earlier.is_some_and(|earlier| outline.shrank_from(&earlier).is_some());
@@ -168,7 +169,8 @@ impl Pins {
     pub async fn base(&self, request: &Inspected, chosen: Option<Arc<Chosen>>) -> Option<Arc<Pin>> {
         let pin = chosen.map(|chosen| chosen.pin.clone());
         let needs_pin = |slot: &Slot| {
-            !matches!(self.known.get(&(request.owner.clone(), slot.id)), Some(Known::Nothing))
+            let key = (request.owner.clone(), slot.id);
+            !matches!(self.known.lock().cache_get(&key), Some(Known::Nothing))
         };
         let Some(slot) = Slot::of(request).filter(needs_pin) else { return pin };
         let again = async {
@@ -231,9 +233,9 @@ impl Pins {
     }
 
     fn update(&self, key: (Owner, Digest), change: impl FnOnce(Option<Known>) -> Known) -> Known {
-        self.known
-            .entry(key)
-            .and_upsert_with(|known| change(known.map(|it| it.into_value())))
-            .into_value()
+        let mut known = self.known.lock();
+        let changed = change(known.cache_get(&key).cloned());
+        known.cache_set(key, changed.clone());
+        changed
     }
 }

@@ -189,7 +189,7 @@ impl Bench {
             .await?;
         println!("admission: {count} legs, {admissions:.0} a second");
         self.fleet.services.clear();
-        let queue = Queue::new(queue::Nats::new(&config::Nats::at(&self.nats.url))?);
+        let queue = Queue::new(queue::Nats::new(&rig::nats_at(&self.nats.url))?);
         let published = stream::iter(&legs).map(|(_, record)| queue.publish_record(record));
         published.buffer_unordered(CLIENTS).try_collect::<()>().await?;
         let (clients, transactions) = self.pgbench()?;
