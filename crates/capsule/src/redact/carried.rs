@@ -65,8 +65,14 @@ impl Redactor {
     }
 
     pub fn source(&self, source: &mut Source) {
+        self.source_beyond(source, &[]);
+    }
+
+    /// Skips the first entries as far as they are those of `clean`, which this has redacted.
+    pub fn source_beyond(&self, source: &mut Source, clean: &[Entry]) {
         self.awaiting(source.awaiting.as_mut());
-        let texts = source.entries.iter_mut().flat_map(|entry| match entry {
+        let same = source.entries.iter().zip(clean).take_while(|(one, other)| one == other).count();
+        let texts = source.entries[same..].iter_mut().flat_map(|entry| match entry {
             Entry::Message(message) => {
                 let sentences = message.sentences.iter_mut().map(|sentence| &mut sentence.text);
                 std::sync::Arc::make_mut(&mut message.proposal)

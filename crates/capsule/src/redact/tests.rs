@@ -150,3 +150,18 @@ fn a_secret_that_looks_like_ordinary_words_still_goes() {
         assert_eq!(redact(&text.replace("{}", secret)), text.replace("{}", REDACTED));
     }
 }
+
+#[test]
+fn a_new_pattern_reaches_whatever_a_clean_source_does_not_have() {
+    use crate::{Event, Source};
+    let redactor = Redactor(vec!["zq[0-9]+".parse().unwrap()]);
+    let source = |typed: &[&str], redactor: &Redactor| {
+        Source::new(0, typed.iter().map(|text| Event::Human(text.to_string())).collect(), redactor)
+    };
+    let typed = ["Never push.", "Use zq1.", "Always lint.", "Not zq2."];
+    for shown in 0..=typed.len() {
+        let mut kept = source(&typed, &Redactor::default());
+        redactor.source_beyond(&mut kept, &source(&typed[..shown], &redactor).entries);
+        assert_eq!(kept, source(&typed, &redactor), "{shown} shown");
+    }
+}

@@ -63,7 +63,8 @@ impl SourceBuilder {
         }
         for mut event in events.into_iter().skip(self.taken.0) {
             event.texts().into_iter().for_each(|text| redactor.apply(text));
-            self.bytes += event.bytes() * 2 + PIECE_BYTES;
+            let copies = if matches!(event, Event::Assistant(_)) { 1 } else { 2 };
+            self.bytes += event.bytes() * copies + PIECE_BYTES;
             self.take(base_revision + 1, event);
         }
         self.taken = taken;
@@ -76,7 +77,7 @@ impl SourceBuilder {
         Source { schema_version: Version, revision, entries, awaiting, is_silent, unread }
     }
 
-    /// About how much memory it takes.
+    /// About how much memory it takes with one of its sources, which shares the assistant's words.
     pub fn bytes(&self) -> usize {
         self.bytes
     }

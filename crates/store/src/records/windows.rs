@@ -1,8 +1,8 @@
 //! What is kept of windows between their boundaries.
 
 use capsule::{
-    Boundary, BranchBinding, Capsule, Digest, ErasedText, Event, Hasher, Hex, Redactor, Source,
-    Version,
+    Boundary, BranchBinding, Capsule, Digest, Entry, ErasedText, Event, Hasher, Hex, Redactor,
+    Source, Version,
 };
 use contracts::{HistoryShape, Job, PinPlace, SaidHash, Serial, SummaryPrint};
 use managed::Conversation;
@@ -43,6 +43,10 @@ pub enum NoteState {
 impl Note {
     pub fn id(binding: BranchBinding) -> Digest {
         Digest(Hasher::new("carryover/note/1").part(binding.0.0).finish())
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        if let NoteState::Open { source, .. } = &self.state { &source.entries } else { &[] }
     }
 }
 

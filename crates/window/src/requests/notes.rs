@@ -5,17 +5,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use capsule::{Boundary, BranchBinding, Capsule, Contents, Digest, ErasedText, Version};
+use capsule::{Boundary, BranchBinding, Capsule, Contents, Digest, Entry, ErasedText, Version};
 use contracts::HistoryShape;
 use moka::{policy::EvictionPolicy, sync::Cache};
 use parking_lot::Mutex;
-use store::{Error, Holds, Note, NoteBase, NoteState, Pin, Record, Stamp, Store};
+use store::{Error, Note, NoteBase, NoteState, Pin, Record, Stamp, Store};
 use wire::Change;
 
 use super::{
     Inspected, MAX_BRANCHES,
     reader::{ShownWindow, WindowReader, WorkedOut},
-    supply::{SinceNote, supply},
+    supply::{SinceNote, supply, unshown_bytes},
 };
 use crate::{Checkpoints, OpenWindow, Stage, open::windows_in};
 
@@ -43,10 +43,16 @@ struct StoredNote {
     erased: Option<Arc<ErasedText>>,
 }
 
+impl NoteCopy {
+    fn bytes(&self) -> usize {
+        let note = self.stored.as_ref().and_then(|stored| stored.note.as_deref());
+        1024 + self.progress.bytes() + note.map_or(0, unshown_bytes)
+    }
+}
+
 impl Notes {
     pub fn new(store: Store, max_bytes: usize, retention: Duration) -> Self {
-        let bytes =
-            |_: &_, copy: &Arc<Mutex<NoteCopy>>| 2 * copy.lock().progress.bytes() as u32 + 1024;
+        let bytes = |_: &_, copy: &Arc<Mutex<NoteCopy>>| copy.lock().bytes() as u32;
         let copies = Cache::builder().max_capacity(max_bytes as u64).weigher(bytes);
         let copies =
             copies.time_to_live(retention.min(MAX_COPY_AGE)).eviction_policy(EvictionPolicy::lru());
@@ -80,7 +86,7 @@ impl Notes {
             self.copies.insert(binding, copy.clone());
             let mut stored = match known {
                 Some(stored) => stored,
-                None => self.load(request, binding, None).await?,
+                None => self.load(request, binding, None, &shown.open.source.entries).await?,
             };
             let note = Arc::new(self.next(request, shown, &stored).await?);
             stored.note = Some(note.clone());
@@ -89,7 +95,7 @@ impl Notes {
             let stamp = self.store.put_if(&key, &stored.stamp, &note).await?;
             let stored = match stamp.clone() {
                 Some(stamp) => StoredNote { stamp, ..stored },
-                None => self.load(request, binding, Some(stored)).await?,
+                None => self.load(request, binding, Some(stored), note.entries()).await?,
             };
             copy.lock().stored = Some(stored);
             Ok::<_, Error>(stamp.map(|_| (base, was_missing)))
@@ -111,7 +117,7 @@ impl Notes {
         let own = || self.copies.get(&binding).and_then(|copy| copy.lock().stored.clone());
         let load = async {
             written.await;
-            self.load(request, binding, own()).await
+            self.load(request, binding, own(), &shown.open.source.entries).await
         };
         let stored = request.patiently(load).await.ok().or_else(own).unwrap_or_default();
         let told = shown.open.base.clone();
@@ -168,17 +174,21 @@ impl Notes {
     }
 
     /// `own` stands if the store has not changed, or has lost the note and erased nothing.
+    /// `clean` has been redacted by today's patterns, which the store's note may not have been.
     async fn load(
         &self,
         request: &Inspected,
         binding: BranchBinding,
         own: Option<StoredNote>,
+        clean: &[Entry],
     ) -> Result<StoredNote, Error> {
         let id = Note::id(binding);
         let (note, erased) = (Note::key(&request.owner, id), ErasedText::shared_key(id));
         let ((mut note, stamp), erased) =
             tokio::try_join!(self.store.read(&note), self.store.get(&erased))?;
-        note.iter_mut().for_each(|note| note.redact(&request.policy.redactor));
+        if let Some(Note { state: NoteState::Open { source, .. }, .. }) = &mut note {
+            request.policy.redactor.source_beyond(source, clean);
+        }
         let erased = erased.map(Arc::new);
         let own = own.filter(|own| own.erased == erased && (note.is_none() || own.stamp == stamp));
         Ok(StoredNote { note: own.map_or(note.map(Arc::new), |own| own.note), stamp, erased })

@@ -147,6 +147,10 @@ fn in_doubt(entry: &Entry) -> Option<Entry> {
     Some(Entry::Message(message))
 }
 
+pub(super) fn unshown_bytes(note: &Note) -> usize {
+    note.unshown.iter().filter_map(|at| note.entries().get(*at)).map(text_bytes).sum()
+}
+
 fn text_bytes(entry: &Entry) -> usize {
     let Entry::Message(message) = entry else { return 1024 };
     let sentences = message.sentences.iter().map(|sentence| &sentence.text);
