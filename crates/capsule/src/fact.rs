@@ -22,6 +22,42 @@ impl Kind {
     }
 }
 
+/// A heading of the block.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Section {
+    Constraints,
+    Decisions,
+    RejectedAlternatives,
+    OpenQuestions,
+    Plan,
+    SaidEarlier,
+}
+
+impl From<Kind> for Section {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Constraint => Self::Constraints,
+            Kind::Decision => Self::Decisions,
+            Kind::RejectedAlternative => Self::RejectedAlternatives,
+            Kind::OpenQuestion => Self::OpenQuestions,
+            Kind::SaidEarlier => Self::SaidEarlier,
+        }
+    }
+}
+
 /// How likely a fact is still to bind, in percent. In a full block, the lowest go first.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,

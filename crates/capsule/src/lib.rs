@@ -33,14 +33,16 @@ pub use edit::{NotAFact, Told, Tombstones};
 pub use erased::ErasedText;
 pub use event::Event;
 pub use excerpt::tokens;
-pub use fact::{Authority, ConflictKey, Evidence, Fact, Kind, Origin, Position, Score, Status};
+pub use fact::{
+    Authority, ConflictKey, Evidence, Fact, Kind, Origin, Position, Score, Section, Status,
+};
 pub use ids::{
     Boundary, BranchBinding, Digest, FactId, Fingerprint, Hasher, Hex, Label, Owner, Version,
 };
 pub use patch::Patch;
 pub use plan::{Plan, PlanEvent, PlanState, Step, StepStatus};
 pub use prose::Form;
-pub use prune::{Budget, Category};
+pub use prune::Budget;
 pub use redact::{Pattern, Redactor};
 pub use source::{Entry, Message, Outcome, Sentence, Source, SourceBuilder, warm_up};
 pub use text::is_one_of;

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use crate::{Authority, Evidence, FactId, Origin, Position, text::one_line};
 
@@ -17,10 +18,12 @@ pub enum PlanState {
     FromTool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum StepStatus {
     Pending,
+    #[strum(to_string = "in progress")]
     InProgress,
     Completed,
     Removed,

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
+use strum::VariantArray;
 
-use crate::{Contents, Fact, FactId, Kind, Origin, Score, StepStatus, block, local};
+use crate::{Contents, Fact, FactId, Kind, Origin, Score, Section, StepStatus, block, local};
 
 /// Replaced facts, removed steps and completed steps are each kept up to this many.
 const MAX_HISTORY: usize = 32;
@@ -16,43 +15,11 @@ const UNLIKELY: Score = Score(40);
 pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
 /// What a capsule may hold: a size in tokens, estimated as four bytes of UTF-8 each, and the
-/// categories that are kept at all.
+/// sections that are kept at all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Budget {
     pub tokens: u32,
-    kept: [bool; Category::ALL.len()],
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Category {
-    Constraints,
-    Decisions,
-    RejectedAlternatives,
-    OpenQuestions,
-    Plan,
-    SaidEarlier,
-}
-
-impl Category {
-    pub const ALL: [Self; 6] = [
-        Self::Constraints,
-        Self::Decisions,
-        Self::RejectedAlternatives,
-        Self::OpenQuestions,
-        Self::Plan,
-        Self::SaidEarlier,
-    ];
-
-    fn of(kind: Kind) -> Self {
-        match kind {
-            Kind::Constraint => Self::Constraints,
-            Kind::Decision => Self::Decisions,
-            Kind::RejectedAlternative => Self::RejectedAlternatives,
-            Kind::OpenQuestion => Self::OpenQuestions,
-            Kind::SaidEarlier => Self::SaidEarlier,
-        }
-    }
+    kept: [bool; Section::VARIANTS.len()],
 }
 
 impl Budget {
@@ -65,9 +32,11 @@ impl Budget {
         Self { tokens, kept: [true; _] }
     }
 
+    /// Keeps only `sections`, if they are given.
     #[must_use]
-    pub fn keeping(self, categories: &[Category]) -> Self {
-        Self { kept: Category::ALL.map(|category| categories.contains(&category)), ..self }
+    pub fn keeping(self, sections: Option<&[Section]>) -> Self {
+        let sections = sections.unwrap_or(Section::VARIANTS);
+        Self { kept: std::array::from_fn(|at| sections.contains(&Section::VARIANTS[at])), ..self }
     }
 
     /// No more than its share of a model's context.
@@ -77,8 +46,8 @@ impl Budget {
         Self { tokens: self.tokens.min(share.max(Self::MIN_TOKENS)), ..self }
     }
 
-    fn keeps(self, category: Category) -> bool {
-        self.kept[category as usize]
+    fn keeps(self, section: Section) -> bool {
+        self.kept[section as usize]
     }
 
     pub fn bytes(self) -> usize {
@@ -89,12 +58,12 @@ impl Budget {
 impl Contents {
     pub(crate) fn prune(&mut self, budget: Budget) {
         let mut facts = self.take_facts();
-        facts.retain(|fact| budget.keeps(Category::of(fact.kind)));
+        facts.retain(|fact| budget.keeps(fact.kind.into()));
         facts.sort_by_key(|fact| (fact.evidence.position, fact.id));
         keep_newest(&mut facts, |fact| !fact.is_active());
         self.put_facts(facts);
-        self.awaiting.take_if(|_| !budget.keeps(Category::Decisions));
-        self.plan.take_if(|_| !budget.keeps(Category::Plan));
+        self.awaiting.take_if(|_| !budget.keeps(Section::Decisions));
+        self.plan.take_if(|_| !budget.keeps(Section::Plan));
         if let Some(plan) = &mut self.plan {
             for status in [StepStatus::Completed, StepStatus::Removed] {
                 keep_newest(&mut plan.steps, |step| step.status == status);

@@ -19,7 +19,7 @@ mod values;
 
 use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, path::PathBuf, time::Duration};
 
-use capsule::{Category, Keyring, Label};
+use capsule::{Keyring, Label, Section};
 pub use check::Command;
 pub use hooks::Hooks;
 pub use invalid::Invalid;
@@ -149,7 +149,7 @@ pub struct Continuity {
     #[default(Span(Duration::from_hours(30 * 24)))]
     pub retention: Span,
     /// The kinds of fact that are carried. The default is all of them.
-    pub categories: Option<Vec<Category>>,
+    pub categories: Option<Vec<Section>>,
     /// Pins a window even where Anthropic's thinking is on, so that losing the pin earns a 400.
     pub pin_with_thinking: bool,
     /// Regular expressions for secrets of your own, which are redacted like the built-in kinds.

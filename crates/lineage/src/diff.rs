@@ -2,22 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use capsule::{Contents, Fact, FactId, Kind, Step, StepStatus};
+use capsule::{Contents, Fact, FactId, Section, Step, StepStatus};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Section {
-    Constraints,
-    Decisions,
-    RejectedAlternatives,
-    OpenQuestions,
-    Plan,
-    SaidEarlier,
-}
 
 /// A standing fact, or a step of the plan.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -56,15 +43,8 @@ impl Change {
 
 impl From<&Fact> for Line {
     fn from(fact: &Fact) -> Self {
-        let section = match fact.kind {
-            Kind::Constraint => Section::Constraints,
-            Kind::Decision => Section::Decisions,
-            Kind::RejectedAlternative => Section::RejectedAlternatives,
-            Kind::OpenQuestion => Section::OpenQuestions,
-            Kind::SaidEarlier => Section::SaidEarlier,
-        };
         let (text, rationale) = (fact.text.clone(), fact.rationale.clone());
-        Self { id: fact.id, section, text, rationale, status: None }
+        Self { id: fact.id, section: fact.kind.into(), text, rationale, status: None }
     }
 }
 

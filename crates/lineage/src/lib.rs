@@ -10,7 +10,7 @@ mod log;
 mod provenance;
 mod strays;
 
-pub use diff::{Change, Line, Section, diff, lines};
+pub use diff::{Change, Line, diff, lines};
 pub use event::{Cause, Edge, Entry, Event, Link};
 pub use forgotten::Forgotten;
 pub use log::Log;

@@ -1,9 +1,9 @@
 //! Revisions, their changes, and where a fact came from.
 
-use capsule::{Origin, StepStatus};
+use capsule::{Origin, Section};
 use console::views::{
     Cause, Change, Diff, Edge, Edited, Explanation, Line, Replay, Revision, RevisionInFull,
-    Section, Standing,
+    Standing,
 };
 use contracts::Page;
 use itertools::Itertools;
@@ -37,18 +37,8 @@ fn heading(entry: &Revision) -> String {
     format!("Revision {}{current}: {what}, {}\n", entry.revision, ago(entry.at))
 }
 
-fn status(status: StepStatus) -> &'static str {
-    match status {
-        StepStatus::Pending => "pending",
-        StepStatus::InProgress => "in progress",
-        StepStatus::Completed => "completed",
-        StepStatus::Removed => "removed",
-        StepStatus::Proposed => "proposed",
-    }
-}
-
 pub fn line(line: &Line) -> String {
-    let mark = line.status.map(|step| format!("[{}] ", status(step))).unwrap_or_default();
+    let mark = line.status.map(|step| format!("[{step}] ")).unwrap_or_default();
     let why = line.rationale.as_ref().map(|why| format!(" — why: {why}")).unwrap_or_default();
     inert(&format!("{}  {mark}{}{why}", short(line.id), line.text))
 }
@@ -86,7 +76,7 @@ fn changes(changes: &[Change]) -> String {
         Change::Removed { line: old } => format!("  - {}\n", line(old)),
         Change::Changed { line: new, was } => {
             let earlier = match was.status {
-                Some(earlier) => status(earlier).into(),
+                Some(earlier) => earlier.to_string(),
                 None if was.section != new.section => format!("under {}", section(was.section)),
                 None => "with another reason".into(),
             };

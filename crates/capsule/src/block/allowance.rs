@@ -1,12 +1,11 @@
 //! How much text an agent takes from one call of a hook.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::prune::BYTES_PER_TOKEN;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[display("{most} {unit}")]
 pub struct Allowance {
     pub most: u32,
     pub unit: Unit,
@@ -49,11 +48,5 @@ impl Allowance {
 
     fn parts(self) -> usize {
         if self.unit == Unit::Tokens { BYTES_PER_TOKEN } else { 1 }
-    }
-}
-
-impl fmt::Display for Allowance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.most, self.unit)
     }
 }

@@ -6,7 +6,7 @@ mod compaction;
 pub use compaction::{Compaction, Permission, Profiles, Terms};
 use std::{collections::BTreeMap, time::Duration};
 
-use capsule::{Budget, Category, Label, Redactor};
+use capsule::{Budget, Label, Redactor, Section};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -59,7 +59,7 @@ pub struct TenantContinuity {
     pub enabled: Option<bool>,
     pub barrier: Option<Span>,
     pub max_tokens: Option<u32>,
-    pub categories: Option<Vec<Category>>,
+    pub categories: Option<Vec<Section>>,
     /// Beside the operator's.
     pub redact: Vec<SecretPattern>,
 }
@@ -151,7 +151,7 @@ impl Config {
             carries: own.enabled.or(continuity.enabled).unwrap_or(true),
             barrier: own.barrier.unwrap_or(continuity.barrier).0,
             budget: Budget::of(own.max_tokens.unwrap_or(continuity.most_tokens()))
-                .keeping(categories.unwrap_or(&Category::ALL)),
+                .keeping(categories),
             is_default_budget: own.max_tokens.or(continuity.max_tokens).is_none(),
             routes,
             max_source_tokens: model.max_source_tokens.unwrap_or(extractor.max_source_tokens),

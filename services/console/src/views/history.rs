@@ -3,7 +3,7 @@
 use capsule::{Authority, BranchBinding, Capsule, Digest, FactId, Origin, Owner, Status, Version};
 use chrono::{DateTime, Utc};
 use contracts::{CallId, Leg};
-pub use lineage::{Cause, Change, Edge, Line, Section};
+pub use lineage::{Cause, Change, Edge, Line};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
