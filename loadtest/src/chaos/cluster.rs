@@ -1,5 +1,5 @@
-//! The fleet under test: two gateways, three workers and two ledgers, on three NATS nodes, Redis
-//! and PostgreSQL.
+//! The fleet under test: two gateways, three workers and two ledgers, on NATS, Redis and
+//! PostgreSQL.
 
 use std::{
     path::Path,
@@ -51,10 +51,11 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn start(binary: &Path, provider: &str) -> anyhow::Result<Self> {
-        let (nats, postgres) = (Server::nats_cluster()?, Postgres::start("")?);
+        let (nats, postgres) = (nats_nodes()?, Postgres::start("")?);
         let (redis, database_url) =
             (Server::redis_with(&["--appendonly", "yes", "--port"])?, postgres.database("ledger")?);
         let urls: Vec<_> = nats.iter().map(|node| node.url.clone()).collect();
+        let replicas = nats.len();
         let options = async_nats::ConnectOptions::new().ping_interval(Duration::from_millis(500));
         let mut jetstream = jetstream::new(options.connect(&urls).await?);
         jetstream.set_timeout(Duration::from_secs(2));
@@ -64,7 +65,7 @@ impl Cluster {
             retention: RetentionPolicy::WorkQueue,
             discard: DiscardPolicy::New,
             max_messages: QUEUE_LIMIT,
-            num_replicas: 3,
+            num_replicas: replicas,
             ..Config::default()
         };
         eventually("a leader of NATS", async || jetstream.create_stream(jobs.clone()).await.ok())
@@ -72,7 +73,7 @@ impl Cluster {
         let routes = ["first", "second"]
             .map(|name| route(name, "openai-chat", &format!("{provider}{EXTRACTION}")));
         let settings = format!(
-            "nats = {{ url = '{}', replicas = 3 }}\nredis.url = '{}'\nledger.database_url = '{database_url}'\n\
+            "nats = {{ url = '{}', replicas = {replicas} }}\nredis.url = '{}'\nledger.database_url = '{database_url}'\n\
              continuity.barrier = '{BARRIER:?}'\nbilling = {{ markup_percent = '10', charges = 'winner_only' }}\n\
              compaction = {{ enabled = true, timeout = '10s' }}\n\
              extractor.enabled = true\nextractor.timeout = '2s'\nextractor.lease = '2s'\nextractor.max_deliveries = 5\n{}",
@@ -161,6 +162,9 @@ impl Cluster {
     /// Without a leader, that is all of them.
     async fn behind_in(&self, stream: &str) -> Vec<usize> {
         let stream = self.jetstream.get_stream(stream).await.ok();
+        if self.nats.len() == 1 && stream.is_some() {
+            return Vec::new();
+        }
         let cluster = stream.and_then(|stream| stream.cached_info().cluster.clone());
         let cluster = cluster.filter(|cluster| cluster.leader.is_some());
         let is_behind = |node: &usize| {
@@ -202,6 +206,12 @@ impl Cluster {
             .await
             .with_context(|| format!("the fleet did not come to rest: {left}"))?
     }
+}
+
+/// Three nodes, or one of NATS 2.9, whose clusters stop delivering for good after some faults.
+fn nats_nodes() -> anyhow::Result<Vec<Server>> {
+    let version = rig::run(Command::new(rig::find("nats-server")?).arg("--version"))?;
+    if version.contains("v2.9.") { Ok(vec![Server::nats()?]) } else { Server::nats_cluster() }
 }
 
 impl Drop for Cluster {

@@ -89,7 +89,7 @@ impl Schedule {
                 Part::Gateway => &GATEWAYS[..],
                 Part::Ledger => &LEDGERS,
                 Part::Worker => &WORKERS,
-                _ => &[0, 1, 2],
+                _ => &[0, 1, 2][..cluster.nats.len()],
             };
             let (index, now) = (among[self.rng.usize(..among.len())], Instant::now());
             faults

@@ -37,6 +37,7 @@ pub(super) async fn audit(evidence: &Evidence<'_>) -> anyhow::Result<Audit> {
     for fault in &evidence.faults {
         audit.add(&format!("faults: {:?} {:?}", fault.part, fault.harm).to_lowercase(), 1);
     }
+    audit.add("NATS nodes", evidence.cluster.nats.len());
     audit.add(
         "NATS nodes that caught up only after another restart",
         evidence.cluster.nudged_nats_nodes,
