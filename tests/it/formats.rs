@@ -176,7 +176,7 @@ async fn version_1_of_a_branchs_log_and_tombstones_opens() {
         session.resume_from(block);
         let block = stage.compact(session.user("Never push.")).await;
         assert!(block.contains(RULE) == carries, "{block}");
-        assert!(!block.contains("8080"), "{block}");
+        assert_eq!(crate::scene::times(&block, "8080"), 0, "{block}");
     }
 }
 

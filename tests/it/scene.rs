@@ -125,12 +125,21 @@ pub fn firm(block: &str) -> &str {
     block.split("Said earlier").next().unwrap_or_default()
 }
 
+/// How often `text` has `words`. A number must stand alone, since a random id can hold any digits.
+pub fn times(text: &str, words: &str) -> usize {
+    if words.parse::<u64>().is_ok() {
+        text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| *word == words).count()
+    } else {
+        text.matches(words).count()
+    }
+}
+
 #[track_caller]
 pub fn assert_has(blocks: &str, present: &[&str], absent: &[&str]) {
     for once in ["<carryover "].iter().chain(present) {
-        assert_eq!(blocks.matches(once).count(), 1, "times {once:?} is in:\n{blocks}");
+        assert_eq!(times(blocks, once), 1, "times {once:?} is in:\n{blocks}");
     }
     for fact in absent {
-        assert!(!blocks.contains(fact), "{fact:?} is in:\n{blocks}");
+        assert_eq!(times(blocks, fact), 0, "{fact:?} is in:\n{blocks}");
     }
 }

@@ -101,7 +101,7 @@ fn the_commands_steer_and_erase_a_hooks_branch_and_no_secret_is_kept() {
     assert_eq!(run(&laptop, &["erase", "--tenant", "local", "--yes"]).0, 0);
     let stored = stored_in(&laptop.path("data"));
     assert!(!stored.contains("pink"));
-    assert!(!stored.contains("9090"));
+    assert_eq!(crate::scene::times(&stored, "9090"), 0);
     hooks.prompt("Never push to main.");
     assert_has(&hooks.compact(), &["Never push"], &[NEW_PORT, "pink"]);
 }

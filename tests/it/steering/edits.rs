@@ -194,8 +194,8 @@ async fn an_export_is_imported_into_another_session_or_onto_a_new_machine() {
     old.text(&["forget", "8080"]);
     let (exported, file) =
         (old.text(&["export"]), old.data_dir().join("branch.json").display().to_string());
-    assert!(!exported.contains("8080"));
-    assert!(!old.text(&["export", "--revision", "1"]).contains("8080"));
+    assert_eq!(crate::scene::times(&exported, "8080"), 0);
+    assert_eq!(crate::scene::times(&old.text(&["export", "--revision", "1"]), "8080"), 0);
 
     std::fs::write(&file, exported.replace("Never", "Always")).unwrap();
     let (code, refusal) = new.run(&["import", &file]);
