@@ -14,9 +14,9 @@ use wire::{Answer, Prompt};
 
 use crate::{Worker, rest::Health, route::Route, spans};
 
-/// Between tries at something that a redelivery could not repeat for free.
 /// How long a record is held while neither the store nor the queue takes it. Its leg is then unknown.
 const MAX_HOLD: Duration = Duration::from_mins(5);
+/// Between tries at something that a redelivery could not repeat for free.
 const RETRY_PAUSES: [Duration; 3] =
     [Duration::from_millis(100), Duration::from_secs(1), Duration::from_secs(3)];
 

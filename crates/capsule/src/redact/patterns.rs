@@ -5,7 +5,8 @@ use std::{
     sync::{LazyLock, OnceLock},
 };
 
-use regex::{Captures, Regex, RegexBuilder, RegexSet};
+use aho_corasick::{AhoCorasick, AhoCorasickKind::ContiguousNFA};
+use regex::{Captures, Regex, RegexBuilder};
 
 use super::{
     REDACTED, nearby, tokens,
@@ -190,12 +191,16 @@ fn compile(pattern: &str) -> Regex {
 
 pub(crate) fn redact(text: &str) -> String {
     static COMPILED: [OnceLock<Regex>; PLACES.len()] = [const { OnceLock::new() }; _];
-    static WORDS: LazyLock<RegexSet> = LazyLock::new(|| {
-        let any_word = PLACES.map(|(words, _)| regex::escape(words).replace(' ', "|"));
-        RegexSet::new(any_word).expect("valid patterns")
+    // Every hook's process builds this, so it is a kind that is quick to build.
+    static WORDS: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
+        let of_place = |at: usize| PLACES[at].0.split(' ').map(move |word| (word, at));
+        let (words, places): (Vec<_>, _) = (0..PLACES.len()).flat_map(of_place).unzip();
+        (AhoCorasick::builder().kind(Some(ContiguousNFA)).build(words).expect("few words"), places)
     });
-    let mut text = Cow::Borrowed(text);
-    for place in WORDS.matches(&text.to_ascii_lowercase()) {
+    let ((words, places), small, mut text) = (&*WORDS, text.to_ascii_lowercase(), Cow::from(text));
+    let mut has_word = [false; PLACES.len()];
+    words.find_overlapping_iter(&small).for_each(|word| has_word[places[word.pattern()]] = true);
+    for place in (0..PLACES.len()).filter(|place| has_word[*place]) {
         let pattern = COMPILED[place].get_or_init(|| compile(PLACES[place].1));
         // Most text matches nothing, and asking that first allocates nothing.
         if pattern.is_match(&text)
