@@ -32,6 +32,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use config::{Command, Config};
 use futures_util::future::OptionFuture;
 use runtime::{
+    client::Connector,
     server::{Tasks, allow_many_files, stop_signal},
     telemetry,
 };
@@ -139,7 +140,7 @@ fn main() -> ExitCode {
 
 #[tokio::main]
 async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()> {
-    let config = || Config::load(file.as_deref());
+    let config = || Config::load(file.as_deref()).inspect(|it| Connector::set_usual(&it.network));
     match action {
         Action::Demo { serve } => {
             telemetry::init(Level::ERROR);
@@ -185,6 +186,7 @@ async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyho
         None => (Config::load(None)?, None),
     };
     let config = config.checked_for(command)?;
+    Connector::set_usual(&config.network);
     let traces = telemetry::init_service(command.into(), &config.telemetry)?;
     if config.secret.as_ref().is_some_and(config::Secret::is_short_enough_to_guess) {
         tracing::warn!("`secret` is short enough to guess; use `openssl rand -hex 32`");

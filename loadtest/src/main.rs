@@ -21,6 +21,9 @@ enum Run {
     Streams {
         #[arg(long, default_value_t = 5000)]
         streams: usize,
+        /// Reach the provider by HTTP/2 over TLS
+        #[arg(long)]
+        http2: bool,
     },
     /// Send bodies that expand, messages that never end and uploads that stall, all at once
     Floods,
@@ -56,7 +59,7 @@ async fn main() -> anyhow::Result<()> {
     runtime::server::allow_many_files();
     match run {
         Run::Speed(options) => speed::run(&carryover, &options).await,
-        Run::Streams { streams } => streams::run(&carryover, streams).await,
+        Run::Streams { streams, http2 } => streams::run(&carryover, streams, http2).await,
         Run::Branches { branches } => branches::run(&carryover, branches).await,
         Run::Hooks { rules } => hooks::run(&carryover, rules),
         Run::Floods => floods::run(&carryover).await,

@@ -19,7 +19,7 @@ use axum::{
     response::IntoResponse,
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rig::Server;
+use rig::{Authority, Server, TlsFront, TlsOptions};
 use runtime::{
     client,
     server::{Tasks, listen},
@@ -41,10 +41,15 @@ const WATCHED_FOR: Duration = Duration::from_secs(15);
 /// Past every buffer on the way, so the stream must have gone on.
 const READ_AFTERWARDS_BYTES: usize = 32_000_000;
 
-pub async fn run(binary: &Path, count: usize) -> anyhow::Result<()> {
+pub async fn run(binary: &Path, count: usize, over_http2: bool) -> anyhow::Result<()> {
     let (floods, offered) = (watch::Sender::new(false), Arc::new(AtomicUsize::new(0)));
     let (url, redis) = (provider(floods.subscribe(), offered.clone()).await?, Server::redis()?);
-    let mut fleet = fleet::idle(binary, &url, &format!("redis.url = '{}'", redis.url))?;
+    let authority = Authority::for_hosts(&["127.0.0.1"])?;
+    let front = TlsFront::start(&authority, &url, TlsOptions::default()).await?;
+    let url = if over_http2 { format!("https://127.0.0.1:{}", front.port) } else { url };
+    let settings =
+        format!("redis.url = '{}'\nnetwork.ca_file = {:?}", redis.url, authority.ca_file);
+    let mut fleet = fleet::idle(binary, &url, &settings)?;
     let (gateway, client) = (fleet.add("gateway")?, client::new());
     let resident = || megabytes(gateway.process.id(), "VmRSS");
     println!("Idle: {:.0} MB", resident()?);

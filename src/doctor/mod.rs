@@ -10,7 +10,11 @@ use config::{BaseUrl, Command, Config};
 use extractor::Worker;
 use futures_util::future::join_all;
 use gateway::Gateway;
-use runtime::{client, server::allow_many_files, sql};
+use runtime::{
+    client::{self, Connector},
+    server::allow_many_files,
+    sql,
+};
 
 use self::servers::Checked;
 use crate::{connections, data_dir::DataDir, terminal};
@@ -185,12 +189,19 @@ async fn hosts(config: &Config, proxies: bool, extracts: bool) -> Lines {
 
 async fn reach(url: &BaseUrl, if_not: Verdict) -> Check {
     let origin = url.origin();
-    let connect = async { client::connect(url.join("/").ok_or("the URL is too long")?).await };
-    let Err(error) = servers::in_time(connect).await else {
-        return Check::fine(format!("{origin} takes connections"));
+    let Some(root) = url.join("/") else {
+        return Check::new(if_not, origin, "write a shorter URL");
+    };
+    let (connector, proxy) = (Connector::usual(), Connector::usual().proxy_for(&root));
+    let Err(error) = servers::in_time(connector.connect(root)).await else {
+        let way =
+            proxy.as_ref().and_then(|it| Some(format!(", through the proxy {}", it.authority()?)));
+        return Check::fine(format!("{origin} takes connections{}", way.unwrap_or_default()));
     };
     let fix = if client::is_untrusted(&*error) {
-        "name its authority's PEM file in SSL_CERT_FILE, or correct the host's name"
+        "name its authority's PEM file in network.ca_file or SSL_CERT_FILE, or correct the host's name"
+    } else if proxy.is_some() {
+        "check the proxy's URL and password in HTTPS_PROXY, or list this host in NO_PROXY"
     } else {
         "if it is in use, check its URL, and that DNS and the firewall let this host reach it"
     };

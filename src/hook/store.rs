@@ -10,6 +10,7 @@ use contracts::{Happening, Receipt, Report};
 use queue::Queue;
 use runtime::{
     admin::{Call, Credential, Peer, Refusal},
+    client::Connector,
     private,
 };
 use store::Store;
@@ -49,6 +50,7 @@ async fn through_gateway(
     url: &BaseUrl,
     report: &Report,
 ) -> anyhow::Result<Receipt> {
+    Connector::set_usual(&config.network);
     let call = Call {
         method: Method::POST,
         path: Report::PATH,

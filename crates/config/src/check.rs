@@ -46,6 +46,7 @@ impl Config {
     pub fn check(&self, command: Command) -> Result<(), Invalid> {
         self.check_limits()?;
         self.check_routes()?;
+        self.network.check()?;
         let is_placeholder = |secret: &Secret| !secret.reveal().contains(char::is_alphanumeric);
         require(
             !self.secret.as_ref().is_some_and(is_placeholder),

@@ -27,7 +27,7 @@ pub use models::usual_context_window;
 pub use money::{Billing, Budget, Limits, RoutePrice};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use servers::{Ledger, Nats, Pems, Redis, Telemetry};
+pub use servers::{Ledger, Nats, Network, Pems, Redis, Telemetry};
 use smart_default::SmartDefault;
 pub use tenants::{Compaction, Permission, Policy, Profiles, Tenant, TenantKey, Terms};
 pub use upstream::{PathPattern, Upstream};
@@ -67,6 +67,7 @@ pub struct Config {
     /// With none there is one local tenant, and listeners must be on loopback.
     pub tenants: Vec<Tenant>,
     pub hooks: Hooks,
+    pub network: Network,
     pub nats: Nats,
     pub redis: Redis,
     pub ledger: Ledger,

@@ -23,6 +23,7 @@ impl Config {
             continuity.retention,
             extractor.concurrency,
             extractor.lease,
+            network,
             nats,
             redis,
             ledger.database_url,

@@ -1,4 +1,4 @@
-//! The servers that a fleet connects to.
+//! The servers that Carryover connects to.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -39,6 +39,18 @@ pub struct Redis {
     /// The authority to trust in place of the system's, as PEM.
     pub ca_file: Option<PathBuf>,
     /// A client certificate, as PEM.
+    pub cert_file: Option<PathBuf>,
+    /// Its key.
+    pub key_file: Option<PathBuf>,
+}
+
+/// TLS to providers, routes, a team's gateway and every other HTTP server.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    /// An authority to trust beside the system's, as PEM.
+    pub ca_file: Option<PathBuf>,
+    /// A client certificate, as PEM. It is shown to each server that asks for one.
     pub cert_file: Option<PathBuf>,
     /// Its key.
     pub key_file: Option<PathBuf>,
@@ -93,6 +105,12 @@ impl Nats {
 
     pub fn pems(&self) -> Result<Pems, Invalid> {
         Pems::read("nats", [&self.ca_file, &self.cert_file, &self.key_file])
+    }
+}
+
+impl Network {
+    pub(super) fn check(&self) -> Result<(), Invalid> {
+        Pems::read("network", [&self.ca_file, &self.cert_file, &self.key_file]).map(drop)
     }
 }
 

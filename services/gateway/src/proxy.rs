@@ -14,7 +14,12 @@ use http::{
     HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Version, header, request::Parts,
 };
 use hyper::upgrade::OnUpgrade;
-use runtime::{client, connection::Connection, owner::Token, server::Tasks};
+use runtime::{
+    client::{self, Client},
+    connection::Connection,
+    owner::Token,
+    server::Tasks,
+};
 use tokio_util::sync::CancellationToken;
 use wire::{Endpoint, Provider};
 
@@ -170,7 +175,8 @@ impl Proxy {
             }
             None => (held.map_or_else(|body| body, Body::from), Watch::default()),
         };
-        let reply = received(&upstream, exchange::send(pool, head, body).await)?;
+        let reply =
+            received(&upstream, exchange::send(pool, &upstream.connector, head, body).await)?;
         Ok(watch.reply(reply).await)
     }
 
@@ -188,7 +194,8 @@ impl Proxy {
             // Compression is an offer, and without it the messages can be read.
             head.headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
         }
-        let reply = client::new().request(Request::from_parts(head, Body::empty())).await;
+        let client = Client::on(upstream.connector.for_sockets());
+        let reply = client.request(Request::from_parts(head, Body::empty())).await;
         let reply = reply.map(|reply| reply.map(Body::new)).map_err(Into::into);
         let mut reply = received(upstream, reply)?;
         if reply.status() == StatusCode::SWITCHING_PROTOCOLS {

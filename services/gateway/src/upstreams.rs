@@ -7,6 +7,7 @@ use std::{
 
 use config::{self, BaseUrl, Invalid, PathPattern, Secret};
 use http::{HeaderMap, HeaderName, HeaderValue};
+use runtime::client::Connector;
 use wire::{CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
 
 #[derive(Clone, Default)]
@@ -17,6 +18,7 @@ pub(crate) struct Upstream {
     pub url: BaseUrl,
     /// What tenants may call besides inference.
     pub paths: Vec<PathPattern>,
+    pub connector: Connector,
     api_key: Option<Secret>,
     api_key_header: Option<HeaderName>,
 }
@@ -62,7 +64,8 @@ pub(crate) fn remove_parameter(
 
 impl Upstream {
     pub fn plain(name: &str, url: BaseUrl) -> Self {
-        Self { name: name.into(), url, paths: Vec::new(), api_key: None, api_key_header: None }
+        let (name, connector) = (name.into(), Connector::usual().clone());
+        Self { name, url, connector, paths: Vec::new(), api_key: None, api_key_header: None }
     }
 
     pub fn has_credential(&self) -> bool {

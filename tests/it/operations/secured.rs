@@ -2,8 +2,7 @@
 
 use std::{fs, path::Path};
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rig::{Deployment, Postgres, Provider, Server};
+use rig::{Authority, Deployment, Postgres, Provider, Server};
 use scripted::story::{self, UNDERSTOOD};
 
 use super::doctor;
@@ -12,32 +11,12 @@ use crate::stage::{BINARY, WAITS, extracting, session};
 const PASSWORD: &str = "p@ss/word,1";
 const IN_URL: &str = "p%40ss%2Fword%2C1";
 
-/// An authority, and a certificate from it with its key.
-fn certificates() -> [String; 3] {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, "authority");
-    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-    let key = KeyPair::generate().unwrap();
-    let certificate =
-        CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority);
-    [authority.pem(), certificate.unwrap().pem(), key.serialize_pem()]
-}
-
 #[tokio::test]
 async fn a_compaction_is_settled_over_mutual_tls_with_passwords() {
-    let (folder, [authority, certificate, key]) = (tempfile::tempdir().unwrap(), certificates());
-    let [ca, cert, key_file, stranger] = [
-        ("ca", &authority),
-        ("cert", &certificate),
-        ("key", &key),
-        ("stranger", &certificates()[0]),
-    ]
-    .map(|(name, pem)| {
-        let file = folder.path().join(name);
-        fs::write(&file, pem).unwrap();
-        file.display().to_string()
-    });
+    let [own, other] = [(); 2].map(|()| Authority::for_hosts(&["127.0.0.1"]).unwrap());
+    let files = [&own.ca_file, &own.cert_file, &own.key_file, &other.ca_file];
+    let [ca, cert, key_file, stranger] = files.map(|file| file.display().to_string());
+    let [authority, certificate, key, _] = files.map(|file| fs::read_to_string(file).unwrap());
     let nats = [
         "--tlsverify",
         "--tlscacert",

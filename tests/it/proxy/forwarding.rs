@@ -1,10 +1,5 @@
 //! Paths, headers, upstreams and connections.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering},
-};
-
 use axum::{
     body::Body,
     http::{Request, StatusCode},
@@ -12,12 +7,10 @@ use axum::{
 };
 use futures_util::{StreamExt, stream};
 use rig::{Kind, PATIENCE, free_port};
-use rustls::{ServerConfig, pki_types::PrivateKeyDer};
 use scripted::{
     Agent, Api, Reply, Session, send,
     story::{self, RULE, SUMMARY},
 };
-use tokio::net::{TcpListener, TcpStream};
 
 use crate::{
     scene::Scene,
@@ -174,50 +167,6 @@ async fn a_stream_is_passed_on_as_it_comes() {
         let rest = chunks.map(|chunk| chunk.unwrap().to_vec()).concat().await;
         assert_eq!(rest == late.as_bytes(), !is_compaction);
     }
-}
-
-#[tokio::test]
-async fn providers_are_reached_over_verified_tls_on_one_pooled_connection() {
-    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-    let key = PrivateKeyDer::try_from(identity.signing_key.serialize_der()).unwrap();
-    #[allow(deprecated, reason = "ring is the only backend that is built")]
-    let tls = ServerConfig::builder()
-        .with_no_client_auth()
-        .with_single_cert(vec![identity.cert.der().clone()], key);
-    let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(tls.unwrap()));
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let toml = format!("upstreams.tls = 'https://{}'", listener.local_addr().unwrap());
-    let mut stage = Stage::new(Kind::Embedded, &toml, story::provide).await;
-
-    let (handshakes, plain) =
-        (Arc::new(AtomicUsize::new(0)), stage.provider.url.replace("http://", ""));
-    let counted = handshakes.clone();
-    tokio::spawn(async move {
-        while let Ok((connection, _)) = listener.accept().await {
-            let Ok(mut outside) = acceptor.accept(connection).await else { continue };
-            counted.fetch_add(1, Ordering::Relaxed);
-            let mut inside = TcpStream::connect(&plain).await.unwrap();
-            tokio::spawn(
-                async move { tokio::io::copy_bidirectional(&mut outside, &mut inside).await },
-            );
-        }
-    });
-    let untrusted = send(session("s").turn(&format!("{}/u/tls", stage.url()))).await.unwrap();
-    assert!(untrusted.status == 502);
-    assert!(untrusted.json()["error"]["message"].to_string().contains("certificate"));
-
-    let roots = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&roots, identity.cert.pem()).unwrap();
-    stage.deployment.services.clear();
-    stage.deployment.environment.push(("SSL_CERT_FILE".into(), roots.path().display().to_string()));
-    stage.deployment.add("up").unwrap();
-    for _ in 0..10 {
-        assert!(
-            session("s").compact(&format!("{}/u/tls", stage.url())).await.unwrap().contains(RULE)
-        );
-    }
-    // A request can arrive just before the last connection is back in the pool.
-    assert!(handshakes.load(Ordering::Relaxed) <= 3);
 }
 
 #[tokio::test]

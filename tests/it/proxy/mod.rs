@@ -4,4 +4,5 @@ mod allowed;
 mod bodies;
 mod exchanges;
 mod forwarding;
+mod networks;
 mod sockets;

@@ -39,7 +39,11 @@ impl Laptop {
     }
 
     pub fn set(&mut self, key: &str, value: &str) {
-        self.environment.push((format!("CARRYOVER_{key}"), value.into()));
+        self.export(&format!("CARRYOVER_{key}"), value);
+    }
+
+    pub fn export(&mut self, variable: &str, value: &str) {
+        self.environment.push((variable.into(), value.into()));
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {

@@ -1,6 +1,7 @@
 //! Starts real servers and real Carryover processes on free loopback ports, in temporary folders.
 //! A server that is not installed is an error, never a reason to skip.
 
+mod company_proxy;
 mod deployment;
 mod laptop;
 mod output;
@@ -10,9 +11,11 @@ mod provider;
 mod servers;
 mod socket;
 mod strict;
+mod tls;
 
 use std::time::Duration;
 
+pub use company_proxy::CompanyProxy;
 pub use deployment::{Deployment, Kind, SECRET, Service, route};
 pub use laptop::Laptop;
 pub use output::Output;
@@ -23,6 +26,7 @@ use serde_json::Value;
 pub use servers::{Server, find, nats_at, redis_at, run};
 pub use socket::Socket;
 pub use strict::Strict;
+pub use tls::{Authority, TlsFront, TlsOptions};
 
 /// Long enough for a slow machine, and only ever reached by a failure.
 pub const PATIENCE: Duration = Duration::from_secs(60);

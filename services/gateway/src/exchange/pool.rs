@@ -1,4 +1,4 @@
-//! One forwarding thread's idle connections to providers.
+//! One forwarding thread's connections to providers that can take a request.
 
 use std::sync::Arc;
 
@@ -7,28 +7,41 @@ use http::{
     Uri,
     uri::{Authority, Scheme},
 };
+use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use runtime::client::{self, IDLE_TIMEOUT, Stream};
+use runtime::client::{Connector, IDLE_TIMEOUT, Stream};
 use tokio::{
     io::{AsyncReadExt, ReadHalf, WriteHalf, split},
     task::coop::unconstrained,
     time::{Instant, sleep},
 };
 
-use super::Failure;
+use super::{
+    Failure,
+    http2::{Multiplexed, Seat},
+};
 
 const MAX_IDLE: usize = 512;
 
-pub(super) type ReadSide = ReadHalf<Stream>;
-pub(super) type WriteSide = WriteHalf<Stream>;
+pub(super) type ReadSide = ReadHalf<TokioIo<Stream>>;
+pub(super) type WriteSide = WriteHalf<TokioIo<Stream>>;
 
 pub(super) struct Connection {
     pub reader: ReadSide,
     pub writer: WriteSide,
 }
 
-#[derive(PartialEq)]
-pub(super) struct Origin(Option<Scheme>, Option<Authority>);
+pub(super) enum Line {
+    /// HTTP/1.1, for one request at a time.
+    Own(Connection),
+    Shared(Seat),
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Origin {
+    pub connector: Connector,
+    server: (Option<Scheme>, Option<Authority>),
+}
 
 struct Idle {
     origin: Origin,
@@ -37,18 +50,18 @@ struct Idle {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Pool(Arc<Mutex<Vec<Idle>>>);
+pub(crate) struct Pool(Arc<Mutex<Connections>>);
 
-impl Origin {
-    pub fn of(url: &Uri) -> Self {
-        Self(url.scheme().cloned(), url.authority().cloned())
-    }
+#[derive(Default)]
+struct Connections {
+    idle: Vec<Idle>,
+    shared: Vec<(Origin, Multiplexed)>,
 }
 
-impl Connection {
-    pub async fn open(url: Uri) -> Result<Self, Failure> {
-        let (reader, writer) = split(client::connect(url).await?);
-        Ok(Self { reader, writer })
+impl Origin {
+    pub fn of(connector: &Connector, url: &Uri) -> Self {
+        let server = (url.scheme().cloned(), url.authority().cloned());
+        Self { connector: connector.clone(), server }
     }
 }
 
@@ -62,30 +75,47 @@ impl Idle {
 }
 
 impl Pool {
-    /// The one that was used last, so that those which a burst opened run out.
-    pub(super) fn take(&self, origin: &Origin) -> Option<Connection> {
-        let mut all = self.0.lock();
-        while let Some(at) = all.iter().rposition(|idle| idle.origin == *origin) {
-            let mut idle = all.remove(at);
+    /// Of the idle ones, the one that was used last, so that those which a burst opened run out.
+    pub(super) fn take(&self, origin: &Origin) -> Option<Line> {
+        let Connections { idle, shared } = &mut *self.0.lock();
+        while let Some(at) = idle.iter().rposition(|idle| idle.origin == *origin) {
+            let mut idle = idle.remove(at);
             if idle.is_usable() {
-                return Some(idle.connection);
+                return Some(Line::Own(idle.connection));
             }
         }
-        None
+        let mut shared = shared.iter_mut().filter(|(own, _)| own == origin);
+        let (_, connection) = shared.find(|(_, it)| it.is_usable() && it.has_room())?;
+        Some(Line::Shared(connection.seat()))
+    }
+
+    /// In the version of HTTP that the provider chooses.
+    pub(super) async fn open(&self, origin: &Origin, url: Uri) -> Result<Line, Failure> {
+        let stream = origin.connector.connect(url).await?;
+        if !stream.is_http2() {
+            let (reader, writer) = split(TokioIo::new(stream));
+            return Ok(Line::Own(Connection { reader, writer }));
+        }
+        let mut connection = Multiplexed::open(stream).await?;
+        let seat = connection.seat();
+        self.0.lock().shared.push((origin.clone(), connection));
+        Ok(Line::Shared(seat))
     }
 
     pub(super) fn put(&self, origin: Origin, connection: Connection) {
-        let mut all = self.0.lock();
-        if all.len() == MAX_IDLE {
-            all.remove(0);
+        let idle = &mut self.0.lock().idle;
+        if idle.len() == MAX_IDLE {
+            idle.remove(0);
         }
-        all.push(Idle { origin, connection, since: Instant::now() });
+        idle.push(Idle { origin, connection, since: Instant::now() });
     }
 
     pub async fn keep_closing_unused(self) {
         loop {
             sleep(IDLE_TIMEOUT / 2).await;
-            self.0.lock().retain_mut(Idle::is_usable);
+            let Connections { idle, shared } = &mut *self.0.lock();
+            idle.retain_mut(Idle::is_usable);
+            shared.retain(|(_, connection)| connection.is_usable());
         }
     }
 }

@@ -33,15 +33,13 @@ use ureq_proto::{
 };
 
 use super::{
-    Failure,
+    Failure, MAX_HEAD_BYTES,
     pool::{Connection, Origin, Pool, ReadSide, WriteSide},
 };
 
 /// A stream whose agent does not read holds one of these.
 const PIECE_BYTES: usize = 8 * 1024;
-/// Of a reply's headers, or of one line between its chunks.
-const MAX_UNPARSED_BYTES: usize = 400 * 1024;
-const CUT_OFF: &str = "connection closed before message completed";
+pub(super) const CUT_OFF: &str = "connection closed before message completed";
 
 /// How the request stood when its reply began.
 pub(super) enum Upload {
@@ -140,7 +138,7 @@ impl ReplyStart {
 impl Input {
     /// Whether there was more.
     fn poll_more(&mut self, context: &mut Context<'_>) -> Poll<io::Result<bool>> {
-        if self.unparsed.len() > MAX_UNPARSED_BYTES {
+        if self.unparsed.len() > MAX_HEAD_BYTES {
             return Poll::Ready(Err(io::Error::other("the reply's headers are too long")));
         }
         let mut piece = [MaybeUninit::uninit(); PIECE_BYTES];

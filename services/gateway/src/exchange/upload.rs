@@ -24,9 +24,10 @@ pub(super) async fn write(
     mut writer: WriteSide,
     mut head: Parts,
     body: Body,
+    is_to_proxy: bool,
 ) -> Result<Option<WriteSide>, Failure> {
     let mut owed_bytes = declare_length(&mut head, &body)?;
-    let mut before = encode(head);
+    let mut before = encode(head, is_to_proxy);
     let mut batches = body.into_data_stream().ready_chunks(MAX_PIECES_AT_ONCE);
     // The head does not wait for a body that has yet to come.
     let mut next = batches.next().now_or_never().unwrap_or(Some(Vec::new()));
@@ -69,13 +70,15 @@ fn declare_length(head: &mut Parts, body: &Body) -> Result<Option<u64>, Failure>
 }
 
 /// The types of the parts admit no line break.
-fn encode(Parts { method, uri, headers, .. }: Parts) -> Vec<u8> {
+fn encode(Parts { method, uri, headers, .. }: Parts, is_to_proxy: bool) -> Vec<u8> {
     let target = uri.path_and_query().map_or("/", |target| target.as_str());
     let host = uri.authority().map_or("", |authority| authority.as_str());
     let usual_port = if uri.scheme_str() == Some("https") { ":443" } else { ":80" };
     let host = host.strip_suffix(usual_port).unwrap_or(host);
     let mut encoded = Vec::with_capacity(USUAL_HEAD_BYTES);
-    for part in [method.as_str(), " ", target, " HTTP/1.1\r\nhost: ", host, "\r\n"] {
+    let [scheme, origin] = if is_to_proxy { ["http://", host] } else { ["", ""] };
+    for part in [method.as_str(), " ", scheme, origin, target, " HTTP/1.1\r\nhost: ", host, "\r\n"]
+    {
         encoded.extend(part.as_bytes());
     }
     for (name, value) in &headers {
