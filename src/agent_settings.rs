@@ -15,6 +15,12 @@ use figment::{
 use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
 
+/// Where an organisation puts its settings for Claude Code.
+pub const CLAUDE_MANAGED: [&str; 2] = [
+    "/etc/claude-code/managed-settings.json",
+    "/Library/Application Support/ClaudeCode/managed-settings.json",
+];
+
 pub fn var(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }

@@ -5,19 +5,35 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, ErrorKind, Write},
     net::SocketAddr,
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use anyhow::Context;
 use capsule::{Hasher, Hex};
-use config::{Config, Invalid, Secret, Upstream};
+use config::{Config, Invalid, OwnAgent, Secret, Upstream};
 use runtime::{
     owner::{self, Token},
     private, sql,
 };
+use serde::{Deserialize, Serialize};
 use store::Store;
+use wire::hook::Agent;
 
-use crate::key;
+use crate::{connections, key};
+
+/// The agents that can be their own model tier.
+pub const OWN_AGENTS: [Agent; 2] = [Agent::Claude, Agent::Codex];
+const LISTENING: &str = "listening.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct Listening {
+    /// Where agents connect.
+    pub address: SocketAddr,
+    pub admin: SocketAddr,
+    /// The URL of each, unless the gateway holds a credential for it.
+    pub upstreams: BTreeMap<String, Option<String>>,
+    pub has_tenants: bool,
+}
 
 #[derive(Clone)]
 pub struct DataDir(pub PathBuf);
@@ -71,7 +87,7 @@ impl DataDir {
         match file.try_lock() {
             Ok(()) => {
                 // It is left from a process that has ended.
-                let _ = fs::remove_file(self.0.join("address"));
+                let _ = fs::remove_file(self.0.join(LISTENING));
                 Ok(Some(file))
             }
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -79,25 +95,39 @@ impl DataDir {
         }
     }
 
-    /// Where the lock's holder listens for agents, once it is ready.
-    pub fn address(&self) -> Option<SocketAddr> {
-        fs::read_to_string(self.0.join("address")).ok()?.parse().ok()
+    /// What the lock's holder says of itself, once it is ready.
+    pub fn listening(&self) -> Option<Listening> {
+        serde_json::from_slice(&fs::read(self.0.join(LISTENING)).ok()?).ok()
     }
 
-    /// The URL of that process's upstream `name`, unless it holds a credential for it.
-    pub fn upstream(&self, name: &str) -> anyhow::Result<Option<String>> {
-        let mut upstreams: BTreeMap<String, Option<String>> =
-            serde_json::from_slice(&fs::read(self.0.join("upstreams.json"))?)?;
-        Ok(upstreams.remove(name).flatten())
-    }
-
-    pub fn announce(&self, address: SocketAddr, config: &Config) -> io::Result<()> {
+    pub fn announce(&self, [address, admin]: [SocketAddr; 2], config: &Config) -> io::Result<()> {
         let shown =
             |upstream: &Upstream| upstream.api_key_env.is_none().then(|| upstream.url.to_string());
-        let upstreams: BTreeMap<_, _> =
-            config.upstreams.iter().map(|(name, upstream)| (name, shown(upstream))).collect();
-        self.write("upstreams.json", &serde_json::to_string(&upstreams)?)?;
-        self.write("address", &address.to_string()).map(drop)
+        let upstreams =
+            config.upstreams.iter().map(|(name, it)| (name.clone(), shown(it))).collect();
+        let listening =
+            Listening { address, admin, upstreams, has_tenants: !config.tenants.is_empty() };
+        self.write(LISTENING, &serde_json::to_string(&listening)?).map(drop)
+    }
+
+    /// The file that names an agent's program, for as long as the model tier may run that.
+    pub fn consent(&self, agent: Agent) -> PathBuf {
+        self.0.join(format!("model-tier-{agent}"))
+    }
+
+    /// With the agents that the user has allowed, unless the configuration has a model tier or a fleet.
+    pub fn with_own_agents(&self, mut config: Config) -> Config {
+        if Self::may_use_own_agents(&config) {
+            let own = OWN_AGENTS.map(|agent| OwnAgent { agent, consent: self.consent(agent) });
+            config.extractor.own_agents =
+                own.into_iter().filter(|it| it.consent.exists()).collect();
+        }
+        config
+    }
+
+    pub fn may_use_own_agents(config: &Config) -> bool {
+        let has_fleet = connections::has_any(config) || config.hooks.url.is_some();
+        !config.extractor.enabled && config.tenants.is_empty() && !has_fleet
     }
 
     pub fn secret(&self) -> io::Result<Option<Secret>> {
@@ -144,18 +174,21 @@ impl DataDir {
         Ok(Secret::new(key))
     }
 
-    /// A file for an agent, named by what it holds, so that launches never disturb each other.
-    pub fn write_once(&self, agent: &str, extension: &str, text: &str) -> io::Result<PathBuf> {
+    /// A file for an agent, in a folder that is named by what it holds. So launches never disturb each
+    /// other, and a background session finds the file again when it is started anew.
+    pub fn write_once(&self, name: &str, text: &str) -> io::Result<PathBuf> {
         let hash: Hex<8> = Hasher::new("carryover/file/1").part(text).finish();
-        self.write(&format!("{agent}-{hash}.{extension}"), text)
+        self.write(format!("launches/{hash}/{name}"), text)
     }
 
     /// The file appears whole or not at all, and only its owner can read it.
-    fn write(&self, name: &str, text: &str) -> io::Result<PathBuf> {
+    pub fn write(&self, name: impl AsRef<Path>, text: &str) -> io::Result<PathBuf> {
+        let path = self.0.join(name);
+        private::folder(path.parent().unwrap_or(&self.0))?;
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
-        file.persist(self.0.join(name))?;
-        Ok(self.0.join(name))
+        file.persist(&path)?;
+        Ok(path)
     }
 }

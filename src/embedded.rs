@@ -1,20 +1,24 @@
 //! The embedded deployment: every service in one process, on one SQLite file.
 
-use std::{io::Write, net::SocketAddr};
+use std::{io::Write, net::SocketAddr, time::Duration};
 
 use anyhow::Context;
-use config::Config;
+use config::{Config, Invalid};
 use extractor::{LedgerClient, Worker};
 use gateway::Launched;
 use ledger::Ledger;
-use queue::Queue;
+use queue::{Queue, Topic};
 use runtime::{
     admin::{Credential, Peer},
     owner,
     server::Tasks,
 };
+use store::Store;
 
 use crate::{connections, data_dir::DataDir, services::Services};
+
+const MAX_WAIT_FOR_LEDGER: Duration = Duration::from_secs(10);
+const POLL_FOR_LEDGER: Duration = Duration::from_millis(20);
 
 pub struct Running {
     /// Where its owner's agents connect.
@@ -23,6 +27,45 @@ pub struct Running {
     pub data_dir: DataDir,
     pub ledger: Ledger,
     pub services: Services,
+}
+
+/// What `data_dir`'s one file holds.
+#[derive(Clone)]
+pub struct Parts {
+    store: Store,
+    queue: Queue,
+    ledger: Ledger,
+}
+
+impl Parts {
+    pub async fn open(config: &Config, data_dir: &DataDir) -> anyhow::Result<Self> {
+        let (store, pool) = data_dir.open_store(config).await?;
+        let cannot = || format!("cannot open {}", data_dir.database().display());
+        let queue = Queue::new(queue::Sqlite::open(pool.clone()).await.with_context(cannot)?);
+        Ok(Self { store, queue, ledger: Ledger::open(pool, config).await.with_context(cannot)? })
+    }
+
+    pub fn worker(&self, config: &Config) -> Result<Worker, Invalid> {
+        let api = Peer::Here(ledger::router(&self.ledger.with_config(config)));
+        let ledger = LedgerClient { api, credential: Credential::SameProcess };
+        Worker::new(config, self.store.clone(), self.queue.clone(), ledger)
+    }
+
+    /// Books the records that wait, for a process that is about to end. It also closes any leg that
+    /// an earlier one left open. What it does not get to stays queued.
+    pub async fn settle(&self) -> anyhow::Result<()> {
+        let tasks = Tasks::default();
+        self.ledger.spawn(&tasks, self.queue.clone());
+        let drained = async {
+            while self.queue.depth(Topic::Legs).await? > 0 {
+                tokio::time::sleep(POLL_FOR_LEDGER).await;
+            }
+            anyhow::Ok(self.ledger.sweep().await.map(drop)?)
+        };
+        let drained = tokio::time::timeout(MAX_WAIT_FOR_LEDGER, drained).await;
+        tasks.stop(MAX_WAIT_FOR_LEDGER).await;
+        drained.unwrap_or(Ok(()))
+    }
 }
 
 pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
@@ -42,24 +85,17 @@ pub async fn start(config: &Config, tasks: &Tasks) -> anyhow::Result<Running> {
         Some(secret) => secret.clone(),
         None => data_dir.kept_secret().context("cannot keep a secret in data_dir")?,
     };
-    let file = data_dir.database();
-    let (store, pool) = data_dir.open_store(config).await?;
-    let cannot = || format!("cannot open {}", file.display());
-    let queue = Queue::new(queue::Sqlite::open(pool.clone()).await.with_context(cannot)?);
-    let ledger = Ledger::open(pool, config).await.with_context(cannot)?;
+    let parts = Parts::open(config, &data_dir).await?;
+    let Parts { store, queue, ledger } = parts.clone();
 
     let mut services = Services::new(config, tasks, Some(data_dir.token()?));
-    let parts = (store.clone(), queue.clone(), ledger.clone());
     (services.ledger, services.queue) = (Some(ledger.clone()), Some(queue.clone()));
     services.kept_secret = Some(secret.clone());
-    services.make_worker = Some(Box::new(move |config| {
-        let (store, queue, ledger) = parts.clone();
-        let api = Peer::Here(ledger::router(&ledger.with_config(config)));
-        Worker::new(config, store, queue, LedgerClient { api, credential: Credential::SameProcess })
-    }));
+    services.make_worker = Some(Box::new(move |config| parts.worker(config)));
     let worker = services.new_worker(config).await?;
-    let launched = Some(Launched::in_data_dir(&data_dir.0));
-    let gateway = services.open_gateway(config, &secret, store, launched).await?;
+    let launched = Launched::in_data_dir(&data_dir.0);
+    tasks.spawn_until_stopping(launched.clone().keep_sweeping());
+    let gateway = services.open_gateway(config, &secret, store, Some(launched)).await?;
     services.announces = Some((data_dir.clone(), gateway));
     let admin = services.finish_starting(config, worker).await?;
     ledger.spawn(tasks, queue);
@@ -83,7 +119,7 @@ impl Running {
 
     pub fn greet(&self, config: &Config) {
         let Self { url, admin, data_dir, .. } = self;
-        let tier = match (config.carries(), config.extractor.enabled) {
+        let tier = match (config.carries(), config.extractor.is_on()) {
             (false, _) => "Continuity is off, so this is a plain proxy.".into(),
             (_, true) => {
                 format!("The model tier is on, and its calls are listed at http://{admin}/v1/legs")
@@ -105,7 +141,7 @@ impl Running {
             data_dir.0.display(),
             if config.admin_is_open() { self.token_hint() } else { String::new() },
             if config.tenants.is_empty() {
-                "Start an agent through it:  carryover run -- claude"
+                "Start an agent through it:  carryover run --gateway -- claude"
             } else {
                 "Agents need a tenant's key."
             },

@@ -12,14 +12,14 @@ use crate::{
 #[derive(Args)]
 #[command(after_help = "The default period of the journal is this month.")]
 pub struct Options {
-    /// A branch's id, or the start of that; the default is your latest. Or `journal`, with a row
+    /// A session's id, or the start of that; the default is your latest. Or `journal`, with a row
     /// for each entry, or `focus`, with one for each entry and token type
-    #[arg(value_name = "BRANCH|journal|focus")]
+    #[arg(value_name = "SESSION|journal|focus")]
     what: Option<String>,
-    /// Of a branch; the default is the current one
+    /// Of a session; the default is the current one
     #[arg(long, short, value_name = "N")]
     revision: Option<u32>,
-    /// A branch is always written as JSON
+    /// A session is always written as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -33,7 +33,9 @@ pub async fn run(
     let refused = |why: &str| Err(ledger::Error::Refused(why.into()).into());
     if let Some(Ok(form)) = what.as_deref().map(str::parse) {
         if json || revision.is_some() {
-            return refused("--json and --revision are for a branch; the books are written as CSV");
+            return refused(
+                "--json and --revision are for a session; the books are written as CSV",
+            );
         }
         return finance::export(form, entries, config).await;
     }

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use config::Invalid;
 use runtime::admin::Refusal;
 
-use crate::terminal;
+use crate::{run::gateway::StillNeeded, terminal};
 
 /// The command did its work, and what it found needs a person.
 #[derive(Debug, thiserror::Error)]
@@ -29,7 +29,7 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
     match error.downcast_ref::<ledger::Error>() {
         Some(error) if error.is_callers() => ExitCode::from(2),
         _ if error.downcast_ref().is_some_and(is_refused) => ExitCode::from(2),
-        _ if error.is::<Finding>() => ExitCode::from(3),
+        _ if error.is::<Finding>() || error.is::<StillNeeded>() => ExitCode::from(3),
         _ => ExitCode::FAILURE,
     }
 }

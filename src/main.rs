@@ -12,13 +12,17 @@ mod export;
 mod failure;
 mod finance;
 mod fleet;
+mod help;
 mod hook;
 mod key;
+mod program;
 mod reload;
 mod rules;
 mod run;
 mod sandbox;
 mod services;
+mod setup;
+mod status;
 mod terminal;
 
 use std::{
@@ -26,9 +30,9 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use capsule::Label;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use config::{Command, Config};
 use futures_util::future::OptionFuture;
 use runtime::{
@@ -38,7 +42,7 @@ use runtime::{
 };
 use tracing::Level;
 
-use crate::reload::WatchedFile;
+use crate::{data_dir::DataDir, reload::WatchedFile};
 
 /// Carries a coding agent's decisions, constraints and plan across every compaction.
 #[derive(Parser)]
@@ -59,23 +63,22 @@ enum Action {
         #[arg(long)]
         serve: bool,
     },
-    /// Launch an agent through the gateway, which is started if it is not running
-    Run {
-        /// claude, codex, opencode, pi, gemini, qwen or aider, and its arguments
-        #[arg(
-            required = true,
-            trailing_var_arg = true,
-            allow_hyphen_values = true,
-            value_name = "AGENT"
-        )]
-        command: Vec<String>,
-    },
-    /// Handle one event of an agent's hooks, or install them: continuity and rules with no proxy
+    /// Install hooks for each agent on this machine, so that all their sessions are carried
+    Setup(setup::Options),
+    /// Show which agents are covered, what this project's session carries, and any fault
+    Status,
+    /// Launch an agent so that this one session is carried, with no change to its settings
+    Run(run::Options),
+    #[command(hide = true)]
+    Rejoin { name: String },
+    #[command(hide = true)]
+    Job { session: Vec<Label> },
+    /// Install or remove one agent's hooks, or handle one of its events
     Hook(hook::Options),
     /// Check the project's scoped rules, in .carryover/rules
     #[command(subcommand)]
     Rules(rules::Action),
-    /// Run everything in one process, with no server and no configuration
+    /// Run a gateway and its console on this machine, with no server and no configuration
     Up {
         /// Stop once no agent of `carryover run` is left
         #[arg(long, hide = true)]
@@ -83,14 +86,17 @@ enum Action {
     },
     #[command(flatten)]
     Branches(branches::Action),
-    /// Write a branch as JSON, for `import`; or the journal, or its FOCUS 1.2 form, as CSV
+    /// Write a session as JSON for `import`, or the ledger as CSV
     Export(export::Options),
     /// Play labelled conversations through the gateway, and score what their blocks keep
     Eval(eval::Options),
-    /// Check the configuration and the servers that it names, and say how to fix each fault
+    /// Check the configuration, the hooks and the servers, and say how to fix each fault
     Doctor {
         /// Check only what this service needs; the default is all that the configuration is for
         service: Option<Command>,
+        /// Also make one real call on each route of the model tier, which is billed
+        #[arg(long)]
+        call: bool,
     },
     /// Make keys for tenants
     #[command(subcommand)]
@@ -125,23 +131,43 @@ enum KeyAction {
 
 fn main() -> ExitCode {
     let words: Vec<_> = std::env::args_os().collect();
-    let arguments = match Arguments::try_parse_from(&words) {
+    let parsed = help::grouped(Arguments::command(), &words).try_get_matches_from(&words);
+    let mut arguments = match parsed.and_then(|matches| Arguments::from_arg_matches(&matches)) {
         Ok(arguments) => arguments,
         Err(error) if hook::excuses(&words, &error) => return ExitCode::SUCCESS,
         Err(error) => error.exit(),
     };
-    // An agent waits for this at each of its tools, so it goes without a runtime.
-    if let Action::Hook(hook::Options { agent: Some(agent), .. }) = arguments.action {
-        hook::answer(agent, arguments.config.as_deref());
-        return ExitCode::SUCCESS;
-    }
-    act(arguments).map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
+    arguments.config =
+        arguments.config.or(agent_settings::var(Config::FILE_VARIABLE).map(Into::into));
+    let file = arguments.config.as_deref();
+    let ended = match arguments.action {
+        // An agent waits for this at each of its tools, so it goes without a runtime.
+        Action::Hook(hook::Options { agent: Some(agent), check: false, .. }) => {
+            hook::answer(agent, file);
+            Ok(())
+        }
+        Action::Hook(hook::Options { agent: Some(agent), .. }) => hook::check(agent, file),
+        Action::Up { while_used: true } if !run::gateway::is_needed() => Ok(()),
+        _ => act(arguments),
+    };
+    ended.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
 }
 
 #[tokio::main]
 async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()> {
     let config = || Config::load(file.as_deref()).inspect(|it| Connector::set_usual(&it.network));
+    let refreshed = || config().inspect(|it| DataDir::locate(it).iter().for_each(program::refresh));
     match action {
+        Action::Setup(options) => setup::run(&options, config()?, file.as_deref()),
+        Action::Status => status::run(refreshed()?).await,
+        Action::Rejoin { name } => {
+            let config = Config::load_without_unknown_variables(file.as_deref()).0?;
+            run::rejoin(&config, file.as_deref(), &name)
+        }
+        Action::Job { session } => {
+            hook::job::work(file.as_deref(), &session).await;
+            Ok(())
+        }
         Action::Demo { serve } => {
             telemetry::init(Level::ERROR);
             demo::play(config()?, serve).await
@@ -152,7 +178,7 @@ async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()
         }
         Action::Branches(action) => {
             telemetry::init(Level::WARN);
-            branches::run(action, &config()?).await
+            branches::run(action, &refreshed()?).await
         }
         Action::Export(options) => export::run(options, &config()?).await,
         Action::Completions { shell } => {
@@ -160,11 +186,12 @@ async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()
             clap_complete::generate(shell, &mut Arguments::command(), "carryover", &mut script);
             terminal::print(&String::from_utf8_lossy(&script))
         }
-        Action::Doctor { service } => doctor::run(config()?, service).await,
-        Action::Run { command } => run::launch(&config()?, file.as_deref(), &command),
-        Action::Hook(options) => {
-            hook::set_up(&options.action.context("name an agent")?, file.as_deref())
-        }
+        Action::Doctor { service, call } => doctor::run(config()?, service, call).await,
+        Action::Run(options) => run::launch(&refreshed()?, file.as_deref(), &options).await,
+        Action::Hook(options) => match options.action.context("name an agent")? {
+            hook::Action::Install { agent } => hook::install::install(agent, file.as_deref()),
+            hook::Action::Uninstall { agent } => hook::install::uninstall(agent),
+        },
         Action::Rules(action) => rules::run(&action, &config()?),
         Action::Key(KeyAction::New { tenant, principal }) => {
             key::new(tenant.as_ref(), principal.as_ref())
@@ -185,7 +212,7 @@ async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyho
         Some(file) => WatchedFile::load(file).map(|(config, watched)| (config, Some(watched)))?,
         None => (Config::load(None)?, None),
     };
-    let config = config.checked_for(command)?;
+    let config = services::ready(config, command)?;
     Connector::set_usual(&config.network);
     let traces = telemetry::init_service(command.into(), &config.telemetry)?;
     if config.secret.as_ref().is_some_and(config::Secret::is_short_enough_to_guess) {
@@ -196,8 +223,9 @@ async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyho
     let (tasks, stop) = (Tasks::default(), stop_signal()?);
     let serving = async {
         let mut services = match command {
-            Command::Up if while_used => run::start_for_agents(&config, &tasks).await?,
+            Command::Up if while_used => run::gateway::start_for_agents(&config, &tasks).await?,
             Command::Up => {
+                program::refresh(&DataDir::locate(&config)?);
                 embedded::start(&config, &tasks).await.inspect(|up| up.greet(&config))?.services
             }
             Command::Gateway => fleet::gateway(&config, &tasks).await?,
@@ -207,18 +235,19 @@ async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyho
         let follow = watched.map(|file| file.follow(command, &config, &mut services));
         tokio::select! {
             Some(never) = OptionFuture::from(follow) => match never {},
-            ended = run::until_unused(&config), if while_used => ended,
+            ended = run::gateway::until_unused(&config), if while_used => ended,
             else => std::future::pending().await,
         }
     };
-    tokio::select! {
-        ended = serving => ended?,
-        () = stop => {}
-    }
+    let is_signalled = tokio::select! {
+        ended = serving => ended.map(|()| false)?,
+        () = stop => true,
+    };
     tracing::info!("finishing the work in hand; signal again to stop at once");
     tokio::select! {
         () = tasks.stop(config.drain()) => traces.flush().await,
         () = stop_signal().context("cannot listen for signals")? => {}
     }
+    ensure!(!(while_used && is_signalled), run::gateway::StillNeeded);
     Ok(())
 }

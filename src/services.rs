@@ -5,7 +5,7 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use axum::Router;
-use config::{Config, Invalid, Secret};
+use config::{Command, Config, Invalid, Secret};
 use console::{Console, EraseWaiting};
 use extractor::Worker;
 use gateway::{Continuity, Gateway, Launched};
@@ -38,8 +38,18 @@ pub struct Services {
     pub kept_secret: Option<Secret>,
     /// Where `up` tells `carryover run` of its gateway.
     pub announces: Option<(DataDir, SocketAddr)>,
+    admin_address: Option<SocketAddr>,
     /// Takes jobs while the model tier is on.
     worker: Option<(Live<Worker>, Tasks)>,
+}
+
+/// `config` as the service runs with it.
+pub fn ready(config: Config, command: Command) -> Result<Config, Invalid> {
+    let config = config.checked_for(command)?;
+    Ok(match command {
+        Command::Up => DataDir::locate(&config)?.with_own_agents(config),
+        _ => config,
+    })
 }
 
 impl Services {
@@ -86,13 +96,14 @@ impl Services {
     ) -> anyhow::Result<SocketAddr> {
         self.set_api(config);
         let address = self.open_admin(config).await?;
+        self.admin_address = Some(address);
         self.apply(config, worker)?;
         Ok(address)
     }
 
     /// The worker that `config` asks of this process, once that has been found good.
     pub async fn new_worker(&mut self, config: &Config) -> Result<Option<Worker>, Invalid> {
-        let make = self.make_worker.as_mut().filter(|_| config.extractor.enabled);
+        let make = self.make_worker.as_mut().filter(|_| config.extractor.is_on());
         let worker = make.map(|make| make(config)).transpose()?;
         if let Some(worker) = &worker {
             worker.check_prices().await?;
@@ -103,8 +114,8 @@ impl Services {
     /// All of it or, with an error, none.
     pub fn apply(&mut self, config: &Config, worker: Option<Worker>) -> anyhow::Result<()> {
         let gateway = self.gateway.as_ref().map(|gateway| gateway.prepare(config)).transpose()?;
-        if let Some((data_dir, address)) = &self.announces {
-            data_dir.announce(*address, config).context("cannot write in data_dir")?;
+        if let (Some((data_dir, address)), Some(admin)) = (&self.announces, self.admin_address) {
+            data_dir.announce([*address, admin], config).context("cannot write in data_dir")?;
         }
         gateway.into_iter().for_each(|apply| apply());
         self.kept_secret = config.secret.clone().or(self.kept_secret.take());

@@ -1,6 +1,9 @@
 //! What commands read from files and write to standard output.
 
-use std::io::{self, ErrorKind, Read, Write, stdout};
+use std::{
+    io::{self, ErrorKind, Read, Write, stdout},
+    path::Path,
+};
 
 use anyhow::{anyhow, ensure};
 use ledger::table::is_unsafe;
@@ -35,6 +38,12 @@ pub fn inert(text: &str) -> String {
     text.replace(is_unsafe, "\u{fffd}")
 }
 
+/// With `~` for the home folder.
+pub fn path(path: &Path) -> String {
+    let inside = dirs::home_dir().and_then(|home| path.strip_prefix(home).ok());
+    inert(&inside.map_or(path.display().to_string(), |rest| format!("~/{}", rest.display())))
+}
+
 /// With those characters escaped, of which JSON itself escapes only some.
 pub fn json(value: &impl Serialize) -> String {
     let json = serde_json::to_string_pretty(value).expect("every key is a string");
@@ -50,6 +59,14 @@ pub fn offer(text: &str) -> io::Result<bool> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
         written => written.map(|()| true),
     }
+}
+
+/// Asks on the terminal. An empty answer is `usual`, and the end of the input is no.
+pub fn confirms(question: &str, usual: bool) -> io::Result<bool> {
+    eprint!("{question} {} ", if usual { "[Y/n]" } else { "[y/N]" });
+    let answer = io::stdin().lines().next().transpose()?.map(|it| it.trim().to_lowercase());
+    Ok(answer
+        .is_some_and(|answer| ["y", "yes"].contains(&&answer[..]) || usual && answer.is_empty()))
 }
 
 pub fn print(text: &str) -> anyhow::Result<()> {

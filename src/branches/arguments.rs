@@ -7,7 +7,8 @@ use clap::{Args, Subcommand, ValueEnum, ValueHint};
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// List branches, the last used first
+    /// List sessions, the last used first
+    #[command(name = "sessions", visible_alias = "branches")]
     Branches {
         #[command(flatten)]
         whose: Whose,
@@ -23,9 +24,9 @@ pub enum Action {
         #[command(flatten)]
         output: Output,
     },
-    /// Show what a branch carries, at any revision, or what changed between two
+    /// Show what a session carries, or how that has changed
     Show(Show),
-    /// Show where a fact came from, what it replaced, and the leg that paid for it
+    /// Show where a fact came from, and what it replaced
     Explain {
         /// Its id, the start of that, or some of its words
         #[arg(required = true)]
@@ -35,7 +36,7 @@ pub enum Action {
         #[command(flatten)]
         output: Output,
     },
-    /// Add a fact, which is in the block from the next compaction on
+    /// Add a fact, which is carried from the next compaction on
     Remember {
         #[arg(required = true)]
         text: Vec<String>,
@@ -60,7 +61,7 @@ pub enum Action {
         #[command(flatten)]
         edit: Edit,
     },
-    /// Add an exported branch's facts to a branch, apart from any that contradict it
+    /// Add an exported session's facts to a session, apart from any that contradict it
     Import {
         /// A file of `carryover export`, or - for standard input
         #[arg(value_hint = ValueHint::FilePath)]
@@ -70,9 +71,9 @@ pub enum Action {
     },
     /// Compact a managed chat into a new branch; or show, approve or cancel its compaction
     Compact(Compact),
-    /// Remove all conversation state of a branch, a principal or a tenant; the ledger stays
+    /// Remove all that is stored of a session, or of all your sessions
     #[command(
-        after_help = "With --tenant or --principal and no BRANCH, it erases every branch of theirs."
+        after_help = "With --tenant or --principal and no SESSION, it erases every session of theirs. On a laptop, the tenant is `local`."
     )]
     Erase {
         #[command(flatten)]
@@ -83,7 +84,7 @@ pub enum Action {
         #[command(flatten)]
         output: Output,
     },
-    /// Rebuild each revision from a branch's log alone, and confirm its digest
+    /// Rebuild each revision from a session's log alone, and confirm its digest
     Replay {
         #[command(flatten)]
         pick: Pick,
@@ -131,7 +132,7 @@ pub struct Compact {
 
 #[derive(Args, Clone)]
 pub struct Whose {
-    /// Whose branches, where there are tenants
+    /// Whose sessions, where there are tenants
     #[arg(long, value_name = "ID")]
     pub tenant: Option<Label>,
     /// Which of the tenant's users
@@ -141,7 +142,8 @@ pub struct Whose {
 
 #[derive(Args)]
 pub struct Pick {
-    /// The start of its id, or of the agent's session id; the default is your latest
+    /// The start of its id here, or of the agent's own id for it; the default is your latest
+    #[arg(value_name = "SESSION")]
     pub branch: Option<String>,
     #[command(flatten)]
     pub whose: Whose,
@@ -150,8 +152,8 @@ pub struct Pick {
 /// The same, for a command whose own argument comes first.
 #[derive(Args, Clone)]
 pub struct On {
-    /// The start of its id, or of the agent's session id; the default is your latest
-    #[arg(long, short)]
+    /// The start of its id here, or of the agent's own id for it; the default is your latest
+    #[arg(long = "session", short = 'b', visible_alias = "branch", value_name = "SESSION")]
     branch: Option<String>,
     #[command(flatten)]
     whose: Whose,

@@ -120,8 +120,8 @@ async fn embedded(
         if needs == Needs::Room { DataDir::open(config)? } else { DataDir::locate(config)? };
     let file = data_dir.database();
     if needs != Needs::Room && !file.exists() {
-        let fix = "start an agent with `carryover run`, or give the --config that has its data_dir, a fleet's redis.url or an admin.url";
-        return Err(refused(format!("there is no branch at {} yet; {fix}", file.display())).into());
+        let fix = "run `carryover setup` and start an agent, or give the --config that has its data_dir, a fleet's redis.url or an admin.url";
+        return Err(refused(format!("there is no session at {} yet; {fix}", file.display())).into());
     }
     let (store, pool) = data_dir.open_store(config).await?;
     Ok(match needs {

@@ -34,7 +34,7 @@ pub async fn run(
                     let found = client.get::<BranchFacts>(&path).await.ok().map(|it| it.summary);
                     let session = found.as_ref().and_then(|found| found.session.as_ref());
                     let waiting = session.map(|id| waiting(Some(id.as_str()))).unwrap_or_default();
-                    let what = found.as_ref().map_or("that branch".into(), text::named);
+                    let what = found.as_ref().map_or("that session".into(), text::named);
                     (what, waiting, Some((Method::DELETE, path, None)))
                 }
                 // The store has been away since the session began.
@@ -56,7 +56,7 @@ pub async fn run(
                 .map(|principal| format!("principal {principal} of "))
                 .unwrap_or_default();
             (
-                format!("every branch of {whose}tenant {tenant}"),
+                format!("every session of {whose}tenant {tenant}"),
                 if is_local { waiting(None) } else { Waiting::default() },
                 Some((
                     Method::POST,
@@ -69,9 +69,8 @@ pub async fn run(
     let what = terminal::inert(&what);
     if !is_confirmed {
         ensure!(stdin().is_terminal(), refused(format!("this erases {what} for good; add --yes")));
-        eprint!("Erase {what} for good? The ledger stays. [y/N] ");
-        let answer = stdin().lines().next().transpose()?.unwrap_or_default();
-        ensure!(["y", "yes"].contains(&&answer.trim().to_lowercase()[..]), "nothing was erased");
+        let question = format!("Erase {what} for good? The ledger stays.");
+        ensure!(terminal::confirms(&question, false)?, "nothing was erased");
     }
     waiting.erase()?;
     let Some((method, path, body)) = call else {

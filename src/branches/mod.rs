@@ -23,6 +23,7 @@ use self::{
     client::{Client, Needs},
 };
 use crate::{
+    data_dir::DataDir,
     failure::{Finding, refused},
     finance, terminal,
 };
@@ -91,6 +92,30 @@ pub async fn export(pick: &Pick, revision: Option<u32>, config: &Config) -> anyh
     terminal::print(&terminal::json(&bundle))
 }
 
+/// A few lines on `session`, which is this project's latest, or else on the latest of any project.
+pub async fn glance(config: &Config, session: Option<String>) -> anyhow::Result<String> {
+    const NONE: &str = "No session has been seen yet. Start an agent, and type something.\n";
+    let is_local = config.admin.url.is_none() && config.redis.url.is_none();
+    if is_local && !DataDir::locate(config)?.database().exists() {
+        return Ok(NONE.into());
+    }
+    let client = &Client::open(config, Needs::Branches).await?;
+    let find = async |branch| {
+        let pick = Pick { branch, whose: Whose { tenant: None, principal: None } };
+        match names::branch(client, &pick).await {
+            Err(error) if client::is_missing(&error) => Ok(None),
+            found => found.map(Some),
+        }
+    };
+    let here = if session.is_some() { find(session).await? } else { None };
+    let Some(path) = here.clone().or(find(None).await?) else { return Ok(NONE.into()) };
+    let branch: BranchFacts = client.get(&path).await?;
+    Ok(match here {
+        Some(_) => text::glance(&branch.summary, &client.get(&format!("{path}/capsule")).await?),
+        None => text::elsewhere(&branch.summary),
+    })
+}
+
 fn number(value: Option<u32>) -> Option<String> {
     value.map(|value| value.to_string())
 }
@@ -136,7 +161,7 @@ async fn import(client: &Client, file: &Path, edit: Edit) -> anyhow::Result<()> 
         branch => branch?,
     };
     edit.make(client, &format!("{branch}/import"), json!(bundle)).await.map_err(|error| {
-        let fix = "there is no branch to import into; start a session, or use a key with no tenant to make the file's own again";
+        let fix = "there is no session to import into; start one, or use a key with no tenant to make the file's own again";
         if client::is_missing(&error) { refused(fix.into()).into() } else { error }
     })
 }

@@ -61,11 +61,11 @@ pub async fn branch(client: &Client, Pick { branch, whose }: &Pick) -> anyhow::R
     match &found[..] {
         [] => Err(Refusal(
             StatusCode::NOT_FOUND,
-            format!("there is no branch {name:?}; `carryover branches` lists them"),
+            format!("there is no session {name:?}; `carryover sessions` lists them"),
         )
         .into()),
         [only] => Ok(format!("/v1/branches/{}", only.id)),
-        several => Err(ambiguous("branches", several.iter().map(text::named))),
+        several => Err(ambiguous("sessions", several.iter().map(text::named))),
     }
 }
 
@@ -89,7 +89,7 @@ pub async fn fact(client: &Client, branch: &str, name: &str) -> anyhow::Result<F
     let changes = timeline.data.iter().flat_map(|revision| &revision.changes);
     only(changes.map(|change| change.line().clone()).collect(), name).unwrap_or_else(|| {
         Err(refused(format!(
-            "no fact of this branch matches {name:?}; `carryover show` lists them"
+            "no fact of this session matches {name:?}; `carryover show` lists them"
         ))
         .into())
     })

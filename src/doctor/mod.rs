@@ -1,11 +1,13 @@
 //! `carryover doctor`: checks a configuration and what it points at, and says how to fix each fault.
-//! It changes nothing, and calls no model.
+//! It changes no setting, and calls a model only when it is asked to.
 
+mod calls;
+mod check;
+pub mod hooks;
 mod servers;
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::collections::BTreeMap;
 
-use anyhow::ensure;
 use config::{BaseUrl, Command, Config};
 use extractor::Worker;
 use futures_util::future::join_all;
@@ -16,55 +18,26 @@ use runtime::{
     sql,
 };
 
-use self::servers::Checked;
+pub use self::check::{Check, Lines, conclude, print};
+use self::{check::Verdict, servers::Checked};
 use crate::{connections, data_dir::DataDir, terminal};
 
 /// Two for each of 5,000 streams, and some to spare.
 const MIN_FILES: u64 = 10_240;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Verdict {
-    Fine,
-    /// It works, with a risk.
-    Doubtful,
-    Faulty,
-}
-
-struct Check {
-    verdict: Verdict,
-    found: String,
-    fix: String,
-}
-
-impl Check {
-    fn fine(found: impl Display) -> Self {
-        Self::new(Verdict::Fine, found, "")
-    }
-
-    fn doubtful(found: impl Display, fix: impl Display) -> Self {
-        Self::new(Verdict::Doubtful, found, fix)
-    }
-
-    fn faulty(found: impl Display, fix: impl Display) -> Self {
-        Self::new(Verdict::Faulty, found, fix)
-    }
-
-    fn new(verdict: Verdict, found: impl Display, fix: impl Display) -> Self {
-        Self { verdict, found: found.to_string(), fix: fix.to_string() }
-    }
-}
-
-/// Checks, each after its subject.
-type Lines = Vec<(String, Check)>;
-
-pub async fn run(config: Config, service: Option<Command>) -> anyhow::Result<()> {
+pub async fn run(
+    config: Config,
+    service: Option<Command>,
+    calls_routes: bool,
+) -> anyhow::Result<()> {
     let commands = service.map_or_else(|| commands_for(&config), |command| vec![command]);
     let is_any = |wanted: &[Command]| commands.iter().any(|command| wanted.contains(command));
     let (proxies, extracts) = (is_any(&[Command::Up, Command::Gateway]), config.extractor.enabled);
     let configured = |command: &Command| ("configuration".into(), configuration(&config, *command));
     let mut lines: Lines = commands.iter().map(configured).collect();
+    let is_embedded = is_any(&[Command::Up]);
     if proxies {
-        lines.extend(gateway_host(&config, is_any(&[Command::Up])).await);
+        lines.extend(gateway_host(&config, is_embedded).await);
     }
     let works = extracts && is_any(&[Command::Extractor]);
     let queues = is_any(&[Command::Ledger]) || works || (extracts && is_any(&[Command::Gateway]));
@@ -76,10 +49,14 @@ pub async fn run(config: Config, service: Option<Command>) -> anyhow::Result<()>
         hosts(&config, proxies, extracts && is_any(&[Command::Up, Command::Extractor])),
     );
     lines.extend([redis, nats, postgres, ledger, hosts].into_iter().flatten());
+    if service.is_none() {
+        lines.extend(hooks::of_installed(&config));
+    }
+    if calls_routes {
+        lines.extend(calls::on_each_route(config, is_embedded).await);
+    }
     print(&lines)?;
-    let faults = lines.iter().filter(|(_, check)| check.verdict == Verdict::Faulty).count();
-    ensure!(faults == 0, "{faults} of the checks failed");
-    Ok(())
+    conclude(&lines)
 }
 
 /// The services that this configuration seems to be for.
@@ -158,7 +135,7 @@ fn data_dir(config: &Config) -> Check {
     }
 }
 
-async fn database(config: &Config) -> Option<Check> {
+pub async fn database(config: &Config) -> Option<Check> {
     let file = DataDir::locate(config).ok().map(|it| it.database()).filter(|file| file.exists())?;
     Some(match sql::is_sound(&file).await {
         Ok(true) => Check::fine(file.display()),
@@ -206,17 +183,4 @@ async fn reach(url: &BaseUrl, if_not: Verdict) -> Check {
         "if it is in use, check its URL, and that DNS and the firewall let this host reach it"
     };
     Check::new(if_not, format!("{origin}: {}", client::cause(&*error)), fix)
-}
-
-fn print(lines: &Lines) -> anyhow::Result<()> {
-    let width = lines.iter().map(|(subject, _)| subject.chars().count()).max().unwrap_or(0);
-    let line = |(subject, Check { verdict, found, fix }): &(String, Check)| {
-        let fix = format!("      {:width$}  fix: {fix}\n", "");
-        match verdict {
-            Verdict::Fine => format!("ok    {subject:width$}  {found}\n"),
-            Verdict::Doubtful => format!("warn  {subject:width$}  {found}\n{fix}"),
-            Verdict::Faulty => format!("FAIL  {subject:width$}  {found}\n{fix}"),
-        }
-    };
-    terminal::print(&lines.iter().map(line).collect::<String>())
 }

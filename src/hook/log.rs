@@ -5,8 +5,10 @@ use std::{
     fs::{self, File},
     io::{self, Write},
     os::unix::fs::OpenOptionsExt,
+    sync::{Arc, OnceLock},
 };
 
+use chrono::{DateTime, TimeDelta, Utc};
 use config::Config;
 use runtime::telemetry;
 
@@ -14,12 +16,15 @@ use crate::{data_dir::DataDir, terminal};
 
 /// Past this it becomes `hook.log.1`.
 const MAX_BYTES: u64 = 1 << 20;
+const FILE: &str = "hook.log";
+const RECENT: TimeDelta = TimeDelta::hours(24);
 
 /// It creates nothing until there is something to say.
 #[derive(Clone)]
 pub(super) struct Log {
     who: &'static str,
     place: Config,
+    first_line: Arc<OnceLock<String>>,
 }
 
 impl Log {
@@ -29,11 +34,20 @@ impl Log {
             Some(config) => config.data_dir.clone(),
             None => std::env::var_os("CARRYOVER_DATA_DIR").map(Into::into),
         };
-        Self { who, place: Config { data_dir, ..Config::default() } }
+        Self { who, place: Config { data_dir, ..Config::default() }, first_line: Arc::default() }
     }
 
     pub fn in_folder(who: &'static str, data_dir: &DataDir) -> Self {
-        Self { who, place: Config { data_dir: Some(data_dir.0.clone()), ..Config::default() } }
+        Self::new(who, Some(&Config { data_dir: Some(data_dir.0.clone()), ..Config::default() }))
+    }
+
+    pub fn data_dir(&self) -> Option<DataDir> {
+        DataDir::locate(&self.place).ok()
+    }
+
+    /// Of those that this process has written.
+    pub fn first_line(&self) -> Option<&String> {
+        self.first_line.get()
     }
 
     pub fn take_tracing(&self) {
@@ -48,17 +62,29 @@ impl Log {
     pub fn write(&self, why: &str) {
         let why = terminal::inert(&why.split_whitespace().collect::<Vec<_>>().join(" "));
         let _ = writeln!(io::stderr(), "carryover: {why}");
+        self.first_line.get_or_init(|| why.clone());
         let append = || {
-            let path = DataDir::open(&self.place)?.0.join("hook.log");
+            let path = DataDir::open(&self.place)?.0.join(FILE);
             if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
                 fs::rename(&path, path.with_extension("log.1"))?;
             }
-            let line = format!("{} {}: {why}\n", chrono::Utc::now().format("%FT%TZ"), self.who);
+            let line = format!("{} {}: {why}\n", Utc::now().format("%FT%TZ"), self.who);
             let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
             anyhow::Ok(file.write_all(line.as_bytes())?)
         };
         let _ = append();
     }
+}
+
+/// How many lines the log has from the last day, and the newest of them.
+pub fn recent_faults(data_dir: &DataDir) -> Option<(usize, String)> {
+    let log = fs::read_to_string(data_dir.0.join(FILE)).ok()?;
+    let is_recent = |line: &&str| {
+        let at = line.split(' ').next().and_then(|at| at.parse::<DateTime<Utc>>().ok());
+        at.is_some_and(|at| Utc::now() - at < RECENT)
+    };
+    let recent: Vec<_> = log.lines().filter(is_recent).collect();
+    Some((recent.len(), recent.last()?.to_string()))
 }
 
 impl Write for Log {

@@ -3,9 +3,12 @@
 //! A tool event reads the rules and one small `record`, and starts no runtime. Only what feeds a
 //! capsule goes on to the `store`. Whatever fails, the agent gets an exit code of 0.
 
-mod install;
+pub mod install;
+pub mod job;
 mod kept;
+pub mod latest;
 mod log;
+mod notice;
 mod outbox;
 mod record;
 mod store;
@@ -21,23 +24,28 @@ use std::{
 use anyhow::Context;
 use clap::{Arg, Command, Subcommand};
 use config::Config;
-use wire::hook::{Agent, Call};
+use wire::hook::{Agent, Call, Moment};
 
-use self::{log::Log, record::Locked};
+use self::{log::Log, notice::Notice, record::Locked};
 use crate::{data_dir::DataDir, rules::Touched, terminal};
 
-pub use self::record::Waiting;
+pub use self::{log::recent_faults, record::Waiting};
 
+/// What `--check` prints if a hook would work.
+pub const WORKS: &str = "The hook works.\n";
 const MAX_INPUT_MIB: u64 = 64;
 /// Longer than any wait of its own, and shorter than the timeout that `install` gives the agent.
-const DEADLINE: Duration = Duration::from_secs(10);
+const DEADLINE: Duration = Duration::from_secs(14);
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 pub struct Options {
-    /// claude, codex, cursor, pi or opencode, whose event is read from standard input
+    /// claude, codex, copilot, cursor, gemini, opencode, pi or qwen, whose event is read from standard input
     #[arg(required = true)]
     pub agent: Option<Agent>,
+    /// Read no event, and only say whether one could be recorded
+    #[arg(long)]
+    pub check: bool,
     #[command(subcommand)]
     pub action: Option<Action>,
 }
@@ -46,21 +54,31 @@ pub struct Options {
 pub enum Action {
     /// Add the hooks to an agent's settings, with any --config that is given here
     Install {
-        /// claude, codex, cursor, pi or opencode
+        /// claude, codex, copilot, cursor, gemini, opencode, pi or qwen
         agent: Agent,
     },
     /// Take them out again
     Uninstall {
-        /// claude, codex, cursor, pi or opencode
+        /// claude, codex, copilot, cursor, gemini, opencode, pi or qwen
         agent: Agent,
     },
 }
 
-pub fn set_up(action: &Action, file: Option<&Path>) -> anyhow::Result<()> {
-    match *action {
-        Action::Install { agent } => install::install(agent, file),
-        Action::Uninstall { agent } => install::uninstall(agent),
+/// Reaches all that an event would, and stores nothing.
+pub fn check(agent: Agent, file: Option<&Path>) -> anyhow::Result<()> {
+    let config = Config::load_without_unknown_variables(file).0?;
+    let data_dir = DataDir::open(&config)?;
+    runtime::private::folder(&record::folder(&data_dir))
+        .and_then(|()| tempfile::tempfile_in(record::folder(&data_dir)))
+        .context("cannot write in data_dir")?;
+    if carries(&config) {
+        store::probe(&config, &data_dir, agent)?;
     }
+    terminal::print(WORKS)
+}
+
+fn carries(config: &Config) -> bool {
+    config.continuity.enabled != Some(false) || config.hooks.url.is_some()
 }
 
 /// Whether arguments that could not be parsed are an agent's call, which an exit code of 2 would
@@ -92,9 +110,11 @@ pub fn answer(agent: Agent, file: Option<&Path>) {
         give_up_later(log.clone())?;
         let input = terminal::read_at_most(stdin(), MAX_INPUT_MIB).context("its input")?;
         let Some(call) = Call::read(agent, &input)? else { return Ok(()) };
+        let notice = Notice::of(&log, &call.branch);
         let config = config.context("bad configuration");
-        let text = config.and_then(|config| handle(agent, &call, &config, &log));
-        terminal::print(&call.answer(text.map_err(|it| log.failed(&it)).ok().flatten().as_deref()))
+        let text = config.and_then(|config| handle(agent, &call, (&config, file), &notice));
+        let text = text.map_err(|error| notice.failed(&error)).ok().flatten();
+        terminal::print(&call.answer(text.as_deref(), notice.take(&call).as_deref()))
     };
     // A panic has been logged by then.
     if let Ok(Err(error)) = catch_unwind(AssertUnwindSafe(work)) {
@@ -112,13 +132,21 @@ fn give_up_later(log: Log) -> std::io::Result<()> {
 }
 
 /// The text to inject. It is recorded as sent before it is, so a fault never repeats it.
-fn handle(agent: Agent, call: &Call, config: &Config, log: &Log) -> anyhow::Result<Option<String>> {
-    let data_dir = DataDir::open(config)?;
+fn handle(
+    agent: Agent,
+    call: &Call,
+    (config, file): (&Config, Option<&Path>),
+    notice: &Notice,
+) -> anyhow::Result<Option<String>> {
+    let (data_dir, log) = (DataDir::open(config)?, notice.log);
     // Read before the lock is taken, so that parallel calls wait for as little as they can.
     let touched = Touched::find(&call.folders, &call.touched);
     let mut locked = Locked::open(&data_dir, &call.branch, log)?;
     if locked.is_new() {
         record::expire(&data_dir, config.continuity.retention.0);
+    }
+    if let Some(folder) = call.folders.first().filter(|_| call.is_prompt()) {
+        latest::note(&data_dir, folder.as_ref(), &call.branch);
     }
     let faults: Vec<_> = touched.faults().collect();
     if locked.record.notes_faults(&faults) {
@@ -127,15 +155,22 @@ fn handle(agent: Agent, call: &Call, config: &Config, log: &Log) -> anyhow::Resu
     let is_compaction = locked.record.take(call);
     let mut room = config.hooks.allowance(agent);
     let mut block = None;
-    if config.continuity.enabled != Some(false) || config.hooks.url.is_some() {
+    if carries(config) {
         locked.record.outbox.add(call, is_compaction, config, log);
         if let Some(report) = locked.record.outbox.report(call, is_compaction, room) {
             // The agent may end its hook while that waits. If the disk is full, the store may still take it.
             let _ = locked.save();
-            let receipt = store::send(config, &data_dir, &report);
-            let receipt = receipt.inspect_err(|error| log.failed(error));
+            let receipt = store::send(config, file, &data_dir, &report)
+                .context("its report waits for a later event");
+            let receipt = receipt.inspect_err(|error| notice.failed(error));
             block = locked.record.outbox.settle(&report, receipt);
         }
+    }
+    if call.moment == Moment::Request {
+        let repeated = &mut locked.record.outbox.repeated;
+        *repeated =
+            repeated.take().into_iter().chain(block).reduce(|all, part| format!("{all}\n\n{part}"));
+        block = repeated.clone();
     }
     room = block.iter().fold(room, |room, block| room.after(&format!("{block}\n\n")));
     let rules = locked.record.sent.tell(&touched.ranked(), room, config.hooks.refresh);

@@ -1,5 +1,6 @@
 //! What a session has yet to tell the store, redacted, and whether it is owed a block. It holds text
-//! only until the store has taken that, so an outage loses nothing.
+//! only until the store has taken that, so an outage loses nothing. The exception is a block that
+//! must be given again with every request.
 
 use capsule::{Allowance, Event, FactId, Hex, Label, Owner, Redactor, Version};
 use config::Config;
@@ -37,6 +38,9 @@ pub(super) struct Outbox {
     /// The last that an event named, since not every event does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     model: Option<Label>,
+    /// The window's block, for an agent that does not keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeated: Option<String>,
 }
 
 impl Outbox {
@@ -45,9 +49,10 @@ impl Outbox {
         let block = call.block.clone().filter(|block| block.len() <= Report::MAX_TEXT_BYTES);
         self.model = call.model.clone().or(self.model.take());
         let (redactor, mut heard) = (config.policy(&Owner::local().tenant).redactor, Vec::new());
+        if is_compaction || call.has_lost_block() {
+            (self.is_owed_block, self.told, self.repeated) = (true, Vec::new(), None);
+        }
         if is_compaction {
-            self.is_owed_block = true;
-            self.told.clear();
             self.push(Happening::Compacted { block: block.clone() }, log);
         } else if call.moment == Moment::Start {
             self.push(Happening::Started { block: block.clone() }, log);
@@ -81,6 +86,7 @@ impl Outbox {
 
     /// Takes the text out of what waits. Each keeps its place, since the store may have its number.
     pub fn erase(&mut self) {
+        self.repeated = None;
         for happening in &mut self.happenings {
             match happening {
                 Happening::Said(event) => *event = Event::Assistant(String::new()),
@@ -100,7 +106,7 @@ impl Outbox {
 
     /// What to send now, if anything.
     pub fn report(&mut self, call: &Call, is_compaction: bool, room: Allowance) -> Option<Report> {
-        let wants_block = self.is_owed_block && call.can_inject();
+        let wants_block = self.is_owed_block && call.takes_block();
         let is_resting = self.rests_for > 0 && !is_compaction;
         self.rests_for = self.rests_for.saturating_sub(1);
         // No billable work may start before the provider has taken the request for a summary.

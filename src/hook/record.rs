@@ -33,6 +33,9 @@ pub(super) struct SessionRecord {
     awaits_summary: bool,
     /// The hash of the faults of rules that were last logged.
     faults: Option<Hex<8>>,
+    /// The hash of the summary in the last request that a hook was shown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    summary: Option<Hex<8>>,
 }
 
 /// A record, with the lock on its file.
@@ -46,6 +49,12 @@ impl SessionRecord {
     /// Says whether the event is a compaction that has not been recorded yet.
     pub fn take(&mut self, call: &Call) -> bool {
         self.sent.count(call.tool_events);
+        if call.moment == Moment::Request {
+            let hash = Hasher::new("carryover/summary/1").part(&call.summary).finish();
+            let is_new = self.summary.replace(hash) != Some(hash);
+            is_new.then(|| self.sent.compacted());
+            return is_new;
+        }
         let Moment::Compaction(signal) = call.moment else {
             // Codex holds its starts back until the next turn, so one may come between two tellings.
             self.told.take_if(|_| call.moment == Moment::Activity);
@@ -138,7 +147,7 @@ pub(super) fn folder(data_dir: &DataDir) -> PathBuf {
     data_dir.0.join("hooks")
 }
 
-fn path<'a>(data_dir: &DataDir, branch: impl Iterator<Item = &'a str>) -> PathBuf {
+pub(super) fn path<'a>(data_dir: &DataDir, branch: impl Iterator<Item = &'a str>) -> PathBuf {
     let name = branch.fold(Hasher::new("carryover/session/1"), Hasher::part).finish::<16>();
     folder(data_dir).join(format!("{name}.json"))
 }
@@ -175,12 +184,14 @@ impl Waiting {
     }
 }
 
-/// Removes the records that have gone unused for so long.
+/// Removes the records, and the small files beside them, that have gone unused for so long.
 pub(super) fn expire(data_dir: &DataDir, retention: Duration) {
     for entry in fs::read_dir(folder(data_dir)).into_iter().flatten().flatten() {
         let unused = entry.metadata().and_then(|file| file.modified()).map(|at| at.elapsed());
-        let is_record = entry.path().extension().is_some_and(|extension| extension == "json");
-        if is_record && matches!(unused, Ok(Ok(unused)) if unused > retention) {
+        // The one file with no extension is the store's lock.
+        if entry.path().extension().is_some()
+            && matches!(unused, Ok(Ok(unused)) if unused > retention)
+        {
             let _ = fs::remove_file(entry.path());
         }
     }

@@ -1,12 +1,12 @@
 //! Takes a report to the store: through the gateway at `hooks.url` or, without that, itself.
 
-use std::{net::TcpStream, time::Duration};
+use std::{net::TcpStream, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use axum::http::{Method, StatusCode};
-use capsule::Owner;
+use capsule::{Hex, Owner, Version};
 use config::{BaseUrl, Config, Secret};
-use contracts::{Happening, Receipt, Report};
+use contracts::{Happening, Receipt, Report, Serial};
 use queue::Queue;
 use runtime::{
     admin::{Call, Credential, Peer, Refusal},
@@ -15,34 +15,67 @@ use runtime::{
 };
 use store::Store;
 use window::{Closer, Reports};
+use wire::hook::Agent;
 
-use super::{outbox::StoreTimedOut, record};
+use super::{job, outbox::StoreTimedOut, record};
 use crate::{connections, data_dir::DataDir};
 
 const PATIENCE: Duration = Duration::from_secs(2);
-/// A window may have to be read, and its job waited for.
-const PATIENCE_AT_BOUNDARY: Duration =
-    Reports::MAX_WAIT_FOR_JOB.saturating_add(Duration::from_secs(3));
+/// A window may have to be read, beside any wait for its job.
+const PATIENCE_AT_BOUNDARY: Duration = Duration::from_secs(3);
+/// An agent takes seconds to start and answer, and an answer that comes later waits a whole window.
+const WAIT_FOR_OWN_AGENT: Duration = Duration::from_secs(10);
 
+/// `file` is the configuration's.
 pub(super) fn send(
     config: &Config,
+    file: Option<&Path>,
     data_dir: &DataDir,
     report: &Report,
 ) -> anyhow::Result<Receipt> {
     let compacts = report.happenings.iter().any(|it| matches!(it, Happening::Compacted { .. }));
     let is_boundary = compacts || report.block_within.is_some();
+    let with_own = is_boundary.then(|| data_dir.with_own_agents(config.clone()));
+    let config = with_own.as_ref().unwrap_or(config);
+    let patience = match is_boundary {
+        true => PATIENCE_AT_BOUNDARY + wait_for_job(config).max(Reports::MAX_WAIT_FOR_JOB),
+        false => PATIENCE,
+    };
     let work = async {
         match &config.hooks.url {
             Some(url) => through_gateway(config, url, report).await,
-            None => directly(config, data_dir, report, is_boundary).await,
+            None => directly(config, file, data_dir, report, is_boundary).await,
         }
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let patience = if is_boundary { PATIENCE_AT_BOUNDARY } else { PATIENCE };
     let receipt = runtime.block_on(async { tokio::time::timeout(patience, work).await });
     // A lookup of a name cannot be cancelled.
     runtime.shutdown_background();
-    receipt.unwrap_or(Err(StoreTimedOut.into())).context("its report waits for a later event")
+    receipt.unwrap_or(Err(StoreTimedOut.into()))
+}
+
+/// Sends a report that tells of nothing.
+pub(super) fn probe(config: &Config, data_dir: &DataDir, agent: Agent) -> anyhow::Result<()> {
+    let report = Report {
+        schema_version: Version,
+        branch: vec![agent.first_id().parse()?, "check".parse()?],
+        is_subagent: false,
+        model: None,
+        from: Serial { series: Hex(runtime::random()), number: 0 },
+        happenings: Vec::new(),
+        waited_seconds: Vec::new(),
+        block_within: None,
+        told: Vec::new(),
+        verbatim: Default::default(),
+    };
+    send(config, None, data_dir, &report).map(drop)
+}
+
+fn wait_for_job(config: &Config) -> Duration {
+    match config.extractor.own_agents.is_empty() {
+        true => config.continuity.barrier.0.min(Reports::MAX_WAIT_FOR_JOB),
+        false => WAIT_FOR_OWN_AGENT,
+    }
 }
 
 async fn through_gateway(
@@ -56,7 +89,7 @@ async fn through_gateway(
         path: Report::PATH,
         body: Some(serde_json::to_value(report)?),
         credential: &Credential::bearer("hooks.api_key", config.hooks.api_key.as_ref())?,
-        patience: PATIENCE_AT_BOUNDARY * 2,
+        patience: super::DEADLINE,
     };
     Peer::at("hooks.url", url).ask(call).await.map_err(|Refusal(status, why)| match status {
         StatusCode::UNAUTHORIZED => {
@@ -73,20 +106,23 @@ async fn through_gateway(
 
 async fn directly(
     config: &Config,
+    file: Option<&Path>,
     data_dir: &DataDir,
     report: &Report,
     is_boundary: bool,
 ) -> anyhow::Result<Receipt> {
     ensure!(config.tenants.is_empty(), "there are tenants, so set hooks.url and hooks.api_key");
-    let extracts = is_boundary && config.extractor.enabled;
+    let extracts = is_boundary && config.extractor.is_on();
     let take = async |store: &Store, queue: Option<Queue>, secret: Option<Secret>| {
         let keys =
             config.keyring(secret.as_ref()).context("set the fleet's secret, or hooks.url")?;
         let (owner, queue) = (&Owner::local(), queue.as_ref());
         let policy = &config.policy(&owner.tenant);
         let model = report.model.as_ref().map(|model| model.as_str());
-        let closer = Closer { store, queue, owner, policy, model };
-        anyhow::Ok(Reports { closer, keys: &keys, config }.take(report).await?)
+        let agent = report.branch.first().map(|agent| agent.as_str());
+        let (closer, wait_for_job) =
+            (Closer { store, queue, owner, policy, model, agent }, wait_for_job(config));
+        anyhow::Ok(Reports { closer, keys: &keys, config, wait_for_job }.take(report).await?)
     };
     if config.redis.url.is_some() {
         let queue = extracts.then(|| connections::queue(config)).transpose()?;
@@ -98,10 +134,13 @@ async fn directly(
     let secret = config.secret.is_none().then(|| data_dir.kept_secret()).transpose()?;
     let (store, pool) = data_dir.open_store(config).await?;
     drop(turn);
-    // Only `up` has a worker.
-    let is_up = || data_dir.address().is_some_and(|address| TcpStream::connect(address).is_ok());
-    let queue = match extracts && is_up() {
-        true => Some(Queue::new(queue::Sqlite::open(pool.clone()).await?)),
+    // A running `up` may have the routes' keys, which an agent's environment seldom has.
+    let is_up = || data_dir.listening().is_some_and(|up| TcpStream::connect(up.address).is_ok());
+    let queue = match extracts {
+        true if config.extractor.enabled && is_up() => {
+            Some(Queue::new(queue::Sqlite::open(pool.clone()).await?))
+        }
+        true => Some(job::queue(file, &report.branch)),
         false => None,
     };
     if is_boundary {

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, path::PathBuf};
 
 use anyhow::ensure;
+use runtime::client::Network;
 
 use super::{
     Launch, Routes,
@@ -38,7 +39,10 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         let given = launch.value(&[&format!("--{name}")]);
         given.or(variable(&own_variable)).or(options.get(name).cloned())
     };
-    if let Some((provider, _)) = option("model").unwrap_or_default().split_once('/') {
+    routes.use_network(Network::of(variable));
+    let model = option("model").unwrap_or_default();
+    let chosen = model.split_once('/').map(|(provider, _)| provider);
+    if let Some(provider) = chosen {
         ensure!(
             provider == "openai" || others().iter().any(|(known, ..)| *known == provider),
             "its model is at `{provider}`, and `run` can redirect only openai, anthropic, gemini, openrouter and deepseek"
@@ -48,9 +52,13 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     let own = as_option.clone().or(variable("OPENAI_BASE_URL")).or(variable(OPENAI));
     let openai = routes.base(Base::Upstream("openai", "/v1").unless(own))?;
     let mut redirects = vec![("OPENAI_BASE_URL", openai.clone()), (OPENAI, openai.clone())];
-    for (_, [name, other_name], usual) in others() {
-        redirects.push((name, routes.base(usual.unless(variable(name).or(variable(other_name))))?));
+    for (provider, [name, other_name], usual) in others() {
+        let base = usual.unless(variable(name).or(variable(other_name)));
+        if routes.can_take(&base) || chosen == Some(provider) {
+            redirects.push((name, routes.base(base)?));
+        }
     }
+    redirects.extend(routes.proxy_exceptions());
     // A flag of ours would hide the whole list that its configuration file gives that flag.
     let hides_list = options.contains_key("set-env") && launch.values(&["--set-env"]).is_empty();
     for (name, url) in redirects {

@@ -1,28 +1,43 @@
 //! Codex. Its `-c` overrides outrank its files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use runtime::client::Network;
 use serde_json::Value;
+use wire::hook::Agent;
 
 use super::{
-    Launch, Routes,
-    settings::{self, merged, text},
+    Launch, Routes, routes,
+    settings::{self, merged, text, var},
 };
+use crate::hook::install;
 
-const OVERRIDE: [&str; 2] = ["-c", "--config"];
+pub(super) const OVERRIDE: [&str; 2] = ["-c", "--config"];
+const CHANGES: &str = "behind a gateway, Codex sends OpenAI other requests than it does directly";
 
 pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
-    ensure!(
-        !launch.has(&["--oss"]),
-        "--oss picks its own URL; add that server to [model_providers] in config.toml"
-    );
+    ensure!(!launch.has(&["--oss"]), "--oss picks its own URL");
     let config = config(launch)?;
     let provider = text(&config["model_provider"]).unwrap_or("openai".into());
+    let in_file = settings::dotenv(&home().join(".env"))?;
+    let lists_exceptions = ["NO_PROXY", "no_proxy"].iter().any(|name| in_file.contains_key(*name));
+    routes.use_network(Network::of(|name| in_file.get(name).cloned().or(var(name))));
+    ensure!(
+        !lists_exceptions || !routes.session.network.has_proxy(),
+        "its .env file fixes NO_PROXY"
+    );
     let (key, url) = if provider == "openai" {
         let url = match text(&config["openai_base_url"]) {
-            Some(own) => routes.to(&own)?,
-            None => routes.openai_or_chatgpt()?,
+            Some(own) if !is_openais(&own) => routes.to(&own)?,
+            Some(own) => routes.spare(CHANGES).and_then(|()| routes.to(&own))?,
+            None => {
+                if may_have_login(&config)? {
+                    routes.spare("behind a gateway, a ChatGPT login loses its workspace's data residency and some features")?;
+                }
+                routes.spare_at_own("openai", CHANGES)?;
+                routes.openai_or_chatgpt()?
+            }
         };
         ("openai_base_url".into(), url)
     } else {
@@ -33,23 +48,43 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         );
         ensure!(
             !provider.contains('.'),
-            "the provider `{provider}` cannot be overridden; name it without a dot"
+            "the provider `{provider}` has a dot in its name, and so cannot be overridden"
         );
         let own = text(&listed["base_url"]).with_context(|| {
             format!("the provider `{provider}` has no base_url in [model_providers]")
         })?;
+        // Codex knows both of these by their URL.
+        if is_openais(&own) || own.contains("azure") {
+            routes.spare(CHANGES)?;
+        }
         (format!("model_providers.{provider}.base_url"), routes.to(&own)?)
     };
     launch.add(&OVERRIDE, format!("{key}={}", Value::from(url)));
     Ok(())
 }
 
+fn home() -> PathBuf {
+    install::own_folder(Agent::Codex)
+}
+
+fn is_openais(url: &str) -> bool {
+    routes::parse(url).is_ok_and(|url| {
+        ["api.openai.com", "chatgpt.com"].iter().any(|it| url.host().ends_with(it))
+    })
+}
+
+/// A login that is kept in the system's keyring cannot be seen from here.
+fn may_have_login(config: &Value) -> anyhow::Result<bool> {
+    let saved = settings::json(home().join("auth.json"))?;
+    let is_hidden = text(&config["cli_auth_credentials_store"]).is_some_and(|it| it != "file");
+    Ok(saved["tokens"].is_object() || is_hidden)
+}
+
 /// A project's own file is left out, because Codex does not let one choose the provider.
 fn config(launch: &Launch) -> anyhow::Result<Value> {
-    let home = settings::folder("CODEX_HOME", ".codex");
     let user = |name: &str| match launch.has(&["--ignore-user-config"]) {
         true => Ok(Value::Null),
-        false => settings::toml(&home.join(name)),
+        false => settings::toml(&home().join(name)),
     };
     let files =
         merged([settings::toml(Path::new("/etc/codex/config.toml"))?, user("config.toml")?]);

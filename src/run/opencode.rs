@@ -12,22 +12,28 @@ use super::{
 };
 
 const FILE: &str = "OPENCODE_CONFIG";
-const INLINE: &str = "OPENCODE_CONFIG_CONTENT";
+pub(super) const INLINE: &str = "OPENCODE_CONFIG_CONTENT";
 
 pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
-    let inline = settings::parse_json(&var(INLINE).unwrap_or_default(), INLINE)?;
+    let inline = inline()?;
     let (global, project) = (global()?, merged([project(launch)?, inline.clone()]));
     let config = merged([global, project.clone()]);
-    let providers = providers(&config)?;
+    let mut providers = providers(&config)?;
+    providers.retain(|(_, base)| routes.can_take(base));
     let model =
         launch.value(&["-m", "--model"]).or(text(&config["model"]).map(|model| expand(&model)));
     let chosen =
         model.as_deref().and_then(|model| model.split_once('/')).map(|(provider, _)| provider);
     ensure!(
         providers.iter().any(|(id, _)| chosen.is_none_or(|chosen| chosen == *id)),
-        "the gateway cannot stand before {}; it needs a provider with an API key: anthropic, openai, \
-         google, openrouter, or one with options.baseURL",
+        "the gateway cannot stand before {}",
         chosen.map_or("any of its providers".into(), |id| format!("its provider `{id}`"))
+    );
+    // Without a choice on record it uses the last model, which may be at a provider with a login.
+    let has_login = members(&logins()?).any(|(_, login)| login["type"] == "oauth");
+    ensure!(
+        chosen.is_some() || !has_login,
+        "the gateway cannot stand before a provider that has a login"
     );
     // A server opens other projects too. In a file below theirs, our URLs replace none of their own.
     let serves = launch.has(&["serve", "web", "acp"]) && var(FILE).is_none();
@@ -38,16 +44,19 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
             .push(json!({ "provider": { id: { "options": { "baseURL": routes.base(base)? } } } }));
     }
     if !below.is_empty() {
-        launch.set(FILE, routes.file("opencode", "json", &merged(below).to_string())?);
+        launch.set(FILE, routes.file("opencode.json", &merged(below).to_string())?);
     }
     launch.set(INLINE, merged([json!({})].into_iter().chain(above)).to_string());
     Ok(())
 }
 
+pub(super) fn inline() -> anyhow::Result<Value> {
+    settings::parse_json(&var(INLINE).unwrap_or_default(), INLINE)
+}
+
 /// Those that are in use and can be redirected. Listing any other would turn it on.
 fn providers(config: &Value) -> anyhow::Result<Vec<(&str, Base)>> {
-    let data = settings::folder("XDG_DATA_HOME", ".local/share");
-    let logins = settings::json(data.join("opencode/auth.json"))?;
+    let logins = logins()?;
     ensure!(
         members(&logins).all(|(_, login)| login["type"] != "wellknown"),
         "it takes settings from your organisation's server, so its upstreams cannot be known"
@@ -74,6 +83,10 @@ fn providers(config: &Value) -> anyhow::Result<Vec<(&str, Base)>> {
         .chain(built_in.map(|(id, _, base)| (id, base)))
         .filter(|(id, _)| can_route(id))
         .collect())
+}
+
+fn logins() -> anyhow::Result<Value> {
+    settings::json(settings::folder("XDG_DATA_HOME", ".local/share").join("opencode/auth.json"))
 }
 
 fn url(config: &Value, id: &str) -> Option<String> {

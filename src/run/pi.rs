@@ -18,14 +18,8 @@ const BUILT_IN: [(&str, Base); 4] = [
     ("openai-codex", Base::Upstream("chatgpt", "")),
     ("google", Base::Upstream("gemini", "/v1beta")),
 ];
-/// These call no model, and must be its first argument.
-const COMMANDS: [&str; 8] =
-    ["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
 
 pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
-    if launch.arguments.first().is_some_and(|first| COMMANDS.contains(&&first[..])) {
-        return Ok(());
-    }
     let folder = launch
         .value(&["--agent-dir"])
         .map_or_else(|| settings::folder("PI_CODING_AGENT_DIR", ".pi/agent"), PathBuf::from);
@@ -42,13 +36,19 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     };
     let custom = members(listed).filter_map(|(id, _)| Some((id, Base::Url(own(id)?))));
     let built_in = BUILT_IN.into_iter().filter(|(id, _)| own(id).is_none());
-    let providers: Vec<_> = custom.chain(built_in).filter(|(id, ..)| can_route(id)).collect();
+    let mut providers: Vec<_> = custom.chain(built_in).collect();
+    providers.retain(|(id, base)| can_route(id) && routes.can_take(base));
 
     let all = settings::json_layers([folder.join("settings.json"), ".pi/settings.json".into()])?;
-    if let Some(chosen) = chosen_provider(launch, &all) {
+    let (chosen, logins) =
+        (chosen_provider(launch, &all), settings::json(folder.join("auth.json"))?);
+    if logins["openai"]["type"] == "oauth" {
+        routes.spare("behind a gateway, Pi takes a ChatGPT login for a key, and sends what that login refuses")?;
+    }
+    if let Some(chosen) = chosen {
         ensure!(
             providers.iter().any(|(id, ..)| *id == chosen),
-            "the gateway cannot stand before its provider `{chosen}`; it needs anthropic, openai, openai-codex, google, or one with a single baseUrl in models.json"
+            "the gateway cannot stand before its provider `{chosen}`"
         );
     }
     let mut calls = String::new();
@@ -57,7 +57,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         calls += &format!("  pi.registerProvider({}, {redirect});\n", json!(id));
     }
     let extension =
-        routes.file("pi", "js", &format!("export default function (pi) {{\n{calls}}}\n"))?;
+        routes.file("providers.js", &format!("export default function (pi) {{\n{calls}}}\n"))?;
     // It comes first, so an extension of the user's that sets a URL still has the last word.
     launch.arguments.splice(..0, ["--extension".into(), extension]);
     Ok(())

@@ -1,9 +1,10 @@
 //! Qwen Code, with an OpenAI-compatible provider.
 
 use anyhow::ensure;
+use runtime::client::Network;
 
 use super::{
-    Launch, Routes,
+    Launch, Routes, gemini_cli, routes,
     settings::{self, text, var},
 };
 
@@ -11,6 +12,12 @@ const FLAG: &str = "--openai-base-url";
 const BASE_URL: &str = "OPENAI_BASE_URL";
 /// Its key is for this provider unless it names another, whatever the variable is called.
 const DASHSCOPE: &str = "https://dashscope.aliyuncs.com/compatible-mode/v1";
+const DASHSCOPE_HOSTS: &str = "aliyuncs.com alibaba-inc.com aliyun-inc.com alicloudapi.com";
+/// It keeps DashScope's prompt cache behind the base URL that it names.
+const AS_DASHSCOPE: &str = "DASHSCOPE_PROXY_BASE_URL";
+/// The other providers that it knows by their host, for which there is no such variable.
+const KNOWN_HOSTS: &str = "api.openai.com openrouter.ai deepseek.com z.ai bigmodel.cn xiaomimimo.com \
+    modelscope.cn minimax.io minimaxi.com mistral.ai cerebras.ai fireworks.ai";
 
 pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
     let user = settings::folder("QWEN_HOME", ".qwen").join("settings.json");
@@ -31,10 +38,36 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     let mut listed = all["modelProviders"][&kind].as_array().into_iter().flatten();
     ensure!(
         !listed.any(|entry| model.is_none() || text(&entry["id"]) == model),
-        "its model's baseUrl is in `modelProviders`, which no flag overrides; point that at `carryover up`"
+        "its model's baseUrl is in `modelProviders`, which no flag overrides"
     );
     let own = launch.value(&[FLAG]).or(setting(BASE_URL)).or(text(&auth["baseUrl"]));
-    let url = routes.to(own.as_deref().unwrap_or(DASHSCOPE))?;
+    let sandbox =
+        setting("QWEN_SANDBOX").or(launch.has(&["-s", "--sandbox"]).then(|| "true".into()));
+    let sandbox = sandbox.or(text(&all["tools"]["sandbox"]));
+    ensure!(
+        !gemini_cli::is_container(sandbox),
+        "its sandbox is a container, which cannot reach the gateway"
+    );
+    let has_own_proxy = launch.value(&["--proxy"]).or(text(&all["proxy"])).is_some();
+    ensure!(
+        !has_own_proxy && Network::of(setting) == Network::of(var),
+        "its own settings choose its proxy or its certificates"
+    );
+    routes.use_network(Network::of(var).with_one_proxy());
+
+    let own = own.unwrap_or(DASHSCOPE.into());
+    let provider = routes::parse(&own)?;
+    let is_at = |hosts: &str| hosts.split(' ').any(|host| provider.address().0.ends_with(host));
+    if is_at(KNOWN_HOSTS) {
+        routes.spare("behind a gateway, Qwen Code no longer fits its requests to this provider")?;
+    }
+    let url = routes.to(&own)?;
+    if is_at(DASHSCOPE_HOSTS)
+        || setting(AS_DASHSCOPE)
+            .is_some_and(|it| it.trim_end_matches('/') == own.trim_end_matches('/'))
+    {
+        launch.set(AS_DASHSCOPE, url.clone());
+    }
     if launch.value(&[FLAG]).is_some() {
         launch.replace(FLAG, url.clone());
     }

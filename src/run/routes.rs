@@ -1,13 +1,17 @@
 //! Turns the base URL that an agent would have used into one that leads there through the gateway.
 
-use std::{net::SocketAddr, path::Path};
+use std::{fs, net::TcpStream, path::PathBuf, time::Duration};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail, ensure};
+use capsule::{Hasher, Hex};
 use config::{BaseUrl, Config};
-use gateway::Launched;
+use gateway::{Launched, LaunchedUpstream, Session};
+use runtime::client::{self, Connector, Network};
 
-use super::shared;
-use crate::data_dir::DataDir;
+use super::{Launch, Place, Wire, gateway::join, settings::var};
+use crate::data_dir::Listening;
+
+const MAX_WAIT_FOR_PROVIDER: Duration = Duration::from_secs(5);
 
 /// Where an agent would send its requests.
 pub(super) enum Base {
@@ -24,16 +28,87 @@ impl Base {
 }
 
 pub(super) struct Routes<'a> {
-    config: &'a Config,
-    file: Option<&'a Path>,
-    data_dir: DataDir,
-    /// Started by the first route, so a refusal before that starts nothing.
-    gateway: Option<SocketAddr>,
+    pub place: Place<'a>,
+    /// The user has asked for the gateway, whatever that changes.
+    is_insisted_on: bool,
+    /// An agent's module sets these two before it asks for its first route.
+    pub session: Session,
+    pub hidden_headers: &'static [&'static str],
+    /// Joined by the first route, so a refusal before that starts nothing.
+    gateway: Option<(Listening, PathBuf)>,
+    providers: Vec<BaseUrl>,
 }
 
 impl<'a> Routes<'a> {
-    pub fn new(config: &'a Config, file: Option<&'a Path>) -> anyhow::Result<Self> {
-        Ok(Self { config, file, data_dir: DataDir::open(config)?, gateway: None })
+    pub fn new(place: Place<'a>, is_insisted_on: bool) -> Self {
+        let session = session(place.config, Network::of(var));
+        Self {
+            place,
+            is_insisted_on,
+            session,
+            hidden_headers: &[],
+            gateway: None,
+            providers: Vec::new(),
+        }
+    }
+
+    pub async fn redirect(mut self, wire: Wire, launch: &mut Launch) -> anyhow::Result<()> {
+        let wired = async {
+            wire(launch, &mut self)?;
+            self.check_network().await
+        };
+        if let Err(obstacle) = wired.await {
+            self.gateway.inspect(|(_, joined)| drop(fs::remove_file(joined)));
+            return Err(obstacle);
+        }
+        launch.variables.extend(self.proxy_exceptions());
+        Ok(())
+    }
+
+    /// For an agent whose own files can set its proxy and its authorities.
+    pub fn use_network(&mut self, network: Network) {
+        self.session = session(self.place.config, network);
+    }
+
+    /// The variables that keep the agent from sending its proxy the requests for the gateway.
+    pub fn proxy_exceptions(&self) -> Vec<(&'static str, String)> {
+        let Network { no_proxy, .. } = &self.session.network;
+        let hosts = match no_proxy.as_deref() {
+            _ if !self.session.network.has_proxy() => return Vec::new(),
+            Some("*") => return Vec::new(),
+            Some(hosts) => format!("{hosts},127.0.0.1,::1"),
+            None => "127.0.0.1,::1".into(),
+        };
+        ["NO_PROXY", "no_proxy"].map(|name| (name, hosts.clone())).into()
+    }
+
+    /// Fails with `change`, which says what a redirect would do to the agent, unless the user insists.
+    pub fn spare(&self, change: &str) -> anyhow::Result<()> {
+        ensure!(self.is_insisted_on, "{change}");
+        Ok(())
+    }
+
+    /// The same, unless the user has named another way to the upstream `name` than its provider's own.
+    pub fn spare_at_own(&self, name: &str, change: &str) -> anyhow::Result<()> {
+        let up =
+            self.place.data_dir.listening().filter(|up| TcpStream::connect(up.address).is_ok());
+        let is_usual = self.own_upstream(name).is_none()
+            && up.is_none_or(|up| up.upstreams.get(name) == Some(&usual_upstream(name)));
+        if is_usual && self.team().is_none() { self.spare(change) } else { Ok(()) }
+    }
+
+    fn team(&self) -> Option<&'a BaseUrl> {
+        self.place.config.gateway.url.as_ref()
+    }
+
+    /// A team's gateway leads only to its own upstreams.
+    pub fn can_take(&self, base: &Base) -> bool {
+        match (base, self.team()) {
+            (Base::Url(url), Some(team)) => {
+                parse(url).is_ok_and(|url| url.origin() == team.origin())
+            }
+            _ => true,
+        }
     }
 
     pub fn base(&mut self, base: Base) -> anyhow::Result<String> {
@@ -47,71 +122,128 @@ impl<'a> Routes<'a> {
     }
 
     /// Returns the path of a file of ours that holds `text`.
-    pub fn file(&self, agent: &str, extension: &str, text: &str) -> anyhow::Result<String> {
-        Ok(self
-            .data_dir
-            .write_once(agent, extension, text)
-            .context("cannot write in data_dir")?
-            .display()
-            .to_string())
+    pub fn file(&self, name: &str, text: &str) -> anyhow::Result<String> {
+        let file =
+            self.place.data_dir.write_once(name, text).context("cannot write in data_dir")?;
+        Ok(file.display().to_string())
     }
 
-    /// The URL in this command's configuration or, if that has none, in the running gateway's.
-    /// `None` where the gateway holds the credential.
+    /// The URL at the team's gateway, or in this command's configuration, or else in the running
+    /// gateway's. `None` where that gateway holds the credential.
     fn upstream(&mut self, name: &str) -> anyhow::Result<Option<String>> {
-        self.gateway()?;
-        let (own, usual) = (&self.config.upstreams[name], &Config::from_toml("")?.upstreams[name]);
-        match own.api_key_env.is_none() && own.url.to_string() != usual.url.to_string() {
-            true => Ok(Some(own.url.to_string())),
-            false => self.data_dir.upstream(name),
+        let at_team = self.team().map(|team| format!("{team}/u/{name}"));
+        match at_team.or(self.own_upstream(name).flatten()) {
+            Some(url) => Ok(Some(url)),
+            None => Ok(self.gateway()?.upstreams.get(name).cloned().flatten()),
         }
     }
 
+    /// `None` if the configuration has the default, and `Some(None)` if it has a credential.
+    fn own_upstream(&self, name: &str) -> Option<Option<String>> {
+        let own = &self.place.config.upstreams[name];
+        Some(own.api_key_env.is_none().then(|| own.url.to_string()))
+            .filter(|it| *it != usual_upstream(name))
+    }
+
     pub fn to(&mut self, url: &str) -> anyhow::Result<String> {
-        let url = parse(url)?;
-        let gateway = self.gateway()?;
+        let (is_taken, url) = (self.can_take(&Base::Url(url.into())), parse(url)?);
+        ensure!(
+            is_taken,
+            "it has a base URL of its own, to which the team's gateway does not lead"
+        );
+        let gateway = self.gateway()?.address;
         // An agent that another has launched, or that was set up by hand, is there already.
         if [gateway.to_string(), format!("localhost:{}", gateway.port())]
             .contains(&url.host().to_owned())
         {
             return Ok(url.to_string());
         }
-        self.add(&url, None)
+        // Agents look for a provider's path in a base URL, so that stays in sight.
+        Ok(self.add(&url, url.origin(), None)? + url.path())
     }
 
     /// OpenAI's API or, for a request with that login, ChatGPT.
     pub fn openai_or_chatgpt(&mut self) -> anyhow::Result<String> {
-        match (self.upstream("openai")?, self.upstream("chatgpt")?) {
-            (Some(openai), Some(chatgpt)) => {
-                self.add(&parse(&format!("{openai}/v1"))?, Some(&parse(&chatgpt)?))
-            }
-            _ => self.base(Base::Upstream("openai", "/v1")),
-        }
+        let (Some(openai), Some(chatgpt)) = (self.upstream("openai")?, self.upstream("chatgpt")?)
+        else {
+            return self.base(Base::Upstream("openai", "/v1"));
+        };
+        let openai = parse(&format!("{openai}/v1"))?;
+        self.add(&openai, openai.to_string(), Some(chatgpt))
     }
 
     fn add(
         &mut self,
-        url: &BaseUrl,
-        with_chatgpt_login: Option<&BaseUrl>,
+        provider: &BaseUrl,
+        url: String,
+        with_chatgpt_login: Option<String>,
     ) -> anyhow::Result<String> {
-        let path = Launched::in_data_dir(&self.data_dir.0)
-            .add(url, with_chatgpt_login)
-            .context("cannot write in data_dir")?;
-        Ok(format!("{}{path}", self.gateway_url()?))
+        self.providers.push(provider.clone());
+        let upstream = LaunchedUpstream {
+            url,
+            with_chatgpt_login,
+            hidden_headers: self.hidden_headers.iter().map(ToString::to_string).collect(),
+            is_team: self.team().is_some(),
+            sessions: self.session_name()?,
+        };
+        let path = Launched::in_data_dir(&self.place.data_dir.0).add(provider.host(), &upstream);
+        Ok(self.gateway_url()? + &path.context("cannot write in data_dir")?)
+    }
+
+    /// The same for every launch with this network and key, neither of which it gives away.
+    pub fn session_name(&self) -> anyhow::Result<String> {
+        let hasher =
+            Hasher::new("carryover/launch/1").part(self.place.data_dir.kept_secret()?.reveal());
+        let name: Hex<8> = hasher.part(serde_json::to_vec(&self.session)?).finish();
+        Ok(name.to_string())
     }
 
     fn gateway_url(&mut self) -> anyhow::Result<String> {
-        let address = self.gateway()?;
-        self.data_dir.gateway_url(address)
+        let address = self.gateway()?.address;
+        self.place.data_dir.gateway_url(address)
     }
 
-    fn gateway(&mut self) -> anyhow::Result<SocketAddr> {
-        let address = self.gateway.map_or_else(|| shared::join(&self.data_dir, self.file), Ok)?;
-        Ok(*self.gateway.insert(address))
+    fn gateway(&mut self) -> anyhow::Result<&Listening> {
+        let joined = match self.gateway.take() {
+            Some(joined) => joined,
+            None => join(self.place, std::process::id(), &self.session_name()?, &self.session)?,
+        };
+        Ok(&self.gateway.insert(joined).0)
+    }
+
+    /// An agent may get through where the gateway cannot, as with a proxy that asks for NTLM. So on
+    /// any but a plain network, a connection is tried first. Nothing is sent on it.
+    async fn check_network(&self) -> anyhow::Result<()> {
+        let trusts_anyone = var("NODE_TLS_REJECT_UNAUTHORIZED").is_some_and(|it| it == "0");
+        let is_plain =
+            self.session.network == Network::default() && self.team().is_none() && !trusts_anyone;
+        let (connector, mut first_fault) = (Connector::new(self.session.network.clone()), None);
+        for url in self.providers.iter().filter(|_| !is_plain) {
+            let connect = connector.connect(url.join("/").context("its base URL is too long")?);
+            let cause = match tokio::time::timeout(MAX_WAIT_FOR_PROVIDER, connect).await {
+                Ok(Ok(_)) => return Ok(()),
+                Ok(Err(error)) => client::cause(&*error),
+                Err(_) => "there was no answer in time".into(),
+            };
+            first_fault.get_or_insert(format!("the gateway cannot reach {}: {cause}", url.host()));
+        }
+        match first_fault {
+            Some(fault) => bail!("{fault}"),
+            None => Ok(()),
+        }
     }
 }
 
+pub(super) fn session(config: &Config, network: Network) -> Session {
+    let team_key = config.gateway.api_key.as_ref().map(|key| key.reveal().to_owned());
+    Session { network: network.with(&config.network), team_key, heirs: None }
+}
+
+fn usual_upstream(name: &str) -> Option<String> {
+    Some(Config::from_toml("").ok()?.upstreams.get(name)?.url.to_string())
+}
+
 /// The message leaves the URL out, since it may hold a password.
-fn parse(url: &str) -> anyhow::Result<BaseUrl> {
-    url.trim().parse().map_err(|expected| anyhow!("its base URL must be {expected}"))
+pub(super) fn parse(url: &str) -> anyhow::Result<BaseUrl> {
+    url.trim().parse().map_err(|expected| anyhow!("its base URL is not {expected}"))
 }

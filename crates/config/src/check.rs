@@ -101,6 +101,14 @@ impl Config {
             "extraction is enabled with no route; add an [[extractor.routes]] with a name, protocol, \
              base_url, model and price, or set extractor.enabled = false",
         )?;
+        for (index, route) in self.extractor.routes.iter().enumerate() {
+            let key = format!("extractor.routes[{index}].body.model");
+            require(
+                !route.body.contains_key("model"),
+                &key,
+                "set the route's own `model`, which is what is billed",
+            )?;
+        }
         unique("extractor.routes", "name", self.extractor.routes.iter().map(|route| &route.name))
     }
 

@@ -11,7 +11,8 @@ use super::{BaseUrl, Secret};
 #[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hooks {
-    /// A fleet's gateway, as agents reach it. Without it, hooks open the store themselves.
+    /// A fleet's gateway, as agents reach it. The default is `gateway.url`. With neither, hooks open
+    /// the store themselves.
     pub url: Option<BaseUrl>,
     /// The tenant's key that they send there.
     pub api_key: Option<Secret>,
@@ -35,6 +36,12 @@ pub struct HookBudget {
     pub pi: Option<u32>,
     /// In characters. The default is 10,000.
     pub opencode: Option<u32>,
+    /// In characters. The default is 40,000.
+    pub gemini: Option<u32>,
+    /// In characters. The default is 40,000.
+    pub qwen: Option<u32>,
+    /// In characters. The default is 10,000, past which Copilot CLI cuts it.
+    pub copilot: Option<u32>,
 }
 
 impl Hooks {
@@ -45,6 +52,9 @@ impl Hooks {
             Agent::Cursor => self.budget.cursor,
             Agent::Pi => self.budget.pi,
             Agent::OpenCode => self.budget.opencode,
+            Agent::Gemini => self.budget.gemini,
+            Agent::Qwen => self.budget.qwen,
+            Agent::Copilot => self.budget.copilot,
         };
         Allowance { most: most.unwrap_or(agent.allowance().most), ..agent.allowance() }
     }

@@ -3,6 +3,7 @@
 //! The comments on the keys are also the descriptions in `schemas/config.json`.
 
 mod check;
+mod extractor;
 mod hooks;
 mod invalid;
 mod load;
@@ -21,6 +22,7 @@ use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, path::PathBuf
 
 use capsule::{Keyring, Label, Section};
 pub use check::Command;
+pub use extractor::{Extractor, Inherited, OwnAgent, Route};
 pub use hooks::Hooks;
 pub use invalid::Invalid;
 pub use models::usual_context_window;
@@ -32,7 +34,6 @@ use smart_default::SmartDefault;
 pub use tenants::{Compaction, Permission, Policy, Profiles, Tenant, TenantKey, Terms};
 pub use upstream::{PathPattern, Upstream};
 pub use values::{BaseUrl, KeyHash, ModelPattern, Secret, SecretPattern, Span};
-use wire::Protocol;
 
 /// Carryover's configuration. All services can share one file.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -87,6 +88,10 @@ pub struct Gateway {
     pub inspection_mib: u32,
     /// The threads that forward. The default is one for each CPU, up to 16.
     pub threads: Option<u32>,
+    /// A team's gateway, through which `carryover run` sends its agents.
+    pub url: Option<BaseUrl>,
+    /// The tenant's key that it sends there.
+    pub api_key: Option<Secret>,
 }
 
 #[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
@@ -163,86 +168,9 @@ impl Continuity {
     }
 }
 
-#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Extractor {
-    /// True sends redacted text to the routes, and bills for it.
-    pub enabled: bool,
-    /// Tried in order, each once per call.
-    pub routes: Vec<Route>,
-    /// How many jobs one worker runs at once.
-    #[default(8)]
-    pub concurrency: u32,
-    /// The longest that one model call may take.
-    #[default(Span(Duration::from_secs(60)))]
-    pub timeout: Span,
-    /// How long a job waits for a silent worker before it goes to another.
-    #[default(Span(Duration::from_secs(30)))]
-    pub lease: Span,
-    /// How often a job is delivered before it is given up.
-    #[default(8)]
-    pub max_deliveries: u32,
-    /// How much of a window a model is shown. The rest is left to the local tier.
-    #[default(8000)]
-    pub max_source_tokens: u32,
-    #[default(2000)]
-    pub max_output_tokens: u32,
-}
-
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Route {
-    pub name: Label,
-    pub protocol: Protocol,
-    /// With its version, such as `https://api.openai.com/v1`. A bare host gets `/v1`.
-    pub base_url: BaseUrl,
-    pub model: Label,
-    /// The variable that holds the API key. Leave it out for a server that needs none.
-    pub api_key_env: Option<String>,
-    pub price: RoutePrice,
-    /// Models that it calls in place of `model` when the agent is using them, each with its price.
-    #[serde(default)]
-    pub inherit: Vec<Inherited>,
-    /// The `provider_account` of this route's legs. The default is the host of `base_url`.
-    pub account: Option<Label>,
-    #[serde(default)]
-    pub headers: BTreeMap<String, Secret>,
-    #[serde(default)]
-    pub query: BTreeMap<String, Secret>,
-}
-
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Inherited {
-    pub model: ModelPattern,
-    pub price: RoutePrice,
-}
-
-impl Route {
-    /// The model to call and its price: the agent's, by the first entry that lists it, or its own.
-    pub fn model_for<'a>(&'a self, agent_model: Option<&'a Label>) -> (&'a Label, &'a RoutePrice) {
-        let entry = |model: &Label| self.inherit.iter().find(|it| it.model.matches(model.as_str()));
-        let inherited = agent_model.and_then(|model| Some((model, &entry(model)?.price)));
-        inherited.unwrap_or((&self.model, &self.price))
-    }
-
-    /// The names that the price list must have, each with the key that asks for it. A pattern
-    /// with a `*` names no model until an agent uses one.
-    pub fn listed_names(&self) -> impl Iterator<Item = (String, Label)> {
-        let own = ("price".to_owned(), Some(self.model.clone()), &self.price);
-        let inherited = self.inherit.iter().enumerate().map(|(index, entry)| {
-            (format!("inherit[{index}].price"), entry.model.only_match(), &entry.price)
-        });
-        [own].into_iter().chain(inherited).filter_map(|(key, model, price)| match price {
-            RoutePrice::Own(_) => None,
-            RoutePrice::Listed(name) => Some((key, name.clone().or(model)?)),
-        })
-    }
-}
-
 impl Config {
     pub fn drain(&self) -> Duration {
-        let call = if self.extractor.enabled { self.extractor.timeout.0 } else { Duration::ZERO };
+        let call = if self.extractor.is_on() { self.extractor.timeout.0 } else { Duration::ZERO };
         let enough = call.saturating_add(Duration::from_secs(5));
         let default = enough.clamp(Duration::from_secs(25), Duration::from_hours(1));
         self.drain.map_or(default, |drain| drain.0)

@@ -18,6 +18,9 @@ const DEFAULT_UPSTREAMS: [(&str, &str); 4] = [
 ];
 
 impl Config {
+    /// It names the file for a command that has no `--config`.
+    pub const FILE_VARIABLE: &str = "CARRYOVER_CONFIG";
+
     pub fn load(file: Option<&Path>) -> Result<Self, Invalid> {
         Self::load_ignoring(file, &[])
     }
@@ -65,6 +68,10 @@ impl Config {
             let url = url.parse::<super::BaseUrl>().expect("a valid URL");
             config.upstreams.entry(name.into()).or_insert_with(|| url.into());
         }
+        if config.hooks.url.is_none() && config.gateway.url.is_some() {
+            (config.hooks.url, config.hooks.api_key) =
+                (config.gateway.url.clone(), config.gateway.api_key.clone());
+        }
         Ok(config)
     }
 }
@@ -89,7 +96,7 @@ fn environment(ignored: &[Invalid]) -> Env {
         let name = name.as_str().to_ascii_uppercase();
         let is_service_link = name.split('_').any(|word| word == "PORT" || word == "SERVICE");
         let is_ignored = ignored.iter().any(|it| format!("{name}__").starts_with(it));
-        !(is_ignored || in_pod && is_service_link && !name.contains("__"))
+        !(is_ignored || name == "CONFIG" || in_pod && is_service_link && !name.contains("__"))
     });
     ours.split("__")
 }

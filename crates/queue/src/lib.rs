@@ -4,6 +4,7 @@
 //! consumes a message must be safe against seeing it again, even at the same time.
 
 mod consume;
+mod direct;
 mod lane;
 mod nats;
 mod sqlite;
@@ -14,6 +15,7 @@ use async_trait::async_trait;
 use capsule::Hasher;
 pub use consume::{Consumer, Disposition, backoff};
 use contracts::{Job, LegRecord, SummaryJob, Traced};
+pub use direct::Direct;
 pub use lane::Lane;
 pub use nats::{Nats, NatsServer, NatsStream};
 use runtime::telemetry::{self, SPANS};
@@ -31,6 +33,8 @@ pub enum Error {
     Nats(#[source] async_nats::Error),
     #[error("SQLite: {0}")]
     Sqlite(#[from] sqlx::Error),
+    #[error("cannot start a worker: {0}")]
+    NotHandedOn(#[source] std::io::Error),
     #[error("the queue is full")]
     Full,
     #[error("the queue did not answer in time")]

@@ -35,7 +35,7 @@ impl Opened {
         log.entry(revision).ok_or_else(|| {
             let [oldest, newest] = [log.entries().first(), log.entries().last()]
                 .map(|end| end.map_or(current, |end| end.seq));
-            let why = format!("there is no such revision; this branch has {oldest} to {newest}");
+            let why = format!("there is no such revision; this session has {oldest} to {newest}");
             Fault::new(StatusCode::NOT_FOUND, why)
         })
     }
@@ -92,7 +92,7 @@ impl Desk {
                     recent.map(|(_, id)| id).filter(|id| id.to_string().starts_with(&start));
                 let first = found.next().ok_or(Fault::missing("branch"))?;
                 if found.next().is_some() {
-                    let why = "several branches start with those digits; give more of the id";
+                    let why = "several sessions start with those digits; give more of the id";
                     return Err(Fault::refused(why));
                 }
                 first

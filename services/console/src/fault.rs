@@ -38,11 +38,11 @@ impl From<store::Error> for Fault {
     fn from(error: store::Error) -> Self {
         if matches!(error, store::Error::Corrupt(_) | store::Error::Unreadable) {
             return Self::conflict(format!(
-                "the branch cannot be read: {error}; `erase` clears it"
+                "the session cannot be read: {error}; `erase` clears it"
             ));
         }
         if matches!(error, store::Error::Lost) {
-            return Self::conflict("the branch keeps changing; try again");
+            return Self::conflict("the session keeps changing; try again");
         }
         tracing::error!(%error, "could not answer");
         Self::new(

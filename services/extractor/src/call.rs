@@ -12,7 +12,12 @@ use serde_json::Value;
 use tracing::Instrument;
 use wire::{Answer, Prompt};
 
-use crate::{Worker, rest::Health, route::Route, spans};
+use crate::{
+    Worker,
+    rest::Health,
+    route::{Prepared, Route},
+    spans,
+};
 
 /// How long a record is held while neither the store nor the queue takes it. Its leg is then unknown.
 const MAX_HOLD: Duration = Duration::from_mins(5);
@@ -42,6 +47,10 @@ pub(crate) struct Call<'a> {
 /// What a call's answer is for.
 pub(crate) trait Errand {
     type Answer;
+    const SPARES_RESTING_ROUTES: bool = true;
+
+    /// Told why a route gave no answer, in words that hold none of the conversation.
+    fn hear_fault(&self, _why: String) {}
 
     /// `None` if it is not valid.
     fn read(&self, answer: &Answer) -> Option<Self::Answer>;
@@ -88,25 +97,25 @@ impl Worker {
         errand: &E,
         mut earlier: Vec<LegRecord>,
     ) -> Result<Result<E::Answer, Unanswered>, Unfinished> {
-        let named = |name: &Label| self.routes.iter().find(|route| route.config.name == *name);
+        let named = |name: &Label| self.routes.iter().find(|route| route.name == *name);
         let mut unanswered = Unanswered::NotAdmitted;
         for route in call.routes.iter().filter_map(named) {
-            let (model, _) = route.config.model_for(call.agent_model);
+            let (model, _) = route.model_for(call.agent_model);
             let health = Health::of(&self.store, route, model, &call.owner.tenant);
-            if !health.may_call().await {
+            if E::SPARES_RESTING_ROUTES && !health.may_call().await {
                 RESTING.count("");
-                tracing::info!(route = %route.config.name, "left a route alone, since its provider has been refusing");
+                tracing::info!(route = %route.name, "left a route alone, since its provider has been refusing");
                 unanswered = Unanswered::Failed;
                 continue;
             }
-            let body = route.config.protocol.request(Prompt {
+            let prepared = route.prepare(Prompt {
                 model: model.as_str(),
                 instructions: call.instructions,
                 input: &call.input,
                 schema: call.schema.clone(),
                 max_output_tokens: call.max_output_tokens,
             });
-            let admit = self.admit_request(call, route, body.len(), earlier.clone());
+            let admit = self.admit_request(call, route, &prepared, earlier.clone());
             let admission = persist(|| self.ledger.admit(&admit));
             let attempt_seq = match admission.instrument(spans::admission(&admit)).await? {
                 Admission::Admitted { attempt_seq } => attempt_seq,
@@ -117,6 +126,9 @@ impl Worker {
                 // A later route may be cheaper, or priced.
                 refusal @ (Admission::Denied { .. } | Admission::Unpriced) => {
                     tracing::warn!(route = %admit.route, ?refusal, "the ledger admitted no call");
+                    errand.hear_fault(
+                        "the ledger admitted no call, for want of budget or of a price".into(),
+                    );
                     continue;
                 }
                 Admission::Busy { retry_after_ms } => {
@@ -125,11 +137,15 @@ impl Worker {
                 Admission::Won => return Ok(errand.kept().await?.ok_or(Unanswered::Failed)),
             };
             let span = spans::leg(route, &admit, call.schema.is_some());
-            let leg = route.call(&self.client, &admit, body).instrument(span.clone());
+            let leg = route.call(&self.client, &admit, prepared).instrument(span.clone());
             let ended = tokio::time::timeout(self.config.extractor.timeout.0, leg).await;
             let (answer, failure) = ended.unwrap_or((Answer::default(), Some(Failure::TimedOut)));
             let valid = failure.is_none().then(|| errand.read(&answer)).flatten();
             let failure = failure.or(valid.is_none().then_some(Failure::InvalidAnswer));
+            if let Some(why) = fault(&answer, failure) {
+                tracing::warn!(route = %route.name, why, "the model's call fell short");
+                errand.hear_fault(why);
+            }
             let (is_wanted, ()) = tokio::join!(errand.is_wanted(), health.learn_from(&answer));
             let is_gone = matches!(is_wanted, Ok(false));
             let failure = failure.or(is_gone.then_some(Failure::Stale));
@@ -172,11 +188,11 @@ impl Worker {
         &self,
         call: &Call<'_>,
         route: &Route,
-        body_bytes: usize,
+        prepared: &Prepared<'_>,
         earlier: Vec<LegRecord>,
     ) -> Admit {
         let open_for = self.config.extractor.timeout.0 + self.config.extractor.lease.0;
-        let (model, price) = route.config.model_for(call.agent_model);
+        let (model, price) = route.model_for(call.agent_model);
         let (price, listed_as) = match price.clone() {
             RoutePrice::Own(price) => (Some(price), None),
             RoutePrice::Listed(name) => (None, name),
@@ -187,18 +203,37 @@ impl Worker {
             b_leg_id: BLegId(Hex(runtime::random())),
             owner: call.owner.clone(),
             role: call.role,
-            route: route.config.name.clone(),
+            route: route.name.clone(),
             model: model.clone(),
             provider_account: route.account.clone(),
             price,
             listed_as,
-            // No token is shorter than a byte.
-            max_input_tokens: body_bytes.try_into().unwrap_or(u32::MAX),
-            max_output_tokens: call.max_output_tokens,
+            max_input_tokens: prepared.max_input_tokens,
+            max_output_tokens: prepared.max_output_tokens,
             expires_in_ms: open_for.as_millis().try_into().unwrap_or(u32::MAX),
             earlier,
         }
     }
+}
+
+fn fault(answer: &Answer, failure: Option<Failure>) -> Option<String> {
+    let what = match (failure, answer.status) {
+        (None | Some(Failure::InvalidAnswer), _) if answer.is_cut_short => {
+            "cut off by the limit or by a filter; raise extractor.max_output_tokens, or make the model think less".into()
+        }
+        (None, _) => return None,
+        (Some(Failure::ProviderError), Some(status)) => format!("the provider answered with an error, status {status}"),
+        (Some(Failure::ProviderError), None) => "the provider answered with an error".into(),
+        (Some(Failure::Unreachable), _) => "nothing was sent".into(),
+        (Some(Failure::CutOff), _) => "the reply broke off".into(),
+        (Some(Failure::TimedOut), _) => "no answer within extractor.timeout".into(),
+        (Some(_), _) => "the answer was not of the form that was asked for".to_owned(),
+    };
+    let code = answer
+        .error_code
+        .as_ref()
+        .filter(|_| failure != Some(Failure::InvalidAnswer) && failure.is_some());
+    Some(code.map_or(what.clone(), |code| format!("{what}: {code}")))
 }
 
 fn record(

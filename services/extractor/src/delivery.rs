@@ -30,7 +30,8 @@ pub(crate) fn start_metrics() {
 }
 
 impl Worker {
-    pub(crate) async fn handle(&self, payload: &[u8], delivery: u32) -> Disposition {
+    /// `delivery` counts from 1.
+    pub async fn handle(&self, payload: &[u8], delivery: u32) -> Disposition {
         let most = self.config.extractor.max_deliveries;
         let Ok(message) = serde_json::from_slice::<Message>(payload) else {
             // During an upgrade, a newer worker may be able to read it.

@@ -88,7 +88,7 @@ impl Worker {
                     id: job.call_id(),
                     owner: &job.owner,
                     role: Role::CompactionContinuityExtractor,
-                    routes: &policy.routes,
+                    routes: job.route.as_ref().map_or(&policy.routes, std::slice::from_ref),
                     agent_model: job.agent_model.as_ref(),
                     instructions: prompt::INSTRUCTIONS,
                     input: prompt::input(&sheet),

@@ -15,6 +15,7 @@ mod rest;
 mod route;
 mod spans;
 mod summary;
+mod trial;
 
 pub use admission::LedgerClient;
 use config::{Config, Invalid};
@@ -51,8 +52,8 @@ impl Worker {
     /// Refuses a route that takes its price from a list that has none. A ledger that is down
     /// cannot be asked, and will refuse each such call instead.
     pub async fn check_prices(&self) -> Result<(), Invalid> {
-        for (index, route) in self.routes.iter().enumerate() {
-            for (key, name) in route.config.listed_names() {
+        for (index, route) in self.config.extractor.routes.iter().enumerate() {
+            for (key, name) in route.listed_names() {
                 match self.ledger.lists(&name).await {
                     Ok(true) => {}
                     Ok(false) => {

@@ -22,9 +22,9 @@ pub(crate) fn admission(admit: &Admit) -> Span {
 }
 
 pub(crate) fn leg(route: &Route, admit: &Admit, is_json: bool) -> Span {
-    let (protocol, model) = (route.config.protocol, admit.model.as_str());
+    let (protocol, model) = (route.protocol(), admit.model.as_str());
     let operation = if protocol == Protocol::Gemini { "generate_content" } else { "chat" };
-    let (address, port) = route.config.base_url.address();
+    let (address, port) = route.listed().map(|route| route.base_url.address()).unzip();
     tracing::info_span!(
         target: SPANS,
         "leg",
@@ -47,7 +47,7 @@ pub(crate) fn leg(route: &Route, admit: &Admit, is_json: bool) -> Span {
         gen_ai.usage.cache_creation.input_tokens = Empty,
         gen_ai.usage.output_tokens = Empty,
         server.address = address,
-        server.port = i64::from(port),
+        server.port = port.map(i64::from),
         http.response.status_code = Empty,
         carryover.route = admit.route.as_str(),
         carryover.b_leg_id = %admit.b_leg_id,

@@ -29,7 +29,7 @@ use tokio::net::TcpListener;
 use crate::{proxy::Proxy, tenants::Tenants};
 
 pub use continuity::Continuity;
-pub use launched::Launched;
+pub use launched::{Launched, LaunchedUpstream, Session};
 
 const MAX_DEFAULT_THREADS: usize = 16;
 

@@ -139,7 +139,8 @@ impl Proxy {
         let is_read = |endpoint: &Endpoint| {
             if upgrade.is_some() { endpoint.has_socket() } else { head.method == Method::POST }
         };
-        let watched = endpoint.filter(is_read).filter(|_| caller.tenant.policy.carries);
+        let watched =
+            endpoint.filter(is_read).filter(|_| caller.tenant.policy.carries && !upstream.is_team);
         let (quota, revoked) = (caller.quota(&self.continuity.room), caller.revoked.clone());
         let watched = watched.map(|endpoint| Watched {
             continuity: self.continuity.clone(),
@@ -149,6 +150,7 @@ impl Proxy {
             headers: head.headers.clone(),
             model_in_path: Endpoint::model_in(head.uri.path()).map(str::to_owned),
         });
+        upstream.address(&mut head.headers);
         if let Some(agent) = upgrade {
             return Box::pin(self.open_socket(&upstream, head, agent, watched, revoked)).await;
         }

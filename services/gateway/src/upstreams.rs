@@ -10,6 +10,8 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use runtime::client::Connector;
 use wire::{CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
 
+use crate::tenants;
+
 #[derive(Clone, Default)]
 pub(crate) struct Upstreams(HashMap<String, Arc<Upstream>>);
 
@@ -19,6 +21,11 @@ pub(crate) struct Upstream {
     /// What tenants may call besides inference.
     pub paths: Vec<PathPattern>,
     pub connector: Connector,
+    /// Carryover reads them, and does not pass them on.
+    pub hidden_headers: Vec<HeaderName>,
+    /// It is another gateway, which carries the session, and which is sent `team_key`.
+    pub is_team: bool,
+    pub team_key: Option<Secret>,
     api_key: Option<Secret>,
     api_key_header: Option<HeaderName>,
 }
@@ -65,7 +72,17 @@ pub(crate) fn remove_parameter(
 impl Upstream {
     pub fn plain(name: &str, url: BaseUrl) -> Self {
         let (name, connector) = (name.into(), Connector::usual().clone());
-        Self { name, url, connector, paths: Vec::new(), api_key: None, api_key_header: None }
+        Self {
+            name,
+            url,
+            connector,
+            paths: Vec::new(),
+            hidden_headers: Vec::new(),
+            is_team: false,
+            team_key: None,
+            api_key: None,
+            api_key_header: None,
+        }
     }
 
     pub fn has_credential(&self) -> bool {
@@ -96,6 +113,14 @@ impl Upstream {
             remove_parameter(target, CREDENTIAL_PARAMETER, |_| true);
             CREDENTIAL_HEADERS.into_iter().for_each(|name| drop(headers.remove(name)));
         }
+    }
+
+    /// Makes the last changes to a request's headers, once Carryover has read them.
+    pub fn address(&self, headers: &mut HeaderMap) {
+        self.hidden_headers.iter().for_each(|name| drop(headers.remove(name)));
+        let key =
+            self.team_key.as_ref().and_then(|key| key.as_header("", tenants::KEY.as_str()).ok());
+        headers.extend(key);
     }
 
     pub fn add_credential(&self, provider: Provider, headers: &mut HeaderMap) {

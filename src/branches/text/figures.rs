@@ -15,11 +15,11 @@ pub fn named(branch: &BranchSummary) -> String {
     let details = [
         (owner != Owner::local()).then(|| format!("{} of {}", owner.principal, owner.tenant)),
         branch.agent.as_ref().map(ToString::to_string),
-        branch.session.as_ref().map(|session| format!("session {session}")),
+        branch.session.as_ref().map(|session| format!("own id {session}")),
         standing(branch),
         branch.last_used_at.map(|at| format!("last used {}", ago(at))),
     ];
-    format!("branch {} ({})", short(branch.id), details.into_iter().flatten().join(", "))
+    format!("session {} ({})", short(branch.id), details.into_iter().flatten().join(", "))
 }
 
 pub fn branches(page: &Page<BranchSummary>, is_anyones: bool) -> String {
@@ -29,26 +29,25 @@ pub fn branches(page: &Page<BranchSummary>, is_anyones: bool) -> String {
         let agent = branch.agent.as_ref().map(|agent| format!("{agent}{kind}{standing}"));
         json!({
             "id": short(branch.id), "tenant": branch.tenant, "principal": branch.principal, "agent": agent,
-            "session": branch.session.as_ref().map(|id| format!("{id:.18}")),
+            "own id": branch.session.as_ref().map(|id| format!("{id:.18}")),
             "last used": branch.last_used_at.map(ago), "compactions": branch.compactions,
             "facts": branch.facts.map_or(UNAVAILABLE.into(), |facts| facts.to_string()), "first fact": branch.title,
         })
     };
     let is_local = page.data.iter().all(|branch| branch.tenant == Owner::local().tenant);
-    let mut columns = Column::list(
-        if is_local { "id agent session" } else { "id tenant principal agent session" },
-        "",
-    );
+    let mut columns =
+        Column::list(if is_local { "id agent" } else { "id tenant principal agent" }, "");
     columns.extend([
+        Column::Text("own id"),
         Column::Text("last used"),
         Column::Number("compactions"),
         Column::Number("facts"),
         Column::Text("first fact"),
     ]);
     match (&page.data[..], &page.next_cursor) {
-        ([], None) if !is_anyones => "No branch has that tenant and principal.\n".into(),
+        ([], None) if !is_anyones => "No session has that tenant and principal.\n".into(),
         ([], None) => {
-            "There is no branch yet. One appears once an agent talks through a gateway with continuity on.\n".into()
+            "There is no session yet. One appears once you type to an agent that has hooks or a gateway.\n".into()
         }
         (data, cursor) => {
             let more = cursor
@@ -78,7 +77,7 @@ fn extraction(facts: &ExtractionFacts, why: &Unavailable) -> [(&'static str, Str
 }
 
 pub fn lifetime(lifetime: &Lifetime) -> String {
-    let counts = [("Branches kept", lifetime.branches), ("Compactions", lifetime.compactions)];
+    let counts = [("Sessions kept", lifetime.branches), ("Compactions", lifetime.compactions)];
     let counts = counts.map(|(label, number)| (label, number.to_string()));
     "Lifetime\n".to_owned()
         + &rows(counts.into_iter().chain(extraction(&lifetime.extraction, &lifetime.unavailable)))
@@ -106,7 +105,7 @@ pub fn figures(
         ("Facts", or_why(summary.facts.map(|facts| facts.to_string()), "facts", why)),
     ];
     format!(
-        "B{}\n{}",
+        "S{}\n{}",
         inert(&named(summary)[1..]),
         rows(figures.into_iter().chain(extraction(work, why)))
     )
@@ -118,6 +117,6 @@ pub fn erased(what: &str, erased: &Erased) -> String {
             "Nothing was stored for {what}. If you expected some, check the spelling.\n"
         );
     }
-    let (branches, records) = (count(erased.branches, "branch"), count(erased.records, "record"));
+    let (branches, records) = (count(erased.branches, "session"), count(erased.records, "record"));
     format!("Erased {what}: {branches}, in {records}. The ledger is unchanged.\n")
 }

@@ -92,7 +92,7 @@ fn changes(changes: &[Change]) -> String {
 
 pub fn diff(diff: &Diff) -> String {
     format!(
-        "Branch {}, from revision {} to {}\n{}",
+        "Session {}, from revision {} to {}\n{}",
         short(diff.branch),
         diff.from,
         diff.to,
@@ -107,19 +107,19 @@ pub fn timeline(page: &Page<Revision>) -> String {
 pub fn edited(edited: &Edited) -> String {
     let (branch, revision) = (short(edited.branch), edited.revision);
     let done = match (edited.is_new, &edited.changes[..]) {
-        (false, _) => format!("Branch {branch} stays at revision {revision}.\n"),
+        (false, _) => format!("Session {branch} stays at revision {revision}.\n"),
         (true, []) => format!(
-            "Branch {branch} is now at revision {revision}, whose block has the same lines.\n"
+            "Session {branch} is now at revision {revision}, whose block has the same lines.\n"
         ),
         (true, all) => format!(
-            "Branch {branch} is now at revision {revision}.\n{}The agent's block follows at its next compaction.\n",
+            "Session {branch} is now at revision {revision}.\n{}The agent's block follows at its next compaction.\n",
             changes(all)
         ),
     };
     match edited.kept_out {
         0 => done,
         lines => format!(
-            "{done}Left out, as forgotten or at odds with the branch: {}. `carryover remember` brings one in.\n",
+            "{done}Left out, as forgotten or at odds with the session: {}. `carryover remember` brings one in.\n",
             count(lines as u64, "line")
         ),
     }
@@ -132,7 +132,7 @@ pub fn replay(replay: &Replay) -> String {
             .revision
             .map_or("refines one that is not logged".into(), |of| format!("refines {of}")),
         Edge::Reuses(link) => {
-            format!("reuses branch {}", short(link.capsule.boundary.branch_binding))
+            format!("reuses session {}", short(link.capsule.boundary.branch_binding))
         }
         Edge::DependsOn { call_id } => format!("job {} depends on it", short(call_id)),
         Edge::HappensBefore { revision } => format!("{revision} happens before it"),
@@ -148,7 +148,7 @@ pub fn replay(replay: &Replay) -> String {
     let confirmed = replay.data.iter().filter(|one| one.confirmed).count();
     let all = count(replay.data.len() as u64, "revision");
     format!(
-        "{}\nRebuilt {all} of branch {} from its log, and confirmed {confirmed}.\n",
+        "{}\nRebuilt {all} of session {} from its log, and confirmed {confirmed}.\n",
         Table::new(columns, rows).text(),
         short(replay.branch)
     )
@@ -176,7 +176,7 @@ pub fn explanation(fact: &Explanation) -> String {
         format!("message {turn} of the window that compaction {window} closed")
     });
     let came = fact.revision.zip(fact.cause).map(|(revision, by)| {
-        format!("revision {revision} of branch {}, by {}", short(fact.branch), cause(by))
+        format!("revision {revision} of session {}, by {}", short(fact.branch), cause(by))
     });
     let paid = fact.leg.as_ref().map(|leg| {
         let cost = leg.cost.as_ref().map_or("cost unknown".into(), |usd| format!("{usd} USD"));

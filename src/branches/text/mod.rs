@@ -2,6 +2,7 @@
 
 mod chats;
 mod figures;
+mod glance;
 mod history;
 
 use std::fmt::Display;
@@ -10,6 +11,7 @@ pub use chats::chat;
 use chrono::{DateTime, Utc};
 use console::views::Unavailable;
 pub use figures::{branches, erased, figures, lifetime, named};
+pub use glance::{elsewhere, glance};
 pub use history::{diff, edited, explanation, line, replay, revision, timeline};
 
 use crate::terminal::inert;
@@ -21,10 +23,9 @@ fn short(id: impl Display) -> String {
 }
 
 fn count(number: impl Into<u64>, noun: &str) -> String {
-    match (number.into(), noun) {
-        (1, _) => format!("1 {noun}"),
-        (number, "branch") => format!("{number} branches"),
-        (number, _) => format!("{number} {noun}s"),
+    match number.into() {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
     }
 }
 

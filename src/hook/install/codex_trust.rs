@@ -1,7 +1,7 @@
 //! Codex runs a hook only if `config.toml` holds its hash, under its place in `hooks.json`. So ours
 //! are entered there, and the user's own entries follow their hooks if ours moved those.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use capsule::Hex;
@@ -14,11 +14,14 @@ use super::{Change, entries};
 use crate::agent_settings::{folder, members, var};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
+/// What stands in those keys for hooks that are given with `-c`.
+const FLAGS_FILE: &str = "/<session-flags>/config.toml";
 
-/// A handler, the key of its entry, and the name of its event there.
+/// A handler, the key of its entry, and its event's name in `hooks.json` and in that key.
 struct Placed {
     handler: Value,
     key: String,
+    name: String,
     event: String,
 }
 
@@ -34,7 +37,7 @@ pub(super) fn edit(text: &str, hooks: &Change) -> anyhow::Result<String> {
         anyhow!("it is not valid TOML, at line {}", line + 1)
     })?;
     let untouched = document.to_string();
-    let (before, after) = (placed(hooks, &hooks.before)?, placed(hooks, &hooks.after)?);
+    let (before, after) = (placed(&hooks.file, &hooks.before)?, placed(&hooks.file, &hooks.after)?);
     let is_ours = |placed: &&Placed| entries::is_ours(Agent::Codex, &placed.handler);
     let state = table(table(document.as_table_mut(), "hooks")?, "state")?;
     let stays = |old: &Placed| after.iter().filter(is_ours).any(|new| new.key == old.key);
@@ -61,7 +64,21 @@ pub(super) fn edit(text: &str, hooks: &Change) -> anyhow::Result<String> {
     })
 }
 
-fn placed(hooks: &Change, json: &str) -> anyhow::Result<Vec<Placed>> {
+/// The settings that give Codex the hooks of `json` for one launch, and its trust in them.
+pub(super) fn overrides(json: &str) -> anyhow::Result<Vec<String>> {
+    let (mut settings, mut trust) = (Vec::new(), Vec::new());
+    for placed in placed(Path::new(FLAGS_FILE), json)? {
+        let Placed { handler, key, name, .. } = &placed;
+        let (command, timeout) = (&handler["command"], &handler["timeout"]);
+        let handler = format!(r#"{{type="command",command={command},timeout={timeout}}}"#);
+        settings.push(format!("hooks.{name}=[{{hooks=[{handler}]}}]"));
+        trust.push(format!("{}={{trusted_hash={}}}", json!(key), json!(hash(&placed))));
+    }
+    settings.push(format!("hooks.state={{{}}}", trust.join(",")));
+    Ok(settings)
+}
+
+fn placed(file: &Path, json: &str) -> anyhow::Result<Vec<Placed>> {
     let settings = entries::parse(Agent::Codex, json)?.to_serde_value().unwrap_or_default();
     let items = |list: &Value| list.as_array().cloned().unwrap_or_default().into_iter().enumerate();
     let mut placed = Vec::new();
@@ -71,8 +88,8 @@ fn placed(hooks: &Change, json: &str) -> anyhow::Result<Vec<Placed>> {
         let event = snake.collect::<String>().trim_start_matches('_').to_lowercase();
         for (group_index, group) in items(groups) {
             placed.extend(items(&group["hooks"]).map(|(index, handler)| {
-                let key = format!("{}:{event}:{group_index}:{index}", hooks.file.display());
-                Placed { handler, key, event: event.clone() }
+                let key = format!("{}:{event}:{group_index}:{index}", file.display());
+                Placed { handler, key, name: name.into(), event: event.clone() }
             }));
         }
     }

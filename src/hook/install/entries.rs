@@ -19,10 +19,16 @@ pub(super) fn edit(agent: Agent, text: &str, command: Option<&[String]>) -> anyh
     let command = command.map(|words| shlex::try_join(words.iter().map(String::as_str)));
     let Some(command) = command.transpose()? else {
         remove(agent, &tree);
-        return Ok(tree.to_string());
+        // Copilot CLI's file is one of our own.
+        let is_spent = tree.to_serde_value() == Some(serde_json::json!({ "version": 1 }));
+        return Ok(if agent == Agent::Copilot && is_spent {
+            String::new()
+        } else {
+            tree.to_string()
+        });
     };
     let root = tree.object_value_or_create().context("it is not a JSON object")?;
-    if agent == Agent::Cursor && root.get("version").is_none() {
+    if lists_handlers(agent) && root.get("version").is_none() {
         root.append("version", json!(1));
     }
     let hooks = root.object_value_or_create("hooks").context("`hooks` is not an object")?;
@@ -43,10 +49,10 @@ pub(super) fn edit(agent: Agent, text: &str, command: Option<&[String]>) -> anyh
     Ok(tree.to_string())
 }
 
-/// Claude Code and Codex pass over a file with so much as a trailing comma, and so over our hooks.
+/// Most agents pass over a file with so much as a trailing comma, and so over our hooks.
 pub(super) fn parse(agent: Agent, text: &str) -> anyhow::Result<CstRootNode> {
     let options = ParseOptions {
-        allow_comments: agent == Agent::Cursor,
+        allow_comments: matches!(agent, Agent::Cursor | Agent::Gemini | Agent::Qwen),
         allow_trailing_commas: agent == Agent::Cursor,
         allow_single_quoted_strings: false,
         allow_missing_commas: false,
@@ -54,6 +60,14 @@ pub(super) fn parse(agent: Agent, text: &str) -> anyhow::Result<CstRootNode> {
         ..ParseOptions::default()
     };
     CstRootNode::parse(text, &options).map_err(|error| anyhow!("it is not valid JSON: {error}"))
+}
+
+/// The words of the first of our handlers in `text`.
+pub(super) fn command(agent: Agent, text: &str) -> anyhow::Result<Option<Vec<String>>> {
+    let hooks = parse(agent, text)?.object_value().and_then(|root| root.object_value("hooks"));
+    let lists = hooks.iter().flat_map(CstObject::properties).filter_map(|it| it.array_value());
+    let mut handlers = lists.flat_map(|list| ours(agent, &list));
+    Ok(handlers.find_map(|handler| shlex::split(&text_of(handler.get("command")?.value())?)))
 }
 
 /// Whether it runs `carryover hook AGENT`, from wherever and with whatever options.
@@ -67,13 +81,17 @@ pub(super) fn is_ours(agent: Agent, handler: &Value) -> bool {
         && arguments.windows(2).any(is_hook)
 }
 
-/// Cursor lists its handlers, and the others list groups of them.
+/// The others list groups of handlers.
+fn lists_handlers(agent: Agent) -> bool {
+    matches!(agent, Agent::Cursor | Agent::Copilot)
+}
+
 fn entry(agent: Agent, command: &str) -> CstInputValue {
+    let timeout = if agent == Agent::Gemini { TIMEOUT_SECONDS * 1000 } else { TIMEOUT_SECONDS };
     match agent {
-        Agent::Cursor => json!({ "command": command, "timeout": TIMEOUT_SECONDS }),
-        _ => {
-            json!({ "hooks": [{ "type": "command", "command": command, "timeout": TIMEOUT_SECONDS }] })
-        }
+        Agent::Cursor => json!({ "command": command, "timeout": timeout }),
+        Agent::Copilot => json!({ "type": "command", "command": command, "timeoutSec": timeout }),
+        _ => json!({ "hooks": [{ "type": "command", "command": command, "timeout": timeout }] }),
     }
 }
 

@@ -22,3 +22,8 @@ pub(super) fn edit(agent: Agent, text: &str, command: Option<&[String]>) -> anyh
         .replace(COMMAND, &serde_json::to_string(command)?);
     Ok(format!("{HEADER}{}", own.replace(IMPORT, &ask)))
 }
+
+pub(super) fn command(text: &str) -> Option<Vec<String>> {
+    let (_, rest) = text.strip_prefix(HEADER)?.split_once("...ARGUMENTS] = ")?;
+    serde_json::from_str(rest.lines().next()?.trim_end_matches(';')).ok()
+}

@@ -7,15 +7,22 @@ const TIMEOUT_MS = 15_000;
  * Gives Carryover one event. It decides everything, and no failure reaches the agent.
  * @param {string} name
  * @param {Record<string, unknown>} fields
+ * @param {(notice: string) => unknown} notify Shows the user a notice.
  * @returns {Promise<string | undefined>} Text for the model.
  */
-export function ask(name, fields) {
+export function ask(name, fields, notify) {
   return new Promise((resolve) => {
     const input = JSON.stringify({ hook_event_name: name, ...fields });
     const options = { timeout: TIMEOUT_MS, maxBuffer: 1 << 24 };
     const child = execFile(PROGRAM, ARGUMENTS, options, (error, output) => resolve(error ? "" : output));
     child.stdin?.on("error", () => {}).end(input);
   })
-    .then((output) => JSON.parse(output).hookSpecificOutput.additionalContext)
+    .then((output) => {
+      const { systemMessage, hookSpecificOutput } = JSON.parse(output);
+      Promise.resolve(systemMessage)
+        .then((notice) => notice && notify(notice))
+        .catch(() => {});
+      return hookSpecificOutput.additionalContext;
+    })
     .catch(() => undefined);
 }

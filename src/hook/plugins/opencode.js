@@ -14,6 +14,7 @@ import { ask } from "./ask.js";
  *   message(place: Place): Promise<{ data?: Message }>,
  *   messages(place: Place): Promise<{ data?: Message[] }>,
  * }} Sessions
+ * @typedef {{ showToast(toast: { body: { message: string, variant: "warning" } }): Promise<unknown> }} Screen
  */
 
 /** @param {Part[]} parts */
@@ -49,7 +50,7 @@ const pastEvents = ({ info, parts }) => {
  */
 const harmless = (hook) => (input, output) => hook(input, output).catch(() => {});
 
-/** @param {{ client: { session: Sessions }, directory: string }} plugin */
+/** @param {{ client: { session: Sessions, tui: Screen }, directory: string }} plugin */
 export const Carryover = async ({ client, directory }) => {
   /** @type {Map<string, Promise<object>>} */
   const sessions = new Map();
@@ -62,6 +63,9 @@ export const Carryover = async ({ client, directory }) => {
   /** The last summary that was told, which may have several parts. */
   let summary = "";
 
+  /** @param {string} message */
+  const notify = (message) => client.tui.showToast({ body: { message, variant: "warning" } });
+
   /** @param {string} id */
   const start = async (id) => {
     const { data } = await client.session.get({ path: { id } });
@@ -71,11 +75,11 @@ export const Carryover = async ({ client, directory }) => {
     const messages = undone < 0 ? stored : stored.slice(0, undone);
     const last = messages.findLastIndex(({ info, parts }) => info.summary === true && textOf(parts));
     // A fork looks like any other session, so each start shows the whole window.
-    await ask("SessionStart", {
-      ...about,
+    const window = {
       compact_summary: last < 0 ? undefined : textOf(messages[last]?.parts ?? []),
       history: data && messages.slice(last + 1).flatMap(pastEvents),
-    });
+    };
+    await ask("SessionStart", { ...about, ...window }, notify);
     return about;
   };
 
@@ -83,7 +87,7 @@ export const Carryover = async ({ client, directory }) => {
   const tell = async (id, name, fields) => {
     if (!sessions.has(id)) sessions.set(id, start(id));
     const about = await sessions.get(id)?.catch(() => void sessions.delete(id));
-    return about && ask(name, { ...about, ...fields });
+    return about && ask(name, { ...about, ...fields }, notify);
   };
 
   /** @type {(input: { sessionID: string }, output: { parts: Part[] }) => Promise<void>} */

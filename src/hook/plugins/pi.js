@@ -5,7 +5,8 @@ import { ask } from "./ask.js";
  * @typedef {{ type: string, customType?: string, data?: string, summary?: string, message?: Message }} Entry
  * @typedef {{ role: string, summary?: string, content?: string | { type: string, text?: string }[] }} Message
  * @typedef {{ getSessionId(): string, getBranch(): Entry[], getHeader(): { parentSession?: string } | null }} Sessions
- * @typedef {{ cwd: string, model?: { id: string }, sessionManager: Sessions }} Context
+ * @typedef {{ notify(message: string, type: "warning"): void }} Screen
+ * @typedef {{ cwd: string, model?: { id: string }, sessionManager: Sessions, ui: Screen }} Context
  * @typedef {{
  *   session_start: object,
  *   session_tree: object,
@@ -25,12 +26,11 @@ const BLOCK = "carryover-block";
 /** What the user typed for the next message, or nothing if an extension sent it. */
 const TYPED = "carryover-typed";
 
-/** @param {Context} context */
-const about = ({ cwd, model, sessionManager }) => ({
-  cwd,
-  model: model?.id,
-  session_id: sessionManager.getSessionId(),
-});
+/** @type {(context: Context, name: string, fields: object) => Promise<string | undefined>} */
+const tell = ({ cwd, model, sessionManager, ui }, name, fields) => {
+  const about = { cwd, model: model?.id, session_id: sessionManager.getSessionId() };
+  return ask(name, { ...about, ...fields }, (notice) => ui.notify(notice, "warning"));
+};
 
 /**
  * The block that was kept after the last compaction or, with none, that compaction.
@@ -76,7 +76,7 @@ export default function (pi) {
       compact_summary: entry?.data ?? entry?.summary,
       history: hasMoved ? history(context) : undefined,
     };
-    await ask("SessionStart", { ...about(context), ...fields });
+    await tell(context, "SessionStart", fields);
   };
 
   // A fork from the command line starts as any session does, and only its header names a parent.
@@ -88,21 +88,21 @@ export default function (pi) {
 
   pi.on("input", async ({ text, source }, context) => {
     pi.appendEntry(TYPED, source === "extension" ? "" : text);
-    if (source !== "extension") await ask("UserPromptSubmit", { ...about(context), prompt: text });
+    if (source !== "extension") await tell(context, "UserPromptSubmit", { prompt: text });
   });
 
   pi.on("tool_result", ({ toolName, input }) => void calls.push({ tool_name: toolName, tool_input: input }));
 
   pi.on("turn_end", async ({ message, entries }, context) => {
     const content = await (calls.length > 0
-      ? ask("PostToolBatch", { ...about(context), tool_calls: calls.splice(0) })
-      : ask("Stop", { ...about(context), last_assistant_message: textOf(message) }));
+      ? tell(context, "PostToolBatch", { tool_calls: calls.splice(0) })
+      : tell(context, "Stop", { last_assistant_message: textOf(message) }));
     const entry = { type: "custom_message", customType: "carryover", content, display: false };
     return content ? { entries: [...entries, entry] } : undefined;
   });
 
   pi.on("session_compact", async ({ compactionEntry }, context) => {
-    const block = await ask("PostCompact", { ...about(context), compact_summary: compactionEntry.summary });
+    const block = await tell(context, "PostCompact", { compact_summary: compactionEntry.summary });
     if (block) pi.appendEntry(BLOCK, block);
   });
 

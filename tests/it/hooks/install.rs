@@ -156,7 +156,7 @@ fn what_would_keep_the_hooks_from_working_is_named() {
     let mut laptop = laptop();
     laptop.write(".claude/settings.json", r#"{"disableAllHooks": true}"#).unwrap();
     laptop.write(".codex/config.toml", "[features]\nhooks = false\n").unwrap();
-    assert!(set_up(&laptop, "install", "claude").contains("`disableAllHooks`"));
+    assert!(set_up(&laptop, "install", "claude").contains("`disableAllHooks = true`"));
     assert!(set_up(&laptop, "install", "codex").contains("`features.hooks = false`"));
     assert_eq!(run(&laptop, &["hook", "instal", "pi"]).0, 2);
     laptop.set("DATA_DIR", "state");

@@ -159,7 +159,9 @@ async fn a_fork_shows_what_it_inherits_and_is_edited_apart_from_its_parent() {
         [&origin, &json!(1), &json!(leg.dedupe_key)]
     );
     assert!(
-        stage.text(&["replay"]).contains(&format!("reuses branch {:.8}", origin.as_str().unwrap()))
+        stage
+            .text(&["replay"])
+            .contains(&format!("reuses session {:.8}", origin.as_str().unwrap()))
     );
     assert_has(&stage.compact(parent.user("Go on.")).await, &[RULE], &[TOLD]);
 }
@@ -324,6 +326,6 @@ async fn a_fact_is_named_by_whole_words_and_a_branch_by_its_session_too() {
         stage
             .run(&["remember", TOLD, "--branch", &id, "--tenant", "other"])
             .1
-            .contains("there is no branch")
+            .contains("there is no session")
     );
 }

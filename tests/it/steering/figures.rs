@@ -141,7 +141,7 @@ async fn users_text_stays_text_in_the_terminal() {
 async fn a_new_user_is_told_what_to_do_and_each_shell_has_completions() {
     let idle = rig::Deployment::idle(crate::stage::BINARY.as_ref(), "").unwrap();
     let refusal = idle.command("show").output().unwrap();
-    assert!(String::from_utf8_lossy(&refusal.stderr).contains("carryover run"));
+    assert!(String::from_utf8_lossy(&refusal.stderr).contains("carryover setup"));
     assert!(!idle.data_dir().exists());
     let stage = Stage::new(Kind::Embedded, "", story::provide).await;
     assert!(stage.text(&["branches"]).contains("no branch yet"));

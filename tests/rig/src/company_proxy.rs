@@ -55,7 +55,7 @@ async fn serve(
     }
     log.lock().unwrap_or_else(PoisonError::into_inner).push(asked.into());
     let url: Uri = target.parse()?;
-    let mut inside = TcpStream::connect(("127.0.0.1", url.port_u16().context("no port")?)).await?;
+    let mut inside = TcpStream::connect(("127.0.0.1", url.port_u16().unwrap_or(80))).await?;
     if method == "CONNECT" {
         outside.write_all(b"HTTP/1.1 200 Connected\r\n\r\n").await?;
     } else {

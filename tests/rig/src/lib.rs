@@ -20,7 +20,7 @@ pub use deployment::{Deployment, Kind, SECRET, Service, route};
 pub use laptop::Laptop;
 pub use output::Output;
 pub use postgres::{Postgres, postgres_database};
-pub use process::{Process, free_port};
+pub use process::{Process, free_port, kill_holder};
 pub use provider::Provider;
 use serde_json::Value;
 pub use servers::{Server, find, nats_at, redis_at, run};

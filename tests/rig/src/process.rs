@@ -4,6 +4,7 @@ use std::{
     fs::File,
     io::Write,
     net::TcpStream,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::atomic::{AtomicU32, Ordering},
@@ -90,6 +91,23 @@ impl Drop for Process {
 /// Whether each of `ids`, which are between spaces, got it.
 pub(crate) fn signal(name: &str, ids: &str) -> anyhow::Result<bool> {
     Ok(Command::new("sh").args(["-c", &format!("kill -{name} {ids}")]).output()?.status.success())
+}
+
+/// Signals the process that holds the lock on `file`, which must be of a folder of the caller's own.
+pub fn kill_holder(file: &Path, name: &str) -> anyhow::Result<()> {
+    let (locks, inode) =
+        (std::fs::read_to_string("/proc/locks")?, format!(":{}", file.metadata()?.ino()));
+    let has_it_open = |id: &str| {
+        let mut open = std::fs::read_dir(format!("/proc/{id}/fd")).into_iter().flatten().flatten();
+        open.any(|it| std::fs::read_link(it.path()).is_ok_and(|target| target == file))
+    };
+    let holder =
+        locks.lines().find_map(|lock| match lock.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, _, _, _, id, place, ..] if place.ends_with(&inode) && has_it_open(id) => Some(id),
+            _ => None,
+        });
+    ensure!(signal(name, holder.context("nobody holds the lock")?)?, "cannot send {name}");
+    Ok(())
 }
 
 /// A port below the range that the system hands to outgoing connections, so that none of those

@@ -88,6 +88,8 @@ pub struct Policy {
     pub redactor: Redactor,
     /// Empty while the model tier is off.
     pub routes: Vec<Label>,
+    /// The agents whose sessions are reviewed by the agent itself, on a route of the same name.
+    pub own_agents: Vec<&'static str>,
     /// The agents' models that one of those routes may inherit.
     pub inherits: Vec<ModelPattern>,
     pub max_source_tokens: u32,
@@ -154,6 +156,7 @@ impl Config {
                 .keeping(categories),
             is_default_budget: own.max_tokens.or(continuity.max_tokens).is_none(),
             routes,
+            own_agents: extractor.own_agents.iter().map(|own| own.agent.first_id()).collect(),
             max_source_tokens: model.max_source_tokens.unwrap_or(extractor.max_source_tokens),
             max_output_tokens: model.max_output_tokens.unwrap_or(extractor.max_output_tokens),
             compaction: self.profiles(self.tenant(tenant)),

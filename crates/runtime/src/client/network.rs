@@ -62,6 +62,12 @@ impl Network {
         self
     }
 
+    /// As most agents on Node.js read the variables: either proxy serves both schemes.
+    pub fn with_one_proxy(self) -> Self {
+        let proxy = self.https_proxy.or(self.http_proxy);
+        Self { https_proxy: proxy.clone(), http_proxy: proxy, ..self }
+    }
+
     pub fn has_proxy(&self) -> bool {
         self.https_proxy.is_some() || self.http_proxy.is_some()
     }

@@ -23,6 +23,8 @@ pub struct Reports<'a> {
     pub closer: Closer<'a>,
     pub keys: &'a Keyring,
     pub config: &'a Config,
+    /// How long a block is held back for the model tier's answer.
+    pub wait_for_job: Duration,
 }
 
 impl Reports<'_> {
@@ -110,7 +112,7 @@ impl Reports<'_> {
     ) -> Result<(Receipt, Option<usize>), Error> {
         let Closer { store, queue, owner, policy, .. } = self.closer;
         if queue.is_some() && report.told.is_empty() {
-            let deadline = Instant::now() + policy.barrier.min(Self::MAX_WAIT_FOR_JOB);
+            let deadline = Instant::now() + self.wait_for_job;
             self.closer.job_ends(base.boundary(), deadline).await?;
         }
         let newest = steer::newest(store, owner, base.boundary(), policy.budget);

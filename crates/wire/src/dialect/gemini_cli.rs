@@ -2,7 +2,7 @@
 
 use capsule::Event;
 
-use super::{ATTACHED_FILES, Dialect, Spot, ToolUse, Typed, answers, plans};
+use super::{ATTACHED_FILES, Dialect, Spot, ToolUse, Typed, after_last, answers, before, plans};
 use crate::{
     json::{Json, Object},
     message::Role,
@@ -36,6 +36,10 @@ impl Dialect for GeminiCli {
         typed(text, &["This is the Gemini CLI."])
     }
 
+    fn prompted(&mut self, prompt: &str) -> Typed {
+        self.typed(before(prompt, ATTACHED_FILES).trim_end())
+    }
+
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {
         match (tool.name, tool.is_error) {
             ("write_todos", false) => plans::listed(tool, "todos", "description"),
@@ -58,6 +62,12 @@ impl Dialect for GeminiCli {
     fn vouches(&self, request: &Evidence<'_>) -> bool {
         !opens_main_thread(request) || request.request.declared.session.is_some()
     }
+}
+
+/// The main thread's summary, and its place among a request's first messages, as a hook is shown those.
+pub(crate) fn summary_among<'t>(texts: &[&'t str]) -> Option<(usize, &'t str)> {
+    let at = texts.windows(2).position(|pair| pair[1].starts_with(THANKS))?;
+    texts[0].starts_with(MAIN_THREAD).then(|| (at, after_last(texts[at], "</session_context>")))
 }
 
 /// Qwen Code began as a fork, and adds the same text beside its `own_openings`.

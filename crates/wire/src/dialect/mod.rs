@@ -27,6 +27,7 @@ use crate::{
     rules::{Agent, Evidence},
     transcript::Transcript,
 };
+pub(crate) use gemini_cli::summary_among as gemini_summary;
 pub(crate) use qwen_code::MAIN_THREAD as QWEN_MAIN_THREAD;
 
 /// Gemini CLI and Qwen Code put the files that the user names after this.

@@ -2,7 +2,7 @@
 
 use capsule::{Event, PlanState};
 
-use super::{Dialect, Spot, ToolUse, Typed, answers, gemini_cli, plans};
+use super::{ATTACHED_FILES, Dialect, Spot, ToolUse, Typed, answers, before, gemini_cli, plans};
 use crate::rules::Evidence;
 
 pub(crate) const MAIN_THREAD: &str = "You are Qwen Code";
@@ -26,6 +26,10 @@ impl Dialect for QwenCode {
 
     fn typed(&mut self, text: &str) -> Typed {
         gemini_cli::typed(text, &HARNESS_OPENINGS)
+    }
+
+    fn prompted(&mut self, prompt: &str) -> Typed {
+        self.typed(before(prompt, ATTACHED_FILES).trim_end())
     }
 
     fn tool_use(&mut self, tool: &ToolUse<'_>) -> Vec<Event> {

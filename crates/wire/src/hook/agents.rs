@@ -16,6 +16,9 @@ pub enum Agent {
     /// Our plugins for these two send what Claude Code would.
     Pi,
     OpenCode,
+    Gemini,
+    Qwen,
+    Copilot,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,6 +28,8 @@ pub(super) enum EventKind {
     Tool,
     Batch,
     Reply,
+    /// A request is about to go to the model.
+    Request,
     Compaction(CompactionSignal),
 }
 
@@ -33,16 +38,22 @@ pub(super) enum EventKind {
 pub(super) struct Point {
     pub name: &'static str,
     pub kind: EventKind,
-    /// What the hook answers reaches the model.
-    pub injects: bool,
+    /// The hook may answer with the block. Any event of a tool's may be answered with scoped rules.
+    pub takes_block: bool,
+    /// The agent shows its user a notice that the hook answers, and keeps that from the model.
+    pub notifies: bool,
 }
 
 const fn injects(name: &'static str, kind: EventKind) -> Point {
-    Point { name, kind, injects: true }
+    Point { name, kind, takes_block: true, notifies: true }
 }
 
 const fn observes(name: &'static str, kind: EventKind) -> Point {
-    Point { name, kind, injects: false }
+    Point { takes_block: false, ..injects(name, kind) }
+}
+
+const fn silent(point: Point) -> Point {
+    Point { notifies: false, ..point }
 }
 
 const START: Point = injects("SessionStart", EventKind::Start);
@@ -50,31 +61,74 @@ const PROMPT: Point = injects("UserPromptSubmit", EventKind::Prompt);
 const TOOL: Point = injects("PostToolUse", EventKind::Tool);
 const BATCH: Point = injects("PostToolBatch", EventKind::Batch);
 const STOP: Point = observes("Stop", EventKind::Reply);
-const COMPACTED: Point = observes("PostCompact", EventKind::Compaction(CompactionSignal::After));
+const COMPACTED: Point =
+    silent(observes("PostCompact", EventKind::Compaction(CompactionSignal::After)));
 /// The plugins put the block in the summary.
-const SUMMARISED: Point = Point { injects: true, ..COMPACTED };
-const PLUGIN_START: Point = Point { injects: false, ..START };
-const PLUGIN_PROMPT: Point = Point { injects: false, ..PROMPT };
+const SUMMARISED: Point = injects(COMPACTED.name, COMPACTED.kind);
+const PLUGIN_START: Point = silent(observes(START.name, START.kind));
+const PLUGIN_PROMPT: Point = observes(PROMPT.name, PROMPT.kind);
 
 const CURSOR: [Point; 4] = [
-    observes("beforeSubmitPrompt", EventKind::Prompt),
-    injects("postToolUse", EventKind::Tool),
-    observes("afterAgentResponse", EventKind::Reply),
-    observes("preCompact", EventKind::Compaction(CompactionSignal::Before)),
+    silent(observes("beforeSubmitPrompt", EventKind::Prompt)),
+    silent(injects("postToolUse", EventKind::Tool)),
+    silent(observes("afterAgentResponse", EventKind::Reply)),
+    silent(observes("preCompact", EventKind::Compaction(CompactionSignal::Before))),
 ];
+/// Its `PreCompress` comes before every request, so only the request itself shows a compaction.
+const GEMINI: [Point; 4] = [
+    observes("BeforeAgent", EventKind::Prompt),
+    Point { takes_block: false, ..injects("AfterTool", EventKind::Tool) },
+    observes("AfterAgent", EventKind::Reply),
+    silent(injects("BeforeModel", EventKind::Request)),
+];
+/// The text of its start replaces that of the start before, so each block takes the last one's place.
+const QWEN: [Point; 5] = [
+    silent(START),
+    silent(PLUGIN_PROMPT),
+    silent(Point { takes_block: false, ..TOOL }),
+    STOP,
+    COMPACTED,
+];
+const COPILOT: [Point; 3] =
+    [PROMPT, TOOL, silent(observes("PreCompact", EventKind::Compaction(CompactionSignal::Before)))];
 
 impl Agent {
-    pub const ALL: [Self; 5] = [Self::Claude, Self::Codex, Self::Cursor, Self::Pi, Self::OpenCode];
+    pub const ALL: [Self; 8] = [
+        Self::Claude,
+        Self::Codex,
+        Self::Copilot,
+        Self::Cursor,
+        Self::Gemini,
+        Self::OpenCode,
+        Self::Pi,
+        Self::Qwen,
+    ];
 
     /// As its command is called.
     pub fn name(self) -> &'static str {
         self.into()
     }
 
-    /// Claude Code and Codex cut what is longer. The others document no limit.
+    /// As its makers call it.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Claude => "Claude Code",
+            Self::Codex => "Codex",
+            Self::Copilot => "Copilot CLI",
+            Self::Cursor => "Cursor",
+            Self::Gemini => "Gemini CLI",
+            Self::OpenCode => "OpenCode",
+            Self::Pi => "Pi",
+            Self::Qwen => "Qwen Code",
+        }
+    }
+
+    /// Claude Code, Codex and Copilot CLI cut what is longer. The others document no limit, and
+    /// Gemini CLI and Qwen Code must get the whole block at once.
     pub fn allowance(self) -> Allowance {
         match self {
             Self::Codex => Allowance { most: 2500, unit: Unit::Tokens },
+            Self::Gemini | Self::Qwen => Allowance { most: 40_000, unit: Unit::Characters },
             _ => Allowance { most: 10_000, unit: Unit::Characters },
         }
     }
@@ -89,6 +143,9 @@ impl Agent {
             Self::Claude => &[START, PROMPT, BATCH, STOP, COMPACTED],
             Self::Codex => &[START, PROMPT, TOOL, STOP, COMPACTED],
             Self::Cursor => &CURSOR,
+            Self::Gemini => &GEMINI,
+            Self::Qwen => &QWEN,
+            Self::Copilot => &COPILOT,
             Self::Pi => &[PLUGIN_START, PLUGIN_PROMPT, BATCH, STOP, SUMMARISED],
             Self::OpenCode => &[PLUGIN_START, PLUGIN_PROMPT, TOOL, STOP, SUMMARISED],
         }
@@ -101,7 +158,7 @@ impl Agent {
     /// The first of the ids that name each of its branches.
     pub fn first_id(self) -> &'static str {
         match self {
-            Self::Cursor => self.name(),
+            Self::Cursor | Self::Copilot => self.name(),
             _ => self.on_the_wire().into(),
         }
     }
@@ -111,7 +168,9 @@ impl Agent {
         match self {
             Self::Claude => rules::Agent::ClaudeCode,
             Self::Codex => rules::Agent::Codex,
-            Self::Cursor => rules::Agent::Unknown,
+            Self::Cursor | Self::Copilot => rules::Agent::Unknown,
+            Self::Gemini => rules::Agent::GeminiCli,
+            Self::Qwen => rules::Agent::QwenCode,
             Self::Pi => rules::Agent::Pi,
             Self::OpenCode => rules::Agent::OpenCode,
         }
@@ -122,7 +181,7 @@ impl FromStr for Agent {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let name = name.to_ascii_lowercase().replace("claude-code", "claude");
+        let name = name.to_ascii_lowercase().replace("-code", "").replace("-cli", "");
         let known =
             || format!("the agents with hooks are {}", Self::ALL.map(Self::name).join(", "));
         Self::ALL.into_iter().find(|agent| agent.name() == name).ok_or_else(known)

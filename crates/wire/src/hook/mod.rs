@@ -4,6 +4,7 @@
 //! both ways give the same source. No transcript is ever opened.
 
 mod agents;
+mod answer;
 #[cfg(test)]
 mod tests;
 mod touches;
@@ -11,7 +12,6 @@ mod touches;
 pub use agents::Agent;
 use capsule::{Block, Event, Label};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 pub use touches::Touch;
 
 use self::agents::{EventKind, Point};
@@ -46,6 +46,8 @@ pub struct Call {
     pub said: Vec<Event>,
     pub tool_events: u64,
     pub touched: Vec<Touch>,
+    /// The role and the text of a request's first messages, of which the last holds the summary.
+    opening: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,6 +59,9 @@ pub enum Moment {
         is_first: bool,
     },
     Compaction(CompactionSignal),
+    /// A request that holds a summary. It tells of a compaction if that summary is new, and the agent
+    /// keeps nothing that is added to it.
+    Request,
     /// A prompt, tools or a reply.
     Activity,
 }
@@ -104,9 +109,11 @@ impl Call {
             said: Vec::new(),
             tool_events: 0,
             touched: Vec::new(),
+            opening: Vec::new(),
         };
         match point.kind {
-            EventKind::Start if payload.text("source") == "compact" => {
+            // Qwen Code has told of the compaction by then, and may have gone on.
+            EventKind::Start if payload.text("source") == "compact" && agent != Agent::Qwen => {
                 call.moment = Moment::Compaction(CompactionSignal::Restart);
             }
             EventKind::Start if payload.get("history").is_some() => {
@@ -122,6 +129,7 @@ impl Call {
                 call.moment = Moment::Compaction(signal);
                 call.summary = payload.text("compact_summary");
             }
+            EventKind::Request => return Ok(call.requested(&payload.object("llm_request"))),
             EventKind::Prompt => call.prompted(&mut *dialect, &payload),
             EventKind::Reply => call.replied(&mut *dialect, &payload),
             EventKind::Tool => call.used(&mut *dialect, &payload),
@@ -132,9 +140,23 @@ impl Call {
         Ok(Some(call))
     }
 
+    /// `None` for a subagent's request, and for one with no summary.
+    fn requested(mut self, request: &Object<'_>) -> Option<Self> {
+        let messages = request.objects("messages").take(dialect::OPENING_MESSAGES);
+        self.opening = messages.map(|it| (it.text("role"), it.text("content"))).collect();
+        let texts: Vec<_> = self.opening.iter().map(|(_, text)| &text[..]).collect();
+        let (at, summary) = dialect::gemini_summary(&texts)?;
+        (self.moment, self.block) = (Moment::Request, block(self.agent, summary));
+        self.summary = summary.into();
+        self.opening.truncate(at + 1);
+        Some(self)
+    }
+
     fn prompted(&mut self, dialect: &mut dyn Dialect, event: &Object<'_>) {
         // A model wrote a subagent's prompt.
-        let prompt = if self.is_subagent { String::new() } else { event.text("prompt") };
+        let prompt =
+            event.get("submitted_prompt").or(event.get("prompt")).filter(|_| !self.is_subagent);
+        let prompt = prompt.and_then(Json::text).unwrap_or_default();
         self.prompt_bytes = prompt.len();
         if let Typed::Event(event) = dialect.prompted(prompt.trim()) {
             self.said.push(event);
@@ -142,7 +164,9 @@ impl Call {
     }
 
     fn replied(&mut self, dialect: &mut dyn Dialect, event: &Object<'_>) {
-        let reply = event.get("last_assistant_message").or(event.get("text"));
+        let reply = ["last_assistant_message", "prompt_response", "text"]
+            .into_iter()
+            .find_map(|key| event.get(key));
         let reply = reply.and_then(Json::text).filter(|text| !text.trim().is_empty());
         self.said.extend(reply.into_iter().flat_map(|text| dialect.assistant_text(&text)));
     }
@@ -158,30 +182,29 @@ impl Call {
         dialect::of(self.agent.on_the_wire()).keeps_bytes()
     }
 
-    /// Whether an answer to this event reaches the model.
-    pub fn can_inject(&self) -> bool {
-        self.point.injects
+    pub fn takes_block(&self) -> bool {
+        self.point.takes_block
     }
 
-    /// What to write to standard output. It never stops or changes what the agent is doing.
-    pub fn answer(&self, text: Option<&str>) -> String {
-        let answer = match (self.agent, text) {
-            (Agent::Cursor, Some(text)) => json!({ "additional_context": text }),
-            (Agent::Cursor, None) if self.point.kind == EventKind::Prompt => {
-                json!({ "continue": true })
-            }
-            (_, Some(text)) => {
-                json!({ "hookSpecificOutput": { "hookEventName": self.point.name, "additionalContext": text } })
-            }
-            (_, None) => return String::new(),
-        };
-        format!("{answer}\n")
+    /// Whether the agent has dropped the block that it was given, though it has not compacted.
+    pub fn has_lost_block(&self) -> bool {
+        self.agent == Agent::Qwen && self.moment == Moment::Start
+    }
+
+    pub fn can_notify(&self) -> bool {
+        self.point.notifies
+    }
+
+    pub fn is_prompt(&self) -> bool {
+        self.point.kind == EventKind::Prompt && !self.is_subagent
     }
 }
 
 /// Gives a dialect a tool's call as it would have found it in a request.
 fn tool_events(dialect: &mut dyn Dialect, tool: &Object<'_>) -> Vec<Event> {
     let (name, response) = (tool.text("tool_name"), tool.get("tool_response"));
+    // Gemini CLI and Qwen Code also say how the result is displayed.
+    let response = response.and_then(|it| it.object()?.get("llmContent")).or(response);
     let input = tool.get("tool_input").map_or("", Json::raw);
     let opening = response.and_then(|it| it.text_up_to(MAX_FAILURE_BYTES)).unwrap_or_default();
     let is_error = FAILURES.iter().any(|failure| opening.starts_with(failure));

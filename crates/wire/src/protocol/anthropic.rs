@@ -96,8 +96,7 @@ impl Format for Messages {
             "system": prompt.instructions,
             "messages": [{ "role": "user", "content": prompt.input }],
         });
-        if let Some(mut schema) = prompt.schema {
-            remove_length_limits(&mut schema);
+        if let Some(schema) = prompt.schema {
             request["output_config"] =
                 json!({ "format": { "type": "json_schema", "schema": schema } });
         }
@@ -171,12 +170,4 @@ fn part<'a>(block: &Object<'a>) -> Option<Part<'a>> {
 fn compaction_id([content, signature, encrypted]: [String; 3]) -> Option<Digest> {
     let content = [content, encrypted].into_iter().find(|text| !text.is_empty())?;
     Some(opaque_id(&content, &signature))
-}
-
-/// Anthropic's structured output does not support them.
-fn remove_length_limits(schema: &mut Value) {
-    if let Value::Object(members) = schema {
-        members.retain(|key, _| key != "maxItems" && key != "maxLength");
-        members.values_mut().for_each(remove_length_limits);
-    }
 }

@@ -6,7 +6,7 @@ use contracts::{Amount, LegRecord, Usage};
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
-use super::{Protocol, is_error};
+use super::{Protocol, is_error, vendors};
 use crate::{
     json::{Json, Object},
     protocol::Signal,
@@ -20,6 +20,14 @@ const CACHE_READS: [&str; 4] =
 /// The same for those that were written: OpenAI and OpenRouter; Qwen and those proxies; LiteLLM.
 const CACHE_WRITES: [&str; 3] =
     ["cache_write_tokens", "cache_creation_input_tokens", "cache_creation_tokens"];
+
+const OUTPUT_LIMITS: [&str; 4] = [
+    "/max_tokens",
+    "/max_completion_tokens",
+    "/max_output_tokens",
+    "/generationConfig/maxOutputTokens",
+];
+const MAX_CODE_BYTES: usize = 64;
 
 /// A call of our own: no tools and no stream.
 pub struct Prompt<'a> {
@@ -42,6 +50,8 @@ pub struct Answer {
     /// What the provider says that the call cost, in USD.
     pub reported_cost: Option<Amount>,
     pub is_error: bool,
+    /// The provider's name for the error. Its message is never read, since that may quote the prompt.
+    pub error_code: Option<String>,
     /// How long the provider asks to be left alone.
     pub retry_after: Option<Duration>,
     /// A limit or a filter stopped the model.
@@ -71,8 +81,18 @@ impl Protocol {
         }
     }
 
-    pub fn request(self, prompt: Prompt<'_>) -> Vec<u8> {
-        self.format().request(prompt).to_string().into_bytes()
+    /// The body of a call to a model at `host`.
+    pub fn request(self, host: &str, prompt: Prompt<'_>) -> Value {
+        let model = prompt.model;
+        let mut request = self.format().request(prompt);
+        vendors::fit(self, host, model, &mut request);
+        request
+    }
+
+    /// The most output that such a body allows, if it says.
+    pub fn output_limit(request: &Value) -> Option<u32> {
+        let limits = OUTPUT_LIMITS.iter().filter_map(|limit| request.pointer(limit)?.as_u64());
+        limits.max().map(|tokens| tokens.try_into().unwrap_or(u32::MAX))
     }
 
     pub fn answer(self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Answer {
@@ -99,6 +119,7 @@ impl Protocol {
             usage: self.format().usage(reply),
             reported_cost: reply.object("usage").get("cost").and_then(|json| cost(json.raw())),
             is_error: is_error(reply),
+            error_code: error_code(reply),
             retry_after: None,
             is_cut_short: self.format().is_cut_short(reply),
         }
@@ -119,6 +140,7 @@ impl Protocol {
             let later = self.whole(inner.as_ref().unwrap_or(&event));
             answer.is_cut_short |= later.is_cut_short;
             answer.id = answer.id.or(later.id);
+            answer.error_code = answer.error_code.or(later.error_code);
             answer.usage = later.usage.or(answer.usage);
             answer.reported_cost = later.reported_cost.or(answer.reported_cost);
         }
@@ -130,6 +152,18 @@ impl Protocol {
         }
         answer
     }
+}
+
+/// The most telling of the fields that providers use, and the parameter that it blames.
+fn error_code(reply: &Object<'_>) -> Option<String> {
+    let error = reply.get("error").and_then(Json::object);
+    let is_name = |text: &String| {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+        (1..=MAX_CODE_BYTES).contains(&text.len()) && text.bytes().all(is_plain)
+    };
+    let name = |key| error.as_ref().unwrap_or(reply).get(key)?.text().filter(is_name);
+    let code = ["code", "status", "type"].into_iter().find_map(name)?;
+    Some(name("param").map_or(code.clone(), |parameter| format!("{code} in {parameter}")))
 }
 
 /// A date is counted from the provider's own `Date`, so that no two clocks are compared.
@@ -318,6 +352,38 @@ mod tests {
             let prompt: Vec<_> =
                 tokens.unwrap().by_type().map(|(_, count)| count).take(4).collect();
             assert_eq!(prompt, expected, "{vendor}");
+        }
+    }
+
+    #[test]
+    fn an_errors_code_is_read_and_its_message_never() {
+        for (body, expected) in [
+            (
+                json!({ "error": { "code": "unsupported_parameter", "type": "a", "param": "max_tokens" } }),
+                Some("unsupported_parameter in max_tokens"),
+            ),
+            (
+                json!({ "type": "error", "error": { "type": "overloaded_error" } }),
+                Some("overloaded_error"),
+            ),
+            (
+                json!({ "error": { "code": 400, "status": "INVALID_ARGUMENT" } }),
+                Some("INVALID_ARGUMENT"),
+            ),
+            (
+                json!({ "object": "error", "type": "invalid_request_error", "code": null }),
+                Some("invalid_request_error"),
+            ),
+            (
+                json!({ "code": "invalid-argument", "error": "Never edit vendor" }),
+                Some("invalid-argument"),
+            ),
+            (json!({ "error": { "code": "Never edit vendor", "message": "a" } }), None),
+        ] {
+            let body = body.to_string();
+            let answer =
+                Protocol::Chat.answer(StatusCode::BAD_REQUEST, &HeaderMap::new(), body.as_bytes());
+            assert_eq!(answer.error_code.as_deref(), expected, "{body}");
         }
     }
 

@@ -87,7 +87,10 @@ impl Format for Chat {
     }
 
     fn is_cut_short(&self, reply: &Object<'_>) -> bool {
-        matches!(&first_choice(reply).text("finish_reason")[..], "length" | "content_filter")
+        matches!(
+            &first_choice(reply).text("finish_reason")[..],
+            "length" | "model_length" | "error" | "content_filter"
+        )
     }
 
     fn own_reply(&self, reply: &OwnReply) -> (Value, Vec<Value>) {

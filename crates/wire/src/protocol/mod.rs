@@ -9,6 +9,7 @@ mod gemini;
 mod inference;
 mod own;
 mod responses;
+mod vendors;
 
 use capsule::Digest;
 use contracts::Usage;

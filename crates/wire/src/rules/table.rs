@@ -28,6 +28,7 @@ pub(super) const RULES: &[Rule] = &[
     rule("opencode.client/1",         Is(OpenCode),   &[UserAgent("opencode/")]),
     rule("pi.client/1",               Is(Pi),         &[UserAgent("pi/")]),
     rule("gemini-cli.client/1",       Is(GeminiCli),  &[UserAgent("GeminiCLI")]),
+    rule("gemini-cli.vscode/1",       Is(GeminiCli),  &[UserAgent("CloudCodeVSCode/")]),
     rule("qwen-code.client/1",        Is(QwenCode),   &[UserAgent("QwenCode/")]),
     // A proxy on the way may have replaced the headers, and Cline and aider send none of their own.
     rule("opencode.system/1",         Is(OpenCode),   &[System("You are opencode")]),

@@ -98,7 +98,7 @@ fn checked(capsule: Capsule) -> Result<Capsule, Fault> {
         return Err(Fault::unfit(format!("capsule: a fact is longer than {MAX_FACT_BYTES} bytes")));
     }
     let edited =
-        "capsule: it does not match its digest; import it unchanged, and then edit the branch";
+        "capsule: it does not match its digest; import it unchanged, and then edit the session";
     capsule.verify(boundary).map_err(|_| Fault::unfit(edited))
 }
 

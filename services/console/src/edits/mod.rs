@@ -120,7 +120,7 @@ impl Desk {
             let (current, graves) = (opened.current, opened.branch.forgotten.clone());
             if let Some(expected) = if_revision.filter(|expected| *expected != current) {
                 let why = format!(
-                    "the branch is at revision {current}, not {expected}; look at it again"
+                    "the session is at revision {current}, not {expected}; look at it again"
                 );
                 return Err(Fault::conflict(why));
             }
@@ -132,7 +132,7 @@ impl Desk {
             let forgotten = &opened.branch.forgotten;
             if forgotten.ids().len() > Forgotten::MAX {
                 return Err(Fault::unfit(format!(
-                    "a branch can forget at most {} facts",
+                    "a session can forget at most {} facts",
                     Forgotten::MAX
                 )));
             }

@@ -59,7 +59,7 @@ impl Desk {
         };
         let latest =
             self.branches(asked).await?.data.into_iter().find(|branch| !branch.is_subagent);
-        let none = "there is no branch yet; one appears once an agent talks through a gateway with continuity on";
+        let none = "there is no session yet; one appears once you type to an agent that has hooks or a gateway";
         latest.ok_or(Fault::new(StatusCode::NOT_FOUND, none))
     }
 

@@ -153,6 +153,7 @@ impl Worker {
             owner: &at.owner,
             policy,
             model,
+            agent: None,
         };
         // The summary is paid for, and must not be swept while it waits.
         let left = || (task.due - Utc::now()).to_std().unwrap_or_default() / 2;

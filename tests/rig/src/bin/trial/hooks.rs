@@ -34,7 +34,7 @@ enum SetUp {
     BesideFleet,
 }
 
-pub async fn of(agent: &'static str, programs: &Programs) -> anyhow::Result<()> {
+pub async fn of(agent: &str, programs: &Programs) -> anyhow::Result<()> {
     for set_up in [SetUp::NoServer, SetUp::HooksToFleet, SetUp::BesideRun, SetUp::BesideFleet] {
         println!("\n{agent} with hooks, {set_up:?}");
         let model = &Model::start(true).await?;

@@ -1,11 +1,13 @@
 //! Trials that need more than the tests may assume: real agents, or recordings of them.
 //! `scripts/test-agents` and `scripts/replay` run them.
 
+mod accounts;
 mod claude_code;
 mod codex;
 mod drivers;
 mod gemini_cli;
 mod hooks;
+mod laptop;
 mod launches;
 mod litellm;
 mod opencode;
@@ -75,9 +77,13 @@ const TRIALS: [&str; 21] = [
 
 /// With `only`, just the trials of those names.
 async fn agents(programs: &Programs, only: &[&str]) -> anyhow::Result<()> {
-    ensure!(only.iter().all(|name| TRIALS.contains(name)), "the trials are {TRIALS:?}");
-    for name in TRIALS.into_iter().filter(|name| only.is_empty() || only.contains(name)) {
+    let all = [&TRIALS[..], &laptop::TRIALS].concat();
+    let is_of =
+        |name: &str, trials: &[&str]| name.split(':').next().is_some_and(|it| trials.contains(&it));
+    ensure!(only.iter().all(|name| is_of(name, &all)), "the trials are {all:?}");
+    for &name in if only.is_empty() { &all } else { only } {
         match name {
+            _ if is_of(name, &laptop::TRIALS) => laptop::run(name, programs).await?,
             "litellm-behind" => litellm::behind(programs).await?,
             "litellm-in-front" => litellm::in_front(programs).await?,
             "launches" => launches::qwen_and_aider(programs).await?,

@@ -25,7 +25,7 @@ pub struct Home {
     /// With one, `carryover run` launches the agent.
     data_dir: Option<PathBuf>,
     /// The agent whose hooks are installed before each launch.
-    pub hooks: Option<&'static str>,
+    pub hooks: Option<String>,
 }
 
 impl Home {
@@ -50,8 +50,8 @@ impl Home {
         Ok(home)
     }
 
-    pub fn use_hooks(&mut self, agent: &'static str, fleet: Option<&str>) -> anyhow::Result<()> {
-        self.hooks = Some(agent);
+    pub fn use_hooks(&mut self, agent: &str, fleet: Option<&str>) -> anyhow::Result<()> {
+        self.hooks = Some(agent.into());
         self.write(
             HOOKS_CONFIG,
             fleet.map(|url| format!("hooks.url = '{url}'")).unwrap_or_default(),
@@ -111,7 +111,7 @@ pub struct Pipe {
 
 impl Pipe {
     pub fn open(command: &mut Command, home: &Home) -> anyhow::Result<Self> {
-        home.hooks.map(|agent| home.install_hooks(agent)).transpose()?;
+        home.hooks.as_ref().map(|agent| home.install_hooks(agent)).transpose()?;
         let errors = home.path("errors.log");
         command
             .stdin(Stdio::piped())

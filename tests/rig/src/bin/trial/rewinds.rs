@@ -16,7 +16,7 @@ const DROPPED: &str = "Always expose the service over gRPC.";
 const LATER: &str = "Do not add new dependencies.";
 const LAST: &str = "Use UUIDv7 for primary keys.";
 
-pub async fn of(agent: &'static str, programs: &Programs) -> anyhow::Result<()> {
+pub async fn of(agent: &str, programs: &Programs) -> anyhow::Result<()> {
     println!("\n{agent} with hooks, rewound and forked");
     let model = &Model::start(true).await?;
     let mut home = Home::new(programs, &model.provider.url, None)?;

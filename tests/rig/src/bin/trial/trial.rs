@@ -12,10 +12,12 @@ use contracts::Outcome;
 use rig::{Deployment, Kind, Provider, Strict};
 use scripted::{Reply, Say, Seen, story};
 
-use crate::pipe::Home;
+use crate::{accounts, pipe::Home};
 
 /// Only a request for a summary has one of these.
-const SUMMARISERS: [&str; 3] = [
+const SUMMARISERS: [&str; 5] = [
+    "You are the component that summarizes",
+    "Please create a detailed summary of the conversation so far",
     "You are a context summarization",
     "responsible for distilling chat history",
     "compaction_trigger",
@@ -52,19 +54,23 @@ impl Model {
         let (next, strict) = (Arc::new(Mutex::new(VecDeque::new())), Strict::default());
         let (queued, memory) = (next.clone(), strict.clone());
         let provider = Provider::start(move |request| {
+            let request = &plain(request);
+            if let Some(answer) = accounts::answer(request) {
+                return std::future::ready(answer);
+            }
             let mut queued = queued.lock().unwrap_or_else(PoisonError::into_inner);
             let usual = || match SUMMARISERS.iter().any(|marker| request.mentions(marker)) {
                 true => Reply::text(format!(
                     "<state_snapshot>An orders service, part {}.</state_snapshot>",
                     memory.contexts().len()
                 )),
-                false => story::reply(&request),
+                false => story::reply(request),
             };
             std::future::ready(match request.opens_socket() && !has_sockets {
                 true => StatusCode::UPGRADE_REQUIRED.into_response(),
                 false => memory.answer(
-                    &request,
-                    queued.pop_front_if(|_| is_turn(&request)).unwrap_or_else(usual),
+                    request,
+                    queued.pop_front_if(|_| is_turn(request)).unwrap_or_else(usual),
                     false,
                 ),
             })
@@ -75,6 +81,15 @@ impl Model {
 
     pub fn queue(&self, replies: impl IntoIterator<Item = Reply>) {
         self.next.lock().unwrap_or_else(PoisonError::into_inner).extend(replies);
+    }
+
+    /// How many of the queued replies have yet to be given.
+    pub fn waiting(&self) -> usize {
+        self.next.lock().unwrap_or_else(PoisonError::into_inner).len()
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.waiting() == 0
     }
 
     /// The blocks that the model read in the newest turn.
@@ -155,4 +170,12 @@ pub fn is_turn(request: &Seen) -> bool {
         && !asks_for_summary
         && !is_warm_up
         && !request.target.contains("count")
+}
+
+/// Without the compression that Codex uses with a login.
+pub fn plain(mut request: Seen) -> Seen {
+    if let Ok(body) = zstd::decode_all(&request.body[..]) {
+        request.body = body.into();
+    }
+    request
 }

@@ -26,7 +26,7 @@ const IN_REFUSALS: [&str; 2] = ["never write to notes.txt", "never use mkdir for
 /// So many lines that no hook can give them in one call.
 const WINGS: usize = 260;
 
-pub async fn of(agent: &'static str, programs: &Programs) -> anyhow::Result<()> {
+pub async fn of(agent: &str, programs: &Programs) -> anyhow::Result<()> {
     for has_hooks in [false, true] {
         println!("\n{agent} as people type, through {}", if has_hooks { "hooks" } else { "run" });
         let model = &Model::start(true).await?;

@@ -1,32 +1,27 @@
-//! One call to one model.
+//! A route to a provider's API.
 
 use axum::body::{Body, to_bytes};
 use capsule::{Digest, Hasher, Label};
-use config::{self, Config, Invalid, Secret};
-use contracts::{Admit, Failure, Usage};
+use config::{self, Invalid, Secret};
+use contracts::{Admit, Failure};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
 use runtime::client::{self, Client};
-use wire::Answer;
+use serde_json::{Value, json};
+use wire::{Answer, Prompt};
+
+use super::{Route, Way, cut_off, unsent};
 
 const MAX_REPLY_BYTES: usize = 4 * 1024 * 1024;
 /// Finds a leg in the provider's own log, even one whose reply never came.
 const LEG_ID: HeaderName = HeaderName::from_static("x-client-request-id");
 
-pub(crate) struct Route {
+pub(crate) struct Api {
     pub config: config::Route,
-    pub account: Label,
-    /// A hash of its name, URL and credentials, so that a route that was mended starts afresh.
-    pub print: Digest,
     headers: HeaderMap,
 }
 
-impl Route {
-    pub fn all(config: &Config) -> Result<Vec<Self>, Invalid> {
-        let routes = config.extractor.routes.iter().enumerate();
-        routes.map(|(index, route)| Self::new(index, route)).collect()
-    }
-
-    fn new(index: usize, config: &config::Route) -> Result<Self, Invalid> {
+impl Api {
+    pub fn route(index: usize, config: &config::Route) -> Result<Route, Invalid> {
         let key = |name: &str| format!("extractor.routes[{index}].{name}");
         let base = &config.base_url;
         let too_long = || Invalid::new(key("base_url"), "write a shorter URL");
@@ -51,9 +46,24 @@ impl Route {
         let url = url(config, &config.model).ok_or_else(too_long)?;
         let print =
             Hasher::new("carryover/route/1").part(config.name.as_str()).part(url.to_string());
+        let print = print.part(json!([config.omit, config.body]).to_string());
         let print = Digest(headers.values().fold(print, Hasher::part).finish());
         let account = config.account.clone().or_else(|| base.host().parse().ok());
-        Ok(Self { config: config.clone(), account: account.ok_or_else(too_long)?, print, headers })
+        let way = Way::Api(Box::new(Self { config: config.clone(), headers }));
+        Ok(Route { name: config.name.clone(), account: account.ok_or_else(too_long)?, print, way })
+    }
+
+    pub fn body(&self, prompt: Prompt<'_>) -> Value {
+        let config::Route { protocol, base_url, omit, body, .. } = &self.config;
+        let mut request = protocol.request(base_url.address().0, prompt);
+        for path in omit {
+            let mut keys = path.split('.');
+            let last = keys.next_back().unwrap_or_default();
+            let table = keys.try_fold(&mut request, |table, key| table.get_mut(key));
+            table.and_then(Value::as_object_mut).map(|table| table.remove(last));
+        }
+        merge(&mut request, &body.clone().into());
+        request
     }
 
     /// What came back, and why it is no answer if it is none.
@@ -63,9 +73,9 @@ impl Route {
         leg: &Admit,
         body: Vec<u8>,
     ) -> (Answer, Option<Failure>) {
-        let unsent =
-            || (Answer { usage: Usage::ZERO, ..Answer::default() }, Some(Failure::Unreachable));
-        let Some(url) = url(&self.config, &leg.model) else { return unsent() };
+        let Some(url) = url(&self.config, &leg.model) else {
+            return unsent("the URL is too long".into());
+        };
         let mut request = Request::new(Body::from(body));
         *request.method_mut() = Method::POST;
         *request.uri_mut() = url;
@@ -73,15 +83,11 @@ impl Route {
         if let Ok(id) = HeaderValue::try_from(leg.b_leg_id.to_string()) {
             request.headers_mut().entry(LEG_ID).or_insert(id);
         }
-        let route = self.config.name.as_str();
         let (head, body) = match client.request(request).await {
             Ok(reply) => reply.into_parts(),
             Err(error) => {
-                tracing::warn!(route, cause = client::cause(&error), "no reply from the model");
-                return match error.is_connect() {
-                    true => unsent(),
-                    false => (Answer::default(), Some(Failure::CutOff)),
-                };
+                let cause = client::cause(&error);
+                return if error.is_connect() { unsent(cause) } else { cut_off(cause) };
             }
         };
         let body = to_bytes(Body::new(body), MAX_REPLY_BYTES).await;
@@ -91,12 +97,6 @@ impl Route {
             body.as_deref().unwrap_or_default(),
         );
         if answer.is_error {
-            // The body stays out of the log, because an error may quote the prompt.
-            tracing::warn!(
-                route,
-                status = head.status.as_u16(),
-                "the model's provider answered with an error"
-            );
             return (answer, Some(Failure::ProviderError));
         }
         (answer, body.is_err().then_some(Failure::CutOff))
@@ -113,4 +113,15 @@ fn url(config: &config::Route, model: &Label) -> Option<Uri> {
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
     let mark = if query.is_empty() { "" } else { "?" };
     base.join(&format!("{version}{}{mark}{query}", endpoint.unwrap_or_default()))
+}
+
+fn merge(base: &mut Value, layer: &Value) {
+    match (base.as_object_mut(), layer.as_object()) {
+        (Some(base), Some(layer)) if !layer.contains_key("type") => {
+            layer
+                .iter()
+                .for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+        }
+        _ => *base = layer.clone(),
+    }
 }

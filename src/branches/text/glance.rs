@@ -1,0 +1,45 @@
+//! A session in a few lines, for `carryover status`.
+
+use capsule::Section;
+use console::views::{BranchSummary, RevisionInFull};
+
+use super::{count, line, named, short};
+use crate::terminal::inert;
+
+const MAX_LINES: usize = 10;
+const MAX_LINE_CHARS: usize = 110;
+
+pub fn glance(branch: &BranchSummary, RevisionInFull { lines, .. }: &RevisionInFull) -> String {
+    let mut text = format!("The latest in this project is {}.\n", inert(&named(branch)));
+    if lines.is_empty() {
+        return text
+            + match branch.compactions {
+                0 => {
+                    "It has not compacted yet. What you type is being kept for its first compaction.\n"
+                }
+                _ => "It carries nothing.\n",
+            };
+    }
+    let unsure = lines.iter().filter(|line| line.section == Section::SaidEarlier).count();
+    let (all, compactions) =
+        (count(lines.len() as u64, "line"), count(branch.compactions, "compaction"));
+    text +=
+        &format!("After {compactions} it carries {all}, {unsure} of them only as said earlier:\n");
+    text.extend(lines.iter().take(MAX_LINES).map(line).map(|line| {
+        match line.chars().count() > MAX_LINE_CHARS {
+            true => format!("  {line:.MAX_LINE_CHARS$}…\n"),
+            false => format!("  {line}\n"),
+        }
+    }));
+    match lines.len() > MAX_LINES {
+        true => text + &format!("`carryover show {}` lists them all.\n", short(branch.id)),
+        false => text,
+    }
+}
+
+pub fn elsewhere(branch: &BranchSummary) -> String {
+    let (latest, id) = (inert(&named(branch)), short(branch.id));
+    format!(
+        "No session is known to be of this project. Your latest is {latest}.\n`carryover show {id}` lists what it carries.\n"
+    )
+}

@@ -1,0 +1,183 @@
+//! One embedded gateway for every agent that `run` launches.
+//!
+//! It is a process of its own, so no agent's exit ends it, and a shell starts it again if it dies.
+//! Each agent leaves its process id in a folder, and the gateway stops once none of those is alive.
+//! Joining and stopping take turns on one lock, so an agent never gets a gateway that is about to stop.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    net::{SocketAddr, TcpListener, TcpStream},
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, bail, ensure};
+use config::Config;
+use gateway::{Launched, Session};
+use runtime::server::Tasks;
+use rustix::process::setsid;
+
+use super::Place;
+use crate::{
+    data_dir::{DataDir, Listening},
+    embedded, program,
+    services::Services,
+};
+
+const TURNS: &str = "run.lock";
+const LOG: &str = "gateway.log";
+/// The configured address, and the one that the gateway last had in its place.
+const LAST_ADDRESS: &str = "run.address";
+/// Longer than a gateway that is stopping takes to finish.
+const MAX_WAIT_FOR_GATEWAY: Duration = Duration::from_secs(40);
+const POLL_FOR_GATEWAY: Duration = Duration::from_millis(10);
+const POLL_FOR_AGENTS: Duration = Duration::from_secs(1);
+/// It outlasts its last agent by this many polls, for scripts that launch one after another.
+const IDLE_POLLS: u32 = 5;
+/// The outer shell leaves at once, so the gateway is in no agent's tree of processes. A first start
+/// that fails has the exit code 1 or 2, and is not repeated.
+const KEEPER: &str = r#"trap '' HUP
+( "$@"; [ $? -gt 2 ] || exit; exec >/dev/null; until "$@"; do [ -x "$1" ] || exit; sleep 1; done ) &"#;
+
+/// It gives the gateway an exit code at which its keeper starts it again.
+#[derive(Debug, thiserror::Error)]
+#[error("stopped by a signal, and starting again if any session still needs it")]
+pub struct StillNeeded;
+
+/// Counts `process` among the gateway's sessions, and starts the gateway if none is running. It also
+/// returns the file that counts it.
+pub(super) fn join(
+    place: Place<'_>,
+    process: u32,
+    name: &str,
+    session: &Session,
+) -> anyhow::Result<(Listening, PathBuf)> {
+    let data_dir = place.data_dir;
+    let turn = data_dir.file(TURNS).context("cannot write in data_dir")?;
+    turn.lock()?;
+    remove_copied_settings(data_dir);
+    let file = Launched::in_data_dir(&data_dir.0).join(process, name, session)?;
+    let listening = reach(place).inspect_err(|_| drop(fs::remove_file(&file)))?;
+    Ok((listening, file))
+}
+
+fn reach(place: Place<'_>) -> anyhow::Result<Listening> {
+    let (data_dir, deadline) = (place.data_dir, Instant::now() + MAX_WAIT_FOR_GATEWAY);
+    loop {
+        let is_free = data_dir.try_lock()?.is_some();
+        if is_free {
+            start(place)?;
+        }
+        if let Some(up) = data_dir.listening().filter(|up| TcpStream::connect(up.address).is_ok()) {
+            ensure!(!up.has_tenants, "the `carryover up` on {} has tenants", data_dir.0.display());
+            return Ok(up);
+        }
+        ensure!(
+            Instant::now() < deadline,
+            "the `carryover up` on {} does not answer, or is of an older release",
+            data_dir.0.display()
+        );
+        std::thread::sleep(POLL_FOR_GATEWAY);
+    }
+}
+
+/// Release 0.1.0 left copies of a user's `--settings` here, which may hold a token.
+fn remove_copied_settings(data_dir: &DataDir) {
+    for file in fs::read_dir(&data_dir.0).into_iter().flatten().flatten() {
+        if file
+            .file_name()
+            .to_str()
+            .is_some_and(|it| it.starts_with("claude-") && it.ends_with(".json"))
+        {
+            let _ = fs::remove_file(file.path());
+        }
+    }
+}
+
+fn start(Place { config, file, data_dir }: Place<'_>) -> anyhow::Result<()> {
+    let [gateway, admin] = addresses(config, data_dir)?;
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", KEEPER, "sh"]).arg(program::keep(data_dir)?).args(["up", "--while-used"]);
+    command.env("CARRYOVER_DATA_DIR", &data_dir.0).current_dir(&data_dir.0).process_group(0);
+    command.env("CARRYOVER_GATEWAY__LISTEN", gateway.to_string());
+    command.env("CARRYOVER_ADMIN__LISTEN", admin.to_string());
+    if let Some(file) = file {
+        command.arg("--config").arg(std::path::absolute(file)?);
+    }
+    let log = data_dir.file(LOG)?;
+    log.set_len(0)?;
+    let mut shell = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log).spawn()?;
+    let ready = shell.stdout.take().and_then(|output| BufReader::new(output).lines().next());
+    shell.wait()?;
+    // With an empty log, another gateway's keeper was first.
+    let log = fs::read_to_string(data_dir.0.join(LOG))?;
+    match log.lines().next_back().filter(|_| ready.is_none()) {
+        Some(reason) => {
+            bail!("the gateway did not start: {}", reason.trim_start_matches("carryover: "))
+        }
+        None => Ok(()),
+    }
+}
+
+/// For the gateway and for its admin listener. The gateway keeps the address that it last had, which
+/// a background session may still hold. Any free port stands in for a default that is taken.
+fn addresses(config: &Config, data_dir: &DataDir) -> anyhow::Result<[SocketAddr; 2]> {
+    let (usual, wanted) = (Config::default(), config.gateway.listen);
+    let last = fs::read_to_string(data_dir.0.join(LAST_ADDRESS)).unwrap_or_default();
+    let last = last.strip_prefix(&format!("{wanted} ")).and_then(|last| last.parse().ok());
+    let mut held = Vec::new();
+    let mut choose = |last: Option<SocketAddr>, wanted: SocketAddr, usual: SocketAddr| {
+        let any = (wanted == usual).then(|| SocketAddr::new(wanted.ip(), 0));
+        let free = [last, Some(wanted), any]
+            .into_iter()
+            .flatten()
+            .find_map(|it| TcpListener::bind(it).ok());
+        let address = free.as_ref().and_then(|free| free.local_addr().ok());
+        held.push(free);
+        address.unwrap_or(wanted)
+    };
+    let gateway = choose(last, wanted, usual.gateway.listen);
+    data_dir.write(LAST_ADDRESS, &format!("{wanted} {gateway}"))?;
+    Ok([gateway, choose(None, config.admin.listen, usual.admin.listen)])
+}
+
+/// Whether a gateway that its keeper is starting has anything to do. It needs no configuration, so
+/// that one which has gone bad cannot keep the keeper going for ever.
+pub fn is_needed() -> bool {
+    let Some(data_dir) = std::env::var_os("CARRYOVER_DATA_DIR").map(|it| DataDir(it.into())) else {
+        return false;
+    };
+    Launched::in_data_dir(&data_dir.0).sweep() > 0
+        && data_dir.try_lock().is_ok_and(|it| it.is_some())
+}
+
+/// Starts the embedded services for agents that `run` launches.
+pub async fn start_for_agents(config: &Config, tasks: &Tasks) -> anyhow::Result<Services> {
+    // Out of reach of the terminal's Ctrl-C and hang-up, which are meant for the agent.
+    setsid().context("cannot leave the terminal")?;
+    let running = embedded::start(config, tasks).await?;
+    writeln!(std::io::stdout(), "ready").context("`carryover run` has gone")?;
+    Ok(running.services)
+}
+
+/// Returns when no agent needs the services.
+pub async fn until_unused(config: &Config) -> anyhow::Result<()> {
+    let data_dir = DataDir::locate(config)?;
+    let (turn, mut idle) = (data_dir.file(TURNS)?, 0);
+    loop {
+        tokio::time::sleep(POLL_FOR_AGENTS).await;
+        if turn.try_lock().is_err() {
+            continue;
+        }
+        idle = if Launched::in_data_dir(&data_dir.0).sweep() > 0 { 0 } else { idle + 1 };
+        if idle == IDLE_POLLS {
+            // Held until the process ends.
+            std::mem::forget(turn);
+            return Ok(());
+        }
+        turn.unlock()?;
+    }
+}

@@ -1,0 +1,183 @@
+//! `carryover setup`: installs hooks for every agent on this machine, or takes them all out again.
+
+use std::{
+    fs,
+    io::{ErrorKind, IsTerminal, stdin},
+    path::Path,
+};
+
+use anyhow::{Context, ensure};
+use config::Config;
+use itertools::Itertools;
+use wire::hook::Agent;
+
+use crate::{
+    data_dir::{DataDir, OWN_AGENTS},
+    doctor::{self, Check, Lines},
+    failure::refused,
+    hook::install::{self, Change},
+    program, terminal,
+};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Do not ask first. It leaves the model tier as it is
+    #[arg(long, short)]
+    yes: bool,
+    /// Take out all that setup has added. What is stored stays
+    #[arg(long, conflicts_with_all = ["model_tier", "no_model_tier"])]
+    undo: bool,
+    /// Let Claude Code and Codex review what is carried, with a small model on your own login
+    #[arg(long, conflicts_with = "no_model_tier")]
+    model_tier: bool,
+    /// Stop that
+    #[arg(long)]
+    no_model_tier: bool,
+}
+
+/// Each agent, with its changes or the reason that it can have none.
+type Plan = Vec<(Agent, anyhow::Result<Vec<Change>>)>;
+
+pub fn run(options: &Options, config: Config, file: Option<&Path>) -> anyhow::Result<()> {
+    let config = install::checked(config)?;
+    let data_dir = DataDir::locate(&config)?;
+    let agents: Vec<_> = Agent::ALL.into_iter().filter(|it| install::is_present(*it)).collect();
+    let known = || Agent::ALL.map(Agent::title).join(", ");
+    ensure!(
+        options.undo || !agents.is_empty(),
+        "found no agent on this machine; install one of {}, and run this again",
+        known()
+    );
+    let plan = |program: &Path| -> Plan {
+        let changes = |agent| {
+            let command = (!options.undo).then(|| command(agent, program, file)).transpose()?;
+            install::changes(agent, command.as_deref())
+        };
+        agents.iter().map(|agent| (*agent, changes(*agent))).collect()
+    };
+    confirm(options, &plan(&program::path(&data_dir)), &data_dir)?;
+    if options.undo {
+        return undo(plan(Path::new("")), &data_dir);
+    }
+    // An agent may have written its settings while the user was reading.
+    let faults = make(plan(&program::keep(&DataDir::open(&config)?)?));
+    choose_model_tier(options, &config, &data_dir)?;
+
+    let check = |agent: &Agent| {
+        let fault = faults.iter().find(|(faulty, _)| faulty == agent);
+        let fault = fault
+            .map(|(_, why)| Check::faulty(why, "correct that, and run `carryover setup` again"));
+        Some((agent.title().into(), fault.or_else(|| doctor::hooks::of(*agent))?))
+    };
+    let lines: Lines = agents.iter().filter_map(check).collect();
+    terminal::print("\n")?;
+    doctor::print(&lines)?;
+    doctor::conclude(&lines)?;
+    terminal::print(
+        "\nStart your agent as you always do. Sessions that are open now are covered from their next start.\n\
+        `carryover status` shows what is carried, and `carryover setup --undo` takes the hooks out.\n",
+    )
+}
+
+/// Without a new `file`, hooks keep the one that they were installed with.
+fn command(agent: Agent, program: &Path, file: Option<&Path>) -> anyhow::Result<Vec<String>> {
+    let installed = install::installed(agent).ok().flatten().unwrap_or_default();
+    let earlier = installed.iter().skip_while(|word| *word != "--config").nth(1).map(Path::new);
+    install::command(agent, program, file.or(earlier.filter(|file| file.exists())))
+}
+
+fn confirm(options: &Options, plan: &Plan, data_dir: &DataDir) -> anyhow::Result<()> {
+    let verb = if options.undo { "take the hooks out of" } else { "add hooks to" };
+    let (mut said, mut has_changes) = (String::new(), false);
+    for (agent, changes) in plan {
+        let files =
+            changes.iter().flatten().filter(|it| it.is_needed()).map(|it| terminal::path(&it.file));
+        let files = files.collect_vec().join(" and ");
+        has_changes |= !files.is_empty();
+        let what = match changes {
+            Err(error) => format!("cannot be changed: {}", terminal::causes(error)),
+            Ok(_) if !files.is_empty() => format!("{verb} {files}"),
+            Ok(_) if options.undo => "has no hooks of Carryover's".into(),
+            Ok(_) => "is set up already".into(),
+        };
+        said += &format!("  {:<13}{}\n", agent.title(), terminal::inert(&what));
+    }
+    if !has_changes {
+        return terminal::print(&said);
+    }
+    said = format!("Carryover will change these files, and keep all else in them:\n{said}");
+    if !options.undo {
+        said += &format!(
+            "What you type to these agents is then kept, redacted, in {}.\n",
+            terminal::path(&data_dir.0)
+        );
+    }
+    terminal::print(&said)?;
+    if !options.yes {
+        ensure!(
+            stdin().is_terminal(),
+            refused("nothing was changed; add --yes to go on without being asked".into())
+        );
+        ensure!(terminal::confirms("Go on?", true)?, "nothing was changed");
+    }
+    Ok(())
+}
+
+/// One agent's fault keeps no other from being changed.
+fn make(plan: Plan) -> Vec<(Agent, String)> {
+    let fault = |(agent, changes): (Agent, anyhow::Result<Vec<Change>>)| {
+        let made = changes.and_then(|changes| changes.iter().try_for_each(Change::make));
+        Some((agent, terminal::causes(&made.err()?)))
+    };
+    plan.into_iter().filter_map(fault).collect()
+}
+
+fn undo(plan: Plan, data_dir: &DataDir) -> anyhow::Result<()> {
+    forbid_own_agents(data_dir)?;
+    let faults = make(plan).into_iter().map(|(_, why)| why).join("\n");
+    ensure!(faults.is_empty(), "{faults}");
+    let place = terminal::path(&data_dir.0);
+    terminal::print(&format!(
+        "No agent has Carryover's hooks now. To remove what was stored, close your agents and delete {place}\n"
+    ))
+}
+
+fn forbid_own_agents(data_dir: &DataDir) -> anyhow::Result<()> {
+    OWN_AGENTS.into_iter().try_for_each(|agent| match fs::remove_file(data_dir.consent(agent)) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(error).context("cannot write in data_dir")
+        }
+        _ => Ok(()),
+    })
+}
+
+/// It spends the user's allowance, so only the user's own answer turns it on.
+fn choose_model_tier(options: &Options, config: &Config, data_dir: &DataDir) -> anyhow::Result<()> {
+    if options.no_model_tier {
+        return forbid_own_agents(data_dir)
+            .and_then(|()| terminal::print("The model tier is off.\n"));
+    }
+    let found =
+        OWN_AGENTS.into_iter().filter_map(|agent| Some((agent, which::which(agent.name()).ok()?)));
+    let found: Vec<_> = found.filter(|_| DataDir::may_use_own_agents(config)).collect();
+    let why_not = "the model tier needs `claude` or `codex` on the PATH, and a configuration with no model tier or fleet of its own";
+    ensure!(!options.model_tier || !found.is_empty(), refused(why_not.into()));
+    let titles = found.iter().map(|(agent, _)| agent.title()).join(" and ");
+    let is_new = found.iter().any(|(agent, _)| !data_dir.consent(*agent).exists());
+    let question = format!(
+        "\nA small model can review what is carried, which keeps out most one-off requests.\n\
+         At each compaction, Carryover would run the session's own agent once ({titles}), with no\n\
+         tools. It sends your redacted messages to that agent's provider, on your own plan or key.\n\
+         Turn that on?"
+    );
+    let may_ask = is_new && !options.yes && stdin().is_terminal();
+    if options.model_tier || may_ask && terminal::confirms(&question, false)? {
+        for (agent, program) in found {
+            data_dir.write(data_dir.consent(agent), &program.display().to_string())?;
+        }
+        terminal::print(&format!(
+            "The model tier is on for {titles}. `carryover doctor --call` tries it.\n"
+        ))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! `carryover status`: on one screen, which agents are covered and what this project's session carries.
+
+use std::{net::TcpStream, path::Path};
+
+use config::{Command, Config};
+use itertools::Itertools;
+
+use crate::{
+    branches,
+    data_dir::DataDir,
+    doctor::{self, Check, Lines},
+    hook, terminal,
+};
+
+pub async fn run(config: Config) -> anyhow::Result<()> {
+    config.check(Command::Up)?;
+    let data_dir = DataDir::locate(&config)?;
+    let mut lines: Lines = doctor::hooks::of_present(&config);
+    if lines.is_empty() {
+        lines.push((
+            "agents".into(),
+            Check::doubtful("none was found", "install one, and run `carryover setup`"),
+        ));
+    }
+    if let Some(up) = data_dir.listening().filter(|up| TcpStream::connect(up.address).is_ok()) {
+        lines.push((
+            "gateway".into(),
+            Check::fine(format!(
+                "running at http://{}, with its console at http://{}/console/",
+                up.address, up.admin
+            )),
+        ));
+    }
+    lines.push((
+        "model tier".into(),
+        Check::fine(model_tier(&data_dir.with_own_agents(config.clone()))),
+    ));
+    lines.extend(
+        doctor::database(&config).await.filter(Check::is_faulty).map(|it| ("database".into(), it)),
+    );
+    doctor::print(&lines)?;
+
+    let session = hook::latest::session(&data_dir, Path::new("."));
+    let carried = match config.hooks.url.is_some() && config.admin.url.is_none() {
+        true => "Your sessions are kept at your team's gateway. Set admin.url and admin.api_key to see them here.\n".into(),
+        false => branches::glance(&config, session).await.unwrap_or_else(|error| {
+            format!("Your sessions cannot be read: {}\n", terminal::inert(&terminal::causes(&error)))
+        }),
+    };
+    terminal::print(&format!("\n{carried}"))?;
+    doctor::conclude(&lines)
+}
+
+fn model_tier(config: &Config) -> String {
+    let extractor = &config.extractor;
+    match (&config.hooks.url, extractor.enabled, &extractor.own_agents[..]) {
+        (Some(team), ..) => format!("as your team has set it at {team}"),
+        (_, true, _) => {
+            format!("on, by the routes {}", extractor.routes.iter().map(|it| &it.name).join(", "))
+        }
+        (.., []) => {
+            "off; `carryover setup --model-tier` lets a small model review what is carried".into()
+        }
+        (.., own) => {
+            format!("on, through {}", own.iter().map(|own| own.agent.title()).join(" and "))
+        }
+    }
+}
