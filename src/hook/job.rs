@@ -48,6 +48,7 @@ pub async fn work(file: Option<&Path>, branch: &[Label]) {
     };
     attempt.await.unwrap_or_else(|error| log.failed(&error));
     if let Some(why) = log.first_line() {
-        Notice::of(&log, branch).keep(format!("carried your rules without its model tier: {why}"));
+        Notice::of(&log, branch)
+            .keep(format!("carried your rules, but its model tier had a fault: {why}"));
     }
 }

@@ -20,7 +20,8 @@ pub(super) const COMMANDS: &str = "accept-program attach auth auto-mode daemon d
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 /// It makes Claude Code declare its compactions, in the headers that follow.
 const HINTS: &str = "CLAUDE_CODE_GATEWAY_HINT_HEADERS";
-const HINT_HEADERS: [&str; 6] = [
+const HINT_HEADERS: [&str; 7] = [
+    "x-claude-1p-request-class",
     "x-claude-code-agent-type",
     "x-claude-code-compaction",
     "x-claude-code-context-compacted",

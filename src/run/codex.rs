@@ -8,13 +8,13 @@ use serde_json::Value;
 use wire::hook::Agent;
 
 use super::{
-    Launch, Routes, routes,
+    Launch, Routes,
     settings::{self, merged, text, var},
 };
 use crate::hook::install;
 
 pub(super) const OVERRIDE: [&str; 2] = ["-c", "--config"];
-const CHANGES: &str = "behind a gateway, Codex sends OpenAI other requests than it does directly";
+const CHANGES: &str = "behind a gateway, Codex no longer asks for its provider's models";
 
 pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
     ensure!(!launch.has(&["--oss"]), "--oss picks its own URL");
@@ -29,8 +29,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     );
     let (key, url) = if provider == "openai" {
         let url = match text(&config["openai_base_url"]) {
-            Some(own) if !is_openais(&own) => routes.to(&own)?,
-            Some(own) => routes.spare(CHANGES).and_then(|()| routes.to(&own))?,
+            Some(own) => route(routes, &own)?,
             None => {
                 if may_have_login(&config)? {
                     routes.spare("behind a gateway, a ChatGPT login loses its workspace's data residency and some features")?;
@@ -53,11 +52,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         let own = text(&listed["base_url"]).with_context(|| {
             format!("the provider `{provider}` has no base_url in [model_providers]")
         })?;
-        // Codex knows both of these by their URL.
-        if is_openais(&own) || own.contains("azure") {
-            routes.spare(CHANGES)?;
-        }
-        (format!("model_providers.{provider}.base_url"), routes.to(&own)?)
+        (format!("model_providers.{provider}.base_url"), route(routes, &own)?)
     };
     launch.add(&OVERRIDE, format!("{key}={}", Value::from(url)));
     Ok(())
@@ -67,10 +62,12 @@ fn home() -> PathBuf {
     install::own_folder(Agent::Codex)
 }
 
-fn is_openais(url: &str) -> bool {
-    routes::parse(url).is_ok_and(|url| {
-        ["api.openai.com", "chatgpt.com"].iter().any(|it| url.host().ends_with(it))
-    })
+/// Codex asks a provider for its models only over TLS, and knows OpenAI and Azure by their URL.
+fn route(routes: &mut Routes<'_>, own: &str) -> anyhow::Result<String> {
+    if own.trim().starts_with("https:") && routes.team().is_none() {
+        routes.spare(CHANGES)?;
+    }
+    routes.to(own)
 }
 
 /// A login that is kept in the system's keyring cannot be seen from here.

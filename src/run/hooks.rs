@@ -1,7 +1,7 @@
 //! Gives an agent our hooks for one launch, unless its own settings have them.
 
 use anyhow::{Context, bail};
-use serde_json::json;
+use serde_json::{Value, json};
 use wire::hook::Agent;
 
 use super::{
@@ -22,7 +22,13 @@ pub(super) fn add(name: &str, launch: &mut Launch, place: Place<'_>) -> anyhow::
     if is_installed(agent, launch) {
         return Ok(());
     }
-    let text = install::edit(agent, "", Some(&command))?;
+    let mut text = install::edit(agent, "", Some(&command))?;
+    if agent == Agent::Claude {
+        // Claude Code tells its model that this one has run, and it is needed only beside a gateway.
+        let mut settings: Value = serde_json::from_str(&text)?;
+        settings["hooks"].as_object_mut().map(|hooks| hooks.remove("PostCompact"));
+        text = settings.to_string();
+    }
     let file = |name: &str, text: &str| {
         place.data_dir.write_once(name, text).context("cannot write in data_dir")
     };

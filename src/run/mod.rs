@@ -23,7 +23,10 @@ use anyhow::{Context, anyhow, bail, ensure};
 use config::{Command, Config};
 
 pub use self::claude_code::rejoin;
-use self::{launch::Launch, routes::Routes};
+use self::{
+    launch::Launch,
+    routes::{Routes, Unwanted},
+};
 use crate::{agent_settings as settings, data_dir::DataDir, terminal};
 
 type Wire = fn(&mut Launch, &mut Routes<'_>) -> anyhow::Result<()>;
@@ -90,8 +93,13 @@ pub async fn launch(config: &Config, file: Option<&Path>, options: &Options) -> 
             Err(obstacle) => {
                 let why = terminal::causes(&obstacle);
                 hooks::add(name, &mut launch, place).map_err(|error| {
+                    let way_out = if obstacle.is::<Unwanted>() {
+                        "\nTo use the gateway all the same, add --gateway."
+                    } else {
+                        ""
+                    };
                     not_launched(format!(
-                        "{why}.\nHooks cannot carry it instead: {}",
+                        "{why}.\nHooks cannot carry it instead: {}.{way_out}",
                         terminal::causes(&error)
                     ))
                 })?;

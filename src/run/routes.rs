@@ -27,6 +27,11 @@ impl Base {
     }
 }
 
+/// What a redirect would do to the agent. `--gateway` accepts it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Unwanted(&'static str);
+
 pub(super) struct Routes<'a> {
     pub place: Place<'a>,
     /// The user has asked for the gateway, whatever that changes.
@@ -83,13 +88,13 @@ impl<'a> Routes<'a> {
     }
 
     /// Fails with `change`, which says what a redirect would do to the agent, unless the user insists.
-    pub fn spare(&self, change: &str) -> anyhow::Result<()> {
-        ensure!(self.is_insisted_on, "{change}");
+    pub fn spare(&self, change: &'static str) -> anyhow::Result<()> {
+        ensure!(self.is_insisted_on, Unwanted(change));
         Ok(())
     }
 
     /// The same, unless the user has named another way to the upstream `name` than its provider's own.
-    pub fn spare_at_own(&self, name: &str, change: &str) -> anyhow::Result<()> {
+    pub fn spare_at_own(&self, name: &str, change: &'static str) -> anyhow::Result<()> {
         let up =
             self.place.data_dir.listening().filter(|up| TcpStream::connect(up.address).is_ok());
         let is_usual = self.own_upstream(name).is_none()
@@ -97,7 +102,7 @@ impl<'a> Routes<'a> {
         if is_usual && self.team().is_none() { self.spare(change) } else { Ok(()) }
     }
 
-    fn team(&self) -> Option<&'a BaseUrl> {
+    pub fn team(&self) -> Option<&'a BaseUrl> {
         self.place.config.gateway.url.as_ref()
     }
 

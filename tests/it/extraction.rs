@@ -1,14 +1,21 @@
 //! What the model tier is shown, when it is called, and which model it calls.
 
-use axum::http::Request;
+use axum::{
+    Json,
+    http::{Request, StatusCode},
+    response::IntoResponse,
+};
 use rig::{Kind, route};
 use scripted::{
-    Agent, Session, send,
+    Agent, Seen, Session, send,
     story::{self, RULE, UNDERSTOOD},
 };
 use serde_json::json;
 
-use crate::stage::{Stage, WAITS, extracting, session};
+use crate::{
+    scene::assert_says,
+    stage::{Stage, WAITS, extracting, session},
+};
 
 const INHERIT: &str = "inherit = [{ model = 'large-*', price = { input = '3', output = '15' } }]\n";
 
@@ -125,4 +132,57 @@ async fn a_choice_is_resolved_across_a_boundary_on_another_replica() {
     assert!(second.contains("- S3 with presigned URLs — the user chose this: go with 2"));
     assert!(!second.contains("disk"));
     assert!(stage.provider.extractions().last().unwrap().mentions("1. Local disk"));
+}
+
+#[tokio::test]
+async fn a_route_changes_its_body_and_is_admitted_for_the_limit_that_it_sends() {
+    let changes = "omit = ['max_completion_tokens']\n\
+        body = { max_tokens = 90000, temperature = 0.2, response_format = { type = 'json_object' } }\n";
+    let stage = Stage::new(Kind::Embedded, &(extracting(WAITS) + changes), story::provide).await;
+    assert!(stage.compact(&mut session("s")).await.contains(UNDERSTOOD));
+    let mut sent = stage.provider.extractions()[0].json();
+    sent["messages"].take();
+    let format = json!({ "type": "json_object" });
+    let expected = json!({ "model": "small-model", "messages": null, "max_tokens": 90000, "temperature": 0.2, "response_format": format });
+    assert_eq!(sent, expected);
+
+    // 2,000 tokens of output would fit this budget, and 90,000 do not.
+    let toml = extracting(&format!("{WAITS}budget.daily = '0.02'\n")) + changes;
+    let stage = Stage::new(Kind::Embedded, &toml, story::provide).await;
+    assert!(stage.compact(&mut session("s")).await.contains(RULE));
+    assert!(stage.provider.extractions().is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn doctor_calls_each_route_once_books_the_calls_and_says_what_a_provider_refused() {
+    let script = async |request: Seen| match request.json()["model"].as_str() {
+        Some("refusing-model") => {
+            let error = json!({ "code": "unsupported_parameter", "param": "max_completion_tokens", "message": RULE });
+            (StatusCode::BAD_REQUEST, Json(json!({ "error": error }))).into_response()
+        }
+        Some("thinking-model") => {
+            let choice = json!({ "finish_reason": "length", "message": { "content": "" } });
+            let usage = json!({ "prompt_tokens": 1000, "completion_tokens": 2000 });
+            Json(json!({ "choices": [choice], "usage": usage })).into_response()
+        }
+        _ => story::provide(request).await,
+    };
+    let routes = ["refusing", "thinking"].map(|name| route(name, "openai-chat", "{provider}"));
+    for kind in [Kind::Embedded, Kind::Fleet] {
+        let stage = Stage::new(kind, &(extracting("") + &routes.concat()), script).await;
+        let output = stage.command("doctor").arg("--call").output().unwrap();
+        let said = String::from_utf8(output.stdout).unwrap();
+        let wanted = [
+            "ok    call small",
+            "status 400: unsupported_parameter in max_completion_tokens",
+            "cut off by the limit",
+        ];
+        assert_says(&said, &wanted, &[RULE]);
+        assert_eq!((output.status.code(), stage.provider.seen().len()), (Some(1), 3));
+        let legs = stage.settled_legs(3).await.unwrap();
+        assert_eq!(
+            legs.iter().map(|leg| leg.cost.as_deref().unwrap()).collect::<Vec<_>>(),
+            ["0.000228", "0", "0.00135"]
+        );
+    }
 }

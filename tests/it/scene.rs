@@ -143,3 +143,13 @@ pub fn assert_has(blocks: &str, present: &[&str], absent: &[&str]) {
         assert_eq!(times(blocks, fact), 0, "{fact:?} is in:\n{blocks}");
     }
 }
+
+#[track_caller]
+pub fn assert_says(said: &str, present: &[&str], absent: &[&str]) {
+    for words in present {
+        assert!(said.contains(words), "{words:?} is not in:\n{said}");
+    }
+    for words in absent {
+        assert!(!said.contains(words), "{words:?} is in:\n{said}");
+    }
+}

@@ -48,7 +48,14 @@ impl Reply {
             || request.is_message
             || request.target.contains(":stream");
         let content_type = if streamed { "text/event-stream" } else { "application/json" };
-        ([(CONTENT_TYPE, content_type)], self.body(request.api(), streamed)).into_response()
+        let mut body = self.body(request.api(), streamed);
+        // The API of a Google login puts each document in an envelope.
+        if request.target.starts_with("/v1internal") {
+            let (data, end) = if streamed { ("data: ", "\n\n") } else { ("", "") };
+            let documents = body.split_terminator("\n\n").map(|it| it.trim_start_matches(data));
+            body = documents.map(|it| format!("{data}{{\"response\":{it}}}{end}")).collect();
+        }
+        ([(CONTENT_TYPE, content_type)], body).into_response()
     }
 
     pub fn body(&self, api: Api, streamed: bool) -> String {

@@ -143,7 +143,7 @@ impl Worker {
             let valid = failure.is_none().then(|| errand.read(&answer)).flatten();
             let failure = failure.or(valid.is_none().then_some(Failure::InvalidAnswer));
             if let Some(why) = fault(&answer, failure) {
-                tracing::warn!(route = %route.name, why, "the model's call fell short");
+                tracing::warn!(route = %route.name, "{why}");
                 errand.hear_fault(why);
             }
             let (is_wanted, ()) = tokio::join!(errand.is_wanted(), health.learn_from(&answer));

@@ -23,8 +23,12 @@ pub fn glance(branch: &BranchSummary, RevisionInFull { lines, .. }: &RevisionInF
     let unsure = lines.iter().filter(|line| line.section == Section::SaidEarlier).count();
     let (all, compactions) =
         (count(lines.len() as u64, "line"), count(branch.compactions, "compaction"));
-    text +=
-        &format!("After {compactions} it carries {all}, {unsure} of them only as said earlier:\n");
+    let of_them = if unsure > 0 {
+        format!(", of which the last {unsure} may no longer apply")
+    } else {
+        String::new()
+    };
+    text += &format!("After {compactions} it carries {all}{of_them}:\n");
     text.extend(lines.iter().take(MAX_LINES).map(line).map(|line| {
         match line.chars().count() > MAX_LINE_CHARS {
             true => format!("  {line:.MAX_LINE_CHARS$}…\n"),

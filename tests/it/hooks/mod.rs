@@ -5,11 +5,15 @@ mod capsules;
 mod cursor;
 mod faults;
 mod install;
+mod model_tier;
+mod more_agents;
+mod notices;
 mod parts;
 mod rules;
+mod setup;
 mod stored;
 
-use std::{fs, path::Path};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use rig::Laptop;
 use serde_json::{Value, json};
@@ -32,6 +36,14 @@ pub fn run(laptop: &Laptop, arguments: &[&str]) -> (i32, String) {
     let output = laptop.command(arguments).output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     (output.status.code().unwrap(), text)
+}
+
+/// Puts a shell script on the laptop's `PATH`.
+fn install_program(laptop: &mut Laptop, name: &str, script: &str) {
+    let file = format!("bin/{name}");
+    laptop.write(&file, format!("#!/bin/sh\n{script}\n")).unwrap();
+    fs::set_permissions(laptop.path(&file), PermissionsExt::from_mode(0o755)).unwrap();
+    laptop.export("PATH", &format!("{}:/usr/bin:/bin", laptop.path("bin").display()));
 }
 
 /// All that is in the files under `folder`.
@@ -67,6 +79,18 @@ impl<'a> Hooks<'a> {
 
     pub fn send(self, name: &str, fields: Value) -> String {
         self.laptop.hook(self.agent, &self.event(name, fields)).unwrap()
+    }
+
+    /// All that the hook prints.
+    pub fn printed(self, name: &str, fields: Value) -> String {
+        let output = self
+            .laptop
+            .start(self.agent, &self.event(name, fields))
+            .unwrap()
+            .wait_with_output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
     }
 
     pub fn start(self) -> String {

@@ -139,7 +139,7 @@ fn lint_names_each_fault_with_its_line_and_a_hook_passes_over_what_is_broken() {
 
     let (code, said) = run(&laptop, &["rules", "explain", HANDLER]);
     let ranking = "1. .carryover/rules/more/chinese.md\n   by src/api/orders.rs (line 2): the exact path\n   \
-        in full: claude, cursor, pi, opencode\n   as an index line: codex\n\n2. .carryover/rules/api.md\n";
+        in full: claude, copilot, cursor, gemini, opencode, pi, qwen\n   as an index line: codex\n\n2. .carryover/rules/api.md\n";
     assert!(code == 0, "{said}");
     assert!(said.contains(ranking), "{said}");
     assert!(said.contains("3. .carryover/rules/all.md"), "{said}");

@@ -68,8 +68,11 @@ impl Laptop {
         ensure!(output.status.success(), "a hook failed: {output:?}");
         let answer = if output.stdout.is_empty() { b"{}" } else { &output.stdout[..] };
         let answer: Value = serde_json::from_slice(answer)?;
-        let texts =
-            [&answer["hookSpecificOutput"]["additionalContext"], &answer["additional_context"]];
+        let texts = [
+            &answer["hookSpecificOutput"]["additionalContext"],
+            &answer["additional_context"],
+            &answer["additionalContext"],
+        ];
         Ok(texts.into_iter().filter_map(Value::as_str).collect())
     }
 

@@ -79,6 +79,14 @@ fn who() -> Vec<(&'static str, Sample, Vec<Miss>)> {
         ("opencode.client/1", client("opencode/1"), vec![OTHER_CLIENT]),
         ("pi.client/1", client("pi/1 (linux)"), vec![OTHER_CLIENT]),
         ("gemini-cli.client/1", gemini(), vec![OTHER_CLIENT]),
+        (
+            "gemini-cli.vscode/1",
+            Sample {
+                headers: vec![("user-agent", "CloudCodeVSCode/1 (proxy_client=geminicli)")],
+                ..gemini()
+            },
+            vec![OTHER_CLIENT],
+        ),
         ("qwen-code.client/1", qwen(), vec![OTHER_CLIENT]),
         ("opencode.system/1", system("You are opencode, a tool."), BY_SYSTEM.into()),
         ("opencode.system-cased/1", system("You are OpenCode, a tool."), BY_SYSTEM.into()),

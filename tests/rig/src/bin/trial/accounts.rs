@@ -20,7 +20,9 @@ pub fn answer(request: &Seen) -> Option<Response> {
         "/backend-api/wham/accounts/check" => json!({
             "accounts": [account("own", "NO_CONSTRAINT", "NO_CONSTRAINT"), account("resident", "https://us.chatgpt.com", "us_cr")],
         }),
-        "/backend-api/wham/config/bundle" | "/tokeninfo" => json!({ "expires_in": 3600 }),
+        "/backend-api/wham/config/bundle" | "/tokeninfo" => {
+            json!({ "expires_in": 3600, "scope": "all" })
+        }
         "/v1internal:loadCodeAssist" => {
             json!({ "currentTier": { "id": "standard-tier" }, "cloudaicompanionProject": "orders" })
         }

@@ -68,9 +68,9 @@ pub async fn codex_compacts(desk: &Desk<'_>) -> anyhow::Result<()> {
     )?;
     desk.finish("codex", &["app-server", "daemon", "start"]).await?;
     let call = Say::Call("exec", "text(1);".into());
-    desk.internet
-        .model
-        .queue([Reply { input_tokens: 40_000, ..Reply::new(call) }, Reply::text(LAST_WORDS)]);
+    // Its request for a title may take one of them.
+    let (model, full) = (&desk.internet.model, Reply { input_tokens: 40_000, ..Reply::new(call) });
+    model.queue([full.clone(), full]);
     let codex = desk.command("codex");
     let (codex, socket) = (codex.as_std(), desk.path("tmux"));
     let tmux = async |arguments: &[&str]| {
@@ -86,7 +86,8 @@ pub async fn codex_compacts(desk: &Desk<'_>) -> anyhow::Result<()> {
         anyhow::Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     };
     tmux(&["new", "-d", "codex", "--no-alt-screen", RULE]).await?;
-    let answered = has_answered_all(desk).await;
+    let has_block = async || (model.is_done() && !model.blocks().ok()?.is_empty()).then_some(());
+    let answered = rig::eventually("a turn after the compaction", has_block).await;
     let screen = tmux(&["capture-pane", "-p"]).await?;
     tmux(&["kill-server"]).await?;
     answered.with_context(|| screen.clone())?;

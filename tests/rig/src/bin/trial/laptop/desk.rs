@@ -13,7 +13,7 @@ use tokio::process::Command;
 
 use super::{
     Internet,
-    logins::{Login, Way},
+    logins::{Login, PLAIN_URL, Way},
 };
 use crate::stories::long_reply;
 
@@ -35,7 +35,9 @@ impl<'a> Desk<'a> {
         let state = serde_json::json!({ "hasCompletedOnboarding": true, "projects": trusted });
         desk.write(".claude.json", &state.to_string())?;
         desk.write("orders/notes.txt", "Notes\n")?;
-        desk.login.files.iter().try_for_each(|(file, text)| desk.write(file, text))?;
+        desk.login.files.iter().try_for_each(|(file, text)| {
+            desk.write(file, &text.replace(PLAIN_URL, &internet.model.provider.url))
+        })?;
         Ok(desk)
     }
 
@@ -128,7 +130,7 @@ impl<'a> Desk<'a> {
     /// the first command printed.
     pub async fn session(&self, first: &str) -> anyhow::Result<String> {
         let reply = scripted::Reply { input_tokens: 40_000, ..long_reply() };
-        self.internet.model.queue([reply]);
+        self.internet.model.queue(self.can_compact().then_some(reply));
         let said = self.first_turn(first).await?;
         let limit = "model_auto_compact_token_limit=30000";
         let commands: &[&[&str]] = match self.login.agent {

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use super::COMPANY;
 
+/// In a file, it stands for the URL at which the model has no TLS.
+pub const PLAIN_URL: &str = "{provider}";
 /// In milliseconds since 1970.
 const FAR_AHEAD: u64 = 4_102_444_800_000;
 
@@ -57,9 +59,9 @@ impl Login {
     }
 }
 
-pub fn codex_at(host: &str) -> String {
+pub fn codex_at(url: &str) -> String {
     format!(
-        "model_provider = 'own'\nmodel_providers.own = {{ name = 'Own', base_url = 'https://{host}/v1', env_key = 'OWN_KEY' }}\n"
+        "model_provider = 'own'\nmodel_providers.own = {{ name = 'Own', base_url = '{url}/v1', env_key = 'OWN_KEY' }}\n"
     )
 }
 
@@ -112,9 +114,12 @@ pub fn all() -> Vec<Login> {
             .file(".codex/auth.json", json!({ "OPENAI_API_KEY": "sk-dummy" })),
         codex("a subscription", "plus", "own"),
         codex("a workspace", "enterprise", "resident"),
-        Login::new("codex", "a company's gateway", Gateway)
+        Login::new("codex", "a company's gateway", Hooks)
             .set("OWN_KEY", "sk-dummy")
-            .file(".codex/config.toml", codex_at(COMPANY)),
+            .file(".codex/config.toml", codex_at(&format!("https://{COMPANY}"))),
+        Login::new("codex", "a local server", Gateway)
+            .set("OWN_KEY", "sk-dummy")
+            .file(".codex/config.toml", codex_at(PLAIN_URL)),
         keyed("opencode", "Anthropic's key", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-4-5"),
         keyed("opencode", "OpenAI's key", "OPENAI_API_KEY", "openai/gpt-5"),
         Login::new("opencode", "a subscription", Hooks)

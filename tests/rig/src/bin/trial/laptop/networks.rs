@@ -12,6 +12,8 @@ use super::{
     logins::{Login, codex_at},
 };
 
+const INSISTING: &str = "in the shell, and --gateway";
+
 /// The proxy asks for a password, and the provider has a private authority.
 pub async fn through_a_proxy(internet: &Internet<'_>, only: &str) -> anyhow::Result<()> {
     let proxy = CompanyProxy::start().await?;
@@ -32,9 +34,8 @@ pub async fn through_a_proxy(internet: &Internet<'_>, only: &str) -> anyhow::Res
         ),
         (in_shell("codex with a workspace")?, "in the shell"),
         (
-            in_shell("codex with a company's gateway")?
-                .file(".codex/config.toml", codex_at(BEHIND_PROXY)),
-            "in the shell",
+            in_shell("codex with a local server")?.file(".codex/config.toml", codex_at(&hidden)),
+            INSISTING,
         ),
         (in_shell("gemini with a key")?, "in the shell"),
         (in_shell("qwen with DashScope's key")?, "in the shell"),
@@ -45,7 +46,8 @@ pub async fn through_a_proxy(internet: &Internet<'_>, only: &str) -> anyhow::Res
         if !login.name().contains(only) {
             continue;
         }
-        let (desk, before) = (Desk::under_run(internet, login)?, proxy.asked().len());
+        let (mut desk, before) = (Desk::under_run(internet, login)?, proxy.asked().len());
+        desk.launcher.splice(1..1, (how == INSISTING).then(|| "--gateway".into()));
         desk.went_its_way(&desk.session(RULE).await?)?;
         let asked = &proxy.asked()[before..];
         ensure!(

@@ -63,7 +63,7 @@ pub async fn claude_code_and_codex(internet: &Internet<'_>) -> anyhow::Result<()
 pub async fn others(internet: &Internet<'_>, only: &str) -> anyhow::Result<()> {
     for (login, tool, tokens) in [
         ("gemini with a key", "read_file", 60_000),
-        ("qwen with DeepSeek's key", "read_file", 990_000),
+        ("qwen with DeepSeek's key", "read_file", 100_000),
         ("copilot with a key", "view", 85_000),
     ] {
         if !login.contains(only) {

@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 use super::{Internet, desk::Desk, logins};
 use crate::{accounts::is_inference, trial::plain};
 
-/// They describe one connection, or follow from the body.
-const PER_HOP: [&str; 5] =
-    ["connection", "content-length", "keep-alive", "te", "transfer-encoding"];
+/// They describe one connection, or follow from the body. Node.js offers Brotli only over TLS.
+const PER_HOP: [&str; 6] =
+    ["accept-encoding", "connection", "content-length", "keep-alive", "te", "transfer-encoding"];
 /// The most words of its own that an agent puts around what a hook gives it.
 const MAX_WRAPPER_BYTES: usize = 160;
 
@@ -38,18 +38,19 @@ pub async fn every_login(internet: &Internet<'_>, only: &str) -> anyhow::Result<
         let mut found = differences(&first, &second, &carried);
         found.extend(desk.went_its_way(&said).err().map(|error| error.to_string()));
         if !found.is_empty() {
-            changed.push(format!("{}:\n  {}", desk.login.name(), found.join("\n  ")));
+            println!("  CHANGED  {}:\n    {}", desk.login.name(), found.join("\n    "));
+            changed.push(desk.login.name());
             continue;
         }
         let what =
-            format!("by {:?}: {} calls are as they were", desk.login.way, carried.calls.len());
+            format!("by {:?}: unchanged in its calls ({})", desk.login.way, carried.calls.len());
         match desk.can_compact() {
             true => desk.has_rule(&what).map(drop)?,
             false => println!("  ok  {}, {what}", desk.login.name()),
         }
         desk.gateway_stops().await?;
     }
-    ensure!(changed.is_empty(), "`run` changed these:\n{}", changed.join("\n"));
+    ensure!(changed.is_empty(), "`run` changed {}", changed.join("; "));
     Ok(())
 }
 
