@@ -58,7 +58,9 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     let own = own.unwrap_or(DASHSCOPE.into());
     let provider = routes::parse(&own)?;
     let is_at = |hosts: &str| hosts.split(' ').any(|host| provider.address().0.ends_with(host));
-    if is_at(KNOWN_HOSTS) {
+    if is_at(DASHSCOPE_HOSTS) {
+        routes.spare("behind a gateway, Qwen Code loses DashScope's web search")?;
+    } else if is_at(KNOWN_HOSTS) {
         routes.spare("behind a gateway, Qwen Code no longer fits its requests to this provider")?;
     }
     let url = routes.to(&own)?;

@@ -87,6 +87,7 @@ async fn an_agent_that_a_redirect_would_change_is_carried_by_hooks_and_says_why_
             "this provider",
             "QWEN_CODE_SYSTEM_DEFAULTS_PATH=",
         ),
+        ("qwen", NO_FILE, "web search", "QWEN_CODE_SYSTEM_DEFAULTS_PATH="),
         ("copilot", NO_FILE, "Copilot CLI", "--plugin-dir"),
     ] {
         let (shown, said, code) = with_file(&laptop, line, file);
@@ -169,5 +170,7 @@ async fn a_user_who_insists_gets_the_gateway() {
     );
     let sent = laptop.provider.seen().pop().unwrap().headers;
     assert!(!sent.contains_key("x-claude-code-request-class"), "only `run` asked for it");
-    agent.exit();
+    let qwen = laptop.launch("--gateway qwen");
+    assert_eq!(qwen.url("DASHSCOPE_PROXY_BASE_URL="), qwen.url("OPENAI_BASE_URL="));
+    assert_eq!((agent.exit(), qwen.exit()), (Some(7), Some(7)));
 }

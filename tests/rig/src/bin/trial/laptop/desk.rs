@@ -15,7 +15,10 @@ use super::{
     Internet,
     logins::{Login, PLAIN_URL, Way},
 };
-use crate::stories::long_reply;
+use crate::{
+    stories::long_reply,
+    trial::{is_turn, plain},
+};
 
 pub const DATA_DIR: &str = ".local/share/carryover";
 
@@ -152,8 +155,10 @@ impl<'a> Desk<'a> {
 
     /// The last turn must have had one block, and the rule in it.
     pub fn has_rule(&self, when: &str) -> anyhow::Result<String> {
+        let turn = self.internet.model.provider.seen().into_iter().map(plain).rfind(is_turn);
+        let turn = rig::strings(&turn.context("no turn")?.json());
         // Qwen Code escapes what a hook gives it.
-        let turn = self.internet.model.last_turn()?.replace("&lt;", "<").replace("&gt;", ">");
+        let turn = turn.replace("&lt;", "<").replace("&gt;", ">");
         let (blocks, log) =
             (rig::blocks(&turn), fs::read_to_string(self.path(DATA_DIR).join("hook.log")));
         let [block] = blocks[..] else {

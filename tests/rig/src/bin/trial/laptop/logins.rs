@@ -142,10 +142,11 @@ pub fn all() -> Vec<Login> {
         gemini("a login", "oauth-personal").file(".gemini/oauth_creds.json", google),
         qwen(
             "DashScope's key",
-            Gateway,
+            Hooks,
             "https://dashscope.aliyuncs.com/compatible-mode/v1",
             "qwen3-coder-plus",
         ),
+        qwen("a company's gateway", Gateway, &format!("https://{COMPANY}/v1"), "scripted"),
         qwen("DeepSeek's key", Hooks, "https://api.deepseek.com/v1", "deepseek-chat"),
         Login::new("copilot", "a key", Hooks)
             .set("COPILOT_OFFLINE", "true")

@@ -9,8 +9,9 @@ use serde_json::json;
 use super::{
     BEHIND_PROXY, Internet,
     desk::{DATA_DIR, Desk},
-    logins::{Login, codex_at},
+    logins::{Login, Way, codex_at},
 };
+use crate::trial::is_turn;
 
 const INSISTING: &str = "in the shell, and --gateway";
 
@@ -38,7 +39,7 @@ pub async fn through_a_proxy(internet: &Internet<'_>, only: &str) -> anyhow::Res
             INSISTING,
         ),
         (in_shell("gemini with a key")?, "in the shell"),
-        (in_shell("qwen with DashScope's key")?, "in the shell"),
+        (Login { way: Way::Gateway, ..in_shell("qwen with DashScope's key")? }, INSISTING),
         (in_shell("opencode with OpenAI's key")?, "in the shell"),
         (in_shell("pi with Anthropic's key")?, "in the shell"),
         (in_shell("aider with OpenAI's key")?, "in the shell"),
@@ -62,6 +63,13 @@ pub async fn through_a_proxy(internet: &Internet<'_>, only: &str) -> anyhow::Res
         match desk.can_compact() {
             true => desk.has_rule(&format!("with a proxy {how}")).map(drop)?,
             false => println!("  ok  {}, one turn with a proxy {how}", desk.login.name()),
+        }
+        if desk.login.agent == "qwen" {
+            let last = internet.model.provider.seen().into_iter().rfind(is_turn);
+            ensure!(
+                last.is_some_and(|it| it.mentions("cache_control")),
+                "DashScope's cache marks were lost"
+            );
         }
         desk.gateway_stops().await?;
         let mut search = std::process::Command::new("grep");

@@ -16,6 +16,8 @@ use crate::{accounts::is_inference, trial::plain};
 /// They describe one connection, or follow from the body. Node.js offers Brotli only over TLS.
 const PER_HOP: [&str; 6] =
     ["accept-encoding", "connection", "content-length", "keep-alive", "te", "transfer-encoding"];
+/// aider asks for usage only at OpenAI's own host. It has no hooks, and `run` cannot prevent this.
+const AIDER_OMITS: &str = "/body/stream_options/include_usage";
 /// The most words of its own that an agent puts around what a hook gives it.
 const MAX_WRAPPER_BYTES: usize = 160;
 
@@ -36,6 +38,11 @@ pub async fn every_login(internet: &Internet<'_>, only: &str) -> anyhow::Result<
         let desk = Desk::under_run(internet, login)?;
         let (carried, said) = play(&desk).await?;
         let mut found = differences(&first, &second, &carried);
+        for known in
+            found.extract_if(.., |it| desk.login.agent == "aider" && it.contains(AIDER_OMITS))
+        {
+            println!("  known, in {}: {known}", desk.login.name());
+        }
         found.extend(desk.went_its_way(&said).err().map(|error| error.to_string()));
         if !found.is_empty() {
             println!("  CHANGED  {}:\n    {}", desk.login.name(), found.join("\n    "));
