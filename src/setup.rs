@@ -83,7 +83,7 @@ pub fn run(options: &Options, config: Config, file: Option<&Path>) -> anyhow::Re
 fn command(agent: Agent, program: &Path, file: Option<&Path>) -> anyhow::Result<Vec<String>> {
     let installed = install::installed(agent).ok().flatten().unwrap_or_default();
     let earlier = installed.iter().skip_while(|word| *word != "--config").nth(1).map(Path::new);
-    install::command(agent, program, file.or(earlier.filter(|file| file.exists())))
+    install::command(agent, program, file.or(earlier))
 }
 
 fn confirm(options: &Options, plan: &Plan, data_dir: &DataDir) -> anyhow::Result<()> {

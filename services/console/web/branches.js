@@ -32,8 +32,8 @@ export async function branchesPage({ me, query }) {
     return [top, lifetime(whose), paged(titles, (branch) => row(branch, hasOwners), first, list)];
   }
   const start = [
-    "One appears once an agent talks through the gateway, as with ",
-    h("code", {}, "carryover run -- claude"),
+    "One appears once you type to an agent that has a gateway, or the hooks of ",
+    h("code", {}, "carryover setup"),
     ".",
   ];
   return [
