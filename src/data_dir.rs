@@ -4,13 +4,15 @@ use std::{
     collections::BTreeMap,
     fs::{self, File, TryLockError},
     io::{self, ErrorKind, Write},
-    net::SocketAddr,
+    net::{SocketAddr, TcpStream},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::Context;
 use capsule::{Hasher, Hex};
 use config::{Config, Invalid, OwnAgent, Secret, Upstream};
+use gateway::Launched;
 use runtime::{
     owner::{self, Token},
     private, sql,
@@ -23,6 +25,8 @@ use crate::{connections, key};
 
 /// The agents that can be their own model tier.
 pub const OWN_AGENTS: [Agent; 2] = [Agent::Claude, Agent::Codex];
+/// A background session may be started again long after its launch.
+const KEEP_LAUNCHES: Duration = Duration::from_hours(365 * 24);
 const LISTENING: &str = "listening.json";
 
 #[derive(Serialize, Deserialize)]
@@ -97,7 +101,31 @@ impl DataDir {
 
     /// What the lock's holder says of itself, once it is ready.
     pub fn listening(&self) -> Option<Listening> {
-        serde_json::from_slice(&fs::read(self.0.join(LISTENING)).ok()?).ok()
+        let up: Listening = serde_json::from_slice(&fs::read(self.0.join(LISTENING)).ok()?).ok()?;
+        // After a crash, another program may have taken its port.
+        let is_held = || self.file("lock").is_ok_and(|lock| lock.try_lock_shared().is_err());
+        (is_held() && TcpStream::connect(up.address).is_ok()).then_some(up)
+    }
+
+    /// Removes what `run` no longer needs, above all whatever may hold a password or a token.
+    pub fn tidy(&self) {
+        Launched::in_data_dir(&self.0).sweep();
+        let entries =
+            |folder: &str| fs::read_dir(self.0.join(folder)).into_iter().flatten().flatten();
+        // Earlier releases copied a user's `--settings` to such a file.
+        let is_copy = |name: &str| {
+            let hash = name.strip_prefix("claude-").and_then(|rest| rest.strip_suffix(".json"));
+            hash.is_some_and(|hash| hash.parse::<Hex<8>>().is_ok())
+        };
+        for copy in entries("").filter(|file| file.file_name().to_str().is_some_and(is_copy)) {
+            let _ = fs::remove_file(copy.path());
+        }
+        for entry in entries("launches").chain(entries("upstreams")) {
+            let unused = entry.metadata().and_then(|it| it.modified()).map(|at| at.elapsed());
+            if matches!(unused, Ok(Ok(unused)) if unused > KEEP_LAUNCHES) {
+                let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+            }
+        }
     }
 
     pub fn announce(&self, [address, admin]: [SocketAddr; 2], config: &Config) -> io::Result<()> {
@@ -115,12 +143,11 @@ impl DataDir {
         self.0.join(format!("model-tier-{agent}"))
     }
 
-    /// With the agents that the user has allowed, unless the configuration has a model tier or a fleet.
-    pub fn with_own_agents(&self, mut config: Config) -> Config {
+    /// With those of `agents` that the user has allowed, unless the configuration has a model tier or a fleet.
+    pub fn with_own_agents(&self, mut config: Config, agents: &[Agent]) -> Config {
         if Self::may_use_own_agents(&config) {
-            let own = OWN_AGENTS.map(|agent| OwnAgent { agent, consent: self.consent(agent) });
-            config.extractor.own_agents =
-                own.into_iter().filter(|it| it.consent.exists()).collect();
+            let own = agents.iter().map(|&agent| OwnAgent { agent, consent: self.consent(agent) });
+            config.extractor.own_agents = own.filter(|it| it.consent.exists()).collect();
         }
         config
     }

@@ -119,7 +119,7 @@ impl Running {
 
     pub fn greet(&self, config: &Config) {
         let Self { url, admin, data_dir, .. } = self;
-        let tier = match (config.carries(), config.extractor.is_on()) {
+        let tier = match (config.carries(), config.extractor.enabled) {
             (false, _) => "Continuity is off, so this is a plain proxy.".into(),
             (_, true) => {
                 format!("The model tier is on, and its calls are listed at http://{admin}/v1/legs")

@@ -26,6 +26,7 @@ mod status;
 mod terminal;
 
 use std::{
+    net::SocketAddr,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -70,7 +71,7 @@ enum Action {
     /// Launch an agent so that this one session is carried, with no change to its settings
     Run(run::Options),
     #[command(hide = true)]
-    Rejoin { name: String },
+    Rejoin { name: String, address: SocketAddr },
     #[command(hide = true)]
     Job { session: Vec<Label> },
     /// Install or remove one agent's hooks, or handle one of its events
@@ -155,15 +156,13 @@ fn main() -> ExitCode {
 
 #[tokio::main]
 async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()> {
+    let file = file.or_else(|| matches!(action, Action::Status).then(setup::kept_file)?);
     let config = || Config::load(file.as_deref()).inspect(|it| Connector::set_usual(&it.network));
     let refreshed = || config().inspect(|it| DataDir::locate(it).iter().for_each(program::refresh));
     match action {
-        Action::Setup(options) => setup::run(&options, config()?, file.as_deref()),
+        Action::Setup(options) => setup::run(&options, file.as_deref()),
         Action::Status => status::run(refreshed()?).await,
-        Action::Rejoin { name } => {
-            let config = Config::load_without_unknown_variables(file.as_deref()).0?;
-            run::rejoin(&config, file.as_deref(), &name)
-        }
+        Action::Rejoin { name, address } => run::rejoin(file.as_deref(), &name, address),
         Action::Job { session } => {
             hook::job::work(file.as_deref(), &session).await;
             Ok(())
@@ -212,7 +211,7 @@ async fn serve(command: Command, file: Option<&Path>, while_used: bool) -> anyho
         Some(file) => WatchedFile::load(file).map(|(config, watched)| (config, Some(watched)))?,
         None => (Config::load(None)?, None),
     };
-    let config = services::ready(config, command)?;
+    let config = config.checked_for(command)?;
     Connector::set_usual(&config.network);
     let traces = telemetry::init_service(command.into(), &config.telemetry)?;
     if config.secret.as_ref().is_some_and(config::Secret::is_short_enough_to_guess) {

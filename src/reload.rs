@@ -12,7 +12,7 @@ use std::{
 use config::{Command, Config, Invalid};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::services::{self, Services};
+use crate::services::Services;
 
 /// A change counts once it has been seen twice, so a file is not read halfway through its writing.
 const LOOK_EVERY: Duration = Duration::from_millis(750);
@@ -106,7 +106,7 @@ impl WatchedFile {
         if !fixed.is_empty() {
             tracing::warn!(keys = fixed.join(", "), "these keys change only at a restart");
         }
-        let config = services::ready(config, command)?;
+        let config = config.checked_for(command)?;
         let worker = services.new_worker(&config).await?;
         services.apply(&config, worker).map(|()| config)
     }

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use axum::Router;
-use config::{Command, Config, Invalid, Secret};
+use config::{Config, Invalid, Secret};
 use console::{Console, EraseWaiting};
 use extractor::Worker;
 use gateway::{Continuity, Gateway, Launched};
@@ -41,15 +41,6 @@ pub struct Services {
     admin_address: Option<SocketAddr>,
     /// Takes jobs while the model tier is on.
     worker: Option<(Live<Worker>, Tasks)>,
-}
-
-/// `config` as the service runs with it.
-pub fn ready(config: Config, command: Command) -> Result<Config, Invalid> {
-    let config = config.checked_for(command)?;
-    Ok(match command {
-        Command::Up => DataDir::locate(&config)?.with_own_agents(config),
-        _ => config,
-    })
 }
 
 impl Services {
@@ -103,7 +94,7 @@ impl Services {
 
     /// The worker that `config` asks of this process, once that has been found good.
     pub async fn new_worker(&mut self, config: &Config) -> Result<Option<Worker>, Invalid> {
-        let make = self.make_worker.as_mut().filter(|_| config.extractor.is_on());
+        let make = self.make_worker.as_mut().filter(|_| config.extractor.enabled);
         let worker = make.map(|make| make(config)).transpose()?;
         if let Some(worker) = &worker {
             worker.check_prices().await?;

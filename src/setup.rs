@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{ErrorKind, IsTerminal, stdin},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, ensure};
@@ -12,6 +12,7 @@ use itertools::Itertools;
 use wire::hook::Agent;
 
 use crate::{
+    agent_settings::var,
     data_dir::{DataDir, OWN_AGENTS},
     doctor::{self, Check, Lines},
     failure::refused,
@@ -38,9 +39,26 @@ pub struct Options {
 /// Each agent, with its changes or the reason that it can have none.
 type Plan = Vec<(Agent, anyhow::Result<Vec<Change>>)>;
 
-pub fn run(options: &Options, config: Config, file: Option<&Path>) -> anyhow::Result<()> {
-    let config = install::checked(config)?;
+/// The file that the hooks were installed with, which `setup` and `status` use if they are given none.
+pub fn kept_file() -> Option<PathBuf> {
+    Agent::ALL.into_iter().find_map(install::kept_file)
+}
+
+pub fn run(options: &Options, file: Option<&Path>) -> anyhow::Result<()> {
+    let kept = kept_file();
+    let config = match Config::load(file.or(kept.as_deref())).and_then(install::checked) {
+        // A configuration that has gone bad must not keep the hooks in.
+        Err(_) if options.undo => {
+            Config { data_dir: var("CARRYOVER_DATA_DIR").map(Into::into), ..Config::default() }
+        }
+        config => config?,
+    };
     let data_dir = DataDir::locate(&config)?;
+    data_dir.tidy();
+    if options.no_model_tier {
+        forbid_own_agents(&data_dir)?;
+        terminal::print("The model tier is off.\n")?;
+    }
     let agents: Vec<_> = Agent::ALL.into_iter().filter(|it| install::is_present(*it)).collect();
     let known = || Agent::ALL.map(Agent::title).join(", ");
     ensure!(
@@ -50,12 +68,22 @@ pub fn run(options: &Options, config: Config, file: Option<&Path>) -> anyhow::Re
     );
     let plan = |program: &Path| -> Plan {
         let changes = |agent| {
-            let command = (!options.undo).then(|| command(agent, program, file)).transpose()?;
+            // Without a new file, hooks keep the one that they have, and new hooks get the others'.
+            let is_new = matches!(install::installed(agent), Ok(None));
+            let own = if is_new { kept.clone() } else { install::kept_file(agent) };
+            let command =
+                (!options.undo).then(|| install::command(agent, program, file.or(own.as_deref())));
+            let command = command.transpose()?;
             install::changes(agent, command.as_deref())
         };
         agents.iter().map(|agent| (*agent, changes(*agent))).collect()
     };
-    confirm(options, &plan(&program::path(&data_dir)), &data_dir)?;
+    let place = config
+        .hooks
+        .url
+        .as_ref()
+        .map_or(format!("in {}", terminal::path(&data_dir.0)), |url| format!("at {url}"));
+    confirm(options, &plan(&program::path(&data_dir)), &place)?;
     if options.undo {
         return undo(plan(Path::new("")), &data_dir);
     }
@@ -79,14 +107,8 @@ pub fn run(options: &Options, config: Config, file: Option<&Path>) -> anyhow::Re
     )
 }
 
-/// Without a new `file`, hooks keep the one that they were installed with.
-fn command(agent: Agent, program: &Path, file: Option<&Path>) -> anyhow::Result<Vec<String>> {
-    let installed = install::installed(agent).ok().flatten().unwrap_or_default();
-    let earlier = installed.iter().skip_while(|word| *word != "--config").nth(1).map(Path::new);
-    install::command(agent, program, file.or(earlier))
-}
-
-fn confirm(options: &Options, plan: &Plan, data_dir: &DataDir) -> anyhow::Result<()> {
+/// `place` says where sessions are kept.
+fn confirm(options: &Options, plan: &Plan, place: &str) -> anyhow::Result<()> {
     let verb = if options.undo { "take the hooks out of" } else { "add hooks to" };
     let (mut said, mut has_changes) = (String::new(), false);
     for (agent, changes) in plan {
@@ -107,10 +129,7 @@ fn confirm(options: &Options, plan: &Plan, data_dir: &DataDir) -> anyhow::Result
     }
     said = format!("Carryover will change these files, and keep all else in them:\n{said}");
     if !options.undo {
-        said += &format!(
-            "What you type to these agents is then kept, redacted, in {}.\n",
-            terminal::path(&data_dir.0)
-        );
+        said += &format!("What you type to these agents is then kept, redacted, {place}.\n");
     }
     terminal::print(&said)?;
     if !options.yes {
@@ -153,10 +172,6 @@ fn forbid_own_agents(data_dir: &DataDir) -> anyhow::Result<()> {
 
 /// It spends the user's allowance, so only the user's own answer turns it on.
 fn choose_model_tier(options: &Options, config: &Config, data_dir: &DataDir) -> anyhow::Result<()> {
-    if options.no_model_tier {
-        return forbid_own_agents(data_dir)
-            .and_then(|()| terminal::print("The model tier is off.\n"));
-    }
     let found =
         OWN_AGENTS.into_iter().filter_map(|agent| Some((agent, which::which(agent.name()).ok()?)));
     let found: Vec<_> = found.filter(|_| DataDir::may_use_own_agents(config)).collect();
@@ -170,7 +185,7 @@ fn choose_model_tier(options: &Options, config: &Config, data_dir: &DataDir) -> 
          tools. It sends your redacted messages to that agent's provider, on your own plan or key.\n\
          Turn that on?"
     );
-    let may_ask = is_new && !options.yes && stdin().is_terminal();
+    let may_ask = is_new && !options.no_model_tier && !options.yes && stdin().is_terminal();
     if options.model_tier || may_ask && terminal::confirms(&question, false)? {
         for (agent, program) in found {
             data_dir.write(data_dir.consent(agent), &program.display().to_string())?;

@@ -1,13 +1,13 @@
 //! `carryover status`: on one screen, which agents are covered and what this project's session carries.
 
-use std::{net::TcpStream, path::Path};
+use std::path::Path;
 
 use config::{Command, Config};
 use itertools::Itertools;
 
 use crate::{
     branches,
-    data_dir::DataDir,
+    data_dir::{DataDir, OWN_AGENTS},
     doctor::{self, Check, Lines},
     hook, terminal,
 };
@@ -15,6 +15,7 @@ use crate::{
 pub async fn run(config: Config) -> anyhow::Result<()> {
     config.check(Command::Up)?;
     let data_dir = DataDir::locate(&config)?;
+    data_dir.tidy();
     let mut lines: Lines = doctor::hooks::of_present(&config);
     if lines.is_empty() {
         lines.push((
@@ -22,7 +23,7 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
             Check::doubtful("none was found", "install one, and run `carryover setup`"),
         ));
     }
-    if let Some(up) = data_dir.listening().filter(|up| TcpStream::connect(up.address).is_ok()) {
+    if let Some(up) = data_dir.listening() {
         lines.push((
             "gateway".into(),
             Check::fine(format!(
@@ -33,7 +34,7 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     }
     lines.push((
         "model tier".into(),
-        Check::fine(model_tier(&data_dir.with_own_agents(config.clone()))),
+        Check::fine(model_tier(&data_dir.with_own_agents(config.clone(), &OWN_AGENTS))),
     ));
     lines.extend(
         doctor::database(&config).await.filter(Check::is_faulty).map(|it| ("database".into(), it)),

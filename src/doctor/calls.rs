@@ -4,7 +4,12 @@ use config::{Command, Config};
 use extractor::Worker;
 
 use super::{Check, Lines};
-use crate::{connections, data_dir::DataDir, embedded::Parts, terminal};
+use crate::{
+    connections,
+    data_dir::{DataDir, OWN_AGENTS},
+    embedded::Parts,
+    terminal,
+};
 
 pub(super) async fn on_each_route(config: Config, is_embedded: bool) -> Lines {
     let failed =
@@ -13,8 +18,11 @@ pub(super) async fn on_each_route(config: Config, is_embedded: bool) -> Lines {
 }
 
 async fn call(config: Config, is_embedded: bool) -> anyhow::Result<Lines> {
-    let config =
-        if is_embedded { DataDir::locate(&config)?.with_own_agents(config) } else { config };
+    let config = if is_embedded {
+        DataDir::locate(&config)?.with_own_agents(config, &OWN_AGENTS)
+    } else {
+        config
+    };
     if config.extractor.routes.is_empty() && config.extractor.own_agents.is_empty() {
         let fix = "add an [[extractor.routes]], or run `carryover setup --model-tier`";
         return Ok(vec![("calls".into(), Check::doubtful("there is no route to call", fix))]);

@@ -12,6 +12,7 @@ use capsule::Label;
 use config::Config;
 use queue::{Direct, Queue};
 use runtime::client::Connector;
+use wire::hook::Agent;
 
 use super::{Log, notice::Notice};
 use crate::{data_dir::DataDir, embedded::Parts, terminal};
@@ -41,7 +42,10 @@ pub async fn work(file: Option<&Path>, branch: &[Label]) {
         let (config, job) = (config?, terminal::read_at_most(stdin(), MAX_JOB_MIB)?);
         Connector::set_usual(&config.network);
         let data_dir = DataDir::open(&config)?;
-        let config = data_dir.with_own_agents(config);
+        let is_sessions =
+            |agent: &Agent| branch.first().is_some_and(|id| id.as_str() == agent.first_id());
+        let config =
+            data_dir.with_own_agents(config, Agent::ALL.into_iter().find(is_sessions).as_slice());
         let parts = Parts::open(&config, &data_dir).await?;
         parts.worker(&config)?.handle(&job, 1).await;
         parts.settle().await

@@ -10,6 +10,7 @@ pub mod latest;
 mod log;
 mod notice;
 mod outbox;
+mod own_agent;
 mod record;
 mod store;
 
@@ -160,7 +161,7 @@ fn handle(
         if let Some(report) = locked.record.outbox.report(call, is_compaction, room) {
             // The agent may end its hook while that waits. If the disk is full, the store may still take it.
             let _ = locked.save();
-            let receipt = store::send(config, file, &data_dir, &report)
+            let receipt = store::send(agent, config, file, &data_dir, &report)
                 .context("its report waits for a later event");
             let receipt = receipt.inspect_err(|error| notice.failed(error));
             block = locked.record.outbox.settle(&report, receipt);

@@ -1,6 +1,6 @@
 //! Takes a report to the store: through the gateway at `hooks.url` or, without that, itself.
 
-use std::{net::TcpStream, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use axum::http::{Method, StatusCode};
@@ -17,7 +17,7 @@ use store::Store;
 use window::{Closer, Reports};
 use wire::hook::Agent;
 
-use super::{job, outbox::StoreTimedOut, record};
+use super::{job, outbox::StoreTimedOut, own_agent, record};
 use crate::{connections, data_dir::DataDir};
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -28,6 +28,7 @@ const WAIT_FOR_OWN_AGENT: Duration = Duration::from_secs(10);
 
 /// `file` is the configuration's.
 pub(super) fn send(
+    agent: Agent,
     config: &Config,
     file: Option<&Path>,
     data_dir: &DataDir,
@@ -35,7 +36,9 @@ pub(super) fn send(
 ) -> anyhow::Result<Receipt> {
     let compacts = report.happenings.iter().any(|it| matches!(it, Happening::Compacted { .. }));
     let is_boundary = compacts || report.block_within.is_some();
-    let with_own = is_boundary.then(|| data_dir.with_own_agents(config.clone()));
+    let may_use_own =
+        is_boundary && data_dir.consent(agent).exists() && own_agent::is_at_usual_provider(agent);
+    let with_own = may_use_own.then(|| data_dir.with_own_agents(config.clone(), &[agent]));
     let config = with_own.as_ref().unwrap_or(config);
     let patience = match is_boundary {
         true => PATIENCE_AT_BOUNDARY + wait_for_job(config).max(Reports::MAX_WAIT_FOR_JOB),
@@ -68,7 +71,7 @@ pub(super) fn probe(config: &Config, data_dir: &DataDir, agent: Agent) -> anyhow
         told: Vec::new(),
         verbatim: Default::default(),
     };
-    send(config, None, data_dir, &report).map(drop)
+    send(agent, config, None, data_dir, &report).map(drop)
 }
 
 fn wait_for_job(config: &Config) -> Duration {
@@ -112,16 +115,16 @@ async fn directly(
     is_boundary: bool,
 ) -> anyhow::Result<Receipt> {
     ensure!(config.tenants.is_empty(), "there are tenants, so set hooks.url and hooks.api_key");
-    let extracts = is_boundary && config.extractor.is_on();
+    let extracts =
+        is_boundary && (config.extractor.enabled || !config.extractor.own_agents.is_empty());
     let take = async |store: &Store, queue: Option<Queue>, secret: Option<Secret>| {
         let keys =
             config.keyring(secret.as_ref()).context("set the fleet's secret, or hooks.url")?;
         let (owner, queue) = (&Owner::local(), queue.as_ref());
         let policy = &config.policy(&owner.tenant);
         let model = report.model.as_ref().map(|model| model.as_str());
-        let agent = report.branch.first().map(|agent| agent.as_str());
         let (closer, wait_for_job) =
-            (Closer { store, queue, owner, policy, model, agent }, wait_for_job(config));
+            (Closer { store, queue, owner, policy, model }, wait_for_job(config));
         anyhow::Ok(Reports { closer, keys: &keys, config, wait_for_job }.take(report).await?)
     };
     if config.redis.url.is_some() {
@@ -135,9 +138,8 @@ async fn directly(
     let (store, pool) = data_dir.open_store(config).await?;
     drop(turn);
     // A running `up` may have the routes' keys, which an agent's environment seldom has.
-    let is_up = || data_dir.listening().is_some_and(|up| TcpStream::connect(up.address).is_ok());
     let queue = match extracts {
-        true if config.extractor.enabled && is_up() => {
+        true if config.extractor.enabled && data_dir.listening().is_some() => {
             Some(Queue::new(queue::Sqlite::open(pool.clone()).await?))
         }
         true => Some(job::queue(file, &report.branch)),

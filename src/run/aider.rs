@@ -8,7 +8,7 @@ use runtime::client::Network;
 use super::{
     Launch, Routes,
     routes::Base,
-    settings::{self, var},
+    settings::{self, is_on, var},
 };
 
 const OPENAI: &str = "OPENAI_API_BASE";
@@ -40,6 +40,8 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         given.or(variable(&own_variable)).or(options.get(name).cloned())
     };
     routes.use_network(Network::of(variable));
+    routes.trusts_anyone =
+        launch.has(&["--no-verify-ssl"]) || option("verify-ssl").is_some_and(|it| !is_on(Some(it)));
     let model = option("model").unwrap_or_default();
     let chosen = model.split_once('/').map(|(provider, _)| provider);
     if let Some(provider) = chosen {
@@ -50,12 +52,13 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     }
     let as_option = option("openai-api-base");
     let own = as_option.clone().or(variable("OPENAI_BASE_URL")).or(variable(OPENAI));
-    let openai = routes.base(Base::Upstream("openai", "/v1").unless(own))?;
+    let openai = routes
+        .one_of_several(Base::Upstream("openai", "/v1").unless(own), chosen == Some("openai"))?;
     let mut redirects = vec![("OPENAI_BASE_URL", openai.clone()), (OPENAI, openai.clone())];
     for (provider, [name, other_name], usual) in others() {
         let base = usual.unless(variable(name).or(variable(other_name)));
         if routes.can_take(&base) || chosen == Some(provider) {
-            redirects.push((name, routes.base(base)?));
+            redirects.push((name, routes.one_of_several(base, chosen == Some(provider))?));
         }
     }
     redirects.extend(routes.proxy_exceptions());

@@ -1,19 +1,18 @@
 //! Claude Code. The `env` of its settings files outranks its environment.
 
-use std::{io::stdin, path::Path};
+use std::path::Path;
 
-use anyhow::{Context, anyhow, bail, ensure};
-use config::Config;
+use anyhow::{anyhow, bail, ensure};
 use runtime::client::Network;
 use serde_json::{Value, json};
-use wire::hook::{Agent, Call};
+use wire::hook::Agent;
 
 use super::{
-    Launch, Place, Routes, gateway, hooks,
-    routes::{self, Base},
+    Launch, Routes, hooks, rejoin,
+    routes::{self, Base, TRUSTS_ANYONE},
     settings::{self, CLAUDE_MANAGED, is_on, merged, text, var},
 };
-use crate::{data_dir::DataDir, hook, program, terminal};
+use crate::hook;
 
 pub(super) const COMMANDS: &str = "accept-program attach auth auto-mode daemon doctor gateway import install \
     kill logs mcp plugin plugins purge respawn rm setup-token stop ultrareview update upgrade";
@@ -31,8 +30,6 @@ const HINT_HEADERS: [&str; 7] = [
 ];
 const LOSES_FEATURES: &str =
     "behind a gateway, Claude Code skips its organisation's policy and turns features off";
-/// Longer than a gateway that is stopping takes to finish.
-const REJOIN_TIMEOUT_SECONDS: u32 = 60;
 const CLOUDS: [(&str, &str); 5] = [
     ("CLAUDE_CODE_USE_BEDROCK", "Bedrock"),
     ("CLAUDE_CODE_USE_MANTLE", "Bedrock"),
@@ -100,6 +97,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         "this folder's .claude settings set a proxy or a certificate, and you have not trusted the folder"
     );
     routes.use_network(network(setting));
+    routes.trusts_anyone = setting(TRUSTS_ANYONE).is_some_and(|it| it == "0");
     let has_proxy = routes.session.network.has_proxy();
     let lists_exceptions =
         |layer: &Value| ["NO_PROXY", "no_proxy"].iter().any(|it| !layer["env"][it].is_null());
@@ -130,9 +128,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         // A background session keeps its flags, and takes its environment from another process.
         let variables: serde_json::Map<_, _> =
             variables.iter().map(|(name, it)| (name.to_string(), json!(it))).collect();
-        let hook = json!({ "type": "command", "command": rejoining(routes)?, "timeout": REJOIN_TIMEOUT_SECONDS });
-        let settings =
-            json!({ "env": variables, "hooks": { "SessionStart": [{ "hooks": [hook] }] } });
+        let settings = json!({ "env": variables, "hooks": rejoin::hooks(routes)? });
         launch.add(&["--settings"], routes.file("settings.json", &settings.to_string())?);
     }
     // Its background service would keep them, and then refuse a later launch that lacks them.
@@ -163,41 +159,10 @@ fn has_login(state: &Value, all: &Value, setting: impl Fn(&str) -> Option<String
     is_logged_in && has_key.is_none()
 }
 
-fn network(setting: impl Fn(&str) -> Option<String>) -> Network {
+pub(super) fn network(setting: impl Fn(&str) -> Option<String>) -> Network {
     let file = |name| std::path::absolute(setting(name)?).ok();
     let identity = file("CLAUDE_CODE_CLIENT_CERT").zip(file("CLAUDE_CODE_CLIENT_KEY"));
     Network { identity, ..Network::of(&setting).with_one_proxy() }
-}
-
-/// The command that runs [`rejoin`] as a child of the session's own process.
-fn rejoining(routes: &Routes<'_>) -> anyhow::Result<String> {
-    let Place { file, data_dir, .. } = routes.place;
-    let mut words = vec!["env".into(), format!("CARRYOVER_DATA_DIR={}", data_dir.0.display())];
-    words.extend([
-        program::keep(data_dir)?.display().to_string(),
-        "rejoin".into(),
-        routes.session_name()?,
-    ]);
-    if let Some(file) = file {
-        words.extend(["--config".into(), std::path::absolute(file)?.display().to_string()]);
-    }
-    Ok(format!("exec {}", shlex::try_join(words.iter().map(String::as_str))?))
-}
-
-/// Claude Code runs this at each start of a session that `run` has redirected. A session that moves
-/// to the background, or is started there again days later, so keeps the gateway up or brings it back.
-pub fn rejoin(config: &Config, file: Option<&Path>, name: &str) -> anyhow::Result<()> {
-    ensure!(name.bytes().all(|it| it.is_ascii_hexdigit()), "that is no launch's name");
-    let (data_dir, session) = (&DataDir::open(config)?, routes::session(config, network(var)));
-    let agent = std::os::unix::process::parent_id();
-    gateway::join(Place { config, file, data_dir }, agent, name, &session)
-        .context("this session's gateway is down")?;
-    if let Ok(Some(call)) = Call::read(Agent::Claude, &terminal::read_at_most(stdin(), 1)?) {
-        call.folders
-            .iter()
-            .for_each(|folder| hook::latest::note(data_dir, folder.as_ref(), &call.branch));
-    }
-    Ok(())
 }
 
 /// Claude Code passes over a file with so much as a trailing comma, and a guess would mislead.

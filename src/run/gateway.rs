@@ -7,7 +7,7 @@
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
-    net::{SocketAddr, TcpListener, TcpStream},
+    net::{SocketAddr, TcpListener},
     os::unix::process::CommandExt,
     path::PathBuf,
     process::{Command, Stdio},
@@ -20,7 +20,7 @@ use gateway::{Launched, Session};
 use runtime::server::Tasks;
 use rustix::process::setsid;
 
-use super::Place;
+use super::{Place, settings::var};
 use crate::{
     data_dir::{DataDir, Listening},
     embedded, program,
@@ -48,31 +48,35 @@ const KEEPER: &str = r#"trap '' HUP
 pub struct StillNeeded;
 
 /// Counts `process` among the gateway's sessions, and starts the gateway if none is running. It also
-/// returns the file that counts it.
+/// returns the file that counts it. A session that is under way must have the `address` that it knows.
 pub(super) fn join(
     place: Place<'_>,
     process: u32,
-    name: &str,
-    session: &Session,
+    (name, session): (&str, &Session),
+    address: Option<SocketAddr>,
 ) -> anyhow::Result<(Listening, PathBuf)> {
     let data_dir = place.data_dir;
     let turn = data_dir.file(TURNS).context("cannot write in data_dir")?;
     turn.lock()?;
-    remove_copied_settings(data_dir);
     let file = Launched::in_data_dir(&data_dir.0).join(process, name, session)?;
-    let listening = reach(place).inspect_err(|_| drop(fs::remove_file(&file)))?;
+    let listening = reach(place, address).inspect_err(|_| drop(fs::remove_file(&file)))?;
     Ok((listening, file))
 }
 
-fn reach(place: Place<'_>) -> anyhow::Result<Listening> {
+fn reach(place: Place<'_>, address: Option<SocketAddr>) -> anyhow::Result<Listening> {
     let (data_dir, deadline) = (place.data_dir, Instant::now() + MAX_WAIT_FOR_GATEWAY);
     loop {
         let is_free = data_dir.try_lock()?.is_some();
         if is_free {
-            start(place)?;
+            start(place, address)?;
         }
-        if let Some(up) = data_dir.listening().filter(|up| TcpStream::connect(up.address).is_ok()) {
+        if let Some(up) = data_dir.listening() {
             ensure!(!up.has_tenants, "the `carryover up` on {} has tenants", data_dir.0.display());
+            ensure!(
+                address.is_none_or(|it| it == up.address),
+                "the gateway is now at {}",
+                up.address
+            );
             return Ok(up);
         }
         ensure!(
@@ -84,26 +88,22 @@ fn reach(place: Place<'_>) -> anyhow::Result<Listening> {
     }
 }
 
-/// Release 0.1.0 left copies of a user's `--settings` here, which may hold a token.
-fn remove_copied_settings(data_dir: &DataDir) {
-    for file in fs::read_dir(&data_dir.0).into_iter().flatten().flatten() {
-        if file
-            .file_name()
-            .to_str()
-            .is_some_and(|it| it.starts_with("claude-") && it.ends_with(".json"))
-        {
-            let _ = fs::remove_file(file.path());
-        }
-    }
-}
-
-fn start(Place { config, file, data_dir }: Place<'_>) -> anyhow::Result<()> {
-    let [gateway, admin] = addresses(config, data_dir)?;
+fn start(
+    Place { config, file, data_dir }: Place<'_>,
+    address: Option<SocketAddr>,
+) -> anyhow::Result<()> {
+    let [gateway, admin] = addresses(config, data_dir, address)?;
     let mut command = Command::new("/bin/sh");
     command.args(["-c", KEEPER, "sh"]).arg(program::keep(data_dir)?).args(["up", "--while-used"]);
     command.env("CARRYOVER_DATA_DIR", &data_dir.0).current_dir(&data_dir.0).process_group(0);
     command.env("CARRYOVER_GATEWAY__LISTEN", gateway.to_string());
     command.env("CARRYOVER_ADMIN__LISTEN", admin.to_string());
+    // These would replace the system's authorities for every later launch, so only workers get this one's.
+    command.env_remove("SSL_CERT_FILE").env_remove("SSL_CERT_DIR");
+    let authority = var("SSL_CERT_FILE").and_then(|file| fs::canonicalize(file).ok());
+    command.envs(
+        authority.filter(|_| var("CURL_CA_BUNDLE").is_none()).map(|it| ("CURL_CA_BUNDLE", it)),
+    );
     if let Some(file) = file {
         command.arg("--config").arg(std::path::absolute(file)?);
     }
@@ -124,7 +124,11 @@ fn start(Place { config, file, data_dir }: Place<'_>) -> anyhow::Result<()> {
 
 /// For the gateway and for its admin listener. The gateway keeps the address that it last had, which
 /// a background session may still hold. Any free port stands in for a default that is taken.
-fn addresses(config: &Config, data_dir: &DataDir) -> anyhow::Result<[SocketAddr; 2]> {
+fn addresses(
+    config: &Config,
+    data_dir: &DataDir,
+    fixed: Option<SocketAddr>,
+) -> anyhow::Result<[SocketAddr; 2]> {
     let (usual, wanted) = (Config::default(), config.gateway.listen);
     let last = fs::read_to_string(data_dir.0.join(LAST_ADDRESS)).unwrap_or_default();
     let last = last.strip_prefix(&format!("{wanted} ")).and_then(|last| last.parse().ok());
@@ -139,7 +143,7 @@ fn addresses(config: &Config, data_dir: &DataDir) -> anyhow::Result<[SocketAddr;
         held.push(free);
         address.unwrap_or(wanted)
     };
-    let gateway = choose(last, wanted, usual.gateway.listen);
+    let gateway = fixed.unwrap_or_else(|| choose(last, wanted, usual.gateway.listen));
     data_dir.write(LAST_ADDRESS, &format!("{wanted} {gateway}"))?;
     Ok([gateway, choose(None, config.admin.listen, usual.admin.listen)])
 }
@@ -150,8 +154,7 @@ pub fn is_needed() -> bool {
     let Some(data_dir) = std::env::var_os("CARRYOVER_DATA_DIR").map(|it| DataDir(it.into())) else {
         return false;
     };
-    Launched::in_data_dir(&data_dir.0).sweep() > 0
-        && data_dir.try_lock().is_ok_and(|it| it.is_some())
+    Launched::in_data_dir(&data_dir.0).sweep() > 0 && data_dir.try_lock().is_ok_and(|it| it.is_some())
 }
 
 /// Starts the embedded services for agents that `run` launches.

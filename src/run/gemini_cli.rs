@@ -107,10 +107,15 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     {
         launch.set("GEMINI_CLI_AUTH_OVERRIDE", "gemini-api-key".into());
     }
-    launch.set(BASE_URL, routes.base(Base::Upstream("gemini", "").unless(setting(BASE_URL)))?);
+    let has_key =
+        login.as_ref().map_or(setting("GEMINI_API_KEY").is_some(), |it| it == "gemini-api-key");
+    launch.set(
+        BASE_URL,
+        routes.one_of_several(Base::Upstream("gemini", "").unless(setting(BASE_URL)), has_key)?,
+    );
     let for_login = Base::Url(setting(LOGIN_URL).unwrap_or(CODE_ASSIST.into()));
-    if routes.can_take(&for_login) || login.is_none_or(|login| login != "gemini-api-key") {
-        launch.set(LOGIN_URL, routes.base(for_login)?);
+    if routes.can_take(&for_login) || !has_key {
+        launch.set(LOGIN_URL, routes.one_of_several(for_login, !has_key)?);
     }
     Ok(())
 }

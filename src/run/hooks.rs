@@ -8,7 +8,10 @@ use super::{
     Launch, Place, codex, opencode,
     settings::{is_on, var},
 };
-use crate::{hook::install, program};
+use crate::{
+    hook::install::{self, Change},
+    program,
+};
 
 const PLUGIN: &str = r#"{"name":"carryover"}"#;
 const QWEN_DEFAULTS: &str = "QWEN_CODE_SYSTEM_DEFAULTS_PATH";
@@ -20,6 +23,12 @@ pub(super) fn add(name: &str, launch: &mut Launch, place: Place<'_>) -> anyhow::
     }
     let command = install::command(agent, &program::keep(place.data_dir)?, place.file)?;
     if is_installed(agent, launch) {
+        let given = place.file.map(std::path::absolute).transpose()?;
+        let other =
+            install::kept_file(agent).filter(|kept| given.is_some_and(|given| given != *kept));
+        if let Some(other) = other {
+            bail!("the installed ones use another configuration, {}", other.display());
+        }
         return Ok(());
     }
     let mut text = install::edit(agent, "", Some(&command))?;
@@ -86,7 +95,14 @@ fn is_installed(agent: Agent, launch: &Launch) -> bool {
         _ => false,
     };
     let installed = install::installed(agent).ok().flatten();
-    !is_passed_over && installed.is_some_and(|command| which::which(&command[0]).is_ok())
+    // Codex runs none that it does not trust, which is the second of its changes.
+    let is_trusted = |command: &[String]| {
+        install::changes(agent, Some(command))
+            .is_ok_and(|it| !it[1..].iter().any(Change::is_needed))
+    };
+    !is_passed_over
+        && installed
+            .is_some_and(|command| which::which(&command[0]).is_ok() && is_trusted(&command))
 }
 
 /// What keeps the agent from running any hook in this launch.
@@ -112,6 +128,9 @@ pub(super) fn turned_off(agent: Agent, launch: &Launch) -> Option<String> {
             Some("features.hooks=false")
         }
         Agent::Gemini if super::gemini_cli::is_in_container(launch).unwrap_or(false) => {
+            Some("its sandbox")
+        }
+        Agent::Qwen if super::qwen_code::is_in_container(launch).unwrap_or(false) => {
             Some("its sandbox")
         }
         _ => None,

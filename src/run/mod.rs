@@ -15,6 +15,7 @@ mod launch;
 mod opencode;
 mod pi;
 mod qwen_code;
+mod rejoin;
 mod routes;
 
 use std::{os::unix::process::CommandExt, path::Path, process};
@@ -22,10 +23,10 @@ use std::{os::unix::process::CommandExt, path::Path, process};
 use anyhow::{Context, anyhow, bail, ensure};
 use config::{Command, Config};
 
-pub use self::claude_code::rejoin;
+pub use self::rejoin::rejoin;
 use self::{
     launch::Launch,
-    routes::{Routes, Unwanted},
+    routes::{ChosenWayIsDown, Routes, Unwanted},
 };
 use crate::{agent_settings as settings, data_dir::DataDir, terminal};
 
@@ -82,12 +83,13 @@ pub async fn launch(config: &Config, file: Option<&Path>, options: &Options) -> 
     ensure!(which::which(program).is_ok(), "cannot find `{program}`; install it, or give its path");
 
     let place = Place { config, file, data_dir: &DataDir::open(config)? };
+    place.data_dir.tidy();
     let (mut launch, mut redirected) = (Launch::of(arguments), Launch::of(arguments));
     if !launch.opens_with(commands) {
         let not_launched = |error| anyhow!("did not launch {program}: {error}");
         match Routes::new(place, options.gateway).redirect(*wire, &mut redirected).await {
             Ok(()) => launch = redirected,
-            Err(obstacle) if options.gateway => {
+            Err(obstacle) if options.gateway || obstacle.is::<ChosenWayIsDown>() => {
                 return Err(not_launched(terminal::causes(&obstacle)));
             }
             Err(obstacle) => {
@@ -103,8 +105,13 @@ pub async fn launch(config: &Config, file: Option<&Path>, options: &Options) -> 
                         terminal::causes(&error)
                     ))
                 })?;
+                let passed = if routes::has_chosen_way(config) {
+                    "; its requests go to its own provider, and not to the gateway or upstream in your configuration"
+                } else {
+                    ""
+                };
                 eprintln!(
-                    "carryover: carrying this session by hooks, since {}",
+                    "carryover: carrying this session by hooks, since {}{passed}",
                     terminal::inert(&why)
                 );
             }

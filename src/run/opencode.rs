@@ -41,7 +41,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     for (id, base) in providers {
         let layers = if serves && url(&project, id).is_none() { &mut below } else { &mut above };
         layers
-            .push(json!({ "provider": { id: { "options": { "baseURL": routes.base(base)? } } } }));
+            .push(json!({ "provider": { id: { "options": { "baseURL": routes.one_of_several(base, chosen == Some(id))? } } } }));
     }
     if !below.is_empty() {
         launch.set(FILE, routes.file("opencode.json", &merged(below).to_string())?);

@@ -45,7 +45,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     if logins["openai"]["type"] == "oauth" {
         routes.spare("behind a gateway, Pi takes a ChatGPT login for a key, and sends what that login refuses")?;
     }
-    if let Some(chosen) = chosen {
+    if let Some(chosen) = &chosen {
         ensure!(
             providers.iter().any(|(id, ..)| *id == chosen),
             "the gateway cannot stand before its provider `{chosen}`"
@@ -53,7 +53,8 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     }
     let mut calls = String::new();
     for (id, base) in providers {
-        let redirect = json!({ "baseUrl": routes.base(base)? });
+        let redirect =
+            json!({ "baseUrl": routes.one_of_several(base, chosen.as_deref() == Some(id))? });
         calls += &format!("  pi.registerProvider({}, {redirect});\n", json!(id));
     }
     let extension =

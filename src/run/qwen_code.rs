@@ -2,6 +2,7 @@
 
 use anyhow::ensure;
 use runtime::client::Network;
+use serde_json::Value;
 
 use super::{
     Launch, Routes, gemini_cli, routes,
@@ -19,9 +20,24 @@ const AS_DASHSCOPE: &str = "DASHSCOPE_PROXY_BASE_URL";
 const KNOWN_HOSTS: &str = "api.openai.com openrouter.ai deepseek.com z.ai bigmodel.cn xiaomimimo.com \
     modelscope.cn minimax.io minimaxi.com mistral.ai cerebras.ai fireworks.ai";
 
-pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
+fn all_settings() -> anyhow::Result<Value> {
     let user = settings::folder("QWEN_HOME", ".qwen").join("settings.json");
-    let all = settings::json_layers([user, ".qwen/settings.json".into()])?;
+    settings::json_layers([user, ".qwen/settings.json".into()])
+}
+
+pub(super) fn is_in_container(launch: &Launch) -> anyhow::Result<bool> {
+    let flag = launch.has(&["-s", "--sandbox"]).then(|| "true".into());
+    Ok(gemini_cli::is_container(
+        var("QWEN_SANDBOX").or(flag).or(text(&all_settings()?["tools"]["sandbox"])),
+    ))
+}
+
+pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Result<()> {
+    ensure!(
+        !is_in_container(launch)?,
+        "its sandbox is a container, which cannot reach the gateway"
+    );
+    let all = all_settings()?;
     let auth = &all["security"]["auth"];
     let kind =
         launch.value(&["--auth-type"]).or(text(&auth["selectedType"])).unwrap_or("openai".into());
@@ -41,13 +57,6 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         "its model's baseUrl is in `modelProviders`, which no flag overrides"
     );
     let own = launch.value(&[FLAG]).or(setting(BASE_URL)).or(text(&auth["baseUrl"]));
-    let sandbox =
-        setting("QWEN_SANDBOX").or(launch.has(&["-s", "--sandbox"]).then(|| "true".into()));
-    let sandbox = sandbox.or(text(&all["tools"]["sandbox"]));
-    ensure!(
-        !gemini_cli::is_container(sandbox),
-        "its sandbox is a container, which cannot reach the gateway"
-    );
     let has_own_proxy = launch.value(&["--proxy"]).or(text(&all["proxy"])).is_some();
     ensure!(
         !has_own_proxy && Network::of(setting) == Network::of(var),

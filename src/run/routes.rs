@@ -1,16 +1,18 @@
 //! Turns the base URL that an agent would have used into one that leads there through the gateway.
 
-use std::{fs, net::TcpStream, path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf, time::Duration};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use capsule::{Hasher, Hex};
 use config::{BaseUrl, Config};
 use gateway::{Launched, LaunchedUpstream, Session};
 use runtime::client::{self, Connector, Network};
 
 use super::{Launch, Place, Wire, gateway::join, settings::var};
-use crate::data_dir::Listening;
+use crate::{data_dir::Listening, terminal};
 
+/// At 0, Node.js accepts any certificate.
+pub(super) const TRUSTS_ANYONE: &str = "NODE_TLS_REJECT_UNAUTHORIZED";
 const MAX_WAIT_FOR_PROVIDER: Duration = Duration::from_secs(5);
 
 /// Where an agent would send its requests.
@@ -32,16 +34,26 @@ impl Base {
 #[error("{0}")]
 pub(super) struct Unwanted(&'static str);
 
+/// The way that the user has chosen is down. Hooks would send the agent's requests elsewhere.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct ChosenWayIsDown(String);
+
 pub(super) struct Routes<'a> {
     pub place: Place<'a>,
     /// The user has asked for the gateway, whatever that changes.
     is_insisted_on: bool,
-    /// An agent's module sets these two before it asks for its first route.
+    /// It leads elsewhere than the agent would have gone by itself, as the user has configured.
+    is_rerouted: bool,
+    /// An agent's module sets these three before it asks for its first route.
     pub session: Session,
     pub hidden_headers: &'static [&'static str],
+    pub trusts_anyone: bool,
     /// Joined by the first route, so a refusal before that starts nothing.
     gateway: Option<(Listening, PathBuf)>,
     providers: Vec<BaseUrl>,
+    /// Which of those the agent's model is at, where it has several.
+    chosen: Option<BaseUrl>,
 }
 
 impl<'a> Routes<'a> {
@@ -52,6 +64,9 @@ impl<'a> Routes<'a> {
             is_insisted_on,
             session,
             hidden_headers: &[],
+            is_rerouted: false,
+            chosen: None,
+            trusts_anyone: var(TRUSTS_ANYONE).is_some_and(|it| it == "0"),
             gateway: None,
             providers: Vec::new(),
         }
@@ -95,8 +110,7 @@ impl<'a> Routes<'a> {
 
     /// The same, unless the user has named another way to the upstream `name` than its provider's own.
     pub fn spare_at_own(&self, name: &str, change: &'static str) -> anyhow::Result<()> {
-        let up =
-            self.place.data_dir.listening().filter(|up| TcpStream::connect(up.address).is_ok());
+        let up = self.place.data_dir.listening();
         let is_usual = self.own_upstream(name).is_none()
             && up.is_none_or(|up| up.upstreams.get(name) == Some(&usual_upstream(name)));
         if is_usual && self.team().is_none() { self.spare(change) } else { Ok(()) }
@@ -126,6 +140,19 @@ impl<'a> Routes<'a> {
         }
     }
 
+    /// The same, for one of an agent's several providers.
+    pub fn one_of_several(&mut self, base: Base, is_chosen: bool) -> anyhow::Result<String> {
+        let known = self.providers.len();
+        let url = self.base(base)?;
+        self.chosen =
+            self.chosen.take().or(self.providers.get(known).filter(|_| is_chosen).cloned());
+        Ok(url)
+    }
+
+    fn outage(&self, why: String) -> anyhow::Error {
+        if self.is_rerouted { ChosenWayIsDown(why).into() } else { anyhow!(why) }
+    }
+
     /// Returns the path of a file of ours that holds `text`.
     pub fn file(&self, name: &str, text: &str) -> anyhow::Result<String> {
         let file =
@@ -137,10 +164,13 @@ impl<'a> Routes<'a> {
     /// gateway's. `None` where that gateway holds the credential.
     fn upstream(&mut self, name: &str) -> anyhow::Result<Option<String>> {
         let at_team = self.team().map(|team| format!("{team}/u/{name}"));
-        match at_team.or(self.own_upstream(name).flatten()) {
-            Some(url) => Ok(Some(url)),
-            None => Ok(self.gateway()?.upstreams.get(name).cloned().flatten()),
-        }
+        self.is_rerouted |= at_team.is_some() || self.own_upstream(name).is_some();
+        let url = match at_team.or(self.own_upstream(name).flatten()) {
+            Some(url) => Some(url),
+            None => self.gateway()?.upstreams.get(name).cloned().flatten(),
+        };
+        self.is_rerouted |= url != usual_upstream(name);
+        Ok(url)
     }
 
     /// `None` if the configuration has the default, and `Some(None)` if it has a credential.
@@ -208,10 +238,13 @@ impl<'a> Routes<'a> {
         self.place.data_dir.gateway_url(address)
     }
 
-    fn gateway(&mut self) -> anyhow::Result<&Listening> {
+    pub fn gateway(&mut self) -> anyhow::Result<&Listening> {
         let joined = match self.gateway.take() {
             Some(joined) => joined,
-            None => join(self.place, std::process::id(), &self.session_name()?, &self.session)?,
+            None => {
+                join(self.place, std::process::id(), (&self.session_name()?, &self.session), None)
+                    .map_err(|it| self.outage(terminal::causes(&it)))?
+            }
         };
         Ok(&self.gateway.insert(joined).0)
     }
@@ -219,11 +252,12 @@ impl<'a> Routes<'a> {
     /// An agent may get through where the gateway cannot, as with a proxy that asks for NTLM. So on
     /// any but a plain network, a connection is tried first. Nothing is sent on it.
     async fn check_network(&self) -> anyhow::Result<()> {
-        let trusts_anyone = var("NODE_TLS_REJECT_UNAUTHORIZED").is_some_and(|it| it == "0");
-        let is_plain =
-            self.session.network == Network::default() && self.team().is_none() && !trusts_anyone;
+        let is_plain = self.session.network == Network::default()
+            && self.team().is_none()
+            && !self.trusts_anyone;
         let (connector, mut first_fault) = (Connector::new(self.session.network.clone()), None);
-        for url in self.providers.iter().filter(|_| !is_plain) {
+        let providers = self.chosen.as_ref().map_or(&self.providers[..], std::slice::from_ref);
+        for url in providers.iter().filter(|_| !is_plain) {
             let connect = connector.connect(url.join("/").context("its base URL is too long")?);
             let cause = match tokio::time::timeout(MAX_WAIT_FOR_PROVIDER, connect).await {
                 Ok(Ok(_)) => return Ok(()),
@@ -232,16 +266,20 @@ impl<'a> Routes<'a> {
             };
             first_fault.get_or_insert(format!("the gateway cannot reach {}: {cause}", url.host()));
         }
-        match first_fault {
-            Some(fault) => bail!("{fault}"),
-            None => Ok(()),
-        }
+        first_fault.map_or(Ok(()), |fault| Err(self.outage(fault)))
     }
 }
 
 pub(super) fn session(config: &Config, network: Network) -> Session {
     let team_key = config.gateway.api_key.as_ref().map(|key| key.reveal().to_owned());
     Session { network: network.with(&config.network), team_key, heirs: None }
+}
+
+/// Whether it names a team's gateway, or another URL for a provider.
+pub(super) fn has_chosen_way(config: &Config) -> bool {
+    let is_moved = |name: &str, url: String| usual_upstream(name).is_some_and(|usual| usual != url);
+    config.gateway.url.is_some()
+        || config.upstreams.iter().any(|(name, it)| is_moved(name, it.url.to_string()))
 }
 
 fn usual_upstream(name: &str) -> Option<String> {

@@ -35,7 +35,8 @@ pub struct Extractor {
     pub max_source_tokens: u32,
     #[default(2000)]
     pub max_output_tokens: u32,
-    /// No file or variable can set these. Only a user's answer to `carryover setup` does.
+    /// No file or variable can set these. Only a user's answer to `carryover setup` does, and never for
+    /// a gateway, which has the login of whoever started it and not the session's.
     #[serde(skip)]
     pub own_agents: Vec<OwnAgent>,
 }
@@ -46,12 +47,6 @@ pub struct OwnAgent {
     pub agent: Agent,
     /// The file that names the agent's program, for as long as the user allows this.
     pub consent: PathBuf,
-}
-
-impl Extractor {
-    pub fn is_on(&self) -> bool {
-        self.enabled || !self.own_agents.is_empty()
-    }
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

@@ -170,7 +170,7 @@ impl Continuity {
 
 impl Config {
     pub fn drain(&self) -> Duration {
-        let call = if self.extractor.is_on() { self.extractor.timeout.0 } else { Duration::ZERO };
+        let call = if self.extractor.enabled { self.extractor.timeout.0 } else { Duration::ZERO };
         let enough = call.saturating_add(Duration::from_secs(5));
         let default = enough.clamp(Duration::from_secs(25), Duration::from_hours(1));
         self.drain.map_or(default, |drain| drain.0)

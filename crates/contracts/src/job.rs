@@ -30,9 +30,6 @@ pub struct Job {
     /// The model of the agent's request, if one of the tenant's routes may inherit it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent_model: Option<Label>,
-    /// The one route that may take it, where that is the session's own agent.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub route: Option<Label>,
     /// The W3C trace context of the compaction.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,

@@ -60,8 +60,6 @@ pub struct Closer<'a> {
     pub policy: &'a Policy,
     /// The agent's model, which goes no further unless a route is configured to inherit it.
     pub model: Option<&'a str>,
-    /// The first of the session's ids, if it is an agent's.
-    pub agent: Option<&'a str>,
 }
 
 impl Closing {
@@ -263,10 +261,8 @@ impl Closer<'_> {
         source: Source,
         may_extract: bool,
     ) -> Option<(Job, (Source, usize))> {
-        let Self { owner, policy, model, agent, .. } = *self;
-        let own_agent = agent.filter(|agent| policy.own_agents.contains(agent));
-        let has_route = own_agent.is_some() || !policy.routes.is_empty();
-        (may_extract && self.queue.is_some() && has_route).then_some(())?;
+        let Self { owner, policy, model, .. } = *self;
+        (may_extract && self.queue.is_some() && !policy.routes.is_empty()).then_some(())?;
         let (source_revision, max_tokens) = (source.revision, policy.max_source_tokens as usize);
         let excerpt =
             compute(move || review::could_teach(&source).then(|| source.excerpt(max_tokens))).await;
@@ -278,7 +274,6 @@ impl Closer<'_> {
             boundary,
             source_revision,
             agent_model: model.and_then(|model| model.parse().ok()),
-            route: own_agent.and_then(|agent| agent.parse().ok()),
             traceparent: telemetry::current_traceparent(),
         };
         Some((job, excerpt.filter(|(shown, _)| !shown.entries.is_empty())?))

@@ -88,7 +88,7 @@ impl Worker {
                     id: job.call_id(),
                     owner: &job.owner,
                     role: Role::CompactionContinuityExtractor,
-                    routes: job.route.as_ref().map_or(&policy.routes, std::slice::from_ref),
+                    routes: &policy.routes,
                     agent_model: job.agent_model.as_ref(),
                     instructions: prompt::INSTRUCTIONS,
                     input: prompt::input(&sheet),

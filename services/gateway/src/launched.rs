@@ -117,14 +117,17 @@ impl Launched {
         upstream.hidden_headers =
             found.hidden_headers.iter().flat_map(HeaderName::try_from).collect();
         upstream.is_team = found.is_team;
-        let sessions = files_in(&self.data_dir.join(SESSIONS));
-        let mut sessions =
-            sessions.filter(|file| file.extension() == Some(found.sessions.as_ref()));
-        if let Some(session) = sessions.find_map(|file| read::<Session>(&file)) {
+        if let Some(session) = self.session(&found.sessions) {
             upstream.team_key = session.team_key.filter(|_| found.is_team).map(Secret::new);
             upstream.connector = self.connector(session.network);
         }
         Some(upstream)
+    }
+
+    /// Any that is under way with this name.
+    pub fn session(&self, name: &str) -> Option<Session> {
+        let files = files_in(&self.data_dir.join(SESSIONS));
+        files.filter(|file| file.extension() == Some(name.as_ref())).find_map(|file| read(&file))
     }
 
     fn connector(&self, network: Network) -> Connector {

@@ -84,6 +84,11 @@ pub fn installed(agent: Agent) -> anyhow::Result<Option<Vec<String>>> {
     }
 }
 
+/// The `--config` that the agent's hooks were installed with.
+pub fn kept_file(agent: Agent) -> Option<PathBuf> {
+    installed(agent).ok()??.into_iter().skip_while(|word| word != "--config").nth(1).map(Into::into)
+}
+
 /// Whether the agent is on the `PATH`, or has left its settings here, as one in an editor does.
 pub fn is_present(agent: Agent) -> bool {
     let used = match agent {

@@ -1,13 +1,14 @@
 //! The model tier with no server. A shell script stands in for Claude Code, and the real one is in
 //! `scripts/test-agents`.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use rig::{Laptop, Provider};
 use scripted::story::{self, RULE, UNDERSTOOD};
 use serde_json::{Value, json};
 
 use super::{Hooks, install_program, laptop, run};
+use crate::stage::BINARY;
 
 /// It notes its folder's contents, its arguments and its input, and then prints `result`.
 fn with_claude(result: &Value) -> Laptop {
@@ -89,4 +90,37 @@ async fn a_listed_route_needs_no_server_either_and_outranks_the_agent() {
     assert!(compact(&laptop, "claude", "s").contains(RULE));
     books(&laptop, ",0.000228").await;
     assert_eq!((provider.extractions().len(), &calls(&laptop)[..]), (1, ""));
+}
+
+#[test]
+fn a_session_that_may_be_at_another_provider_is_sent_to_none() {
+    let at_default = r#"{"env":{"ANTHROPIC_BASE_URL":"http://127.0.0.1:1"}}"#;
+    for (agent, flags, (file, text), is_called) in [
+        ("claude", "", (".claude/settings.json", "{}"), true),
+        ("claude", "", (".claude/settings.json", at_default), false),
+        ("codex", "exec", (".codex/config.toml", ""), true),
+        ("codex", "--oss", (".codex/config.toml", ""), false),
+        ("codex", "-c model_provider=local", (".codex/config.toml", ""), false),
+        ("codex", "", (".codex/config.toml", "[model_providers.local]"), false),
+        ("codex", "", (".codex/work.config.toml", ""), false),
+    ] {
+        let mut laptop = laptop();
+        // It is the session if it has an event to send, and otherwise the call.
+        let script = format!(
+            r#"[ "$EVENT" ] || exec touch "$HOME/calls"; echo "$EVENT" | EVENT= {BINARY:?} hook {agent}; true"#
+        );
+        install_program(&mut laptop, agent, &script);
+        laptop.write(file, text).unwrap();
+        assert_eq!(run(&laptop, &["setup", "--yes", "--model-tier"]).0, 0);
+        let hooks = Hooks::new(&laptop, agent, "s");
+        hooks.prompt(RULE);
+        let mut session = Command::new(laptop.path("bin").join(agent));
+        session
+            .env_clear()
+            .envs(laptop.command(&[]).get_envs().filter_map(|(name, it)| Some((name, it?))));
+        session
+            .env("EVENT", hooks.event("SessionStart", json!({ "source": "compact" })).to_string());
+        assert!(rig::run(session.args(flags.split_whitespace())).unwrap().contains(RULE));
+        assert_eq!(laptop.path("calls").exists(), is_called, "{agent} {flags} {text}");
+    }
 }

@@ -170,3 +170,18 @@ fn status_and_doctor_name_each_fault_of_hooks_with_its_fix() {
         says(&laptop, &["doctor"], 1, wanted);
     }
 }
+
+#[test]
+fn a_later_setup_and_status_use_the_configuration_that_the_hooks_have() {
+    let laptop = with_agents();
+    let without_folder = |arguments: &[&str]| {
+        rig::run(laptop.command(arguments).env_remove("CARRYOVER_DATA_DIR")).unwrap()
+    };
+    laptop.write("own.toml", "data_dir = '~/elsewhere'").unwrap();
+    without_folder(&["setup", "--yes", "--model-tier", "--config", "../own.toml"]);
+    assert_says(&without_folder(&["status"]), &["on, through Claude Code"], &[]);
+    without_folder(&["setup", "--no-model-tier"]);
+    assert!(!laptop.path("elsewhere/model-tier-claude").exists());
+    fs::remove_file(laptop.path("own.toml")).unwrap();
+    assert_says(&without_folder(&["setup", "--undo", "--yes"]), &["No agent has"], &[]);
+}

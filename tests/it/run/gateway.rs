@@ -76,9 +76,13 @@ async fn default_ports_that_are_taken_are_replaced_and_chosen_ones_are_not() {
     laptop.gateway_stops().await;
 
     let chosen = laptop.provider.url.replace("http://", "CARRYOVER_GATEWAY__LISTEN=");
-    let (_, said, code) = laptop.try_launch(&format!("{chosen} claude"));
+    let (_, said, code) = laptop.try_launch(&format!("{chosen} ANTHROPIC_BASE_URL=URL/own claude"));
     assert!(said.contains("by hooks, since the gateway did not start"), "{said}");
     assert_eq!((code, fs::read_dir(laptop.data("agents")).unwrap().count()), (Some(7), 0));
+    // Hooks would not lead it to the upstream that is configured.
+    let (_, said, code) = laptop.try_launch(&format!("{chosen} claude"));
+    assert!(said.contains("did not launch claude: the gateway did not start"), "{said}");
+    assert_eq!(code, Some(1));
 }
 
 #[tokio::test]
@@ -96,9 +100,20 @@ async fn a_background_session_that_starts_again_brings_its_gateway_back() {
     let mut session = Command::new("/bin/sh");
     let launcher = laptop.command("claude");
     session.env_clear().envs(launcher.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let url = settings["env"]["ANTHROPIC_BASE_URL"].as_str().unwrap();
+    let stranger = TcpListener::bind(url.split('/').nth(2).unwrap()).unwrap();
+    let mut held_back = Command::new("/bin/sh");
+    held_back.env_clear().envs(session.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    assert_eq!(held_back.args(["-c", hook]).output().unwrap().status.code(), Some(2));
+    let address = stranger.local_addr().unwrap();
+    drop(stranger);
+    rig::eventually("the port", async || std::net::TcpStream::connect(address).err())
+        .await
+        .unwrap();
+
     let script = r#"sh -c "$0" </dev/null; read -r _"#;
     let mut session = session.args(["-c", script, hook]).stdin(Stdio::piped()).spawn().unwrap();
-    answers(settings["env"]["ANTHROPIC_BASE_URL"].as_str().unwrap()).await;
+    answers(url).await;
     let joined = fs::read_dir(laptop.data("agents")).unwrap().next().unwrap().unwrap().path();
     assert_eq!(joined.file_stem().unwrap().to_str().unwrap(), session.id().to_string());
     session.wait().unwrap();

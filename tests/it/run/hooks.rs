@@ -25,6 +25,7 @@ fn with_file(
 #[tokio::test]
 async fn an_agent_that_a_redirect_would_change_is_carried_by_hooks_and_says_why_in_one_line() {
     let laptop = Laptop::new().await;
+    laptop.write(".local/share/carryover/claude-0123456789abcdef.json", "A copy with hunter2");
     let at_openai = "CARRYOVER_UPSTREAMS__openai=https://api.openai.com codex";
     let project = "project/.claude/settings.json";
     for (line, file, why, hooks) in [
@@ -129,6 +130,12 @@ async fn with_no_hooks_either_it_is_not_launched() {
             ),
             &["container"],
         ),
+        ("QWEN_SANDBOX=docker qwen", NO_FILE, &["container", "its sandbox turns"]),
+        (
+            "CARRYOVER_GATEWAY__URL=http://127.0.0.1:1 claude",
+            NO_FILE,
+            &["cannot reach 127.0.0.1:1"],
+        ),
         ("aider --model bedrock/m", NO_FILE, &["`bedrock`", "aider has none"]),
         ("cline", NO_FILE, &["knows claude, codex"]),
         ("/nowhere/claude", NO_FILE, &["cannot find"]),
@@ -157,6 +164,11 @@ async fn installed_hooks_are_not_given_twice_and_a_command_with_no_session_is_le
         let given: Vec<_> = shown.lines().take_while(|line| !line.contains('=')).collect();
         assert_eq!(given, [arguments], "{line}: {said}");
     }
+    laptop.write(".codex/config.toml", "");
+    assert!(
+        laptop.try_launch("codex --oss").0.contains("hooks.state="),
+        "Codex no longer trusts its own"
+    );
 }
 
 #[tokio::test]

@@ -75,3 +75,19 @@ async fn a_teams_gateway_gets_the_key_and_carries_the_session_and_nobody_else_do
     assert_eq!(send((Request::get(url), ())).await.unwrap().status, 401);
     keeper.exit();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_first_launchs_authority_is_trusted_for_no_other() {
+    let (laptop, authority) = (Laptop::new().await, Authority::for_hosts(&["127.0.0.1"]).unwrap());
+    let front =
+        TlsFront::start(&authority, &laptop.provider.url, TlsOptions::default()).await.unwrap();
+    let launch = format!("{URL}https://127.0.0.1:{} claude", front.port);
+    let first = laptop.launch(&format!("SSL_CERT_FILE={} {launch}", authority.ca_file.display()));
+    let second = laptop.launch(&launch);
+    for (agent, status) in [(&first, 200), (&second, 502)] {
+        assert_eq!(send((Request::get(agent.url(URL)), ())).await.unwrap().status, status);
+    }
+    let (_, said, _) = laptop.try_launch(&format!("NODE_TLS_REJECT_UNAUTHORIZED=0 {launch}"));
+    assert!(said.contains("by hooks, since the gateway cannot reach"), "{said}");
+    assert_eq!((first.exit(), second.exit()), (Some(7), Some(7)));
+}

@@ -88,8 +88,6 @@ pub struct Policy {
     pub redactor: Redactor,
     /// Empty while the model tier is off.
     pub routes: Vec<Label>,
-    /// The agents whose sessions are reviewed by the agent itself, on a route of the same name.
-    pub own_agents: Vec<&'static str>,
     /// The agents' models that one of those routes may inherit.
     pub inherits: Vec<ModelPattern>,
     pub max_source_tokens: u32,
@@ -144,6 +142,7 @@ impl Config {
             .routes
             .unwrap_or_else(|| extractor.routes.iter().map(|route| route.name.clone()).collect());
         routes.retain(|_| extractor.enabled && model.enabled != Some(false));
+        routes.extend(extractor.own_agents.iter().flat_map(|own| own.agent.first_id().parse()));
         let used = extractor.routes.iter().filter(|route| routes.contains(&route.name));
         let inherits =
             used.flat_map(|route| &route.inherit).map(|entry| entry.model.clone()).collect();
@@ -156,7 +155,6 @@ impl Config {
                 .keeping(categories),
             is_default_budget: own.max_tokens.or(continuity.max_tokens).is_none(),
             routes,
-            own_agents: extractor.own_agents.iter().map(|own| own.agent.first_id()).collect(),
             max_source_tokens: model.max_source_tokens.unwrap_or(extractor.max_source_tokens),
             max_output_tokens: model.max_output_tokens.unwrap_or(extractor.max_output_tokens),
             compaction: self.profiles(self.tenant(tenant)),

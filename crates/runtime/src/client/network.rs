@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::Failure;
 
 /// The variables in which agents and their runtimes are told of a private authority.
-const AUTHORITIES: [&str; 5] = [
+const AUTHORITIES: [&str; 6] = [
     "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
     "NODE_EXTRA_CA_CERTS",
     "CODEX_CA_CERTIFICATE",
     "REQUESTS_CA_BUNDLE",
@@ -28,7 +29,7 @@ pub struct Network {
     pub https_proxy: Option<String>,
     pub http_proxy: Option<String>,
     pub no_proxy: Option<String>,
-    /// PEM files of authorities that are trusted beside the system's.
+    /// PEM files, or folders of them, with authorities that are trusted beside the system's.
     pub authorities: Vec<PathBuf>,
     /// The PEM files of a client certificate and of its key.
     pub identity: Option<(PathBuf, PathBuf)>,
@@ -77,7 +78,7 @@ impl Network {
         let proxies =
             Matcher::builder().https(text(&self.https_proxy)).http(text(&self.http_proxy));
         // The matcher's `*` covers names, and no addresses.
-        let direct = text(&self.no_proxy);
+        let direct = text(&self.no_proxy).split(',').map(plain_host).collect::<Vec<_>>().join(",");
         let everywhere = if direct.split(',').any(|it| it == "*") { "0.0.0.0/0,::/0" } else { "" };
         proxies.no(format!("{LOOPBACK},{direct},{everywhere}")).build()
     }
@@ -86,8 +87,13 @@ impl Network {
     pub(super) fn tls(&self) -> Result<ClientConfig, Failure> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        let files = self.authorities.iter().flat_map(CertificateDer::pem_file_iter);
-        roots.add_parsable_certificates(files.flat_map(|file| file.map_while(Result::ok)));
+        for path in &self.authorities {
+            let (file, folder) =
+                if path.is_dir() { (None, Some(&**path)) } else { (Some(&**path), None) };
+            roots.add_parsable_certificates(
+                rustls_native_certs::load_certs_from_paths(file, folder).certs,
+            );
+        }
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
         let crypto = Arc::new(rustls::crypto::ring::default_provider());
         let tls =
@@ -100,6 +106,14 @@ impl Network {
             .map_err(|_| format!("{} holds no key without a passphrase", key.display()))?;
         Ok(tls.with_client_auth_cert(chain, key)?)
     }
+}
+
+/// Agents also take `*.example.com` and `example.com:8080`, which the matcher does not.
+fn plain_host(entry: &str) -> &str {
+    let host = entry.strip_prefix("*.").unwrap_or(entry);
+    host.split_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |(name, _)| name)
 }
 
 #[cfg(test)]
@@ -119,6 +133,9 @@ mod tests {
             ("ALL_PROXY=a:1;no_proxy=b.com, example.com", "https://api.example.com", None),
             ("ALL_PROXY=a:1;NO_PROXY=ample.com", "https://example.com", Some("http://a:1/")),
             ("ALL_PROXY=a:1;NO_PROXY=10.0.0.0/8", "http://10.1.2.3:80", None),
+            ("ALL_PROXY=a:1;NO_PROXY=*.example.com", "https://api.example.com", None),
+            ("ALL_PROXY=a:1;NO_PROXY=example.com:8080", "http://example.com:8080", None),
+            ("ALL_PROXY=a:1;NO_PROXY=fd00::1", "http://[fd00::1]", None),
             ("ALL_PROXY=a:1;NO_PROXY=*", "http://10.1.2.3", None),
             ("ALL_PROXY=a:1", "http://localhost:8787", None),
             ("ALL_PROXY=a:1", "http://127.0.0.1:8787", None),

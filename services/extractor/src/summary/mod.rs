@@ -153,7 +153,6 @@ impl Worker {
             owner: &at.owner,
             policy,
             model,
-            agent: None,
         };
         // The summary is paid for, and must not be swept while it waits.
         let left = || (task.due - Utc::now()).to_std().unwrap_or_default() / 2;

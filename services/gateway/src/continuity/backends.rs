@@ -18,8 +18,7 @@ impl Backends {
     pub fn closer<'a>(&'a self, request: &'a Inspected) -> Closer<'a> {
         let (owner, policy, model) =
             (&request.owner, &*request.policy, request.reading.model.as_deref());
-        let agent = Some(request.reading.dialect);
-        Closer { store: &self.store, queue: self.queue.as_ref(), owner, policy, model, agent }
+        Closer { store: &self.store, queue: self.queue.as_ref(), owner, policy, model }
     }
 }
 

@@ -130,8 +130,7 @@ impl Continuity {
         let (store, queue) = (&self.backends.store, self.backends.queue.as_ref());
         let model = report.model.as_ref().map(|it| it.as_str());
         let (owner, policy) = (&caller.owner, &*caller.tenant.policy);
-        // The report may be from another login than the one that this process's agents have.
-        let closer = Closer { store, queue, owner, policy, model, agent: None };
+        let closer = Closer { store, queue, owner, policy, model };
         let wait_for_job = policy.barrier.min(Reports::MAX_WAIT_FOR_JOB);
         let reports = Reports { closer, keys, config, wait_for_job };
         self.background.guard.attempt(Stage::Commit, reports.take(report)).await

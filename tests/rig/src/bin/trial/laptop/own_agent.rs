@@ -13,23 +13,17 @@ use crate::trial::plain;
 const PRIVATE: &str = "PRIVATE-NOTE";
 
 pub async fn both(internet: &Internet<'_>) -> anyhow::Result<()> {
-    for (login, is_under_run) in [
-        ("claude with a subscription", false),
-        ("codex with a subscription", false),
-        ("codex with a workspace", false),
-        ("claude with a company's gateway", true),
+    for login in [
+        "claude with a subscription",
+        "claude with a company's gateway",
+        "codex with a subscription",
+        "codex with a workspace",
     ] {
         let login = Login::named(login)?
             .file(".claude/CLAUDE.md", PRIVATE)
             .file("secret.txt", "SECRET-FILE");
         let login = login.file("orders/CLAUDE.md", PRIVATE).file("orders/AGENTS.md", PRIVATE);
-        let login =
-            login.set("CARRYOVER_CONTINUITY__BARRIER", if is_under_run { "30s" } else { "2s" });
-        let desk = if is_under_run {
-            Desk::under_run(internet, login)?
-        } else {
-            Desk::new(internet, login)?
-        };
+        let desk = Desk::new(internet, login)?;
         let calls = || -> Vec<_> {
             internet
                 .model
@@ -51,7 +45,6 @@ pub async fn both(internet: &Internet<'_>) -> anyhow::Result<()> {
         desk.finish("carryover", &["setup", "--yes"]).await?;
         desk.session(&format!("{RULE} {UNDERSTOOD}")).await?;
         ensure!(calls().is_empty(), "a model was called before the user had said so");
-        desk.gateway_stops().await?;
 
         desk.finish("carryover", &["setup", "--yes", "--model-tier"]).await?;
         let mention = format!("Always keep @{} as it is.", desk.path("secret.txt").display());
@@ -106,7 +99,6 @@ pub async fn both(internet: &Internet<'_>) -> anyhow::Result<()> {
             "  ok  one call to {}, with no tools and no saved session, and a leg for it",
             call.json()["model"]
         );
-        desk.gateway_stops().await?;
     }
     Ok(())
 }
