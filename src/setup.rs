@@ -87,9 +87,16 @@ pub fn run(options: &Options, file: Option<&Path>) -> anyhow::Result<()> {
     if options.undo {
         return undo(plan(Path::new("")), &data_dir);
     }
+    let own_agents = own_agents_to_allow(options, &config, &data_dir)?;
     // An agent may have written its settings while the user was reading.
     let faults = make(plan(&program::keep(&DataDir::open(&config)?)?));
-    choose_model_tier(options, &config, &data_dir)?;
+    for (agent, program) in own_agents {
+        data_dir.write(data_dir.consent(agent), &program.display().to_string())?;
+        terminal::print(&format!(
+            "The model tier is on for {}. `carryover doctor --call` tries it.\n",
+            agent.title()
+        ))?;
+    }
 
     let check = |agent: &Agent| {
         let fault = faults.iter().find(|(faulty, _)| faulty == agent);
@@ -171,7 +178,11 @@ fn forbid_own_agents(data_dir: &DataDir) -> anyhow::Result<()> {
 }
 
 /// It spends the user's allowance, so only the user's own answer turns it on.
-fn choose_model_tier(options: &Options, config: &Config, data_dir: &DataDir) -> anyhow::Result<()> {
+fn own_agents_to_allow(
+    options: &Options,
+    config: &Config,
+    data_dir: &DataDir,
+) -> anyhow::Result<Vec<(Agent, PathBuf)>> {
     let found =
         OWN_AGENTS.into_iter().filter_map(|agent| Some((agent, which::which(agent.name()).ok()?)));
     let found: Vec<_> = found.filter(|_| DataDir::may_use_own_agents(config)).collect();
@@ -186,13 +197,6 @@ fn choose_model_tier(options: &Options, config: &Config, data_dir: &DataDir) -> 
          Turn that on?"
     );
     let may_ask = is_new && !options.no_model_tier && !options.yes && stdin().is_terminal();
-    if options.model_tier || may_ask && terminal::confirms(&question, false)? {
-        for (agent, program) in found {
-            data_dir.write(data_dir.consent(agent), &program.display().to_string())?;
-        }
-        terminal::print(&format!(
-            "The model tier is on for {titles}. `carryover doctor --call` tries it.\n"
-        ))?;
-    }
-    Ok(())
+    let is_allowed = options.model_tier || may_ask && terminal::confirms(&question, false)?;
+    Ok(if is_allowed { found } else { Vec::new() })
 }

@@ -36,10 +36,13 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
         "model tier".into(),
         Check::fine(model_tier(&data_dir.with_own_agents(config.clone(), &OWN_AGENTS))),
     ));
-    lines.extend(
-        doctor::database(&config).await.filter(Check::is_faulty).map(|it| ("database".into(), it)),
-    );
+    let damage = doctor::database(&config).await.filter(Check::is_faulty);
+    let is_readable = damage.is_none();
+    lines.extend(damage.map(|check| ("database".into(), check)));
     doctor::print(&lines)?;
+    if !is_readable {
+        return doctor::conclude(&lines);
+    }
 
     let session = hook::latest::session(&data_dir, Path::new("."));
     let carried = match config.hooks.url.is_some() && config.admin.url.is_none() {

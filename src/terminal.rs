@@ -10,9 +10,9 @@ use ledger::table::is_unsafe;
 use runtime::sql;
 use serde::Serialize;
 
-pub const IF_DAMAGED: &str = "Stop Carryover and move carryover.db aside, and a new file is made. \
-    A gateway, Pi and OpenCode get the rules back from the agents' blocks; with other hooks, use \
-    `carryover remember`. `sqlite3 carryover.db .recover` can save the rest";
+pub const IF_DAMAGED: &str = "Stop any `carryover up` and move carryover.db aside, and a new file is made. \
+    Rules from before are then lost, unless a gateway, Pi or OpenCode finds them in the agent's block. \
+    `sqlite3 carryover.db .recover` may save them";
 
 pub fn read_at_most(reader: impl Read, max_mib: u64) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -65,6 +65,9 @@ pub fn offer(text: &str) -> io::Result<bool> {
 pub fn confirms(question: &str, usual: bool) -> io::Result<bool> {
     eprint!("{question} {} ", if usual { "[Y/n]" } else { "[y/N]" });
     let answer = io::stdin().lines().next().transpose()?.map(|it| it.trim().to_lowercase());
+    if answer.is_none() {
+        eprintln!();
+    }
     Ok(answer
         .is_some_and(|answer| ["y", "yes"].contains(&&answer[..]) || usual && answer.is_empty()))
 }

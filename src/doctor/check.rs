@@ -1,10 +1,13 @@
 //! What one check found, and how checks are printed.
 
-use std::fmt::Display;
+use std::{collections::HashSet, fmt::Display};
 
 use anyhow::ensure;
 
 use crate::terminal::{self, inert};
+
+/// A longer fix is printed only once.
+const MAX_REPEATED_BYTES: usize = 160;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
@@ -47,8 +50,11 @@ pub type Lines = Vec<(String, Check)>;
 
 pub fn print(lines: &Lines) -> anyhow::Result<()> {
     let width = lines.iter().map(|(subject, _)| subject.chars().count()).max().unwrap_or(0);
+    let mut long_fixes = HashSet::new();
     let line = |(subject, Check { verdict, found, fix }): &(String, Check)| {
         let (found, fix) = (inert(found), inert(fix));
+        let is_repeated = fix.len() > MAX_REPEATED_BYTES && !long_fixes.insert(fix.clone());
+        let fix = if is_repeated { "as above" } else { &fix };
         let fix = format!("      {:width$}  fix: {fix}\n", "");
         match verdict {
             Verdict::Fine => format!("ok    {subject:width$}  {found}\n"),

@@ -12,10 +12,12 @@ use crate::{
         self,
         install::{self, Change},
     },
-    terminal,
+    terminal::{self, IF_DAMAGED},
 };
 
 const SET_UP: &str = "run `carryover setup`";
+const IF_NO_TEAM: &str =
+    "check your network, and hooks.url in the configuration or in CARRYOVER_HOOKS__URL";
 
 /// Of every agent that is on this machine.
 pub fn of_present(config: &Config) -> Lines {
@@ -62,8 +64,12 @@ fn of_command(agent: Agent, command: &[String]) -> anyhow::Result<Check> {
         Ok(output) => {
             let said = String::from_utf8_lossy(&output.stderr);
             let said = said.trim().trim_start_matches("carryover: ").replace('\n', " ");
-            let usual = (&said[..], "mend that, and run `carryover status` again");
-            let (found, fix) = said.split_once("; ").unwrap_or(usual);
+            let (found, fix) = match said.split_once("; ") {
+                _ if said.contains(IF_DAMAGED) => ("carryover.db is damaged", IF_DAMAGED),
+                Some(parts) => parts,
+                None if said.contains("hooks.url") => (&said[..], IF_NO_TEAM),
+                None => (&said[..], "correct that, and start your agent again"),
+            };
             Check::faulty(format!("its hooks fail: {found}"), fix)
         }
     })
@@ -75,7 +81,7 @@ fn log(config: &Config) -> Option<(String, Check)> {
     let fix = match last.contains(hook::job::WHO) {
         true => "`carryover doctor --call` tries the model tier".into(),
         false => format!(
-            "nothing, if the agents pass now; see {}",
+            "if all passes now, restart any agent that still shows a fault; see {}",
             data_dir.0.join("hook.log").display()
         ),
     };

@@ -6,6 +6,7 @@ use std::{
 };
 
 use capsule::{Hasher, Label};
+use runtime::private;
 
 use super::record;
 use crate::{agent_settings, data_dir::DataDir};
@@ -13,7 +14,8 @@ use crate::{agent_settings, data_dir::DataDir};
 /// Nothing that is carried depends on it, so a failure is ignored.
 pub fn note(data_dir: &DataDir, folder: &Path, branch: &[Label]) {
     let (file, session) = (file(data_dir, folder), branch.get(1).map_or("", Label::as_str));
-    let _ = runtime::private::file(&file).and_then(|_| fs::write(file, session));
+    let made = private::folder(&record::folder(data_dir)).and_then(|()| private::file(&file));
+    let _ = made.and_then(|_| fs::write(file, session));
 }
 
 /// The agent's own id for it.

@@ -162,7 +162,7 @@ fn handle(
             // The agent may end its hook while that waits. If the disk is full, the store may still take it.
             let _ = locked.save();
             let receipt = store::send(agent, config, file, &data_dir, &report)
-                .context("its report waits for a later event");
+                .context("what was said waits to be stored");
             let receipt = receipt.inspect_err(|error| notice.failed(error));
             block = locked.record.outbox.settle(&report, receipt);
         }

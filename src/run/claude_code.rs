@@ -1,6 +1,9 @@
 //! Claude Code. The `env` of its settings files outranks its environment.
 
-use std::path::Path;
+use std::{
+    io::{IsTerminal, stdin},
+    path::Path,
+};
 
 use anyhow::{anyhow, bail, ensure};
 use runtime::client::Network;
@@ -76,7 +79,8 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         );
     }
 
-    let url = setting(BASE_URL);
+    let (url, is_in_background) = (setting(BASE_URL), launch.has(&["--bg", "--background"]));
+    let is_headless = launch.has(&["-p", "--print"]) || !stdin().is_terminal();
     if url
         .as_deref()
         .and_then(|url| routes::parse(url).ok())
@@ -88,6 +92,9 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
             routes.spare("behind a gateway, Claude Code's login loses remote control and its organisation's policy")?;
         }
         routes.spare_at_own("anthropic", LOSES_FEATURES)?;
+    } else if (is_in_background || !is_headless) && routes.team().is_none() {
+        // Its one background service keeps a base URL, and withholds a token from any other.
+        routes.spare("behind a gateway, Claude Code's background sessions can lose their login")?;
     }
     // An untrusted project must not choose whom the gateway trusts with the user's key.
     let names_network =
@@ -108,7 +115,6 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
 
     // Only the last `--settings` counts. The user's own may hold a token, so it is never copied.
     let has_own_settings = launch.value(&["--settings"]).is_some();
-    let is_in_background = launch.has(&["--bg", "--background"]);
     let can_rejoin = !has_own_settings && hooks::turned_off(Agent::Claude, launch).is_none();
     ensure!(
         !has_own_settings || (url_in(&all).is_none() && !(has_proxy && lists_exceptions(&all))),

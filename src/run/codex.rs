@@ -43,7 +43,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         let listed = &config["model_providers"][&provider];
         ensure!(
             listed["aws"].is_null() && provider != "amazon-bedrock",
-            "Bedrock signs each request for its own host, so the gateway cannot stand between"
+            "Bedrock signs each request for its own host, so `run` cannot redirect it"
         );
         ensure!(
             !provider.contains('.'),

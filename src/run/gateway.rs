@@ -154,7 +154,8 @@ pub fn is_needed() -> bool {
     let Some(data_dir) = std::env::var_os("CARRYOVER_DATA_DIR").map(|it| DataDir(it.into())) else {
         return false;
     };
-    Launched::in_data_dir(&data_dir.0).sweep() > 0 && data_dir.try_lock().is_ok_and(|it| it.is_some())
+    Launched::in_data_dir(&data_dir.0).sweep() > 0
+        && data_dir.try_lock().is_ok_and(|it| it.is_some())
 }
 
 /// Starts the embedded services for agents that `run` launches.

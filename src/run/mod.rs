@@ -73,7 +73,7 @@ pub async fn launch(config: &Config, file: Option<&Path>, options: &Options) -> 
     let name = Path::new(program).file_stem().unwrap_or_default();
     let (name, wire, commands) = AGENTS.iter().find(|(known, ..)| name == *known).with_context(|| {
         let known = AGENTS.map(|(known, ..)| known).join(", ");
-        format!("`run` knows {known}, but not `{program}`; start `carryover up` and set that agent's base URL to it")
+        format!("`run` knows {known}, but not `{program}`; use `carryover setup` for Cursor, and for any other start `carryover up` and set its base URL to that")
     })?;
     config.check(Command::Up)?;
     ensure!(
@@ -85,7 +85,7 @@ pub async fn launch(config: &Config, file: Option<&Path>, options: &Options) -> 
     let place = Place { config, file, data_dir: &DataDir::open(config)? };
     place.data_dir.tidy();
     let (mut launch, mut redirected) = (Launch::of(arguments), Launch::of(arguments));
-    if !launch.opens_with(commands) {
+    if !launch.opens_with(commands) && !launch.opens_with("--version -v -V --help -h") {
         let not_launched = |error| anyhow!("did not launch {program}: {error}");
         match Routes::new(place, options.gateway).redirect(*wire, &mut redirected).await {
             Ok(()) => launch = redirected,

@@ -26,15 +26,12 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
         model.as_deref().and_then(|model| model.split_once('/')).map(|(provider, _)| provider);
     ensure!(
         providers.iter().any(|(id, _)| chosen.is_none_or(|chosen| chosen == *id)),
-        "the gateway cannot stand before {}",
+        "`run` cannot redirect {}",
         chosen.map_or("any of its providers".into(), |id| format!("its provider `{id}`"))
     );
     // Without a choice on record it uses the last model, which may be at a provider with a login.
     let has_login = members(&logins()?).any(|(_, login)| login["type"] == "oauth");
-    ensure!(
-        chosen.is_some() || !has_login,
-        "the gateway cannot stand before a provider that has a login"
-    );
+    ensure!(chosen.is_some() || !has_login, "`run` cannot redirect a provider that has a login");
     // A server opens other projects too. In a file below theirs, our URLs replace none of their own.
     let serves = launch.has(&["serve", "web", "acp"]) && var(FILE).is_none();
     let (mut below, mut above) = (Vec::new(), vec![inline]);

@@ -48,7 +48,7 @@ pub(super) fn wire(launch: &mut Launch, routes: &mut Routes<'_>) -> anyhow::Resu
     if let Some(chosen) = &chosen {
         ensure!(
             providers.iter().any(|(id, ..)| *id == chosen),
-            "the gateway cannot stand before its provider `{chosen}`"
+            "`run` cannot redirect its provider `{chosen}`"
         );
     }
     let mut calls = String::new();

@@ -35,10 +35,13 @@ pub fn glance(branch: &BranchSummary, RevisionInFull { lines, .. }: &RevisionInF
             false => format!("  {line}\n"),
         }
     }));
-    match lines.len() > MAX_LINES {
-        true => text + &format!("`carryover show {}` lists them all.\n", short(branch.id)),
-        false => text,
-    }
+    let id = short(branch.id);
+    text += &if lines.len() > MAX_LINES {
+        format!("`carryover show {id}` lists them all. ")
+    } else {
+        String::new()
+    };
+    text + &format!("To take a line out: carryover forget --session {id} WORDS\n")
 }
 
 pub fn elsewhere(branch: &BranchSummary) -> String {

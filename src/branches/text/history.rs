@@ -112,7 +112,7 @@ pub fn edited(edited: &Edited) -> String {
             "Session {branch} is now at revision {revision}, whose block has the same lines.\n"
         ),
         (true, all) => format!(
-            "Session {branch} is now at revision {revision}.\n{}The agent's block follows at its next compaction.\n",
+            "Session {branch} is now at revision {revision}.\n{}The model sees this after the agent's next compaction.\n",
             changes(all)
         ),
     };

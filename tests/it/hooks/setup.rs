@@ -61,7 +61,7 @@ fn it_says_what_it_will_change_is_repeatable_and_can_be_undone() {
     assert_eq!(read(&laptop, ".gemini/settings.json"), installed);
     assert!(!laptop.path("data/model-tier-claude").exists(), "nobody was asked");
 
-    says(&laptop, &["setup", "--model-tier"], 0, &["on for Claude Code and Codex"]);
+    says(&laptop, &["setup", "--model-tier"], 0, &["on for Claude Code", "on for Codex"]);
     says(&laptop, &["setup", "--undo", "--yes"], 0, &files);
     assert_eq!(read(&laptop, ".gemini/settings.json"), MINE);
     assert!(!read(&laptop, ".claude/settings.json").contains("hook"));

@@ -32,6 +32,7 @@ async fn an_agent_that_a_redirect_would_change_is_carried_by_hooks_and_says_why_
         (&format!("{AT_ANTHROPIC} claude")[..], NO_FILE, "policy", "hook claude"),
         ("claude", CLAUDE_LOGIN, "policy", "hook claude"),
         ("CLAUDE_CODE_OAUTH_TOKEN=t claude", NO_FILE, "policy", "hook claude"),
+        ("ANTHROPIC_BASE_URL=URL/own claude --bg", NO_FILE, "background", "hook claude"),
         ("CLAUDE_CODE_USE_BEDROCK=1 claude", NO_FILE, "Bedrock", "hook claude"),
         (
             "claude",
@@ -159,6 +160,7 @@ async fn installed_hooks_are_not_given_twice_and_a_command_with_no_session_is_le
         ("GOOGLE_GENAI_USE_VERTEXAI=true gemini -p", "-p"),
         ("claude attach", "attach"),
         ("pi install", "install"),
+        ("aider --version", "--version"),
     ] {
         let (shown, said, _) = laptop.try_launch(line);
         let given: Vec<_> = shown.lines().take_while(|line| !line.contains('=')).collect();

@@ -50,7 +50,9 @@ pub(super) fn read(output: &[u8]) -> Ended {
     // After an error its counts are 0, whatever the provider had done by then.
     if result["is_error"] == false || has_used {
         reply["usage"] = result["usage"].clone();
-        reply["usage"]["cost"] = result["total_cost_usd"].clone();
+        // It adds floats, whose last digits mean nothing.
+        reply["usage"]["cost"] =
+            result["total_cost_usd"].as_f64().map(|usd| format!("{usd:.12}")).into();
     }
     if result["is_error"] != false {
         reply["error"] = code;
@@ -70,7 +72,7 @@ mod tests {
     fn a_result_gives_its_usage_and_an_error_leaves_it_unknown() {
         let usage =
             json!({ "input_tokens": 100, "cache_read_input_tokens": 30, "output_tokens": 20 });
-        let good = json!({ "type": "result", "is_error": false, "result": "{}", "total_cost_usd": 0.00002155, "usage": usage });
+        let good = json!({ "type": "result", "is_error": false, "result": "{}", "total_cost_usd": 0.000021550000000000002, "usage": usage });
         for printed in [good.clone(), json!([{ "type": "system" }, good])] {
             let (answer, failure) = read(printed.to_string().as_bytes());
             assert_eq!((answer.text.as_deref(), failure), (Some("{}"), None));

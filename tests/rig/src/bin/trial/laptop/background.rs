@@ -100,7 +100,8 @@ pub async fn under_run(internet: &Internet<'_>) -> anyhow::Result<()> {
     let carried = claude_code_compacts(&desk).await;
     stop_claude_code(&desk).await.and(carried.map(drop))?;
 
-    let desk = Desk::under_run(internet, Login::named("claude with a company's gateway")?)?;
+    let mut desk = Desk::under_run(internet, Login::named("claude with a company's gateway")?)?;
+    desk.launcher.insert(1, "--gateway".into());
     let carried = outlives_its_gateway(&desk).await;
     stop_claude_code(&desk).await.and(carried)?;
     desk.gateway_stops().await?;
