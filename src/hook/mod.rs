@@ -19,10 +19,12 @@ use std::{
     io::{IsTerminal, stdin},
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use anyhow::Context;
+use capsule::Label;
 use clap::{Arg, Command, Subcommand};
 use config::Config;
 use wire::hook::{Agent, Call, Moment};
@@ -108,10 +110,10 @@ pub fn answer(agent: Agent, file: Option<&Path>) {
     ignored.iter().for_each(|unknown| log.write(&format!("ignored {unknown}")));
     log.take_tracing();
     let work = || {
-        give_up_later(log.clone())?;
+        let session = give_up_later(log.clone())?;
         let input = terminal::read_at_most(stdin(), MAX_INPUT_MIB).context("its input")?;
         let Some(call) = Call::read(agent, &input)? else { return Ok(()) };
-        let notice = Notice::of(&log, &call.branch);
+        let notice = Notice::of(&log, session.get_or_init(|| call.branch.clone()));
         let config = config.context("bad configuration");
         let text = config.and_then(|config| handle(agent, &call, (&config, file), &notice));
         let text = text.map_err(|error| notice.failed(&error)).ok().flatten();
@@ -123,13 +125,20 @@ pub fn answer(agent: Agent, file: Option<&Path>) {
     }
 }
 
-fn give_up_later(log: Log) -> std::io::Result<()> {
+/// Returns where to name the session, whose user is then told at a later event.
+fn give_up_later(log: Log) -> std::io::Result<Arc<OnceLock<Vec<Label>>>> {
+    let session = Arc::new(OnceLock::<Vec<Label>>::new());
+    let named = session.clone();
     let watch = move || {
         std::thread::sleep(DEADLINE);
-        log.write(&format!("gave up after {DEADLINE:?}"));
+        let fault = anyhow::anyhow!("gave up after {DEADLINE:?}");
+        match named.get() {
+            Some(session) => Notice::of(&log, session).failed(&fault),
+            None => log.failed(&fault),
+        }
         std::process::exit(0);
     };
-    std::thread::Builder::new().spawn(watch).map(drop)
+    std::thread::Builder::new().spawn(watch).map(|_| session)
 }
 
 /// The text to inject. It is recorded as sent before it is, so a fault never repeats it.

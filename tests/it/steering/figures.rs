@@ -144,8 +144,8 @@ async fn a_new_user_is_told_what_to_do_and_each_shell_has_completions() {
     assert!(String::from_utf8_lossy(&refusal.stderr).contains("carryover setup"));
     assert!(!idle.data_dir().exists());
     let stage = Stage::new(Kind::Embedded, "", story::provide).await;
-    assert!(stage.text(&["branches"]).contains("no branch yet"));
-    assert!(stage.run(&["remember", "x"]).1.contains("no branch yet"));
+    assert!(stage.text(&["branches"]).contains("no session yet"));
+    assert!(stage.run(&["remember", "x"]).1.contains("no session yet"));
     for shell in ["bash", "zsh", "fish"] {
         assert!(stage.text(&["completions", shell]).contains("if-revision"));
     }
