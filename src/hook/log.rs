@@ -83,7 +83,9 @@ pub fn recent_faults(data_dir: &DataDir) -> Option<(usize, String)> {
         let at = line.split(' ').next().and_then(|at| at.parse::<DateTime<Utc>>().ok());
         at.is_some_and(|at| Utc::now() - at < RECENT)
     };
-    let recent: Vec<_> = log.lines().filter(is_recent).collect();
+    // An older release's hook logs our own check as a mistake.
+    let faults = log.lines().filter(|line| !line.contains("'--check'"));
+    let recent: Vec<_> = faults.filter(is_recent).collect();
     Some((recent.len(), recent.last()?.to_string()))
 }
 
