@@ -43,6 +43,14 @@ pub struct Listening {
 pub struct DataDir(pub PathBuf);
 
 impl DataDir {
+    pub const VARIABLE: &str = "CARRYOVER_DATA_DIR";
+
+    /// For a command that must go on though its configuration has gone bad. It has the defaults, and
+    /// the folder that the environment names.
+    pub fn bare_config() -> Config {
+        Config { data_dir: std::env::var_os(Self::VARIABLE).map(Into::into), ..Config::default() }
+    }
+
     /// It may not exist.
     pub fn locate(config: &Config) -> Result<Self, Invalid> {
         let folder = match &config.data_dir {

@@ -141,7 +141,7 @@ impl Running {
             data_dir.0.display(),
             if config.admin_is_open() { self.token_hint() } else { String::new() },
             if config.tenants.is_empty() {
-                "Start an agent through it:  carryover run --gateway -- claude"
+                "Launch an agent with `carryover run -- claude`, which uses this gateway where that does no harm."
             } else {
                 "Agents need a tenant's key."
             },

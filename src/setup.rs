@@ -12,7 +12,6 @@ use itertools::Itertools;
 use wire::hook::Agent;
 
 use crate::{
-    agent_settings::var,
     data_dir::{DataDir, OWN_AGENTS},
     doctor::{self, Check, Lines},
     failure::refused,
@@ -48,9 +47,7 @@ pub fn run(options: &Options, file: Option<&Path>) -> anyhow::Result<()> {
     let kept = kept_file();
     let config = match Config::load(file.or(kept.as_deref())).and_then(install::checked) {
         // A configuration that has gone bad must not keep the hooks in.
-        Err(_) if options.undo => {
-            Config { data_dir: var("CARRYOVER_DATA_DIR").map(Into::into), ..Config::default() }
-        }
+        Err(_) if options.undo => DataDir::bare_config(),
         config => config?,
     };
     let data_dir = DataDir::locate(&config)?;

@@ -30,10 +30,8 @@ pub(super) struct Log {
 impl Log {
     /// Without a `config`, it is in the folder that the environment names.
     pub fn new(who: &'static str, config: Option<&Config>) -> Self {
-        let data_dir = match config {
-            Some(config) => config.data_dir.clone(),
-            None => std::env::var_os("CARRYOVER_DATA_DIR").map(Into::into),
-        };
+        let data_dir =
+            config.map_or_else(|| DataDir::bare_config().data_dir, |it| it.data_dir.clone());
         Self { who, place: Config { data_dir, ..Config::default() }, first_line: Arc::default() }
     }
 

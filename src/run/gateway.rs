@@ -95,7 +95,7 @@ fn start(
     let [gateway, admin] = addresses(config, data_dir, address)?;
     let mut command = Command::new("/bin/sh");
     command.args(["-c", KEEPER, "sh"]).arg(program::keep(data_dir)?).args(["up", "--while-used"]);
-    command.env("CARRYOVER_DATA_DIR", &data_dir.0).current_dir(&data_dir.0).process_group(0);
+    command.env(DataDir::VARIABLE, &data_dir.0).current_dir(&data_dir.0).process_group(0);
     command.env("CARRYOVER_GATEWAY__LISTEN", gateway.to_string());
     command.env("CARRYOVER_ADMIN__LISTEN", admin.to_string());
     // These would replace the system's authorities for every later launch, so only workers get this one's.
@@ -151,7 +151,7 @@ fn addresses(
 /// Whether a gateway that its keeper is starting has anything to do. It needs no configuration, so
 /// that one which has gone bad cannot keep the keeper going for ever.
 pub fn is_needed() -> bool {
-    let Some(data_dir) = std::env::var_os("CARRYOVER_DATA_DIR").map(|it| DataDir(it.into())) else {
+    let Some(data_dir) = std::env::var_os(DataDir::VARIABLE).map(|it| DataDir(it.into())) else {
         return false;
     };
     Launched::in_data_dir(&data_dir.0).sweep() > 0

@@ -118,7 +118,7 @@ pub async fn launch(config: &Config, file: Option<&Path>, options: &Options) -> 
         }
     }
     // Its hooks must look in the gateway's store to see that the gateway carries the session.
-    launch.set("CARRYOVER_DATA_DIR", place.data_dir.0.display().to_string());
+    launch.set(DataDir::VARIABLE, place.data_dir.0.display().to_string());
     if let Some(file) = file {
         launch.set(Config::FILE_VARIABLE, std::path::absolute(file)?.display().to_string());
     }

@@ -20,7 +20,7 @@ const TIMEOUT_SECONDS: u32 = 60;
 /// The `hooks` of its settings. With `exec`, the session's own process is our parent.
 pub(super) fn hooks(routes: &mut Routes<'_>) -> anyhow::Result<Value> {
     let Place { file, data_dir, .. } = routes.place;
-    let mut words = vec!["env".into(), format!("CARRYOVER_DATA_DIR={}", data_dir.0.display())];
+    let mut words = vec!["env".into(), format!("{}={}", DataDir::VARIABLE, data_dir.0.display())];
     words.extend([program::keep(data_dir)?.display().to_string(), "rejoin".into()]);
     words.extend([routes.session_name()?, routes.gateway()?.address.to_string()]);
     if let Some(file) = file {
@@ -37,10 +37,7 @@ pub fn rejoin(file: Option<&Path>, name: &str, address: SocketAddr) -> anyhow::R
     ensure!(name.bytes().all(|it| it.is_ascii_hexdigit()), "that is no launch's name");
     // A gateway that is running goes on even if its file has gone bad.
     let config = Config::load_without_unknown_variables(file).0;
-    let config = &config.unwrap_or(Config {
-        data_dir: var("CARRYOVER_DATA_DIR").map(Into::into),
-        ..Config::default()
-    });
+    let config = &config.unwrap_or_else(|_| DataDir::bare_config());
     let data_dir = &DataDir::locate(config)?;
     let session = Launched::in_data_dir(&data_dir.0).session(name);
     let session = session.unwrap_or_else(|| routes::session(config, claude_code::network(var)));
