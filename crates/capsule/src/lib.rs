@@ -23,6 +23,7 @@ mod proposal;
 mod prose;
 mod prune;
 mod redact;
+mod retelling;
 mod source;
 mod text;
 
@@ -44,5 +45,6 @@ pub use plan::{Plan, PlanEvent, PlanState, Step, StepStatus};
 pub use prose::Form;
 pub use prune::Budget;
 pub use redact::{Pattern, Redactor};
+pub use retelling::Retelling;
 pub use source::{Entry, Message, Outcome, Sentence, Source, SourceBuilder, warm_up};
 pub use text::is_one_of;

@@ -11,10 +11,7 @@ mod tests;
 use regex::regex;
 use serde::{Deserialize, Serialize};
 
-use self::{
-    markup::{Markup, Voice, is_fence, lines},
-    split::parts,
-};
+use self::markup::{Markup, Voice, is_fence, lines};
 use crate::{
     is_one_of,
     local::language::{Cues, Text},
@@ -22,7 +19,7 @@ use crate::{
 };
 
 pub(crate) use appended::cut_appended;
-pub(crate) use split::{MAX_SENTENCE_CHARS, split};
+pub(crate) use split::{MAX_SENTENCE_CHARS, parts, split};
 
 /// A line that introduces a list is repeated before each item, if it is no longer than this.
 const MAX_LEAD_BYTES: usize = 80;

@@ -36,7 +36,7 @@ pub(crate) fn split(line: &str) -> Vec<&str> {
 }
 
 /// A sentence in parts of at most [`MAX_SENTENCE_CHARS`].
-pub(super) fn parts(mut sentence: &str) -> Vec<&str> {
+pub(crate) fn parts(mut sentence: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     while let Some((most, _)) = sentence.char_indices().nth(MAX_SENTENCE_CHARS) {
         let after = |marks: &[char]| {
