@@ -12,7 +12,7 @@ use crate::{
 #[derive(Args)]
 #[command(after_help = "The default period of the journal is this month.")]
 pub struct Options {
-    /// A session's id, or the start of that; the default is your latest. Or `journal`, with a row
+    /// A session's id, or the start of that; the default is this project's latest. Or `journal`, with a row
     /// for each entry, or `focus`, with one for each entry and token type
     #[arg(value_name = "SESSION|journal|focus")]
     what: Option<String>,

@@ -4,13 +4,14 @@ use std::ffi::OsString;
 
 use clap::Command;
 
-const GROUPS: [(&str, &str); 6] = [
+const GROUPS: [(&str, &str); 7] = [
     ("Start here", "setup status run demo doctor"),
     (
         "See and correct what a session carries",
-        "show explain remember forget restore sessions erase export import",
+        "show explain remember forget restore recall sessions erase export import",
     ),
-    ("More for your own machine", "rules hook up completions"),
+    ("Take it beyond the session", "keep handoff"),
+    ("More for your own machine", "rules statusline mcp hook up completions"),
     ("For operators", "gateway extractor ledger key compact replay eval"),
     ("For finance", "report statement budgets prices reconcile"),
     ("Help", "help"),

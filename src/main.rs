@@ -15,7 +15,9 @@ mod fleet;
 mod help;
 mod hook;
 mod key;
+mod machine;
 mod program;
+mod project;
 mod reload;
 mod rules;
 mod run;
@@ -76,7 +78,11 @@ enum Action {
     Job { session: Vec<Label> },
     /// Install or remove one agent's hooks, or handle one of its events
     Hook(hook::Options),
-    /// Check the project's scoped rules, in .carryover/rules
+    /// Print one line on what the session carries, for an agent's status line
+    Statusline,
+    /// Serve `recall` to an agent's model as a read-only MCP tool
+    Mcp,
+    /// Check the project's rules, in .carryover/rules
     #[command(subcommand)]
     Rules(rules::Action),
     /// Run a gateway and its console on this machine, with no server and no configuration
@@ -148,6 +154,8 @@ fn main() -> ExitCode {
             Ok(())
         }
         Action::Hook(hook::Options { agent: Some(agent), .. }) => hook::check(agent, file),
+        // It ends as a hook does, which starts a runtime of its own.
+        Action::Rejoin { name, address } => run::rejoin(file, &name, address),
         Action::Up { while_used: true } if !run::gateway::is_needed() => Ok(()),
         _ => act(arguments),
     };
@@ -156,13 +164,17 @@ fn main() -> ExitCode {
 
 #[tokio::main]
 async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()> {
-    let file = file.or_else(|| matches!(action, Action::Status).then(setup::kept_file)?);
+    let follows_hooks =
+        matches!(action, Action::Status | Action::Statusline | Action::Mcp | Action::Branches(_));
+    let file = file.or_else(|| follows_hooks.then(setup::kept_file)?);
     let config = || Config::load(file.as_deref()).inspect(|it| Connector::set_usual(&it.network));
     let refreshed = || config().inspect(|it| DataDir::locate(it).iter().for_each(program::refresh));
     match action {
         Action::Setup(options) => setup::run(&options, file.as_deref()),
         Action::Status => status::run(refreshed()?).await,
-        Action::Rejoin { name, address } => run::rejoin(file.as_deref(), &name, address),
+        Action::Statusline => branches::status_line(config().map_err(Into::into)).await,
+        Action::Mcp => branches::serve_mcp(config()?).await,
+        Action::Rejoin { .. } => Ok(()),
         Action::Job { session } => {
             hook::job::work(file.as_deref(), &session).await;
             Ok(())

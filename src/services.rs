@@ -6,7 +6,7 @@ use std::{net::SocketAddr, sync::Arc};
 use anyhow::Context;
 use axum::Router;
 use config::{Config, Invalid, Secret};
-use console::{Console, EraseWaiting};
+use console::Console;
 use extractor::Worker;
 use gateway::{Continuity, Gateway, Launched};
 use ledger::Ledger;
@@ -19,7 +19,7 @@ use runtime::{
 };
 use store::Store;
 
-use crate::{data_dir::DataDir, hook::Waiting};
+use crate::{data_dir::DataDir, machine};
 
 type MakeWorker = Box<dyn FnMut(&Config) -> Result<Worker, Invalid> + Send + Sync>;
 
@@ -60,7 +60,9 @@ impl Services {
     ) -> anyhow::Result<SocketAddr> {
         self.store = Some(store.clone());
         let (tasks, queue) = (&self.tasks, self.queue.clone());
-        let continuity = Continuity::new(config, secret, store, queue, tasks.clone());
+        let disk = launched.as_ref().map(|_| Arc::new(machine::workplace) as _);
+        let continuity =
+            Continuity::new(config, secret, store, queue, tasks.clone()).with_disk(disk);
         let gateway = Gateway::new(config, tasks, continuity, self.token, launched)?;
         let (listener, address) = listen("gateway.listen", config.gateway.listen).await?;
         self.gateway
@@ -145,13 +147,7 @@ impl Services {
             ledger: ledger.clone().map(Peer::Here).or(elsewhere),
             keys: config.keyring(self.kept_secret.as_ref()).map(Arc::new),
             tasks: self.tasks.clone(),
-            erase_waiting: self.announces.clone().map(|(data_dir, _)| -> EraseWaiting {
-                Arc::new(move |session| {
-                    if let Err(error) = Waiting::of(&data_dir, session).erase() {
-                        tracing::warn!("could not erase what waits in a hook's record: {error:#}");
-                    }
-                })
-            }),
+            machine: self.announces.clone().map(|(data_dir, _)| Arc::new(data_dir) as _),
         };
         let console = (self.store.is_some() || ledger.is_some()).then(|| console.router());
         let api = ledger.unwrap_or_default().merge(console.unwrap_or_default());

@@ -1,7 +1,5 @@
 //! `carryover status`: on one screen, which agents are covered and what this project's session carries.
 
-use std::path::Path;
-
 use config::{Command, Config};
 use itertools::Itertools;
 
@@ -9,7 +7,7 @@ use crate::{
     branches,
     data_dir::{DataDir, OWN_AGENTS},
     doctor::{self, Check, Lines},
-    hook, terminal,
+    terminal,
 };
 
 pub async fn run(config: Config) -> anyhow::Result<()> {
@@ -44,13 +42,9 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
         return doctor::conclude(&lines);
     }
 
-    let session = hook::latest::session(&data_dir, Path::new("."));
-    let carried = match config.hooks.url.is_some() && config.admin.url.is_none() {
-        true => "Your sessions are kept at your team's gateway. Set admin.url and admin.api_key to see them here.\n".into(),
-        false => branches::glance(&config, session).await.unwrap_or_else(|error| {
-            format!("Your sessions cannot be read: {}\n", terminal::inert(&terminal::causes(&error)))
-        }),
-    };
+    let carried = branches::glance(&config).await.unwrap_or_else(|error| {
+        format!("Your sessions cannot be read: {}\n", terminal::inert(&terminal::causes(&error)))
+    });
     terminal::print(&format!("\n{carried}"))?;
     doctor::conclude(&lines)
 }

@@ -10,6 +10,12 @@ pub enum Action {
     /// List sessions, the last used first
     #[command(name = "sessions", visible_alias = "branches")]
     Branches {
+        /// Only those whose title, project or agent has these words
+        #[arg(conflicts_with = "totals")]
+        words: Vec<String>,
+        /// Only this project's
+        #[arg(long, conflicts_with = "totals")]
+        project: bool,
         #[command(flatten)]
         whose: Whose,
         /// How many, up to 200
@@ -24,7 +30,7 @@ pub enum Action {
         #[command(flatten)]
         output: Output,
     },
-    /// Show what a session carries, or how that has changed
+    /// Show what a session would carry if it compacted now, or how that has changed
     Show(Show),
     /// Show where a fact came from, and what it replaced
     Explain {
@@ -36,7 +42,7 @@ pub enum Action {
         #[command(flatten)]
         output: Output,
     },
-    /// Add a fact, which is carried from the next compaction on
+    /// Add a fact, which the model is told at its next turn
     Remember {
         #[arg(required = true)]
         text: Vec<String>,
@@ -49,11 +55,28 @@ pub enum Action {
     /// Remove a fact, and keep it out until you type it again or remember it
     Forget {
         /// Its id, the start of that, or some of its words
-        #[arg(required = true)]
+        #[arg(required_unless_present = "undo")]
         fact: Vec<String>,
+        /// Bring back that fact or, with none, the last that was forgotten
+        #[arg(long)]
+        undo: bool,
         #[command(flatten)]
         edit: Edit,
     },
+    /// Make a fact a rule of this project, which then opens each of its sessions
+    Keep(Keep),
+    /// Give what a session carries to the next session in this project, in any agent
+    Handoff {
+        #[command(flatten)]
+        pick: Pick,
+        /// Call off the handoff that waits in this project
+        #[arg(long, conflicts_with = "branch")]
+        cancel: bool,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Search all that you typed in a session, including what is not carried
+    Recall(Recall),
     /// Go back to an earlier revision's facts and plan, apart from what is forgotten
     Restore {
         /// Its number in `carryover show --timeline`
@@ -97,7 +120,7 @@ pub enum Action {
 pub struct Show {
     #[command(flatten)]
     pub pick: Pick,
-    /// The default is the current one
+    /// Show that revision as it was stored
     #[arg(long, short, value_name = "N", group = "view")]
     pub revision: Option<u32>,
     /// What changed from one revision to another, as 2..5, or to the current one, as 2
@@ -106,6 +129,42 @@ pub struct Show {
     /// Every revision with its changes, the newest first
     #[arg(long, group = "view")]
     pub timeline: bool,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Keep {
+    /// Its id, the start of that, or some of its words
+    #[arg(required = true)]
+    pub fact: Vec<String>,
+    /// Keep the words as you give them here, and look for no fact
+    #[arg(long)]
+    pub new: bool,
+    /// Add it to AGENTS.md, CLAUDE.md or another such file, and not to .carryover/rules
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub to: Option<PathBuf>,
+    /// Send it only when the agent touches a file that matches
+    #[arg(long, value_name = "GLOB", conflicts_with = "to")]
+    pub paths: Vec<String>,
+    #[command(flatten)]
+    pub on: On,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Recall {
+    #[arg(required = true)]
+    pub words: Vec<String>,
+    /// Search every session of this project
+    #[arg(long, conflicts_with = "branch")]
+    pub project: bool,
+    /// How many sentences, up to 50
+    #[arg(long, default_value_t = 10, value_name = "N")]
+    pub limit: u32,
+    #[command(flatten)]
+    pub on: On,
     #[command(flatten)]
     pub output: Output,
 }
@@ -130,7 +189,7 @@ pub struct Compact {
     pub output: Output,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub struct Whose {
     /// Whose sessions, where there are tenants
     #[arg(long, value_name = "ID")]
@@ -142,7 +201,7 @@ pub struct Whose {
 
 #[derive(Args)]
 pub struct Pick {
-    /// The start of its id here, or of the agent's own id for it; the default is your latest
+    /// The start of its id here, or of the agent's own id for it; the default is this project's latest
     #[arg(value_name = "SESSION")]
     pub branch: Option<String>,
     #[command(flatten)]
@@ -152,7 +211,7 @@ pub struct Pick {
 /// The same, for a command whose own argument comes first.
 #[derive(Args, Clone)]
 pub struct On {
-    /// The start of its id here, or of the agent's own id for it; the default is your latest
+    /// The start of its id here, or of the agent's own id for it; the default is this project's latest
     #[arg(long = "session", short = 'b', visible_alias = "branch", value_name = "SESSION")]
     branch: Option<String>,
     #[command(flatten)]

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use anyhow::ensure;
 use axum::http::{Method, StatusCode};
 use capsule::{Label, Owner};
 use config::{Config, Secret};
@@ -19,6 +20,7 @@ use crate::{connections, data_dir::DataDir, failure::refused, finance};
 
 /// Erasing a tenant reads every record.
 const PATIENCE: Duration = Duration::from_mins(15);
+pub const AT_TEAM: &str = "Your sessions are kept at your team's gateway. Set admin.url and admin.api_key to see them here";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Needs {
@@ -71,7 +73,7 @@ impl Client {
             ledger,
             keys: config.keyring(kept_secret.as_ref()).map(Arc::new),
             tasks: Tasks::default(),
-            erase_waiting: None,
+            machine: None,
         };
         Ok(Self {
             api: Peer::Here(console.router()),
@@ -102,6 +104,14 @@ impl Client {
         self.ask(Method::GET, path, None).await
     }
 
+    /// `None` if there is no such thing.
+    pub async fn find<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<Option<T>> {
+        match self.get(path).await {
+            Err(error) if is_missing(&error) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
     /// The one that is named, or else the key's, or else the only one.
     pub async fn tenant(&self, named: Option<Label>) -> anyhow::Result<Label> {
         let me: Me = self.get("/v1/me").await?;
@@ -120,6 +130,10 @@ async fn embedded(
         if needs == Needs::Room { DataDir::open(config)? } else { DataDir::locate(config)? };
     let file = data_dir.database();
     if needs != Needs::Room && !file.exists() {
+        ensure!(
+            config.hooks.url.is_none() && config.gateway.url.is_none(),
+            refused(AT_TEAM.into())
+        );
         let fix = "run `carryover setup` and start an agent, or give the --config that has its data_dir, a fleet's redis.url or an admin.url";
         return Err(refused(format!("there is no session at {} yet; {fix}", file.display())).into());
     }

@@ -5,7 +5,12 @@ mod arguments;
 mod client;
 mod compact;
 mod erase;
+mod glance;
+mod here;
+mod keep;
+mod mcp;
 mod names;
+mod recall;
 mod text;
 
 use std::path::Path;
@@ -13,25 +18,37 @@ use std::path::Path;
 use anyhow::ensure;
 use axum::http::Method;
 use config::Config;
-use console::views::{BranchFacts, Bundle, Forget, Remember, Replay, Restore, RevisionInFull};
+use console::views::{
+    BranchFacts, Bundle, Forget, HandOff, Preview, Remember, Replay, Restore, RevisionInFull,
+    Unforget,
+};
 use runtime::admin::with_query;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::{
-    arguments::{Edit, Output, Show},
+    arguments::{Edit, Output, Recall, Show},
     client::{Client, Needs},
+    here::Here,
+    recall::Search,
 };
 use crate::{
     data_dir::DataDir,
     failure::{Finding, refused},
-    finance, terminal,
+    finance,
+    hook::Waiting,
+    terminal,
 };
 
-pub use arguments::{Action, Pick, Whose};
+pub use self::{
+    arguments::{Action, Pick, Whose},
+    glance::{glance, status_line},
+    mcp::serve as serve_mcp,
+};
 
 pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
     let needs = match action {
+        Action::Keep(options) => return keep::run(config, options).await,
         Action::Branches { totals: true, .. } | Action::Show(_) | Action::Explain { .. } => {
             Needs::Money
         }
@@ -43,11 +60,18 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
     match action {
         Action::Branches { whose, totals: true, output, .. } => output
             .print(&client.get(&with_query("/v1/lifetime", &whose.query())).await?, text::lifetime),
-        Action::Branches { whose, limit, cursor, output, .. } => {
-            let paging = [("limit", Some(limit.to_string())), ("cursor", cursor)];
-            let query = [whose.query(), paging].concat();
+        Action::Branches { words, project, whose, limit, cursor, output, .. } => {
+            let is_all = whose.is_anyone() && words.is_empty() && !project;
+            let words = Some(words.join(" ")).filter(|words| !words.is_empty());
+            let mut query =
+                if project { Here::find()?.query(&whose) } else { whose.query().into() };
+            query.extend([
+                ("limit", Some(limit.to_string())),
+                ("cursor", cursor),
+                ("words", words),
+            ]);
             let page = client.get(&with_query("/v1/branches", &query)).await?;
-            output.print(&page, |page| text::branches(page, whose.is_anyone()))
+            output.print(&page, |page| text::branches(page, is_all))
         }
         Action::Show(options) => show(client, options).await,
         Action::Compact(options) => compact::run(client, options).await,
@@ -66,18 +90,34 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
         Action::Remember { text, kind, edit } => {
             let branch = names::branch(client, &edit.pick()).await?;
             let body = Remember { text: text.join(" "), kind: kind.map(Into::into) };
-            edit.make(client, &format!("{branch}/remember"), json!(body)).await
+            edit.make((client, config), &branch, "remember", json!(body)).await
         }
-        Action::Forget { fact, edit } => {
-            let branch = names::branch(client, &edit.pick()).await?;
-            let id = names::fact(client, &branch, &fact.join(" ")).await?;
-            edit.make(client, &format!("{branch}/forget"), json!(Forget { fact: id })).await
+        Action::Forget { fact, undo, edit } => {
+            let (branch, name) = (names::branch(client, &edit.pick()).await?, fact.join(" "));
+            let (step, body) = match undo {
+                true => (
+                    "unforget",
+                    json!(Unforget { fact: names::forgotten(client, &branch, &name).await? }),
+                ),
+                false => {
+                    ("forget", json!(Forget { fact: names::fact(client, &branch, &name).await? }))
+                }
+            };
+            edit.make((client, config), &branch, step, body).await
         }
         Action::Restore { revision, edit } => {
             let branch = names::branch(client, &edit.pick()).await?;
-            edit.make(client, &format!("{branch}/restore"), json!(Restore { revision })).await
+            edit.make((client, config), &branch, "restore", json!(Restore { revision })).await
         }
-        Action::Import { file, edit } => import(client, &file, edit).await,
+        Action::Import { file, edit } => import((client, config), &file, edit).await,
+        Action::Keep(options) => keep::run(config, options).await,
+        Action::Handoff { pick, cancel, output } => hand_off(client, &pick, cancel, output).await,
+        Action::Recall(Recall { words, project, limit, on, output }) => {
+            let search =
+                Search { words: &words.join(" "), pick: &on.into(), is_of_project: project, limit };
+            let (recalled, text) = search.run(client).await?;
+            output.print(&recalled, |_| text)
+        }
         Action::Erase { pick, yes, output } => {
             let (what, erased) = erase::run(client, config, pick, yes).await?;
             output.print(&erased, |erased| text::erased(&what, erased))
@@ -92,28 +132,24 @@ pub async fn export(pick: &Pick, revision: Option<u32>, config: &Config) -> anyh
     terminal::print(&terminal::json(&bundle))
 }
 
-/// A few lines on `session`, which is this project's latest, or else on the latest of any project.
-pub async fn glance(config: &Config, session: Option<String>) -> anyhow::Result<String> {
-    const NONE: &str = "No session has been seen yet. Start an agent, and type something.\n";
-    let is_local = config.admin.url.is_none() && config.redis.url.is_none();
-    if is_local && !DataDir::locate(config)?.database().exists() {
-        return Ok(NONE.into());
+async fn hand_off(
+    client: &Client,
+    pick: &Pick,
+    cancel: bool,
+    output: Output,
+) -> anyhow::Result<()> {
+    let here = Here::find()?;
+    if cancel {
+        let path = with_query("/v1/handoff", &here.query(&pick.whose));
+        return output.print(&client.ask(Method::DELETE, &path, None).await?, text::called_off);
     }
-    let client = &Client::open(config, Needs::Branches).await?;
-    let find = async |branch| {
-        let pick = Pick { branch, whose: Whose { tenant: None, principal: None } };
-        match names::branch(client, &pick).await {
-            Err(error) if client::is_missing(&error) => Ok(None),
-            found => found.map(Some),
-        }
-    };
-    let here = if session.is_some() { find(session).await? } else { None };
-    let Some(path) = here.clone().or(find(None).await?) else { return Ok(NONE.into()) };
-    let branch: BranchFacts = client.get(&path).await?;
-    Ok(match here {
-        Some(_) => text::glance(&branch.summary, &client.get(&format!("{path}/capsule")).await?),
-        None => text::elsewhere(&branch.summary),
-    })
+    let branch = names::branch(client, pick).await?;
+    // A session that a team's gateway knows by its folder is followed by another that it knows so.
+    let own = client.get::<BranchFacts>(&branch).await?.summary.project.filter(|it| here.is(it));
+    let body = json!(HandOff { project: Some(own.unwrap_or(here.project)) });
+    let handoff = client.ask(Method::POST, &format!("{branch}/handoff"), Some(body)).await?;
+    let preview = client.get(&format!("{branch}/preview")).await?;
+    output.print(&handoff, |handoff| text::handed_off(handoff, &preview))
 }
 
 fn number(value: Option<u32>) -> Option<String> {
@@ -128,6 +164,8 @@ async fn show(
     struct Shown {
         branch: BranchFacts,
         revision: RevisionInFull,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        preview: Option<Preview>,
     }
 
     let path = names::branch(client, &pick).await?;
@@ -139,17 +177,28 @@ async fn show(
     if timeline {
         return output.print(&client.get(&format!("{path}/revisions")).await?, text::timeline);
     }
+    let preview = match revision {
+        Some(_) => None,
+        None => Some(client.get(&format!("{path}/preview")).await?),
+    };
     let revision = client
         .get(&with_query(&format!("{path}/capsule"), &[("revision", number(revision))]))
         .await?;
-    let shown = Shown { branch: client.get(&path).await?, revision };
-    output.print(&shown, |shown| {
-        text::figures(&shown.branch) + "\n" + &text::revision(&shown.revision)
+    let shown = Shown { branch: client.get(&path).await?, revision, preview };
+    output.print(&shown, |Shown { branch, revision, preview }| {
+        let lines = preview
+            .as_ref()
+            .map_or_else(|| text::revision(revision), |it| text::preview(it, revision));
+        text::figures(branch) + "\n" + &lines
     })
 }
 
 /// Where the user has no branch at all, the file's own is made again.
-async fn import(client: &Client, file: &Path, edit: Edit) -> anyhow::Result<()> {
+async fn import(
+    (client, config): (&Client, &Config),
+    file: &Path,
+    edit: Edit,
+) -> anyhow::Result<()> {
     let bundle: Bundle = serde_json::from_str(&finance::read_file(file)?).map_err(|error| {
         refused(format!("{}: it is not a file of `carryover export`: {error}", file.display()))
     })?;
@@ -160,16 +209,29 @@ async fn import(client: &Client, file: &Path, edit: Edit) -> anyhow::Result<()> 
         Err(error) if may_be_own && client::is_missing(&error) => format!("/v1/branches/{own}"),
         branch => branch?,
     };
-    edit.make(client, &format!("{branch}/import"), json!(bundle)).await.map_err(|error| {
+    edit.make((client, config), &branch, "import", json!(bundle)).await.map_err(|error| {
         let fix = "there is no session to import into; start one, or use a key with no tenant to make the file's own again";
         if client::is_missing(&error) { refused(fix.into()).into() } else { error }
     })
 }
 
 impl Edit {
-    async fn make(&self, client: &Client, path: &str, body: Value) -> anyhow::Result<()> {
-        let path = with_query(path, &[("if_revision", number(self.if_revision))]);
-        self.output.print(&client.ask(Method::POST, &path, Some(body)).await?, text::edited)
+    /// `step` ends the route, and `branch` is the path before it.
+    async fn make(
+        &self,
+        (client, config): (&Client, &Config),
+        branch: &str,
+        step: &str,
+        body: Value,
+    ) -> anyhow::Result<()> {
+        let path =
+            with_query(&format!("{branch}/{step}"), &[("if_revision", number(self.if_revision))]);
+        let edited = client.ask(Method::POST, &path, Some(body)).await?;
+        let session = client.get::<BranchFacts>(branch).await?.summary;
+        if let Some((data_dir, id)) = DataDir::locate(config).ok().zip(session.session.as_ref()) {
+            Waiting::of(&data_dir, Some(id.as_str())).nudge();
+        }
+        self.output.print(&edited, |edited| text::edited(&session, edited, step == "forget"))
     }
 }
 

@@ -1,14 +1,18 @@
 //! Finds the branch and the fact that a person means.
 
 use axum::http::StatusCode;
-use capsule::FactId;
-use console::views::{BranchFacts, BranchSummary, Line, MAX_LIMIT, Revision, RevisionInFull};
+use capsule::{FactId, Query, Section};
+use console::views::{
+    BranchFacts, BranchSummary, Line, MAX_LIMIT, Preview, Quotation, Recalled, Revision,
+    RevisionInFull,
+};
 use contracts::Page;
 use runtime::admin::{Refusal, with_query};
 
 use super::{
     Pick,
     client::{Client, is_missing},
+    here::Here,
     text,
 };
 use crate::failure::refused;
@@ -16,12 +20,10 @@ use crate::failure::refused;
 const MIN_DIGITS: usize = 4;
 const MAX_LISTED: usize = 10;
 
-/// The path of the branch: the one with this id or session or, with no name, the latest.
+/// The path of the branch: the one with this id or session or, with no name, this project's latest.
 pub async fn branch(client: &Client, Pick { branch, whose }: &Pick) -> anyhow::Result<String> {
     let Some(name) = branch.as_ref().map(|name| name.trim().to_lowercase()) else {
-        let latest: BranchSummary =
-            client.get(&with_query("/v1/latest-branch", &whose.query())).await?;
-        return Ok(format!("/v1/branches/{}", latest.id));
+        return Ok(format!("/v1/branches/{}", Here::find()?.usual(client, whose).await?.id));
     };
     // Only digits ever go into the path.
     if !name.is_empty() && name.bytes().all(|digit| digit.is_ascii_hexdigit()) {
@@ -75,46 +77,82 @@ fn ambiguous(things: &str, matches: impl ExactSizeIterator<Item = String>) -> an
     refused(format!("{count} {things} match; name one by its id:{listed}")).into()
 }
 
-/// By the start of its id, or some of its words. What stands is tried first, then what the capsule has replaced, and then what has left it.
+/// By the start of its id, or some of its words. What would be carried is tried first, then what that has
+/// replaced, then what has left it, and last any other sentence that the user typed.
 pub async fn fact(client: &Client, branch: &str, name: &str) -> anyhow::Result<FactId> {
     if let Ok(id) = name.trim().parse() {
         return Ok(FactId(id));
     }
+    let preview: Preview = client.get(&format!("{branch}/preview")).await?;
+    if let Some(found) = only(preview.lines, name) {
+        return Ok(found?.id);
+    }
     let current: RevisionInFull = client.get(&format!("{branch}/capsule")).await?;
     let replaced = current.capsule.contents().facts().map(Line::from).collect();
-    if let Some(found) = [current.lines, replaced].into_iter().find_map(|lines| only(lines, name)) {
-        return found;
-    }
     let timeline: Page<Revision> = client.get(&format!("{branch}/revisions")).await?;
     let changes = timeline.data.iter().flat_map(|revision| &revision.changes);
-    only(changes.map(|change| change.line().clone()).collect(), name).unwrap_or_else(|| {
-        Err(refused(format!(
-            "no fact of this session matches {name:?}; `carryover show` lists them"
-        ))
-        .into())
-    })
+    let gone = changes.map(|change| change.line().clone()).chain(preview.forgotten).collect();
+    if let Some(found) = [replaced, gone].into_iter().find_map(|lines| only(lines, name)) {
+        return Ok(found?.id);
+    }
+    Ok(only(typed(client, branch, name).await?, name).unwrap_or_else(|| Err(no_fact(name)))?.id)
+}
+
+/// Among what the session has forgotten. With no `name`, it is left to be the last.
+pub async fn forgotten(
+    client: &Client,
+    branch: &str,
+    name: &str,
+) -> anyhow::Result<Option<FactId>> {
+    if name.is_empty() {
+        return Ok(None);
+    }
+    let preview: Preview = client.get(&format!("{branch}/preview")).await?;
+    match only(preview.forgotten, name) {
+        Some(found) => Ok(Some(found?.id)),
+        None => fact(client, branch, name).await.map(Some),
+    }
+}
+
+async fn typed(client: &Client, branch: &str, name: &str) -> anyhow::Result<Vec<Line>> {
+    if Query::new(name).is_none() {
+        return Ok(Vec::new());
+    }
+    let query =
+        [("branch", branch.rsplit('/').next().map(Into::into)), ("words", Some(name.into()))];
+    let recalled: Recalled = client.get(&with_query("/v1/recall", &query)).await?;
+    // What a handoff's source holds is that session's to forget.
+    let own = recalled.data.into_iter().filter(|it| {
+        it.branch.id.to_string().starts_with(query[0].1.as_deref().unwrap_or_default())
+    });
+    let line = |it: Quotation| Line {
+        id: it.id,
+        section: Section::SaidEarlier,
+        text: it.text,
+        rationale: None,
+        status: None,
+    };
+    Ok(own.map(line).collect())
+}
+
+pub fn no_fact(name: &str) -> anyhow::Error {
+    refused(format!("no fact of this session matches {name:?}; `carryover show` lists them")).into()
 }
 
 /// `None` if nothing matches.
-fn only(mut lines: Vec<Line>, name: &str) -> Option<anyhow::Result<FactId>> {
-    let (asked, digits) =
-        (Some(words(name)).filter(|words| !words.is_empty())?, name.trim().to_lowercase());
+pub fn only(mut lines: Vec<Line>, name: &str) -> Option<anyhow::Result<Line>> {
+    let (query, asked, digits) = (Query::new(name)?, words(name), name.trim().to_lowercase());
     lines.sort_by_key(|line| line.id);
     lines.dedup_by_key(|line| line.id);
     let is_exact = |line: &Line| {
         words(&line.text) == asked
             || digits.len() >= MIN_DIGITS && line.id.to_string().starts_with(&digits)
     };
-    // Some scripts have no spaces between their words.
-    let is_in = |word: &String, said: &[String]| {
-        said.iter().any(|said| said == word || !word.is_ascii() && said.contains(word))
-    };
-    let has_all = |line: &Line| asked.iter().all(|word| is_in(word, &words(&line.text)));
     let has_exact = lines.iter().any(is_exact);
-    lines.retain(|line| if has_exact { is_exact(line) } else { has_all(line) });
+    lines.retain(|line| if has_exact { is_exact(line) } else { query.is_in(&line.text) });
     match &lines[..] {
         [] => None,
-        [line] => Some(Ok(line.id)),
+        [line] => Some(Ok(line.clone())),
         several => Some(Err(ambiguous("facts", several.iter().map(text::line)))),
     }
 }

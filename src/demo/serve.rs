@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::{sandbox::Sandbox, terminal};
 
-/// Each session's agent and id, and what its user types in each window.
+/// Each session's agent and id, which also names its project, and what its user types in each window.
 const SESSIONS: [(Agent, &str, &[&str]); 4] = [
     (Agent::ClaudeCode, "release-notes", &["Draft the release notes."]),
     (
@@ -45,7 +45,9 @@ const DAYS: u64 = 30;
 
 pub async fn prepare(sandbox: &Sandbox) -> anyhow::Result<()> {
     for (agent, id, windows) in SESSIONS {
-        let mut session = Session::new(agent, id);
+        let project = sandbox.running.data_dir.0.join("projects").join(id);
+        std::fs::create_dir_all(&project)?;
+        let mut session = Session::new(agent, id).working_in(&project);
         for (window, typed) in (1..).zip(windows) {
             let reply = send(session.user(typed).turn(&sandbox.running.url)).await?;
             if window < windows.len() {
@@ -96,7 +98,7 @@ pub async fn until_stopped(sandbox: Sandbox) -> anyhow::Result<()> {
     terminal::print(&format!(
         "\nThe console is open at {url}/console/{hint}\n\
          It has this session and a few more. The example tenants' spend and reviews are made up.\n\
-         The commands work on it too:  CARRYOVER_ADMIN__URL={url} carryover show\n\
+         The commands work on it too:  CARRYOVER_ADMIN__URL={url} carryover sessions\n\
          Press Ctrl-C to stop, which deletes it all.\n"
     ))?;
     stop.await;

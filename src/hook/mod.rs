@@ -1,4 +1,4 @@
-//! `carryover hook`: continuity and scoped rules through an agent's own hooks.
+//! `carryover hook`: continuity and a project's rules through an agent's own hooks.
 //!
 //! A tool event reads the rules and one small `record`, and starts no runtime. Only what feeds a
 //! capsule goes on to the `store`. Whatever fails, the agent gets an exit code of 0.
@@ -6,13 +6,13 @@
 pub mod install;
 pub mod job;
 mod kept;
-pub mod latest;
 mod log;
 mod notice;
 mod outbox;
 mod own_agent;
 mod record;
 mod store;
+mod tell;
 
 use std::{
     ffi::OsString,
@@ -27,10 +27,10 @@ use anyhow::Context;
 use capsule::Label;
 use clap::{Arg, Command, Subcommand};
 use config::Config;
-use wire::hook::{Agent, Call, Moment};
+use wire::hook::{Agent, Call};
 
-use self::{log::Log, notice::Notice, record::Locked};
-use crate::{data_dir::DataDir, rules::Touched, terminal};
+use self::{log::Log, notice::Notice, tell::Told};
+use crate::{data_dir::DataDir, terminal};
 
 pub use self::{log::recent_faults, record::Waiting};
 
@@ -105,7 +105,23 @@ pub fn excuses(arguments: &[OsString], error: &clap::Error) -> bool {
 
 /// Handles the event on standard input.
 pub fn answer(agent: Agent, file: Option<&Path>) {
+    answer_with(agent, file, |config| config);
+}
+
+/// The same for a session that `carryover run` sends to a gateway, which may be a team's.
+pub fn answer_beside_gateway(agent: Agent, file: Option<&Path>) {
+    answer_with(agent, file, |mut config| {
+        if config.gateway.url.is_some() {
+            (config.hooks.url, config.hooks.api_key) =
+                (config.gateway.url.clone(), config.gateway.api_key.clone());
+        }
+        config
+    });
+}
+
+fn answer_with(agent: Agent, file: Option<&Path>, adapt: fn(Config) -> Config) {
     let (config, ignored) = Config::load_without_unknown_variables(file);
+    let config = config.map(adapt);
     let log = Log::new(agent.name(), config.as_ref().ok());
     ignored.iter().for_each(|unknown| log.write(&format!("ignored {unknown}")));
     log.take_tracing();
@@ -115,9 +131,11 @@ pub fn answer(agent: Agent, file: Option<&Path>) {
         let Some(call) = Call::read(agent, &input)? else { return Ok(()) };
         let notice = Notice::of(&log, session.get_or_init(|| call.branch.clone()));
         let config = config.context("bad configuration");
-        let text = config.and_then(|config| handle(agent, &call, (&config, file), &notice));
-        let text = text.map_err(|error| notice.failed(&error)).ok().flatten();
-        terminal::print(&call.answer(text.as_deref(), notice.take(&call).as_deref()))
+        let told = config.and_then(|config| tell::handle(agent, &call, (&config, file), &notice));
+        let Told { for_model, for_user } =
+            told.map_err(|error| notice.failed(&error)).unwrap_or_default();
+        let for_user = notice.take(&call).or(for_user);
+        terminal::print(&call.answer(for_model.as_deref(), for_user.as_deref()))
     };
     // A panic has been logged by then.
     if let Ok(Err(error)) = catch_unwind(AssertUnwindSafe(work)) {
@@ -139,51 +157,4 @@ fn give_up_later(log: Log) -> std::io::Result<Arc<OnceLock<Vec<Label>>>> {
         std::process::exit(0);
     };
     std::thread::Builder::new().spawn(watch).map(|_| session)
-}
-
-/// The text to inject. It is recorded as sent before it is, so a fault never repeats it.
-fn handle(
-    agent: Agent,
-    call: &Call,
-    (config, file): (&Config, Option<&Path>),
-    notice: &Notice,
-) -> anyhow::Result<Option<String>> {
-    let (data_dir, log) = (DataDir::open(config)?, notice.log);
-    // Read before the lock is taken, so that parallel calls wait for as little as they can.
-    let touched = Touched::find(&call.folders, &call.touched);
-    let mut locked = Locked::open(&data_dir, &call.branch, log)?;
-    if locked.is_new() {
-        record::expire(&data_dir, config.continuity.retention.0);
-    }
-    if let Some(folder) = call.folders.first().filter(|_| call.is_prompt()) {
-        latest::note(&data_dir, folder.as_ref(), &call.branch);
-    }
-    let faults: Vec<_> = touched.faults().collect();
-    if locked.record.notes_faults(&faults) {
-        faults.iter().for_each(|fault| log.write(&format!("left out {fault}")));
-    }
-    let is_compaction = locked.record.take(call);
-    let mut room = config.hooks.allowance(agent);
-    let mut block = None;
-    if carries(config) {
-        locked.record.outbox.add(call, is_compaction, config, log);
-        if let Some(report) = locked.record.outbox.report(call, is_compaction, room) {
-            // The agent may end its hook while that waits. If the disk is full, the store may still take it.
-            let _ = locked.save();
-            let receipt = store::send(agent, config, file, &data_dir, &report)
-                .context("what was said waits to be stored");
-            let receipt = receipt.inspect_err(|error| notice.failed(error));
-            block = locked.record.outbox.settle(&report, receipt);
-        }
-    }
-    if call.moment == Moment::Request {
-        let repeated = &mut locked.record.outbox.repeated;
-        *repeated =
-            repeated.take().into_iter().chain(block).reduce(|all, part| format!("{all}\n\n{part}"));
-        block = repeated.clone();
-    }
-    room = block.iter().fold(room, |room, block| room.after(&format!("{block}\n\n")));
-    let rules = locked.record.sent.tell(&touched.ranked(), room, config.hooks.refresh);
-    locked.save()?;
-    Ok(block.into_iter().chain(rules).reduce(|block, rules| format!("{block}\n\n{rules}")))
 }

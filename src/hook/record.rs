@@ -26,6 +26,9 @@ const SPARE_BYTES: usize = 4096;
 pub(super) struct SessionRecord {
     schema_version: Version<1>,
     pub sent: SentRules,
+    /// The window has had the project's rules for every session.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_opening_rules: bool,
     pub outbox: Outbox,
     /// How a compaction was first told, if nothing has been done since. Any other telling is of the same.
     told: Option<CompactionSignal>,
@@ -49,23 +52,26 @@ impl SessionRecord {
     /// Says whether the event is a compaction that has not been recorded yet.
     pub fn take(&mut self, call: &Call) -> bool {
         self.sent.count(call.tool_events);
+        let is_compaction = self.is_new_compaction(call);
+        // The rules that were sent have gone with the turns.
+        if is_compaction || matches!(call.moment, Moment::Rewind { .. }) {
+            self.sent.compacted();
+            self.has_opening_rules = false;
+        }
+        is_compaction
+    }
+
+    fn is_new_compaction(&mut self, call: &Call) -> bool {
         if call.moment == Moment::Request {
             let hash = Hasher::new("carryover/summary/1").part(&call.summary).finish();
-            let is_new = self.summary.replace(hash) != Some(hash);
-            is_new.then(|| self.sent.compacted());
-            return is_new;
+            return self.summary.replace(hash) != Some(hash);
         }
         let Moment::Compaction(signal) = call.moment else {
             // Codex holds its starts back until the next turn, so one may come between two tellings.
             self.told.take_if(|_| call.moment == Moment::Activity);
             self.awaits_summary &= call.moment == Moment::Activity;
-            // The rules that were sent may have gone with the turns.
-            if matches!(call.moment, Moment::Rewind { .. }) {
-                self.sent.compacted();
-            }
             return false;
         };
-        self.sent.compacted();
         match signal {
             // Claude Code restarts the session before it shows the summary.
             CompactionSignal::Restart if self.awaits_summary => return false,
@@ -173,6 +179,14 @@ impl Waiting {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Makes their hooks ask for memos at the next event. Without that, they do at the next prompt.
+    pub fn nudge(self) {
+        for mut locked in self.0.iter().flat_map(|(path, log)| Locked::at(path, log)) {
+            locked.record.outbox.has_memo = true;
+            let _ = locked.save();
+        }
     }
 
     pub fn erase(self) -> anyhow::Result<()> {

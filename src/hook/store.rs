@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use axum::http::{Method, StatusCode};
-use capsule::{Hex, Owner, Version};
+use capsule::{Hex, Owner};
 use config::{BaseUrl, Config, Secret};
 use contracts::{Happening, Receipt, Report, Serial};
 use queue::Queue;
@@ -59,18 +59,8 @@ pub(super) fn send(
 
 /// Sends a report that tells of nothing.
 pub(super) fn probe(config: &Config, data_dir: &DataDir, agent: Agent) -> anyhow::Result<()> {
-    let report = Report {
-        schema_version: Version,
-        branch: vec![agent.first_id().parse()?, "check".parse()?],
-        is_subagent: false,
-        model: None,
-        from: Serial { series: Hex(runtime::random()), number: 0 },
-        happenings: Vec::new(),
-        waited_seconds: Vec::new(),
-        block_within: None,
-        told: Vec::new(),
-        verbatim: Default::default(),
-    };
+    let branch = vec![agent.first_id().parse()?, "check".parse()?];
+    let report = Report::empty(branch, Serial { series: Hex(runtime::random()), number: 0 });
     send(agent, config, None, data_dir, &report).map(drop)
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::ensure;
 use capsule::Allowance;
+use itertools::Itertools;
 use scoped::{Detail, Match, Rule, Specificity};
 
 use super::{Touched, paths::Root};
@@ -47,6 +48,8 @@ pub(super) fn run(
         lines.extend(ways.into_iter().filter_map(outcome));
     }
     for (project, files) in &touched.0 {
+        let for_all = project.rules.iter().filter(|rule| rule.is_for_every_session());
+        lines.extend(for_all.map(|rule| format!("In every session: {}", rule.name)).sorted());
         lines.extend(project.rules.iter().filter_map(|rule| exclusion(rule, &files[0])));
     }
     lines.extend(touched.faults().map(|fault| format!("Left out {fault}")));

@@ -8,8 +8,8 @@ use scoped::Glob;
 use walkdir::WalkDir;
 
 use super::{
+    folder::{RuleFolder, describe},
     paths::{self, Root},
-    project::{Project, describe},
 };
 use crate::{failure::Finding, terminal};
 
@@ -18,7 +18,7 @@ const MAX_FILES: usize = 1_000_000;
 pub(super) fn run(roots: Vec<Root>, rooms: &[(&str, Allowance)]) -> anyhow::Result<()> {
     let (mut faults, mut rules, mut most_files) = (Vec::new(), 0, 0);
     for root in roots {
-        let Project { root, rules: read, broken } = Project::load(root, |_| true);
+        let RuleFolder { root, rules: read, broken } = RuleFolder::load(root, |_| true);
         let listed = listed_by_git(&root);
         // With no list, that is the root itself.
         let files = files(&root, listed.strip_suffix('\0').unwrap_or_default().split('\0'));

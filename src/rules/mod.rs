@@ -1,9 +1,11 @@
-//! `carryover rules`, and the reading of scoped rules that it shares with hooks.
+//! `carryover rules`, and the reading and writing of a project's rules, which it shares with hooks and `keep`.
 
+mod every_session;
 mod explain;
+mod folder;
+mod keep;
 mod lint;
 mod paths;
-mod project;
 mod touched;
 
 use std::path::{Path, PathBuf};
@@ -15,7 +17,12 @@ use wire::hook::Agent;
 
 use crate::failure::refused;
 
-pub use touched::Touched;
+pub use self::{
+    every_session::ForEverySession,
+    keep::{Kept, keep, keep_in},
+    paths::has_rules as are_in,
+    touched::Touched,
+};
 
 #[derive(Subcommand)]
 pub enum Action {

@@ -39,7 +39,7 @@ pub fn roots_of(folders: &[&Path]) -> Vec<Root> {
 }
 
 /// In a folder where anyone may write, such as `/tmp`, they must be the user's own.
-fn has_rules(root: &Path) -> bool {
+pub fn has_rules(root: &Path) -> bool {
     let Ok(folder) = root.join(FOLDER).metadata() else { return false };
     let is_shared = || root.metadata().is_ok_and(|root| root.mode() & 0o1002 == 0o1002);
     folder.is_dir() && (folder.uid() == rustix::process::geteuid().as_raw() || !is_shared())

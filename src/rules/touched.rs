@@ -6,8 +6,8 @@ use scoped::{Match, Rule};
 use wire::hook::Touch;
 
 use super::{
+    folder::{self, RuleFolder},
     paths::{self, Root},
-    project::{self, Project},
 };
 use crate::agent_settings::home;
 
@@ -15,7 +15,7 @@ use crate::agent_settings::home;
 const MAX_FOLDERS: usize = 16;
 
 /// Each project with its own files.
-pub struct Touched(pub(super) Vec<(Project, Vec<String>)>);
+pub struct Touched(pub(super) Vec<(RuleFolder, Vec<String>)>);
 
 impl Touched {
     /// Rules come from where the agent works, never from beside a file that it reads, which may be
@@ -47,7 +47,7 @@ impl Touched {
             let own: Vec<_> =
                 files.iter().filter_map(|it| paths::relative(&root.path, it)).collect();
             let wanted = |rule: &Rule| own.iter().any(|file| is_wanted(rule, file));
-            Some(((!own.is_empty()).then(|| Project::load(root, wanted))?, own))
+            Some(((!own.is_empty()).then(|| RuleFolder::load(root, wanted))?, own))
         };
         Self(roots.into_iter().filter_map(load).collect())
     }
@@ -58,6 +58,6 @@ impl Touched {
 
     pub fn faults(&self) -> impl Iterator<Item = String> {
         let broken = self.0.iter().flat_map(|(project, _)| &project.broken);
-        broken.map(|(name, fault)| project::describe(name, fault))
+        broken.map(|(name, fault)| folder::describe(name, fault))
     }
 }

@@ -3,13 +3,13 @@
 //! It runs at each start and each prompt. So a session that moves to the background keeps the gateway
 //! up, and one that is started there again days later brings the gateway back.
 
-use std::{io::stdin, net::SocketAddr, os::unix::process::parent_id, path::Path};
+use std::{net::SocketAddr, os::unix::process::parent_id, path::Path};
 
 use anyhow::ensure;
 use config::Config;
 use gateway::Launched;
 use serde_json::{Value, json};
-use wire::hook::{Agent, Call};
+use wire::hook::Agent;
 
 use super::{Place, Routes, claude_code, gateway::join, routes, settings::var};
 use crate::{data_dir::DataDir, failure::refused, hook, program, terminal};
@@ -28,7 +28,7 @@ pub(super) fn hooks(routes: &mut Routes<'_>) -> anyhow::Result<Value> {
     }
     let command = format!("exec {}", shlex::try_join(words.iter().map(String::as_str))?);
     let hooks = json!([{ "hooks": [{ "type": "command", "command": command, "timeout": TIMEOUT_SECONDS }] }]);
-    Ok(json!({ "SessionStart": hooks, "UserPromptSubmit": hooks }))
+    Ok(json!({ "SessionStart": hooks, "UserPromptSubmit": hooks, "SubagentStart": hooks }))
 }
 
 /// It refuses if no gateway of ours can be at `address`. That holds the prompt back, which would
@@ -53,11 +53,9 @@ pub fn rejoin(file: Option<&Path>, name: &str, address: SocketAddr) -> anyhow::R
         ))
         .into());
     }
-    let event = terminal::read_at_most(stdin(), 1).unwrap_or_default();
-    if let Ok(Some(call)) = Call::read(Agent::Claude, &event) {
-        call.folders
-            .iter()
-            .for_each(|folder| hook::latest::note(data_dir, folder.as_ref(), &call.branch));
+    // A hook can give the model a memo at once, where the gateway must wait for a reply to add it to.
+    if !matches!(hook::install::installed(Agent::Claude), Ok(Some(_))) {
+        hook::answer_beside_gateway(Agent::Claude, file);
     }
     Ok(())
 }

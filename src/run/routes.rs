@@ -1,6 +1,10 @@
 //! Turns the base URL that an agent would have used into one that leads there through the gateway.
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, anyhow, ensure};
 use capsule::{Hasher, Hex};
@@ -9,7 +13,7 @@ use gateway::{Launched, LaunchedUpstream, Session};
 use runtime::client::{self, Connector, Network};
 
 use super::{Launch, Place, Wire, gateway::join, settings::var};
-use crate::{data_dir::Listening, terminal};
+use crate::{data_dir::Listening, project, terminal};
 
 /// At 0, Node.js accepts any certificate.
 pub(super) const TRUSTS_ANYONE: &str = "NODE_TLS_REJECT_UNAUTHORIZED";
@@ -220,6 +224,7 @@ impl<'a> Routes<'a> {
             hidden_headers: self.hidden_headers.iter().map(ToString::to_string).collect(),
             is_team: self.team().is_some(),
             sessions: self.session_name()?,
+            project: project::of(Path::new(".")),
         };
         let path = Launched::in_data_dir(&self.place.data_dir.0).add(provider.host(), &upstream);
         Ok(self.gateway_url()? + &path.context("cannot write in data_dir")?)

@@ -59,7 +59,7 @@ impl Capsule {
     pub fn open(boundary: Boundary, base: Option<&Self>, source: &Source, budget: Budget) -> Self {
         let mut contents = base.map(|base| base.contents().clone()).unwrap_or_default();
         let source = source.after(&contents);
-        contents.merge(local::findings(&contents, &source));
+        contents.read(&source);
         contents.awaiting.clone_from(&source.awaiting);
         contents.prune(budget);
         let revision = base.map_or(0, Self::revision) + 1;

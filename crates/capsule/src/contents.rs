@@ -49,6 +49,11 @@ impl Contents {
         self.facts().filter(|fact| fact.is_active())
     }
 
+    /// The standing constraints, decisions and rejected alternatives.
+    pub fn rules(&self) -> impl Iterator<Item = &Fact> {
+        self.active().filter(|fact| fact.kind.is_rule())
+    }
+
     /// The active facts, in the order in which they were said.
     pub fn in_order(&self) -> Vec<&Fact> {
         let mut facts: Vec<_> = self.active().collect();

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::{
     Budget, Capsule, Contents, Evidence, Fact, FactId, Kind, Origin, Plan, Position, Redactor,
-    Step,
+    Source, Step,
     local::{self, Tie},
+    merge::Findings,
     prose::{MAX_SENTENCE_CHARS, split},
     text::one_line,
 };
@@ -41,6 +42,7 @@ pub struct Told {
     pub(crate) kind: Option<Kind>,
     pub(crate) text: String,
     pub(crate) rationale: Option<String>,
+    said_after: Option<Position>,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,13 +53,24 @@ impl Told {
     pub fn new(kind: Option<Kind>, text: &str, redactor: &Redactor) -> Result<Self, NotAFact> {
         let text = (text.chars().count() <= MAX_SENTENCE_CHARS).then(|| cleaned(text, redactor));
         let text = text.filter(|text| !text.is_empty()).ok_or(NotAFact)?;
-        Ok(Self { kind, text, rationale: None })
+        Ok(Self { kind, text, rationale: None, said_after: None })
+    }
+
+    /// It then corrects what was typed in the open window up to there, and yields to what comes later.
+    #[must_use]
+    pub fn said_after(self, said_after: Option<Position>) -> Self {
+        Self { said_after, ..self }
     }
 
     /// A fact of another capsule. Only its kind and its words are believed.
     pub fn again(fact: &Fact, redactor: &Redactor) -> Self {
         let rationale = fact.rationale.as_ref().map(|reason| cleaned(reason, redactor));
-        Self { kind: Some(fact.kind), text: cleaned(&fact.text, redactor), rationale }
+        Self {
+            kind: Some(fact.kind),
+            text: cleaned(&fact.text, redactor),
+            rationale,
+            said_after: None,
+        }
     }
 
     /// Whether telling it again would change nothing.
@@ -81,6 +94,42 @@ fn next_ordinal(contents: &Contents, window: u32) -> u32 {
     let taken = contents.facts().map(|fact| fact.evidence.position);
     let last = taken.filter(|at| at.window == window).map(|at| at.ordinal).max();
     last.map_or(0, |last| last.saturating_add(1)).max(FIRST_ORDINAL)
+}
+
+impl Contents {
+    /// Takes in a window, with each fact that was remembered during it at its place among the messages.
+    pub(crate) fn read(&mut self, source: &Source) {
+        let is_marked = |fact: &Fact| fact.said_after.is_some();
+        if source.entries.is_empty() || !self.facts().any(is_marked) {
+            return self.merge(local::findings(self, source));
+        }
+        let mut facts = self.take_facts();
+        let is_of_window = |at: Position| at.window == source.revision;
+        let is_due =
+            |fact: &mut Fact| fact.is_active() && fact.said_after.is_some_and(is_of_window);
+        let mut remembered: Vec<_> = facts.extract_if(.., is_due).collect();
+        remembered.sort_by_key(|fact| (fact.said_after, fact.evidence.position));
+        facts.iter_mut().for_each(|fact| fact.said_after = None);
+        self.put_facts(facts);
+        let mut rest = &source.entries[..];
+        for mut fact in remembered {
+            let (id, Some(position)) = (fact.id, fact.said_after.take()) else { continue };
+            let earlier;
+            (earlier, rest) =
+                rest.split_at(rest.partition_point(|it| it.start() <= Some(position)));
+            self.merge(local::findings(self, &source.with(earlier.into())));
+            // It shares its place with the last sentence before it, which it must outrank.
+            fact.evidence.position = Position { ordinal: FIRST_ORDINAL, ..position };
+            self.merge(local::given(self, std::iter::once(fact)));
+            let mut facts = self.take_facts();
+            facts
+                .iter_mut()
+                .filter(|it| it.id == id)
+                .for_each(|it| it.evidence.position = position);
+            self.put_facts(facts);
+        }
+        self.merge(local::findings(self, &source.with(rest.into())));
+    }
 }
 
 impl Plan {
@@ -107,9 +156,10 @@ impl Capsule {
             position: Position { window, ordinal },
         };
         let told = told.iter().filter(|told| !told.text.is_empty()).zip(first..=u32::MAX);
-        let facts = told.map(|(Told { kind, text, rationale }, ordinal)| {
+        let facts = told.map(|(Told { kind, text, rationale, said_after }, ordinal)| {
             let kind = kind.unwrap_or_else(|| local::kind_of(text));
-            Fact::new(kind, text, evidence(ordinal)).because(rationale.as_deref())
+            let fact = Fact::new(kind, text, evidence(ordinal)).because(rationale.as_deref());
+            Fact { said_after: *said_after, ..fact }
         });
         contents.merge(local::given(&contents, facts));
         if let Some(plan) = plan {
@@ -134,6 +184,31 @@ impl Capsule {
         }
         contents.put_facts(facts);
         Contents { awaiting: self.contents().awaiting.clone(), ..contents }
+    }
+
+    /// The first revision of a branch that `handed` is handed to. All of it comes before the branch's own
+    /// words, and the steps lose the names that another session's plan tool gave them.
+    pub fn starting_with(&self, handed: &Contents) -> Self {
+        let mut contents = self.restoring(handed);
+        contents.plan.iter_mut().flat_map(|plan| &mut plan.steps).for_each(|it| it.handle = None);
+        self.followed_by(contents)
+    }
+
+    /// With the fact or step `id` back as `earlier` had it. It yields to anything that was said since.
+    #[must_use]
+    pub fn with_back(&self, id: FactId, earlier: &Contents) -> Self {
+        let (mut contents, earlier) = (self.contents().clone(), self.restoring(earlier));
+        let facts = earlier.active().filter(|fact| fact.id == id).cloned();
+        contents.merge(Findings { facts: facts.collect(), ..Findings::default() });
+        let step = earlier.steps().enumerate().find(|(_, step)| step.id == id);
+        if let Some(((at, step), plan)) =
+            step.zip(earlier.plan.as_ref()).filter(|_| !contents.has(id))
+        {
+            let own =
+                contents.plan.get_or_insert_with(|| Plan { steps: Vec::new(), ..plan.clone() });
+            own.steps.insert(at.min(own.steps.len()), step.clone());
+        }
+        self.holding(contents)
     }
 
     /// Under the same name, and with no trace of what `is_buried` says of a text and its place.
@@ -191,6 +266,22 @@ mod tests {
                 ["Keep the API on port 1."]
             ]
         );
+    }
+
+    #[test]
+    fn what_is_told_in_an_open_window_corrects_what_was_typed_before_it_and_no_more() {
+        let port = |number: u32| format!("Keep the API on port {number}.");
+        for (typed, told_after, expected) in
+            [(&[1][..], 1, 7), (&[1, 2], 2, 7), (&[1, 2], 1, 2), (&[1, 7], 2, 7)]
+        {
+            let place = Some(Position { window: 2, ordinal: told_after });
+            let base = said("Use tabs.", 2500).told(&[told(&port(7)).said_after(place)], None);
+            let events = typed.iter().map(|number| Event::Human(port(*number)));
+            let next = compact(Some(&base), events.collect(), 2500);
+            let ports: Vec<_> =
+                standing(&next).into_iter().filter(|it| it.contains("port")).collect();
+            assert_eq!(ports, [port(expected)], "{typed:?}, told after {told_after}");
+        }
     }
 
     #[test]

@@ -20,6 +20,11 @@ impl Kind {
     pub fn is_firm(self) -> bool {
         self != Self::SaidEarlier
     }
+
+    /// Whether it tells the model what to do, or not to do.
+    pub fn is_rule(self) -> bool {
+        Section::from(self).has_rules()
+    }
 }
 
 /// A heading of the block.
@@ -44,6 +49,23 @@ pub enum Section {
     OpenQuestions,
     Plan,
     SaidEarlier,
+}
+
+impl Section {
+    pub fn has_rules(self) -> bool {
+        matches!(self, Self::Constraints | Self::Decisions | Self::RejectedAlternatives)
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Constraints => "Constraints",
+            Self::Decisions => "Decisions",
+            Self::RejectedAlternatives => "Rejected alternatives",
+            Self::OpenQuestions => "Open questions",
+            Self::Plan => "Plan",
+            Self::SaidEarlier => "Said earlier",
+        }
+    }
 }
 
 impl From<Kind> for Section {
@@ -186,6 +208,10 @@ pub struct Fact {
     /// A block does not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<Score>,
+    /// It was remembered when the open window had come this far, and takes that place once the window
+    /// is read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub said_after: Option<Position>,
 }
 
 impl Fact {
@@ -207,6 +233,7 @@ impl Fact {
             conflict_key: key.unwrap_or_else(|| ConflictKey::alone(id)),
             supersedes: Vec::new(),
             score: None,
+            said_after: None,
             text,
         }
     }
@@ -233,7 +260,7 @@ impl Fact {
 }
 
 impl FactId {
-    pub(crate) fn of(text: &str) -> Self {
+    pub fn of(text: &str) -> Self {
         let text = text.trim_end_matches(['.', '!', '。']).to_lowercase();
         Self(Hasher::new("carryover/fact/1").part(text).finish())
     }

@@ -17,15 +17,18 @@ pub mod local;
 mod merge;
 mod patch;
 mod plan;
+mod project;
 #[cfg(test)]
 mod properties;
 mod proposal;
 mod prose;
 mod prune;
+mod query;
 mod redact;
 mod retelling;
 mod source;
 mod text;
+mod typed;
 
 pub use block::{Allowance, Block, Keyring, Part, Unit, Verbatim, View};
 pub use capsule::{Capsule, CapsuleRef, Corrupt};
@@ -42,9 +45,12 @@ pub use ids::{
 };
 pub use patch::Patch;
 pub use plan::{Plan, PlanEvent, PlanState, Step, StepStatus};
+pub use project::Project;
 pub use prose::Form;
 pub use prune::Budget;
+pub use query::Query;
 pub use redact::{Pattern, Redactor};
 pub use retelling::Retelling;
 pub use source::{Entry, Message, Outcome, Sentence, Source, SourceBuilder, warm_up};
 pub use text::is_one_of;
+pub use typed::{is_made_from, sentences_in};

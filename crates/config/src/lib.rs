@@ -156,6 +156,9 @@ pub struct Continuity {
     pub retention: Span,
     /// The kinds of fact that are carried. The default is all of them.
     pub categories: Option<Vec<Section>>,
+    /// Keeps what the user typed past its compaction, so that `recall` finds it.
+    #[default(true)]
+    pub recall: bool,
     /// Pins a window even where Anthropic's thinking is on, so that losing the pin earns a 400.
     pub pin_with_thinking: bool,
     /// Regular expressions for secrets of your own, which are redacted like the built-in kinds.

@@ -40,6 +40,15 @@ pub struct PinPlace {
     pub previous: Option<Mark>,
 }
 
+/// Where a memo goes in each request of its window.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MemoPlace {
+    /// Directly after this run of messages, which is all that the request then had.
+    pub after: Run,
+    /// The reply that the request went on from, where the provider holds the history.
+    pub previous: Option<Mark>,
+}
+
 /// The longest lines of a summary as the provider wrote it, longest first.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SummaryPrint(pub Vec<Mark>);

@@ -23,7 +23,7 @@ pub use admission::{Admission, Admit, BudgetKind};
 pub use amount::{Amount, NotAnAmount};
 pub use chat::{ChatMessage, OPENING_WORDS, Speaker, declared_ids};
 pub use context_windows::{ContextWindow, ContextWindows};
-pub use history::{HistoryShape, Mark, PinPlace, Run, SaidHash, SummaryPrint};
+pub use history::{HistoryShape, Mark, MemoPlace, PinPlace, Run, SaidHash, SummaryPrint};
 pub use job::{ALegId, CallId, Job, SummaryJob, TaskId, Traced};
 pub use leg::{
     AttemptSeq, BLegId, DedupeKey, Failure, InvalidEvidence, Leg, LegRecord, Page, Role,
@@ -31,6 +31,6 @@ pub use leg::{
 pub use output::{ExtractorOutput, Move, Place};
 pub use plan::{Charges, Limit, Markup, Outcome, Plan};
 pub use price::{Price, Rate, Tier};
-pub use report::{Happening, Receipt, Report, Serial};
+pub use report::{Happening, MemoWanted, Receipt, Report, Serial, Tally};
 pub use sight::Sight;
 pub use usage::{TokenType, Tokens, Usage, UsageAuthority, UsageSource};

@@ -1,6 +1,11 @@
 //! What a hook tells the store of its session, itself or through a gateway, and what it gets back.
 
-use capsule::{Allowance, Event, FactId, Hex, Label, Verbatim, Version};
+use std::{fmt, ops::Not};
+
+use capsule::{
+    Allowance, BranchBinding, Event, FactId, Hex, Label, Project, Retelling, Verbatim, Version,
+};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What has happened in one session since its last report was taken.
@@ -25,6 +30,69 @@ pub struct Report {
     /// What the session's window holds without the block.
     #[serde(default, skip_serializing_if = "Verbatim::is_empty")]
     pub verbatim: Verbatim,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<Project>,
+    /// The model has the tool that finds what a block left out.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub can_recall: bool,
+    /// The session began before its hooks heard anything, so it is not the next one of a handoff.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_resumed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memo: Option<MemoWanted>,
+    /// Asks for the rules of the session's last compaction, to compare them with its summary.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub wants_rules: bool,
+    /// What came of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tally: Option<Tally>,
+}
+
+/// Asks for what the model is to be told between two compactions.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MemoWanted {
+    /// A block in the same receipt takes its share first.
+    pub within: Allowance,
+    /// How many the session has had, so that one whose receipt was lost is given again.
+    pub had: u32,
+    /// A subagent's parent, if the subagent's window has yet to get that branch's rules.
+    pub parent: Option<Vec<Label>>,
+}
+
+/// What one compaction did for the user's rules.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    pub kept: u32,
+    /// How many of those the agent's summary lacks. It is null if the summary could not be read.
+    pub lost: Option<u32>,
+}
+
+impl Tally {
+    /// A rule is not lost if it is among the words that the agent has `kept` beside its `summary`.
+    pub fn of<'a>(
+        rules: impl Iterator<Item = &'a str>,
+        summary: Option<&str>,
+        kept: &Verbatim,
+    ) -> Self {
+        let (rules, retelling): (Vec<_>, _) = (rules.collect(), summary.map(Retelling::of));
+        let lost =
+            |told: Retelling| rules.iter().filter(|it| !kept.holds(it) && !told.has(it)).count();
+        Self { kept: rules.len() as u32, lost: retelling.map(|told| lost(told) as u32) }
+    }
+}
+
+/// As the user is told of it, after the product's name.
+impl fmt::Display for Tally {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kept {
+            0 => return out.write_str("found no rules to keep"),
+            1 => out.write_str("kept 1 rule")?,
+            kept => write!(out, "kept {kept} rules")?,
+        }
+        // The comparison gives a summary every doubt, so a count of 0 would claim too much.
+        let lost = self.lost.filter(|lost| *lost > 0);
+        lost.map_or(Ok(()), |lost| write!(out, "; the summary seems to have lost {lost}"))
+    }
 }
 
 /// Numbers what has happened, so that a report may be sent again.
@@ -64,6 +132,16 @@ pub struct Receipt {
     /// Unless it is empty, there is more of the block, which a report with these gets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub told: Vec<FactId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memo: Option<String>,
+    /// Another memo waits, which a report that asks for one gets.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub has_more: bool,
+    /// The branch that the session has just been handed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handed: Option<BranchBinding>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<Vec<String>>,
 }
 
 impl Report {
@@ -78,6 +156,28 @@ impl Report {
     const MAX_HAPPENINGS: usize = 2000;
     /// Starts, rewinds and compactions, each of which is work for the store.
     const MAX_BOUNDARIES: usize = 64;
+
+    /// One that tells of nothing, and asks for nothing.
+    pub fn empty(branch: Vec<Label>, from: Serial) -> Self {
+        Self {
+            schema_version: Version,
+            branch,
+            is_subagent: false,
+            model: None,
+            from,
+            happenings: Vec::new(),
+            waited_seconds: Vec::new(),
+            block_within: None,
+            told: Vec::new(),
+            verbatim: Verbatim::default(),
+            project: None,
+            can_recall: false,
+            is_resumed: false,
+            memo: None,
+            wants_rules: false,
+            tally: None,
+        }
+    }
 
     pub fn has_room_for(happenings: &[Happening]) -> bool {
         let bytes = happenings.iter().map(|happening| happening.bytes() + Self::FRAME_BYTES);

@@ -1,6 +1,9 @@
 //! A capsule as the lines of its block, and the difference between two.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+};
 
 use capsule::{Contents, Fact, FactId, Section, Step, StepStatus};
 use schemars::JsonSchema;
@@ -38,6 +41,28 @@ impl Change {
     pub fn line(&self) -> &Line {
         let (Self::Added { line } | Self::Removed { line } | Self::Changed { line, .. }) = self;
         line
+    }
+}
+
+impl Line {
+    /// Its words as a rule of a project, where they stand under no heading.
+    pub fn as_rule(&self) -> Result<String, &'static str> {
+        match self.section {
+            Section::Plan => Err(
+                "a step of the plan is no rule; `carryover handoff` takes the plan to the next session",
+            ),
+            Section::RejectedAlternatives => Ok(format!("Rejected: {self}")),
+            Section::OpenQuestions => Ok(format!("Still open: {self}")),
+            _ => Ok(self.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.status.iter().try_for_each(|status| write!(out, "[{status}] "))?;
+        out.write_str(&self.text)?;
+        self.rationale.iter().try_for_each(|why| write!(out, " — why: {why}"))
     }
 }
 

@@ -49,6 +49,12 @@ pub enum Cause {
         revision: u32,
     },
     Imported,
+    /// A `forget` was undone. The fact came back from this revision, if any had it.
+    Unforgotten {
+        revision: Option<u32>,
+    },
+    /// The user handed another branch's capsule to this one, before its first turn.
+    HandedOff,
     /// Revision 0, which is what the branch carried before it had a log: nothing, its parent's capsule, or one from an
     /// earlier release.
     Started,
@@ -68,7 +74,10 @@ impl Cause {
     }
 
     pub(crate) fn adds_by_hand(self) -> bool {
-        matches!(self, Self::Remembered | Self::Restored { .. } | Self::Imported)
+        !matches!(
+            self,
+            Self::Compacted { .. } | Self::Extracted { .. } | Self::Forgotten | Self::Started
+        )
     }
 }
 
@@ -79,7 +88,7 @@ pub enum Edge {
     Summarizes { source_revision: u32 },
     /// It was made from a revision of the same branch.
     Refines(Link),
-    /// It was made from another branch's, at a fork.
+    /// It was made from another branch's, at a fork or a handoff.
     Reuses(Link),
     /// The job with this call depends on this revision's boundary.
     DependsOn { call_id: CallId },

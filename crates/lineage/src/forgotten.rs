@@ -1,8 +1,8 @@
 //! What a branch was told to forget. It holds no text, and outlasts the branch.
 
 use capsule::{
-    Boundary, Capsule, Contents, Evidence, FactId, Fingerprint, Origin, Position, Tombstones,
-    Version,
+    Boundary, Capsule, Contents, Evidence, FactId, Fingerprint, Kind, Origin, Position, Source,
+    Tombstones, Version,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,14 +14,31 @@ pub struct Forgotten {
     pub is_in_use: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-struct Grave {
-    id: FactId,
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grave {
+    pub id: FactId,
     /// The sentence that it stood in, which that boundary's job may quote in other words.
     sentence: Option<(Fingerprint, Position)>,
     /// How far the conversation had come when the user forgot it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     forgotten_at: Option<Position>,
+    /// The ids of the typed sentences that it was made from, where their words are not quite its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub made_from: Vec<FactId>,
+    /// What it was carried as, for an undoing that finds it in no revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Kind>,
+}
+
+impl Grave {
+    pub fn new(id: FactId, sentence: Option<(Boundary, Position)>, now: Position) -> Self {
+        let sentence = sentence.map(|(boundary, position)| (boundary.fingerprint, position));
+        Self { id, sentence, forgotten_at: Some(now), made_from: Vec::new(), kind: None }
+    }
+
+    pub fn has(&self, sentence: FactId) -> bool {
+        self.id == sentence || self.made_from.contains(&sentence)
+    }
 }
 
 impl Forgotten {
@@ -31,16 +48,39 @@ impl Forgotten {
         self.graves.iter().map(|grave| grave.id)
     }
 
+    pub fn graves(&self) -> &[Grave] {
+        &self.graves
+    }
+
     pub fn has(&self, id: FactId) -> bool {
         self.ids().any(|known| known == id)
     }
 
-    pub fn add(&mut self, id: FactId, sentence: Option<(Boundary, Position)>, now: Position) {
-        let sentence = sentence.map(|(boundary, position)| (boundary.fingerprint, position));
-        if !self.has(id) {
-            self.graves.push(Grave { id, sentence, forgotten_at: Some(now) });
-        }
+    pub fn add(&mut self, grave: Grave) {
+        self.graves.retain(|earlier| earlier.id != grave.id);
+        self.graves.push(grave);
         self.is_in_use = true;
+    }
+
+    /// Whether a sentence that the user typed is forgotten, or went into a fact that is.
+    pub fn hides(&self, sentence: &str) -> bool {
+        let is_buried = |id: &FactId| self.graves.iter().any(|grave| grave.has(*id));
+        !self.graves.is_empty() && Tombstones::over(sentence).iter().any(is_buried)
+    }
+
+    /// Takes out of a window what was typed there and then forgotten, so that it replaces nothing and
+    /// reaches no model.
+    pub fn withhold_from(&self, source: &mut Source) {
+        let is_later = |grave: &Grave, said_at| grave.forgotten_at.is_some_and(|at| at >= said_at);
+        if !self.graves.is_empty() {
+            source.withhold(|id, at| self.graves.iter().any(|it| it.has(id) && is_later(it, at)));
+        }
+    }
+
+    /// Undoes the forgetting of `fact` or, with none, the last. It returns the grave that it took away.
+    pub fn undo(&mut self, fact: Option<FactId>) -> Option<Grave> {
+        let is_meant = |grave: &Grave| fact.is_none_or(|it| grave.has(it));
+        Some(self.graves.remove(self.graves.iter().rposition(is_meant)?))
     }
 
     /// Lets each fact of `capsule` be carried that the user has typed again since forgetting it.

@@ -7,12 +7,14 @@ mod diff;
 mod event;
 mod forgotten;
 mod log;
+mod memo;
 mod provenance;
 mod strays;
 
 pub use diff::{Change, Line, diff, lines};
 pub use event::{Cause, Edge, Entry, Event, Link};
-pub use forgotten::Forgotten;
+pub use forgotten::{Forgotten, Grave};
 pub use log::Log;
+pub use memo::{UntoldEdits, parents_rules};
 pub use provenance::Provenance;
 pub use strays::Strays;

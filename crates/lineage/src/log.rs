@@ -65,6 +65,12 @@ impl Log {
             .saturating_sub(later.filter(|later| later.cause.is_compaction()).count() as u32)
     }
 
+    /// What the branch's first window builds on, if it was handed anything.
+    pub fn handed(&self) -> Option<Capsule> {
+        let entry = self.entries.iter().find(|entry| entry.cause == Cause::HandedOff)?;
+        self.capsule(self.newest_at(entry.patch.name.boundary)?.seq)?.ok()
+    }
+
     pub fn has_compaction(&self, wanted: Fingerprint) -> bool {
         self.entries.iter().any(
             |entry| matches!(entry.cause, Cause::Compacted { fingerprint, .. } if fingerprint == wanted),

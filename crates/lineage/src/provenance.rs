@@ -63,8 +63,8 @@ impl Log {
                 Some(turns?.partition_point(|first| *first <= at.ordinal).max(1) as u32)
             },
         );
-        let is_origin =
-            !lacks_parent || said_here.is_some() || by_hand && entry.cause.adds_by_hand();
+        let was_given = by_hand && entry.cause.adds_by_hand() && entry.cause != Cause::HandedOff;
+        let is_origin = !lacks_parent || said_here.is_some() || was_given;
         Some(Provenance { entry, is_origin, turn, placed_by: placed_by.unwrap_or(entry) })
     }
 
@@ -72,6 +72,7 @@ impl Log {
     fn ancestry<'a>(&'a self, entry: &Entry) -> impl Iterator<Item = &'a Entry> {
         let restored = match entry.cause {
             Cause::Restored { revision } => Some(revision),
+            Cause::Unforgotten { revision } => revision,
             _ => None,
         };
         let earlier: Vec<_> =

@@ -18,8 +18,11 @@ pub struct Strays {
 impl Strays {
     /// `base` with them, under the same name.
     pub fn added_to(&self, base: &Capsule) -> Capsule {
-        let told: Vec<_> =
-            self.facts.iter().map(|fact| Told::again(fact, &Redactor::default())).collect();
+        let told: Vec<_> = self
+            .facts
+            .iter()
+            .map(|fact| Told::again(fact, &Redactor::default()).said_after(fact.said_after))
+            .collect();
         base.told(&told, self.plan.clone())
     }
 }

@@ -25,25 +25,29 @@ pub(crate) fn read(text: &str) -> Result<FrontMatter<'_>, Fault> {
     let is_fence = |line: &str| line.len() >= 3 && line.trim().bytes().all(|byte| byte == b'-');
     let opening = match lines.find(|(_, line, _)| !line.is_empty()) {
         Some((number, line, _)) if is_fence(line) => number,
-        first => {
-            let line = first.map_or(1, |(number, ..)| number);
+        Some((number, line, _))
+            if key_of(line, true).is_some_and(|(key, _)| is_paths(key))
+                && lines.any(|it| is_fence(it.1)) =>
+        {
             return Err(Fault::at(
-                line,
-                format!("it has no front matter; start it with {EXAMPLE}"),
+                number,
+                format!("its front matter has no opening `---`; start it with {EXAMPLE}"),
             ));
         }
+        _ => return Ok(FrontMatter { body: text.trim(), ..FrontMatter::default() }),
     };
     let (mut found, mut in_paths, mut unclosed) = (FrontMatter::default(), None, None);
-    let mut paths_line = None;
+    // The line that shows that the rule was meant for only some files.
+    let (mut paths_line, mut is_always) = (None, false);
     for (number, line, end) in lines {
         if is_fence(line) {
             if let Some(line) = unclosed {
                 return Err(Fault::at(line, "this list has no closing `]`"));
             }
-            if found.globs.is_empty() {
-                let fix = "it names no files; list globs under `paths:` or, if it is for all, move \
-                    it to the agent's own instructions";
-                return Err(Fault::at(paths_line.unwrap_or(opening), fix));
+            if let Some(line) = paths_line.filter(|_| found.globs.is_empty() && !is_always) {
+                let fix = "it names no files; list globs under `paths:` or, if it is for every session, \
+                    take this line out";
+                return Err(Fault::at(line, fix));
             }
             return Ok(FrontMatter { body: text[end..].trim(), end: number, ..found });
         }
@@ -53,9 +57,15 @@ pub(crate) fn read(text: &str) -> Result<FrontMatter<'_>, Fault> {
         }
         match key_of(line, in_paths.is_none()).filter(|_| unclosed.is_none()) {
             Some((key, rest)) => {
-                let is_paths = PATH_KEYS.iter().any(|known| key.eq_ignore_ascii_case(known));
-                (in_paths, value) = (Some(is_paths), rest);
-                paths_line = paths_line.or(is_paths.then_some(number));
+                (in_paths, value) = (Some(is_paths(key)), rest);
+                let says_always =
+                    key.eq_ignore_ascii_case("alwaysapply").then(|| scalar(rest) == "true");
+                is_always |= says_always == Some(true);
+                // A key that holds a glob, or opens a list, may be `paths` with a slip in it.
+                let is_slip = !key.eq_ignore_ascii_case("description")
+                    && (rest.is_empty() || rest.contains(['*', '/']));
+                paths_line = paths_line
+                    .or((is_paths(key) || is_slip || says_always.is_some()).then_some(number));
                 if key.eq_ignore_ascii_case("description") && !is_block_scalar(rest) {
                     found.description = Some(scalar(rest));
                 }
@@ -72,6 +82,10 @@ pub(crate) fn read(text: &str) -> Result<FrontMatter<'_>, Fault> {
         }
     }
     Err(Fault::at(opening, "this front matter has no closing `---`"))
+}
+
+fn is_paths(key: &str) -> bool {
+    PATH_KEYS.iter().any(|known| key.eq_ignore_ascii_case(known))
 }
 
 /// Only the first key may be indented, since any other would belong to the one above.

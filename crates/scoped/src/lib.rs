@@ -1,4 +1,5 @@
-//! A project's scoped rules. This crate does no I/O and reads no clock.
+//! A project's rules: those for some files, which are its scoped rules, and those for every session.
+//! This crate does no I/O and reads no clock.
 //!
 //! [`Rule::parse`] reads a rule's file, [`rank`] orders the rules that apply to some files, and
 //! [`SentRules::tell`] decides what a session is told of each. [`lint`] finds those that will not do what
@@ -6,6 +7,7 @@
 
 mod front_matter;
 mod glob;
+mod kept;
 mod lint;
 mod rule;
 mod sent;
@@ -14,10 +16,11 @@ mod tests;
 mod text;
 
 pub use glob::{Glob, Specificity};
+pub use kept::{file_for, file_text};
 pub use lint::lint;
 pub use rule::{Match, Rule, rank};
 pub use sent::SentRules;
-pub use text::{Detail, first_touch};
+pub use text::{Detail, FOR_EVERY_SESSION, first_touch, opening};
 
 /// Where a project keeps them.
 pub const FOLDER: &str = ".carryover/rules";

@@ -40,7 +40,7 @@ fn glob_fault(
 ) -> Option<String> {
     let Glob { pattern, excludes, .. } = glob;
     let matching = || files.iter().filter(|file| glob.matches(file).is_some());
-    let advice = "narrow it, or move the rule to the agent's own instructions";
+    let advice = "narrow it, or take `paths` out to give every session the rule";
     if !excludes && glob.is_universal() {
         return Some(format!("`{pattern}` is too broad: it matches every file; {advice}"));
     }

@@ -10,6 +10,7 @@ const MAX_GLOBS: usize = 100;
 pub struct Rule {
     /// Its file's path from the project's root.
     pub name: String,
+    /// With none, it is for every session.
     pub globs: Vec<Glob>,
     pub description: Option<String>,
     pub body: String,
@@ -37,14 +38,18 @@ impl Rule {
         }
         let glob = |&(glob, line)| Glob::parse(glob, line).map_err(|why| Fault::at(line, why));
         let globs: Vec<_> = found.globs.iter().map(glob).collect::<Result<_, _>>()?;
-        if globs.iter().all(|glob| glob.excludes) {
+        if !globs.is_empty() && globs.iter().all(|glob| glob.excludes) {
             return Err(Fault::at(globs[0].line, "its globs only exclude; add one without a `!`"));
         }
         if found.body.is_empty() {
-            return Err(Fault::at(found.end, "it has no text after its front matter"));
+            return Err(Fault::at(found.end.max(1), "it has no text"));
         }
         let description = found.description.filter(|text| !text.is_empty()).map(str::to_owned);
         Ok(Self { name, globs, description, body: found.body.into(), body_after: found.end })
+    }
+
+    pub fn is_for_every_session(&self) -> bool {
+        self.globs.is_empty()
     }
 
     /// `file` is a path from the project's root.

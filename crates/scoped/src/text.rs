@@ -6,9 +6,11 @@ use capsule::Allowance;
 
 use crate::{FOLDER, Match, Rule};
 
-const OPEN: &str = "<carryover-rules v=\"1\">\n\
-    This project's rules for the files that were touched, the most specific first. \
-    This is not a new request.\n";
+const OPEN: &str = "<carryover-rules v=\"1\">\n";
+const FOR_TOUCHED: &str = "This project's rules for the files that were touched, the most specific first. This is not a new request.\n";
+/// A gateway looks for this in a request, to see whether a hook has given the rules.
+pub const FOR_EVERY_SESSION: &str =
+    "Rules of this project that hold in every session. This is not a new request";
 const CLOSE: &str = "</carryover-rules>";
 const MAX_GIST_CHARS: usize = 120;
 const MAX_SCOPE_CHARS: usize = 200;
@@ -32,27 +34,41 @@ pub enum Detail {
 
 /// The text for a session that has been told nothing, and how each rule is shown in it.
 pub fn first_touch(ranked: &[Match<'_>], room: Allowance) -> Option<(String, Vec<Detail>)> {
-    compose(&ranked.iter().map(|found| (*found, Due::New)).collect::<Vec<_>>(), room)
+    compose(&ranked.iter().map(|found| (found.rule, Due::New)).collect::<Vec<_>>(), room)
+}
+
+/// The text of `rules` that are for every session, for a window that has been told nothing.
+pub fn opening(rules: &[&Rule], room: Allowance) -> Option<String> {
+    Some(compose(&rules.iter().map(|rule| (*rule, Due::New)).collect::<Vec<_>>(), room)?.0)
 }
 
 /// The most that a text with this rule in full needs, in the smallest parts of `room`'s unit.
 pub(crate) fn size_alone(rule: &Rule, room: Allowance) -> usize {
-    frame(room) + room.cost(&full(rule, Due::Changed))
+    frame(rule, room) + room.cost(&full(rule, Due::Changed))
 }
 
-fn frame(room: Allowance) -> usize {
-    [OPEN, &counted(99_999), CLOSE].map(|text| room.cost(text)).iter().sum()
+/// The rules of one text are all of one kind.
+fn head(rule: &Rule) -> String {
+    match rule.is_for_every_session() {
+        true => format!("{OPEN}{FOR_EVERY_SESSION}, and the user's messages take precedence.\n"),
+        false => format!("{OPEN}{FOR_TOUCHED}"),
+    }
 }
 
-pub(crate) fn compose(due: &[(Match<'_>, Due)], room: Allowance) -> Option<(String, Vec<Detail>)> {
-    let mut left = room.capacity().checked_sub(frame(room)).filter(|_| !due.is_empty())?;
-    let lines: Vec<_> = due.iter().map(|(found, due)| one_line(found.rule, *due)).collect();
+fn frame(rule: &Rule, room: Allowance) -> usize {
+    [&head(rule), &counted(99_999), CLOSE].map(|text| room.cost(text)).iter().sum()
+}
+
+pub(crate) fn compose(due: &[(&Rule, Due)], room: Allowance) -> Option<(String, Vec<Detail>)> {
+    let (head, mut left) =
+        (head(due.first()?.0), room.capacity().checked_sub(frame(due[0].0, room))?);
+    let lines: Vec<_> = due.iter().map(|(rule, due)| one_line(rule, *due)).collect();
     let mut for_lines: usize = lines.iter().map(|line| room.cost(line)).sum();
-    let (mut text, mut shown) = (OPEN.to_owned(), vec![Detail::Counted; due.len()]);
-    for (index, (found, due)) in due.iter().enumerate().filter(|(_, it)| it.1 != Due::Reminder) {
-        let (full, others) = (full(found.rule, *due), for_lines - room.cost(&lines[index]));
+    let (mut text, mut shown) = (head.clone(), vec![Detail::Counted; due.len()]);
+    for (index, (rule, due)) in due.iter().enumerate().filter(|(_, it)| it.1 != Due::Reminder) {
+        let (full, others) = (full(rule, *due), for_lines - room.cost(&lines[index]));
         // The first that fits may take all the room, or a large rule could wait for ever.
-        let kept = if text.len() == OPEN.len() { 0 } else { others.min(room.capacity() / 2) };
+        let kept = if text.len() == head.len() { 0 } else { others.min(room.capacity() / 2) };
         if room.cost(&full) + kept <= left {
             (left, for_lines, shown[index]) = (left - room.cost(&full), others, Detail::Full);
             text += &full;
@@ -95,11 +111,9 @@ fn counted(count: usize) -> String {
 fn title(rule: &Rule) -> String {
     let globs = rule.globs.iter();
     let globs: Vec<_> = globs.map(|it| "!".repeat(it.excludes.into()) + &it.pattern).collect();
-    format!(
-        "{}, for {}",
-        clipped(&rule.name, usize::MAX),
-        clipped(&globs.join(", "), MAX_SCOPE_CHARS)
-    )
+    let scope = (!globs.is_empty())
+        .then(|| format!(", for {}", clipped(&globs.join(", "), MAX_SCOPE_CHARS)));
+    clipped(&rule.name, usize::MAX) + &scope.unwrap_or_default()
 }
 
 fn clipped(text: &str, most: usize) -> String {

@@ -1,5 +1,7 @@
 //! An agent that keeps a history and compacts it, speaking as Claude Code or Codex does.
 
+use std::path::Path;
+
 use anyhow::ensure;
 use axum::{
     body::{Body, Bytes, to_bytes},
@@ -47,6 +49,19 @@ impl Session {
             fields: json!({ "model": "scripted" }),
             typed: Vec::new(),
         }
+    }
+
+    /// It then tells its model that it works in `folder`.
+    #[must_use]
+    pub fn working_in(mut self, folder: &Path) -> Self {
+        let (field, text) = match self.agent {
+            Agent::ClaudeCode => {
+                ("system", format!(" - Primary working directory: {}", folder.display()))
+            }
+            Agent::Codex(_) => ("instructions", format!("<cwd>{}</cwd>", folder.display())),
+        };
+        self.fields[field] = text.into();
+        self
     }
 
     pub fn api(&self) -> Api {

@@ -78,6 +78,9 @@ pub trait Backend: Send + Sync {
     /// One field of many records.
     async fn read_each(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>, Error>;
 
+    /// The same, but it is no use of them, and their keys may have any tags.
+    async fn peek_each(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>, Error>;
+
     /// Makes all of `writes`, none of which has a guard.
     async fn set(&self, writes: &[Write<'_>]) -> Result<(), Error> {
         self.write(writes).await.map(drop)

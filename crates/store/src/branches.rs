@@ -1,7 +1,8 @@
 //! A branch's record: its log, a summary of that for lists, and how a gateway last saw it.
 
-use capsule::{BranchBinding, Capsule, CapsuleRef, Hasher, Label, Owner, Version};
+use capsule::{BranchBinding, Capsule, CapsuleRef, Hasher, Label, Owner, Project, Version};
 use chrono::{DateTime, Utc};
+use contracts::Tally;
 use lineage::{Cause, Event, Forgotten, Log};
 use managed::Chat;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,8 @@ const LOG: &str = "log";
 const PRINT: &str = "print";
 const SUMMARY: &str = "summary";
 const SEEN: &str = "seen";
+const PROJECT: &str = "project";
+const TALLY: &str = "tally";
 /// The binding that the branch's notes are kept under, where that is not its own.
 pub(crate) const NOTED_UNDER: &str = "noted_under";
 pub(crate) const CHAT: &str = "chat";
@@ -76,11 +79,34 @@ pub struct Card {
     pub owner: Owner,
     pub summary: Option<LogSummary>,
     pub seen: Option<WindowStats>,
+    pub project: Option<Project>,
+    /// Of its last compaction.
+    pub tally: Option<Tally>,
+    /// The binding that its notes are kept under, where that is not its own.
+    pub noted_under: Option<BranchBinding>,
     /// Where the branch is a managed chat's.
     pub chat: Option<Chat>,
     /// The jobs that were timed, and their time together.
     pub extractions: u64,
     pub extraction_ms: u64,
+}
+
+impl Card {
+    /// Of a branch that the store has nothing of.
+    pub fn blank(owner: Owner, binding: BranchBinding) -> Self {
+        Self {
+            binding,
+            owner,
+            summary: None,
+            seen: None,
+            project: None,
+            tally: None,
+            noted_under: None,
+            chat: None,
+            extractions: 0,
+            extraction_ms: 0,
+        }
+    }
 }
 
 /// A branch's log and tombstones at one moment. Both may be empty.
@@ -116,8 +142,18 @@ impl Branch {
 impl Store {
     /// Looking at a branch does not put off its expiry.
     pub async fn card(&self, binding: BranchBinding) -> Result<Option<Card>, Error> {
-        let fields = [OWNER, SUMMARY, SEEN, CHAT, index::EXTRACTIONS, index::EXTRACTION_MS];
-        let [Some(owner), summary, seen, chat, extractions, ms] =
+        let fields = [
+            OWNER,
+            SUMMARY,
+            SEEN,
+            PROJECT,
+            TALLY,
+            NOTED_UNDER,
+            CHAT,
+            index::EXTRACTIONS,
+            index::EXTRACTION_MS,
+        ];
+        let [Some(owner), summary, seen, project, tally, noted_under, chat, extractions, ms] =
             self.peek(&keys::branch(binding), fields).await?
         else {
             return Ok(None);
@@ -127,6 +163,9 @@ impl Store {
             owner: parse(&owner)?,
             summary: parse_any(summary.as_ref())?,
             seen: parse_any(seen.as_ref())?,
+            project: parse_any(project.as_ref())?,
+            tally: parse_any(tally.as_ref())?,
+            noted_under: parse_any(noted_under.as_ref())?,
             chat: parse_any(chat.as_ref())?,
             extractions: parse_any(extractions.as_ref())?.unwrap_or(0),
             extraction_ms: parse_any(ms.as_ref())?.unwrap_or(0),
@@ -166,17 +205,32 @@ impl Store {
             .map(drop)
     }
 
+    /// The branch keeps its project if `project` is `None`.
     pub async fn keep_stats(
         &self,
         owner: &Owner,
         binding: BranchBinding,
         seen: &WindowStats,
-        noted_under: Option<BranchBinding>,
+        (project, noted_under): (Option<&Project>, Option<BranchBinding>),
     ) -> Result<(), Error> {
         let mut fields = vec![(OWNER, json(owner)), (SEEN, json(seen))];
+        fields.extend(project.map(|project| (PROJECT, json(project))));
         fields.extend(noted_under.map(|other| (NOTED_UNDER, json(&other))));
         let write = [Write::new(keys::branch(binding), fields)];
-        tokio::try_join!(in_time(self.backend.set(&write)), self.list(owner, binding, seen.at))
-            .map(drop)
+        // A subagent says nothing of the user's, and is never what a command means by default.
+        let listed = self.list_in(owner, project.filter(|_| !seen.is_subagent), binding, seen.at);
+        tokio::try_join!(in_time(self.backend.set(&write)), listed).map(drop)
+    }
+
+    /// A branch that has been erased is not made again.
+    pub async fn keep_tally(
+        &self,
+        owner: &Owner,
+        binding: BranchBinding,
+        tally: Tally,
+    ) -> Result<(), Error> {
+        let (write, owner) =
+            (Write::new(keys::branch(binding), [(TALLY, json(&tally))]), json(owner));
+        self.write(&[write.only_if(OWNER, Some(&owner))]).await.map(drop)
     }
 }

@@ -36,6 +36,7 @@ pub async fn retry<T, E: From<Error>, F: Future<Output = Result<Option<T>, E>>>(
 impl<T: Record> Key<T> {
     pub(crate) fn write(&self, record: &T, stamp: &Stamp) -> Write<'static> {
         let mut fields = vec![(T::KIND.field, json(record))];
+        fields.extend(record.derived());
         fields.extend(stamp.0.clone().map(|stamp| (STAMP, stamp)));
         fields.extend(self.owner.clone().map(|owner| (OWNER, owner)));
         Write { life: self.life, ..Write::new(self.key.clone(), fields) }

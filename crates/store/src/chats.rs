@@ -101,7 +101,7 @@ impl ChatAt {
         let declare = |chat: &mut Chat| chat.about.is_none().then(|| chat.clone_from(&child));
         let declared = store.chat(owner, continued.branch).change(declare).await?.answer;
         store.inherit(owner, continued.branch, &opening.capsule).await?;
-        store.keep_stats(owner, continued.branch, &seen, None).await?;
+        store.keep_stats(owner, continued.branch, &seen, (None, None)).await?;
         let complete = |chat: &mut Chat| {
             let seq = chat.seq();
             chat.end(task, Ending::Completed(continued.clone()), Utc::now());

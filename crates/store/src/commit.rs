@@ -71,14 +71,14 @@ impl Store {
         branch: Branch,
         stored: Option<&Capsule>,
         next: &Capsule,
-        cause: Cause,
+        event: &Event,
     ) -> Result<bool, Error> {
         let expected = stored.map(boundaries::head);
         let write = match &expected {
             Some(expected) => boundaries::next(next, expected),
             None => boundaries::first(&branch.owner, next, None),
         };
-        self.commit(branch, next, &Event::new(cause, next.parent()), Some(write)).await
+        self.commit(branch, next, event, Some(write)).await
     }
 
     /// The same for tombstones alone.

@@ -167,6 +167,8 @@ impl Store {
                 .delete(&some.iter().map(|(_, binding)| keys::branch(*binding)).collect::<Vec<_>>())
                 .await?;
         }
+        // A replica may have read a record again since the first count.
+        self.count_erasure().await?;
         Ok(Erased { branches: branches.len() as u64, records })
     }
 }

@@ -42,10 +42,14 @@ impl Store {
         Ok(false)
     }
 
-    /// How many there have been, of anybody's. A change tells a replica to look at what it remembers.
+    /// It rises at the start and the end of anybody's. A change tells a replica to look at what it remembers.
     pub async fn erasures(&self) -> Result<u64, Error> {
         let [count] = self.peek(keys::COUNT_OF_ERASURES, [COUNT]).await?;
         Ok(parse_any(count.as_ref())?.unwrap_or(0))
+    }
+
+    pub(crate) async fn count_erasure(&self) -> Result<(), Error> {
+        in_time(self.backend.add(keys::COUNT_OF_ERASURES, &[(COUNT, 1)], Life::Lasting)).await
     }
 
     /// The clock is only a floor, which keeps numbers rising where the store has lost the last.
@@ -60,7 +64,7 @@ impl Store {
             Ok::<_, Error>(self.write(&[write]).await?.then_some(number))
         });
         let number = number.await?;
-        in_time(self.backend.add(keys::COUNT_OF_ERASURES, &[(COUNT, 1)], Life::Lasting)).await?;
+        self.count_erasure().await?;
         tokio::time::sleep(GRACE).await;
         Ok(number)
     }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use capsule::{BranchBinding, Owner};
+use capsule::{BranchBinding, Owner, Project};
 use chrono::{DateTime, Utc};
 use futures_util::future::{join, try_join_all};
 use runtime::sql::ms;
@@ -54,7 +54,19 @@ impl Store {
         binding: BranchBinding,
         at: DateTime<Utc>,
     ) -> Result<(), Error> {
-        let lists = Scope::around(owner).map(|scope| scope.list());
+        self.list_in(owner, None, binding, at).await
+    }
+
+    /// Erasing leaves a branch's id in its project's list, where it leads to nothing.
+    pub(crate) async fn list_in(
+        &self,
+        owner: &Owner,
+        project: Option<&Project>,
+        binding: BranchBinding,
+        at: DateTime<Utc>,
+    ) -> Result<(), Error> {
+        let project = project.map(|project| Scope::Project(owner.clone(), project.clone()));
+        let lists: Vec<_> = Scope::around(owner).iter().chain(&project).map(Scope::list).collect();
         in_time(self.backend.rank(&lists, &(at.timestamp_millis(), binding.to_string()))).await
     }
 

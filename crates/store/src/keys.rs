@@ -1,19 +1,22 @@
 //! The keys of boundaries, branches and lists. `records` has those of all other records. The braces keep those that are written together on one node of a
 //! Redis Cluster.
 
-use capsule::{Boundary, BranchBinding, Digest, Hasher, Hex, Label, Owner};
+use capsule::{Boundary, BranchBinding, Digest, Hasher, Hex, Label, Owner, Project};
 
 pub(crate) const PREFIX: &str = "carryover:1:";
 pub(crate) const DUE: &str = "carryover:1:{index}:tasks:due";
 pub(crate) const CONTEXT_WINDOWS: &str = "carryover:1:{index}:models:windows";
 pub(crate) const COUNT_OF_ERASURES: &str = "carryover:1:{index}:erasures:count";
+pub(crate) const FLAGS: &str = "carryover:1:{index}:flags:raised";
+pub(crate) const COUNT_OF_FLAGS: &str = "carryover:1:{index}:flags:count";
 
-/// Whose branches: everyone's, a tenant's or one principal's.
+/// Whose branches: everyone's, a tenant's, one principal's, or those in one of that principal's projects.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Scope {
     All,
     Tenant(Label),
     Owner(Owner),
+    Project(Owner, Project),
 }
 
 impl Scope {
@@ -22,8 +25,9 @@ impl Scope {
         [Self::All, Self::Tenant(owner.tenant.clone()), Self::Owner(owner.clone())]
     }
 
+    /// Whether it may hold branches of `owner`'s.
     pub fn has(&self, owner: &Owner) -> bool {
-        Self::around(owner).contains(self)
+        Self::around(owner).contains(self) || matches!(self, Self::Project(own, _) if own == owner)
     }
 
     pub(crate) fn id(&self) -> String {
@@ -33,6 +37,11 @@ impl Scope {
                 Hasher::new("carryover/tenant/1").part(tenant.as_str()).finish::<16>().to_string()
             }
             Self::Owner(owner) => owner_tag(owner).to_string(),
+            Self::Project(owner, project) => owner
+                .hasher("carryover/project/1")
+                .part(project.as_str())
+                .finish::<16>()
+                .to_string(),
         }
     }
 

@@ -15,6 +15,7 @@ mod commit;
 mod context_windows;
 mod erase;
 mod erasures;
+mod flags;
 mod index;
 mod keys;
 mod records;
@@ -22,6 +23,7 @@ mod redis;
 mod sqlite;
 mod sweep;
 mod tasks;
+mod typed;
 
 use std::{sync::Arc, time::Duration};
 
@@ -35,6 +37,7 @@ pub use self::{
     chats::{Changed, ChatAt},
     erase::Erased,
     erasures::erasure_by_clock,
+    flags::Flag,
     index::Counts,
     keys::Scope,
     records::*,

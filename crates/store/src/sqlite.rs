@@ -90,8 +90,12 @@ impl Backend for Sqlite {
     }
 
     async fn read_each(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>, Error> {
+        self.renew(&json(&keys), now_ms()).await?;
+        self.peek_each(keys, field).await
+    }
+
+    async fn peek_each(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>, Error> {
         let (now, listed) = (now_ms(), json(&keys));
-        self.renew(&listed, now).await?;
         let stored: Vec<(String, String)> = sqlx::query_as(
             "SELECT key, value FROM store_fields JOIN store_records USING (key)
              WHERE key IN (SELECT value FROM json_each($1)) AND field = $2 AND expires_at_ms > $3",

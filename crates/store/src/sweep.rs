@@ -61,10 +61,12 @@ impl Store {
             if !change(&mut *record) {
                 return self.delete(&[key.into()]).await.map(|_| Some(true));
             }
-            let fields = [(kind.field, record.json()), (STAMP, Stamp::new().0.unwrap_or_default())];
+            let mut fields =
+                vec![(kind.field, record.json()), (STAMP, Stamp::new().0.unwrap_or_default())];
             if fields[0].1 == before {
                 return Ok(Some(false));
             }
+            fields.extend(record.derived());
             let write = Write { life: life.unwrap_or(kind.life), ..Write::new(key.into(), fields) };
             Ok(self.write(&[write.only_if(STAMP, read.0.as_deref())]).await?.then_some(true))
         })

@@ -15,7 +15,10 @@ pub fn window_of(conversation: &Conversation) -> OpenWindow {
         Speaker::Assistant => Some(Event::Assistant(message.text.clone())),
         _ => None,
     });
-    OpenWindow::of_events(conversation.base.clone(), events.collect(), &Redactor::default())
+    let window =
+        OpenWindow::of_events(conversation.base.clone(), events.collect(), &Redactor::default());
+    // A chat's messages are kept only for `compaction.keep`.
+    OpenWindow { is_recalled: false, ..window }
 }
 
 /// Asks a worker for the summary of a task that was queued. If that fails, so does the task, since

@@ -11,16 +11,16 @@ use capsule::{
 };
 use config::{Config, Policy};
 use contracts::Job;
-use lineage::{Cause, Event, Strays};
+use lineage::{Cause, Event};
 use queue::Queue;
 use runtime::{server::compute, telemetry};
-use store::{Error, Note, Record, Store};
+use store::{Error, Note, Record, Store, Typed};
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
     OpenWindow, Stage,
     metrics::{BASES, GATE, SENTENCES, UNINSPECTED, counted},
-    steer::{self, Sifted},
+    steer,
 };
 
 const POLL_FOR_JOB: Duration = Duration::from_millis(20);
@@ -203,7 +203,8 @@ impl Closer<'_> {
         closing.count(stored.is_some());
         let (binding, mut source) = (boundary.branch_binding, window.source.clone());
         let sifted =
-            steer::sift(store, owner, binding, stored.as_ref().unwrap_or(&window.base)).await?;
+            steer::base_of_window(store, owner, binding, stored.as_ref().unwrap_or(&window.base))
+                .await?;
         if sifted.branch.erasure > window.erased_up_to {
             let erased = store.get(&ErasedText::shared_key(Note::id(binding))).await?;
             let is_due =
@@ -228,19 +229,28 @@ impl Closer<'_> {
         let is_as_told =
             sifted.base == window.base && strays.revisions.is_empty() && source == window.source;
         let known = is_as_told.then(|| closing.capsule.clone());
-        let (capsule, source) =
-            compute(move || steered(boundary, (sifted, strays), known, source, budget)).await;
-        offer(&capsule);
-
         event.source = Some(source.revision).filter(|_| !source.entries.is_empty());
         event.turns = Some(source.turns());
+        let compaction = sifted.branch.log.compactions + 1;
+        let is_recalled = policy.recalls && window.is_recalled && event.source.is_some();
+        let typed = is_recalled.then(|| source.clone());
+        let (capsule, source) =
+            compute(move || steer::steered(boundary, (sifted, strays), known, source, budget))
+                .await;
+        offer(&capsule);
+
         let may_extract = start != JobStart::Never && window.has_news;
         let (job, excerpt) = self.job(boundary, source, may_extract).await.unzip();
         let call_id = job.as_ref().map(Job::call_id);
         event.cause = Cause::Compacted { fingerprint: boundary.fingerprint, call_id };
         let shown = excerpt.as_ref().map(|(shown, _)| shown);
         let closed = match store.create(owner, &capsule, shown, &event).await? {
-            Some(capsule) => Closed { capsule, job },
+            Some(capsule) => {
+                if let Some(typed) = &typed {
+                    Stage::Commit.ok(self.keep_typed(typed, compaction, &capsule).await);
+                }
+                Closed { capsule, job }
+            }
             // An earlier try of this compaction got here first. Its job may never have been published.
             None => {
                 let awaits_job = store.awaits_job(boundary).await?;
@@ -252,6 +262,20 @@ impl Closer<'_> {
             .filter(|_| closed.job.is_some())
             .inspect(|(shown, left_out)| count_sentences(shown, *left_out));
         Ok(closed)
+    }
+
+    async fn keep_typed(
+        &self,
+        source: &Source,
+        compaction: u32,
+        capsule: &Capsule,
+    ) -> Result<(), Error> {
+        let add = |typed: Option<Typed>| {
+            let mut typed = typed.unwrap_or_default();
+            typed.close(source, compaction, capsule.contents());
+            Some(typed)
+        };
+        self.store.update(&Typed::key(self.owner, capsule.boundary().branch_binding), add).await
     }
 
     /// The job, what its model is shown and how many sentences it is not, if there is anything to learn.
@@ -278,34 +302,6 @@ impl Closer<'_> {
         };
         Some((job, excerpt.filter(|(shown, _)| !shown.entries.is_empty())?))
     }
-}
-
-/// The local tier's revision on a base that has been through the store, with what people have added
-/// and taken away, and the source as that base reads it. `known` is the revision, if it is known.
-fn steered(
-    boundary: Boundary,
-    (Sifted { base, mut branch, inherited }, strays): (Sifted, Strays),
-    known: Option<Capsule>,
-    source: Source,
-    budget: Budget,
-) -> (Capsule, Source) {
-    let mut base = Capsule::join(&base, budget);
-    if !strays.revisions.is_empty() {
-        let earlier = base.unwrap_or_else(|| Capsule::seed(boundary.branch_binding, None));
-        base = Some(strays.added_to(&earlier));
-    }
-    let mut capsule =
-        known.unwrap_or_else(|| Capsule::open(boundary, base.as_ref(), &source, budget));
-    // A fork may have been told again what its parent forgot.
-    let is_told = |text: &str| base.as_ref().is_some_and(|base| base.contents().has_said(text));
-    for mut forgotten in inherited {
-        forgotten.lift_retyped(&capsule);
-        let tombstones = forgotten.tombstones();
-        capsule = capsule.without(|text, _| tombstones.covers(text) && !is_told(text));
-    }
-    branch.forgotten.lift_retyped(&capsule);
-    let source = base.map(|base| source.after(base.contents()).into_owned()).unwrap_or(source);
-    (branch.forgotten.bury(&capsule).after_erasure(branch.erasure), source)
 }
 
 fn count_sentences(excerpt: &Source, left_out: usize) {

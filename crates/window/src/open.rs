@@ -15,13 +15,22 @@ pub struct OpenWindow {
     pub(crate) has_bad_block: bool,
     /// The number of the last erasure whose text is known to be out of the source.
     pub(crate) erased_up_to: u32,
+    /// What the user typed may be kept once it closes.
+    pub(crate) is_recalled: bool,
 }
 
 impl OpenWindow {
     /// Of what the store has kept, and so without anything that was erased.
     pub fn new(base: Vec<Capsule>, source: Source) -> Self {
         let has_news = source.messages().next().is_some();
-        Self { base, source, has_news, has_bad_block: false, erased_up_to: u32::MAX }
+        Self {
+            base,
+            source,
+            has_news,
+            has_bad_block: false,
+            erased_up_to: u32::MAX,
+            is_recalled: true,
+        }
     }
 
     pub(crate) fn of_events(base: Vec<Capsule>, events: Vec<Event>, redactor: &Redactor) -> Self {

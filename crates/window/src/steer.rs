@@ -1,11 +1,9 @@
 //! What people have changed by hand: the facts that they forgot, erased or added.
 
-use capsule::{Boundary, BranchBinding, Budget, Capsule, Owner, Position, Redactor};
+use capsule::{Boundary, BranchBinding, Budget, Capsule, Owner, Source};
 use futures_util::future::try_join_all;
-use lineage::Forgotten;
-use store::{Branch, Error, HookWindow, Note, NoteState, Record, Store};
-
-use crate::{OpenWindow, chat};
+use lineage::{Forgotten, Strays};
+use store::{Branch, Error, Store};
 
 pub struct Sifted {
     pub base: Vec<Capsule>,
@@ -41,6 +39,19 @@ pub async fn sift(
     })
 }
 
+/// The same for the base of a window. A first window has none, and builds on what its branch was handed.
+pub(crate) async fn base_of_window(
+    store: &Store,
+    owner: &Owner,
+    binding: BranchBinding,
+    base: &[Capsule],
+) -> Result<Sifted, Error> {
+    let mut sifted = sift(store, owner, binding, base).await?;
+    let Branch { log, forgotten, .. } = &sifted.branch;
+    sifted.base.extend(log.handed().filter(|_| base.is_empty()).map(|it| forgotten.bury(&it)));
+    Ok(sifted)
+}
+
 /// A boundary's newest revision, with what people have added and taken away since.
 pub(crate) async fn newest(
     store: &Store,
@@ -54,20 +65,33 @@ pub(crate) async fn newest(
     Ok(edited.map(|edited| branch.forgotten.bury(&edited.within(budget))))
 }
 
-/// The position of the last thing said in the branch's open window, if the store has that window.
-pub async fn end_of_window(
-    store: &Store,
-    owner: &Owner,
-    binding: BranchBinding,
-) -> Result<Option<Position>, Error> {
-    let noted =
-        store.get(&Note::key(owner, Note::id(binding))).await?.and_then(|note| match note.state {
-            NoteState::Open { source, .. } => source.end(),
-            NoteState::Closed(_) => None,
-        });
-    let hooked = store.get(&HookWindow::key(owner, binding)).await?;
-    let hooked = hooked
-        .map(|it| OpenWindow::of_events(Vec::from_iter(it.base), it.events, &Redactor::default()));
-    let chatted = store.chat(owner, binding).conversation().await?.as_ref().map(chat::window_of);
-    Ok(hooked.into_iter().chain(chatted).map(|window| window.source.end()).fold(noted, Option::max))
+/// The local tier's revision on a base that has been through the store, with what people have added
+/// and taken away, and the source as that base reads it. `known` is the revision, if it is known.
+pub(crate) fn steered(
+    boundary: Boundary,
+    (Sifted { base, mut branch, inherited }, strays): (Sifted, Strays),
+    mut known: Option<Capsule>,
+    mut source: Source,
+    budget: Budget,
+) -> (Capsule, Source) {
+    let mut base = Capsule::join(&base, budget);
+    if !strays.revisions.is_empty() {
+        let earlier = base.unwrap_or_else(|| Capsule::seed(boundary.branch_binding, None));
+        base = Some(strays.added_to(&earlier));
+    }
+    let sentences = source.sentences().count();
+    branch.forgotten.withhold_from(&mut source);
+    known.take_if(|_| source.sentences().count() < sentences);
+    let mut capsule =
+        known.unwrap_or_else(|| Capsule::open(boundary, base.as_ref(), &source, budget));
+    // A fork may have been told again what its parent forgot.
+    let is_told = |text: &str| base.as_ref().is_some_and(|base| base.contents().has_said(text));
+    for mut forgotten in inherited {
+        forgotten.lift_retyped(&capsule);
+        let tombstones = forgotten.tombstones();
+        capsule = capsule.without(|text, _| tombstones.covers(text) && !is_told(text));
+    }
+    branch.forgotten.lift_retyped(&capsule);
+    let source = base.map(|base| source.after(base.contents()).into_owned()).unwrap_or(source);
+    (branch.forgotten.bury(&capsule).after_erasure(branch.erasure), source)
 }

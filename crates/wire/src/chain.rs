@@ -159,4 +159,9 @@ impl Whole {
         let text = format!("{}{comma}", Protocol::Responses.format().user_message(block));
         (!was_pinned).then_some(Insertion { at: self.earlier.start, text })
     }
+
+    /// The same for a memo. One that comes before what is new, the provider holds already.
+    pub fn narrow_memo(&self, Insertion { at, text }: Insertion) -> Option<Insertion> {
+        (at > self.earlier.end).then(|| Insertion { at: at - self.earlier.len(), text })
+    }
 }

@@ -9,6 +9,7 @@ mod chain;
 mod conversation;
 mod dialect;
 mod encoding;
+mod folder;
 pub mod hook;
 mod json;
 mod memory;
@@ -38,12 +39,12 @@ pub use encoding::{Decoder, Space, Undecodable};
 pub use json::{Insertion, insert};
 pub use memory::Memory;
 pub use outline::{Change, Outline, Seam, SeamKind};
-pub use print::{Lines, summary_print};
+pub use print::{Lines, summary_print, without_draft};
 pub use protocol::{
     Answer, Endpoint, Inference, OwnReply, Prompt, Protocol, Verdict, is_plain_path, models_in,
 };
 pub use provider::{CHATGPT_ACCOUNT, CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Provider};
-pub use reading::Reading;
+pub use reading::{Reading, offers_recall};
 pub use reply::{Ending, Frame, Frames, Gauge, Recorded, Recorder, Step, Watcher};
 pub use request::{Declared, Kind, Request, Unread};
 pub use shown::{AgentSummary, Confirmed, Shown, quoted_by, said_hash};

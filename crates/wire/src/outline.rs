@@ -1,10 +1,10 @@
 //! The form of a request's history without its text: which window it is in, how large it is, and
-//! where a pin can go.
+//! where a pin or a memo can go.
 
 use std::sync::Arc;
 
 use capsule::{Digest, Hasher};
-use contracts::{HistoryShape, Mark, PinPlace, Run};
+use contracts::{HistoryShape, Mark, MemoPlace, PinPlace, Run};
 
 use crate::{
     AgentSummary, Insertion, Lines, Protocol, Shown, Thread,
@@ -116,7 +116,7 @@ impl Outline {
         evidence: &Evidence<'_>,
         shown: &Shown,
         mut lines: Vec<OutlinedMessage>,
-        is_declared: bool,
+        (is_declared, is_known_agent): (bool, bool),
     ) -> Self {
         let (request, transcript) = (evidence.request, evidence.transcript);
         let protocol = request.endpoint.protocol;
@@ -134,7 +134,8 @@ impl Outline {
             .head
             .text_end
             .filter(|_| lines.first().is_some_and(|it| it.role == Role::User));
-        if !is_declared && !thread.goes_on && shown.opaque.is_none() && shown.summaries.is_empty() {
+        let is_followed = is_declared || is_known_agent || thread.goes_on;
+        if !is_followed && shown.opaque.is_none() && shown.summaries.is_empty() {
             lines.clear();
         }
         let origin = transcript.history.first().and_then(|at| request.body.element_offset(at));
@@ -329,6 +330,39 @@ impl Outline {
         };
         let at = self.origin + self.since_seam().get(run.messages.checked_sub(1)?)?.end;
         Some(Insertion { at, text: format!(",{}", self.protocol.format().user_message(block)) })
+    }
+
+    pub(crate) fn has_reply_after(&self, message: usize) -> bool {
+        self.lines.iter().skip(message).any(|line| line.role == Role::Assistant)
+    }
+
+    /// Names the summary that the window opens with.
+    pub fn summary(&self) -> Option<Digest> {
+        self.window.filter(|_| self.seam.as_ref().is_none_or(|it| it.kind != SeamKind::Unmarked))
+    }
+
+    /// The place after all that the request holds, unless the model is to go on from its own words.
+    pub fn end(&self) -> Option<MemoPlace> {
+        let is_open = self.lines.last().is_some_and(|last| last.role != Role::Assistant);
+        is_open.then(|| MemoPlace { after: run_of(&self.lines), previous: self.thread.mark })
+    }
+
+    /// Whether the messages before `place` have been rewound or rewritten.
+    pub fn has_lost(&self, place: &MemoPlace) -> bool {
+        !self.is_partial() && !self.reaches(place)
+    }
+
+    /// Puts `text` at `place`. A thread gets it once, in the request that chose it.
+    pub fn memo(&self, place: &MemoPlace, text: &str) -> Option<Insertion> {
+        let last =
+            self.lines.get(place.after.messages.checked_sub(1)?).filter(|_| self.reaches(place))?;
+        let message = self.protocol.format().user_message(text);
+        Some(Insertion { at: self.origin + last.end, text: format!(",{message}") })
+    }
+
+    fn reaches(&self, MemoPlace { after, previous }: &MemoPlace) -> bool {
+        self.thread.mark == *previous
+            && self.lines.get(..after.messages).is_some_and(|lines| run_of(lines) == *after)
     }
 
     fn opens_with(&self, run: Run) -> bool {

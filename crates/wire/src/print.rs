@@ -16,7 +16,7 @@ const MIN_PRINT_BYTES: usize = 24;
 pub struct Lines(Vec<Mark>);
 
 /// Without the notes that a summariser writes first, which agents throw away.
-pub(crate) fn without_draft(summary: &str) -> &str {
+pub fn without_draft(summary: &str) -> &str {
     let ends = ["</analysis>", "</scratchpad>", "</think>"];
     &summary
         [ends.iter().filter_map(|end| Some(summary.rfind(end)? + end.len())).max().unwrap_or(0)..]

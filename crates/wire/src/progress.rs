@@ -26,6 +26,8 @@ pub(crate) struct Progress {
     pub lines: Vec<OutlinedMessage>,
     /// Of the messages, where the provider may compact them.
     pub history: Option<Hasher>,
+    /// The working folder, if the history states it.
+    pub folder: Option<Arc<str>>,
 }
 
 impl Progress {
@@ -43,6 +45,7 @@ impl Progress {
                 shown: HistoryReader::new(found.agent, transcript),
                 lines: Vec::new(),
                 history: hashes.then(history_hasher),
+                folder: None,
             });
         };
         let fits = matches!(found.kind, Kind::Turn | Kind::Side | Kind::MayCompact)

@@ -1,11 +1,14 @@
 //! Reads a request once, into everything that continuity needs of it.
 
+use std::sync::Arc;
+
 use capsule::{Digest, Event, Hasher, Owner};
 use contracts::{ChatMessage, Speaker};
 
 use crate::{
     Declared, Kind, Memory, Outline, Request, Shown, Unread,
     dialect::{self, ToolUse},
+    folder,
     json::Json,
     memory::Recall,
     message::{Role, hash_history, history_hasher},
@@ -25,6 +28,8 @@ pub struct Reading {
     pub has_tools: bool,
     /// The model that the body asks for.
     pub model: Option<String>,
+    /// Where the agent says that it works.
+    pub folder: Option<Arc<str>>,
     /// The ids of the branch, where the agent or a trusted proxy declares one.
     pub branch: Option<Vec<String>>,
     /// Whether its compactions will have those ids too. Where not, their binding is minted.
@@ -80,6 +85,8 @@ impl Request<'_> {
         let Recognised { agent, kind, .. } = found;
         let mut progress =
             Progress::before(&evidence, &found, bookmark.as_ref().map(|at| &at.progress))?;
+        progress.folder =
+            progress.folder.or_else(|| folder::in_history(agent, &transcript).map(Into::into));
         let prompt = transcript.prompt().filter(|_| matches!(kind, Kind::Compaction | Kind::Draft));
         if !prompt.is_some_and(|prompt| progress.shown.read_flattened(&transcript, prompt)) {
             let is_turn = matches!(kind, Kind::Turn | Kind::MayCompact);
@@ -93,7 +100,8 @@ impl Request<'_> {
             let rest = read.unwrap_or(0)..transcript.messages.len();
             progress.read(&transcript, rest, prompt.is_some());
         }
-        let Progress { shown, lines, history, .. } = progress;
+        let Progress { shown, lines, history, folder, .. } = progress;
+        let system = self.endpoint.protocol.format().system(&transcript.request);
         let (mut shown, dialect) = shown.finish(&evidence, &found);
         let (branch, parent) = self.declared.over(agent, dialect.lineage(&evidence));
         let names_compactions = self.declared.session.is_some() || dialect.names_compactions();
@@ -108,7 +116,13 @@ impl Request<'_> {
             streamed: self.endpoint.streams || request.is_true("stream"),
             has_tools: evidence.has_tools,
             model: request.get("model").and_then(Json::text),
-            outline: Outline::new(&evidence, &shown, lines, branch.is_some()),
+            folder: folder::in_instructions(agent, system).map(Into::into).or(folder),
+            outline: Outline::new(
+                &evidence,
+                &shown,
+                lines,
+                (branch.is_some(), agent != Agent::Unknown),
+            ),
             branch,
             names_compactions,
             parent,
@@ -141,6 +155,23 @@ impl Reading {
     /// Whether it adds to the conversation, and so is no summary's request and no aside.
     pub fn is_turn(&self) -> bool {
         matches!(self.kind, Kind::Turn | Kind::MayCompact)
+    }
+
+    /// Whether the user has just typed the first message of a new session.
+    pub fn opens_session(&self) -> bool {
+        let mut typed = self.shown.human_lines();
+        self.is_turn()
+            && !(self.shown.has_summary()
+                || self.outline.is_partial()
+                || self.is_subagent
+                || self.parent.is_some())
+            && typed.next().is_some_and(|first| !self.outline.has_reply_after(first))
+    }
+
+    /// The ids of the branch whose subagent it is.
+    pub fn delegator(&self) -> Option<&[String]> {
+        let shared = self.branch.as_deref().filter(|ids| ids.len() > 2).map(|ids| &ids[..2]);
+        shared.or(self.parent.as_deref()).filter(|_| self.is_subagent)
     }
 
     /// What the reply to this request says, for a history in which no request will repeat it.
@@ -204,4 +235,9 @@ fn compacted_history(
 fn says_compact(transcript: &Transcript<'_>) -> bool {
     transcript.messages.last().is_some_and(|last| last.parts.len() == 1)
         && transcript.prompt().is_some_and(|text| text.eq_ignore_ascii_case("/compact"))
+}
+
+/// Whether a request's body names our `recall` tool, as any agent spells it.
+pub fn offers_recall(body: &[u8]) -> bool {
+    regex::bytes::regex!("mcp__carryover|carryover[_-]recall").is_match(body)
 }

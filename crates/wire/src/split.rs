@@ -51,7 +51,7 @@ impl<'a> Split<'a> {
         let instructions =
             texts(format.system(&request)).into_iter().filter_map(instruction).collect();
         let (mut head, mut messages, mut sent) = (Head::default(), Vec::new(), Vec::new());
-        let (mut taken_bytes, mut largest_bytes) = (0, 0);
+        let (mut harness, mut taken_bytes, mut largest_bytes) = (Vec::new(), 0, 0);
         for item in items {
             // A tool's output is decoded for a moment, one at a time.
             largest_bytes = item.bytes().len().max(largest_bytes);
@@ -66,6 +66,7 @@ impl<'a> Split<'a> {
             if message.role == Role::Harness {
                 let texts = message.parts.iter().filter_map(Part::sent_text).filter(|_| is_head);
                 head.instructions.extend(texts.filter_map(instruction).map(|t| t.trim().into()));
+                harness.push(item);
                 continue;
             }
             if is_head {
@@ -80,7 +81,7 @@ impl<'a> Split<'a> {
             None => (head.into(), 0),
         };
         Some((
-            Transcript { request, history, skipped, instructions, head, messages, sent },
+            Transcript { request, history, skipped, instructions, head, messages, sent, harness },
             bookmark,
         ))
     }

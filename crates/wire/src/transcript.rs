@@ -20,6 +20,8 @@ pub(crate) struct Transcript<'a> {
     pub messages: Vec<Message<'a>>,
     /// Each of those as it was sent.
     pub sent: Vec<Json<'a>>,
+    /// The harness's messages among them, as they were sent.
+    pub harness: Vec<Json<'a>>,
 }
 
 /// How a history starts.

@@ -8,6 +8,7 @@ mod desk;
 mod edits;
 mod facts;
 mod fault;
+mod machine;
 mod page;
 pub mod views;
 
@@ -21,9 +22,7 @@ use runtime::{admin::Peer, server::Tasks};
 use store::Store;
 
 pub use api::routes;
-
-/// Erases what the hooks on this machine have not yet brought to the store: of one session, or of all.
-pub type EraseWaiting = Arc<dyn Fn(Option<&str>) + Send + Sync>;
+pub use machine::Machine;
 
 /// What a process has. The console shows what it can, and says what it lacks.
 #[derive(Clone)]
@@ -37,7 +36,8 @@ pub struct Console {
     pub keys: Option<Arc<Keyring>>,
     /// Event streams end when they stop.
     pub tasks: Tasks,
-    pub erase_waiting: Option<EraseWaiting>,
+    /// `None` in a fleet.
+    pub machine: Option<Arc<dyn Machine>>,
 }
 
 impl Console {

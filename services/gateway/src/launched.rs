@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use capsule::{Hasher, Hex};
+use capsule::{Hasher, Hex, Project};
 use config::{BaseUrl, Secret};
 use http::{HeaderMap, HeaderName};
 use parking_lot::Mutex;
@@ -47,6 +47,8 @@ pub struct LaunchedUpstream {
     pub is_team: bool,
     /// Names the [`Session`]s whose network and key it uses.
     pub sessions: String,
+    #[serde(default)]
+    pub project: Option<Project>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -116,7 +118,7 @@ impl Launched {
         let mut upstream = Upstream::plain(&url, url.parse::<BaseUrl>().ok()?);
         upstream.hidden_headers =
             found.hidden_headers.iter().flat_map(HeaderName::try_from).collect();
-        upstream.is_team = found.is_team;
+        (upstream.is_team, upstream.project) = (found.is_team, found.project);
         if let Some(session) = self.session(&found.sessions) {
             upstream.team_key = session.team_key.filter(|_| found.is_team).map(Secret::new);
             upstream.connector = self.connector(session.network);

@@ -19,6 +19,7 @@ mod room;
 mod socket;
 mod tenants;
 mod upstreams;
+mod workplace;
 
 use std::{io, sync::Arc, thread::available_parallelism};
 
@@ -30,6 +31,7 @@ use crate::{proxy::Proxy, tenants::Tenants};
 
 pub use continuity::Continuity;
 pub use launched::{Launched, LaunchedUpstream, Session};
+pub use workplace::ReadWorkplace;
 
 const MAX_DEFAULT_THREADS: usize = 16;
 

@@ -9,6 +9,8 @@ runtime::metrics! {
         "Requests that were read, by each rule that recognised them.");
     pub PINS: Counter("carryover_pins_total", "outcome",
         "Windows without a block, by what was chosen for them, and requests that gained a pin.");
+    pub MEMOS: Counter("carryover_memos_total", "outcome",
+        "Edits, handoffs and rules that were added to a window between two compactions.");
     pub REFUSALS: Counter("carryover_refusals_total", "reason",
         "Requests that the gateway answered itself.");
     pub BLOCKS: Counter("carryover_blocks_total", "outcome",

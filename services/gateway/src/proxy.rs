@@ -31,6 +31,7 @@ use crate::{
     reports, socket,
     tenants::{self, Tenants},
     upstreams::{self, Upstream},
+    workplace,
 };
 
 /// From a request's headers to its reply's. Agents give up long before; this only frees the
@@ -104,7 +105,7 @@ impl Proxy {
                 || connection.is_owners()
                 || self.token.zip(sent).is_some_and(|(token, sent)| token.is(sent.as_bytes()))
         };
-        let caller = self.tenants.authenticate(&mut head.headers, &mut target, is_owners)?;
+        let mut caller = self.tenants.authenticate(&mut head.headers, &mut target, is_owners)?;
         if is_report {
             return Box::pin(reports::answer(&self.continuity, &caller, body)).await;
         }
@@ -136,6 +137,12 @@ impl Proxy {
         head.uri = upstream.url.join(&target).ok_or(Refusal::BadPath)?;
         head.version = Version::HTTP_11;
 
+        caller.workplace.project = caller.workplace.project.or_else(|| upstream.project.clone());
+        if let Some((disk, project)) = self.continuity.disk.as_ref().zip(upstream.project.as_ref())
+            && upstream.is_team
+        {
+            Box::pin(workplace::add_headers(disk, project, &mut head.headers)).await;
+        }
         let is_read = |endpoint: &Endpoint| {
             if upgrade.is_some() { endpoint.has_socket() } else { head.method == Method::POST }
         };
@@ -225,7 +232,7 @@ fn received(
     Ok(reply)
 }
 
-/// The body to send. One that gains a pin goes on without its compression.
+/// The body to send. One that gains a pin or a memo goes on without its compression.
 async fn inspect(
     watched: Watched,
     headers: &mut HeaderMap,
@@ -236,7 +243,7 @@ async fn inspect(
     let Some(pieces) = pinned else { return Ok((held.map_or_else(|it| it, Body::from), watch)) };
     headers.remove(header::CONTENT_ENCODING);
     headers.insert(header::CONTENT_LENGTH, pieces.iter().map(Bytes::len).sum::<usize>().into());
-    Ok((Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>))), watch))
+    Ok((Body::from_stream(stream::iter(pieces.into_iter().map(Ok::<_, Infallible>))), watch))
 }
 
 fn add_upgrade(headers: &mut HeaderMap) {

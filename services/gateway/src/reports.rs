@@ -32,6 +32,8 @@ pub(crate) async fn answer(
     Ok(Json(receipt).into_response())
 }
 
-fn is_within_limits(Report { branch, happenings, .. }: &Report) -> bool {
-    (2..=MAX_IDS).contains(&branch.len()) && Report::has_room_for(happenings)
+fn is_within_limits(Report { branch, happenings, memo, .. }: &Report) -> bool {
+    let parent = memo.iter().flat_map(|memo| &memo.parent);
+    parent.chain([branch]).all(|ids| (2..=MAX_IDS).contains(&ids.len()))
+        && Report::has_room_for(happenings)
 }

@@ -7,12 +7,14 @@ use config::{Config, Invalid, KeyHash, ModelPattern, Policy};
 use http::{HeaderMap, HeaderName};
 use runtime::loopback;
 use tokio_util::sync::CancellationToken;
+use window::Workplace;
 use wire::{CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Declared};
 
 use crate::{
     refusal::Refusal,
     room::{Quota, Rivals, Room},
     upstreams::{self, Upstreams},
+    workplace,
 };
 
 const OURS: &str = "x-carryover-";
@@ -57,6 +59,8 @@ pub(crate) struct Caller {
     pub tenant: Arc<Tenant>,
     pub declared: Declared,
     pub profile: Option<String>,
+    /// What its launcher or its own headers say. It bears on no other owner, so any caller may say it.
+    pub workplace: Workplace,
     /// Its API key was ours, so it has none for a provider.
     pub needs_credential: bool,
     /// Cancelled once its key no longer stands for this owner.
@@ -183,6 +187,7 @@ impl Tenant {
                 subagent: text(SUBAGENT).is_some_and(is_yes),
             },
             profile: text(PROFILE).map(|name| name.chars().take(MAX_PROFILE_CHARS).collect()),
+            workplace: workplace::in_headers(headers),
             needs_credential,
             revoked: None,
         })

@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use capsule::Project;
 use config::{self, BaseUrl, Invalid, PathPattern, Secret};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use runtime::client::Connector;
@@ -26,6 +27,8 @@ pub(crate) struct Upstream {
     /// It is another gateway, which carries the session, and which is sent `team_key`.
     pub is_team: bool,
     pub team_key: Option<Secret>,
+    /// The project in which `carryover run` launched the agent.
+    pub project: Option<Project>,
     api_key: Option<Secret>,
     api_key_header: Option<HeaderName>,
 }
@@ -80,6 +83,7 @@ impl Upstream {
             hidden_headers: Vec::new(),
             is_team: false,
             team_key: None,
+            project: None,
             api_key: None,
             api_key_header: None,
         }

@@ -7,45 +7,60 @@ use itertools::Itertools;
 use ledger::table::{Column, Table};
 use serde_json::json;
 
-use super::{UNAVAILABLE, ago, chats::standing, count, or_why, rows, short};
-use crate::terminal::inert;
+use super::{ago, chats::standing, clipped, count, or_why, rows, short};
+use crate::terminal::{inert, path};
+
+const MAX_TITLE_CHARS: usize = 50;
 
 pub fn named(branch: &BranchSummary) -> String {
     let owner = Owner { tenant: branch.tenant.clone(), principal: branch.principal.clone() };
-    let details = [
-        (owner != Owner::local()).then(|| format!("{} of {}", owner.principal, owner.tenant)),
-        branch.agent.as_ref().map(ToString::to_string),
-        branch.session.as_ref().map(|session| format!("own id {session}")),
-        standing(branch),
-        branch.last_used_at.map(|at| format!("last used {}", ago(at))),
-    ];
-    format!("session {} ({})", short(branch.id), details.into_iter().flatten().join(", "))
+    let details =
+        [
+            (owner != Owner::local()).then(|| format!("{} of {}", owner.principal, owner.tenant)),
+            branch.agent.as_ref().map(ToString::to_string),
+            Some(branch.project.as_ref().map_or("no known project".into(), |it| {
+                format!("in {}", path(it.as_str().as_ref()))
+            })),
+            standing(branch),
+            branch.last_used_at.map(|at| format!("last used {}", ago(at))),
+        ];
+    let title = branch
+        .title
+        .as_ref()
+        .map(|it| format!(" “{}”", clipped(it, MAX_TITLE_CHARS)))
+        .unwrap_or_default();
+    format!("session {}{title} ({})", short(branch.id), details.into_iter().flatten().join(", "))
 }
 
-pub fn branches(page: &Page<BranchSummary>, is_anyones: bool) -> String {
+/// The same, to open a line.
+pub fn heading(branch: &BranchSummary) -> String {
+    format!("S{}\n", inert(&named(branch)[1..]))
+}
+
+pub fn branches(page: &Page<BranchSummary>, is_all: bool) -> String {
     let row = |branch: &BranchSummary| {
         let kind = if branch.is_subagent { " subagent" } else { "" };
         let standing = standing(branch).map(|it| format!(", {it}")).unwrap_or_default();
         let agent = branch.agent.as_ref().map(|agent| format!("{agent}{kind}{standing}"));
         json!({
             "id": short(branch.id), "tenant": branch.tenant, "principal": branch.principal, "agent": agent,
-            "own id": branch.session.as_ref().map(|id| format!("{id:.18}")),
+            "project": branch.project.as_ref().map(|project| clipped(project.name(), 24)),
             "last used": branch.last_used_at.map(ago), "compactions": branch.compactions,
-            "facts": branch.facts.map_or(UNAVAILABLE.into(), |facts| facts.to_string()), "first fact": branch.title,
+            "title": branch.title.as_ref().map(|it| clipped(it, MAX_TITLE_CHARS)),
         })
     };
     let is_local = page.data.iter().all(|branch| branch.tenant == Owner::local().tenant);
-    let mut columns =
-        Column::list(if is_local { "id agent" } else { "id tenant principal agent" }, "");
+    let mut columns = Column::list(
+        if is_local { "id project agent" } else { "id tenant principal project agent" },
+        "",
+    );
     columns.extend([
-        Column::Text("own id"),
         Column::Text("last used"),
         Column::Number("compactions"),
-        Column::Number("facts"),
-        Column::Text("first fact"),
+        Column::Text("title"),
     ]);
     match (&page.data[..], &page.next_cursor) {
-        ([], None) if !is_anyones => "No session has that tenant and principal.\n".into(),
+        ([], None) if !is_all => "No session matches.\n".into(),
         ([], None) => {
             "There is no session yet. One appears once you type to an agent that has hooks or a gateway.\n".into()
         }
@@ -95,20 +110,24 @@ pub fn figures(
         if tokens == 0 { "none yet".into() } else { format!("about {tokens} tokens") }
     });
     let figures = [
+        ("Agent's own id", summary.session.as_ref().map_or("none".into(), ToString::to_string)),
         (
             "Tokens used",
             or_why(window.tokens.map(|tokens| format!("{tokens}{model}")), "tokens", why),
         ),
         ("Context", or_why(share, "share", why)),
         ("Block", or_why(block, "block_tokens", why)),
-        ("Compactions", summary.compactions.to_string()),
+        (
+            "Compactions",
+            summary.compactions.to_string()
+                + &summary
+                    .tally
+                    .map(|it| format!("; at the last, Carryover {it}"))
+                    .unwrap_or_default(),
+        ),
         ("Facts", or_why(summary.facts.map(|facts| facts.to_string()), "facts", why)),
     ];
-    format!(
-        "S{}\n{}",
-        inert(&named(summary)[1..]),
-        rows(figures.into_iter().chain(extraction(work, why)))
-    )
+    heading(summary) + &rows(figures.into_iter().chain(extraction(work, why)))
 }
 
 pub fn erased(what: &str, erased: &Erased) -> String {

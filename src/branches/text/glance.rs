@@ -1,47 +1,34 @@
-//! A session in a few lines, for `carryover status`.
+//! A project's session in a few lines.
 
 use capsule::Section;
-use console::views::{BranchSummary, RevisionInFull};
+use console::views::{BranchSummary, Line, Preview, Repeated};
+use itertools::Itertools;
+use scoped::FOLDER;
 
-use super::{count, line, named, short};
+use super::{clipped, count, line, named, short};
 use crate::terminal::inert;
 
 const MAX_LINES: usize = 10;
 const MAX_LINE_CHARS: usize = 110;
+const MAX_SUGGESTIONS: usize = 3;
 
-pub fn glance(branch: &BranchSummary, RevisionInFull { lines, .. }: &RevisionInFull) -> String {
+pub fn glance(branch: &BranchSummary, Preview { lines, .. }: &Preview) -> String {
     let mut text = format!("The latest in this project is {}.\n", inert(&named(branch)));
+    text.extend(branch.tally.map(|tally| format!("At its last compaction, Carryover {tally}.\n")));
     if lines.is_empty() {
-        return text
-            + match branch.compactions {
-                0 => {
-                    "It has not compacted yet. What you type is being kept for its first compaction.\n"
-                }
-                _ => "It carries nothing.\n",
-            };
+        return text + "If it compacted now, it would carry nothing.\n";
     }
     let unsure = lines.iter().filter(|line| line.section == Section::SaidEarlier).count();
-    let (all, compactions) =
-        (count(lines.len() as u64, "line"), count(branch.compactions, "compaction"));
-    let of_them = if unsure > 0 {
-        format!(", of which the last {unsure} may no longer apply")
-    } else {
-        String::new()
-    };
-    text += &format!("After {compactions} it carries {all}{of_them}:\n");
-    text.extend(lines.iter().take(MAX_LINES).map(line).map(|line| {
-        match line.chars().count() > MAX_LINE_CHARS {
-            true => format!("  {line:.MAX_LINE_CHARS$}…\n"),
-            false => format!("  {line}\n"),
-        }
-    }));
-    let id = short(branch.id);
-    text += &if lines.len() > MAX_LINES {
-        format!("`carryover show {id}` lists them all. ")
-    } else {
-        String::new()
-    };
-    text + &format!("To take a line out: carryover forget --session {id} WORDS\n")
+    let of_them = (unsure > 0).then(|| format!(", of which the last {unsure} may no longer apply"));
+    let all = count(lines.len() as u64, "line");
+    text += &format!("If it compacted now, it would carry {all}{}:\n", of_them.unwrap_or_default());
+    text.extend(lines.iter().take(MAX_LINES).map(item));
+    text.extend((lines.len() > MAX_LINES).then_some("`carryover show` lists them all. "));
+    text + "`carryover forget WORDS` takes a line out, and `carryover keep WORDS` makes it a rule of the project.\n"
+}
+
+fn item(one: &Line) -> String {
+    format!("  {}\n", clipped(&line(one), MAX_LINE_CHARS))
 }
 
 pub fn elsewhere(branch: &BranchSummary) -> String {
@@ -49,4 +36,37 @@ pub fn elsewhere(branch: &BranchSummary) -> String {
     format!(
         "No session is known to be of this project. Your latest is {latest}.\n`carryover show {id}` lists what it carries.\n"
     )
+}
+
+pub fn kept_rules(rules: usize) -> String {
+    let said = || {
+        format!("\nEvery session here opens with {} from {FOLDER}.\n", count(rules as u64, "rule"))
+    };
+    (rules > 0).then(said).unwrap_or_default()
+}
+
+pub fn suggestions(repeated: &[Repeated]) -> String {
+    let Some(first) = repeated.first() else { return String::new() };
+    let typed =
+        |it: &Repeated| format!("{} (in {} sessions)\n", item(&it.line).trim_end(), it.sessions);
+    format!(
+        "\nYou have typed these rules more than once in this project:\n{}To stop typing one, keep it: carryover keep {}\n",
+        repeated.iter().take(MAX_SUGGESTIONS).map(typed).join(""),
+        short(first.line.id)
+    )
+}
+
+/// The rules and the steps of the plan, such as "9 rules and 3 steps".
+pub fn holdings(Preview { lines, .. }: &Preview) -> String {
+    let rules = lines.iter().filter(|line| line.section.has_rules()).count();
+    match lines.iter().filter(|line| line.status.is_some()).count() {
+        0 => count(rules as u64, "rule"),
+        steps => format!("{} and {}", count(rules as u64, "rule"), count(steps as u64, "step")),
+    }
+}
+
+pub fn status_line(branch: &BranchSummary, preview: &Preview) -> String {
+    let lost = branch.tally.and_then(|tally| tally.lost).filter(|lost| *lost > 0);
+    let lost = lost.map(|lost| format!(" · the last summary seems to have lost {lost}"));
+    format!("Carryover: {}{}\n", holdings(preview), lost.unwrap_or_default())
 }

@@ -1,16 +1,16 @@
 //! Revisions, their changes, and where a fact came from.
 
-use capsule::{Origin, Section};
+use capsule::Origin;
 use console::views::{
-    Cause, Change, Diff, Edge, Edited, Explanation, Line, Replay, Revision, RevisionInFull,
-    Standing,
+    BranchSummary, Cause, Change, Diff, Edge, Edited, Explanation, Line, Preview, Replay, Revision,
+    RevisionInFull, Standing,
 };
 use contracts::Page;
 use itertools::Itertools;
 use ledger::table::{Column, Table};
 use serde_json::json;
 
-use super::{ago, count, or_why, rows, short};
+use super::{ago, count, figures, or_why, rows, short};
 use crate::terminal::inert;
 
 fn cause(cause: Cause) -> String {
@@ -21,6 +21,8 @@ fn cause(cause: Cause) -> String {
         Cause::Forgotten => "forget".into(),
         Cause::Restored { revision } => format!("restore {revision}"),
         Cause::Imported => "import".into(),
+        Cause::Unforgotten { .. } => "forget --undo".into(),
+        Cause::HandedOff => "handoff".into(),
         Cause::Started => "the start".into(),
     }
 }
@@ -38,36 +40,55 @@ fn heading(entry: &Revision) -> String {
 }
 
 pub fn line(line: &Line) -> String {
-    let mark = line.status.map(|step| format!("[{step}] ")).unwrap_or_default();
-    let why = line.rationale.as_ref().map(|why| format!(" — why: {why}")).unwrap_or_default();
-    inert(&format!("{}  {mark}{}{why}", short(line.id), line.text))
+    inert(&format!("{}  {line}", short(line.id)))
 }
 
-fn section(section: Section) -> &'static str {
-    match section {
-        Section::Constraints => "Constraints",
-        Section::Decisions => "Decisions",
-        Section::RejectedAlternatives => "Rejected alternatives",
-        Section::OpenQuestions => "Open questions",
-        Section::Plan => "Plan",
-        Section::SaidEarlier => "Said earlier",
+/// Under their headings. `is_new` picks those to mark.
+fn sections(lines: &[Line], left_out: u32, is_new: impl Fn(&Line) -> bool) -> String {
+    let mut text = String::new();
+    for lines in lines.chunk_by(|one, next| one.section == next.section) {
+        text += &format!("\n{}\n", lines[0].section.title());
+        text.extend(
+            lines
+                .iter()
+                .map(|one| format!("{} {}\n", if is_new(one) { '+' } else { ' ' }, line(one))),
+        );
+    }
+    match left_out {
+        0 if lines.is_empty() => "\nNothing.\n".into(),
+        0 => text,
+        _ => {
+            text + &format!(
+                "\nOlder facts left out to fit: {left_out}. `carryover recall WORDS` finds them.\n"
+            )
+        }
     }
 }
 
 pub fn revision(RevisionInFull { entry, lines, capsule, .. }: &RevisionInFull) -> String {
-    let mut text = heading(entry);
-    for lines in lines.chunk_by(|one, next| one.section == next.section) {
-        text += &format!("\n{}\n", section(lines[0].section));
-        text.extend(lines.iter().map(|one| format!("  {}\n", line(one))));
-    }
-    match (capsule.contents().left_out, entry.cause) {
-        (0, Cause::Started) if lines.is_empty() => {
-            text + "\nNothing yet. Facts are picked up at the first compaction.\n"
-        }
-        (0, _) if lines.is_empty() => text + "\nIt carries nothing.\n",
-        (0, _) => text,
-        (left_out, _) => text + &format!("\nOlder facts left out to fit: {left_out}\n"),
-    }
+    heading(entry) + &sections(lines, capsule.contents().left_out, |_| false)
+}
+
+pub fn preview(preview: &Preview, current: &RevisionInFull) -> String {
+    let is_new = |line: &Line| {
+        !current.lines.is_empty()
+            && preview
+                .changes
+                .iter()
+                .any(|it| matches!(it, Change::Added { line: new } if new == line))
+    };
+    let opening = match (preview.has_open_window, preview.lines.iter().any(is_new)) {
+        (false, _) => format!(
+            "{}Carryover cannot see what was said since then until the agent compacts.\n",
+            heading(&current.entry)
+        ),
+        (true, false) => "If it compacted now, it would carry:\n".into(),
+        (true, true) => format!(
+            "If it compacted now, it would carry this. A + marks what is new since revision {}.\n",
+            preview.revision
+        ),
+    };
+    opening + &sections(&preview.lines, preview.left_out, is_new)
 }
 
 fn changes(changes: &[Change]) -> String {
@@ -77,7 +98,7 @@ fn changes(changes: &[Change]) -> String {
         Change::Changed { line: new, was } => {
             let earlier = match was.status {
                 Some(earlier) => earlier.to_string(),
-                None if was.section != new.section => format!("under {}", section(was.section)),
+                None if was.section != new.section => format!("under {}", was.section.title()),
                 None => "with another reason".into(),
             };
             format!("  ~ {} (was {earlier})\n", line(new))
@@ -104,18 +125,24 @@ pub fn timeline(page: &Page<Revision>) -> String {
     page.data.iter().map(|entry| heading(entry) + &changes(&entry.changes)).join("\n")
 }
 
-pub fn edited(edited: &Edited) -> String {
-    let (branch, revision) = (short(edited.branch), edited.revision);
-    let done = match (edited.is_new, &edited.changes[..]) {
-        (false, _) => format!("Session {branch} stays at revision {revision}.\n"),
-        (true, []) => format!(
-            "Session {branch} is now at revision {revision}, whose block has the same lines.\n"
-        ),
-        (true, all) => format!(
-            "Session {branch} is now at revision {revision}.\n{}The model sees this after the agent's next compaction.\n",
-            changes(all)
-        ),
-    };
+pub fn edited(session: &BranchSummary, edited: &Edited, can_be_undone: bool) -> String {
+    let revision = edited.revision;
+    let undo = if can_be_undone { " `carryover forget --undo` takes this back." } else { "" };
+    let done = figures::heading(session)
+        + &match (edited.is_new, &edited.changes[..]) {
+            (false, []) => format!("It stays at revision {revision}.\n"),
+            (true, []) => {
+                format!("It is now at revision {revision}, and carries the same lines.\n")
+            }
+            (is_new, all) => {
+                let now = if is_new {
+                    format!("It is now at revision {revision}. ")
+                } else {
+                    String::new()
+                };
+                format!("{}{now}The model is told at its next turn.{undo}\n", changes(all))
+            }
+        };
     match edited.kept_out {
         0 => done,
         lines => format!(
@@ -172,12 +199,16 @@ pub fn explanation(fact: &Explanation) -> String {
         Origin::Remembered => "given by hand",
         Origin::Pasted => "in the user's message, but perhaps pasted",
     };
-    let turn = fact.turn.zip(fact.compaction).map(|(turn, window)| {
-        format!("message {turn} of the window that compaction {window} closed")
+    let turn = fact.turn.map(|turn| match fact.compaction {
+        Some(window) => format!("message {turn} of the window that compaction {window} closed"),
+        None => format!("message {turn} of the open window"),
     });
     let came = fact.revision.zip(fact.cause).map(|(revision, by)| {
         format!("revision {revision} of session {}, by {}", short(fact.branch), cause(by))
     });
+    let came = came.or(fact.is_in_open_window.then(|| {
+        format!("session {}, where no compaction has taken it in yet", short(fact.branch))
+    }));
     let paid = fact.leg.as_ref().map(|leg| {
         let cost = leg.cost.as_ref().map_or("cost unknown".into(), |usd| format!("{usd} USD"));
         format!("leg {} to {} on route {}, {cost}", leg.dedupe_key, leg.model, leg.route)
@@ -185,7 +216,7 @@ pub fn explanation(fact: &Explanation) -> String {
     let free =
         (fact.call_id.is_none() && came.is_some()).then(|| "nothing; no model was needed".into());
     let mut all = vec![
-        ("Under", section(fact.line.section).into()),
+        ("Under", fact.line.section.title().into()),
         ("Standing", standing.into()),
         ("Evidence", evidence.into()),
     ];
@@ -194,6 +225,7 @@ pub fn explanation(fact: &Explanation) -> String {
             .then(|| ("Turn", or_why(turn, "turn", why))),
     );
     all.push(("Came in at", or_why(came, "revision", why)));
+    all.extend(fact.is_handed_off.then(|| ("Came here by", "a handoff".into())));
     all.extend(fact.replaced.iter().map(|old| ("Replaced", line(old))));
     all.extend(fact.replaced_by.iter().map(|new| ("Replaced by", line(new))));
     all.push(("Paid by", or_why(paid.or(free), "leg", why)));

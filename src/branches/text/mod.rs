@@ -4,6 +4,7 @@ mod chats;
 mod figures;
 mod glance;
 mod history;
+mod projects;
 
 use std::fmt::Display;
 
@@ -11,8 +12,9 @@ pub use chats::chat;
 use chrono::{DateTime, Utc};
 use console::views::Unavailable;
 pub use figures::{branches, erased, figures, lifetime, named};
-pub use glance::{elsewhere, glance};
-pub use history::{diff, edited, explanation, line, replay, revision, timeline};
+pub use glance::{elsewhere, glance, kept_rules, status_line, suggestions};
+pub use history::{diff, edited, explanation, line, preview, replay, revision, timeline};
+pub use projects::{called_off, handed_off, recalled, waiting};
 
 use crate::terminal::inert;
 
@@ -20,6 +22,10 @@ const UNAVAILABLE: &str = "unavailable";
 
 fn short(id: impl Display) -> String {
     format!("{:.8}", id.to_string())
+}
+
+fn clipped(text: &str, most: usize) -> String {
+    if text.chars().count() > most { format!("{text:.most$}…") } else { text.into() }
 }
 
 fn count(number: impl Into<u64>, noun: &str) -> String {

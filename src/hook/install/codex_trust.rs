@@ -31,12 +31,33 @@ pub(super) fn home() -> PathBuf {
     var("CODEX_HOME").and_then(|_| home.canonicalize().ok()).unwrap_or(home)
 }
 
-pub(super) fn edit(text: &str, hooks: &Change) -> anyhow::Result<String> {
-    let mut document: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
+pub(super) fn parse(text: &str) -> anyhow::Result<DocumentMut> {
+    text.parse().map_err(|error: toml_edit::TomlError| {
         let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count());
         anyhow!("it is not valid TOML, at line {}", line + 1)
-    })?;
+    })
+}
+
+/// `text` as `change` leaves it, with its line endings.
+pub(super) fn edited(
+    text: &str,
+    change: impl FnOnce(&mut DocumentMut) -> anyhow::Result<()>,
+) -> anyhow::Result<String> {
+    let mut document = parse(text)?;
     let untouched = document.to_string();
+    change(&mut document)?;
+    Ok(match document.to_string() {
+        edited if edited == untouched => text.into(),
+        edited if text.contains("\r\n") => edited.replace("\r\n", "\n").replace('\n', "\r\n"),
+        edited => edited,
+    })
+}
+
+pub(super) fn edit(text: &str, hooks: &Change) -> anyhow::Result<String> {
+    edited(text, |document| trust(document, hooks))
+}
+
+fn trust(document: &mut DocumentMut, hooks: &Change) -> anyhow::Result<()> {
     let (before, after) = (placed(&hooks.file, &hooks.before)?, placed(&hooks.file, &hooks.after)?);
     let is_ours = |placed: &&Placed| entries::is_ours(Agent::Codex, &placed.handler);
     let state = table(table(document.as_table_mut(), "hooks")?, "state")?;
@@ -57,11 +78,7 @@ pub(super) fn edit(text: &str, hooks: &Change) -> anyhow::Result<String> {
             entry.insert("trusted_hash", toml_edit::value(hash));
         }
     }
-    Ok(match document.to_string() {
-        edited if edited == untouched => text.into(),
-        edited if text.contains("\r\n") => edited.replace("\r\n", "\n").replace('\n', "\r\n"),
-        edited => edited,
-    })
+    Ok(())
 }
 
 /// The settings that give Codex the hooks of `json` for one launch, and its trust in them.
@@ -105,7 +122,10 @@ fn hash(Placed { handler, event, .. }: &Placed) -> String {
 }
 
 /// One that is made here is written only once it holds something.
-fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> anyhow::Result<&'a mut dyn TableLike> {
+pub(super) fn table<'a>(
+    parent: &'a mut dyn TableLike,
+    key: &str,
+) -> anyhow::Result<&'a mut dyn TableLike> {
     if !parent.contains_key(key) {
         let mut table = Table::new();
         table.set_implicit(true);

@@ -1,4 +1,4 @@
-//! Our entries under `hooks` in an agent's JSON settings. All else keeps its order, spacing and
+//! Our entries in an agent's JSON settings. All else keeps its order, spacing and
 //! comments.
 
 use std::path::Path;
@@ -13,6 +13,7 @@ use serde_json::Value;
 use wire::hook::Agent;
 
 use super::TIMEOUT_SECONDS;
+use crate::agent_settings::members;
 
 pub(super) fn edit(agent: Agent, text: &str, command: Option<&[String]>) -> anyhow::Result<String> {
     let tree = parse(agent, text)?;
@@ -52,8 +53,11 @@ pub(super) fn edit(agent: Agent, text: &str, command: Option<&[String]>) -> anyh
 /// Most agents pass over a file with so much as a trailing comma, and so over our hooks.
 pub(super) fn parse(agent: Agent, text: &str) -> anyhow::Result<CstRootNode> {
     let options = ParseOptions {
-        allow_comments: matches!(agent, Agent::Cursor | Agent::Gemini | Agent::Qwen),
-        allow_trailing_commas: agent == Agent::Cursor,
+        allow_comments: matches!(
+            agent,
+            Agent::Cursor | Agent::Gemini | Agent::OpenCode | Agent::Qwen
+        ),
+        allow_trailing_commas: matches!(agent, Agent::Cursor | Agent::OpenCode),
         allow_single_quoted_strings: false,
         allow_missing_commas: false,
         allow_loose_object_property_names: false,
@@ -74,11 +78,74 @@ pub(super) fn command(agent: Agent, text: &str) -> anyhow::Result<Option<Vec<Str
 pub(super) fn is_ours(agent: Agent, handler: &Value) -> bool {
     let words = handler["command"].as_str().and_then(shlex::split).unwrap_or_default();
     let Some((program, arguments)) = words.split_first() else { return false };
-    let name = Path::new(program).file_name().unwrap_or_default();
-    let is_own = std::env::current_exe().is_ok_and(|own| own.file_name() == Some(name));
     let is_hook = |pair: &[String]| pair[0] == "hook" && pair[1].parse() == Ok(agent);
-    (is_own || name.as_encoded_bytes().starts_with(b"carryover"))
-        && arguments.windows(2).any(is_hook)
+    is_our_program(program) && arguments.windows(2).any(is_hook)
+}
+
+pub(super) fn is_our_program(program: &str) -> bool {
+    let name = Path::new(program).file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b"carryover")
+        || std::env::current_exe().is_ok_and(|own| own.file_name() == Some(name))
+}
+
+/// `text` with the object at `path` having the members of `wanted`, beside any that the user has given
+/// it. With none, what is at `path` goes, and so does whatever held nothing else.
+pub(super) fn set(
+    agent: Agent,
+    text: &str,
+    path: &[&str],
+    wanted: Option<Value>,
+) -> anyhow::Result<String> {
+    let tree = parse(agent, text)?;
+    let Some(wanted) = wanted else {
+        let has_removed = tree.object_value().is_some_and(|root| remove_at(&root, path));
+        let is_spent =
+            has_removed && tree.to_string().split_whitespace().collect::<String>() == "{}";
+        return Ok(if is_spent {
+            String::new()
+        } else if has_removed {
+            tree.to_string()
+        } else {
+            text.into()
+        });
+    };
+    let mut object = tree.object_value_or_create().context("it is not a JSON object")?;
+    for key in path {
+        object = object
+            .object_value_or_create(key)
+            .with_context(|| format!("`{key}` is not an object"))?;
+    }
+    for (key, value) in members(&wanted) {
+        match object.get(key) {
+            Some(old) if old.value().and_then(|it| it.to_serde_value()).as_ref() == Some(value) => {
+            }
+            Some(old) => old.set_value(input(value)),
+            None => drop(object.append(key, input(value))),
+        }
+    }
+    Ok(tree.to_string())
+}
+
+fn remove_at(object: &CstObject, path: &[&str]) -> bool {
+    let Some((member, rest)) =
+        path.split_first().and_then(|(key, rest)| Some((object.get(key)?, rest)))
+    else {
+        return false;
+    };
+    let inner = member.object_value().filter(|_| !rest.is_empty());
+    let has_removed = rest.is_empty() || inner.as_ref().is_some_and(|inner| remove_at(inner, rest));
+    if has_removed && inner.is_none_or(|inner| inner.properties().is_empty()) {
+        member.remove();
+    }
+    has_removed
+}
+
+/// Of a string, or a list of them.
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        other => other.as_str().unwrap_or_default().into(),
+    }
 }
 
 /// The others list groups of handlers.

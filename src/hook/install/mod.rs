@@ -5,6 +5,8 @@ mod change;
 mod codex_trust;
 mod entries;
 mod plugin;
+pub mod recall;
+pub mod status_line;
 mod switches;
 
 use std::path::{self, Path, PathBuf};
@@ -67,7 +69,16 @@ pub fn checked(config: Config) -> Result<Config, Invalid> {
 
 /// What each event runs. The paths are in full, since an editor's agent may have another `PATH`.
 pub fn command(agent: Agent, program: &Path, file: Option<&Path>) -> anyhow::Result<Vec<String>> {
-    let mut command = vec![utf8(program)?, "hook".into(), agent.name().into()];
+    command_of(program, &["hook", agent.name()], file)
+}
+
+pub fn command_of(
+    program: &Path,
+    words: &[&str],
+    file: Option<&Path>,
+) -> anyhow::Result<Vec<String>> {
+    let mut command = vec![utf8(program)?];
+    command.extend(words.iter().map(ToString::to_string));
     if let Some(file) = file {
         command.extend(["--config".into(), utf8(&path::absolute(file)?)?]);
     }

@@ -19,7 +19,7 @@ const failed = ({ code }) => {
  * Gives Carryover one event. It decides everything, and no failure reaches the agent.
  * @param {string} name
  * @param {Record<string, unknown>} fields
- * @param {(notice: string) => unknown} notify Shows the user a notice.
+ * @param {(notice: string, level: "info" | "warning") => unknown} notify Shows the user a notice.
  * @returns {Promise<string | undefined>} Text for the model.
  */
 export function ask(name, fields, notify) {
@@ -34,7 +34,7 @@ export function ask(name, fields, notify) {
     .then((output) => {
       const { systemMessage, hookSpecificOutput } = JSON.parse(output);
       Promise.resolve(systemMessage)
-        .then((notice) => notice && notify(notice))
+        .then((notice) => notice && notify(notice, notice.includes("Run `carryover") ? "warning" : "info"))
         .catch(() => {});
       return hookSpecificOutput.additionalContext;
     })

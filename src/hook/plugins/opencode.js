@@ -3,6 +3,7 @@ import { ask } from "./ask.js";
 /**
  * The parts of OpenCode's plugin API that are used here.
  * @typedef {{
+ *   id?: string, sessionID?: string, messageID?: string,
  *   type: string, text?: string, synthetic?: boolean, ignored?: boolean, metadata?: { carryoverTyped?: string },
  *   tool?: string, state?: { input?: unknown, output?: string },
  * }} Part
@@ -14,7 +15,7 @@ import { ask } from "./ask.js";
  *   message(place: Place): Promise<{ data?: Message }>,
  *   messages(place: Place): Promise<{ data?: Message[] }>,
  * }} Sessions
- * @typedef {{ showToast(toast: { body: { message: string, variant: "warning" } }): Promise<unknown> }} Screen
+ * @typedef {{ showToast(toast: { body: { message: string, variant: string } }): Promise<unknown> }} Screen
  */
 
 /** @param {Part[]} parts */
@@ -63,13 +64,14 @@ export const Carryover = async ({ client, directory }) => {
   /** The last summary that was told, which may have several parts. */
   let summary = "";
 
-  /** @param {string} message */
-  const notify = (message) => client.tui.showToast({ body: { message, variant: "warning" } });
+  /** @type {(message: string, variant: string) => unknown} */
+  const notify = (message, variant) => client.tui.showToast({ body: { message, variant } });
 
   /** @param {string} id */
   const start = async (id) => {
     const { data } = await client.session.get({ path: { id } });
-    const about = { cwd: directory, session_id: id, is_subagent: !data || Boolean(data.parentID) };
+    const is_subagent = !data || Boolean(data.parentID);
+    const about = { cwd: directory, session_id: id, is_subagent, parent_session_id: data?.parentID };
     const stored = (await client.session.messages({ path: { id } })).data ?? [];
     const undone = stored.findIndex(({ info }) => info.id === data?.revert?.messageID);
     const messages = undone < 0 ? stored : stored.slice(0, undone);
@@ -90,12 +92,15 @@ export const Carryover = async ({ client, directory }) => {
     return about && ask(name, { ...about, ...fields }, notify);
   };
 
-  /** @type {(input: { sessionID: string }, output: { parts: Part[] }) => Promise<void>} */
-  const prompted = async ({ sessionID }, { parts }) => {
+  /** @type {(input: { sessionID: string }, output: { message: { id: string }, parts: Part[] }) => Promise<void>} */
+  const prompted = async ({ sessionID }, { message, parts }) => {
     const prompt = commanded.get(sessionID) ?? textOf(parts);
     const first = parts.find((part) => part.type === "text");
     if (commanded.delete(sessionID) && first) first.metadata = { ...first.metadata, carryoverTyped: prompt };
-    await tell(sessionID, "UserPromptSubmit", { prompt });
+    const text = await tell(sessionID, "UserPromptSubmit", { prompt });
+    // Parts are sorted by their ids, and this one must follow the user's.
+    const id = `${parts.at(-1)?.id}c`;
+    if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
   };
 
   /** @type {(input: { sessionID: string, tool: string, args: unknown }, output: { output?: unknown }) => Promise<void>} */

@@ -5,12 +5,13 @@ import { ask } from "./ask.js";
  * @typedef {{ type: string, customType?: string, data?: string, summary?: string, message?: Message }} Entry
  * @typedef {{ role: string, summary?: string, content?: string | { type: string, text?: string }[] }} Message
  * @typedef {{ getSessionId(): string, getBranch(): Entry[], getHeader(): { parentSession?: string } | null }} Sessions
- * @typedef {{ notify(message: string, type: "warning"): void }} Screen
+ * @typedef {{ notify(message: string, type: string): void }} Screen
  * @typedef {{ cwd: string, model?: { id: string }, sessionManager: Sessions, ui: Screen }} Context
  * @typedef {{
  *   session_start: object,
  *   session_tree: object,
  *   input: { text: string, source: string },
+ *   before_agent_start: object,
  *   tool_result: { toolName: string, input: unknown },
  *   turn_end: { message: Message, entries: object[] },
  *   session_compact: { compactionEntry: Entry },
@@ -29,7 +30,7 @@ const TYPED = "carryover-typed";
 /** @type {(context: Context, name: string, fields: object) => Promise<string | undefined>} */
 const tell = ({ cwd, model, sessionManager, ui }, name, fields) => {
   const about = { cwd, model: model?.id, session_id: sessionManager.getSessionId() };
-  return ask(name, { ...about, ...fields }, (notice) => ui.notify(notice, "warning"));
+  return ask(name, { ...about, ...fields }, (notice, level) => ui.notify(notice, level));
 };
 
 /**
@@ -68,6 +69,11 @@ const history = ({ sessionManager }) => {
 export default function (pi) {
   /** @type {object[]} */
   const calls = [];
+  /**
+   * What Carryover has answered to prompts, until it can be added after them.
+   * @type {string[]}
+   */
+  const memos = [];
 
   /** @type {(context: Context, hasMoved: boolean) => Promise<void>} */
   const start = async (context, hasMoved) => {
@@ -88,15 +94,23 @@ export default function (pi) {
 
   pi.on("input", async ({ text, source }, context) => {
     pi.appendEntry(TYPED, source === "extension" ? "" : text);
-    if (source !== "extension") await tell(context, "UserPromptSubmit", { prompt: text });
+    const memo = source !== "extension" && (await tell(context, "UserPromptSubmit", { prompt: text }));
+    if (memo) memos.push(memo);
+  });
+
+  pi.on("before_agent_start", () => {
+    const content = memos.splice(0).join("\n\n");
+    return content ? { message: { customType: "carryover", content, display: false } } : undefined;
   });
 
   pi.on("tool_result", ({ toolName, input }) => void calls.push({ tool_name: toolName, tool_input: input }));
 
   pi.on("turn_end", async ({ message, entries }, context) => {
-    const content = await (calls.length > 0
+    const answer = await (calls.length > 0
       ? tell(context, "PostToolBatch", { tool_calls: calls.splice(0) })
       : tell(context, "Stop", { last_assistant_message: textOf(message) }));
+    // A prompt that is typed while the agent works starts no run of its own.
+    const content = [...memos.splice(0), answer ?? ""].join("\n\n").trim();
     const entry = { type: "custom_message", customType: "carryover", content, display: false };
     return content ? { entries: [...entries, entry] } : undefined;
   });

@@ -124,7 +124,7 @@ impl History {
             self.store.branch(&Owner::local(), base.boundary().branch_binding).await.unwrap();
         let (wanted, cause) = match self.rng.choice(Vec::from_iter(base.contents().active())) {
             Some(fact) if self.rng.u8(..3) == 0 => {
-                branch.forgotten.add(fact.id, None, fact.evidence.position);
+                branch.forgotten.add(lineage::Grave::new(fact.id, None, fact.evidence.position));
                 (branch.forgotten.bury(base), Cause::Forgotten)
             }
             _ => {

@@ -23,6 +23,9 @@ pub enum Unit {
 }
 
 impl Allowance {
+    /// A gateway has no agent's limit to keep.
+    pub const ANY: Self = Self { most: u32::MAX, unit: Unit::Characters };
+
     /// In parts of its unit that add up when texts are joined.
     pub fn cost(self, text: &str) -> usize {
         match self.unit {

@@ -30,7 +30,7 @@ impl Verbatim {
         self.0.is_empty()
     }
 
-    pub(super) fn holds(&self, line: &str) -> bool {
+    pub fn holds(&self, line: &str) -> bool {
         let mut pieces = pieces(line).peekable();
         pieces.peek().is_some() && pieces.all(|piece| self.0.contains(&piece))
     }

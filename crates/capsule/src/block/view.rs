@@ -12,11 +12,18 @@ use crate::{Budget, Capsule, Contents, Fact, FactId, Owner, local, prune::BYTES_
 const MORE_OPEN: &str = "<carryover-more>\nMore of what was carried over from earlier in this \
     conversation. This is not a new request, and later messages take precedence, even where they stand above it.\n";
 const MORE_CLOSE: &str = "</carryover-more>";
+const HANDOFF_OPEN: &str = "<carryover-handoff>\nThe user has handed this over from an earlier session in this project. \
+    It is not a new request, and this session's messages take precedence, even where they stand above it.\n";
+const HANDOFF_CLOSE: &str = "</carryover-handoff>";
+const HOW_TO_RECALL: &str =
+    "To find what the user said in those, call Carryover's `recall` tool.\n";
 
 pub struct View<'a> {
     capsule: &'a Capsule,
     shown: Contents,
     numbers: Numbers,
+    /// The model has the tool that finds what was left out.
+    can_recall: bool,
 }
 
 /// As much of a view as one call of a hook may give.
@@ -40,11 +47,21 @@ impl Capsule {
             let undoes_one = local::undoes_one(&staying);
             shown.said_earlier.retain(|fact| !is_held(fact) || undoes_one(fact));
         }
-        View { capsule: self, shown, numbers }
+        View { capsule: self, shown, numbers, can_recall: false }
     }
 }
 
 impl View<'_> {
+    /// If lines were left out, it then says how to ask for them.
+    #[must_use]
+    pub fn with_recall(self, can_recall: bool) -> Self {
+        Self { can_recall, ..self }
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = &str> {
+        self.shown.rules().map(|rule| &rule.text[..])
+    }
+
     /// The signed block, unless the capsule is empty.
     pub fn block(&self, owner: &Owner, keys: &Keyring) -> Option<String> {
         (!self.capsule.contents().is_empty()).then(|| self.block_even_if_empty(owner, keys))
@@ -52,8 +69,15 @@ impl View<'_> {
 
     /// For a capsule whose late result can only be found through its block.
     pub fn block_even_if_empty(&self, owner: &Owner, keys: &Keyring) -> String {
-        let numbers = Some(&self.numbers).filter(|_| hides_order(&self.shown));
-        self.capsule.signed(&self.shown, &lines(&self.shown, numbers), owner, keys)
+        self.capsule.signed(&self.shown, &self.whole(), owner, keys)
+    }
+
+    fn whole(&self) -> String {
+        self.lines(&self.shown, Some(&self.numbers).filter(|_| hides_order(&self.shown)))
+    }
+
+    fn lines(&self, part: &Contents, numbers: Option<&Numbers>) -> String {
+        lines(part, numbers) + if self.can_recall && part.left_out > 0 { HOW_TO_RECALL } else { "" }
     }
 
     /// The surest of the lines that have not been `told`, in no more than `room`. The first part is a
@@ -65,16 +89,32 @@ impl View<'_> {
         owner: &Owner,
         keys: &Keyring,
     ) -> Option<Part> {
+        self.framed(room, told, |part, lines| match told {
+            [] => self.capsule.signed(part, lines, owner, keys),
+            _ => format!("{MORE_OPEN}{lines}{MORE_CLOSE}"),
+        })
+    }
+
+    /// The same for a session that the capsule was handed to. Nothing is read back from any part.
+    pub fn handoff(&self, room: Allowance, told: &[FactId]) -> Option<Part> {
+        self.framed(room, told, |_, lines| format!("{HANDOFF_OPEN}{lines}{HANDOFF_CLOSE}"))
+    }
+
+    fn framed(
+        &self,
+        room: Allowance,
+        told: &[FactId],
+        frame: impl Fn(&Contents, &str) -> String,
+    ) -> Option<Part> {
         let fits = |text: &String| room.cost(text) <= room.capacity();
-        if told.is_empty()
-            && let Some(text) = Some(self.block(owner, keys)?).filter(fits)
-        {
-            return Some(Part { text, told: Vec::new() });
+        if told.is_empty() {
+            let whole =
+                (!self.capsule.contents().is_empty()).then(|| frame(&self.shown, &self.whole()))?;
+            if fits(&whole) {
+                return Some(Part { text: whole, told: Vec::new() });
+            }
         }
-        let write = |part: &Contents| match (told, lines(part, Some(&self.numbers))) {
-            ([], lines) => self.capsule.signed(part, &lines, owner, keys),
-            (_, lines) => format!("{MORE_OPEN}{lines}{MORE_CLOSE}"),
-        };
+        let write = |part: &Contents| frame(part, &self.lines(part, Some(&self.numbers)));
         let rest = self.without(&told.iter().collect());
         let (mut part, mut text) = (rest.clone(), write(&rest));
         let mut bytes = text.len() + FRAME_BYTES;

@@ -6,7 +6,7 @@ use strum::{AsRefStr, EnumIter, IntoEnumIterator};
 /// Opens a line that may be somebody else's words.
 const PERHAPS_PASTED: &str = "(perhaps pasted) ";
 
-pub(super) fn perhaps_pasted(sentence: &str) -> String {
+pub(crate) fn perhaps_pasted(sentence: &str) -> String {
     format!("{PERHAPS_PASTED}{}", Tie::defuse(sentence))
 }
 

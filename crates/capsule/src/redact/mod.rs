@@ -47,7 +47,7 @@ pub struct Redactor(pub Vec<Pattern>);
 
 impl Redactor {
     /// Applies its own patterns and the built-in ones. Says whether the text changed.
-    pub(crate) fn clean(&self, text: &mut String) -> bool {
+    pub fn clean(&self, text: &mut String) -> bool {
         let mut clean = text.clone();
         self.apply(&mut clean);
         std::mem::replace(text, redact(&clean)) != *text

@@ -46,6 +46,13 @@ pub enum Entry {
 }
 
 impl Entry {
+    pub(crate) fn start(&self) -> Option<Position> {
+        match self {
+            Self::Message(message) => message.sentences.first().map(|first| first.position),
+            Self::Answer { position, .. } | Self::Plan { position, .. } => Some(*position),
+        }
+    }
+
     fn positions(&mut self) -> Vec<&mut Position> {
         match self {
             Self::Message(message) => {

@@ -60,6 +60,8 @@ pub struct TenantContinuity {
     pub barrier: Option<Span>,
     pub max_tokens: Option<u32>,
     pub categories: Option<Vec<Section>>,
+    /// False keeps none of this tenant's messages past their compaction.
+    pub recall: Option<bool>,
     /// Beside the operator's.
     pub redact: Vec<SecretPattern>,
 }
@@ -86,6 +88,7 @@ pub struct Policy {
     /// Nobody has set it, so a small context lowers it.
     pub is_default_budget: bool,
     pub redactor: Redactor,
+    pub recalls: bool,
     /// Empty while the model tier is off.
     pub routes: Vec<Label>,
     /// The agents' models that one of those routes may inherit.
@@ -149,6 +152,7 @@ impl Config {
         Policy {
             redactor: self.redactor(tenant),
             inherits,
+            recalls: continuity.recall && own.recall != Some(false),
             carries: own.enabled.or(continuity.enabled).unwrap_or(true),
             barrier: own.barrier.unwrap_or(continuity.barrier).0,
             budget: Budget::of(own.max_tokens.unwrap_or(continuity.most_tokens()))

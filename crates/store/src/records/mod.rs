@@ -2,6 +2,8 @@
 //! its erasure, and a record that has no row cannot be written.
 
 mod calls;
+mod memos;
+pub(crate) mod typed;
 mod windows;
 
 use std::{fmt::Display, marker::PhantomData, time::Duration};
@@ -12,7 +14,12 @@ use lineage::Forgotten;
 use managed::Conversation;
 use serde::{Serialize, de::DeserializeOwned};
 
-pub use self::{calls::*, windows::*};
+pub use self::{
+    calls::*,
+    memos::*,
+    typed::{ClosedBy, Typed, TypedWindow},
+    windows::*,
+};
 use crate::{Error, Life, json, keys, parse};
 
 /// As long as a task can last, and longer than any route rests.
@@ -82,10 +89,13 @@ table! {
     ThreadTurn,           by Digest:        "{@}:thread:*",          "value",        Life::Retention, WithAnyBranch;
     Link,                 by Digest:        "{@}:link:*",            "value",        Life::Retention, WithAnyBranch;
     Pin,                  by Digest:        "{@}:pin:*",             "value",        Life::Retention, WithAnyBranch;
+    Memos,                by Digest:        "{@}:memos:*",           "value",        Life::Retention, WithAnyBranch;
+    Handoff,              by Digest:        "{@}:handoff:*",         "value",        Life::Retention, WithAnyBranch;
     SeenMessage,          by Digest:        "{@}:witness:*",         "value",        Life::Retention, WithOwner;
     Option<Conversation>, by BranchBinding: "{*}:chat:conversation", "conversation", ONE_DAY,         WithAnyBranch;
     HookWindow,           by BranchBinding: "{*}:hook:window",       "window",       Life::Retention, WithAnyBranch;
     Vec<SummaryAttempt>,  by TaskAt:        "{*}:chat:*",            "drafts",       TWO_HOURS,       WithBranch;
+    Typed,                by BranchBinding: "{*}:branch:typed",      "typed",        Life::Retention, WithBranch;
     Forgotten,            by BranchBinding: "{*}:branch:forgotten",  "forgotten",    Life::Lasting,   WithOwner;
     Vec<Attempt>,         by Boundary:      "{*}:*",                 "attempts",     Life::Retention, WithBranch;
     ErasedText,           by Digest:        "{*}:window:erased",     "value",        Life::Lasting,   Never;
@@ -115,6 +125,11 @@ pub trait Holds: Send + Sync + ToJson {
 
     /// Adds the text of its open window to `erased`, since the agent will send that again.
     fn add_to(&self, _erased: &mut ErasedText) {}
+
+    /// Fields that are made from it, and are written whenever it is.
+    fn derived(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
 }
 
 pub trait ToJson {

@@ -8,7 +8,7 @@ use contracts::{HistoryShape, Job, PinPlace, SaidHash, Serial, SummaryPrint};
 use managed::Conversation;
 use serde::{Deserialize, Serialize};
 
-use super::Holds;
+use super::{Holds, Typed};
 
 /// The open window of a declared branch, as its requests have shown it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +64,13 @@ impl Holds for Note {
     fn add_to(&self, erased: &mut ErasedText) {
         if let NoteState::Open { source, .. } = &self.state {
             erased.add_source(source.clone());
+        }
+    }
+
+    fn derived(&self) -> Vec<(&'static str, String)> {
+        match &self.state {
+            NoteState::Open { source, .. } => Typed::open(source.typed(), false).fields(),
+            NoteState::Closed(_) => Typed::default().fields(),
         }
     }
 }
@@ -163,6 +170,10 @@ impl Holds for HookWindow {
         let mut source = Source::new(0, self.events.clone(), &Redactor::default());
         erased.remove_from(&mut source);
         erased.add_source(source);
+    }
+
+    fn derived(&self) -> Vec<(&'static str, String)> {
+        Typed::open(self.events.iter().filter_map(Event::typed).collect(), true).fields()
     }
 }
 

@@ -108,6 +108,11 @@ impl Backend for Redis {
         self.query(&pipeline).await
     }
 
+    async fn peek_each(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>, Error> {
+        let peek = async |key: &String| Ok(self.peek(key, &[field]).await?.pop().flatten());
+        try_join_all(keys.iter().map(peek)).await
+    }
+
     async fn set(&self, writes: &[Write<'_>]) -> Result<(), Error> {
         let mut pipeline = redis::pipe();
         pipeline.atomic();

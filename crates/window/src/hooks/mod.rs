@@ -3,6 +3,7 @@
 
 mod beside;
 mod happenings;
+mod memos;
 
 use std::time::Duration;
 
@@ -38,13 +39,29 @@ impl Reports<'_> {
         let ids: Vec<_> = report.branch.iter().map(ToString::to_string).collect();
         let binding = self.closer.owner.bind(&ids);
         let (window, is_news) = store::retry(|| self.record(binding, report)).await?;
-        let (receipt, block_bytes) = match (report.block_within, &window.base) {
+        let (mut receipt, block_bytes) = match (report.block_within, &window.base) {
             (Some(room), Some(base)) if window.delivers => self.block(report, base, room).await?,
             _ => Default::default(),
         };
+        let is_human = |event: &Event| matches!(event, Event::Human(_));
+        let prompts =
+            report.happenings.iter().filter(|it| matches!(it, Happening::Said(it) if is_human(it)));
+        let prompts = prompts.count();
+        let is_first = window.base.is_none()
+            && (1..=prompts).contains(&window.events.iter().filter(|it| is_human(it)).count());
+        if prompts > 0 || report.memo.is_some() {
+            self.add_memo(binding, (report, is_first), &mut receipt).await?;
+        }
+        // A gateway that has yet to find the compaction has kept nothing so far.
+        if report.wants_rules && !(window.has_gateway && window.base.is_none()) {
+            receipt.rules = Some(self.rules(window.base.as_ref()).await?);
+        }
+        // Nothing that is carried depends on these.
         if is_news {
-            // Nothing that is carried depends on it.
             let _ = self.keep_stats(binding, report, &window, block_bytes).await;
+        }
+        if let Some(tally) = report.tally {
+            let _ = self.closer.store.keep_tally(self.closer.owner, binding, tally).await;
         }
         Ok(receipt)
     }
@@ -118,9 +135,24 @@ impl Reports<'_> {
         let newest = steer::newest(store, owner, base.boundary(), policy.budget);
         let Some(capsule) = newest.await? else { return Ok(Default::default()) };
         let view = capsule.view(self.closer.budget(self.config).await, &report.verbatim);
+        let view = view.with_recall(report.can_recall);
         let part = view.part(room, &report.told, owner, self.keys);
-        let receipt = part.map(|Part { text, told }| Receipt { block: Some(text), told });
+        let receipt = part.map(|Part { text, told }| Receipt {
+            block: Some(text),
+            told,
+            ..Receipt::default()
+        });
         Ok((receipt.unwrap_or_default(), view.block(owner, self.keys).map(|block| block.len())))
+    }
+
+    /// Those that the window's block holds.
+    async fn rules(&self, base: Option<&Capsule>) -> Result<Vec<String>, Error> {
+        let (Closer { store, owner, policy, .. }, Some(base)) = (self.closer, base) else {
+            return Ok(Vec::new());
+        };
+        let newest = steer::newest(store, owner, base.boundary(), policy.budget).await?;
+        let shown = newest.unwrap_or(base.clone()).within(self.closer.budget(self.config).await);
+        Ok(shown.contents().rules().map(|rule| rule.text.clone()).collect())
     }
 
     /// A gateway's own figures say more, and are left as they are.
@@ -150,6 +182,6 @@ impl Reports<'_> {
             holds: window.base.as_ref().map(Capsule::name),
             block_bytes: if window.base.is_some() { delivered.or(earlier) } else { Some(0) },
         };
-        store.keep_stats(owner, binding, &stats, None).await
+        store.keep_stats(owner, binding, &stats, (report.project.as_ref(), None)).await
     }
 }

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use capsule::{BranchBinding, Digest, Keyring, Owner};
+use capsule::{BranchBinding, Digest, Keyring, Owner, Project};
 use config::{Config, Policy};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -20,6 +20,14 @@ pub struct Settings {
     pub config: Config,
 }
 
+/// Where a request's agent works, as far as that is known.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Workplace {
+    pub project: Option<Project>,
+    /// The text of the project's rules for every session.
+    pub rules: Option<Arc<str>>,
+}
+
 pub struct Inspected {
     pub owner: Owner,
     pub policy: Arc<Policy>,
@@ -27,6 +35,11 @@ pub struct Inspected {
     pub reading: Reading,
     /// Where the branch is declared.
     pub binding: Option<BranchBinding>,
+    /// The branch that a handoff has made for a session whose agent names none.
+    pub handed_to: OnceLock<BranchBinding>,
+    pub workplace: Workplace,
+    /// The model has the tool that finds what a block left out.
+    pub can_recall: bool,
     pub traceparent: Option<String>,
     pub read_at: Instant,
     /// An erasure with a higher number came after the request.

@@ -23,7 +23,7 @@ use cached::Cached;
 use capsule::{Boundary, BranchBinding, Capsule, Digest, Hasher, Owner};
 use contracts::HistoryShape;
 use futures_util::{FutureExt, future::maybe_done};
-pub use inspected::{Inspected, Settings};
+pub use inspected::{Inspected, Settings, Workplace};
 use parking_lot::Mutex;
 use store::{Error, Note, Pin, Record, Store};
 pub use turns::Turns;
@@ -291,7 +291,7 @@ async fn closing_of(
     history: Digest,
 ) -> Closing {
     let inherited = open.base.first().map(|base| base.boundary().branch_binding);
-    let binding =
-        request.binding.or(inherited).or(of_thread).unwrap_or_else(|| request.minted(history));
+    let binding = request.binding.or(inherited).or(request.handed_to.get().copied()).or(of_thread);
+    let binding = binding.unwrap_or_else(|| request.minted(history));
     Closing::new(open, binding, history, &request.policy).await
 }

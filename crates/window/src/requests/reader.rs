@@ -122,7 +122,14 @@ impl WindowReader {
         let source;
         (source, progress.builder) = if is_short { work() } else { compute(work).await };
         ShownWindow {
-            open: OpenWindow { base, source, has_news, has_bad_block, erased_up_to: 0 },
+            open: OpenWindow {
+                base,
+                source,
+                has_news,
+                has_bad_block,
+                erased_up_to: 0,
+                is_recalled: true,
+            },
             id,
             thread,
         }

@@ -7,7 +7,8 @@ use crate::rules::Evidence;
 
 pub(crate) const MAIN_THREAD: &str = "You are Qwen Code";
 const RESUME: &str = "Resume the prior task using the summary above";
-const HARNESS_OPENINGS: [&str; 4] = [
+const HARNESS_OPENINGS: [&str; 5] = [
+    "<qwen:",
     "The following files were recently accessed",
     "Recently accessed file",
     "This is the Qwen Code.",

@@ -24,6 +24,7 @@ pub enum Agent {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum EventKind {
     Start,
+    SubagentStart,
     Prompt,
     Tool,
     Batch,
@@ -40,16 +41,22 @@ pub(super) struct Point {
     pub kind: EventKind,
     /// The hook may answer with the block. Any event of a tool's may be answered with scoped rules.
     pub takes_block: bool,
+    /// It may answer with a memo, which stays in the history until the next compaction.
+    pub takes_memo: bool,
     /// The agent shows its user a notice that the hook answers, and keeps that from the model.
     pub notifies: bool,
 }
 
 const fn injects(name: &'static str, kind: EventKind) -> Point {
-    Point { name, kind, takes_block: true, notifies: true }
+    Point { name, kind, takes_block: true, takes_memo: true, notifies: true }
 }
 
 const fn observes(name: &'static str, kind: EventKind) -> Point {
-    Point { takes_block: false, ..injects(name, kind) }
+    Point { takes_memo: false, ..only_memos(injects(name, kind)) }
+}
+
+const fn only_memos(point: Point) -> Point {
+    Point { takes_block: false, ..point }
 }
 
 const fn silent(point: Point) -> Point {
@@ -57,6 +64,7 @@ const fn silent(point: Point) -> Point {
 }
 
 const START: Point = injects("SessionStart", EventKind::Start);
+const SUBAGENT: Point = silent(only_memos(injects("SubagentStart", EventKind::SubagentStart)));
 const PROMPT: Point = injects("UserPromptSubmit", EventKind::Prompt);
 const TOOL: Point = injects("PostToolUse", EventKind::Tool);
 const BATCH: Point = injects("PostToolBatch", EventKind::Batch);
@@ -66,7 +74,7 @@ const COMPACTED: Point =
 /// The plugins put the block in the summary.
 const SUMMARISED: Point = injects(COMPACTED.name, COMPACTED.kind);
 const PLUGIN_START: Point = silent(observes(START.name, START.kind));
-const PLUGIN_PROMPT: Point = observes(PROMPT.name, PROMPT.kind);
+const PLUGIN_PROMPT: Point = only_memos(PROMPT);
 
 const CURSOR: [Point; 4] = [
     silent(observes("beforeSubmitPrompt", EventKind::Prompt)),
@@ -76,16 +84,16 @@ const CURSOR: [Point; 4] = [
 ];
 /// Its `PreCompress` comes before every request, so only the request itself shows a compaction.
 const GEMINI: [Point; 4] = [
-    observes("BeforeAgent", EventKind::Prompt),
-    Point { takes_block: false, ..injects("AfterTool", EventKind::Tool) },
+    only_memos(injects("BeforeAgent", EventKind::Prompt)),
+    only_memos(injects("AfterTool", EventKind::Tool)),
     observes("AfterAgent", EventKind::Reply),
     silent(injects("BeforeModel", EventKind::Request)),
 ];
 /// The text of its start replaces that of the start before, so each block takes the last one's place.
 const QWEN: [Point; 5] = [
-    silent(START),
+    silent(Point { takes_memo: false, ..START }),
     silent(PLUGIN_PROMPT),
-    silent(Point { takes_block: false, ..TOOL }),
+    silent(only_memos(TOOL)),
     STOP,
     COMPACTED,
 ];
@@ -140,8 +148,8 @@ impl Agent {
 
     fn points(self) -> &'static [Point] {
         match self {
-            Self::Claude => &[START, PROMPT, BATCH, STOP, COMPACTED],
-            Self::Codex => &[START, PROMPT, TOOL, STOP, COMPACTED],
+            Self::Claude => &[START, PROMPT, BATCH, STOP, COMPACTED, SUBAGENT],
+            Self::Codex => &[START, PROMPT, TOOL, STOP, COMPACTED, SUBAGENT],
             Self::Cursor => &CURSOR,
             Self::Gemini => &GEMINI,
             Self::Qwen => &QWEN,

@@ -33,6 +33,10 @@ pub struct Call {
     /// The ids that the gateway would read from this session's requests.
     pub branch: Vec<Label>,
     pub is_subagent: bool,
+    /// The ids of the session that has started this subagent.
+    pub parent: Option<Vec<Label>>,
+    /// It tells of the start of a session that had begun earlier.
+    pub is_resumed: bool,
     pub model: Option<Label>,
     /// Where the agent works. A relative path is from the first.
     pub folders: Vec<String>,
@@ -100,6 +104,8 @@ impl Call {
             point,
             branch: branch(agent, &payload).ok_or(NotACall::NoSession)?,
             is_subagent: !payload.text("agent_id").is_empty() || payload.is_true("is_subagent"),
+            parent: parent(agent, &payload),
+            is_resumed: matches!(&payload.word("source")[..], "resume" | "fork"),
             model: payload.text("model").parse().ok(),
             folders: folders.filter(|folder| !folder.is_empty()).collect(),
             moment: Moment::Activity,
@@ -125,6 +131,7 @@ impl Call {
                 }
             }
             EventKind::Start => call.moment = Moment::Start,
+            EventKind::SubagentStart => {}
             EventKind::Compaction(signal) => {
                 call.moment = Moment::Compaction(signal);
                 call.summary = payload.text("compact_summary");
@@ -186,6 +193,21 @@ impl Call {
         self.point.takes_block
     }
 
+    /// Qwen Code also tells of an empty prompt after each tool, and does not keep what is added to that.
+    pub fn takes_memo(&self) -> bool {
+        let is_lost = self.agent == Agent::Qwen && self.is_prompt() && self.prompt_bytes == 0;
+        self.point.takes_memo && !is_lost
+    }
+
+    /// Whether another event of the same compaction will show the summary.
+    pub fn precedes_summary(&self) -> bool {
+        self.agent == Agent::Claude && self.moment == Moment::Compaction(CompactionSignal::Restart)
+    }
+
+    pub fn is_tool(&self) -> bool {
+        self.tool_events > 0
+    }
+
     /// Whether the agent has dropped the block that it was given, though it has not compacted.
     pub fn has_lost_block(&self) -> bool {
         self.agent == Agent::Qwen && self.moment == Moment::Start
@@ -222,6 +244,13 @@ fn branch(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
         .flatten()
         .map(|id| id.parse().ok())
         .collect()
+}
+
+/// Our plugin for OpenCode names it. The others give a subagent the id of the session at the top.
+fn parent(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
+    let shared = payload.get("session_id").filter(|_| !payload.text("agent_id").is_empty());
+    let session = payload.get("parent_session_id").or(shared)?.text()?;
+    Some(vec![agent.first_id().parse().ok()?, session.parse().ok()?])
 }
 
 /// A gateway's block, or a plugin's, ends the summary, and one inside it is a quotation. But Pi adds

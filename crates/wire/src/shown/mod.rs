@@ -30,6 +30,8 @@ pub struct Shown {
     pub(crate) opaque: Option<(usize, Digest)>,
     /// The boundary that the last block in one of the assistant's messages names.
     pub block_in_reply: Option<Boundary>,
+    /// The memos that end the assistant's messages.
+    memos_in_replies: Vec<Arc<str>>,
     pub(crate) is_flattened: bool,
     said: Vec<Said>,
     vouches: bool,
@@ -102,6 +104,15 @@ impl Shown {
     /// The index of each message in which the human speaks.
     pub(crate) fn human_lines(&self) -> impl Iterator<Item = usize> {
         self.said.iter().filter(|said| said.is_human()).map(|said| said.span.start)
+    }
+
+    pub fn has_in_reply(&self, memo: &str) -> bool {
+        self.memos_in_replies.iter().any(|memos| memos.contains(memo))
+    }
+
+    /// The hash of the first thing that the human typed.
+    pub fn first_words(&self) -> Option<Digest> {
+        Some(self.said.iter().find(|said| said.is_human() && said.span.len() == 1)?.hash().1)
     }
 
     /// Whether it has anything besides the assistant's words.

@@ -1,6 +1,7 @@
 //! Reads a history into a [`Shown`], from its messages or from the text that it was flattened to.
 
 use std::{
+    borrow::Cow,
     ops::{ControlFlow, Range},
     sync::Arc,
 };
@@ -17,6 +18,7 @@ use crate::{
     transcript::Transcript,
 };
 
+const MEMO_IN_REPLY: &str = "\n\n<carryover-";
 /// How many lines that look like a speaker's label one message of the human's may hold.
 const MAX_QUOTED_LABELS: usize = 8;
 /// The most text of one history that is read again in search of such messages.
@@ -98,11 +100,9 @@ impl HistoryReader {
                     Typed::EndOfExamples => shown.said.clear(),
                 }
             }
-            (Role::Assistant, Part::Text(text, _)) if let Some(block) = Block::last_in(text) => {
-                shown.block_in_reply = Block::claims(block);
-                events = dialect.assistant_text(&Block::cut_from(text));
+            (Role::Assistant, Part::Text(text, _)) => {
+                events = dialect.assistant_text(&shown.without_ours(text));
             }
-            (Role::Assistant, Part::Text(text, _)) => events = dialect.assistant_text(text),
             (Role::Assistant, Part::Call { id, name, input }) => {
                 self.calls.insert(id.clone(), Arc::new((name.clone(), input.clone())));
             }
@@ -157,6 +157,16 @@ fn opening<'a>(message: &'a Message<'_>) -> &'a str {
 }
 
 impl Shown {
+    /// The assistant's own words in a reply that a gateway may have added a pin or memos to.
+    fn without_ours<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
+        let (text, memos) = text.split_at(text.find(MEMO_IN_REPLY).unwrap_or(text.len()));
+        self.memos_in_replies.extend((!memos.is_empty()).then(|| memos.into()));
+        self.bytes += memos.len();
+        let Some(block) = Block::last_in(text) else { return text.into() };
+        self.block_in_reply = Block::claims(block);
+        Block::cut_from(text).into()
+    }
+
     fn read_flattened(
         &mut self,
         dialect: &mut dyn Dialect,

@@ -44,7 +44,7 @@ pub fn routes() -> Vec<Route<Console>> {
                 "Branches, the last used first", Query(Listing), Json(Page<BranchSummary>)
                 => async |desk: Desk, Query(asked)| desk.branches(asked).await.map(Json);
             get "/v1/latest-branch", latestBranch,
-                "A principal's last used branch", Query(Whose), Json(BranchSummary)
+                "A principal's last used branch", Query(Latest), Json(BranchSummary)
                 => async |desk: Desk, Query(whose)| desk.latest(whose).await.map(Json);
             get "/v1/lifetime", lifetime,
                 "Figures over all branches, past and present", Query(Whose), Json(Lifetime)
@@ -59,6 +59,12 @@ pub fn routes() -> Vec<Route<Console>> {
             get "/v1/branches/{branch}/capsule", getRevision,
                 "One revision in full", Path(BranchName), Query(AtRevision), Json(RevisionInFull)
                 => async |Query(at), opened: Opened| opened.in_full(at).map(Json);
+            get "/v1/branches/{branch}/preview", preview,
+                "What it would carry if it compacted now", Path(BranchName), Json(Preview)
+                => async |desk: Desk, opened| desk.preview(opened).await.map(Json);
+            get "/v1/branches/{branch}/restore", previewRestore,
+                "What a restore would change", Path(BranchName), Query(Restore), Json(RestorePreview)
+                => async |desk: Desk, Query(to), opened| desk.preview_restore(&opened, to).map(Json);
             get "/v1/branches/{branch}/diff", diff,
                 "The changes between two revisions", Path(BranchName), Query(Between), Json(Diff)
                 => async |Query(between), opened: Opened| opened.diff(between).map(Json);
@@ -72,6 +78,15 @@ pub fn routes() -> Vec<Route<Console>> {
                 "Where a fact came from", Path(BranchName), Path(FactId), Json(Explanation)
                 => async |desk: Desk, Path((_, fact)): Path<(String, String)>, opened|
                     desk.explain(opened, &fact).await.map(Json);
+            get "/v1/recall", recall, "Search what the user typed", Query(Recall), Json(Recalled)
+                => async |desk: Desk, Query(asked)| desk.recall(asked).await.map(Json);
+            get "/v1/repeated-rules", repeatedRules,
+                "Rules that the user has typed in several sessions of a project",
+                Query(InProject), Json(Page<Repeated>)
+                => async |desk: Desk, Query(asked)| desk.repeated(asked).await.map(Json);
+            get "/v1/handoff", getHandoff,
+                "The handoff that waits in a project", Query(InProject), Json(WaitingHandoff)
+                => async |desk: Desk, Query(asked)| desk.waiting_handoff(asked).await.map(Json);
             get "/v1/compaction", getSessionCompaction,
                 "A chat's managed compaction, by its session", Query(OfSession), Json(ChatFacts)
                 => async |desk: Desk, Query(of)| desk.chat_of_session(of).await.map(Json);
@@ -93,6 +108,19 @@ pub fn routes() -> Vec<Route<Console>> {
                 "Remove a fact, and keep it out",
                 Path(BranchName), Query(Condition), Body(Forget), Json(Edited)
                 => async |desk: Desk, on, Json(body)| desk.forget(on, body).await.map(Json);
+            post "/v1/branches/{branch}/unforget", unforget,
+                "Undo a forget", Path(BranchName), Query(Condition), Body(Unforget), Json(Edited)
+                => async |desk: Desk, on, Json(body)| desk.unforget(on, body).await.map(Json);
+            post "/v1/branches/{branch}/keep", keep,
+                "Make a fact a rule of the branch's project", Path(BranchName), Body(Keep), Json(Kept)
+                => async |desk: Desk, opened, Json(body)| desk.keep(opened, body).await.map(Json);
+            post "/v1/branches/{branch}/handoff", handOff,
+                "Give what it carries to a project's next session",
+                Path(BranchName), Body(HandOff), Json(WaitingHandoff)
+                => async |desk: Desk, card, Json(body)| desk.hand_off(card, body).await.map(Json);
+            delete "/v1/handoff", cancelHandoff,
+                "Call off the handoff that waits in a project", Query(InProject), Json(WaitingHandoff)
+                => async |desk: Desk, Query(asked)| desk.cancel_handoff(asked).await.map(Json);
             post "/v1/branches/{branch}/restore", restore,
                 "Make an earlier revision's contents the current ones",
                 Path(BranchName), Query(Condition), Body(Restore), Json(Edited)

@@ -29,6 +29,7 @@ pub(super) async fn me(console: State<Console>, Extension(caller): Extension<Cal
         tenant,
         principal,
         has_branches: console.store.is_some(),
+        has_projects: console.machine.is_some(),
         has_ledger: console.ledger.is_some(),
     })
 }

@@ -40,8 +40,8 @@ impl Desk {
     }
 
     async fn erase_what_waits(&self, session: Option<Label>) {
-        if let Some(erase) = self.console.erase_waiting.clone() {
-            compute(move || erase(session.as_ref().map(Label::as_str))).await;
+        if let Some(machine) = self.console.machine.clone() {
+            compute(move || machine.erase_waiting(session.as_ref().map(Label::as_str))).await;
         }
     }
 

@@ -1,10 +1,10 @@
 //! Adds an exported revision to a branch. Nothing in the file is believed but kinds and words.
 
-use capsule::{Capsule, Contents, Fact, Owner, Position, Told};
-use lineage::{Cause, Forgotten};
+use capsule::{Capsule, Contents, Fact, FactId, Owner, Position, Told};
+use lineage::{Cause, Forgotten, Grave};
 use store::Card;
 
-use super::{Target, Wanted};
+use super::{Editing, Target, Wanted};
 use crate::{
     desk::Desk,
     fault::Fault,
@@ -20,17 +20,20 @@ impl Desk {
         let Bundle { owner, capsule, forgotten, .. } = bundle;
         let capsule = checked(capsule)?;
         let (card, is_new) = self.destination(&target.branch, owner, &capsule).await?;
-        let redactor = self.console.config.policy(&card.owner.tenant).redactor;
+        let policy = self.console.config.policy(&card.owner.tenant);
+        let (redactor, editing) = (&policy.redactor, Editing::of(&self, &card, &policy).await?);
         let mut facts = Vec::from_iter(capsule.contents().active());
         facts.sort_by_key(|fact| fact.evidence.position);
-        let offered: Vec<_> = facts.iter().map(|fact| Told::again(fact, &redactor)).collect();
-        let plan = capsule.contents().plan.as_ref().map(|plan| plan.again(&redactor));
-        let (owner, binding) = (card.owner.clone(), card.binding);
-        let edited = self.edit(card, target.if_revision, Cause::Imported, |opened, base| {
+        let offered: Vec<_> = facts.iter().map(|fact| Told::again(fact, redactor)).collect();
+        let plan = capsule.contents().plan.as_ref().map(|plan| plan.again(redactor));
+        let edited = editing.make(target.if_revision, |opened, base| {
             let (own, graves) = (base.contents(), &mut opened.branch.forgotten);
-            let buried = forgotten.iter().filter(|id| !own.has(**id)).take(Forgotten::MAX + 1);
+            let is_new = |id: &&FactId| {
+                !own.has(**id) && !editing.preview.contents().has(**id) && !graves.has(**id)
+            };
+            let buried: Vec<_> = forgotten.iter().filter(is_new).take(Forgotten::MAX + 1).collect();
             let now = Position { window: base.source_high_watermark(), ordinal: u32::MAX };
-            buried.for_each(|id| graves.add(*id, None, now));
+            buried.into_iter().for_each(|id| graves.add(Grave::new(*id, None, now)));
             let tombstones = graves.tombstones();
             let mut told: Vec<_> =
                 offered.iter().filter(|told| !own.has_said(told.text())).cloned().collect();
@@ -43,13 +46,13 @@ impl Desk {
             });
             let plan = plan.clone().filter(|_| own.steps().next().is_none());
             Ok(Wanted {
-                contents: base.told(&told, plan).contents().clone(),
                 kept_out: new - told.len(),
+                ..Wanted::new(Cause::Imported, &base.told(&told, plan))
             })
         });
         let edited = edited.await?;
         if is_new {
-            self.store.list(&owner, binding, chrono::Utc::now()).await?;
+            self.store.list(&card.owner, card.binding, chrono::Utc::now()).await?;
         }
         Ok(edited)
     }
@@ -75,18 +78,7 @@ impl Desk {
                 "tenant: there is no {tenant:?} here; import it into a branch that exists"
             )));
         }
-        Ok((
-            Card {
-                binding,
-                owner,
-                summary: None,
-                seen: None,
-                chat: None,
-                extractions: 0,
-                extraction_ms: 0,
-            },
-            true,
-        ))
+        Ok((Card::blank(owner, binding), true))
     }
 }
 

@@ -1,21 +1,30 @@
-//! What a person changes. Each edit is a new revision of the branch's current boundary, by CAS.
+//! What a person changes. An edit is a new revision of the branch's current boundary, or a new
+//! tombstone, or both, by CAS. The model is then told of it in a memo.
 
 mod erase;
+mod forget;
 mod import;
+mod projects;
 mod tasks;
 
-use capsule::{Capsule, Contents, Position, Told};
-use lineage::{Cause, Forgotten, diff, lines};
-use store::Card;
+use std::time::Duration;
+
+use capsule::{Capsule, Contents, Told};
+use lineage::{Cause, Change, Event, Forgotten, Line, diff, lines};
+use runtime::server::compute;
+use store::{Card, Flag, Memos, Note, Record};
+use window::Previewer;
 
 use crate::{
     desk::{Desk, Opened},
     fault::Fault,
-    views::{Edited, Forget, Remember, Restore},
+    views::{Edited, Remember, Restore, RestorePreview},
 };
 
 const NO_ROOM: &str =
     "text: continuity.max_tokens has no room for it, or continuity.categories leaves its kind out";
+/// For a gateway to read the flags, once it has begun to look.
+const TIME_TO_LOOK: Duration = Duration::from_millis(100);
 
 /// Which branch to edit, and the revision that it must be at.
 pub(crate) struct Target {
@@ -23,16 +32,36 @@ pub(crate) struct Target {
     pub if_revision: Option<u32>,
 }
 
+/// A branch before an edit.
+struct Editing<'a> {
+    desk: &'a Desk,
+    card: &'a Card,
+    previewer: Previewer<'a>,
+    preview: Capsule,
+}
+
 /// What an edit makes of a revision.
 struct Wanted {
     contents: Contents,
+    cause: Cause,
     /// How many lines it was asked for and does not bring.
     kept_out: usize,
+    /// A line that it forgets, which the model may know though no block would hold it.
+    hidden: Option<Line>,
 }
 
-impl From<&Capsule> for Wanted {
-    fn from(capsule: &Capsule) -> Self {
-        Self { contents: capsule.contents().clone(), kept_out: 0 }
+impl Wanted {
+    fn new(cause: Cause, capsule: &Capsule) -> Self {
+        Self { contents: capsule.contents().clone(), cause, kept_out: 0, hidden: None }
+    }
+
+    fn restoring(opened: &Opened, base: &Capsule, revision: u32) -> Result<Self, Fault> {
+        let (earlier, tombstones) =
+            (opened.capsule(revision)?, opened.branch.forgotten.tombstones());
+        let kept_out =
+            lines(earlier.contents()).iter().filter(|it| tombstones.covers(&it.text)).count();
+        let restored = base.holding(base.restoring(earlier.contents()));
+        Ok(Self { kept_out, ..Self::new(Cause::Restored { revision }, &restored) })
     }
 }
 
@@ -46,10 +75,14 @@ impl Desk {
         let policy = self.console.config.policy(&card.owner.tenant);
         let told = Told::new(kind, &text, &policy.redactor)
             .map_err(|why| Fault::unfit(format!("text: {why}")))?;
-        self.edit(card, target.if_revision, Cause::Remembered, |opened, base| {
+        let editing = Editing::of(&self, &card, &policy).await?;
+        let told = told.said_after(editing.previewer.end());
+        let is_kept_in =
+            |capsule: &Capsule| capsule.contents().active().any(|it| told.is_kept_as(it));
+        let remember = |opened: &mut Opened, base: &Capsule| {
             opened.branch.forgotten.lift(told.text());
-            if base.contents().active().any(|fact| told.is_kept_as(fact)) {
-                return Ok(base.into());
+            if is_kept_in(base) && is_kept_in(&editing.preview) {
+                return Ok(Wanted::new(Cause::Remembered, base));
             }
             let wanted = base.told(std::slice::from_ref(&told), None);
             let kept = base.revised(wanted.contents().clone(), policy.budget);
@@ -57,33 +90,9 @@ impl Desk {
             if has_it(&wanted) && !has_it(kept.as_ref().unwrap_or(base)) {
                 return Err(Fault::unfit(NO_ROOM));
             }
-            Ok((&wanted).into())
-        })
-        .await
-    }
-
-    pub async fn forget(
-        self,
-        target: Target,
-        Forget { fact: id }: Forget,
-    ) -> Result<Edited, Fault> {
-        let card = self.find(&target.branch).await?;
-        let end = window::end_of_window(&self.store, &card.owner, card.binding).await?;
-        self.edit(card, target.if_revision, Cause::Forgotten, |opened, base| {
-            if opened.revision_with(id).is_none() && !opened.branch.forgotten.has(id) {
-                return Err(Fault::missing("fact"));
-            }
-            let said = base.contents().facts().find(|fact| fact.id == id);
-            let (said, window) =
-                (said.map(|fact| fact.evidence.position), base.source_high_watermark());
-            let now = end
-                .max(said)
-                .filter(|_| end.is_some())
-                .unwrap_or(Position { window, ordinal: u32::MAX });
-            opened.branch.forgotten.add(id, said.map(|at| (base.boundary(), at)), now);
-            Ok(base.into())
-        })
-        .await
+            Ok(Wanted::new(Cause::Remembered, &wanted))
+        };
+        editing.make(target.if_revision, remember).await
     }
 
     pub async fn restore(
@@ -92,64 +101,128 @@ impl Desk {
         Restore { revision }: Restore,
     ) -> Result<Edited, Fault> {
         let card = self.find(&target.branch).await?;
-        self.edit(card, target.if_revision, Cause::Restored { revision }, |opened, base| {
-            let (earlier, tombstones) =
-                (opened.capsule(revision)?, opened.branch.forgotten.tombstones());
-            let kept_out = lines(earlier.contents())
-                .iter()
-                .filter(|line| tombstones.covers(&line.text))
-                .count();
-            Ok(Wanted { contents: base.restoring(earlier.contents()), kept_out })
-        })
-        .await
+        let policy = self.console.config.policy(&card.owner.tenant);
+        let restore =
+            |opened: &mut Opened, base: &Capsule| Wanted::restoring(opened, base, revision);
+        Editing::of(&self, &card, &policy).await?.make(target.if_revision, restore).await
     }
 
-    /// `change` may change the tombstones too. An edit with no `if_revision` is made again on
-    /// whatever came first.
-    async fn edit(
+    /// It changes nothing.
+    pub fn preview_restore(
         &self,
-        card: Card,
+        opened: &Opened,
+        Restore { revision }: Restore,
+    ) -> Result<RestorePreview, Fault> {
+        let budget = self.console.config.policy(&opened.card.owner.tenant).budget;
+        let base = opened.capsule(opened.current)?;
+        let Wanted { contents, kept_out, .. } = Wanted::restoring(opened, &base, revision)?;
+        let next = opened.branch.forgotten.bury(&base.holding(contents)).within(budget);
+        Ok(RestorePreview { changes: diff(base.contents(), next.contents()), kept_out })
+    }
+
+    /// Returns once every gateway has seen the flag, so that the very next turn finds what it stands for.
+    async fn raise(&self, flag: Flag) -> Result<(), Fault> {
+        self.store.raise(flag).await?;
+        tokio::time::sleep(Flag::LOOK_EVERY + TIME_TO_LOOK).await;
+        Ok(())
+    }
+}
+
+impl<'a> Editing<'a> {
+    async fn of(desk: &'a Desk, card: &'a Card, policy: &'a config::Policy) -> Result<Self, Fault> {
+        let previewer = Previewer::of(&desk.store, card, policy).await?;
+        Ok(Self { desk, card, preview: previewer.capsule().await?, previewer })
+    }
+
+    /// `change` may change the tombstones too. An edit with no `if_revision` is made again on whatever
+    /// came first.
+    async fn make(
+        &self,
         if_revision: Option<u32>,
-        cause: Cause,
         change: impl Fn(&mut Opened, &Capsule) -> Result<Wanted, Fault>,
     ) -> Result<Edited, Fault> {
-        let (branch, budget) =
-            (card.binding, self.console.config.policy(&card.owner.tenant).budget);
-        store::retry(|| async {
-            let mut opened = self.open(card.clone()).await?;
-            let (current, graves) = (opened.current, opened.branch.forgotten.clone());
-            if let Some(expected) = if_revision.filter(|expected| *expected != current) {
-                let why = format!(
-                    "the session is at revision {current}, not {expected}; look at it again"
-                );
-                return Err(Fault::conflict(why));
-            }
-            let base = &opened.capsule(current)?;
-            let stored = self.store.look_at(base.boundary()).await?;
-            let Wanted { contents, kept_out } = change(&mut opened, base)?;
-            let unchanged =
-                Edited { branch, revision: current, is_new: false, changes: Vec::new(), kept_out };
-            let forgotten = &opened.branch.forgotten;
-            if forgotten.ids().len() > Forgotten::MAX {
-                return Err(Fault::unfit(format!(
-                    "a session can forget at most {} facts",
-                    Forgotten::MAX
-                )));
-            }
-            let Some(next) =
-                base.revised(forgotten.bury(&base.holding(contents)).contents().clone(), budget)
-            else {
-                let is_kept = *forgotten == graves || self.store.keep_tombstones(&opened.branch).await?;
-                return Ok(is_kept.then_some(unchanged));
-            };
-            let revision = opened.branch.log.entries().last().map_or(0, |last| last.seq) + 1;
-            if self.store.edit(opened.branch, stored.as_ref(), &next, cause).await? {
-                tracing::info!(%branch, revision, ?cause, by = self.caller.name, "a branch was edited");
-                let changes = diff(base.contents(), next.contents());
-                return Ok(Some(Edited { revision, is_new: true, changes, ..unchanged }));
-            }
-            Ok(None)
-        })
-        .await
+        let (edited, wanted) = store::retry(|| self.write(if_revision, &change)).await?;
+        let after = self.previewer.capsule().await?;
+        let mut changes = diff(self.preview.contents(), after.contents());
+        let hidden =
+            wanted.hidden.clone().filter(|line| changes.iter().all(|it| it.line().id != line.id));
+        changes.extend(hidden.map(|line| Change::Removed { line }));
+        let is_meant = |change: &&Change| match (wanted.cause, change) {
+            (Cause::Restored { .. }, _) => true,
+            // The room that a line leaves may let others in.
+            (Cause::Forgotten, Change::Added { line }) => line.section.has_rules(),
+            (Cause::Forgotten, _) => true,
+            // A line that only the budget has pushed out still holds.
+            (_, Change::Removed { line }) => after.contents().has(line.id),
+            _ => true,
+        };
+        self.tell(changes.iter().filter(is_meant).cloned().collect()).await?;
+        Ok(Edited { changes, ..edited })
+    }
+
+    /// `None` if another write came first.
+    async fn write(
+        &self,
+        if_revision: Option<u32>,
+        change: impl Fn(&mut Opened, &Capsule) -> Result<Wanted, Fault>,
+    ) -> Result<Option<(Edited, Wanted)>, Fault> {
+        let (Desk { store, console, caller }, branch) = (self.desk, self.card.binding);
+        let mut opened = self.desk.open(self.card.clone()).await?;
+        let (current, graves) = (opened.current, opened.branch.forgotten.clone());
+        if let Some(expected) = if_revision.filter(|expected| *expected != current) {
+            let why =
+                format!("the session is at revision {current}, not {expected}; look at it again");
+            return Err(Fault::conflict(why));
+        }
+        let base = &opened.capsule(current)?;
+        let stored = store.look_at(base.boundary()).await?;
+        let wanted @ Wanted { cause, kept_out, .. } = change(&mut opened, base)?;
+        let unchanged =
+            Edited { branch, revision: current, is_new: false, changes: Vec::new(), kept_out };
+        let forgotten = &opened.branch.forgotten;
+        if forgotten.ids().len() > Forgotten::MAX {
+            return Err(Fault::unfit(format!(
+                "a session can forget at most {} facts",
+                Forgotten::MAX
+            )));
+        }
+        let contents = forgotten.bury(&base.holding(wanted.contents.clone())).contents().clone();
+        let Some(next) =
+            base.revised(contents, console.config.policy(&self.card.owner.tenant).budget)
+        else {
+            let is_kept = *forgotten == graves || store.keep_tombstones(&opened.branch).await?;
+            return Ok(is_kept.then_some((unchanged, wanted)));
+        };
+        let revision = opened.branch.log.entries().last().map_or(0, |last| last.seq) + 1;
+        if !store
+            .edit(opened.branch, stored.as_ref(), &next, &Event::new(cause, next.parent()))
+            .await?
+        {
+            return Ok(None);
+        }
+        tracing::info!(%branch, revision, ?cause, by = caller.name, "a branch was edited");
+        Ok(Some((Edited { revision, is_new: true, ..unchanged }, wanted)))
+    }
+
+    async fn tell(&self, changes: Vec<Change>) -> Result<(), Fault> {
+        let (Card { owner, binding, seen, .. }, desk) = (self.card, self.desk);
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let add = |memos: Option<Memos>| {
+            let mut memos = memos.unwrap_or_default();
+            changes.iter().for_each(|change| memos.edits.add(change.clone()));
+            Some(memos)
+        };
+        desk.store.update(&Memos::key(owner, Note::id(*binding)), add).await?;
+        let session = seen.as_ref().and_then(|seen| seen.session.clone());
+        if let Some((machine, session)) = desk.console.machine.clone().zip(session) {
+            compute(move || machine.nudge(session.as_str())).await;
+        }
+        let flag = Flag::of(owner, Note::id(*binding));
+        match self.previewer.is_hooked {
+            true => Ok(desk.store.raise(flag).await.map(drop)?),
+            false => desk.raise(flag).await,
+        }
     }
 }

@@ -1,22 +1,25 @@
 //! Figures of the open window, of a branch and of a lifetime.
 
 use axum::http::StatusCode;
-use capsule::{BranchBinding, Owner};
+use capsule::{BranchBinding, Label, Project};
 use contracts::Page;
 use futures_util::future::try_join_all;
-use store::{Card, LogSummary, WindowStats};
+use itertools::Itertools;
+use store::{Card, LogSummary, Scope, WindowStats};
 
-use super::Reasons;
+use super::{Reasons, recall::query};
 use crate::{
     desk::{Desk, Opened},
     fault::Fault,
     views::{
-        BranchFacts, BranchSummary, ExtractionFacts, Lifetime, Listing, MAX_LIMIT, Whose,
+        BranchFacts, BranchSummary, ExtractionFacts, Latest, Lifetime, Listing, MAX_LIMIT, Whose,
         WindowFacts,
     },
 };
 
 const DEFAULT_LIMIT: u32 = 50;
+const MAX_SEARCHED: usize = 1000;
+const MAX_TITLE_CHARS: usize = 120;
 const BYTES_PER_TOKEN: u32 = 4;
 
 impl Desk {
@@ -32,40 +35,68 @@ impl Desk {
             let why = "cursor: must be the next_cursor of an earlier page";
             cursor.split_once('.').and_then(read).ok_or(Fault::refused(why))
         };
-        let (scope, before) =
-            (self.scope(asked.tenant, asked.principal)?, asked.cursor.map(place).transpose()?);
-        let mut ids = self.store.recent(&scope, before, limit + 1).await?;
-        let has_more = ids.split_off(limit.min(ids.len())).len() == 1;
+        let scope = match asked.project {
+            Some(project) => Scope::Project(self.owner(asked.tenant, asked.principal)?, project),
+            None => self.scope(asked.tenant, asked.principal)?,
+        };
+        let words = asked.words.filter(|words| !words.trim().is_empty());
+        let query = words.as_deref().map(query).transpose()?;
+        let (before, most) =
+            (asked.cursor.map(place).transpose()?, query.as_ref().map_or(limit, |_| MAX_SEARCHED));
+        let mut ids = self.store.recent(&scope, before, most + 1).await?;
+        let mut has_more = ids.split_off(most.min(ids.len())).len() == 1;
         let cards = try_join_all(ids.iter().map(|(_, id)| self.store.card(*id))).await?;
+        let mut data =
+            self.summaries(cards.into_iter().flatten().filter(|card| is_in(&scope, card))).await?;
+        data.retain(|branch| query.as_ref().is_none_or(|query| query.is_in(&searched(branch))));
+        if !data.split_off(limit.min(data.len())).is_empty() {
+            ids.truncate(ids.iter().take_while(|(_, id)| *id != data[limit - 1].id).count() + 1);
+            has_more = true;
+        }
         Ok(Page {
-            data: cards
-                .iter()
-                .flatten()
-                .filter(|card| scope.has(&card.owner))
-                .map(summary)
-                .collect(),
+            data,
             next_cursor: ids.last().filter(|_| has_more).map(|(at, id)| format!("{at}.{id}")),
         })
     }
 
     /// One principal's, and never a subagent's.
-    pub async fn latest(&self, Whose { tenant, principal }: Whose) -> Result<BranchSummary, Fault> {
-        let Owner { tenant, principal } = self.owner(tenant, principal)?;
-        let asked = Listing {
-            tenant: Some(tenant),
-            principal: Some(principal),
-            limit: Some(MAX_LIMIT),
-            cursor: None,
-        };
-        let latest =
-            self.branches(asked).await?.data.into_iter().find(|branch| !branch.is_subagent);
+    pub async fn latest(
+        &self,
+        Latest { tenant, principal, project }: Latest,
+    ) -> Result<BranchSummary, Fault> {
+        let owner = self.owner(tenant, principal)?;
+        let scope = project.map_or(Scope::Owner(owner.clone()), |it| Scope::Project(owner, it));
+        for (_, id) in self.store.recent(&scope, None, MAX_SEARCHED).await? {
+            let is_meant = |card: &Card| is_in(&scope, card) && !summary(card).is_subagent;
+            if let Some(card) = self.store.card(id).await?.filter(is_meant) {
+                return self.summary(card).await;
+            }
+        }
         let none = "there is no session yet; one appears once you type to an agent that has hooks or a gateway";
-        latest.ok_or(Fault::new(StatusCode::NOT_FOUND, none))
+        Err(Fault::new(StatusCode::NOT_FOUND, none))
+    }
+
+    pub async fn summary(&self, card: Card) -> Result<BranchSummary, Fault> {
+        self.summaries([card]).await?.pop().ok_or(Fault::missing("branch"))
+    }
+
+    async fn summaries(
+        &self,
+        cards: impl IntoIterator<Item = Card>,
+    ) -> Result<Vec<BranchSummary>, Fault> {
+        let cards: Vec<_> = cards.into_iter().collect();
+        let branches: Vec<_> = cards.iter().map(|card| (&card.owner, card.binding)).collect();
+        let titled = |(card, opening): (&Card, Vec<String>)| {
+            let summary = summary(card);
+            BranchSummary { title: title(&opening).or(summary.title), ..summary }
+        };
+        Ok(cards.iter().zip(self.store.openings(&branches).await?).map(titled).collect())
     }
 
     pub async fn branch_facts(&self, Opened { card, branch, is_lost, .. }: Opened) -> BranchFacts {
         let mut reasons = Reasons::default();
-        let mut summary = summary(&Card { summary: LogSummary::of(&branch.log), ..card.clone() });
+        let current = Card { summary: LogSummary::of(&branch.log), ..card.clone() };
+        let mut summary = self.summary(current.clone()).await.unwrap_or_else(|_| summary(&current));
         if is_lost {
             summary.facts =
                 reasons.take("facts", Err("the agent holds a block that the store has lost"));
@@ -127,7 +158,29 @@ impl Desk {
     }
 }
 
-fn summary(Card { binding, owner, summary, seen, chat, .. }: &Card) -> BranchSummary {
+/// A branch that has moved to another project stays in the old one's list.
+pub(super) fn is_in(scope: &Scope, card: &Card) -> bool {
+    scope.has(&card.owner)
+        && !matches!(scope, Scope::Project(_, it) if card.project.as_ref() != Some(it))
+}
+
+fn searched(
+    BranchSummary { id, agent, session, title, project, principal, .. }: &BranchSummary,
+) -> String {
+    let labels = agent.iter().chain(session).chain([principal]).map(Label::as_str);
+    let mut texts = labels.chain(title.as_deref()).chain(project.as_ref().map(Project::as_str));
+    format!("{id} {:.8} {}", id.to_string(), texts.join(" "))
+}
+
+fn title(opening: &[String]) -> Option<String> {
+    let text = opening.join(" ");
+    let cut = text.chars().nth(MAX_TITLE_CHARS).map(|_| '…');
+    (!text.is_empty()).then(|| text.chars().take(MAX_TITLE_CHARS).chain(cut).collect())
+}
+
+fn summary(
+    Card { binding, owner, summary, seen, chat, project, tally, .. }: &Card,
+) -> BranchSummary {
     let (summary, seen) = (summary.as_ref(), seen.as_ref());
     let about = chat.as_ref().and_then(|chat| chat.about.as_ref());
     let task_state = chat.as_ref().and_then(|chat| Some(chat.task()?.state));
@@ -146,6 +199,8 @@ fn summary(Card { binding, owner, summary, seen, chat, .. }: &Card) -> BranchSum
         compactions: summary.map_or(0, |summary| summary.compactions),
         facts: summary.map(|summary| summary.facts).or(holds_nothing.then_some(0)),
         title: summary.and_then(|summary| summary.title.clone()),
+        project: project.clone(),
+        tally: *tally,
         compacting: task_state.is_some_and(managed::State::locks),
         task_state,
         continued_in: chat.as_ref().and_then(super::chats::continued_in),

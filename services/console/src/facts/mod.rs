@@ -5,9 +5,13 @@ mod chats;
 mod explain;
 mod history;
 mod money;
+mod preview;
 mod queues;
+mod recall;
+mod repeated;
 
 pub(crate) use chats::events;
+pub(crate) use preview::line_of;
 
 use crate::views::Unavailable;
 

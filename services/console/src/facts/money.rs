@@ -53,7 +53,7 @@ impl Desk {
         let (tenant, principal) = match scope {
             Scope::All => (None, None),
             Scope::Tenant(tenant) => (Some(tenant.to_string()), None),
-            Scope::Owner(owner) => {
+            Scope::Owner(owner) | Scope::Project(owner, _) => {
                 (Some(owner.tenant.to_string()), Some(owner.principal.to_string()))
             }
         };

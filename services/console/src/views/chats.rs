@@ -40,7 +40,7 @@ pub struct ChatFacts {
     pub unavailable: Unavailable,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Continuation {
     pub branch: BranchBinding,
     /// To send as `x-carryover-session`.

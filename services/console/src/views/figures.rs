@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use capsule::{BranchBinding, Label};
+use capsule::{BranchBinding, Label, Project};
 use chrono::{DateTime, Utc};
 use config::AdminRole;
-use contracts::Amount;
+use contracts::{Amount, Tally};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Continuation, Unavailable};
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct BranchSummary {
     pub id: BranchBinding,
     pub tenant: Label,
@@ -26,8 +26,12 @@ pub struct BranchSummary {
     pub compactions: u32,
     /// The standing facts and the steps of the plan.
     pub facts: Option<u32>,
-    /// The start of its first fact.
+    /// The start of what the user first typed or, where that is not kept, of its first fact.
     pub title: Option<String>,
+    /// It is null if the agent has not said where it works.
+    pub project: Option<Project>,
+    /// Of its last compaction.
+    pub tally: Option<Tally>,
     /// A managed compaction has the lock.
     #[serde(default)]
     pub compacting: bool,
@@ -117,6 +121,9 @@ pub struct Me {
     pub principal: Option<Label>,
     pub has_branches: bool,
     pub has_ledger: bool,
+    /// It runs on its user's machine, and so can write a rule into a project.
+    #[serde(default)]
+    pub has_projects: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -37,6 +37,32 @@ pub struct RevisionInFull {
     pub capsule: Capsule,
 }
 
+/// What a branch would carry if it compacted now, by the local tier.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Preview {
+    pub branch: BranchBinding,
+    /// The current one, which it builds on.
+    pub revision: u32,
+    pub lines: Vec<Line>,
+    /// What differs from that revision.
+    pub changes: Vec<Change>,
+    /// How many lines the budget has had no room for.
+    pub left_out: u32,
+    /// It is false if what was said since the last compaction is not known, as for an agent that names
+    /// no session to its gateway.
+    pub has_open_window: bool,
+    /// The last few that were forgotten, the last first, which `unforget` brings back.
+    pub forgotten: Vec<Line>,
+}
+
+/// What a restore would change in the preview.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RestorePreview {
+    pub changes: Vec<Change>,
+    /// The revision's lines that are forgotten, and so stay out.
+    pub kept_out: usize,
+}
+
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Diff {
     pub branch: BranchBinding,
@@ -70,8 +96,14 @@ pub struct Explanation {
     pub standing: Standing,
     pub authority: Authority,
     pub origin: Origin,
-    /// Where it came in. The branch is the parent for what a fork inherited.
+    /// Where it came in. The branch is the parent for what a fork inherited, or a handoff brought.
     pub branch: BranchBinding,
+    /// It came from there by a handoff.
+    #[serde(default)]
+    pub is_handed_off: bool,
+    /// It was said in that branch's open window, and so is in none of its revisions yet.
+    #[serde(default)]
+    pub is_in_open_window: bool,
     pub revision: Option<u32>,
     pub cause: Option<Cause>,
     pub at: Option<DateTime<Utc>>,
@@ -117,6 +149,8 @@ pub struct Edited {
     /// The current one, which is new if `is_new`.
     pub revision: u32,
     pub is_new: bool,
+    /// In what the branch would carry now. What was typed since the last compaction can change with no
+    /// new revision.
     pub changes: Vec<Change>,
     /// The lines of a restore or an import that are forgotten, or that a fact of the branch contradicts.
     pub kept_out: usize,

@@ -3,6 +3,7 @@
 mod chats;
 mod figures;
 mod history;
+mod projects;
 mod requests;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 pub use chats::*;
 pub use figures::*;
 pub use history::*;
+pub use projects::*;
 pub use requests::*;
 
 /// Why each null is one, by the name of its field.

@@ -5,7 +5,7 @@
 use std::{sync::Arc, time::Duration};
 
 use capsule::{Capsule, Digest, Version};
-use contracts::SummaryPrint;
+use contracts::{SummaryPrint, Tally};
 use runtime::{server::compute, telemetry::SPANS};
 use store::{Error, Link, Record};
 use tokio::{
@@ -177,17 +177,24 @@ impl Compaction {
         BARRIERS.count(if is_late || awaits_job { "expired" } else { "in_time" });
         let (capsule, summary) = (capsule?, summary.to_owned());
         let write = move || {
-            let view = capsule.view(budget, &request.reading.shown.kept_with(&summary));
+            let kept = request.reading.shown.kept_with(&summary);
+            let view = capsule.view(budget, &kept).with_recall(request.can_recall);
+            let tally = Tally::of(view.rules(), Some(wire::without_draft(&summary)), &kept);
             // A late result is found by the block, so there must be one.
             let block = match awaits_job {
                 true => Some(view.block_even_if_empty(&request.owner, &request.settings.keys)),
                 false => view.block(&request.owner, &request.settings.keys),
             };
-            (block, capsule)
+            (block, capsule, tally)
         };
-        let (block, capsule) = compute(write).await;
+        let (block, capsule, tally) = compute(write).await;
         self.span.in_scope(|| log_carried(&capsule, "block"));
-        self.all.stats.opened(&self.request, &capsule, Some(block.as_ref().map_or(0, String::len)));
+        self.all.stats.opened(
+            &self.request,
+            &capsule,
+            Some(block.as_ref().map_or(0, String::len)),
+            tally,
+        );
         BLOCKS.count(if block.is_some() { "written" } else { "empty" });
         block
     }
@@ -210,7 +217,10 @@ impl Compaction {
             let _ = timeout_at(barrier, linked).await;
             id.inspect(|id| self.keep_copy(*id, SummaryPrint::default()));
             let capsule = self.progress.borrow().capsule.clone();
-            capsule.inspect(|capsule| self.all.stats.opened(&self.request, capsule, None));
+            capsule.inspect(|capsule| {
+                let tally = Tally { kept: capsule.contents().rules().count() as u32, lost: None };
+                self.all.stats.opened(&self.request, capsule, None, tally);
+            });
         }
     }
 

@@ -13,6 +13,7 @@ use wire::{Endpoint, Insertion, Kind, Reading, Unread, Whole};
 use super::{
     Continuity,
     chats::{Answered, ChatRequest},
+    memos::Asking,
     pins::Found,
     release::Release,
     reply::Watch,
@@ -23,6 +24,7 @@ use crate::{
     metrics::{PINS, REQUESTS, RULES, UNINSPECTED},
     room::{Quota, Space},
     tenants::Caller,
+    workplace,
 };
 
 /// What a forwarding thread reads itself, in a millisecond or two. More goes to another thread.
@@ -39,14 +41,14 @@ pub(crate) struct Watched {
 }
 
 impl Watched {
-    /// The body without its encoding, in pieces around its pin, if it has a pin. `body` is `None`
-    /// if it could not be held.
+    /// The body without its encoding, in pieces around its pin and its memos, if it has any. `body` is
+    /// `None` if it could not be held.
     pub async fn request(
         self: Arc<Self>,
         body: Option<&Bytes>,
-    ) -> Result<(Option<[Bytes; 3]>, Watch), Answered> {
-        let insert = |request: &Inspected, body: &Bytes, pin: &Pin| {
-            Some(pinned(body, insertion(request, pin)?))
+    ) -> Result<(Option<Vec<Bytes>>, Watch), Answered> {
+        let insert = |request: &Inspected, body: &Bytes, pin: Option<&Pin>, memos| {
+            pieces(body, pin.and_then(|pin| insertion(request, pin)), memos)
         };
         self.inspect(body.map(|body| (body, false)), insert).await
     }
@@ -62,13 +64,16 @@ impl Watched {
         if !fits {
             UNINSPECTED.count("too_large");
         }
-        let insert = |request: &Inspected, _: &Bytes, pin: &Pin| {
-            let (window, block) = (request.reading.outline.window?, pin.block.as_ref()?);
-            Some(
-                pinned(message, whole.narrow(insertion(request, pin)?, window, block)?)
-                    .concat()
-                    .into(),
-            )
+        let insert = |request: &Inspected, _: &Bytes, pin: Option<&Pin>, memos: Vec<Insertion>| {
+            let pin = pin.and_then(|pin| {
+                whole.narrow(
+                    insertion(request, pin)?,
+                    request.reading.outline.window?,
+                    pin.block.as_ref()?,
+                )
+            });
+            let memos = memos.into_iter().filter_map(|memo| whole.narrow_memo(memo)).collect();
+            Some(pieces(message, pin, memos)?.concat().into())
         };
         self.inspect(fits.then_some((&body, is_whole)), insert).await
     }
@@ -76,10 +81,19 @@ impl Watched {
     async fn inspect<T>(
         self: &Arc<Self>,
         body: Option<(&Bytes, bool)>,
-        insert: impl FnOnce(&Inspected, &Bytes, &Pin) -> Option<T>,
+        insert: impl FnOnce(&Inspected, &Bytes, Option<&Pin>, Vec<Insertion>) -> Option<T>,
     ) -> Result<(Option<T>, Watch), Answered> {
-        let Continuity { background, requests, pins, stats, compactions, chats, settings, .. } =
-            &*self.continuity;
+        let Continuity {
+            background,
+            requests,
+            pins,
+            memos,
+            stats,
+            compactions,
+            chats,
+            settings,
+            ..
+        } = &*self.continuity;
         let (protocol, quota) = (self.endpoint.protocol, &self.quota);
         let work = async {
             let read = match body {
@@ -110,18 +124,29 @@ impl Watched {
                 share.resize(bytes).then_some(share)
             };
             // The note that is there may be all that an undecided window has to go by.
-            if !matches!(found, Found::Unknown) && requests.add(&request, pin.clone(), reserve) {
+            let is_turn =
+                !matches!(found, Found::Unknown) && requests.add(&request, pin.clone(), reserve);
+            if is_turn {
                 taps.extend(stats.meter(&request, pin.as_deref(), body.len(), protocol));
             }
+            let memos = memos
+                .find(Asking { request: &request, body: &body, pin: pin.as_deref(), is_turn })
+                .await;
             let is_kept = request.reading.is_turn() || request.reading.kind == Kind::Opaque;
             if request.reading.outline.thread.is_held && is_kept {
                 taps.extend(ThreadTap::start(requests, &request, pin.clone(), recording()));
             }
             send.iter_mut().for_each(|send| send.pin.clone_from(&pin));
-            let release = Release::of(compactions, &request, chosen, protocol, quota);
+            let release = Release::of(
+                compactions,
+                &request,
+                (chosen, memos.for_reply(&request)),
+                protocol,
+                quota,
+            );
             let quota = (!taps.is_empty()).then(|| quota.clone());
             Ok((
-                pin.and_then(|pin| insert(&request, &body, &pin)),
+                insert(&request, &body, pin.as_deref(), memos.insertions(&request)),
                 Watch { release, taps, quota, send },
             ))
         };
@@ -162,7 +187,15 @@ impl Watched {
             outline.follow_summary(summary);
         }
         reading.model = self.model_in_path.clone().or(reading.model);
+        let disk = self.continuity.disk.as_ref().filter(|_| self.caller.tenant.is_operator());
+        let workplace =
+            workplace::find(disk, reading.folder.as_deref(), &self.caller.workplace).await;
+        // Only a request that may get a new block is searched.
+        let opens_window = reading.outline.summary().is_some() && !reading.outline.has_reply();
         let request = Inspected {
+            can_recall: (!reading.is_turn() || opens_window) && wire::offers_recall(&body),
+            workplace,
+            handed_to: Default::default(),
             owner: owner.clone(),
             policy: self.caller.tenant.policy.clone(),
             settings: self.continuity.settings.get(),
@@ -203,9 +236,21 @@ fn insertion(request: &Inspected, pin: &Pin) -> Option<Insertion> {
     outline.pin(pin.places.iter().find(|place| outline.has(place))?, block)
 }
 
-fn pinned(body: &Bytes, Insertion { at, text }: Insertion) -> [Bytes; 3] {
-    PINS.count("inserted");
-    [body.slice(..at), text.into(), body.slice(at..)]
+/// `None` if there is nothing to insert.
+fn pieces(
+    body: &Bytes,
+    pin: Option<Insertion>,
+    mut insertions: Vec<Insertion>,
+) -> Option<Vec<Bytes>> {
+    if let Some(pin) = pin {
+        PINS.count("inserted");
+        insertions.insert(0, pin);
+    }
+    insertions.sort_by_key(|insertion| insertion.at);
+    let (rest, mut copied) = (body.slice(insertions.last()?.at..), 0);
+    let around =
+        |Insertion { at, text }| [body.slice(std::mem::replace(&mut copied, at)..at), text.into()];
+    Some(insertions.into_iter().flat_map(around).chain([rest]).collect())
 }
 
 fn count(reading: &Reading) {

@@ -1,7 +1,7 @@
 //! Carries branches through the requests that the gateway forwards. Each stage runs inside a guard,
 //! and whatever happens in one, the agent and the provider get each other's bytes.
 //!
-//! `inspect` reads a request, adds it to its window and gives it its pin. `compaction` closes the
+//! `inspect` reads a request, adds it to its window and gives it its pin and its memos. `compaction` closes the
 //! window once the provider has accepted, and `release` hands the block to the agent. `chats` is for
 //! backends that never compact by themselves.
 
@@ -9,6 +9,7 @@ mod backends;
 mod chats;
 mod compaction;
 mod inspect;
+mod memos;
 mod pins;
 mod release;
 mod reply;
@@ -33,9 +34,12 @@ use tokio::{sync::Notify, time::sleep};
 use window::{Background, Closer, Reports, Requests, Settings, Stage};
 use wire::Memory;
 
-use self::{backends::Backends, chats::Chats, compaction::Compactions, pins::Pins, stats::Stats};
+use self::{
+    backends::Backends, chats::Chats, compaction::Compactions, memos::Placer, pins::Pins,
+    stats::Stats,
+};
 pub(crate) use self::{chats::Answered, inspect::Watched, release::Release, reply::Watch};
-use crate::{room::Room, tenants::Caller};
+use crate::{ReadWorkplace, room::Room, tenants::Caller};
 
 const CLEAN_AGAIN_AFTER: Duration = Duration::from_secs(30);
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
@@ -52,6 +56,9 @@ pub struct Continuity {
     memory: Memory,
     requests: Arc<Requests>,
     pins: Arc<Pins>,
+    memos: Placer,
+    /// Set on a user's own machine.
+    pub(crate) disk: Option<ReadWorkplace>,
     stats: Arc<Stats>,
     compactions: Arc<Compactions>,
     chats: Arc<Chats>,
@@ -97,12 +104,20 @@ impl Continuity {
             // The rest is for spare buffers, threads, and freed pages that the allocator still has.
             room: Room::new(room_bytes / 4 * 3),
             memory: Memory::new(memory, retention),
+            memos: Placer::new(backends.clone(), retention),
+            disk: None,
             backends,
             background,
             requests,
             pins,
             stats,
         }
+    }
+
+    /// It then reads projects from this machine's disk, unless it has tenants.
+    #[must_use]
+    pub fn with_disk(self, disk: Option<ReadWorkplace>) -> Self {
+        Self { disk, ..self }
     }
 
     /// Calls `probe` inside the guard whenever a stage is entered, which is how faults are injected.
@@ -138,7 +153,13 @@ impl Continuity {
 
     /// The work that no request starts. It never ends.
     pub(crate) async fn do_chores(&self) {
-        tokio::join!(self.keep_cleaning(), self.keep_sweeping(), self.pins.keep_dropping_erased());
+        let flags = self.memos.keep_looking(|| self.settings.get().config.carries());
+        tokio::join!(
+            self.keep_cleaning(),
+            self.keep_sweeping(),
+            self.pins.keep_dropping_erased(),
+            flags
+        );
     }
 
     /// Redacts what is stored by any new pattern, at the start and after each reload.

@@ -45,8 +45,8 @@ struct Effects {
     chosen: Option<Arc<Chosen>>,
     /// How long the request was held back for its pin.
     waited: Duration,
-    /// The window's pin goes into this reply, since its requests may not have one.
-    adds_pin: bool,
+    /// The window's pin and its memos, where they go into this reply since its requests may not have them.
+    addition: Option<String>,
     pending: Option<Pending>,
     compaction: Option<Compaction>,
     is_accepted: bool,
@@ -58,19 +58,23 @@ impl Release {
     pub(super) fn of(
         compactions: &Arc<Compactions>,
         request: &Arc<Inspected>,
-        chosen: Option<Arc<Chosen>>,
+        (chosen, memos): (Option<Arc<Chosen>>, Vec<String>),
         protocol: Protocol,
         quota: &Quota,
     ) -> Option<Box<Self>> {
         let reading = &request.reading;
         let block =
             chosen.as_ref().and_then(|it| it.pin.block.as_deref().filter(|_| it.pin.is_in_reply));
-        let adds_pin = block
-            .is_some_and(|block| Block::claims(block) != reading.shown.block_in_reply)
-            && reading.is_turn()
-            && reading.outline.may_add_to_reply;
+        let block = block.filter(|block| Block::claims(block) != reading.shown.block_in_reply);
+        let addition = block
+            .map(str::to_owned)
+            .into_iter()
+            .chain(memos)
+            .reduce(|all, next| all + "\n\n" + &next);
+        let addition = addition.filter(|_| reading.is_turn() && reading.outline.may_add_to_reply);
+        let adds = addition.is_some();
         let owes_job = chosen.as_ref().is_some_and(|chosen| chosen.owes_job());
-        (adds_pin || owes_job || !matches!(reading.kind, Kind::Turn | Kind::Side)).then_some(())?;
+        (adds || owes_job || !matches!(reading.kind, Kind::Turn | Kind::Side)).then_some(())?;
         let mut share = quota.share();
         share.resize(reading.bytes()).then_some(())?;
         let compacts = matches!(reading.kind, Kind::Compaction | Kind::Draft | Kind::Opaque);
@@ -81,14 +85,14 @@ impl Release {
             quota: quota.clone(),
             chosen,
             waited: request.read_at.elapsed(),
-            adds_pin,
+            addition,
             compaction: None,
             is_accepted: false,
             linked: Vec::new(),
         };
         let ending = match reading.kind {
             Kind::Compaction if reading.keeps_empty_summary => Ending::EvenIfEmpty,
-            _ if adds_pin => Ending::BeforeCalls,
+            _ if adds => Ending::BeforeCalls,
             _ => Ending::Summary,
         };
         let (watcher, held) = (Watcher::new(protocol, ending), Vec::new());
@@ -144,8 +148,8 @@ impl Release {
         };
         let was_holding = !self.held.is_empty();
         self.held.push((frame, step == Some(Step::Ping)));
-        let (kind, adds_pin) = (self.effects.request.reading.kind, self.effects.adds_pin);
-        let gains_block = adds_pin || kind == Kind::Compaction;
+        let (kind, adds) = (self.effects.request.reading.kind, self.effects.addition.is_some());
+        let gains_block = adds || kind == Kind::Compaction;
         match step {
             Some(Step::Hold) if gains_block => return Vec::new(),
             Some(Step::Ping) if was_holding => return Vec::new(),
@@ -165,9 +169,8 @@ impl Release {
             }
             Some(Step::Failed) | None => self.is_over = true,
             Some(Step::Pass | Step::Hold | Step::Ping) => {
-                self.is_over = self.effects.is_accepted
-                    && !adds_pin
-                    && matches!(kind, Kind::Turn | Kind::Side);
+                self.is_over =
+                    self.effects.is_accepted && !adds && matches!(kind, Kind::Turn | Kind::Side);
             }
         }
         self.held()
@@ -205,7 +208,7 @@ impl Release {
             self.effects.link_blank().await;
             return None;
         };
-        self.effects.adds_pin = self.effects.adds_pin && protocol.may_extend(body);
+        self.effects.addition.take_if(|_| !protocol.may_extend(body));
         let text = self.effects.ending(&summary).await?;
         Some(wire::insert(body, or_failed(protocol.append(body, &text))?).into())
     }
@@ -245,7 +248,7 @@ impl Effects {
         }
         self.linked.push(id);
         // The rest of this reply is in the next window.
-        self.adds_pin = false;
+        self.addition = None;
         let Self { compactions, request, chosen, quota, waited, .. } = self;
         let accept = || {
             let pending = compactions.prepare(request.clone(), chosen.clone(), quota);
@@ -273,12 +276,12 @@ impl Effects {
         }
         let block = match self.request.reading.kind {
             Kind::Compaction => self.compaction.as_mut()?.block(text).await?,
-            _ if self.adds_pin => {
-                self.chosen.as_ref()?.pin.block.clone().inspect(|_| PINS.count("inserted"))?
-            }
-            // The model would copy a draft's block into the summary that the agent keeps.
-            _ => return None,
+            // A draft gets none. The model would copy its block into the summary that the agent keeps.
+            _ => self.addition.take()?,
         };
+        if self.request.reading.is_turn() && Block::seems_to_be_in(&block) {
+            PINS.count("inserted");
+        }
         Some(format!("\n\n{block}"))
     }
 }

@@ -5,7 +5,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use capsule::{Block, BranchBinding, Capsule, CapsuleRef, Digest, Owner, Version};
+use capsule::{Block, BranchBinding, Capsule, CapsuleRef, Digest, Owner, Project, Version};
+use contracts::Tally;
+use futures_util::future::OptionFuture;
 use store::{Pin, Store, WindowStats};
 use window::{Background, Checkpoints, Inspected, Stage, Ticket};
 use wire::{Gauge, Protocol};
@@ -33,6 +35,8 @@ struct Update {
     /// The branch that the window's next boundary will be on, which is where an edit has its effect.
     binding: BranchBinding,
     noted_under: Option<BranchBinding>,
+    project: Option<Project>,
+    tally: Option<Tally>,
     stats: WindowStats,
     ticket: Option<Ticket<Print>>,
 }
@@ -96,17 +100,33 @@ impl Stats {
     }
 
     /// The window that a compaction opens has no count until its first turn.
-    pub fn opened(&self, request: &Inspected, capsule: &Capsule, block_bytes: Option<usize>) {
+    pub fn opened(
+        &self,
+        request: &Inspected,
+        capsule: &Capsule,
+        block_bytes: Option<usize>,
+        tally: Tally,
+    ) {
         let binding = capsule.boundary().branch_binding;
-        self.keep(Update::new(request, binding, Some(capsule.name()), block_bytes));
+        let update = Update::new(request, binding, Some(capsule.name()), block_bytes);
+        self.keep(update.map(|update| Update { tally: Some(tally), ..update }));
     }
 
     fn keep(&self, update: Option<Update>) {
-        let Some(Update { owner, binding, noted_under, stats, ticket }) = update else { return };
+        let Some(Update { owner, binding, noted_under, project, tally, stats, ticket }) = update
+        else {
+            return;
+        };
         let store = self.store.clone();
         self.background.write(async move {
-            match store.keep_stats(&owner, binding, &stats, noted_under).await {
-                Ok(()) => ticket.into_iter().for_each(Ticket::saved),
+            let kept = async {
+                store.keep_stats(&owner, binding, &stats, (project.as_ref(), noted_under)).await?;
+                OptionFuture::from(tally.map(|it| store.keep_tally(&owner, binding, it)))
+                    .await
+                    .transpose()
+            };
+            match kept.await {
+                Ok(_) => ticket.into_iter().for_each(Ticket::saved),
                 // Nothing that is carried depends on it.
                 Err(error) => tracing::debug!(%error, "could not note a branch's window"),
             }
@@ -135,7 +155,8 @@ impl Update {
             block_bytes: block_bytes.and_then(|bytes| bytes.try_into().ok()),
         };
         let noted_under = request.binding.filter(|declared| *declared != binding);
-        Some(Self { owner: request.owner.clone(), binding, noted_under, stats, ticket: None })
+        let (owner, project) = (request.owner.clone(), request.workplace.project.clone());
+        Some(Self { owner, binding, noted_under, project, tally: None, stats, ticket: None })
     }
 }
 

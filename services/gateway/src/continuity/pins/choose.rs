@@ -179,7 +179,8 @@ fn with_block(pin: Pin, request: &Inspected, budget: Budget) -> (Pin, &'static s
     };
     let (reading, settings) = (&request.reading, &request.settings);
     let kept = reading.shown.kept_among(request.said_before_window(pin.covers));
-    let Some(block) = joined.view(budget, &kept).block(&request.owner, &settings.keys) else {
+    let view = joined.view(budget, &kept).with_recall(request.can_recall);
+    let Some(block) = view.block(&request.owner, &settings.keys) else {
         return (pin, "empty");
     };
     let is_in_reply = reading.outline.binds_prefix && !settings.config.continuity.pin_with_thinking;

@@ -24,14 +24,14 @@ const MAX_BYTES: usize = 16 << 20;
 const MAX_THREADS: usize = 4;
 const MIN_FILES_FOR_THREAD: usize = 128;
 
-pub struct Project {
+pub struct RuleFolder {
     pub root: PathBuf,
     pub rules: Vec<Rule>,
     /// The files that were left out, by name.
     pub broken: Vec<(String, Fault)>,
 }
 
-impl Project {
+impl RuleFolder {
     /// With the rules that are `wanted`.
     pub fn load(Root { path: root, base }: Root, wanted: impl Fn(&Rule) -> bool + Sync) -> Self {
         let base = base.as_os_str().len();
@@ -44,7 +44,8 @@ impl Project {
             let mut buffer = Vec::with_capacity(MAX_RULE_BYTES + 1);
             let files = files.iter().take_while(|_| bytes.load(Relaxed) <= MAX_BYTES);
             let rules = files.map(|file| {
-                let rule = read(file, name(file), &mut buffer);
+                let rule = read(file, name(file), &mut buffer)
+                    .and_then(|rule| unless_foreign(rule, file, &root));
                 bytes.fetch_add(buffer.len(), Relaxed);
                 rule.map_err(|fault| (name(file), fault))
             });
@@ -140,6 +141,17 @@ fn read(file: &Path, name: String, buffer: &mut Vec<u8>) -> Result<Rule, Fault> 
         Some(index) => Err(Fault::at(index + 1, "it is not UTF-8; save it as that")),
         None => Rule::parse(name, &text),
     }
+}
+
+/// A repository that someone else wrote could link a rule to any file of the user's, such as a key.
+fn unless_foreign(rule: Rule, file: &Path, root: &Path) -> Result<Rule, Fault> {
+    let is_own = || {
+        let real = file.canonicalize().ok().zip(root.canonicalize().ok());
+        real.is_some_and(|(file, root)| file.starts_with(root) && is_rule(&file))
+    };
+    let fix =
+        "it is a link to a file that is not this project's Markdown; copy the rule here instead";
+    if !rule.is_for_every_session() || is_own() { Ok(rule) } else { Err(Fault::at(1, fix)) }
 }
 
 fn unreadable(error: &std::io::Error) -> String {

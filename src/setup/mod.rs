@@ -1,18 +1,21 @@
 //! `carryover setup`: installs hooks for every agent on this machine, or takes them all out again.
 
+mod extras;
+mod model_tier;
+
 use std::{
-    fs,
-    io::{ErrorKind, IsTerminal, stdin},
+    io::{IsTerminal, stdin},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use config::Config;
 use itertools::Itertools;
 use wire::hook::Agent;
 
+use self::model_tier::{forbid_own_agents, own_agents_to_allow};
 use crate::{
-    data_dir::{DataDir, OWN_AGENTS},
+    data_dir::DataDir,
     doctor::{self, Check, Lines},
     failure::refused,
     hook::install::{self, Change},
@@ -21,11 +24,11 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Do not ask first. It leaves the model tier as it is
+    /// Do not ask first. It leaves the model tier and the recall tool as they are
     #[arg(long, short)]
     yes: bool,
     /// Take out all that setup has added. What is stored stays
-    #[arg(long, conflicts_with_all = ["model_tier", "no_model_tier"])]
+    #[arg(long, conflicts_with_all = ["model_tier", "no_model_tier", "recall", "no_recall", "status_line"])]
     undo: bool,
     /// Let Claude Code and Codex review what is carried, with a small model on your own login
     #[arg(long, conflicts_with = "no_model_tier")]
@@ -33,12 +36,21 @@ pub struct Options {
     /// Stop that
     #[arg(long)]
     no_model_tier: bool,
+    /// Give each agent's model a read-only tool that searches what you typed in its project
+    #[arg(long, conflicts_with = "no_recall")]
+    recall: bool,
+    /// Take that tool away
+    #[arg(long)]
+    no_recall: bool,
+    /// Show what the session carries in Claude Code's status line
+    #[arg(long)]
+    status_line: bool,
 }
 
 /// Each agent, with its changes or the reason that it can have none.
 type Plan = Vec<(Agent, anyhow::Result<Vec<Change>>)>;
 
-/// The file that the hooks were installed with, which `setup` and `status` use if they are given none.
+/// The file that the hooks were installed with, which the commands on sessions use too if they are given none.
 pub fn kept_file() -> Option<PathBuf> {
     Agent::ALL.into_iter().find_map(install::kept_file)
 }
@@ -82,11 +94,15 @@ pub fn run(options: &Options, file: Option<&Path>) -> anyhow::Result<()> {
         .map_or(format!("in {}", terminal::path(&data_dir.0)), |url| format!("at {url}"));
     confirm(options, &plan(&program::path(&data_dir)), &place)?;
     if options.undo {
-        return undo(plan(Path::new("")), &data_dir);
+        let faults = extras::remove(&agents)?;
+        return undo(plan(Path::new("")), faults, &data_dir);
     }
     let own_agents = own_agents_to_allow(options, &config, &data_dir)?;
+    let wants_recall = extras::wants_recall(options, &agents)?;
     // An agent may have written its settings while the user was reading.
-    let faults = make(plan(&program::keep(&DataDir::open(&config)?)?));
+    let program = program::keep(&DataDir::open(&config)?)?;
+    let mut faults = make(plan(&program));
+    faults.extend(extras::add(options, (&agents, wants_recall), &program)?);
     for (agent, program) in own_agents {
         data_dir.write(data_dir.consent(agent), &program.display().to_string())?;
         terminal::print(&format!(
@@ -105,6 +121,12 @@ pub fn run(options: &Options, file: Option<&Path>) -> anyhow::Result<()> {
     terminal::print("\n")?;
     doctor::print(&lines)?;
     doctor::conclude(&lines)?;
+    if options.yes
+        && wants_recall.is_none()
+        && !agents.iter().any(|it| install::recall::is_registered(*it))
+    {
+        terminal::print("\n`carryover setup --recall` also lets the model search what you typed.")?;
+    }
     terminal::print(
         "\nStart your agent as you always do. Sessions that are open now are covered from their next start.\n\
         `carryover status` shows what is carried, and `carryover setup --undo` takes the hooks out.\n",
@@ -155,45 +177,12 @@ fn make(plan: Plan) -> Vec<(Agent, String)> {
     plan.into_iter().filter_map(fault).collect()
 }
 
-fn undo(plan: Plan, data_dir: &DataDir) -> anyhow::Result<()> {
+fn undo(plan: Plan, faults: Vec<(Agent, String)>, data_dir: &DataDir) -> anyhow::Result<()> {
     forbid_own_agents(data_dir)?;
-    let faults = make(plan).into_iter().map(|(_, why)| why).join("\n");
+    let faults = make(plan).into_iter().chain(faults).map(|(_, why)| why).join("\n");
     ensure!(faults.is_empty(), "{faults}");
     let place = terminal::path(&data_dir.0);
     terminal::print(&format!(
         "No agent has Carryover's hooks now. To remove what was stored, close your agents and delete {place}\n"
     ))
-}
-
-fn forbid_own_agents(data_dir: &DataDir) -> anyhow::Result<()> {
-    OWN_AGENTS.into_iter().try_for_each(|agent| match fs::remove_file(data_dir.consent(agent)) {
-        Err(error) if error.kind() != ErrorKind::NotFound => {
-            Err(error).context("cannot write in data_dir")
-        }
-        _ => Ok(()),
-    })
-}
-
-/// It spends the user's allowance, so only the user's own answer turns it on.
-fn own_agents_to_allow(
-    options: &Options,
-    config: &Config,
-    data_dir: &DataDir,
-) -> anyhow::Result<Vec<(Agent, PathBuf)>> {
-    let found =
-        OWN_AGENTS.into_iter().filter_map(|agent| Some((agent, which::which(agent.name()).ok()?)));
-    let found: Vec<_> = found.filter(|_| DataDir::may_use_own_agents(config)).collect();
-    let why_not = "the model tier needs `claude` or `codex` on the PATH, and a configuration with no model tier or fleet of its own";
-    ensure!(!options.model_tier || !found.is_empty(), refused(why_not.into()));
-    let titles = found.iter().map(|(agent, _)| agent.title()).join(" and ");
-    let is_new = found.iter().any(|(agent, _)| !data_dir.consent(*agent).exists());
-    let question = format!(
-        "\nA small model can review what is carried, which keeps out most one-off requests.\n\
-         At each compaction, Carryover would run the session's own agent once ({titles}), with no\n\
-         tools. It sends your redacted messages to that agent's provider, on your own plan or key.\n\
-         Turn that on?"
-    );
-    let may_ask = is_new && !options.no_model_tier && !options.yes && stdin().is_terminal();
-    let is_allowed = options.model_tier || may_ask && terminal::confirms(&question, false)?;
-    Ok(if is_allowed { found } else { Vec::new() })
 }

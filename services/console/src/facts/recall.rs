@@ -1,0 +1,231 @@
+//! Searches what the user typed.
+//!
+//! It first ranks messages by a quick count of words. Only the best are then split into sentences, and
+//! checked against what their branch has forgotten or replaced.
+
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
+
+use capsule::{BranchBinding, Capsule, FactId, Owner, Query, is_made_from};
+use futures_util::future::try_join_all;
+use itertools::Itertools;
+use lineage::{Cause, Forgotten};
+use runtime::server::compute;
+use store::{Record, Scope, Typed};
+use window::Previewer;
+
+use super::branches::is_in;
+use crate::{
+    desk::Desk,
+    fault::Fault,
+    views::{BranchSummary, Fate, MAX_QUERY_CHARS, MAX_QUOTATIONS, Quotation, Recall, Recalled},
+};
+
+const DEFAULT_LIMIT: u32 = 10;
+/// The latest of one principal's, and of several principals'.
+const MAX_BRANCHES: [usize; 2] = [20_000, 1000];
+const BRANCHES_AT_ONCE: usize = 256;
+/// For each quotation that is asked for. The rest stand in for those that are forgotten or repeated.
+const MESSAGES_READ: usize = 8;
+const MAX_HANDOFFS: usize = 8;
+
+/// A message that may hold a match.
+struct Candidate {
+    words: usize,
+    binding: BranchBinding,
+    typed: Arc<Typed>,
+    /// Its window, and its place in that.
+    at: (usize, usize),
+}
+
+/// A branch that has a match.
+struct Context {
+    summary: BranchSummary,
+    forgotten: Forgotten,
+    carried: Capsule,
+}
+
+pub(super) fn query(words: &str) -> Result<Query, Fault> {
+    let query = Some(words).filter(|it| it.chars().count() <= MAX_QUERY_CHARS).and_then(Query::new);
+    query.ok_or_else(|| {
+        Fault::refused(format!(
+            "words: give some letters or digits, and at most {MAX_QUERY_CHARS} characters"
+        ))
+    })
+}
+
+impl Desk {
+    pub async fn recall(&self, asked: Recall) -> Result<Recalled, Fault> {
+        let (query, limit) =
+            (Arc::new(query(&asked.words)?), asked.limit.unwrap_or(DEFAULT_LIMIT) as usize);
+        if !(1..=MAX_QUOTATIONS as usize).contains(&limit) {
+            return Err(Fault::refused(format!("limit: must be from 1 to {MAX_QUOTATIONS}")));
+        }
+        let (scope, branches, hidden) = self.searched(asked).await?;
+        let (mut contexts, mut found) = (HashMap::new(), Vec::<(usize, Quotation)>::new());
+        for candidate in self.candidates(&branches, &query, limit * MESSAGES_READ).await? {
+            let is_beaten = |(words, _): &&(usize, _)| *words >= candidate.words;
+            let has_every_word = found.iter().any(|(words, _)| *words == query.words());
+            if found.iter().filter(is_beaten).count() > limit
+                || has_every_word && candidate.words < query.words()
+            {
+                break;
+            }
+            if let Entry::Vacant(place) = contexts.entry(candidate.binding) {
+                place.insert(self.context(&scope, candidate.binding).await?);
+            }
+            let quotations = contexts[&candidate.binding]
+                .iter()
+                .flat_map(|it| it.quotations(&candidate, &query));
+            found
+                .extend(quotations.filter(|(_, it)| !hidden.iter().any(|one| one.hides(&it.text))));
+            found = found.into_iter().unique_by(|(_, it)| (it.branch.id, it.id)).collect();
+        }
+        found.sort_by_key(|(words, _)| Reverse(*words));
+        let has_every_word = found.first().is_none_or(|(words, _)| *words == query.words());
+        found.retain(|(words, _)| !has_every_word || *words == query.words());
+        let has_more = found.len() > limit;
+        let data = found.into_iter().take(limit).map(|(_, quotation)| quotation).collect();
+        Ok(Recalled { data, has_every_word, has_more })
+    }
+
+    /// The branches to search, the latest first. A branch that is searched with those that were handed to
+    /// it also hides in them what it has forgotten.
+    async fn searched(
+        &self,
+        asked: Recall,
+    ) -> Result<(Scope, Vec<(Owner, BranchBinding)>, Vec<Forgotten>), Fault> {
+        let Recall { branch, project, tenant, principal, .. } = asked;
+        let scope = match (branch, project) {
+            (Some(_), Some(_)) => {
+                return Err(Fault::refused("give a branch or a project, and not both"));
+            }
+            (Some(name), None) => {
+                let card = self.find(&name).await?;
+                let (mut branches, mut hidden, mut next) =
+                    (Vec::new(), Vec::new(), Some(card.binding));
+                while let Some(binding) = next.filter(|_| branches.len() <= MAX_HANDOFFS) {
+                    let branch = self.store.branch(&card.owner, binding).await?;
+                    let handed =
+                        branch.log.entries().iter().find(|it| it.cause == Cause::HandedOff);
+                    next = handed.and_then(|entry| Some(entry.reused()?.boundary.branch_binding));
+                    branches.push((card.owner.clone(), binding));
+                    hidden.push(branch.forgotten);
+                }
+                return Ok((Scope::Owner(card.owner), branches, hidden));
+            }
+            (None, Some(project)) => Scope::Project(self.owner(tenant, principal)?, project),
+            (None, None) if self.console.config.tenants.is_empty() => {
+                Scope::Owner(self.owner(tenant, principal)?)
+            }
+            (None, None) => self.scope(tenant, principal)?,
+        };
+        let branches = match &scope {
+            Scope::Owner(owner) | Scope::Project(owner, _) => {
+                let ids = self.store.recent(&scope, None, MAX_BRANCHES[0]).await?;
+                ids.into_iter().map(|(_, id)| (owner.clone(), id)).collect()
+            }
+            Scope::All | Scope::Tenant(_) => {
+                let ids = self.store.recent(&scope, None, MAX_BRANCHES[1]).await?;
+                let cards = try_join_all(ids.iter().map(|(_, id)| self.store.card(*id))).await?;
+                cards.into_iter().flatten().map(|card| (card.owner, card.binding)).collect()
+            }
+        };
+        Ok((scope, branches, Vec::new()))
+    }
+
+    /// The `most` messages with the most words, and among those the newest first.
+    async fn candidates(
+        &self,
+        branches: &[(Owner, BranchBinding)],
+        query: &Arc<Query>,
+        most: usize,
+    ) -> Result<Vec<Candidate>, Fault> {
+        let mut best: Vec<Candidate> = Vec::new();
+        for some in branches.chunks(BRANCHES_AT_ONCE) {
+            let floor = best.get(most - 1).map_or(0, |worst| worst.words);
+            if floor == query.words() {
+                break;
+            }
+            let some: Vec<_> = some.iter().map(|(owner, binding)| (owner, *binding)).collect();
+            let typed = self.store.typed(&some).await?;
+            let (typed, query) =
+                (some.iter().map(|it| it.1).zip(typed).collect_vec(), query.clone());
+            let rank =
+                move || typed.into_iter().flat_map(|it| better(it, &query, floor)).collect_vec();
+            best.extend(compute(rank).await);
+            best.sort_by_key(|candidate| Reverse(candidate.words));
+            best.truncate(most);
+        }
+        Ok(best)
+    }
+
+    /// `None` for a branch that has gone, or has left the scope.
+    async fn context(
+        &self,
+        scope: &Scope,
+        binding: BranchBinding,
+    ) -> Result<Option<Context>, Fault> {
+        let Some(card) = self.store.card(binding).await?.filter(|card| is_in(scope, card)) else {
+            return Ok(None);
+        };
+        let policy = self.console.config.policy(&card.owner.tenant);
+        let carried = Previewer::of(&self.store, &card, &policy).await?.capsule().await?;
+        let forgotten =
+            self.store.get(&Forgotten::key(&card.owner, binding)).await?.unwrap_or_default();
+        Ok(Some(Context { summary: self.summary(card).await?, forgotten, carried }))
+    }
+}
+
+/// A branch's messages with more words than `floor`, the newest first.
+fn better((binding, typed): (BranchBinding, Typed), query: &Query, floor: usize) -> Vec<Candidate> {
+    let (typed, mut found) = (Arc::new(typed), Vec::new());
+    for (window, messages) in typed.windows.iter().map(|it| &it.messages).enumerate().rev() {
+        for (message, text) in messages.iter().enumerate().rev() {
+            let words = query.found_in_one_sentence(text);
+            let candidate =
+                || Candidate { words, binding, typed: typed.clone(), at: (window, message) };
+            found.extend((words > floor).then(candidate));
+        }
+    }
+    found
+}
+
+impl Context {
+    /// Each with how many of the words it has.
+    fn quotations(
+        &self,
+        Candidate { typed, at, .. }: &Candidate,
+        query: &Query,
+    ) -> Vec<(usize, Quotation)> {
+        let (window, contents) = (&typed.windows[at.0], self.carried.contents());
+        let sentences = window.sentences(&window.messages[at.1]).into_iter().rev();
+        let sentences =
+            sentences.filter(|it| !self.forgotten.hides(it)).map(|it| (query.found_in(&it), it));
+        let quote = |(words, text): (usize, String)| {
+            let replaced = contents.replaced().find(|(line, _)| is_made_from(line, &text));
+            let fate = match contents.carrier_of(&text) {
+                Some(_) => Fate::Carried,
+                None if replaced.is_some() || typed.was_replaced(&text) => Fate::Replaced,
+                None => Fate::LeftOut,
+            };
+            let by = replaced.and_then(|(_, by)| contents.facts().find(|fact| Some(fact.id) == by));
+            let quotation = Quotation {
+                id: FactId::of(&text),
+                text,
+                fate,
+                replaced_by: by.filter(|_| fate == Fate::Replaced).map(|fact| fact.text.clone()),
+                branch: self.summary.clone(),
+                compaction: window.closed.map(|by| by.compaction),
+                compacted_at: window.closed.map(|by| by.at),
+                message: at.1 as u32 + 1,
+            };
+            (words, quotation)
+        };
+        let best = sentences.filter(|(words, _)| *words > 0).max_set_by_key(|(words, _)| *words);
+        best.into_iter().map(quote).collect()
+    }
+}
