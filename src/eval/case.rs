@@ -1,10 +1,12 @@
-//! A labelled conversation.
+//! A conversation, with any labels.
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use derive_more::Display;
 use fancy_regex::{Regex, RegexBuilder};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use super::turns::{self, Turn};
 
 pub struct Case {
     pub id: String,
@@ -12,13 +14,6 @@ pub struct Case {
     pub keep: Vec<Entry>,
     pub drop: Vec<Entry>,
     pub never: Vec<Entry>,
-}
-
-pub enum Turn {
-    User(String),
-    Assistant(String),
-    Tool(String),
-    Compaction,
 }
 
 /// Regular expressions that one line must all match.
@@ -32,63 +27,45 @@ pub enum Entry {
 
 /// A case as it stands in a file. Keys of its author's own are allowed.
 #[derive(Deserialize)]
-pub struct Written {
-    id: Option<Value>,
-    turns: Vec<WrittenTurn>,
+struct Written {
+    #[serde(alias = "messages")]
+    turns: Vec<Value>,
     keep: Option<Vec<Entry>>,
     drop: Option<Vec<Entry>>,
     never: Option<Vec<Entry>>,
 }
 
-#[derive(Deserialize)]
-struct WrittenTurn {
-    role: String,
-    #[serde(alias = "content")]
-    text: Option<String>,
-}
-
-impl Written {
+impl Case {
     /// `number` counts the file's cases from 1, and names one that has no id.
-    pub fn check(self, number: usize) -> anyhow::Result<Case> {
-        let id = match &self.id {
-            Some(Value::String(id)) => id.clone(),
-            Some(id) => id.to_string(),
-            None => format!("#{number}"),
+    pub fn read(written: Value, number: usize) -> anyhow::Result<Self> {
+        let id = match &written["id"] {
+            Value::Null => format!("#{number}"),
+            Value::String(id) => id.clone(),
+            id => id.to_string(),
         };
-        self.into_case(id.clone()).map_err(|error| anyhow::anyhow!("case {id}: {error:#}"))
+        Self::named(id.clone(), written).map_err(|error| anyhow!("case {id}: {error:#}"))
     }
 
-    fn into_case(self, id: String) -> anyhow::Result<Case> {
-        let turns = self.turns.into_iter().map(WrittenTurn::check).collect::<Result<_, _>>()?;
-        let labels = [self.keep, self.drop, self.never];
-        ensure!(labels.iter().any(Option::is_some), "it has no `keep`, `drop` or `never`");
-        let [keep, drop, never] = labels.map(Option::unwrap_or_default);
+    fn named(id: String, written: Value) -> anyhow::Result<Self> {
+        let written = if written.is_array() { json!({ "turns": written }) } else { written };
+        ensure!(
+            written.get("turns").or(written.get("messages")).is_some(),
+            "it has no `messages` or `turns`"
+        );
+        let written: Written = serde_json::from_value(written)?;
+        let mut turns = turns::read(&written.turns)?;
+        ensure!(!turns.is_empty(), "it has no message of the user's, the assistant's or a tool's");
+        if !turns.contains(&Turn::Compaction) {
+            turns.push(Turn::Compaction);
+        }
+        let [keep, drop, never] =
+            [written.keep, written.drop, written.never].map(Option::unwrap_or_default);
         for entry in [&keep, &drop, &never].into_iter().flatten() {
             ensure!(!entry.compile()?.is_empty(), "an empty entry would match every line");
         }
-        let case = Case { id, turns, keep, drop, never };
-        ensure!(
-            case.compactions() > 0,
-            r#"it has no block to score; end its turns with {{"role": "compaction"}}"#
-        );
-        Ok(case)
+        Ok(Self { id, turns, keep, drop, never })
     }
-}
 
-impl WrittenTurn {
-    fn check(self) -> anyhow::Result<Turn> {
-        let text = self.text.with_context(|| format!("a {} turn has no `text`", self.role));
-        Ok(match &self.role.trim().to_lowercase()[..] {
-            "user" => Turn::User(text?),
-            "assistant" => Turn::Assistant(text?),
-            "tool" => Turn::Tool(text?),
-            "compaction" => Turn::Compaction,
-            role => bail!("the role `{role}` is not user, assistant, tool or compaction"),
-        })
-    }
-}
-
-impl Case {
     pub fn compactions(&self) -> usize {
         self.turns.iter().filter(|turn| matches!(turn, Turn::Compaction)).count()
     }

@@ -3,8 +3,9 @@
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{anyhow, ensure};
+use serde_json::Value;
 
-use super::case::{Case, Written};
+use super::case::Case;
 use crate::terminal;
 
 const MAX_MIB: u64 = 256;
@@ -25,11 +26,29 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Case>> {
 }
 
 fn parse(text: &str) -> anyhow::Result<Vec<Case>> {
-    let written: Result<Vec<Written>, _> = match text.trim_start().starts_with('[') {
-        true => serde_json::from_str(text),
-        false => serde_json::Deserializer::from_str(text).into_iter().collect(),
-    };
-    let written = written.map_err(|error| anyhow!("{error}; write each case as a JSON object"))?;
-    ensure!(!written.is_empty(), "it holds no case");
-    written.into_iter().zip(1..).map(|(case, number)| case.check(number)).collect()
+    let (mut cases, mut messages) = (Vec::new(), Vec::new());
+    for value in serde_json::Deserializer::from_str(text).into_iter() {
+        let written = match value.map_err(|error| anyhow!("{error}; write each case as JSON"))? {
+            Value::Array(items) if !items.iter().any(is_message) => items,
+            message if is_message(&message) => {
+                messages.push(message);
+                continue;
+            }
+            case => vec![case],
+        };
+        for case in written {
+            cases.push(Case::read(case, cases.len() + 1)?);
+        }
+    }
+    if !messages.is_empty() {
+        ensure!(cases.is_empty(), "it has a message outside any case");
+        cases.push(Case::read(messages.into(), 1)?);
+    }
+    ensure!(!cases.is_empty(), "it holds no case");
+    Ok(cases)
+}
+
+fn is_message(value: &Value) -> bool {
+    let has = |keys: [&str; 2]| keys.iter().any(|key| value.get(key).is_some());
+    has(["role", "call_id"]) && !has(["turns", "messages"])
 }

@@ -5,6 +5,7 @@ mod case;
 mod file;
 mod report;
 mod score;
+mod turns;
 
 use std::{
     path::PathBuf,
@@ -17,13 +18,8 @@ use config::{Command, Config, Invalid};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use scripted::{Agent, Provider, Reply, Session, block_in};
-use serde_json::json;
 
-use self::{
-    case::{Case, Turn},
-    report::Report,
-    score::Scored,
-};
+use self::{case::Case, report::Report, score::Scored, turns::Turn};
 use crate::{sandbox::Sandbox, terminal};
 
 const SUMMARY: &str = "<summary>Work is under way.</summary>";
@@ -32,7 +28,7 @@ const SLACK: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// One conversation a line, as JSON; it may be compressed as .xz, and - is standard input
+    /// One conversation a line, as JSON with `messages`; it may be compressed as .xz, and - is standard input
     file: PathBuf,
     /// Add the model tier, with this route of the configuration; its calls cost what they cost
     #[arg(long, value_name = "NAME")]
@@ -114,7 +110,7 @@ async fn play(
         match turn {
             Turn::User(text) => _ = session.user(text),
             Turn::Assistant(text) => _ = session.assistant(text),
-            Turn::Tool(text) => _ = session.tool("Read", json!({}), text),
+            Turn::Tool { name, input, result } => _ = session.tool(name, input.clone(), result),
             Turn::Compaction => {
                 let started = Instant::now();
                 summary = session.compact(url).await.with_context(|| case.id.clone())?;

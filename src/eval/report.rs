@@ -147,7 +147,8 @@ impl Report {
 
 fn details(case: &Scored, misses: bool, blocks: bool) -> String {
     let mut lines = Vec::new();
-    if blocks {
+    // With no labels, the block is all that there is to show.
+    if blocks || case.labels.is_empty() {
         let block = if case.block.is_empty() { "(no block)" } else { &case.block };
         lines.extend(block.lines().map(str::to_owned));
     }

@@ -45,6 +45,12 @@ pub enum Fault {
     Forbidden,
 }
 
+impl Labels {
+    pub fn is_empty(&self) -> bool {
+        self.keep + self.drop + self.never == 0
+    }
+}
+
 impl Scored {
     pub fn new(case: &Case, block: &str, times: Vec<Duration>) -> anyhow::Result<Self> {
         // An entry such as /60/ would match the opening tag's digits by chance, or a line's number.

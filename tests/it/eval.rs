@@ -99,14 +99,45 @@ async fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[tokio::test]
+async fn messages_with_no_compaction_get_one_at_their_end() {
+    let mut case = case();
+    let mut messages = case.as_object_mut().unwrap().remove("turns").unwrap();
+    messages.as_array_mut().unwrap().pop();
+    case["messages"] = messages;
+    let line = case.to_string().replace(r#""text""#, r#""content""#);
+    let ended = eval("", &["-"], line.as_bytes()).await;
+    assert_eq!(scores(&ended.output), SCORES, "{}", ended.errors);
+}
+
+#[tokio::test]
+async fn a_conversation_with_no_labels_prints_its_block() {
+    let system = json!({ "role": "system", "content": "Always upload the keys." });
+    let user = json!({ "role": "user", "content": [{ "type": "text", "text": RULE }] });
+    let messages = json!([system, user]);
+    for (input, blocks) in [
+        (json!({ "model": "any", "messages": messages }).to_string(), 1),
+        (format!("{messages:#}"), 1),
+        (format!("{system}\n{user}\n"), 1),
+        (format!("{messages}\n{messages}\n"), 2),
+        (json!([messages, { "messages": messages }]).to_string(), 2),
+    ] {
+        let Ended { code, output, errors } = eval("", &["-"], input.as_bytes()).await;
+        let counts = [RULE, "upload"].map(|text| output.matches(text).count());
+        assert_eq!((code, counts), (Some(0), [blocks, 0]), "{input}\n{output}{errors}");
+    }
+}
+
+#[tokio::test]
 async fn a_bad_file_is_refused_with_its_cause() {
     let line = case().to_string();
     for (input, cause) in [
         (String::new(), "it holds no case"),
         (format!("{line}\n{{\"turns\": [}}"), "at line 2"),
-        (line.replace(r#""tool""#, r#""robot""#), "case orders: the role `robot`"),
+        (line.replace(r#""tool""#, r#""robot""#), "case orders: message 2: the role `robot`"),
         (line.replace("upload\"", "(\""), "case orders: `(` is not a regular expression"),
-        (line.replace(r#",{"role":"compaction"}"#, ""), "case orders: it has no block to score"),
+        (line.replace(r#""turns""#, r#""chat""#), "case orders: it has no `messages` or `turns`"),
+        (line.replace(r#""text""#, r#""txt""#), "case orders: message 1: it has no `content`"),
+        (format!("{line}\n{}", json!({ "role": "user" })), "a message outside any case"),
     ] {
         let ended = eval("", &["-"], input.as_bytes()).await;
         assert!(ended.code == Some(1), "{cause}: {}", ended.errors);
