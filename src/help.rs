@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::Command;
 
 const GROUPS: [(&str, &str); 6] = [
-    ("Start here", "setup status run demo doctor"),
+    ("Start here", "setup status run audit demo doctor"),
     (
         "See and correct what a session carries",
         "show explain remember forget restore sessions erase export import",

@@ -1,6 +1,7 @@
 //! The `carryover` command: its arguments, and the wiring of the services.
 
 mod agent_settings;
+mod audit;
 mod branches;
 mod connections;
 mod data_dir;
@@ -64,6 +65,8 @@ enum Action {
         #[arg(long)]
         serve: bool,
     },
+    /// Show which of your rules the summaries of past sessions lost, offline and read-only
+    Audit(audit::Options),
     /// Install hooks for each agent on this machine, so that all their sessions are carried
     Setup(setup::Options),
     /// Show which agents are covered, what this project's session carries, and any fault
@@ -89,7 +92,7 @@ enum Action {
     Branches(branches::Action),
     /// Write a session as JSON for `import`, or the ledger as CSV
     Export(export::Options),
-    /// Play labelled conversations through the gateway, and score what their blocks keep
+    /// Play conversations through the gateway, and show or score what their blocks keep
     Eval(eval::Options),
     /// Check the configuration, the hooks and the servers, and say how to fix each fault
     Doctor {
@@ -148,6 +151,8 @@ fn main() -> ExitCode {
             Ok(())
         }
         Action::Hook(hook::Options { agent: Some(agent), .. }) => hook::check(agent, file),
+        // Even a runtime would open a socket.
+        Action::Audit(options) => audit::run(&options, file),
         Action::Up { while_used: true } if !run::gateway::is_needed() => Ok(()),
         _ => act(arguments),
     };
@@ -161,6 +166,7 @@ async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()
     let refreshed = || config().inspect(|it| DataDir::locate(it).iter().for_each(program::refresh));
     match action {
         Action::Setup(options) => setup::run(&options, file.as_deref()),
+        Action::Audit(options) => audit::run(&options, file.as_deref()),
         Action::Status => status::run(refreshed()?).await,
         Action::Rejoin { name, address } => run::rejoin(file.as_deref(), &name, address),
         Action::Job { session } => {

@@ -26,6 +26,7 @@ mod request;
 mod rules;
 #[cfg(test)]
 mod sample;
+mod saved;
 mod shown;
 mod split;
 mod thread;
@@ -46,5 +47,6 @@ pub use provider::{CHATGPT_ACCOUNT, CREDENTIAL_HEADERS, CREDENTIAL_PARAMETER, Pr
 pub use reading::Reading;
 pub use reply::{Ending, Frame, Frames, Gauge, Recorded, Recorder, Step, Watcher};
 pub use request::{Declared, Kind, Request, Unread};
+pub use saved::{SavedMessage, SavedMessages};
 pub use shown::{AgentSummary, Confirmed, Shown, quoted_by, said_hash};
 pub use thread::Thread;

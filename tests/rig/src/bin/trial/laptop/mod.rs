@@ -1,6 +1,7 @@
 //! Trials of a new user's laptop: real agents with their default settings, on providers' real host
 //! names, which the namespace maps to loopback.
 
+mod audit;
 mod background;
 mod desk;
 mod logins;
@@ -14,8 +15,8 @@ use rig::{Authority, TlsFront, TlsOptions};
 
 use crate::trial::{Model, Programs};
 
-pub const TRIALS: [&str; 7] =
-    ["setup", "setup-others", "own-agent", "unchanged", "proxy", "team", "background"];
+pub const TRIALS: [&str; 8] =
+    ["setup", "setup-others", "own-agent", "unchanged", "proxy", "team", "background", "audit"];
 /// `scripts/test-agents` maps the same names.
 const HOSTS: [&str; 12] = [
     "api.anthropic.com",
@@ -71,6 +72,7 @@ pub async fn run(name: &str, programs: &Programs) -> anyhow::Result<()> {
         "proxy" => networks::through_a_proxy(internet, only).await,
         "team" => networks::with_a_team(internet).await,
         "background" => background::under_run(internet).await,
+        "audit" => audit::both(internet).await,
         _ => bail!("there is no trial {name}"),
     }
 }
