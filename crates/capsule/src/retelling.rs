@@ -17,8 +17,14 @@ use crate::{
 };
 
 /// A rule is told by this share of its weight, or by this much weight however long it is.
-const ENOUGH_SHARE: f32 = 0.5;
-const ENOUGH_WEIGHT: f32 = 4.0;
+const ENOUGH_SHARE: f32 = 0.3;
+const ENOUGH_WEIGHT: f32 = 2.0;
+/// A sentence with this share of a rule's weight is a near copy of the rule.
+const COPY_SHARE: f32 = 0.75;
+/// A rule with more subjects than this is prose, of which a summary tells only the point.
+const MAX_TERSE_SUBJECTS: usize = 3;
+/// Words that open with the same letters pass for one: "dividers" and "division".
+const ROOT_CHARS: usize = 4;
 /// A paraphrase changes the verb first, and leaves names and values alone.
 const VERB_WEIGHT: f32 = 0.4;
 const NAME_WEIGHT: f32 = 1.5;
@@ -80,11 +86,11 @@ struct Gist {
 }
 
 struct Subject {
-    /// Either will do: a path is also known by its file's name.
+    /// Either will do: a path is also known by its file's name, and a word by its root.
     terms: [u64; 2],
     weight: f32,
-    /// It is the same in a translation.
-    is_universal: bool,
+    /// A path, a number or a product, which is the same in a translation.
+    is_name: bool,
 }
 
 impl Retelling {
@@ -109,16 +115,43 @@ impl Retelling {
     /// `rule` is the text of a fact. One with nothing in it to look for counts as told.
     pub fn has(&self, rule: &str) -> bool {
         let rule = unmarked(rule.split_once(RATIONALE).map_or(rule, |(rule, _)| rule));
-        let mut gist = Gist::of_line(rule);
-        if self.may_have_translated(rule) {
-            gist.subjects.retain(|subject| subject.is_universal);
+        let Some((context, tie, said)) = Tie::split(rule) else {
+            return self.tells(self.gist(rule));
+        };
+        let (context, said) = (self.gist(context), self.gist(said));
+        match tie {
+            Tie::Answered | Tie::Amended | Tie::Followed if !said.subjects.is_empty() => {
+                self.tells(said)
+            }
+            Tie::Refused => self.tells(Gist { is_ban: true, is_affirmative: false, ..context }),
+            // The user may have picked the one word that matters out of the assistant's many.
+            _ => self.tells(context) || !said.subjects.is_empty() && self.tells(said),
         }
-        gist.subjects.is_empty() || self.passages().any(|passage| gist.is_told_by(&passage))
+    }
+
+    fn gist(&self, sentence: &str) -> Gist {
+        let mut gist = Gist::of(sentence);
+        if self.may_have_translated(sentence) {
+            let is_terse = gist.is_terse();
+            gist.subjects.retain(|subject| is_terse && subject.is_name);
+        }
+        gist
+    }
+
+    fn tells(&self, gist: Gist) -> bool {
+        let mut about = self.passages().filter(|passage| gist.is_subject_of(passage)).peekable();
+        if about.peek().is_some() {
+            return about.any(|passage| !gist.is_contradicted_by(&passage));
+        }
+        // A summary may spread the points of a long sentence over its sections.
+        let named = gist.weight_in(self.sentences.iter());
+        gist.subjects.is_empty() || !gist.is_terse() && named >= ENOUGH_SHARE * gist.weight()
     }
 
     fn add(&mut self, text: &Text<'_>, heading: Option<usize>) {
         let words = || text.words.iter();
         let mut terms: Vec<_> = words().filter_map(|word| term(text, word)).collect();
+        terms.extend(words().filter_map(|word| root(text, word)));
         for literal in words().filter(|word| word.shape == Shape::Literal) {
             terms.extend(pieces(text.spelling(literal)));
         }
@@ -166,7 +199,7 @@ struct Passage<'a> {
 }
 
 impl Passage<'_> {
-    fn sentences(&self) -> impl Iterator<Item = &Sentence> {
+    fn sentences(&self) -> impl Iterator<Item = &Sentence> + Clone {
         [Some(self.sentence), self.heading, self.next].into_iter().flatten()
     }
 }
@@ -182,25 +215,24 @@ impl Sentence {
 }
 
 impl Gist {
-    /// A line may tie the user's reply to the words that it answers or corrects.
-    fn of_line(line: &str) -> Self {
-        let Some((context, tie, said)) = Tie::split(line) else { return Self::of(line) };
-        let (context, said) = (Self::of(context), Self::of(said));
-        match tie {
-            Tie::Answered | Tie::Amended | Tie::Followed if !said.subjects.is_empty() => said,
-            Tie::Refused => Self { is_ban: true, is_affirmative: false, ..context },
-            Tie::Chose | Tie::Agreed => context,
-            _ => Self { subjects: context.subjects, ..Self::default() },
-        }
-    }
-
     fn of(sentence: &str) -> Self {
         let sentence = unquoted(sentence);
         let text = Text::of(&sentence);
         let mut gist = Self { is_affirmative: !text.has(DENIALS), ..Self::default() };
-        for word in essential(&text.words) {
+        let words = essential(&text.words);
+        for (at, word) in words.iter().enumerate() {
+            // "no new deps" forbids, and "no, make it blue" does not.
+            let is_reply = word.is(Cues::NO)
+                && words.get(at + 1).is_none_or(|next| {
+                    next.is_pause()
+                        || next.is(Cues::MUST
+                            | Cues::FOR
+                            | Cues::SPEAKER
+                            | Cues::PRONOUN
+                            | Cues::CHOOSE)
+                });
             // A "not" that comes late is more often a part of an explanation than the rule's point.
-            gist.is_ban |= word.is(Cues::NEGATION) && gist.subjects.len() <= 2;
+            gist.is_ban |= word.is(Cues::NEGATION) && !is_reply && gist.subjects.len() <= 2;
             let is_new = |new: &Subject| gist.subjects.iter().all(|it| it.terms != new.terms);
             if let Some(subject) = Subject::of(&text, word).filter(is_new) {
                 gist.subjects.push(subject);
@@ -210,24 +242,40 @@ impl Gist {
         gist
     }
 
-    fn is_told_by(&self, passage: &Passage<'_>) -> bool {
-        let denies = passage.sentence.denies || passage.heading.is_some_and(|it| it.denies);
-        self.is_touched_by(passage.sentence)
-            && (denies || !self.is_ban)
-            && self.is_covered_by(passage)
-            && !self.has_other_values_than(passage)
-            && !self.is_forbidden_by(passage.sentence)
+    fn is_terse(&self) -> bool {
+        self.subjects.len() <= MAX_TERSE_SUBJECTS
+    }
+
+    fn weight(&self) -> f32 {
+        self.subjects.iter().map(|subject| subject.weight).sum()
+    }
+
+    /// Of the subjects that these sentences name.
+    fn weight_in<'a>(&self, sentences: impl Iterator<Item = &'a Sentence> + Clone) -> f32 {
+        let is_named = |subject: &&Subject| sentences.clone().any(|it| it.names(subject));
+        self.subjects.iter().filter(is_named).map(|subject| subject.weight).sum()
     }
 
     fn is_touched_by(&self, sentence: &Sentence) -> bool {
         self.subjects.iter().any(|subject| sentence.names(subject))
     }
 
-    fn is_covered_by(&self, passage: &Passage<'_>) -> bool {
-        let is_named = |subject: &&Subject| passage.sentences().any(|it| it.names(subject));
-        let whole: f32 = self.subjects.iter().map(|subject| subject.weight).sum();
-        let named: f32 = self.subjects.iter().filter(is_named).map(|subject| subject.weight).sum();
-        named >= (ENOUGH_SHARE * whole).min(ENOUGH_WEIGHT)
+    fn is_subject_of(&self, passage: &Passage<'_>) -> bool {
+        let enough = (ENOUGH_SHARE * self.weight()).min(ENOUGH_WEIGHT);
+        self.is_touched_by(passage.sentence) && self.weight_in(passage.sentences()) >= enough
+    }
+
+    fn is_contradicted_by(&self, passage: &Passage<'_>) -> bool {
+        self.has_no_not_in(passage)
+            || self.has_other_values_than(passage)
+            || self.is_forbidden_by(passage.sentence)
+    }
+
+    /// A long ban can be retold with no "not" at all, so there only a near copy needs one.
+    fn has_no_not_in(&self, Passage { sentence, heading, .. }: &Passage<'_>) -> bool {
+        let is_copy = self.weight_in([*sentence].into_iter()) >= COPY_SHARE * self.weight();
+        let denies = sentence.denies || heading.is_some_and(|it| it.denies);
+        self.is_ban && !denies && (self.is_terse() || is_copy)
     }
 
     /// One of its values is missing, and a rival stands there instead.
@@ -254,13 +302,13 @@ impl Subject {
         let name = text.spelling(word).rsplit('/').find_map(|segment| pieces(segment).pop());
         let is_name = is_literal || Value::of(text, word).is_some();
         Some(Self {
-            terms: [term, name.filter(|_| is_literal).unwrap_or(term)],
+            terms: [term, name.filter(|_| is_literal).or(root(text, word)).unwrap_or(term)],
             weight: match word.is(Cues::VERBS | Cues::CONTAINERS) {
                 true => VERB_WEIGHT,
                 false if is_name => NAME_WEIGHT,
                 false => 1.0,
             },
-            is_universal: is_name || word.is(Cues::THINGS | Cues::QUANTITIES),
+            is_name,
         })
     }
 }
@@ -302,6 +350,12 @@ fn term(text: &Text<'_>, word: &Word) -> Option<u64> {
     }
 }
 
+fn root(text: &Text<'_>, word: &Word) -> Option<u64> {
+    let is_plain = word.shape == Shape::Word && word.term.is_some() && word.family.is_none();
+    let term = is_plain.then(|| text.term(word))?;
+    Some(hash(&term[..term.char_indices().nth(ROOT_CHARS)?.0]))
+}
+
 /// The terms of the words inside a path or an identifier, the first one last.
 fn pieces(literal: &str) -> Vec<u64> {
     let words = literal.replace(|c: char| !c.is_alphanumeric(), " ");
@@ -340,6 +394,16 @@ mod tests {
             ("Shall I add Memcached? — the user said no: nah", "Memcached was declined."),
             ("S3 with presigned URLs — the user chose this: 2", "Uploads go to S3 (presigned)."),
             ("Use tabs. — why: The linter insists on them.", "Indentation: tabs."),
+            ("no, use tabs", "Indentation: tabs."),
+            (
+                "the cards shouldnt all slide in together, each row should wait for its neighbour",
+                "Rows of cards appear one after another.",
+            ),
+            (
+                "Hybrid - wire both into the existing system — the user chose this: hybrid",
+                "Hybrid.",
+            ),
+            ("on hover make the division lines disappear", "Dividers hide when hovered."),
             ("不要修改 vendor/ 目录", "Do not modify vendor/."),
             ("Bitte immer höflich mit den Kunden sein", "Be polite to customers."),
         ] {
@@ -356,6 +420,10 @@ mod tests {
             (PORT, "The API must listen on port 8080."),
             (PORT, "1. The API listens on port 8080."),
             (PORT, "The API is up. It listens on port 8080."),
+            (
+                "Never send customer emails from the staging cluster during nightly import jobs",
+                "Send customer emails from the staging cluster during nightly import jobs.",
+            ),
             ("You can edit the fixtures now", "Do not edit the fixtures."),
             ("Use tabs for indentation", "Use spaces for indentation."),
             ("Set the timeout to 30s and retry 5 times", "The timeout is 30s, with 3 retries."),
