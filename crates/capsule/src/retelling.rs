@@ -139,9 +139,13 @@ impl Retelling {
     }
 
     fn tells(&self, gist: Gist) -> bool {
-        let mut about = self.passages().filter(|passage| gist.is_subject_of(passage)).peekable();
-        if about.peek().is_some() {
-            return about.any(|passage| !gist.is_contradicted_by(&passage));
+        let mut about: Vec<_> = self.passages().filter(|it| gist.is_subject_of(it)).collect();
+        if !about.is_empty() {
+            // Once another value is given, a mere mention of the subject does not make up for that.
+            if gist.is_terse() && about.iter().any(|passage| gist.has_other_values_than(passage)) {
+                about.retain(|passage| gist.values.iter().all(|value| passage.has(value)));
+            }
+            return about.iter().any(|passage| !gist.is_contradicted_by(passage));
         }
         // A summary may spread the points of a long sentence over its sections.
         let named = gist.weight_in(self.sentences.iter());
@@ -201,6 +205,10 @@ struct Passage<'a> {
 impl Passage<'_> {
     fn sentences(&self) -> impl Iterator<Item = &Sentence> + Clone {
         [Some(self.sentence), self.heading, self.next].into_iter().flatten()
+    }
+
+    fn has(&self, value: &Value) -> bool {
+        self.sentences().any(|sentence| sentence.has(value.term))
     }
 }
 
@@ -280,11 +288,10 @@ impl Gist {
 
     /// One of its values is missing, and a rival stands there instead.
     fn has_other_values_than(&self, passage: &Passage<'_>) -> bool {
-        let is_missing = |value: &&Value| !passage.sentences().any(|it| it.has(value.term));
         let on_subject = || passage.sentences().filter(|sentence| self.is_touched_by(sentence));
         let rivals =
             || on_subject().flat_map(|it| &it.values).filter(|it| !self.values.contains(it));
-        let mut missing = self.values.iter().filter(is_missing);
+        let mut missing = self.values.iter().filter(|value| !passage.has(value));
         missing.any(|value| rivals().any(|rival| rival.family == value.family))
     }
 
@@ -418,6 +425,7 @@ mod tests {
             (VENDOR, "We are building an orders service. Never edit the lock file."),
             (VENDOR, "Edited vendor/zlib.c. No test fails."),
             (PORT, "The API must listen on port 8080."),
+            (PORT, "The API is on port 8080. Tests pass. The API's port is in a variable."),
             (PORT, "1. The API listens on port 8080."),
             (PORT, "The API is up. It listens on port 8080."),
             (
