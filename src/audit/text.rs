@@ -40,9 +40,9 @@ fn total(report: &Report) -> String {
         }
         _ if judged == 0 => "Found no compaction to judge.".into(),
         _ if report.rules == 0 => format!("Found no rule of yours to lose in {compactions}."),
-        0 => format!("In {compactions}, your agent lost none of your {rules}."),
+        0 => format!("In {compactions}, your agent seems to have lost none of your {rules}."),
         lost => format!(
-            "In {compactions}, your agent lost {lost} of your {rules}. Carryover would have kept {}.",
+            "In {compactions}, your agent seems to have lost {lost} of your {rules}. Carryover would have kept {}.",
             if lost == 1 { "it" } else { "them" }
         ),
     }
@@ -126,7 +126,8 @@ fn next_step(report: &Report) -> Vec<String> {
             "`carryover audit --json` lists each compaction, with its rules and where they survived.",
         ],
         _ => &[
-            "Rules are picked and matched by their words, so a line above may be a one-off or may have been reworded.",
+            "Rules are matched by their words, with no model. A line above may be a one-off, or be in the",
+            "summary in other words, and some losses go unnoticed.",
             "To keep your rules from now on, run `carryover setup`.",
         ],
     };

@@ -174,7 +174,7 @@ fn it_leads_with_the_total_and_shows_each_loss_once_and_writes_nothing() {
     let home = Home::with(CLAUDE_FILE, &lines);
     let before = files_in(home.0.path());
     let expected = format!(
-        "In 2 compactions, your agent lost 2 of your 3 rules. Carryover would have kept them.
+        "In 2 compactions, your agent seems to have lost 2 of your 3 rules. Carryover would have kept them.
 Read 1 transcript.
 
 /srv/orders, 2026-03-04 05:06 UTC, Claude Code: lost 1 of 2 rules
