@@ -1,6 +1,7 @@
 //! The `carryover` command: its arguments, and the wiring of the services.
 
 mod agent_settings;
+mod audit;
 mod branches;
 mod connections;
 mod data_dir;
@@ -66,6 +67,8 @@ enum Action {
         #[arg(long)]
         serve: bool,
     },
+    /// Show which of your rules the summaries of past sessions lost, offline and read-only
+    Audit(audit::Options),
     /// Install hooks for each agent on this machine, so that all their sessions are carried
     Setup(setup::Options),
     /// Show which agents are covered, what this project's session carries, and any fault
@@ -95,7 +98,7 @@ enum Action {
     Branches(branches::Action),
     /// Write a session as JSON for `import`, or the ledger as CSV
     Export(export::Options),
-    /// Play labelled conversations through the gateway, and score what their blocks keep
+    /// Play conversations through the gateway, and show or score what their blocks keep
     Eval(eval::Options),
     /// Check the configuration, the hooks and the servers, and say how to fix each fault
     Doctor {
@@ -156,6 +159,8 @@ fn main() -> ExitCode {
         Action::Hook(hook::Options { agent: Some(agent), .. }) => hook::check(agent, file),
         // It ends as a hook does, which starts a runtime of its own.
         Action::Rejoin { name, address } => run::rejoin(file, &name, address),
+        // Even a runtime would open a socket.
+        Action::Audit(options) => audit::run(&options, file),
         Action::Up { while_used: true } if !run::gateway::is_needed() => Ok(()),
         _ => act(arguments),
     };
@@ -174,7 +179,7 @@ async fn act(Arguments { action, config: file }: Arguments) -> anyhow::Result<()
         Action::Status => status::run(refreshed()?).await,
         Action::Statusline => branches::status_line(config().map_err(Into::into)).await,
         Action::Mcp => branches::serve_mcp(config()?).await,
-        Action::Rejoin { .. } => Ok(()),
+        Action::Rejoin { .. } | Action::Audit(_) => unreachable!("they run without a runtime"),
         Action::Job { session } => {
             hook::job::work(file.as_deref(), &session).await;
             Ok(())

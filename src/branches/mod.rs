@@ -110,7 +110,7 @@ pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
             edit.make((client, config), &branch, "restore", json!(Restore { revision })).await
         }
         Action::Import { file, edit } => import((client, config), &file, edit).await,
-        Action::Keep(options) => keep::run(config, options).await,
+        Action::Keep(_) => unreachable!("it opens its own client, if it needs one"),
         Action::Handoff { pick, cancel, output } => hand_off(client, &pick, cancel, output).await,
         Action::Recall(Recall { words, project, limit, on, output }) => {
             let search =
