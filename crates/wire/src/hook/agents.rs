@@ -76,7 +76,8 @@ const SUMMARISED: Point = injects(COMPACTED.name, COMPACTED.kind);
 const PLUGIN_START: Point = silent(observes(START.name, START.kind));
 const PLUGIN_PROMPT: Point = only_memos(PROMPT);
 
-const CURSOR: [Point; 4] = [
+const CURSOR: [Point; 5] = [
+    silent(only_memos(injects("sessionStart", EventKind::Start))),
     silent(observes("beforeSubmitPrompt", EventKind::Prompt)),
     silent(injects("postToolUse", EventKind::Tool)),
     silent(observes("afterAgentResponse", EventKind::Reply)),
@@ -97,6 +98,7 @@ const QWEN: [Point; 5] = [
     STOP,
     COMPACTED,
 ];
+/// It drops the text of its start when a session is resumed, and keeps that of a prompt.
 const COPILOT: [Point; 3] =
     [PROMPT, TOOL, silent(observes("PreCompact", EventKind::Compaction(CompactionSignal::Before)))];
 

@@ -234,8 +234,15 @@ fn tool_events(dialect: &mut dyn Dialect, tool: &Object<'_>) -> Vec<Event> {
     dialect.tool_use(&ToolUse { name: &name, input, result, is_error, is_error_guessed: true })
 }
 
+/// Copilot CLI gives a subagent's own id as its `session_id`.
+fn session<'a>(agent: Agent, payload: &Object<'a>) -> Option<Json<'a>> {
+    let parent = payload.get("parent_agent_id").filter(|_| agent == Agent::Copilot);
+    let parent = parent.filter(|_| !payload.text("parent_agent_id").is_empty());
+    parent.or(payload.get("conversation_id")).or(payload.get("session_id"))
+}
+
 fn branch(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
-    let session = payload.get("conversation_id").or(payload.get("session_id"))?.text()?;
+    let session = session(agent, payload)?.text()?;
     let subagent = Some(payload.text("agent_id")).filter(|id| !id.is_empty());
     // A subagent of Codex's is a thread, and the others' share their parent's session.
     let session = Some(session).filter(|_| agent != Agent::Codex || subagent.is_none());
@@ -248,7 +255,7 @@ fn branch(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
 
 /// Our plugin for OpenCode names it. The others give a subagent the id of the session at the top.
 fn parent(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
-    let shared = payload.get("session_id").filter(|_| !payload.text("agent_id").is_empty());
+    let shared = session(agent, payload).filter(|_| !payload.text("agent_id").is_empty());
     let session = payload.get("parent_session_id").or(shared)?.text()?;
     Some(vec![agent.first_id().parse().ok()?, session.parse().ok()?])
 }

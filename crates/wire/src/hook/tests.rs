@@ -44,6 +44,22 @@ fn each_agent_has_its_own_ways_with_a_prompt() {
 }
 
 #[test]
+fn a_subagent_is_known_by_its_parent() {
+    for (agent, payload) in [
+        (Agent::Claude, json!({ "session_id": "top", "agent_id": "a" })),
+        (Agent::Codex, json!({ "session_id": "top", "agent_id": "a" })),
+        (Agent::OpenCode, json!({ "session_id": "a", "parent_session_id": "top" })),
+        (Agent::Copilot, json!({ "session_id": "a", "agent_id": "a", "parent_agent_id": "top" })),
+    ] {
+        let mut payload = payload;
+        payload["hook_event_name"] = "UserPromptSubmit".into();
+        let call = Call::read(agent, payload.to_string().as_bytes()).unwrap().unwrap();
+        let parent = [agent.first_id(), "top"].map(|id| id.parse().unwrap());
+        assert_eq!(call.parent, Some(parent.into()), "{agent}");
+    }
+}
+
+#[test]
 fn claude_codes_plans_and_answers_are_read_from_its_batch() {
     let questions = json!({ "questions": [{ "question": "Which?" }] });
     for (name, input, response, heard) in [
