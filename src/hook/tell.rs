@@ -53,6 +53,9 @@ pub(super) fn handle(
     }
     let is_compaction = locked.record.take(call);
     let mut answer = Answer { parts: Vec::new(), room: config.hooks.allowance(agent) };
+    if !call.given.is_empty() {
+        note_rules_given(call, &mut locked);
+    }
     // Gemini CLI puts this text after its summary, where nothing may change until the next one.
     if call.takes_memo() && (call.moment != Moment::Request || is_compaction) {
         open_with_rules(call, &mut locked, &mut answer);
@@ -85,6 +88,18 @@ pub(super) fn handle(
     Ok(Told { for_model: Some(answer.parts.join("\n\n")).filter(|it| !it.is_empty()), for_user })
 }
 
+fn for_every_session(call: &Call) -> ForEverySession {
+    ForEverySession::in_project_of(call.folders.first().map_or(".", String::as_str).as_ref())
+}
+
+/// A window that is resumed, forked or rewound may still hold the project's rules.
+fn note_rules_given(call: &Call, locked: &mut Locked) {
+    let rules = for_every_session(call);
+    let mut held = rules.rules();
+    held.retain(|rule| call.given.contains(&format!("{}:\n{}\n\n", rule.name, rule.body)));
+    locked.record.sent.open_with(&held, [Allowance::ANY; 2]);
+}
+
 /// Gives the project's rules for every session that the window has not had. A prompt always looks for
 /// new ones, and a tool only while some are owed. They leave half of the room to a block.
 fn open_with_rules(call: &Call, locked: &mut Locked, answer: &mut Answer) {
@@ -92,10 +107,10 @@ fn open_with_rules(call: &Call, locked: &mut Locked, answer: &mut Answer) {
     if call.is_tool() && record.has_opening_rules {
         return;
     }
-    let (whole, folder) = (answer.room, call.folders.first().map_or(".", String::as_str));
+    let whole = answer.room;
     let is_shared = matches!(call.moment, Moment::Compaction(_) | Moment::Request);
     let room = Allowance { most: whole.most / if is_shared { 2 } else { 1 }, ..whole };
-    let rules = ForEverySession::in_project_of(folder.as_ref());
+    let rules = for_every_session(call);
     let (text, has_more) = record.sent.open_with(&rules.rules(), [room, whole]).unzip();
     record.has_opening_rules = has_more != Some(true);
     answer.add(text);

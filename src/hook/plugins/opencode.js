@@ -4,7 +4,8 @@ import { ask } from "./ask.js";
  * The parts of OpenCode's plugin API that are used here.
  * @typedef {{
  *   id?: string, sessionID?: string, messageID?: string,
- *   type: string, text?: string, synthetic?: boolean, ignored?: boolean, metadata?: { carryoverTyped?: string },
+ *   type: string, text?: string, synthetic?: boolean, ignored?: boolean,
+ *   metadata?: { carryoverTyped?: string, carryoverGiven?: boolean },
  *   tool?: string, state?: { input?: unknown, output?: string },
  * }} Part
  * @typedef {{ info: { id: string, role: string, summary?: unknown }, parts: Part[] }} Message
@@ -35,7 +36,8 @@ const MAX_OUTPUT = 4096;
  */
 const pastEvents = ({ info, parts }) => {
   const typed = parts.find((part) => part.metadata?.carryoverTyped !== undefined)?.metadata?.carryoverTyped;
-  if (info.role === "user") return [{ prompt: typed ?? textOf(parts) }];
+  const given = parts.find((part) => part.metadata?.carryoverGiven)?.text;
+  if (info.role === "user") return [{ prompt: typed ?? textOf(parts), given }];
   return parts.map(({ tool, state, ...part }) =>
     state?.output === undefined
       ? { text: textOf([part]) }
@@ -100,7 +102,8 @@ export const Carryover = async ({ client, directory }) => {
     const text = await tell(sessionID, "UserPromptSubmit", { prompt });
     // Parts are sorted by their ids, and this one must follow the user's.
     const id = `${parts.at(-1)?.id}c`;
-    if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
+    const hidden = { type: "text", synthetic: true, metadata: { carryoverGiven: true } };
+    if (text) parts.push({ id, sessionID, messageID: message.id, text, ...hidden });
   };
 
   /** @type {(input: { sessionID: string, tool: string, args: unknown }, output: { output?: unknown }) => Promise<void>} */

@@ -2,7 +2,7 @@ import { ask } from "./ask.js";
 
 /**
  * The parts of Pi's extension API that are used here.
- * @typedef {{ type: string, customType?: string, data?: string, summary?: string, message?: Message }} Entry
+ * @typedef {{ type: string, customType?: string, data?: string, content?: string, summary?: string, message?: Message }} Entry
  * @typedef {{ role: string, summary?: string, content?: string | { type: string, text?: string }[] }} Message
  * @typedef {{ getSessionId(): string, getBranch(): Entry[], getHeader(): { parentSession?: string } | null }} Sessions
  * @typedef {{ notify(message: string, type: string): void }} Screen
@@ -54,8 +54,9 @@ const history = ({ sessionManager }) => {
   const typed = [];
   return entries.slice(entries.findLastIndex((entry) => entry.type === "compaction") + 1).flatMap(
     /** @returns {object[]} */
-    ({ customType, data = "", message }) => {
+    ({ customType, data = "", content, message }) => {
       if (customType === TYPED) typed.push(data);
+      if (customType === "carryover") return [{ given: content }];
       if (message?.role === "assistant") return [{ text: textOf(message) }];
       if (message?.role !== "user") return [];
       // A prompt template is expanded, and so differs from what was typed.

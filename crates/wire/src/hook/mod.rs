@@ -45,6 +45,8 @@ pub struct Call {
     pub block: Option<String>,
     /// The summary of the compaction that it tells of, if the agent shows that.
     pub summary: String,
+    /// What hooks have told the model in the window that a plugin shows.
+    pub given: String,
     /// The length of the prompt that it tells of, with all that the agent has added.
     pub prompt_bytes: usize,
     pub said: Vec<Event>,
@@ -111,6 +113,7 @@ impl Call {
             moment: Moment::Activity,
             block: block(agent, &payload.text("compact_summary")),
             summary: String::new(),
+            given: String::new(),
             prompt_bytes: 0,
             said: Vec::new(),
             tool_events: 0,
@@ -124,7 +127,9 @@ impl Call {
             }
             EventKind::Start if payload.get("history").is_some() => {
                 call.moment = Moment::Rewind { is_first: payload.get("compact_summary").is_none() };
+                call.given = payload.text("compact_summary");
                 for past in payload.objects("history") {
+                    call.given += &past.text("given");
                     call.prompted(&mut *dialect, &past);
                     call.replied(&mut *dialect, &past);
                     call.said.extend(tool_events(&mut *dialect, &past));
