@@ -7,10 +7,15 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use axum::{http::StatusCode, response::IntoResponse};
+use axum::{
+    body::to_bytes,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
 use contracts::Outcome;
 use rig::{Deployment, Kind, Provider, Strict};
 use scripted::{Reply, Say, Seen, story};
+use serde_json::Value;
 
 use crate::{accounts, pipe::Home};
 
@@ -55,9 +60,6 @@ impl Model {
         let (queued, memory) = (next.clone(), strict.clone());
         let provider = Provider::start(move |request| {
             let request = &plain(request);
-            if let Some(answer) = accounts::answer(request) {
-                return std::future::ready(answer);
-            }
             let mut queued = queued.lock().unwrap_or_else(PoisonError::into_inner);
             let usual = || match SUMMARISERS.iter().any(|marker| request.mentions(marker)) {
                 true => Reply::text(format!(
@@ -66,9 +68,12 @@ impl Model {
                 )),
                 false => story::reply(request),
             };
-            std::future::ready(match request.opens_socket() && !has_sockets {
-                true => StatusCode::UPGRADE_REQUIRED.into_response(),
-                false => memory.answer(
+            with_namespace(match accounts::answer(request) {
+                Some(answer) => answer,
+                None if request.opens_socket() && !has_sockets => {
+                    StatusCode::UPGRADE_REQUIRED.into_response()
+                }
+                None => memory.answer(
                     request,
                     queued.pop_front_if(|_| is_turn(request)).unwrap_or_else(usual),
                     false,
@@ -104,13 +109,25 @@ impl Model {
             "the provider refused: {:?}",
             self.strict.refusals()
         );
-        let (_, context) = self
-            .strict
-            .contexts()
-            .into_iter()
-            .rfind(|(request, _)| is_turn(request))
-            .context("no turn")?;
-        Ok(rig::strings(&context.into()))
+        let (_, context) = self.turns().pop().context("no turn")?;
+        // Qwen Code escapes what a hook gives it.
+        Ok(rig::strings(&context.into()).replace("&lt;", "<").replace("&gt;", ">"))
+    }
+
+    /// Each, with the whole history that the model read.
+    pub fn turns(&self) -> Vec<(Seen, Vec<Value>)> {
+        self.strict.contexts().into_iter().filter(|(request, _)| is_turn(request)).collect()
+    }
+
+    /// The newest turn has each text just so many times.
+    pub fn has_read(&self, when: &str, counts: &[(&str, usize)]) -> anyhow::Result<()> {
+        has_counts(&self.last_turn()?, when, counts)
+    }
+
+    pub fn start_afresh(&self) {
+        self.next.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.strict.forget_contexts();
+        self.provider.forget();
     }
 
     pub async fn check_ledger(&self, deployment: &Deployment) -> anyhow::Result<()> {
@@ -160,6 +177,26 @@ impl Trial {
     pub async fn check_ledger(&self) -> anyhow::Result<()> {
         self.model.check_ledger(&self.deployment).await
     }
+}
+
+pub fn has_counts(read: &str, when: &str, counts: &[(&str, usize)]) -> anyhow::Result<()> {
+    for &(text, wanted) in counts {
+        let found = read.matches(text).count();
+        let lines: Vec<_> = read.lines().map(|line| format!("{line:.200}")).collect();
+        ensure!(found == wanted, "{when}: {text:?} is there {found} times:\n{}", lines.join("\n"));
+    }
+    println!("  ok  {when}");
+    Ok(())
+}
+
+/// Codex's tools for subagents are in a namespace, which a story writes before the tool's name.
+async fn with_namespace(reply: Response) -> Response {
+    let (mut head, body) = reply.into_parts();
+    let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
+    let named = r#""namespace":"collaboration","name":""#;
+    let body = String::from_utf8_lossy(&body).replace(r#""name":"collaboration."#, named);
+    head.headers.remove("content-length");
+    Response::from_parts(head, body.into())
 }
 
 pub fn is_turn(request: &Seen) -> bool {

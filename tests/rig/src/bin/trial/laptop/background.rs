@@ -5,7 +5,6 @@ use std::fs;
 use anyhow::{Context, ensure};
 use scripted::{Reply, Say, story::RULE};
 use serde_json::{Value, json};
-use tokio::process::Command;
 
 use super::{
     Internet,
@@ -71,25 +70,11 @@ pub async fn codex_compacts(desk: &Desk<'_>) -> anyhow::Result<()> {
     // Its request for a title may take one of them.
     let (model, full) = (&desk.internet.model, Reply { input_tokens: 40_000, ..Reply::new(call) });
     model.queue([full.clone(), full]);
-    let codex = desk.command("codex");
-    let (codex, socket) = (codex.as_std(), desk.path("tmux"));
-    let tmux = async |arguments: &[&str]| {
-        let mut tmux = Command::new("tmux");
-        tmux.env_clear().envs(codex.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        let output = tmux
-            .current_dir(desk.path("orders"))
-            .arg("-S")
-            .arg(&socket)
-            .args(arguments)
-            .output()
-            .await?;
-        anyhow::Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-    };
-    tmux(&["new", "-d", "codex", "--no-alt-screen", RULE]).await?;
+    desk.tmux(&["new", "-d", "codex", "--no-alt-screen", RULE]).await?;
     let has_block = async || (model.is_done() && !model.blocks().ok()?.is_empty()).then_some(());
     let answered = rig::eventually("a turn after the compaction", has_block).await;
-    let screen = tmux(&["capture-pane", "-p"]).await?;
-    tmux(&["kill-server"]).await?;
+    let screen = desk.tmux(&["capture-pane", "-p"]).await?;
+    desk.tmux(&["kill-server"]).await?;
     answered.with_context(|| screen.clone())?;
     ensure!(!screen.contains("without the shared background server"), "{screen}");
     desk.has_rule("in its background server").map(drop)

@@ -27,12 +27,20 @@ pub struct Desk<'a> {
     pub login: Login,
     /// The words before the agent's name, such as `run --`.
     pub launcher: Vec<String>,
+    /// The folder of the home in which its user works.
+    project: &'static str,
     home: TempDir,
 }
 
 impl<'a> Desk<'a> {
     pub fn new(internet: &'a Internet<'a>, login: Login) -> anyhow::Result<Self> {
-        let desk = Self { internet, login, launcher: Vec::new(), home: tempfile::tempdir()? };
+        let desk = Self {
+            internet,
+            login,
+            launcher: Vec::new(),
+            project: "orders",
+            home: tempfile::tempdir()?,
+        };
         fs::create_dir(desk.path("orders"))?;
         let trusted = serde_json::json!({ desk.path("orders").display().to_string(): { "hasTrustDialogAccepted": true } });
         let state = serde_json::json!({ "hasCompletedOnboarding": true, "projects": trusted });
@@ -59,6 +67,11 @@ impl<'a> Desk<'a> {
         Ok(fs::write(self.path(file), text)?)
     }
 
+    pub fn move_to(&mut self, project: &'static str) -> anyhow::Result<()> {
+        self.project = project;
+        Ok(fs::create_dir_all(self.path(project))?)
+    }
+
     /// It inherits nothing but `PATH`, to which the installed agents are added.
     pub fn command(&self, program: &str) -> Command {
         let Internet { programs, authority, .. } = self.internet;
@@ -80,7 +93,7 @@ impl<'a> Desk<'a> {
         };
         command.env(trusts, &authority.ca_file).envs(self.login.variables.clone());
         command.envs([("npm_config_offline", "true"), ("OPENCODE_DISABLE_MODELS_FETCH", "1")]);
-        command.current_dir(self.path("orders")).stdin(Stdio::null()).kill_on_drop(true);
+        command.current_dir(self.path(self.project)).stdin(Stdio::null()).kill_on_drop(true);
         command
     }
 
@@ -93,6 +106,15 @@ impl<'a> Desk<'a> {
         let said = String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned();
         ensure!(status.success(), "{program} {arguments:?} failed:\n{said}");
         Ok(said)
+    }
+
+    /// A server of this desk's own, whose terminals have the agent's environment.
+    pub async fn tmux(&self, arguments: &[&str]) -> anyhow::Result<String> {
+        let (agent, mut tmux) = (self.command(self.login.agent), Command::new("tmux"));
+        let variables = agent.as_std().get_envs().filter_map(|(name, value)| Some((name, value?)));
+        tmux.env_clear().envs(variables).current_dir(self.path(self.project));
+        let output = tmux.arg("-S").arg(self.path("tmux")).args(arguments).output().await?;
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
     /// The agent, by way of any launcher.
@@ -122,6 +144,20 @@ impl<'a> Desk<'a> {
             _ => vec!["-p", text],
         })
         .await
+    }
+
+    /// In the project's latest session.
+    pub async fn next_turn(&self, options: &[&str], text: &str) -> anyhow::Result<String> {
+        let resume: &[_] = match self.login.agent {
+            "codex" => &["exec", "--skip-git-repo-check", "resume", "--last"],
+            "opencode" => &["run", "--continue"],
+            "pi" => &["--offline", "--continue", "-p"],
+            "gemini" => &["--resume", "latest", "-p"],
+            _ => &["--continue", "-p"],
+        };
+        // Codex takes its options before its command, and OpenCode after.
+        let words = if self.login.agent == "codex" { [options, resume] } else { [resume, options] };
+        self.agent(&[&words.concat()[..], &[text]].concat()).await
     }
 
     /// Whether its command line can make it compact.

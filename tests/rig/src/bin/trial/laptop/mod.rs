@@ -3,8 +3,10 @@
 
 mod audit;
 mod background;
+mod beyond;
 mod desk;
 mod logins;
+mod memos;
 mod networks;
 mod own_agent;
 mod setup;
@@ -13,10 +15,26 @@ mod unchanged;
 use anyhow::{bail, ensure};
 use rig::{Authority, TlsFront, TlsOptions};
 
+use self::memos::Route;
 use crate::trial::{Model, Programs};
 
-pub const TRIALS: [&str; 8] =
-    ["setup", "setup-others", "own-agent", "unchanged", "proxy", "team", "background", "audit"];
+pub const TRIALS: [&str; 15] = [
+    "setup",
+    "setup-others",
+    "own-agent",
+    "unchanged",
+    "proxy",
+    "team",
+    "background",
+    "audit",
+    "handoff",
+    "terminal-claude",
+    "terminal-codex",
+    "recall",
+    "memos-hooks",
+    "memos-gateway",
+    "memos-team",
+];
 /// `scripts/test-agents` maps the same names.
 const HOSTS: [&str; 12] = [
     "api.anthropic.com",
@@ -52,7 +70,7 @@ pub async fn run(name: &str, programs: &Programs) -> anyhow::Result<()> {
         ensure!(addresses.all(|it| it.ip().is_loopback()), "{host} must be mapped to loopback");
     }
     let (model, authority) = (
-        Model::start(false).await?,
+        Model::start(name.starts_with("memos")).await?,
         Authority::for_hosts(&[&HOSTS[..], &[BEHIND_PROXY]].concat())?,
     );
     let options = TlsOptions { port: 443, ..TlsOptions::default() };
@@ -73,6 +91,13 @@ pub async fn run(name: &str, programs: &Programs) -> anyhow::Result<()> {
         "team" => networks::with_a_team(internet).await,
         "background" => background::under_run(internet).await,
         "audit" => audit::both(internet).await,
+        "handoff" => beyond::from_claude_code_to_codex(internet).await,
+        "terminal-claude" => beyond::in_claude_codes_terminal(internet).await,
+        "terminal-codex" => beyond::in_codexs_terminal(internet).await,
+        "recall" => beyond::recall(internet, only).await,
+        "memos-hooks" => memos::every_agent(internet, Route::Hooks, only).await,
+        "memos-gateway" => memos::every_agent(internet, Route::Gateway, only).await,
+        "memos-team" => memos::every_agent(internet, Route::Team, only).await,
         _ => bail!("there is no trial {name}"),
     }
 }
