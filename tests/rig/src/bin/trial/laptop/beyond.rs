@@ -73,8 +73,9 @@ pub async fn in_claude_codes_terminal(internet: &Internet<'_>) -> anyhow::Result
         shows(&desk, "Carryover: 1 rule").await?;
         println!("  ok  the status line counts the rule");
         types(&desk, "/compact").await?;
-        shows(&desk, NOTICE).await?;
+        shows(&desk, "Compacted").await?;
         answers(&desk, "Go on.").await?;
+        shows(&desk, NOTICE).await?;
         internet.model.has_read("Claude Code's notice is for the user alone", &[(NOTICE, 0)])?;
         desk.finish("carryover", &["handoff"]).await?;
         types(&desk, "/clear").await?;
