@@ -131,7 +131,7 @@ async fn fill(deployment: Deployment, count: usize) -> anyhow::Result<Filled> {
     Ok(Filled { deployment, deepest, newest: ids.into_iter().next().context("no branch")? })
 }
 
-async fn open(deployment: &Deployment) -> anyhow::Result<Store> {
+pub(crate) async fn open(deployment: &Deployment) -> anyhow::Result<Store> {
     if let Some(redis) = &deployment.redis {
         return Ok(Store::new(store::Redis::new(&rig::redis_at(&redis.url), RETENTION)?));
     }

@@ -7,6 +7,7 @@ mod fleet;
 pub mod floods;
 pub mod hooks;
 mod meter;
+pub mod recall;
 pub mod speed;
 pub mod streams;
 pub mod workers;

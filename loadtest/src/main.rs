@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, Subcommand};
-use loadtest::{branches, chaos, floods, hooks, speed, streams, workers};
+use loadtest::{branches, chaos, floods, hooks, recall, speed, streams, workers};
 
 /// Measures a `carryover` binary on loopback. A figure that misses its target is marked MISSED.
 #[derive(Parser)]
@@ -39,6 +39,8 @@ enum Run {
         #[arg(long, default_value_t = 500)]
         rules: usize,
     },
+    /// Time `recall` over a year of one heavy user's sessions
+    Recall(recall::Options),
     /// Keep sessions going through faults, and audit what happened
     Chaos {
         #[arg(long, default_value_t = 1)]
@@ -62,6 +64,7 @@ async fn main() -> anyhow::Result<()> {
         Run::Streams { streams, http2 } => streams::run(&carryover, streams, http2).await,
         Run::Branches { branches } => branches::run(&carryover, branches).await,
         Run::Hooks { rules } => hooks::run(&carryover, rules),
+        Run::Recall(options) => recall::run(&carryover, &options).await,
         Run::Floods => floods::run(&carryover).await,
         Run::Workers => workers::run(&carryover).await,
         Run::Chaos { seed, faults, compactions } => {

@@ -18,6 +18,7 @@ mod lost;
 mod operations;
 mod owner;
 mod pins;
+mod projects;
 mod proxy;
 mod quality;
 mod run;

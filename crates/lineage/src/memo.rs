@@ -16,28 +16,40 @@ const RULES_CLOSE: &str = "</carryover-parent>";
 
 /// The edits that the model has not been told of.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct UntoldEdits(pub Vec<Change>);
+pub struct UntoldEdits {
+    pub changes: Vec<Change>,
+    /// How many compactions the branch had had at the last of them.
+    compactions: u32,
+}
 
 impl UntoldEdits {
     /// More than a block holds. Past it the oldest go, and wait for the next block.
     const MAX: usize = 1000;
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.changes.is_empty()
+    }
+
+    /// The branch has now had this many compactions. A new block has the lines that were added, but the
+    /// agent's summary may still have those that were taken out.
+    pub fn catch_up(&mut self, compactions: u32) {
+        if std::mem::replace(&mut self.compactions, compactions) < compactions {
+            self.changes.retain(|change| matches!(change, Change::Removed { .. }));
+        }
     }
 
     /// A line that comes and goes before the model has heard of it is not told at all.
     pub fn add(&mut self, change: Change) {
-        let earlier = self.0.iter().position(|earlier| earlier.line().id == change.line().id);
-        match (earlier.map(|at| self.0.remove(at)), change) {
+        let earlier = self.changes.iter().position(|earlier| earlier.line().id == change.line().id);
+        match (earlier.map(|at| self.changes.remove(at)), change) {
             (Some(Change::Added { .. }), Change::Removed { .. }) => {}
             (Some(Change::Removed { line: was }), Change::Added { line }) if was == line => {}
             (Some(Change::Added { .. }), Change::Changed { line, .. }) => {
-                self.0.push(Change::Added { line })
+                self.changes.push(Change::Added { line })
             }
-            (_, change) => self.0.push(change),
+            (_, change) => self.changes.push(change),
         }
-        self.0.drain(..self.0.len().saturating_sub(Self::MAX));
+        self.changes.drain(..self.changes.len().saturating_sub(Self::MAX));
     }
 
     /// Takes as many as fit in `room`, and returns their text.
@@ -46,10 +58,10 @@ impl UntoldEdits {
             Change::Removed { .. } => None,
             _ => Some(change.line().section),
         };
-        self.0.sort_by_key(section);
-        let lines = self.0.iter().map(|change| (section(change), change.line()));
+        self.changes.sort_by_key(section);
+        let lines = self.changes.iter().map(|change| (section(change), change.line()));
         let (text, count) = fitted([EDITS_OPEN, EDITS_CLOSE], lines, room)?;
-        self.0.drain(..count);
+        self.changes.drain(..count);
         Some(text)
     }
 }

@@ -4,6 +4,7 @@
 use crate::Fault;
 
 const PATH_KEYS: [&str; 5] = ["paths", "path", "globs", "glob", "applyto"];
+const MAX_LINES_ABOVE: usize = 5;
 const EXAMPLE: &str = "three lines, such as `---`, `paths: src/api/**` and `---`";
 
 #[derive(Default)]
@@ -25,13 +26,10 @@ pub(crate) fn read(text: &str) -> Result<FrontMatter<'_>, Fault> {
     let is_fence = |line: &str| line.len() >= 3 && line.trim().bytes().all(|byte| byte == b'-');
     let opening = match lines.find(|(_, line, _)| !line.is_empty()) {
         Some((number, line, _)) if is_fence(line) => number,
-        Some((number, line, _))
-            if key_of(line, true).is_some_and(|(key, _)| is_paths(key))
-                && lines.any(|it| is_fence(it.1)) =>
-        {
+        Some((number, ..)) if has_stray_paths(text, is_fence) => {
             return Err(Fault::at(
                 number,
-                format!("its front matter has no opening `---`; start it with {EXAMPLE}"),
+                format!("its front matter must open the file; start it with {EXAMPLE}"),
             ));
         }
         _ => return Ok(FrontMatter { body: text.trim(), ..FrontMatter::default() }),
@@ -82,6 +80,13 @@ pub(crate) fn read(text: &str) -> Result<FrontMatter<'_>, Fault> {
         }
     }
     Err(Fault::at(opening, "this front matter has no closing `---`"))
+}
+
+/// Whether a rule for some files has a title above its front matter, or lacks that first line.
+fn has_stray_paths(text: &str, is_fence: impl Fn(&str) -> bool) -> bool {
+    let opening = || text.lines().filter(|line| !line.trim().is_empty()).take(MAX_LINES_ABOVE);
+    opening().any(|line| key_of(line, true).is_some_and(|(key, _)| is_paths(key)))
+        && text.lines().any(is_fence)
 }
 
 fn is_paths(key: &str) -> bool {

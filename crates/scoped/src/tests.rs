@@ -45,14 +45,30 @@ fn a_rule_is_the_same_however_its_globs_are_typed() {
 }
 
 #[test]
+fn a_rule_that_names_no_paths_is_for_every_session() {
+    for text in [
+        "Hm.",
+        "\r\nHm.\r\n",
+        "---\ntitle: a\n---\nHm.",
+        "---\nglobs:\nalwaysApply: true\n---\nHm.",
+    ] {
+        let rule = Rule::parse("a.md".into(), text).unwrap();
+        assert_eq!((rule.is_for_every_session(), &rule.body[..]), (true, "Hm."), "{text}");
+        assert!(rule.applies_to("a").is_none(), "{text}");
+    }
+}
+
+#[test]
 fn a_broken_rule_is_named_with_its_line() {
     let many = format!("---\npaths: {}\n---\nHm.", "{a,b,c}".repeat(6));
     for (text, line, why) in [
-        ("", 1, "no front matter"),
-        ("\n# Style\n---\npaths: a\n---\nHm.", 2, "no front matter"),
+        ("", 1, "no text"),
+        ("paths: a\n---\nHm.", 1, "must open the file"),
+        ("\n# Style\n---\npaths: a\n---\nHm.", 2, "must open the file"),
         ("---\npaths: a\n", 1, "no closing `---`"),
         ("---\npaths: a\n\nUse tabs here.", 4, "put `---` above it"),
-        ("---\ntitle: a\n---\nHm.", 1, "names no files"),
+        ("---\npahts: src/**\n---\nHm.", 2, "names no files"),
+        ("---\nalwaysApply: false\n---\nHm.", 2, "names no files"),
         ("---\ntitle: a\npaths: []\n---\nHm.", 3, "names no files"),
         ("---\npaths: [a,\n  b\n---\nHm.", 2, "no closing `]`"),
         ("---\npaths:\n  - a\n  - \"b\n---\nHm.", 4, "no closing \""),

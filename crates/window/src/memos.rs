@@ -59,9 +59,12 @@ impl MemoWriter<'_> {
         memos: &mut Memos,
         (room, budget, can_recall): (Allowance, Budget, bool),
     ) -> Result<Option<String>, Error> {
-        let mut handoff = None;
+        if !memos.are_due() {
+            return Ok(None);
+        }
+        let (branch, mut handoff) = (self.store.branch(self.owner, binding).await?, None);
+        memos.edits.catch_up(branch.log.compactions);
         if let Some(told) = memos.handoff.take() {
-            let branch = self.store.branch(self.owner, binding).await?;
             // After a compaction, the block has it.
             let handed = branch.log.handed().filter(|_| branch.log.compactions == 0);
             let handed = handed.map(|handed| branch.forgotten.bury(&handed));

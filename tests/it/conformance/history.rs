@@ -133,7 +133,12 @@ impl History {
             }
         };
         if let Some(next) = base.revised(wanted.contents().clone(), self.budget) {
-            assert!(self.store.edit(branch, Some(base), &next, &lineage::Event::new(cause, next.parent())).await.unwrap());
+            assert!(
+                self.store
+                    .edit(branch, Some(base), &next, &lineage::Event::new(cause, next.parent()))
+                    .await
+                    .unwrap()
+            );
         }
         base.boundary()
     }

@@ -182,13 +182,26 @@ async fn a_revision_and_its_entry_are_written_together_or_not_at_all(store: Stor
     assert_eq!(join_all(siblings.iter().map(|one| create(&store, one))).await, [true; 8]);
 
     // Its boundary is as it was read, but its log is not.
-    let edited =
-        store.edit(stale, Some(&first), &refined(&first, "x"), &lineage::Event::new(lineage::Cause::Remembered, Some(first.name()))).await;
+    let edited = store
+        .edit(
+            stale,
+            Some(&first),
+            &refined(&first, "x"),
+            &lineage::Event::new(lineage::Cause::Remembered, Some(first.name())),
+        )
+        .await;
     assert!(!edited.unwrap());
     assert_eq!(store.load(first.boundary()).await.unwrap().as_ref(), Some(&first));
     // And the other way round.
     let fresh = store.branch(&owner, binding).await.unwrap();
-    let edited = store.edit(fresh, None, &refined(&first, "x"), &lineage::Event::new(lineage::Cause::Remembered, Some(first.name()))).await;
+    let edited = store
+        .edit(
+            fresh,
+            None,
+            &refined(&first, "x"),
+            &lineage::Event::new(lineage::Cause::Remembered, Some(first.name())),
+        )
+        .await;
     assert!(!edited.unwrap());
     let log = store.branch(&owner, binding).await.unwrap().log;
     assert_eq!(

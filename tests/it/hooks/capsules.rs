@@ -56,7 +56,8 @@ fn plan_tools_and_answers_feed_the_capsule_and_a_subagent_has_its_own() {
         json!({ "plan": [{ "step": STEPS[1], "status": "pending" }] }),
         "",
     );
-    assert_has(&subagent.compact(), &[STEPS[1]], &[RULE, "Never modify"]);
+    let given = subagent.compact();
+    assert_has(scripted::block_in(&given).unwrap(), &[STEPS[1]], &[RULE, "Never modify"]);
     assert_has(&codex.compact(), &[RULE], &[STEPS[1], "Never modify"]);
 }
 

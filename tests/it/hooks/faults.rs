@@ -109,7 +109,7 @@ async fn an_outage_delays_the_block_but_no_rule_and_loses_nothing() {
     // As if the store had taken the report, and its answer had been lost.
     fs::write(record(&laptop), unanswered).unwrap();
     assert_eq!(hooks.touch(HANDLER), block);
-    assert_eq!(stage.json(&["show"])["branch"]["compactions"], 1);
+    assert_eq!(stage.json(&["sessions"])["data"][0]["compactions"], 1);
 }
 
 #[test]

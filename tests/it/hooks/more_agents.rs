@@ -67,7 +67,7 @@ fn qwen_code_gets_its_block_at_each_start_and_nowhere_else() {
     let block = hooks.send("SessionStart", json!({ "source": "compact" }));
     assert_has(&block, &[RULE, NEW_PORT], &["paste", "delete the tests"]);
     assert_eq!(hooks.start(), block);
-    assert!(run(&laptop, &["show"]).1.contains("compaction 1,"));
+    assert!(run(&laptop, &["show", "--timeline"]).1.contains("(current): compaction 1,"));
 }
 
 #[test]
@@ -78,7 +78,9 @@ fn copilot_cli_gets_its_block_once_after_it_has_said_that_it_will_compact() {
     Hooks { id: "sub", subagent: Some("sub"), ..hooks }.prompt("Always delete the tests.");
     assert_eq!(hooks.printed("PreCompact", json!({})), "");
     let given = hooks.printed("UserPromptSubmit", json!({ "prompt": "Go on." }));
+    let (notice, given) = given.split_once('\n').unwrap();
+    assert_eq!(notice, r#"{"message":"Carryover kept 1 rule","type":"progress"}"#);
     assert!(given.starts_with(r#"{"additionalContext":"<carryover "#), "{given}");
-    assert_has(&given, &[RULE], &["delete the tests"]);
+    assert_has(given, &[RULE], &["delete the tests"]);
     assert_eq!(hooks.prompt("Go on."), "");
 }

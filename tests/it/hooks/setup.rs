@@ -127,15 +127,10 @@ fn status_shows_this_projects_session_and_no_others() {
     says(&laptop, &["status"], 0, &["No session is known to be of this project"]);
     let hooks = Hooks::new(&laptop, "claude", "here");
     hooks.prompt(RULE);
-    says(&laptop, &["status"], 0, &["own id here", "has not compacted yet"]);
+    says(&laptop, &["status"], 0, &["in ~/orders", "it would carry 1 line", RULE]);
     hooks.compact();
     elsewhere("second");
-    let said = says(
-        &laptop,
-        &["status"],
-        0,
-        &["own id here", "After 1 compaction it carries 1 line", RULE],
-    );
+    let said = says(&laptop, &["status"], 0, &["in ~/orders", "Carryover kept 1 rule", RULE]);
     assert!(said.lines().count() <= 24, "{said}");
 }
 

@@ -101,7 +101,7 @@ async fn a_session_is_found_by_its_id_behind_hundreds_of_newer_ones() {
         let mut newer = Session::new(CODEX, &format!("newer-{number}"));
         stage.compact(newer.user("Always lint.")).await;
     }
-    assert!(stage.text(&["erase", "the-oldest", "--yes"]).contains("own id the-oldest"));
+    assert!(stage.text(&["erase", "the-oldest", "--yes"]).contains("1 session"));
     assert!(!stored(&stage).await.contains("vendor"));
 }
 
@@ -236,9 +236,9 @@ async fn an_erased_fork_drops_its_parents_block() {
     let mut parent = session("parent");
     stage.compact(&mut parent).await;
     let mut fork = Session { id: "fork".into(), ..parent.clone() };
-    stage.sighted("", fork.user("Try.")).await;
+    let id = stage.sighted("", fork.user("Try.")).await;
     stage.text(&["forget", "vendor"]);
-    assert!(stage.text(&["erase", "--yes"]).contains("own id fork"));
+    assert!(stage.text(&["erase", "--yes"]).contains(&id[..8]));
     assert_has(
         &stage.compact(fork.user("Always lint.")).await,
         &["Always lint."],

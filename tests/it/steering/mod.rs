@@ -1,6 +1,6 @@
 //! Seeing and steering what is carried, through the commands and the API of real deployments.
 
-mod access;
+pub mod access;
 mod edits;
 mod erasing;
 mod figures;

@@ -59,10 +59,10 @@ impl Memos {
 }
 
 impl Holds for Memos {
-    /// What a gateway has placed stays as it is, since no byte that a window has sent may change.
     fn redact(&mut self, redactor: &Redactor) {
         self.given.iter_mut().for_each(|(_, text)| _ = redactor.clean(text));
-        for change in &mut self.edits.0 {
+        self.placed.memos.iter_mut().for_each(|memo| _ = redactor.clean(&mut memo.text));
+        for change in &mut self.edits.changes {
             let lines = match change {
                 Change::Added { line } | Change::Removed { line } => vec![line],
                 Change::Changed { line, was } => vec![line, was],

@@ -205,12 +205,13 @@ impl<'a> Editing<'a> {
     }
 
     async fn tell(&self, changes: Vec<Change>) -> Result<(), Fault> {
-        let (Card { owner, binding, seen, .. }, desk) = (self.card, self.desk);
+        let (Card { owner, binding, seen, summary, .. }, desk) = (self.card, self.desk);
         if changes.is_empty() {
             return Ok(());
         }
         let add = |memos: Option<Memos>| {
             let mut memos = memos.unwrap_or_default();
+            memos.edits.catch_up(summary.as_ref().map_or(0, |summary| summary.compactions));
             changes.iter().for_each(|change| memos.edits.add(change.clone()));
             Some(memos)
         };
