@@ -16,7 +16,7 @@ pub struct Options {
     /// for each entry, or `focus`, with one for each entry and token type
     #[arg(value_name = "SESSION|journal|focus")]
     what: Option<String>,
-    /// Of a session; the default is the current one
+    /// Of a session; the default is what it would carry now
     #[arg(long, short, value_name = "N")]
     revision: Option<u32>,
     /// A session is always written as JSON

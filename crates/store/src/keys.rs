@@ -7,7 +7,7 @@ pub(crate) const PREFIX: &str = "carryover:1:";
 pub(crate) const DUE: &str = "carryover:1:{index}:tasks:due";
 pub(crate) const CONTEXT_WINDOWS: &str = "carryover:1:{index}:models:windows";
 pub(crate) const COUNT_OF_ERASURES: &str = "carryover:1:{index}:erasures:count";
-pub(crate) const FLAGS: &str = "carryover:1:{index}:flags:raised";
+pub(crate) const FLAGS: &str = "carryover:1:{index}:list:flags";
 pub(crate) const COUNT_OF_FLAGS: &str = "carryover:1:{index}:flags:count";
 
 /// Whose branches: everyone's, a tenant's, one principal's, or those in one of that principal's projects.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use ledger::table::{Column, Table};
 use serde_json::json;
 
-use super::{ago, chats::standing, clipped, count, or_why, rows, short};
+use super::{UNAVAILABLE, ago, chats::standing, clipped, count, or_why, rows, short};
 use crate::terminal::{inert, path};
 
 const MAX_TITLE_CHARS: usize = 50;
@@ -62,7 +62,9 @@ pub fn branches(page: &Page<BranchSummary>, is_all: bool) -> String {
     match (&page.data[..], &page.next_cursor) {
         ([], None) if !is_all => "No session matches.\n".into(),
         ([], None) => {
-            "There is no session yet. One appears once you type to an agent that has hooks or a gateway.\n".into()
+            "There is no session yet. With hooks, one appears once you type. Through a gateway,\n\
+            any agent but Claude Code, Codex and OpenCode appears only at its first compaction.\n"
+                .into()
         }
         (data, cursor) => {
             let more = cursor
@@ -125,9 +127,9 @@ pub fn figures(
                     .map(|it| format!("; at the last, Carryover {it}"))
                     .unwrap_or_default(),
         ),
-        ("Facts", or_why(summary.facts.map(|facts| facts.to_string()), "facts", why)),
     ];
-    heading(summary) + &rows(figures.into_iter().chain(extraction(work, why)))
+    let lost = why.get("facts").map(|why| ("Facts", format!("{UNAVAILABLE}: {why}")));
+    heading(summary) + &rows(figures.into_iter().chain(lost).chain(extraction(work, why)))
 }
 
 pub fn erased(what: &str, erased: &Erased) -> String {

@@ -76,9 +76,10 @@ async fn edits_act_on_the_open_window_at_the_next_turn(way: Way) {
 
     let mut other = world.chat("billing", "t");
     other.say("Build the invoices.").await;
+    chat.say("Never push to main.").await;
     world.laptop.write("exported.json", world.run(&["export"])).unwrap();
     assert_eq!(world.run_in("billing", &["import", "../exported.json"]).0, 0);
-    assert_says(&other.say("Now the totals.").await, &[RULE, NEW_PORT], &[]);
+    assert_says(&other.say("Now the totals.").await, &[RULE, NEW_PORT, "Never push"], &[]);
 }
 
 async fn a_forget_can_be_undone(way: Way) {

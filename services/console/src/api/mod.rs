@@ -72,8 +72,8 @@ pub fn routes() -> Vec<Route<Console>> {
                 "Rebuild each revision from the log, and confirm its digest",
                 Path(BranchName), Json(Replay) => async |opened: Opened| Json(opened.replay());
             get "/v1/branches/{branch}/export", exportBranch,
-                "One revision, for `import`", Path(BranchName), Query(AtRevision), Json(Bundle)
-                => async |Query(at), opened: Opened| opened.export(at).map(Json);
+                "What it would carry now, or one revision, for `import`", Path(BranchName), Query(AtRevision), Json(Bundle)
+                => async |desk: Desk, Query(at), opened| desk.export(opened, at).await.map(Json);
             get "/v1/branches/{branch}/facts/{fact}", explain,
                 "Where a fact came from", Path(BranchName), Path(FactId), Json(Explanation)
                 => async |desk: Desk, Path((_, fact)): Path<(String, String)>, opened|

@@ -17,6 +17,8 @@ use crate::{
     },
 };
 
+const NO_SESSION: &str = "there is no session yet. With hooks, one appears once you type. Through a gateway, \
+    any agent but Claude Code, Codex and OpenCode appears only at its first compaction";
 const DEFAULT_LIMIT: u32 = 50;
 const MAX_SEARCHED: usize = 1000;
 const MAX_TITLE_CHARS: usize = 120;
@@ -72,8 +74,7 @@ impl Desk {
                 return self.summary(card).await;
             }
         }
-        let none = "there is no session yet; one appears once you type to an agent that has hooks or a gateway";
-        Err(Fault::new(StatusCode::NOT_FOUND, none))
+        Err(Fault::new(StatusCode::NOT_FOUND, NO_SESSION))
     }
 
     pub async fn summary(&self, card: Card) -> Result<BranchSummary, Fault> {

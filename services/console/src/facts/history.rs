@@ -3,9 +3,11 @@
 use capsule::Version;
 use contracts::Page;
 use lineage::{Entry, diff, lines};
+use store::Card;
+use window::Previewer;
 
 use crate::{
-    desk::Opened,
+    desk::{Desk, Opened},
     fault::Fault,
     views::{AtRevision, Between, Bundle, Diff, Replay, Replayed, Revision, RevisionInFull},
 };
@@ -62,15 +64,28 @@ impl Opened {
         let data: Vec<_> = self.branch.log.replay().map(replayed).collect();
         Replay { branch: self.card.binding, confirmed: data.iter().all(|one| one.confirmed), data }
     }
+}
 
-    /// Even an old revision leaves without what has been forgotten since.
-    pub fn export(&self, AtRevision { revision }: AtRevision) -> Result<Bundle, Fault> {
-        let forgotten = &self.branch.forgotten;
-        Ok(Bundle {
-            schema_version: Version,
-            owner: self.card.owner.clone(),
-            capsule: forgotten.bury(&self.capsule(revision.unwrap_or(self.current))?),
-            forgotten: forgotten.ids().collect(),
-        })
+impl Desk {
+    /// With no revision named, it has what the branch would carry now. Even an old revision leaves without
+    /// what has been forgotten since.
+    pub async fn export(
+        &self,
+        opened: Opened,
+        AtRevision { revision }: AtRevision,
+    ) -> Result<Bundle, Fault> {
+        let (mut capsule, Card { owner, .. }) =
+            (opened.capsule(revision.unwrap_or(opened.current))?, &opened.card);
+        if revision.is_none() {
+            let policy = self.console.config.policy(&owner.tenant);
+            let preview =
+                Previewer::of(&self.store, &opened.card, &policy).await?.capsule().await?;
+            if !diff(capsule.contents(), preview.contents()).is_empty() {
+                capsule = capsule.holding(preview.contents().clone());
+            }
+        }
+        let forgotten = &opened.branch.forgotten;
+        let (capsule, forgotten) = (forgotten.bury(&capsule), forgotten.ids().collect());
+        Ok(Bundle { schema_version: Version, owner: owner.clone(), capsule, forgotten })
     }
 }
