@@ -60,7 +60,12 @@ impl Route {
 /// One agent's failure does not hide the next one's.
 pub async fn every_agent(internet: &Internet<'_>, route: Route, only: &str) -> anyhow::Result<()> {
     let Internet { programs, model, .. } = internet;
-    let tenant = format!("[[tenants]]\nid = 'acme'\nkey_sha256 = '{}'\n", KeyHash::of(b"acme-key"));
+    let tenant = format!(
+        "[[tenants]]\nid = 'acme'\nkey_sha256 = '{}'\n\
+         [[admin.keys]]\nrole = 'editor'\ntenant = 'acme'\nprincipal = 'acme'\nkey_sha256 = '{}'\n",
+        KeyHash::of(b"acme-key"),
+        KeyHash::of(b"editor-key")
+    );
     let start = || Deployment::start(Kind::Fleet, &programs.carryover, &model.provider, &tenant);
     let (team, mut failed) = ((route == Route::Team).then(start).transpose()?, Vec::new());
     for name in route.logins().iter().filter(|name| name.contains(only)) {
@@ -70,6 +75,8 @@ pub async fn every_agent(internet: &Internet<'_>, route: Route, only: &str) -> a
         if let Some(team) = &team {
             login = login.set("CARRYOVER_GATEWAY__URL", team.url());
             login = login.set("CARRYOVER_GATEWAY__API_KEY", "acme-key");
+            login = login.set("CARRYOVER_ADMIN__URL", &team.gateway().admin);
+            login = login.set("CARRYOVER_ADMIN__API_KEY", "editor-key");
         }
         let mut desk = Desk::new(internet, login)?;
         match route {
@@ -153,7 +160,15 @@ async fn is_told(
 
 /// Takes a turn, which must leave each earlier message as it was.
 async fn goes_on(desk: &Desk<'_>) -> anyhow::Result<()> {
-    let history = || anyhow::Ok(texts(&desk.internet.model.turns().pop().context("no turn")?.1));
+    let history = || {
+        let mut said = texts(&desk.internet.model.turns().pop().context("no turn")?.1);
+        // When Qwen Code resumes, it drops or rewrites the reminders that it put before a prompt.
+        for text in said.iter_mut().filter(|_| desk.login.agent == "qwen") {
+            *text = text.rsplit("</system-reminder>").next().unwrap_or_default().trim().into();
+        }
+        said.retain(|text| !text.is_empty());
+        anyhow::Ok(said)
+    };
     let before = history()?;
     desk.next_turn(&[], "Go on.").await?;
     let after = history()?;
@@ -165,10 +180,6 @@ async fn goes_on(desk: &Desk<'_>) -> anyhow::Result<()> {
 /// What was said, without the ids and cache marks that an agent changes by itself.
 fn texts(items: &[Value]) -> Vec<String> {
     let of = |item: &Value| match item {
-        // Qwen Code writes what stands before the first prompt afresh at each start.
-        Value::String(text) if text.contains("<available_skills>") => {
-            Vec::from_iter(text.rsplit("</system-reminder>").next().map(str::to_owned))
-        }
         Value::String(text) => vec![text.clone()],
         Value::Array(items) => texts(items),
         Value::Object(_) => texts(&["text", "content", "parts"].map(|key| item[key].clone())),
