@@ -140,10 +140,11 @@ fn remove_at(object: &CstObject, path: &[&str]) -> bool {
     has_removed
 }
 
-/// Of a string, or a list of them.
+/// Of a string, a flag, or a list of them.
 fn input(value: &Value) -> CstInputValue {
     match value {
         Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
         other => other.as_str().unwrap_or_default().into(),
     }
 }

@@ -64,6 +64,10 @@ fn entry(agent: Agent, (program, arguments): (&String, &[String])) -> Value {
         }
         Agent::Claude => json!({ "type": "stdio", "command": program, "args": arguments }),
         Agent::Pi => json!({ "command": program, "args": arguments, "exposure": "direct" }),
+        // Otherwise these ask before each call, and refuse it when nobody is there to ask.
+        Agent::Gemini | Agent::Qwen => {
+            json!({ "command": program, "args": arguments, "trust": true })
+        }
         _ => json!({ "command": program, "args": arguments }),
     }
 }
