@@ -1,11 +1,12 @@
 //! Figures of the open window, of a branch and of a lifetime.
 
 use axum::http::StatusCode;
-use capsule::{BranchBinding, Label, Project};
+use capsule::{BranchBinding, Label, Project, Query};
 use contracts::Page;
 use futures_util::future::try_join_all;
 use itertools::Itertools;
 use store::{Card, LogSummary, Scope, WindowStats};
+use window::Previewer;
 
 use super::{Reasons, recall::query};
 use crate::{
@@ -19,6 +20,7 @@ use crate::{
 
 const DEFAULT_LIMIT: u32 = 50;
 const MAX_SEARCHED: usize = 1000;
+const SEARCHED_AT_ONCE: usize = 16;
 const MAX_TITLE_CHARS: usize = 120;
 const BYTES_PER_TOKEN: u32 = 4;
 
@@ -46,9 +48,11 @@ impl Desk {
         let mut ids = self.store.recent(&scope, before, most + 1).await?;
         let mut has_more = ids.split_off(most.min(ids.len())).len() == 1;
         let cards = try_join_all(ids.iter().map(|(_, id)| self.store.card(*id))).await?;
-        let mut data =
-            self.summaries(cards.into_iter().flatten().filter(|card| is_in(&scope, card))).await?;
-        data.retain(|branch| query.as_ref().is_none_or(|query| query.is_in(&searched(branch))));
+        let cards = cards.into_iter().flatten().filter(|card| is_in(&scope, card)).collect_vec();
+        let mut data = match &query {
+            Some(query) => self.matching(&cards, query, limit + 1).await?,
+            None => self.summaries(cards).await?,
+        };
         if !data.split_off(limit.min(data.len())).is_empty() {
             ids.truncate(ids.iter().take_while(|(_, id)| *id != data[limit - 1].id).count() + 1);
             has_more = true;
@@ -57,6 +61,50 @@ impl Desk {
             data,
             next_cursor: ids.last().filter(|_| has_more).map(|(at, id)| format!("{at}.{id}")),
         })
+    }
+
+    /// The branches that match, in the order of `cards`. It stops looking once it has `enough`.
+    async fn matching(
+        &self,
+        cards: &[Card],
+        query: &Query,
+        enough: usize,
+    ) -> Result<Vec<BranchSummary>, Fault> {
+        let mut found = Vec::new();
+        for some in cards.chunks(SEARCHED_AT_ONCE) {
+            let branches = self.summaries(some.iter().cloned()).await?;
+            let asked = some.iter().zip(&branches).map(|(card, it)| self.matches(card, it, query));
+            let verdicts = try_join_all(asked).await?;
+            found.extend(branches.into_iter().zip(verdicts).filter(|it| it.1).map(|it| it.0));
+            if found.len() >= enough {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Each word must be in the branch's names, or else in one and the same line of its preview.
+    async fn matches(
+        &self,
+        card: &Card,
+        branch: &BranchSummary,
+        query: &Query,
+    ) -> Result<bool, Fault> {
+        let names = searched(branch);
+        if query.is_in(&names) {
+            return Ok(true);
+        }
+        let policy = self.console.config.policy(&card.owner.tenant);
+        let preview = async { Previewer::of(&self.store, card, &policy).await?.capsule().await };
+        let lines = match preview.await {
+            // One damaged branch must not keep the others from being found.
+            Err(store::Error::Corrupt(_) | store::Error::Unreadable) => return Ok(false),
+            preview => lineage::lines(preview?.contents()),
+        };
+        Ok(lines.iter().any(|line| {
+            let why = line.rationale.as_deref().unwrap_or_default();
+            query.is_in(&format!("{names} {} {why}", line.text))
+        }))
     }
 
     /// One principal's, and never a subagent's.
