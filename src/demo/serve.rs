@@ -10,26 +10,30 @@ use serde_json::json;
 
 use crate::{sandbox::Sandbox, terminal};
 
-/// Each session's agent and id, which also names its project, and what its user types in each window.
-const SESSIONS: [(Agent, &str, &[&str]); 4] = [
-    (Agent::ClaudeCode, "release-notes", &["Draft the release notes."]),
+/// Each session's agent, id and project, and what its user types in each window. The last is still open.
+const SESSIONS: [(Agent, &str, &str, &[&str]); 4] = [
+    (Agent::ClaudeCode, "release-notes", "handbook", &["Draft the release notes."]),
     (
         Agent::Codex(Api::Responses),
         "billing-migration",
+        "billing",
         &[
-            "Never run migrations against production. Use PostgreSQL for the new tables.",
+            "Move the invoices to their own tables. Never run migrations against production. \
+             Use PostgreSQL for the new tables.",
             "We ruled out a dual write, because it doubles the risk. Always keep the old columns readable.",
-            "Carry on.",
+            "Ask before you drop an index.",
         ],
     ),
     (
         Agent::ClaudeCode,
         "docs-site",
+        "handbook",
         &["Always write headings in sentence case. Use tabs for indentation.", "Carry on."],
     ),
     (
         Agent::Codex(Api::Responses),
         "flaky-tests",
+        "billing",
         &["Don't retry a test to make it pass. Ask before you delete a test.", "Go on."],
     ),
 ];
@@ -44,8 +48,8 @@ const SPEND: [(&str, &str, [&str; 2], u8); 4] = [
 const DAYS: u64 = 30;
 
 pub async fn prepare(sandbox: &Sandbox) -> anyhow::Result<()> {
-    for (agent, id, windows) in SESSIONS {
-        let project = sandbox.running.data_dir.0.join("projects").join(id);
+    for (agent, id, project, windows) in SESSIONS {
+        let project = sandbox.running.data_dir.0.join("projects").join(project);
         std::fs::create_dir_all(&project)?;
         let mut session = Session::new(agent, id).working_in(&project);
         for (window, typed) in (1..).zip(windows) {
