@@ -2,67 +2,11 @@
 
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
-import { browser, compact, demo, post, up } from "./stage.js";
-
-/** @import { Browser, Page } from "playwright-core" */
-
-const MARKUP = "<img src=x onerror=alert(1)><b id=planted>bold";
-
-/** @type {Browser} */
-let chromium;
-before(async () => (chromium = await browser()));
-after(() => chromium.close());
-
-/**
- * A page that fails its test if it throws, breaks its policy, opens an alert or asks another origin.
- * @param {import("node:test").TestContext} context
- * @param {string} admin
- * @param {{ key?: string, colorScheme?: "light" | "dark" }} options
- */
-async function open(context, admin, { key, colorScheme } = {}) {
-  const page = await chromium.newPage({ colorScheme });
-  /** @type {string[]} */
-  const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("dialog", (dialog) => faults.push(dialog.message()));
-  page.on(
-    "console",
-    (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()),
-  );
-  page.on("request", (request) => request.url().startsWith(admin) || faults.push(request.url()));
-  context.after(() => page.close().then(() => assert.deepEqual(faults, [])));
-  await page.goto(admin);
-  if (key) await signIn(page, key);
-  return page;
-}
-
-/** @param {Page} page @param {string} key */
-async function signIn(page, key) {
-  await page.getByLabel("A key of").fill(key);
-  await page.keyboard.press("Enter");
-}
-
-/** @param {Page} page @param {string | RegExp} text */
-function sees(page, text) {
-  return page.getByText(text).first().waitFor();
-}
-
-/** @param {Page} page @param {string} name */
-function go(page, name) {
-  return page.getByRole("link", { name, exact: true }).click();
-}
-
-/** Presses Tab until the focus is on `name`, and then Enter. @param {Page} page @param {string} name */
-async function tabTo(page, name, key = "Enter") {
-  for (let presses = 0; presses < 80; presses++) {
-    await page.keyboard.press("Tab");
-    const focused = await page.evaluate(
-      () => document.activeElement.ariaLabel ?? document.activeElement.textContent,
-    );
-    if (focused === name) return page.keyboard.press(key);
-  }
-  assert.fail(`the keyboard does not reach ${name}`);
-}
+import { MARKUP, carried as carriedOn, go, open, openSession, sees, signIn, tabTo } from "./pages.js";
+import { compact, demo, post, up } from "./stage.js";
+import "./phone.js";
+import "./redraws.js";
+import "./sessions.js";
 
 describe("on the demo's data", () => {
   /** @type {Awaited<ReturnType<typeof demo>>} */
@@ -70,11 +14,11 @@ describe("on the demo's data", () => {
   before(async () => (served = await demo()));
   after(() => served.stop());
 
-  test("a branch is read, explained and edited by keyboard alone", async (context) => {
+  test("a session is read, explained and edited by keyboard alone", async (context) => {
     const page = await open(context, served.admin);
     await sees(page, "orders-service");
-    await tabTo(page, "orders-service");
-    const carried = page.getByRole("region", { name: "Carried now" });
+    await tabTo(page, await page.locator(".name", { hasText: "orders-service" }).locator("a").innerText());
+    const carried = carriedOn(page);
     const second = page.locator(".timeline > li", {
       has: page.getByRole("heading", { name: "Compaction 2", exact: true }),
     });
@@ -86,35 +30,19 @@ describe("on the demo's data", () => {
     await tabTo(page, "A fact to remember", "Home");
     await page.keyboard.type("Always lint.\n");
     await carried.getByText("Always lint.").waitFor();
-    await tabTo(page, "Evidence: the last invoice came back because it wasnt in German");
+    await tabTo(page, "Explain: the last invoice came back because it wasnt in German");
     assert.match(
       await page.getByRole("dialog").innerText(),
       /Message 3 of the window that compaction 2 closed[^]*\$0\.000228/,
     );
     await page.keyboard.press("Escape");
     await tabTo(page, "Forget: Write the endpoints");
-    await tabTo(page, "Forget");
-    await sees(page, "Saved as revision 6");
+    await sees(page, "Forgotten, as revision 6");
     await tabTo(page, "Restore revision 1");
     await tabTo(page, "Restore");
     await carried.getByText("lets keep the api on port 8080", { exact: true }).waitFor();
-    assert.doesNotMatch(await carried.innerText(), /Always lint|Write the endpoints/);
-  });
-
-  test("an edit of a page that is out of date saves nothing, and keeps the draft", async (context) => {
-    const page = await open(context, served.admin);
-    await go(page, "docs-site");
-    await page.getByLabel("A fact to remember").fill("Never push.");
-    await post(
-      `${served.admin}/v1/branches/${page.url().split("/").at(-1)}/remember`,
-      {},
-      { text: "Always lint." },
-    );
-    await page.keyboard.press("Enter");
-    await sees(page, "nothing was saved");
-    await sees(page, "Always lint.");
-    assert.equal(await page.getByLabel("A fact to remember").inputValue(), "Never push.");
-    assert.equal(await page.getByText("Never push.").count(), 0);
+    const lines = await carried.locator(".lines:not(.past)").allInnerTexts();
+    assert.doesNotMatch(lines.join(), /Always lint|Write the endpoints/);
   });
 
   test("the charts agree with the ledger, and each day can be read out", async (context) => {
@@ -140,7 +68,7 @@ describe("on the demo's data", () => {
     assert.equal(await page.getByRole("region", { name: "Jobs" }).locator(".badge").innerText(), "drained");
   });
 
-  test("it follows the system's theme, keeps a chosen one, and fits a phone", async (context) => {
+  test("it follows the system's theme, and keeps a chosen one", async (context) => {
     const page = await open(context, served.admin, { colorScheme: "dark" });
     const isDark = () =>
       page.evaluate(() => getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128);
@@ -148,16 +76,6 @@ describe("on the demo's data", () => {
     await page.getByLabel("Theme").selectOption("light");
     await page.reload();
     assert.equal(await isDark(), false);
-    await page.setViewportSize({ width: 360, height: 700 });
-    for (const [name, text] of [
-      ["orders-service", "Timeline"],
-      ["Spend", "By model"],
-      ["Reviews", "Conflict"],
-    ]) {
-      await go(page, name);
-      await sees(page, text);
-      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, name);
-    }
   });
 });
 
@@ -197,7 +115,7 @@ describe("with keys", () => {
     const page = await open(context, served.admin, { key: "wrong" });
     await sees(page, "That key is not known");
     await signIn(page, "admin");
-    await sees(page, "No branches yet");
+    await sees(page, "No sessions yet");
     for (const [name, text] of [
       ["Spend", "Nothing was spent"],
       ["Reviews", "Nothing to review"],
@@ -207,7 +125,7 @@ describe("with keys", () => {
       await sees(page, text);
     }
     await page.goto(`${served.admin}/console/#/branches/0123abcd`);
-    await sees(page, "There is no such branch");
+    await sees(page, "There is no such session");
     await page.getByRole("button", { name: "Sign out" }).click();
     await page.getByLabel("A key of").waitFor();
   });
@@ -227,16 +145,23 @@ describe("with keys", () => {
       assert.equal(await page.locator("#planted, img[src=x], script:not([src='main.js'])").count(), 0);
     };
     await isText(2);
-    await go(page, MARKUP);
+    await openSession(page, MARKUP);
     await page.getByLabel("A fact to remember").fill(`"><script>alert(2)</script>${MARKUP}`);
     await page.keyboard.press("Enter");
+    await sees(page, "Remembered, as revision 2");
     await isText(5);
     await page
-      .getByRole("button", { name: `Evidence: Never edit ${MARKUP}` })
+      .getByRole("button", { name: `Explain: Never edit ${MARKUP}` })
       .first()
       .click();
+    await page.getByRole("dialog").getByText(MARKUP).waitFor();
     await isText(6);
     await page.keyboard.press("Escape");
+    await go(page, "Sessions");
+    await page.getByLabel("Search sessions and facts").fill(MARKUP);
+    await page.keyboard.press("Enter");
+    await page.getByRole("list", { name: "Facts that match" }).waitFor();
+    await isText(4);
     await go(page, "Spend");
     await page.getByRole("img", { name: "Cost by day and tenant" }).press("End");
     await isText(3);
@@ -250,15 +175,18 @@ describe("with keys", () => {
     await compact(served.gateway, "rights", "Never push.");
     const viewer = await open(context, served.admin, { key: "viewer" });
     await sees(viewer, "this key may not read money");
-    await go(viewer, "rights");
+    await openSession(viewer, "rights");
     await sees(viewer, "the provider has reported no count");
-    assert.equal(await viewer.getByRole("button", { name: /Forget|Remember|Restore/ }).count(), 0);
+    assert.equal(
+      await viewer.getByRole("button", { name: /Forget|Remember|Restore|Keep|Hand off/ }).count(),
+      0,
+    );
     await go(viewer, "Spend");
     await sees(viewer, "This key may not see this");
 
     const finance = await open(context, served.admin, { key: "finance" });
     await finance.getByRole("heading", { name: "Spend" }).waitFor();
-    await go(finance, "Branches");
+    await go(finance, "Sessions");
     await sees(finance, "This key may not see this");
   });
 
@@ -326,11 +254,13 @@ describe("with a managed chat", () => {
     ];
     for (const page of [viewer, editor]) {
       await sees(page, "Awaiting approval");
-      await go(page, "trip");
+      await openSession(page, "trip");
       await sees(page, "The chat goes on meanwhile");
     }
     assert.equal(await viewer.getByRole("button", { name: /Approve|Cancel|Compact/ }).count(), 0);
 
+    await editor.getByLabel("A fact to remember").fill("Go by ferry.");
+    await editor.getByLabel("Its kind").selectOption("rejected_alternative");
     await tabTo(editor, "Approve");
     await sees(viewer, "Sends get a 409");
     assert.equal(await send(), 409);
@@ -342,11 +272,17 @@ describe("with a managed chat", () => {
     await editor.getByRole("button", { name: "Compact now" }).click();
     await editor.getByRole("button", { name: "Approve" }).click();
     await sees(viewer, "at revision 1");
+    await sees(editor, "at revision 1");
+    assert.equal(await editor.getByLabel("A fact to remember").inputValue(), "Go by ferry.");
+    assert.equal(await editor.getByLabel("Its kind").inputValue(), "rejected_alternative");
     await viewer.getByText("Its opening message").click();
     await sees(viewer, MARKUP);
+    await send();
+    await sees(viewer, "without the 1 turn taken here since");
+    assert.equal(await viewer.locator("details pre").isVisible(), true, "a poll folds nothing");
     assert.equal(await viewer.locator("#planted").count(), 0);
     await viewer.getByRole("link", { name: /^trip~/ }).click();
-    await sees(viewer, "Continues branch");
+    await sees(viewer, "Continues session");
     await sees(viewer, "Never book a night train.");
   });
 });

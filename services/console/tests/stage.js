@@ -3,13 +3,14 @@
 import { execFileSync, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
+const SUMMARY_PROMPT = "CRITICAL: Respond with TEXT ONLY. Now create a detailed summary of the conversation.";
 const BINARY = process.env.CARRYOVER ?? join(import.meta.dirname, "../../../target/debug/carryover");
 
 export function browser() {
@@ -24,7 +25,7 @@ export function browser() {
  * @param {string} toml
  */
 async function start(command, toml) {
-  const folder = mkdtempSync(join(tmpdir(), "console-"));
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "console-")));
   writeFileSync(join(folder, "config.toml"), toml);
   const child = spawn(BINARY, [...command, "--config", "config.toml"], {
     cwd: folder,
@@ -37,13 +38,31 @@ async function start(command, toml) {
     await ended;
     rmSync(folder, { recursive: true, force: true });
   };
+  /** Makes a repository, and returns its path. @param {string} name */
+  const project = (name) => {
+    mkdirSync(join(folder, name, ".git"), { recursive: true });
+    return join(folder, name);
+  };
   let gateway = "";
   for await (const line of createInterface(child.stdout)) {
     gateway ||= line.match(/up at (http:[^,]+)/)?.[1] ?? "";
     const admin = line.match(/(http:\S+)\/console\//)?.[1];
-    if (admin) return { admin, gateway, stop };
+    if (admin) {
+      /** Runs another command against it. @param {string} cwd @param {string[]} words */
+      const run = (cwd, words) =>
+        execFileSync(BINARY, [...words, "--config", join(folder, "config.toml")], {
+          cwd,
+          env: { HOME: folder, CARRYOVER_ADMIN__URL: admin },
+        });
+      return { admin, gateway, project, run, stop };
+    }
   }
   throw new Error(`carryover ${command.join(" ")} ended before it served the console`);
+}
+
+/** @param {string} key */
+export function sha256(key) {
+  return createHash("sha256").update(key).digest("hex");
 }
 
 export function demo() {
@@ -69,7 +88,7 @@ export async function up(
   const url = `http://127.0.0.1:${provider.address().port}`;
   const keys = roles.map(
     (role) =>
-      `[[admin.keys]]\nrole = "${role}"\n${role === "tenant" ? 'tenant = "acme"' : ""}\nkey_sha256 = "${createHash("sha256").update(role).digest("hex")}"`,
+      `[[admin.keys]]\nrole = "${role}"\n${role === "tenant" ? 'tenant = "acme"' : ""}\nkey_sha256 = "${sha256(role)}"`,
   );
   const upstreams = ["anthropic", "openai", "gemini", "chatgpt"].map(
     (name) => `upstreams.${name} = "${url}"`,
@@ -93,8 +112,7 @@ export function post(url, headers, body) {
 
 /** Compacts as Claude Code does. @param {string} gateway @param {string} session @param {string} typed */
 export async function compact(gateway, session, typed) {
-  const prompt = "CRITICAL: Respond with TEXT ONLY. Now create a detailed summary of the conversation.";
-  const messages = [typed, prompt].map((content) => ({ role: "user", content }));
+  const messages = [typed, SUMMARY_PROMPT].map((content) => ({ role: "user", content }));
   await (
     await post(
       `${gateway}/v1/messages`,
@@ -102,4 +120,41 @@ export async function compact(gateway, session, typed) {
       { model: session, messages },
     )
   ).text();
+}
+
+/**
+ * A scripted session in the shape of Claude Code's.
+ * @param {string} gateway
+ * @param {string} id
+ * @param {{ project?: string, key?: string }} options
+ */
+export function session(gateway, id, { project, key } = {}) {
+  const headers = { "x-claude-code-session-id": id, ...(key && { "x-carryover-key": key }) };
+  const system = project && ` - Primary working directory: ${project}`;
+  /** @type {object[]} */
+  let messages = [];
+  /** @param {unknown} content */
+  const send = async (content) => {
+    messages.push({ role: "user", content });
+    const reply = await post(`${gateway}/v1/messages`, headers, { model: "m", system, messages });
+    const answer = await reply.json();
+    messages.push({ role: "assistant", content: answer.content });
+    return answer.content.map((part) => part.text).join("");
+  };
+  return {
+    say: send,
+    /** @param {string[]} steps */
+    plan(steps) {
+      const todos = steps.map((content) => ({ content, status: "pending" }));
+      messages.at(-1).content = [{ type: "tool_use", id: "plan", name: "TodoWrite", input: { todos } }];
+      return send([{ type: "tool_result", tool_use_id: "plan", content: "Saved." }]);
+    },
+    async compact() {
+      const summary = (await send(SUMMARY_PROMPT)).replace(/<\/?summary>/g, "");
+      messages = [];
+      await send(
+        `This session is being continued from a previous conversation that ran out of context.\n${summary}`,
+      );
+    },
+  };
 }

@@ -44,9 +44,13 @@ export async function call(method, path, query = {}, body = undefined) {
   );
   const answer = await reply.json().catch(() => null);
   if (reply.ok && answer) return answer;
+  /** @type {string} */
+  const message = answer?.error?.message ?? `the answer was ${reply.status}, and not Carryover's`;
+  // The API calls a session a branch. Only refusals of other kinds can quote a user's words.
+  const isPlain = reply.status === 400 || reply.status === 404;
   throw new Refusal(
     reply.status,
-    answer?.error?.message ?? `the answer was ${reply.status}, and not Carryover's`,
+    isPlain ? message.replaceAll("branches", "sessions").replaceAll("branch", "session") : message,
   );
 }
 

@@ -3,8 +3,10 @@
 /** @import { Api } from "./types" */
 /** @import { View } from "./main.js" */
 import { call, get } from "./api.js";
-import { button, card, h, messageOf, notify, said } from "./dom.js";
+import { complain } from "./dialog.js";
+import { button, card, h, said } from "./dom.js";
 import { ago, count, number, short, words } from "./format.js";
+import { redraw } from "./redraw.js";
 
 const LOOK_EVERY_MS = 1000;
 /** @type {Record<Api["TaskState"], string>} */
@@ -27,9 +29,9 @@ export function stateBadge(state) {
 
 /**
  * It keeps itself up to date for as long as the page is shown.
- * @param {Api["ChatFacts"]} first @param {boolean} mayEdit @param {View} view
+ * @param {Api["ChatFacts"]} first @param {View} view
  */
-export function compactionCard(first, mayEdit, { left, reload }) {
+export function compactionCard(first, { mayEdit, left, reload }) {
   const path = `branches/${first.branch}/compaction`;
   const body = h("div", { class: "stack" });
   const box = Object.assign(card("Managed compaction", body), { id: "compaction", tabIndex: -1 });
@@ -38,11 +40,9 @@ export function compactionCard(first, mayEdit, { left, reload }) {
   /** @param {Api["ChatFacts"]} chat */
   const show = (chat) => {
     if (left.aborted || JSON.stringify(chat) === JSON.stringify(shown)) return;
-    const hasFocus = body.contains(document.activeElement);
     const hasMoved = chat.continued_in?.branch !== shown.continued_in?.branch;
     shown = chat;
-    body.replaceChildren(...contents(chat, mayEdit ? step : null));
-    if (hasFocus) box.focus();
+    if (!redraw(body, contents(chat, mayEdit ? step : null))) box.focus();
     // The capsule and the log have changed too.
     if (hasMoved) void reload("compaction");
   };
@@ -51,7 +51,7 @@ export function compactionCard(first, mayEdit, { left, reload }) {
     try {
       show(await call("POST", path + action, { if_task: action ? shown.task?.id : null }));
     } catch (error) {
-      notify(messageOf(error), true);
+      complain(error);
     }
   };
   const look = async () => {
@@ -78,7 +78,7 @@ function contents(chat, step) {
     h("div", { class: "controls" }, status, ...(steps ?? [])),
     ineligible &&
       h("p", { class: "muted" }, `Not eligible, for its ${ineligible.reason}: ${ineligible.message}.`),
-    chat.continues && h("p", {}, "Continues ", link(chat.continues, `branch ${short(chat.continues)}`), "."),
+    chat.continues && h("p", {}, "Continues ", link(chat.continues, `session ${short(chat.continues)}`), "."),
     next &&
       h(
         "p",

@@ -3,7 +3,8 @@
 /** @import { Api } from "./types" */
 /** @import { Child } from "./dom.js" */
 import { get } from "./api.js";
-import { button, dialog, h, messageOf, notify, said } from "./dom.js";
+import { complain, inform } from "./dialog.js";
+import { button, h, said } from "./dom.js";
 import { ago, short, usd, words } from "./format.js";
 
 const STANDINGS = {
@@ -40,17 +41,14 @@ export function lineText({ text, status, rationale }, was = null) {
 export function causeText(cause, compaction) {
   if (cause.type === "compacted") return `Compaction ${compaction}`;
   if (cause.type === "extracted") return `The model's result for compaction ${compaction}`;
+  if (cause.type === "unforgotten") return "Forget undone";
   return cause.type === "restored" ? `Restored revision ${cause.revision}` : words(cause.type);
 }
 
 /** @param {string} branch @param {Api["Line"]} line */
-export function whyButton(branch, line) {
-  const open = () =>
-    get(`branches/${branch}/facts/${line.id}`).then(
-      (fact) => show(branch, fact),
-      (error) => notify(messageOf(error), true),
-    );
-  return button("Evidence", open, { class: "quiet", "aria-label": `Evidence: ${line.text}` });
+export function explainButton(branch, line) {
+  const open = () => get(`branches/${branch}/facts/${line.id}`).then((fact) => show(branch, fact), complain);
+  return button("Explain", open, { class: "quiet", "aria-label": `Explain: ${line.text}` });
 }
 
 /** @param {string} branch @param {Api["Explanation"]} fact */
@@ -60,12 +58,14 @@ function show(branch, fact) {
     h(
       "span",
       { class: "unavailable" },
-      `unavailable: ${fact.unavailable[field] ?? fact.unavailable.revision}`,
+      `unavailable: ${fact.unavailable[field] ?? fact.unavailable.revision ?? "it was not recorded"}`,
     );
   const { leg, cause, at } = fact;
-  const parent =
-    fact.branch !== branch &&
-    h("span", {}, " of branch ", h("a", { href: `#/branches/${fact.branch}` }, short(fact.branch)));
+  const source = h("a", { href: `#/branches/${fact.branch}` }, short(fact.branch));
+  const parent = fact.branch !== branch && h("span", {}, " of session ", source);
+  const span = fact.is_in_open_window
+    ? "the open window"
+    : `the window that compaction ${fact.compaction} closed`;
   const paid =
     leg &&
     h(
@@ -80,38 +80,36 @@ function show(branch, fact) {
   const rows = [
     ["Standing", STANDINGS[fact.standing]],
     ["Evidence", ORIGINS[fact.origin]],
-    [
-      "Turn",
-      isSaid &&
-        (fact.turn
-          ? `Message ${fact.turn} of the window that compaction ${fact.compaction} closed`
-          : lacking("turn")),
-    ],
+    ["Handoff", fact.is_handed_off && "It was handed off from an earlier session"],
+    ["Turn", isSaid && (fact.turn ? `Message ${fact.turn} of ${span}` : lacking("turn"))],
     [
       "Came in at",
-      cause && at
-        ? h(
-            "span",
-            {},
-            `Revision ${fact.revision}`,
-            parent,
-            h("small", {}, `${causeText(cause, fact.compaction)} · `, ago(at)),
-          )
-        : lacking("revision"),
+      fact.is_in_open_window
+        ? h("span", {}, "The open window", parent, h("small", {}, "No compaction has taken it in there yet"))
+        : cause && at
+          ? h(
+              "span",
+              {},
+              `Revision ${fact.revision}`,
+              parent,
+              h("small", {}, `${causeText(cause, fact.compaction)} · `, ago(at)),
+            )
+          : lacking("revision"),
     ],
     ...fact.replaced.map((old) => /** @type {[string, Child]} */ (["Replaced", lineText(old)])),
     ["Replaced by", fact.replaced_by && lineText(fact.replaced_by)],
-    ["Paid by", paid ?? (cause && !fact.call_id ? "Nothing; no model was needed" : lacking("leg"))],
+    [
+      "Paid by",
+      paid ??
+        ((cause || fact.is_in_open_window) && !fact.call_id
+          ? "Nothing; no model was needed"
+          : lacking("leg")),
+    ],
   ];
   const list = h(
     "dl",
     { class: "pairs" },
     ...rows.flatMap(([label, value]) => (value ? [h("dt", {}, label), h("dd", {}, value)] : [])),
   );
-  const close = h(
-    "div",
-    { class: "actions" },
-    button("Close", () => box.close(), { autofocus: true }),
-  );
-  const box = dialog("Where this came from", h("blockquote", {}, lineText(fact)), list, close);
+  inform("Where this came from", h("blockquote", {}, lineText(fact)), list);
 }

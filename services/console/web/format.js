@@ -26,13 +26,6 @@ export function short(id) {
   return id.slice(0, 8);
 }
 
-/** Its session's id where a person may have chosen that, and otherwise the id that commands take. @param {Api["BranchSummary"]} branch */
-export function nameOf({ id, session }) {
-  return session && !/[0-9a-f]{8}|\w{24}/i.test(session.replace(/~\w+$/, ""))
-    ? session
-    : `Branch ${short(id)}`;
-}
-
 /** @param {string} name As the API spells it. */
 export function words(name) {
   return name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());

@@ -1,20 +1,24 @@
 // Chooses the page from the address, and shows what keeps it from loading.
 
 /** @import { Api } from "./types" */
+/** @import { Drafts } from "./redraw.js" */
 import { Refusal, get, hasKey, keepKey } from "./api.js";
 import { branchPage } from "./branch.js";
 import { branchesPage } from "./branches.js";
+import { complain } from "./dialog.js";
 import { button, empty, form, h, messageOf } from "./dom.js";
 import { queuesPage } from "./queues.js";
+import { composed, redraw } from "./redraw.js";
 import { reviewsPage } from "./reviews.js";
 import { spendPage } from "./spend.js";
 
 /**
  * @typedef {object} View
  * @property {Api["Me"]} me
+ * @property {boolean} mayEdit
  * @property {string} id What follows the page's name in the address.
  * @property {URLSearchParams} query
- * @property {(focus?: string) => Promise<void>} reload Then focuses the element with that id.
+ * @property {(focus: string) => Promise<void>} reload The element with that id gets the focus, if what had it goes.
  * @property {AbortSignal} left
  */
 
@@ -34,7 +38,10 @@ const THEME = "carryover-theme";
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const signOut = /** @type {HTMLElement} */ (document.getElementById("sign-out"));
 const theme = /** @type {HTMLSelectElement} */ (document.getElementById("theme"));
-let showing = new AbortController();
+/** The page that is on the screen. Its drafts outlast an error or a sign-in at the same address. */
+let shown = { path: "", hash: "", polls: new AbortController(), drafts: /** @type {Drafts} */ (new Map()) };
+/** Counts the drawings that were begun, so that only the last is shown. */
+let drawings = 0;
 
 /** @param {Api["Me"]} me */
 function home(me) {
@@ -43,37 +50,70 @@ function home(me) {
     : "spend";
 }
 
-/** @param {string} [focus] */
-async function show(focus) {
-  showing.abort();
-  showing = new AbortController();
-  const left = showing.signal;
-  const [path = "", search] = location.hash.split("?");
+function pathNow() {
+  return location.hash.split("?")[0] ?? "";
+}
+
+/** @param {AbortSignal} left @returns {Promise<{ name?: string, nodes: Node[], error?: unknown }>} */
+async function load(left) {
+  const [path, search] = [pathNow(), location.hash.split("?").slice(1).join("?")];
   const [, asked, id = ""] = path.split("/");
   let name = asked;
-  let nodes;
-  main.setAttribute("aria-busy", "true");
+  /** @param {string} focus */
+  const reload = async (focus) => (path === pathNow() ? show(focus) : undefined);
   try {
     /** @type {Api["Me"]} */
     const me = await get("me");
     name ||= home(me);
     const page = PAGES.get(name);
     if (!page) throw new Refusal(404, "the console has no such page");
-    nodes = await page({ me, id, query: new URLSearchParams(search), reload: show, left });
+    const mayEdit = me.roles.some((role) => role === "admin" || role === "editor");
+    return { name, nodes: await page({ me, mayEdit, id, query: new URLSearchParams(search), reload, left }) };
   } catch (error) {
-    nodes = [error instanceof Refusal && error.status === 401 ? signIn() : failure(error)];
+    return {
+      name,
+      error,
+      nodes: [error instanceof Refusal && error.status === 401 ? signIn() : failure(error)],
+    };
   }
-  if (left.aborted) return;
-  main.replaceChildren(...nodes);
+}
+
+/** @param {string} [focus] Without it, as when the console opens, the focus stays with the browser. */
+async function show(focus) {
+  const [drawing, polls, hash] = [++drawings, new AbortController(), location.hash];
+  // `#/` stands for whichever page is the key's first, so a search begun there stays on the same page.
+  const path = /^#?\/?$/.test(pathNow()) ? "#/branches" : pathNow();
+  main.setAttribute("aria-busy", "true");
+  const { name, nodes, error } = await load(polls.signal);
+  await composed();
+  if (drawing !== drawings) return polls.abort();
   main.removeAttribute("aria-busy");
+  const isOutage = error instanceof Refusal && (error.status === 0 || error.status >= 500);
+  if (isOutage && hash === shown.hash && main.querySelector("h1")) {
+    polls.abort();
+    return complain(error);
+  }
+  const isSamePage = path === shown.path;
+  const isLinked = hash !== shown.hash && document.activeElement instanceof HTMLAnchorElement;
+  shown.polls.abort();
+  shown = { path, hash, polls, drafts: isSamePage ? shown.drafts : new Map() };
+  if (!isSamePage) main.replaceChildren();
+  const hasFocus = redraw(main, nodes, shown.drafts) && document.activeElement !== document.body;
   signOut.hidden = !hasKey();
   document.title = [main.querySelector("h1")?.textContent, "Carryover"].filter(Boolean).join(" · ");
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.getAttribute("href") === `#/${name}` ? "page" : null;
   }
-  const target =
-    document.getElementById("key") ?? (focus === undefined ? null : (document.getElementById(focus) ?? main));
-  target?.focus({ preventScroll: target === main });
+  if (!isSamePage || isLinked) scrollTo(0, 0);
+  if (document.getElementById("key")) moveFocus("key");
+  else if (focus !== undefined && (!isSamePage || isLinked || !hasFocus)) moveFocus(focus);
+}
+
+/** It scrolls only for someone who is using the keyboard. @param {string} id */
+function moveFocus(id) {
+  const target = document.getElementById(id) ?? main;
+  target.focus({ preventScroll: true });
+  if (target !== main && target.matches(":focus-visible")) target.scrollIntoView({ block: "nearest" });
 }
 
 /** @param {unknown} error */
@@ -123,13 +163,14 @@ theme.addEventListener("change", () => {
 });
 signOut.addEventListener("click", () => {
   keepKey(null);
+  // Whoever signs in next must not find this user's drafts.
+  shown.path = "";
+  main.replaceChildren();
   void show("");
 });
 document.getElementById("skip")?.addEventListener("click", () => main.focus());
-addEventListener("hashchange", ({ oldURL, newURL }) => {
-  document.querySelector("dialog")?.close();
-  // A filter keeps the focus, and a new page starts at its top.
-  const isSamePage = oldURL.split("?")[0] === newURL.split("?")[0];
-  void show(isSamePage ? document.activeElement?.id : "").then(() => isSamePage || scrollTo(0, 0));
+addEventListener("hashchange", () => {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  void show("");
 });
 void show();

@@ -5,6 +5,7 @@
 import { get } from "./api.js";
 import { card, h, heading, messageOf, tile, tiles } from "./dom.js";
 import { count, number } from "./format.js";
+import { redraw } from "./redraw.js";
 
 const EVERY_MS = 5000;
 /** A queue that has not shrunk in this many readings is said not to drain. */
@@ -41,7 +42,7 @@ export async function queuesPage({ left }) {
   const failed = (error) => h("p", { class: "card bad", role: "alert" }, messageOf(error));
   const again = async () => {
     if (left.aborted) return;
-    live.replaceChildren(await read().catch(failed));
+    redraw(live, [await read().catch(failed)]);
     setTimeout(again, EVERY_MS);
   };
   setTimeout(again, EVERY_MS);

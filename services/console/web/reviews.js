@@ -3,8 +3,9 @@
 /** @import { Api } from "./types" */
 /** @import { View } from "./main.js" */
 import { get } from "./api.js";
-import { empty, h, heading, messageOf, paged, said } from "./dom.js";
+import { empty, h, heading, messageOf, said } from "./dom.js";
 import { ago, short, words } from "./format.js";
+import { paged } from "./table.js";
 
 /** @param {View} view */
 export async function reviewsPage({ me, query }) {

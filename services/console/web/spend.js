@@ -4,8 +4,9 @@
 /** @import { View } from "./main.js" */
 import { get } from "./api.js";
 import { chart, dayName } from "./chart.js";
-import { card, empty, h, heading, said, table, tile, tiles } from "./dom.js";
+import { card, empty, h, heading, said, tile, tiles } from "./dom.js";
 import { count, number, sum, usd } from "./format.js";
+import { table } from "./table.js";
 
 /** @typedef {Api["Figures"] & { day: string, tenant: string, model: string }} Line */
 /** @typedef {Omit<Api["Report"], "data"> & { data: Line[] }} Report */
