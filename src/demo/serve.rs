@@ -10,7 +10,8 @@ use serde_json::json;
 
 use crate::{sandbox::Sandbox, terminal};
 
-/// Each session's agent, id and project, and what its user types in each window. The last is still open.
+/// Each session's agent, id and project, and what its user types in each window, a message to a line.
+/// The last window is still open.
 const SESSIONS: [(Agent, &str, &str, &[&str]); 4] = [
     (Agent::ClaudeCode, "release-notes", "handbook", &["Draft the release notes."]),
     (
@@ -18,8 +19,8 @@ const SESSIONS: [(Agent, &str, &str, &[&str]); 4] = [
         "billing-migration",
         "billing",
         &[
-            "Move the invoices to their own tables. Never run migrations against production. \
-             Use PostgreSQL for the new tables.",
+            "Move the invoices to their own tables.\n\
+             Never run migrations against production. Use PostgreSQL for the new tables.",
             "We ruled out a dual write, because it doubles the risk. Always keep the old columns readable.",
             "Ask before you drop an index.",
         ],
@@ -53,9 +54,12 @@ pub async fn prepare(sandbox: &Sandbox) -> anyhow::Result<()> {
         std::fs::create_dir_all(&project)?;
         let mut session = Session::new(agent, id).working_in(&project);
         for (window, typed) in (1..).zip(windows) {
-            let reply = send(session.user(typed).turn(&sandbox.running.url)).await?;
+            for message in typed.lines() {
+                let reply = send(session.user(message).turn(&sandbox.running.url)).await?;
+                session.assistant(&reply.text());
+            }
             if window < windows.len() {
-                session.assistant(&reply.text()).compact(&sandbox.running.url).await?;
+                session.compact(&sandbox.running.url).await?;
             }
         }
     }

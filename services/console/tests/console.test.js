@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
-import { MARKUP, carried as carriedOn, go, open, openSession, sees, signIn, tabTo } from "./pages.js";
+import { MARKUP, fits, carried as carriedOn, go, open, openSession, sees, signIn, tabTo } from "./pages.js";
 import { compact, demo, post, up } from "./stage.js";
 import "./phone.js";
 import "./redraws.js";
@@ -112,8 +112,9 @@ describe("with keys", () => {
   after(() => served.stop());
 
   test("it asks for a key, and says when there is nothing yet", async (context) => {
-    const page = await open(context, served.admin, { key: "wrong" });
+    const page = await open(context, served.admin, { key: "wrong", width: 375 });
     await sees(page, "That key is not known");
+    await fits(page, "the sign-in");
     await signIn(page, "admin");
     await sees(page, "No sessions yet");
     for (const [name, text] of [
@@ -249,7 +250,7 @@ describe("with a managed chat", () => {
     };
     await send();
     const [viewer, editor] = [
-      await open(context, served.admin, { key: "viewer" }),
+      await open(context, served.admin, { key: "viewer", width: 375 }),
       await open(context, served.admin, { key: "editor" }),
     ];
     for (const page of [viewer, editor]) {
@@ -280,6 +281,7 @@ describe("with a managed chat", () => {
     await send();
     await sees(viewer, "without the 1 turn taken here since");
     assert.equal(await viewer.locator("details pre").isVisible(), true, "a poll folds nothing");
+    await fits(viewer, "a managed chat");
     assert.equal(await viewer.locator("#planted").count(), 0);
     await viewer.getByRole("link", { name: /^trip~/ }).click();
     await sees(viewer, "Continues session");

@@ -100,3 +100,16 @@ export async function rememberElsewhere(page, text) {
   const reply = await post(`${origin}/v1/${hash.slice(2).split("?")[0]}/remember`, {}, { text });
   assert.equal(reply.status, 200);
 }
+
+/** Nothing sticks out of the screen, and nothing scrolls sideways within it. @param {Page} page @param {string} name */
+export async function fits(page, name) {
+  const wide = await page.evaluate(() =>
+    [...document.querySelectorAll("html, body *:not(thead, thead *, input, option, svg *)")]
+      .filter((it) => {
+        const scrolls = it.matches("html") || /auto|scroll/.test(getComputedStyle(it).overflowX);
+        return it.getBoundingClientRect().right > innerWidth || (scrolls && it.scrollWidth > it.clientWidth);
+      })
+      .map((it) => `${it.tagName} ${it.textContent.slice(0, 30)}`),
+  );
+  assert.deepEqual(wide, [], name);
+}

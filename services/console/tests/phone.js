@@ -2,25 +2,12 @@
 
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
-import { carried, go, open, openSession, press, rememberElsewhere, sees } from "./pages.js";
+import { carried, fits, go, open, openSession, press, rememberElsewhere, sees } from "./pages.js";
 import { demo, session, up } from "./stage.js";
 
-/** @import { Locator, Page } from "playwright-core" */
+/** @import { Locator } from "playwright-core" */
 
 const LONG = "Unbroken".repeat(12);
-
-/** Nothing sticks out of the screen, and nothing scrolls sideways within it. @param {Page} page @param {string} name */
-async function fits(page, name) {
-  const wide = await page.evaluate(() =>
-    [...document.querySelectorAll("html, body *:not(thead, thead *, input, option, svg *)")]
-      .filter((it) => {
-        const scrolls = it.matches("html") || /auto|scroll/.test(getComputedStyle(it).overflowX);
-        return it.getBoundingClientRect().right > innerWidth || (scrolls && it.scrollWidth > it.clientWidth);
-      })
-      .map((it) => `${it.tagName} ${it.textContent.slice(0, 30)}`),
-  );
-  assert.deepEqual(wide, [], name);
-}
 
 /** @param {Locator} one @param {Locator} other */
 async function isAbove(one, other) {

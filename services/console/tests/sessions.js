@@ -122,6 +122,22 @@ describe("on a laptop", () => {
     assert.equal(new Set(await titles(page)).size, 23);
   });
 
+  test("a search goes on past a page that is empty", async (context) => {
+    const busy = await up([]);
+    context.after(() => busy.stop());
+    await session(busy.gateway, "oldest").say("Feed the narwhal.");
+    // A busy gateway passes some turns on unread, so the sessions are counted.
+    const kept = async () => (await (await fetch(`${busy.admin}/v1/lifetime`)).json()).branches;
+    for (let batch = 0; batch < 100 && (await kept()) <= 1001; batch++) {
+      for (let at = 0; at < 50; at++) await session(busy.gateway, `newer-${batch}-${at}`).say("Go on.");
+    }
+    const first = await (await fetch(`${busy.admin}/v1/branches?words=narwhal`)).json();
+    assert.deepEqual([first.data, typeof first.next_cursor], [[], "string"]);
+    const page = await open(context, busy.admin);
+    await search(page, "narwhal");
+    assert.deepEqual(await titles(page), ["Feed the narwhal."]);
+  });
+
   test("the preview has what was just typed, which can be explained, forgotten and brought back", async (context) => {
     await play("fresh", undefined, "Never edit vendor files.", "Always sign commits.");
     const page = await open(context, served.admin);
@@ -206,13 +222,16 @@ describe("on a laptop", () => {
     await go(page, "Sessions");
     await openSession(page, "stray");
     await press(page, "Hand off");
+    await page.getByLabel("The full path").fill("relay");
+    await page.keyboard.press("Enter");
+    await page.getByRole("dialog").locator("input:invalid").waitFor();
     await page.getByLabel("The full path").fill(`${project}/`);
     await page.keyboard.press("Enter");
-    await sees(page, "It takes the place of the handoff of Never drop a table.");
+    await sees(page, "It takes the place of the handoff of “Never drop a table.”");
     await page.locator("#notice").evaluate((notice) => notice.replaceChildren());
     await agree();
     await page.locator("#notice").getByRole("link").click();
-    assert.match(await banner.innerText(), /starts from Always use UTC/);
+    assert.match(await banner.innerText(), /starts from “Always use UTC/);
 
     await play("tuesday", project, "Carry on.");
     await page.reload();

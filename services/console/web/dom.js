@@ -41,7 +41,12 @@ export function said(text) {
 
 /** @param {string} label @param {() => unknown} click @param {Attributes} attributes */
 export function button(label, click, attributes = {}) {
-  return h("button", { type: "button", click: () => void click(), ...attributes }, label);
+  // The second click of a double click may land on another line's button, which a redraw has put there.
+  /** @param {Event} event */
+  const once = (event) => {
+    if (/** @type {UIEvent} */ (event).detail <= 1) click();
+  };
+  return h("button", { type: "button", click: once, ...attributes }, label);
 }
 
 /** @param {() => unknown} submit @param {Attributes} attributes @param {Child[]} children */

@@ -7,7 +7,10 @@ import { call, get } from "./api.js";
 import { actions, complain, confirmed, dialog, notify } from "./dialog.js";
 import { button, form, h, muted } from "./dom.js";
 import { count } from "./format.js";
-import { ownerOf, projectLink, sessionLink } from "./names.js";
+import { mention, ownerOf, projectLink } from "./names.js";
+
+/** A handoff to any other path would wait for ever. */
+const FULL_PATH = String.raw`\s*(/|\\|[A-Za-z]:).*`;
 
 /** @param {Query} where A project, and whose it is. @returns {Promise<Api["WaitingHandoff"]>} */
 export function waitingIn(where) {
@@ -36,7 +39,7 @@ async function handOff(id, reload) {
       `What it carries, now ${count(lines.length, "line")}, goes to the next session that starts in:`,
     ),
     h("pre", {}, project),
-    from && from.id !== id && h("p", {}, "It takes the place of the handoff of ", sessionLink(from), "."),
+    from && from.id !== id && h("p", {}, "It takes the place of the handoff of ", mention(from), "."),
     muted("That session may be in any agent. Nothing is written to the repository."),
   );
   if (!isAgreed) return;
@@ -51,7 +54,13 @@ async function askForProject(branch) {
   /** @type {Api["PageOfBranchSummary"]} */
   const { data } = await get("branches", ownerOf(branch));
   const known = [...new Set(data.flatMap((one) => one.project ?? []))];
-  const path = h("input", { id: "project", list: "projects", required: true, pattern: ".*\\S.*" });
+  const path = h("input", {
+    id: "project",
+    list: "projects",
+    required: true,
+    pattern: FULL_PATH,
+    title: "A path from the root, such as /home/ann/shop",
+  });
   const box = dialog(
     "Hand off to which project?",
     form(
@@ -87,7 +96,7 @@ export function handoffBanner(waiting, { mayEdit, reload }, shown) {
     if (isSame) notify("The handoff is called off.");
     else complain("That handoff no longer waits, so nothing was changed");
   };
-  const source = from.id === shown ? "this session" : sessionLink(from);
+  const source = from.id === shown ? "this session" : mention(from);
   return [
     h(
       "section",

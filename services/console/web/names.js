@@ -5,6 +5,8 @@
 import { h, said } from "./dom.js";
 import { count, number, short } from "./format.js";
 
+const MAX_MENTION_CHARS = 40;
+
 /** The agent's id for it, where a person may have chosen that. @param {Api["BranchSummary"]} branch */
 export function chosenName({ session }) {
   return session && !/[0-9a-f]{8}|\w{24}/i.test(session.replace(/~\w+$/, "")) ? session : null;
@@ -18,6 +20,14 @@ export function titleOf(branch) {
 /** @param {Api["BranchSummary"]} branch */
 export function sessionLink(branch) {
   return h("a", { href: `#/branches/${branch.id}` }, said(titleOf(branch)));
+}
+
+/** A link that is short enough to stand in a sentence. @param {Api["BranchSummary"]} branch */
+export function mention(branch) {
+  const letters = [...titleOf(branch)];
+  const start =
+    letters.slice(0, MAX_MENTION_CHARS).join("") + (letters.length > MAX_MENTION_CHARS ? "…" : "");
+  return h("a", { href: `#/branches/${branch.id}`, title: titleOf(branch) }, "“", said(start), "”");
 }
 
 /** @param {Api["BranchSummary"]} branch */

@@ -7,7 +7,7 @@ import { get } from "./api.js";
 import { h, messageOf, muted, said } from "./dom.js";
 import { lineText } from "./evidence.js";
 import { ago, count } from "./format.js";
-import { projectLink, sessionLink } from "./names.js";
+import { mention, projectLink } from "./names.js";
 
 const MAX_QUERY_CHARS = 600;
 const MAX_QUOTATIONS = 20;
@@ -108,7 +108,7 @@ function quotation(
 ) {
   const [label, tone] = FATES[fate];
   const project = projectLink(branch);
-  const session = isElsewhere ? [sessionLink(branch), " · ", project, project && " · "] : [];
+  const session = isElsewhere ? [mention(branch), " · ", project, project && " · "] : [];
   const when = compaction === null ? "of the open window" : `before compaction ${compaction}`;
   return h(
     "li",
