@@ -45,6 +45,8 @@ pub struct Call {
     pub block: Option<String>,
     /// The summary of the compaction that it tells of, if the agent shows that.
     pub summary: String,
+    /// What hooks have told the model in the window that a plugin shows.
+    pub given: String,
     /// The length of the prompt that it tells of, with all that the agent has added.
     pub prompt_bytes: usize,
     pub said: Vec<Event>,
@@ -111,6 +113,7 @@ impl Call {
             moment: Moment::Activity,
             block: block(agent, &payload.text("compact_summary")),
             summary: String::new(),
+            given: String::new(),
             prompt_bytes: 0,
             said: Vec::new(),
             tool_events: 0,
@@ -124,7 +127,9 @@ impl Call {
             }
             EventKind::Start if payload.get("history").is_some() => {
                 call.moment = Moment::Rewind { is_first: payload.get("compact_summary").is_none() };
+                call.given = payload.text("compact_summary");
                 for past in payload.objects("history") {
+                    call.given += &past.text("given");
                     call.prompted(&mut *dialect, &past);
                     call.replied(&mut *dialect, &past);
                     call.said.extend(tool_events(&mut *dialect, &past));
@@ -234,8 +239,15 @@ fn tool_events(dialect: &mut dyn Dialect, tool: &Object<'_>) -> Vec<Event> {
     dialect.tool_use(&ToolUse { name: &name, input, result, is_error, is_error_guessed: true })
 }
 
+/// Copilot CLI gives a subagent's own id as its `session_id`.
+fn session<'a>(agent: Agent, payload: &Object<'a>) -> Option<Json<'a>> {
+    let parent = payload.get("parent_agent_id").filter(|_| agent == Agent::Copilot);
+    let parent = parent.filter(|_| !payload.text("parent_agent_id").is_empty());
+    parent.or(payload.get("conversation_id")).or(payload.get("session_id"))
+}
+
 fn branch(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
-    let session = payload.get("conversation_id").or(payload.get("session_id"))?.text()?;
+    let session = session(agent, payload)?.text()?;
     let subagent = Some(payload.text("agent_id")).filter(|id| !id.is_empty());
     // A subagent of Codex's is a thread, and the others' share their parent's session.
     let session = Some(session).filter(|_| agent != Agent::Codex || subagent.is_none());
@@ -248,7 +260,7 @@ fn branch(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
 
 /// Our plugin for OpenCode names it. The others give a subagent the id of the session at the top.
 fn parent(agent: Agent, payload: &Object<'_>) -> Option<Vec<Label>> {
-    let shared = payload.get("session_id").filter(|_| !payload.text("agent_id").is_empty());
+    let shared = session(agent, payload).filter(|_| !payload.text("agent_id").is_empty());
     let session = payload.get("parent_session_id").or(shared)?.text()?;
     Some(vec![agent.first_id().parse().ok()?, session.parse().ok()?])
 }
