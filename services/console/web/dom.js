@@ -41,7 +41,12 @@ export function said(text) {
 
 /** @param {string} label @param {() => unknown} click @param {Attributes} attributes */
 export function button(label, click, attributes = {}) {
-  return h("button", { type: "button", click: () => void click(), ...attributes }, label);
+  // The second click of a double click may land on another line's button, which a redraw has put there.
+  /** @param {Event} event */
+  const once = (event) => {
+    if (/** @type {UIEvent} */ (event).detail <= 1) click();
+  };
+  return h("button", { type: "button", click: once, ...attributes }, label);
 }
 
 /** @param {() => unknown} submit @param {Attributes} attributes @param {Child[]} children */
@@ -97,84 +102,7 @@ export function tiles(...figures) {
   return h("dl", { class: "tiles" }, ...figures);
 }
 
-/**
- * @param {string[]} titles One that starts with `#` heads numbers.
- * @param {Child[][]} rows
- */
-export function table(titles, rows) {
-  const kind = titles.map((title) => (title.startsWith("#") ? "number" : undefined));
-  const head = titles.map((title, at) => h("th", { scope: "col", class: kind[at] }, title.replace(/^#/, "")));
-  const body = rows.map((row) => h("tr", {}, ...row.map((cell, at) => h("td", { class: kind[at] }, cell))));
-  return h(
-    "div",
-    { class: "scrolls" },
-    h("table", {}, h("thead", {}, h("tr", {}, ...head)), h("tbody", {}, ...body)),
-  );
-}
-
-/**
- * A table that fetches its next page on request, and moves the focus to the first new row.
- * @template T
- * @param {string[]} titles
- * @param {(item: T) => Child[]} row
- * @param {{ data: T[], next_cursor: string | null }} first
- * @param {(cursor: string) => Promise<{ data: T[], next_cursor: string | null }>} next
- */
-export function paged(titles, row, first, next) {
-  let cursor = first.next_cursor;
-  const whole = table(titles, first.data.map(row));
-  const more = button(
-    "Show more",
-    async () => {
-      const asked = cursor;
-      cursor = null;
-      if (!asked) return;
-      try {
-        const page = await next(asked);
-        const rows = [...table(titles, page.data.map(row)).querySelectorAll("tbody tr")];
-        whole.querySelector("tbody")?.append(...rows);
-        /** @type {HTMLElement | null | undefined} */ (rows[0]?.querySelector("a, summary"))?.focus();
-        cursor = page.next_cursor;
-        more.hidden = !cursor;
-      } catch (error) {
-        cursor = asked;
-        notify(messageOf(error), true);
-      }
-    },
-    { class: "more", hidden: !cursor },
-  );
-  return h("div", { class: "card flush" }, whole, more);
-}
-
-/** A modal dialog, which Escape closes. @param {string} title @param {Child[]} children */
-export function dialog(title, ...children) {
-  const box = h(
-    "dialog",
-    { "aria-label": title, close: () => box.remove() },
-    h("h2", {}, title),
-    ...children,
-  );
-  document.body.append(box);
-  box.showModal();
-  return box;
-}
-
-/** @param {string} question @param {string} action @param {Child[]} children @returns {Promise<boolean>} */
-export function confirmed(question, action, ...children) {
-  const cancel = button("Cancel", () => box.close(), { autofocus: true });
-  const go = button(action, () => box.close("yes"), { class: "primary" });
-  const box = dialog(question, ...children, h("div", { class: "actions" }, cancel, go));
-  return new Promise((resolve) => box.addEventListener("close", () => resolve(box.returnValue === "yes")));
-}
-
-const NOTICE_MS = 8000;
-let noticeTimer = 0;
-
-/** @param {string} text @param {boolean} isError */
-export function notify(text, isError = false) {
-  const notice = /** @type {HTMLElement} */ (document.getElementById("notice"));
-  notice.textContent = text;
-  notice.classList.toggle("bad", isError);
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => notice.replaceChildren(), NOTICE_MS);
+/** @param {Child[]} words */
+export function muted(...words) {
+  return h("p", { class: "muted" }, ...words);
 }
