@@ -104,10 +104,8 @@ async fn play(desk: &mut Desk<'_>, route: Route) -> anyhow::Result<()> {
     }
     let shown = desk.finish("carryover", &["show"]).await?;
     ensure!([RULE, KEPT, FORGOTTEN].iter().all(|rule| shown.contains(rule)), "{shown}");
-    let listed: Value =
-        serde_json::from_str(&desk.finish("carryover", &["sessions", "--json"]).await?)?;
-    let project = desk.path("orders").canonicalize()?;
-    ensure!(listed["data"][0]["project"] == json!(project), "its project is wrong: {listed:#}");
+    let (session, project) = (latest(desk).await?, desk.path("orders").canonicalize()?);
+    ensure!(session["project"] == json!(project), "its project is wrong: {session:#}");
     println!("  ok  `show` and `sessions` know it");
     if desk.login.name() == "codex with a key" {
         let last = model.turns().pop().context("no turn")?;
@@ -135,11 +133,21 @@ async fn play(desk: &mut Desk<'_>, route: Route) -> anyhow::Result<()> {
 
     desk.first_turn("Start on the refunds.").await?;
     is_told(desk, route, "only the rule in a later session", &[(KEPT, 1), (RULE, 0)]).await?;
-    if desk.login.agent == "opencode" {
-        desk.next_turn(&["--fork"], "Try another way.").await?;
-        model.has_read("the rule in a fork", &[(KEPT, 1), ("refunds", 1)])?;
-    }
-    Ok(())
+    match (desk.login.agent, route) {
+        ("opencode", _) => desk.next_turn(&["--fork"], "Try another way.").await?,
+        ("pi", Route::Hooks) => {
+            let session = latest(desk).await?;
+            let id = session["session"].as_str().context("it has no id")?;
+            desk.agent(&["--offline", "--fork", id, "-p", "Try another way."]).await?
+        }
+        _ => return Ok(()),
+    };
+    model.has_read("the rule in a fork", &[(KEPT, 1), ("Start on the refunds.", 1)])
+}
+
+async fn latest(desk: &Desk<'_>) -> anyhow::Result<Value> {
+    let listed = desk.finish("carryover", &["sessions", "--json"]).await?;
+    Ok(serde_json::from_str::<Value>(&listed)?["data"][0].take())
 }
 
 /// The last turn has the memo, and it stays where it is in the next.
