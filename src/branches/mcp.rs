@@ -22,7 +22,7 @@ use super::{
     here::Here,
     recall::Search,
 };
-use crate::terminal;
+use crate::{agent_settings as settings, terminal};
 
 const TOOL: &str = "recall";
 const ABOUT: &str = "Search what the user typed earlier, including what a compaction dropped. \
@@ -52,13 +52,16 @@ pub async fn serve(config: Config) -> anyhow::Result<()> {
 }
 
 impl Server {
-    /// Codex names its session in each call. The variable that Claude Code sets goes stale at `/clear`, so
-    /// for any other agent the session is the one that was last typed to in this project.
-    async fn recall(&self, arguments: JsonObject, own_id: Option<&str>) -> anyhow::Result<String> {
+    /// Without the agent's `own_id`, the session is the one that was last typed to in this project.
+    async fn recall(
+        &self,
+        arguments: JsonObject,
+        own_id: Option<String>,
+    ) -> anyhow::Result<String> {
         let Arguments { words, project } = serde_json::from_value(arguments.into())?;
         let client =
             self.client.get_or_try_init(|| Client::open(&self.config, Needs::Branches)).await?;
-        let (whose, own_ids) = (Whose::default(), Vec::from_iter(own_id.map(str::to_owned)));
+        let (whose, own_ids) = (Whose::default(), Vec::from_iter(own_id));
         let session = Here::find()?.session(client, &whose, &own_ids).await?;
         if session.is_none() && !project {
             return Ok("Nothing of this session is stored yet.".into());
@@ -69,6 +72,15 @@ impl Server {
             .await?
             .1)
     }
+}
+
+/// The variable that Claude Code gives its servers goes stale at `/clear`. The file that it keeps for its
+/// own process does not.
+fn claude_codes_session() -> Option<String> {
+    let file = format!("sessions/{}.json", std::os::unix::process::parent_id());
+    let process =
+        settings::json(settings::folder("CLAUDE_CONFIG_DIR", ".claude").join(file)).ok()?;
+    process["sessionId"].as_str().map(str::to_owned)
 }
 
 impl ServerHandler for Server {
@@ -100,7 +112,8 @@ impl ServerHandler for Server {
         if request.name != TOOL {
             return Err(ErrorData::invalid_params(format!("the only tool is `{TOOL}`"), None));
         }
-        let own_id = context.meta.get("sessionId").and_then(|id| id.as_str());
+        let codexs = context.meta.get("sessionId").and_then(|id| id.as_str());
+        let own_id = codexs.map(str::to_owned).or_else(claude_codes_session);
         Ok(match self.recall(request.arguments.unwrap_or_default(), own_id).await {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(terminal::causes(&error))]),

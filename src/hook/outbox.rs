@@ -47,6 +47,7 @@ pub(super) struct Outbox {
     /// Where the session last started. An agent's later `cd` does not move it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     project: Option<Project>,
+    /// It has had a prompt before, so it is not new even if the store has since lost or erased it.
     #[serde(default, skip_serializing_if = "Not::not")]
     is_resumed: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -207,6 +208,8 @@ impl Outbox {
         let Ok(Receipt { block, told, memo, has_more, handed, rules }) = receipt else {
             return [None, None];
         };
+        self.is_resumed |=
+            self.happenings.iter().any(|it| matches!(it, Happening::Said(Event::Human(_))));
         self.from.number += std::mem::take(&mut self.happenings).len() as u64;
         self.waiting_since.clear();
         let summary = Some(wire::without_draft(&call.summary)).filter(|it| !it.trim().is_empty());
@@ -243,7 +246,14 @@ impl Outbox {
     }
 
     /// All that the window has been given with its summary, for an agent that keeps none of it.
-    pub fn repeat_with(&mut self, new: Vec<String>, is_compaction: bool) -> Vec<String> {
+    pub fn repeat_with(
+        &mut self,
+        mut new: Vec<String>,
+        is_compaction: bool,
+        config: &Config,
+    ) -> Vec<String> {
+        let redactor = config.policy(&Owner::local().tenant).redactor;
+        new.iter_mut().for_each(|part| _ = redactor.clean(part));
         let earlier = self.repeated.take().filter(|_| !is_compaction);
         self.repeated =
             earlier.into_iter().chain(new).reduce(|all, part| format!("{all}\n\n{part}"));

@@ -80,7 +80,7 @@ pub(super) fn handle(
         }
     }
     if call.moment == Moment::Request {
-        answer.parts = locked.record.outbox.repeat_with(answer.parts, is_compaction);
+        answer.parts = locked.record.outbox.repeat_with(answer.parts, is_compaction, config);
     }
     answer.add(locked.record.sent.tell(&touched.ranked(), answer.room, config.hooks.refresh));
     let for_user = locked.record.outbox.news(call);

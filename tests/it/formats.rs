@@ -290,3 +290,25 @@ async fn version_1_of_a_hooks_record_window_and_report_opens() {
     let head = Request::post(format!("{}{}", stage.url(), Report::PATH));
     assert_eq!(send((head, json!(report).to_string())).await.unwrap().json()["block"], block);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn version_1_of_typed_words_memos_and_a_handoff_opens() {
+    let stage = Stage::new(Kind::Embedded, "secret = 'sample'", story::provide).await;
+    let pool = runtime::sql::sqlite(&stage.data_dir().join("carryover.db")).await.unwrap();
+    sqlx::raw_sql(include_str!("../formats/1/projects.sql")).execute(&pool).await.unwrap();
+    let recall = async |words: &str| {
+        let route = format!("GET recall?branch=8cb15247&words={words}");
+        let found = stage.api("", &route, Value::Null).await.1;
+        found["data"].as_array().unwrap().iter().map(|it| it["fate"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(recall("port").await, ["carried", "replaced"]);
+    assert_eq!(recall("customer").await, [""; 0]);
+
+    let head = || Request::post(format!("{}{}", stage.url(), Report::PATH));
+    let mut report = json!(whole::<Report>(include_str!("../formats/1/report-memo.json")));
+    let receipt = send((head(), report.to_string())).await.unwrap().json();
+    assert!(receipt["memo"].as_str().unwrap().contains("Never push to main."), "{receipt}");
+    (report["branch"][1], report["is_resumed"]) = ("third".into(), false.into());
+    let receipt = send((head(), report.to_string())).await.unwrap().json();
+    crate::scene::assert_says(receipt["memo"].as_str().unwrap(), &[RULE, NEW_PORT], &["customer"]);
+}

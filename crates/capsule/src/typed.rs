@@ -8,6 +8,8 @@ use crate::{
 
 /// A shorter sentence, such as "yes", says nothing by itself and may stand in many facts.
 const MIN_TELLING_BYTES: usize = 12;
+const ENDS: [char; 6] = ['.', '!', '?', '。', '！', '？'];
+const JOINS: [&str; 5] = ["and", "but", "so", "then", "also"];
 
 impl Source {
     /// Each message and answer of the user's, with a sentence on each line.
@@ -62,14 +64,24 @@ fn answered(question: &str, answer: &str) -> String {
     one_line(&Tie::Answered.between(&Tie::defuse(question), answer))
 }
 
-/// Whether the line of a block `fact` was made from `sentence`, or from a part of it.
+/// Whether the line of a block `fact` quotes `sentence`, alone or beside others, or quotes its last clauses.
+/// "Use Redis" is not made from "Never use Redis", nor that from it.
 pub fn is_made_from(fact: &str, sentence: &str) -> bool {
-    let plain =
-        |text: &str| wording::unmarked(text).trim_end_matches(['.', '!', '。']).to_lowercase();
+    let plain = |text: &str| wording::unmarked(text).trim_end_matches(ENDS).to_lowercase();
     let (fact, sentence) = (plain(fact), plain(sentence));
+    let is_quoted = |(at, _): (usize, _)| {
+        let (before, after) = (fact[..at].trim_end(), &fact[at + sentence.len()..]);
+        (!before.ends_with(|c: char| c.is_alphanumeric() || c == ','))
+            && (after.is_empty() || after.starts_with(ENDS) || Tie::opens(after))
+    };
+    let opens_clause = |before: &str| {
+        let word = before.trim_end().rsplit(|c: char| !c.is_alphanumeric()).next();
+        word.is_none_or(|word| word.is_empty() || JOINS.contains(&word))
+    };
     fact == sentence
         || fact.len().min(sentence.len()) >= MIN_TELLING_BYTES
-            && (fact.contains(&sentence) || sentence.contains(&fact))
+            && (fact.match_indices(&sentence).any(is_quoted)
+                || sentence.strip_suffix(&fact).is_some_and(opens_clause))
 }
 
 impl Contents {
@@ -110,6 +122,23 @@ mod tests {
             let before = Source::new(0, vec![event.clone()], &Redactor::default()).typed();
             assert_eq!(before, [sentences_in(&event.typed().unwrap())]);
             assert!(!before[0].contains("rm -rf"), "{before:?}");
+        }
+    }
+
+    #[test]
+    fn a_fact_is_made_from_whole_sentences_or_from_the_last_clauses_of_one() {
+        for (fact, sentence, expected) in [
+            ("Use PostgreSQL.", "use PostgreSQL", true),
+            ("never touch vendor/", "Drop the table, but never touch vendor/.", true),
+            ("Use PostgreSQL. It has JSONB.", "It has JSONB.", true),
+            ("Use PostgreSQL — the user later said: Use SQLite here.", "Use PostgreSQL", true),
+            ("Which one? The user answered: PostgreSQL 16", "PostgreSQL 16", true),
+            ("Use PostgreSQL.", "Never use PostgreSQL.", false),
+            ("Use PostgreSQL.", "Never use PostgreSQL for the queue.", false),
+            ("Never use PostgreSQL.", "Use PostgreSQL.", false),
+            ("Use PostgreSQL, except for the queue.", "Use PostgreSQL.", false),
+        ] {
+            assert_eq!(is_made_from(fact, sentence), expected, "{fact} / {sentence}");
         }
     }
 

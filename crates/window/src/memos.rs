@@ -4,7 +4,7 @@ use capsule::{Allowance, BranchBinding, Budget, Capsule, Owner, Part, Project, V
 use chrono::Utc;
 use config::Policy;
 use lineage::{Cause, Event, Line, lines};
-use store::{Error, Handoff, Memos, Note, Record, Store};
+use store::{Error, Handoff, Memos, Note, Record, Store, Typed};
 
 use crate::Previewer;
 
@@ -41,6 +41,13 @@ impl MemoWriter<'_> {
             if store.put_if(&key, &stamp, &taken).await?.is_none() {
                 return Ok(None);
             }
+            let so_far = store.typed(&[(owner, from)]).await?.pop().map(|it| it.handed_from(from));
+            let note = |typed: Option<Typed>| {
+                let mut typed = typed.unwrap_or_default();
+                typed.handed = so_far;
+                Some(typed)
+            };
+            store.update(&Typed::key(owner, to), note).await?;
             let seed = Capsule::seed(to, None).after_erasure(branch.erasure);
             branch.log.append(&seed, &Event::new(Cause::Started, None), Utc::now());
             let newest = store.branch(owner, from).await?.log.current().map(|it| it.patch.name);

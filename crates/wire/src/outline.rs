@@ -336,6 +336,16 @@ impl Outline {
         self.lines.iter().skip(message).any(|line| line.role == Role::Assistant)
     }
 
+    pub fn first_reply(&self) -> Option<Mark> {
+        self.lines.iter().find(|line| line.role == Role::Assistant).map(|line| line.mark)
+    }
+
+    /// One reply can be several messages.
+    pub fn replies(&self) -> usize {
+        let runs = self.lines.chunk_by(|one, next| one.role == next.role);
+        runs.filter(|run| run[0].role == Role::Assistant).count()
+    }
+
     /// Names the summary that the window opens with.
     pub fn summary(&self) -> Option<Digest> {
         self.window.filter(|_| self.seam.as_ref().is_none_or(|it| it.kind != SeamKind::Unmarked))

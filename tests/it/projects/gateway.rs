@@ -71,6 +71,56 @@ async fn with_thinking_a_memo_goes_into_a_reply_and_is_never_taken_for_a_proposa
 }
 
 #[tokio::test]
+async fn with_thinking_an_edit_that_is_made_a_second_time_is_told_a_second_time() {
+    let world = World::new(Way::Gateway(Kind::Embedded)).await;
+    let mut chat = world.chat("orders", "s");
+    chat.session.fields["thinking"] = json!({ "type": "adaptive" });
+    chat.say(RULE).await;
+    for (at, edit) in ["vendor", "--undo", "vendor"].into_iter().enumerate() {
+        world.run(&["forget", edit]);
+        chat.say(&format!("Now part {at}.")).await;
+        assert_says(&chat.say(&format!("Test part {at}.")).await, &[RULE], &[]);
+    }
+    assert_eq!(chat.say("Now the tests.").await, "");
+}
+
+#[tokio::test]
+async fn unnamed_sessions_that_open_with_the_same_words_keep_their_memos_apart() {
+    let world = World::new(Way::Gateway(Kind::Embedded)).await;
+    world.chat("orders", "first").say(POSTGRES).await;
+    let times_in_turn = async |history: &[&str]| {
+        let roles = ["user", "assistant"].into_iter().cycle();
+        let messages =
+            roles.zip(history).map(|(role, text)| json!({ "role": role, "content": text }));
+        let system = format!(
+            "You are operating inside pi, a coding agent harness.\n<cwd>\n{}\n</cwd>",
+            world.path("orders").display()
+        );
+        let body = json!({ "model": "m", "max_tokens": 100, "system": system, "messages": Vec::from_iter(messages), "tools": [{ "name": "bash" }] });
+        let head = Request::post(format!("{}/v1/messages", world.scene.url()));
+        let head =
+            head.header("user-agent", "pi (linux)").header("content-type", "application/json");
+        assert!(send((head, body.to_string())).await.unwrap().status.is_success());
+        times(&read(&world), POSTGRES)
+    };
+    let session = |reply| ["Carry on.", reply, "Now the tests.", "Done.", "Thanks."];
+    let [earlier, next, later] = ["With what?", "On it.", "From where?"].map(session);
+    assert_eq!([times_in_turn(&earlier[..1]).await, times_in_turn(&earlier[..3]).await], [0, 0]);
+    world.run(&["handoff", "first"]);
+    for (history, expected) in [
+        (&next[..1], 1),
+        (&next[..1], 1),
+        (&earlier[..], 0),
+        (&next[..3], 1),
+        (&later[..1], 0),
+        (&later[..3], 0),
+        (&next[..], 1),
+    ] {
+        assert_eq!(times_in_turn(history).await, expected, "{history:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_socket_sends_each_memo_once_since_the_provider_then_holds_it() {
     let world = World::new(Way::Gateway(Kind::Embedded)).await;
     world.run(&["keep", "--new", RULE]);

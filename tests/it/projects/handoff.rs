@@ -44,7 +44,14 @@ async fn the_projects_next_session_starts_with_the_capsule(way: Way) {
         );
     }
     assert_says(&world.run(&["replay"]), &["handoff", "reuses session"], &["DIFFERS"]);
-    assert_says(&world.run(&["recall", "vendor"]), &[RULE], &[]);
+    first.say("Keep the vendor list short.").await;
+    for _ in 0..2 {
+        let recall = |words| world.run(&["recall", words, "--session", "next"]);
+        assert_says(&recall("vendor"), &[RULE], &["short"]);
+        assert_says(&recall("postgres"), &[POSTGRES], &[]);
+        assert_says(&recall("8080"), &["LATER REPLACED"], &[]);
+        first.compact().await;
+    }
     assert_has(
         &next.compact().await,
         &[RULE, POSTGRES, STEPS[1], "Keep the API on port 9090."],
@@ -70,13 +77,17 @@ async fn nothing_is_handed_unless_a_handoff_waits(way: Way) {
 }
 
 #[tokio::test]
-async fn of_sessions_that_start_at_once_one_gets_it_and_a_resumed_one_never_does() {
+async fn of_sessions_that_start_at_once_one_gets_it_and_an_older_one_never_does() {
     let world = World::new(Way::Hooks(Kind::Fleet)).await;
+    let mut erased = world.chat("orders", "erased");
+    erased.say("Hello there.").await;
+    world.run(&["erase", "--yes"]);
     world.chat("orders", "first").say(RULE).await;
     world.run(&["handoff"]);
     let resumed = world.chat("orders", "older-than-the-hooks");
     resumed.hook("SessionStart", json!({ "source": "resume" }));
     assert_eq!(resumed.hook("UserPromptSubmit", json!({ "prompt": "Carry on." })), "");
+    assert_eq!(erased.say("Still here.").await, "");
 
     let prompt = |id: usize| {
         world.chat("orders", &id.to_string()).event("UserPromptSubmit", json!({ "prompt": "Go." }))

@@ -99,6 +99,23 @@ async fn it_finds_nothing_that_was_forgotten_or_erased(way: Way) {
 }
 
 #[tokio::test]
+async fn forgetting_leaves_a_facts_neighbour_and_a_rule_that_only_has_its_words() {
+    let world = World::new(Way::Hooks(Kind::Embedded)).await;
+    let (mut chat, queue) = (world.chat("orders", "s"), "Never use PostgreSQL for the job queue.");
+    for text in
+        [queue, "Use PostgreSQL.", "We ruled out Kafka. That is because Initech holds the patent."]
+    {
+        chat.say(text).await;
+    }
+    world.run(&["forget", "Use PostgreSQL."]);
+    world.run(&["forget", "kafka"]);
+    assert_says(&chat.say("Go on.").await, &["Use PostgreSQL.", "Kafka"], &[queue, "Initech"]);
+    assert_says(&chat.compact().await, &[queue], &["Use PostgreSQL.", "Kafka"]);
+    assert_says(&world.run(&["recall", "initech"]), &["holds the patent"], &[]);
+    assert_says(&world.run(&["recall", "queue"]), &[queue, "Carried."], &[]);
+}
+
+#[tokio::test]
 async fn typed_words_last_no_longer_than_the_settings_allow() {
     let world = World::with(Way::Hooks(Kind::Embedded), "continuity.recall = false").await;
     let mut chat = world.chat("orders", "s");
@@ -241,6 +258,11 @@ async fn the_model_gets_one_read_only_tool_and_a_block_that_says_to_use_it() {
             &["never applies"],
         );
     }
+    let process = format!(".claude/sessions/{}.json", std::process::id());
+    world.laptop.write(&process, r#"{ "sessionId": "earlier" }"#).unwrap();
+    let result =
+        ask("tools/call", json!({ "name": "recall", "arguments": { "words": "postgres" } }));
+    assert_says(result["content"][0]["text"].as_str().unwrap(), &[POSTGRES], &[]);
     drop(input);
     assert!(server.wait().unwrap().success());
 }

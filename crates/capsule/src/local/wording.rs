@@ -54,6 +54,13 @@ impl Tie {
         if text.contains(':') { Self::iter().fold(text, defuse) } else { text }
     }
 
+    /// Whether `text` starts with one, in any letter case.
+    pub(crate) fn opens(text: &str) -> bool {
+        Self::iter().any(|tie| {
+            text.get(..tie.as_ref().len()).is_some_and(|it| it.eq_ignore_ascii_case(tie.as_ref()))
+        })
+    }
+
     pub fn split(text: &str) -> Option<(&str, Self, &str)> {
         text.contains("he user ").then_some(())?;
         Self::iter().find_map(|tie| {

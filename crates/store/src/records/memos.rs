@@ -102,6 +102,6 @@ impl Handoff {
 
 impl Holds for Handoff {
     fn stays_without(&mut self, branch: BranchBinding) -> bool {
-        self.from != Some(branch)
+        self.from != Some(branch) && self.to != Some(branch)
     }
 }

@@ -17,7 +17,7 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use self::{
     calls::*,
     memos::*,
-    typed::{ClosedBy, Typed, TypedWindow},
+    typed::{ClosedBy, Handed, Typed, TypedWindow},
     windows::*,
 };
 use crate::{Error, Life, json, keys, parse};

@@ -3,7 +3,7 @@
 //! Closed windows have a record of their own. An open window's record has the same in a second field,
 //! which is written with it. So a turn costs no further write, and a search reads only the user's words.
 
-use capsule::{Contents, Redactor, Source, Version, is_made_from, sentences_in};
+use capsule::{BranchBinding, Contents, Redactor, Source, Version, is_made_from, sentences_in};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,18 @@ pub struct Typed {
     /// Lines that the user replaced or took back. A capsule keeps only the last few.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     replaced: Vec<String>,
+    /// If the branch began with a handoff.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handed: Option<Handed>,
+}
+
+/// The branch that a handoff came from, and how far its user had got. What follows there is its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Handed {
+    pub from: BranchBinding,
+    compactions: u32,
+    /// Of the window after those, and only those that have a sentence.
+    messages: usize,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +88,27 @@ impl Typed {
         self.replaced.drain(..self.replaced.len().saturating_sub(MAX_REPLACED));
     }
 
+    /// Where it ends now, as the words of the branch `from`.
+    pub fn handed_from(&self, from: BranchBinding) -> Handed {
+        let closed = self.windows.iter().filter_map(|it| it.closed).map(|by| by.compaction);
+        let open = self.windows.iter().filter(|it| it.closed.is_none());
+        let messages = open.map(|window| window.telling().count()).max();
+        Handed { from, compactions: closed.max().unwrap_or(0), messages: messages.unwrap_or(0) }
+    }
+
+    /// Drops what was typed after a handoff.
+    pub fn until(&mut self, Handed { compactions, messages, .. }: Handed) {
+        let number = |window: &TypedWindow| window.closed.map(|by| by.compaction);
+        let next = self.windows.iter().filter_map(number).find(|it| *it > compactions);
+        self.windows.retain_mut(|window| {
+            let is_next = number(window) == next;
+            if let Some(later) = is_next.then(|| window.telling().nth(messages)).flatten() {
+                window.messages.truncate(later);
+            }
+            is_next || number(window).is_some_and(|it| it <= compactions)
+        });
+    }
+
     pub fn was_replaced(&self, sentence: &str) -> bool {
         self.replaced.iter().any(|line| is_made_from(line, sentence))
     }
@@ -99,6 +132,11 @@ impl Typed {
 }
 
 impl TypedWindow {
+    /// The index of each message that has a sentence.
+    fn telling(&self) -> impl Iterator<Item = usize> {
+        (0..self.messages.len()).filter(|at| !self.sentences(&self.messages[*at]).is_empty())
+    }
+
     /// Of one of its messages.
     pub fn sentences(&self, message: &str) -> Vec<String> {
         let lines = if self.is_unsplit { &sentences_in(message) } else { message };

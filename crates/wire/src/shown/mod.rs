@@ -106,8 +106,8 @@ impl Shown {
         self.said.iter().filter(|said| said.is_human()).map(|said| said.span.start)
     }
 
-    pub fn has_in_reply(&self, memo: &str) -> bool {
-        self.memos_in_replies.iter().any(|memos| memos.contains(memo))
+    pub fn times_in_replies(&self, memo: &str) -> usize {
+        self.memos_in_replies.iter().map(|memos| memos.matches(memo).count()).sum()
     }
 
     /// The hash of the first thing that the human typed.

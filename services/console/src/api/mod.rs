@@ -64,7 +64,7 @@ pub fn routes() -> Vec<Route<Console>> {
                 => async |desk: Desk, opened| desk.preview(opened).await.map(Json);
             get "/v1/branches/{branch}/restore", previewRestore,
                 "What a restore would change", Path(BranchName), Query(Restore), Json(RestorePreview)
-                => async |desk: Desk, Query(to), opened| desk.preview_restore(&opened, to).map(Json);
+                => async |desk: Desk, Query(to), opened| desk.preview_restore(&opened, to).await.map(Json);
             get "/v1/branches/{branch}/diff", diff,
                 "The changes between two revisions", Path(BranchName), Query(Between), Json(Diff)
                 => async |Query(between), opened: Opened| opened.diff(between).map(Json);

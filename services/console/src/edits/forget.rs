@@ -49,8 +49,13 @@ impl Desk {
             let whole_window = Position { window: base.source_high_watermark(), ordinal: u32::MAX };
             let now = end.map_or(whole_window, |end| end.max(said.unwrap_or(end)));
             let mut grave = Grave::new(id, said.map(|at| (base.boundary(), at)), now);
-            let parts =
-                typed.iter().filter(|it| line.status.is_none() && is_made_from(&line.text, it));
+            let others: Vec<_> = previewed.active().filter(|fact| fact.id != id).collect();
+            let is_part = |sentence: &&String| {
+                let mut texts = line.rationale.iter().chain([&line.text]);
+                texts.any(|text| is_made_from(text, sentence))
+                    && others.iter().all(|other| other.id != FactId::of(sentence))
+            };
+            let parts = typed.iter().filter(|_| line.status.is_none()).filter(is_part);
             let parts = parts.map(|it| FactId::of(it)).filter(|part| *part != id);
             grave.made_from = parts.unique().take(MAX_SENTENCES).collect();
             grave.kind = previewed.active().find(|fact| fact.id == id).map(|fact| fact.kind);

@@ -9,7 +9,7 @@ mod tasks;
 
 use std::time::Duration;
 
-use capsule::{Capsule, Contents, Told};
+use capsule::{Capsule, Contents, Told, is_made_from};
 use lineage::{Cause, Change, Event, Forgotten, Line, diff, lines};
 use runtime::server::compute;
 use store::{Card, Flag, Memos, Note, Record};
@@ -107,17 +107,23 @@ impl Desk {
         Editing::of(&self, &card, &policy).await?.make(target.if_revision, restore).await
     }
 
-    /// It changes nothing.
-    pub fn preview_restore(
+    /// It changes nothing. A line that the open window says again is not lost, so it is not listed.
+    pub async fn preview_restore(
         &self,
         opened: &Opened,
         Restore { revision }: Restore,
     ) -> Result<RestorePreview, Fault> {
-        let budget = self.console.config.policy(&opened.card.owner.tenant).budget;
+        let policy = self.console.config.policy(&opened.card.owner.tenant);
         let base = opened.capsule(opened.current)?;
         let Wanted { contents, kept_out, .. } = Wanted::restoring(opened, &base, revision)?;
-        let next = opened.branch.forgotten.bury(&base.holding(contents)).within(budget);
-        Ok(RestorePreview { changes: diff(base.contents(), next.contents()), kept_out })
+        let next = opened.branch.forgotten.bury(&base.holding(contents)).within(policy.budget);
+        let previewer = Previewer::of(&self.store, &opened.card, &policy).await?;
+        let open = previewer.source().map(|it| it.typed().join("\n")).unwrap_or_default();
+        let mut changes = diff(base.contents(), next.contents());
+        changes.retain(|change| {
+            !matches!(change, Change::Removed { line } if open.lines().any(|it| is_made_from(&line.text, it)))
+        });
+        Ok(RestorePreview { changes, kept_out })
     }
 
     /// Returns once every gateway has seen the flag, so that the very next turn finds what it stands for.
@@ -151,6 +157,10 @@ impl<'a> Editing<'a> {
             (Cause::Restored { .. }, _) => true,
             // The room that a line leaves may let others in.
             (Cause::Forgotten, Change::Added { line }) => line.section.has_rules(),
+            // A line that was carried only as its neighbour still holds.
+            (Cause::Forgotten, Change::Removed { line }) => {
+                wanted.hidden.iter().any(|it| is_made_from(&line.text, &it.text))
+            }
             (Cause::Forgotten, _) => true,
             // A line that only the budget has pushed out still holds.
             (_, Change::Removed { line }) => after.contents().has(line.id),

@@ -12,9 +12,9 @@ use std::{
 use capsule::{BranchBinding, Capsule, FactId, Owner, Query, is_made_from};
 use futures_util::future::try_join_all;
 use itertools::Itertools;
-use lineage::{Cause, Forgotten};
+use lineage::Forgotten;
 use runtime::server::compute;
-use store::{Record, Scope, Typed};
+use store::{Card, Handed, Record, Scope, Typed};
 use window::Previewer;
 
 use super::branches::is_in;
@@ -31,6 +31,17 @@ const BRANCHES_AT_ONCE: usize = 256;
 /// For each quotation that is asked for. The rest stand in for those that are forgotten or repeated.
 const MESSAGES_READ: usize = 8;
 const MAX_HANDOFFS: usize = 8;
+
+/// The branches to search, the latest first.
+struct Searched {
+    scope: Scope,
+    branches: Vec<(Owner, BranchBinding)>,
+    /// The rest are for one session, which is searched with those that were handed to it. What it has
+    /// forgotten or replaced counts in them too.
+    session: Option<BranchBinding>,
+    handoffs: Vec<Handed>,
+    hidden: Vec<(BranchBinding, Forgotten)>,
+}
 
 /// A message that may hold a match.
 struct Candidate {
@@ -64,9 +75,10 @@ impl Desk {
         if !(1..=MAX_QUOTATIONS as usize).contains(&limit) {
             return Err(Fault::refused(format!("limit: must be from 1 to {MAX_QUOTATIONS}")));
         }
-        let (scope, branches, hidden) = self.searched(asked).await?;
+        let searched = self.searched(asked).await?;
+
         let (mut contexts, mut found) = (HashMap::new(), Vec::<(usize, Quotation)>::new());
-        for candidate in self.candidates(&branches, &query, limit * MESSAGES_READ).await? {
+        for candidate in self.candidates(&searched, &query, limit * MESSAGES_READ).await? {
             let is_beaten = |(words, _): &&(usize, _)| *words >= candidate.words;
             let has_every_word = found.iter().any(|(words, _)| *words == query.words());
             if found.iter().filter(is_beaten).count() > limit
@@ -75,13 +87,13 @@ impl Desk {
                 break;
             }
             if let Entry::Vacant(place) = contexts.entry(candidate.binding) {
-                place.insert(self.context(&scope, candidate.binding).await?);
+                place.insert(self.context(&searched, candidate.binding).await?);
             }
             let quotations = contexts[&candidate.binding]
                 .iter()
                 .flat_map(|it| it.quotations(&candidate, &query));
-            found
-                .extend(quotations.filter(|(_, it)| !hidden.iter().any(|one| one.hides(&it.text))));
+            let later = || searched.hidden.iter().take_while(|(it, _)| *it != candidate.binding);
+            found.extend(quotations.filter(|(_, it)| !later().any(|(_, one)| one.hides(&it.text))));
             found = found.into_iter().unique_by(|(_, it)| (it.branch.id, it.id)).collect();
         }
         found.sort_by_key(|(words, _)| Reverse(*words));
@@ -92,31 +104,13 @@ impl Desk {
         Ok(Recalled { data, has_every_word, has_more })
     }
 
-    /// The branches to search, the latest first. A branch that is searched with those that were handed to
-    /// it also hides in them what it has forgotten.
-    async fn searched(
-        &self,
-        asked: Recall,
-    ) -> Result<(Scope, Vec<(Owner, BranchBinding)>, Vec<Forgotten>), Fault> {
+    async fn searched(&self, asked: Recall) -> Result<Searched, Fault> {
         let Recall { branch, project, tenant, principal, .. } = asked;
         let scope = match (branch, project) {
             (Some(_), Some(_)) => {
                 return Err(Fault::refused("give a branch or a project, and not both"));
             }
-            (Some(name), None) => {
-                let card = self.find(&name).await?;
-                let (mut branches, mut hidden, mut next) =
-                    (Vec::new(), Vec::new(), Some(card.binding));
-                while let Some(binding) = next.filter(|_| branches.len() <= MAX_HANDOFFS) {
-                    let branch = self.store.branch(&card.owner, binding).await?;
-                    let handed =
-                        branch.log.entries().iter().find(|it| it.cause == Cause::HandedOff);
-                    next = handed.and_then(|entry| Some(entry.reused()?.boundary.branch_binding));
-                    branches.push((card.owner.clone(), binding));
-                    hidden.push(branch.forgotten);
-                }
-                return Ok((Scope::Owner(card.owner), branches, hidden));
-            }
+            (Some(name), None) => return self.with_handoffs(self.find(&name).await?).await,
             (None, Some(project)) => Scope::Project(self.owner(tenant, principal)?, project),
             (None, None) if self.console.config.tenants.is_empty() => {
                 Scope::Owner(self.owner(tenant, principal)?)
@@ -134,13 +128,34 @@ impl Desk {
                 cards.into_iter().flatten().map(|card| (card.owner, card.binding)).collect()
             }
         };
-        Ok((scope, branches, Vec::new()))
+        Ok(Searched { scope, branches, session: None, handoffs: Vec::new(), hidden: Vec::new() })
+    }
+
+    async fn with_handoffs(&self, Card { owner, binding, .. }: Card) -> Result<Searched, Fault> {
+        let (mut branches, mut handoffs, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
+        let mut next = Some(binding);
+        while let Some(binding) = next.filter(|_| branches.len() <= MAX_HANDOFFS) {
+            let handed =
+                self.store.get(&Typed::key(&owner, binding)).await?.and_then(|it| it.handed);
+            next = handed.map(|handed| handed.from);
+            handoffs.extend(handed);
+            branches.push((owner.clone(), binding));
+            let forgotten = self.store.get(&Forgotten::key(&owner, binding)).await?;
+            hidden.push((binding, forgotten.unwrap_or_default()));
+        }
+        Ok(Searched {
+            scope: Scope::Owner(owner),
+            branches,
+            session: Some(binding),
+            handoffs,
+            hidden,
+        })
     }
 
     /// The `most` messages with the most words, and among those the newest first.
     async fn candidates(
         &self,
-        branches: &[(Owner, BranchBinding)],
+        Searched { branches, handoffs, .. }: &Searched,
         query: &Arc<Query>,
         most: usize,
     ) -> Result<Vec<Candidate>, Fault> {
@@ -152,8 +167,11 @@ impl Desk {
             }
             let some: Vec<_> = some.iter().map(|(owner, binding)| (owner, *binding)).collect();
             let typed = self.store.typed(&some).await?;
-            let (typed, query) =
+            let (mut typed, query) =
                 (some.iter().map(|it| it.1).zip(typed).collect_vec(), query.clone());
+            for (binding, typed) in &mut typed {
+                handoffs.iter().filter(|it| it.from == *binding).for_each(|it| typed.until(*it));
+            }
             let rank =
                 move || typed.into_iter().flat_map(|it| better(it, &query, floor)).collect_vec();
             best.extend(compute(rank).await);
@@ -166,16 +184,22 @@ impl Desk {
     /// `None` for a branch that has gone, or has left the scope.
     async fn context(
         &self,
-        scope: &Scope,
+        Searched { scope, session, .. }: &Searched,
         binding: BranchBinding,
     ) -> Result<Option<Context>, Fault> {
         let Some(card) = self.store.card(binding).await?.filter(|card| is_in(scope, card)) else {
             return Ok(None);
         };
         let policy = self.console.config.policy(&card.owner.tenant);
-        let carried = Previewer::of(&self.store, &card, &policy).await?.capsule().await?;
-        let forgotten =
+        let asking = match session.filter(|session| *session != binding) {
+            Some(session) => self.store.card(session).await?,
+            None => None,
+        };
+        let carried = Previewer::of(&self.store, asking.as_ref().unwrap_or(&card), &policy).await?;
+        let carried = carried.capsule().await?;
+        let mut forgotten =
             self.store.get(&Forgotten::key(&card.owner, binding)).await?.unwrap_or_default();
+        asking.is_none().then(|| forgotten.lift_retyped(&carried));
         Ok(Some(Context { summary: self.summary(card).await?, forgotten, carried }))
     }
 }

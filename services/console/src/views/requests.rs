@@ -28,8 +28,8 @@ pub struct Listing {
     pub cursor: Option<String>,
     /// Only one principal's sessions in this project, without their subagents.
     pub project: Option<Project>,
-    /// Only those whose title, project, agent or id has all these words. A page then looks through up
-    /// to 1,000 branches, and may be empty though it has a cursor.
+    /// Only those whose title, project, agent, id or carried lines have all these words. A page then
+    /// looks through up to 1,000 branches, and may be empty though it has a cursor.
     #[schemars(length(max = MAX_QUERY_CHARS))]
     pub words: Option<String>,
 }

@@ -11,6 +11,7 @@ use std::{sync::Arc, time::Duration};
 
 use cached::Cached;
 use capsule::{Block, BranchBinding, Digest, Hasher, Owner};
+use contracts::Mark;
 use store::{Flag, Handoff, Note, Pin, PlacedMemos};
 use tokio::time::Instant;
 use window::{Inspected, Recent, Stage};
@@ -108,25 +109,39 @@ impl Placer {
 }
 
 impl Asking<'_> {
-    /// The branch that an edit of this session would be on. A session that has none yet is known by its
-    /// project and its first words.
+    /// The branch that an edit of this session would be on.
     fn binding(&self) -> Option<BranchBinding> {
-        let (request, reading) = (self.request, &self.request.reading);
+        self.known_branch().or_else(|| self.unnamed(self.request.reading.outline.first_reply()))
+    }
+
+    fn known_branch(&self) -> Option<BranchBinding> {
         let in_summary = || {
-            let blocks =
-                reading.shown.summaries.first()?.pieces.iter().filter_map(|it| Block::last_in(it));
-            blocks.filter_map(Block::claims).next()
+            let pieces = &self.request.reading.shown.summaries.first()?.pieces;
+            pieces.iter().filter_map(|it| Block::last_in(it)).find_map(Block::claims)
         };
         let base = || in_summary().or(self.pin.and_then(|pin| Some(pin.base.first()?.boundary())));
-        let unnamed = || {
-            let project =
-                request.workplace.project.as_ref().filter(|_| !reading.outline.is_partial())?;
-            let opening = reading.outline.summary().or(reading.shown.first_words())?;
-            let hasher =
-                Hasher::new("carryover/unnamed/1").part(project.as_str()).part(opening.0.0);
-            Some(request.minted(Digest(hasher.finish())))
+        self.named().or_else(|| base().map(|it| it.branch_binding))
+    }
+
+    /// A session with no branch yet is known by its project and its first words. Many open with
+    /// "continue", so once it has a reply, that counts too.
+    fn unnamed(&self, reply: Option<Mark>) -> Option<BranchBinding> {
+        let Inspected { reading, workplace, .. } = self.request;
+        let project = workplace.project.as_ref().filter(|_| !reading.outline.is_partial())?;
+        let hasher = Hasher::new("carryover/unnamed/1").part(project.as_str());
+        let hasher = match (reading.outline.summary(), reply) {
+            (Some(summary), _) => hasher.part(summary.0.0),
+            (None, None) => hasher.part(reading.shown.first_words()?.0.0),
+            (None, Some(reply)) => hasher.part(reading.shown.first_words()?.0.0).part(reply.0.0),
         };
-        self.named().or_else(|| base().map(|it| it.branch_binding)).or_else(unnamed)
+        Some(self.request.minted(Digest(hasher.finish())))
+    }
+
+    /// What an unnamed session was known by in its opening request, if this turn is that or the next.
+    fn opening(&self) -> Option<BranchBinding> {
+        let outline = &self.request.reading.outline;
+        let is_early = self.is_turn && outline.summary().is_none() && outline.replies() <= 1;
+        self.unnamed(None).filter(|_| is_early && self.known_branch().is_none())
     }
 
     fn named(&self) -> Option<BranchBinding> {
@@ -135,7 +150,7 @@ impl Asking<'_> {
 }
 
 impl Placed {
-    fn memos(&self) -> impl Iterator<Item = &store::PlacedMemo> {
+    fn memos(&self) -> impl Iterator<Item = &store::PlacedMemo> + Clone {
         self.0.iter().flat_map(|placed| &placed.memos)
     }
 
@@ -144,10 +159,14 @@ impl Placed {
         self.memos().filter_map(|memo| outline.memo(memo.place.as_ref()?, &memo.text)).collect()
     }
 
-    /// Those that go into a reply, and that no reply in the history has.
+    /// Those that go into a reply, and that no reply in the history has. An edit that is undone and made
+    /// again has the same text twice.
     pub fn for_reply(&self, request: &Inspected) -> Vec<String> {
-        let is_due = |text: &&String| !request.reading.shown.has_in_reply(text);
         let texts = self.memos().filter(|memo| memo.place.is_none()).map(|memo| &memo.text);
-        texts.filter(is_due).cloned().collect()
+        let is_due = |(at, text): &(usize, &String)| {
+            let earlier = texts.clone().take(*at).filter(|it| it == text).count();
+            request.reading.shown.times_in_replies(text) <= earlier
+        };
+        texts.clone().enumerate().filter(is_due).map(|(_, text)| text.clone()).collect()
     }
 }

@@ -6,7 +6,7 @@ use capsule::{Allowance, BranchBinding, Digest, Hasher, Hex};
 use chrono::Utc;
 use contracts::MemoPlace;
 use memchr::memmem;
-use store::{Error, Memos, PlacedMemo, PlacedMemos};
+use store::{Error, Key, Memos, PlacedMemo, PlacedMemos, Store};
 use window::MemoWriter;
 
 use super::{Asking, Placer};
@@ -28,6 +28,9 @@ impl Placer {
         let (store, request) = (&self.backends.store, asking.request);
         let writer = MemoWriter { store, owner: &request.owner, policy: &request.policy };
         let key = writer.key(binding);
+        if let Some(opening) = asking.opening().filter(|opening| *opening != binding) {
+            take_over(store, &writer.key(opening), &key).await?;
+        }
         store::retry(|| async {
             let (stored, stamp) = store.read(&key).await?;
             let stored = stored.unwrap_or_default();
@@ -51,6 +54,16 @@ impl Placer {
         })
         .await
     }
+}
+
+/// Gives an unnamed session the memos of its opening request. They stay there too, for a compaction that
+/// shows no reply, but marked so that the next session with those words starts afresh.
+async fn take_over(store: &Store, opening: &Key<Memos>, own: &Key<Memos>) -> Result<(), Error> {
+    let (stored, stamp) = store.read(opening).await?;
+    let Some(mut memos) = stored.filter(|it| it.placed.opened_at.is_some()) else { return Ok(()) };
+    store.update(own, |_| Some(memos.clone())).await?;
+    memos.placed.opened_at = None;
+    store.put_if(opening, &stamp, &memos).await.map(drop)
 }
 
 /// Whether the gateway had seen a window before this request.
@@ -92,10 +105,11 @@ impl Asking<'_> {
         )
     }
 
-    /// Whether this turn would change `placed`.
+    /// Whether this turn may change `placed`.
     pub(super) fn outdates(&self, placed: &PlacedMemos) -> bool {
         let mut places = placed.memos.iter().filter_map(|memo| memo.place.as_ref());
-        self.opens_another(placed)
+        self.opening().is_some()
+            || self.opens_another(placed)
             || self.rules_print().is_some_and(|print| placed.rules != Some(print))
             || places.any(|place| self.request.reading.outline.has_lost(place))
     }
@@ -137,7 +151,9 @@ impl Asking<'_> {
                 .rules
                 .as_deref()
                 .filter(|_| is_ours || !self.holds(scoped::FOR_EVERY_SESSION));
-            new.extend(rules.map(|rules| (rules.to_owned(), None)));
+            let mut rules = rules.map(str::to_owned);
+            rules.iter_mut().for_each(|rules| _ = request.policy.redactor.clean(rules));
+            new.extend(rules.map(|rules| (rules, None)));
             memos.placed.rules = Some(print);
         }
         if let Some(parent) = reading.delegator().filter(|_| window == Window::New) {
@@ -151,8 +167,10 @@ impl Asking<'_> {
         if let Some((project, flag)) = request.workplace.project.as_ref().zip(handoff)
             && reading.opens_session()
         {
+            let opened_at = memos.placed.opened_at.unwrap_or_default().timestamp_micros();
             let minted =
                 Hasher::new("carryover/handed/1").part(binding.0.0).part(flag.to_be_bytes());
+            let minted = minted.part(opened_at.to_be_bytes());
             let to = self.named().unwrap_or(request.minted(Digest(minted.finish())));
             if writer.take_handoff(project, to).await?.is_some() {
                 memos.hand();
