@@ -310,5 +310,5 @@ async fn version_1_of_typed_words_memos_and_a_handoff_opens() {
     assert!(receipt["memo"].as_str().unwrap().contains("Never push to main."), "{receipt}");
     (report["branch"][1], report["is_resumed"]) = ("third".into(), false.into());
     let receipt = send((head(), report.to_string())).await.unwrap().json();
-    crate::scene::assert_says(receipt["memo"].as_str().unwrap(), &[RULE, NEW_PORT], &["customer"]);
+    crate::scene::assert_says(receipt["memo"].as_str().unwrap(), &[RULE, "9090"], &["customer"]);
 }
