@@ -14,7 +14,7 @@ use runtime::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use store::Store;
+use store::{Scope, Store};
 
 use crate::{connections, data_dir::DataDir, failure::refused, finance};
 
@@ -129,15 +129,17 @@ async fn embedded(
     let data_dir =
         if needs == Needs::Room { DataDir::open(config)? } else { DataDir::locate(config)? };
     let file = data_dir.database();
+    let has_team = config.hooks.url.is_some() || config.gateway.url.is_some();
     if needs != Needs::Room && !file.exists() {
-        ensure!(
-            config.hooks.url.is_none() && config.gateway.url.is_none(),
-            refused(AT_TEAM.into())
-        );
+        ensure!(!has_team, refused(AT_TEAM.into()));
         let fix = "run `carryover setup` and start an agent, or give the --config that has its data_dir, a fleet's redis.url or an admin.url";
         return Err(refused(format!("there is no session at {} yet; {fix}", file.display())).into());
     }
     let (store, pool) = data_dir.open_store(config).await?;
+    // `carryover run` leaves an empty file even where it only relays to a team's gateway.
+    if needs == Needs::Branches && has_team {
+        ensure!(!store.recent(&Scope::All, None, 1).await?.is_empty(), refused(AT_TEAM.into()));
+    }
     Ok(match needs {
         Needs::Tasks => {
             (store, Some(Queue::new(queue::Sqlite::open(pool).await?)), data_dir.secret()?)

@@ -2,7 +2,7 @@
 //! "PostgreSQL" and `discounts` finds "discounted".
 
 use itertools::Itertools;
-use memchr::memmem::Finder;
+use memchr::{memchr2_iter, memmem::Finder};
 
 use crate::is_one_of;
 
@@ -41,7 +41,8 @@ impl Query {
 
     /// How many of its words `text` has.
     pub fn found_in(&self, text: &str) -> usize {
-        self.found_in_lowercase(&text.to_lowercase())
+        let text = self.lowercase(text);
+        self.0.iter().filter(|term| term.places(&text).next().is_some()).count()
     }
 
     pub fn is_in(&self, text: &str) -> bool {
@@ -50,18 +51,26 @@ impl Query {
 
     /// The most that one sentence of `message` has. It is far quicker than finding the real sentences.
     pub fn found_in_one_sentence(&self, message: &str) -> usize {
-        let message = message.to_lowercase();
-        match self.found_in_lowercase(&message) {
-            few @ (0 | 1) => few,
-            _ => {
-                let pieces = message.split('\n').flat_map(|line| line.split(". "));
-                pieces.map(|piece| self.found_in_lowercase(piece)).max().unwrap_or(0)
-            }
-        }
+        let message = self.lowercase(message);
+        let terms = self.0.iter().enumerate();
+        let places = terms.flat_map(|(term, it)| it.places(&message).map(move |at| (at, term)));
+        let ends_sentence = |between: &[u8]| {
+            memchr2_iter(b'\n', b'.', between)
+                .any(|at| matches!(between[at..], [b'\n', ..] | [b'.', b' ', ..]))
+        };
+        let places = places.sorted_unstable().collect_vec();
+        let sentences =
+            places.chunk_by(|one, next| !ends_sentence(&message.as_bytes()[one.0..next.0]));
+        let terms = sentences.map(|it| it.iter().fold(0_u32, |all, (_, term)| all | 1 << term));
+        terms.map(u32::count_ones).max().unwrap_or(0) as usize
     }
 
-    fn found_in_lowercase(&self, text: &str) -> usize {
-        self.0.iter().filter(|term| term.is_in(text)).count()
+    /// Most queries are ASCII, and then no other letter's case matters.
+    fn lowercase(&self, text: &str) -> String {
+        match self.0.iter().all(|term| term.stem.is_ascii()) {
+            true => text.to_ascii_lowercase(),
+            false => text.to_lowercase(),
+        }
     }
 }
 
@@ -74,12 +83,12 @@ impl Term {
         Self { stem: stem.into(), key }
     }
 
-    fn is_in(&self, text: &str) -> bool {
+    fn places(&self, text: &str) -> impl Iterator<Item = usize> {
         let is_letter = |c: char| c.is_alphanumeric() && !is_unspaced(c);
-        self.key.find_iter(text.as_bytes()).any(|at| {
-            let (before, rest) = text.split_at(at);
-            let word = rest.split(|c| !is_letter(c)).next().unwrap_or_default();
-            self.stem.contains(is_unspaced) || !before.ends_with(is_letter) && self.matches(word)
+        self.key.find_iter(text.as_bytes()).filter(move |at| {
+            let (before, rest) = text.split_at(*at);
+            let word = || rest.split(|c| !is_letter(c)).next().unwrap_or_default();
+            self.stem.contains(is_unspaced) || !before.ends_with(is_letter) && self.matches(word())
         })
     }
 

@@ -10,7 +10,7 @@ use std::{
 };
 
 use capsule::{BranchBinding, Capsule, FactId, Owner, Query, is_made_from};
-use futures_util::future::try_join_all;
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use itertools::Itertools;
 use lineage::Forgotten;
 use runtime::server::compute;
@@ -27,7 +27,8 @@ use crate::{
 const DEFAULT_LIMIT: u32 = 10;
 /// The latest of one principal's, and of several principals'.
 const MAX_BRANCHES: [usize; 2] = [20_000, 1000];
-const BRANCHES_AT_ONCE: usize = 256;
+const BRANCHES_AT_ONCE: usize = 128;
+const READS_AT_ONCE: usize = 3;
 /// For each quotation that is asked for. The rest stand in for those that are forgotten or repeated.
 const MESSAGES_READ: usize = 8;
 const MAX_HANDOFFS: usize = 8;
@@ -159,22 +160,24 @@ impl Desk {
         query: &Arc<Query>,
         most: usize,
     ) -> Result<Vec<Candidate>, Fault> {
-        let mut best: Vec<Candidate> = Vec::new();
-        for some in branches.chunks(BRANCHES_AT_ONCE) {
-            let floor = best.get(most - 1).map_or(0, |worst| worst.words);
-            if floor == query.words() {
-                break;
-            }
-            let some: Vec<_> = some.iter().map(|(owner, binding)| (owner, *binding)).collect();
+        let rank = async |some: Vec<(&Owner, BranchBinding)>| {
             let typed = self.store.typed(&some).await?;
             let (mut typed, query) =
                 (some.iter().map(|it| it.1).zip(typed).collect_vec(), query.clone());
             for (binding, typed) in &mut typed {
                 handoffs.iter().filter(|it| it.from == *binding).for_each(|it| typed.until(*it));
             }
-            let rank =
-                move || typed.into_iter().flat_map(|it| better(it, &query, floor)).collect_vec();
-            best.extend(compute(rank).await);
+            let rank = move || typed.into_iter().flat_map(|it| matching(it, &query)).collect_vec();
+            Ok::<_, Fault>(compute(rank).await)
+        };
+        let ranking = branches.chunks(BRANCHES_AT_ONCE);
+        let ranking = ranking.map(|some| rank(some.iter().map(|it| (&it.0, it.1)).collect()));
+        let mut ranked = stream::iter(ranking.collect_vec()).buffered(READS_AT_ONCE);
+        let mut best: Vec<Candidate> = Vec::new();
+        while best.get(most - 1).is_none_or(|worst| worst.words < query.words())
+            && let Some(more) = ranked.try_next().await?
+        {
+            best.extend(more);
             best.sort_by_key(|candidate| Reverse(candidate.words));
             best.truncate(most);
         }
@@ -204,15 +207,15 @@ impl Desk {
     }
 }
 
-/// A branch's messages with more words than `floor`, the newest first.
-fn better((binding, typed): (BranchBinding, Typed), query: &Query, floor: usize) -> Vec<Candidate> {
+/// A branch's messages with any of the words, the newest first.
+fn matching((binding, typed): (BranchBinding, Typed), query: &Query) -> Vec<Candidate> {
     let (typed, mut found) = (Arc::new(typed), Vec::new());
     for (window, messages) in typed.windows.iter().map(|it| &it.messages).enumerate().rev() {
         for (message, text) in messages.iter().enumerate().rev() {
             let words = query.found_in_one_sentence(text);
             let candidate =
                 || Candidate { words, binding, typed: typed.clone(), at: (window, message) };
-            found.extend((words > floor).then(candidate));
+            found.extend((words > 0).then(candidate));
         }
     }
     found
