@@ -1,8 +1,10 @@
 //! `carryover keep`, which writes into the project on this machine, wherever its sessions are stored.
 
-use capsule::{Owner, Told};
+use std::path::Path;
+
+use capsule::{Capsule, Owner, Redactor, Told, is_made_from};
 use config::Config;
-use console::views::{Kept, Line, Preview, Repeated};
+use console::views::{Change, Kept, Line, Preview, Repeated};
 use contracts::Page;
 use runtime::admin::with_query;
 
@@ -13,7 +15,11 @@ use super::{
     here::Here,
     names,
 };
-use crate::{failure::refused, rules, terminal};
+use crate::{
+    failure::refused,
+    rules::{self, ForEverySession},
+    terminal,
+};
 
 pub async fn run(
     config: &Config,
@@ -32,7 +38,8 @@ pub async fn run(
             line.as_rule().map_err(|why| refused(why.into()))?
         }
     };
-    let rules::Kept { file, is_new } = match &to {
+    let outdated = outdated_by(&rule);
+    let rules::Kept { file, is_new, had_file } = match &to {
         Some(file) => rules::keep_in(here.root(), file, &rule)?,
         None => rules::keep(here.root(), &rule, &paths)?,
     };
@@ -41,13 +48,44 @@ pub async fn run(
         (None, []) => "It opens every session in this project, and returns after each compaction.",
         (None, _) => "Hooks send it when the agent touches a file that matches.",
     };
-    let (done, place) =
-        (if is_new { "Kept" } else { "Already kept" }, terminal::path(&here.root().join(&file)));
+    let done = match (is_new, had_file || to.is_none()) {
+        (false, _) => "Already kept in",
+        (true, true) => "Kept in",
+        (true, false) => "Kept in the new file",
+    };
+    let place = terminal::path(&here.root().join(&file));
     let said = format!(
-        "{done} in {place}\n  {}\n{effect}\nYou can edit, commit or delete it like any other text.\n",
+        "{done} {place}\n  {}\n{effect}\nYou can edit, commit or delete it like any other text.\n{outdated}",
         terminal::inert(&rule)
     );
     output.print(&Kept { file: file.display().to_string(), text: rule, is_written: true }, |_| said)
+}
+
+/// Names each of the project's rules that `rule` would replace if both were said in one session.
+fn outdated_by(rule: &str) -> String {
+    let told = |text: &str| Told::new(None, text, &Redactor::default()).ok();
+    let seed = Capsule::seed(Owner::local().bind(&[]), None);
+    let is_replaced = |earlier: &str| {
+        let both =
+            seed.told(&[earlier, rule].into_iter().filter_map(told).collect::<Vec<_>>(), None);
+        earlier != rule && both.contents().replaced().any(|(line, _)| is_made_from(line, earlier))
+    };
+    name_files("It seems to replace a rule that is still kept.", is_replaced)
+}
+
+/// Names each of the project's rules that a line that was just forgotten has become.
+pub fn still_kept(changes: &[Change]) -> String {
+    let is_forgotten = |rule: &str| {
+        let is_it = |line: &Line| line.as_rule().is_ok_and(|it| is_made_from(rule, &it));
+        changes.iter().any(|change| matches!(change, Change::Removed { line } if is_it(line)))
+    };
+    name_files("It is still a rule of this project, which every session gets.", is_forgotten)
+}
+
+fn name_files(why: &str, is_meant: impl Fn(&str) -> bool) -> String {
+    let kept = ForEverySession::in_project_of(Path::new("."));
+    let meant = kept.rules().into_iter().filter(|rule| is_meant(&rule.body));
+    meant.map(|rule| format!("{why} Edit or delete {}\n", terminal::inert(&rule.name))).collect()
 }
 
 /// Among the session's rules, then its other lines, and then the rules that `status` suggests.

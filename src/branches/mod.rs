@@ -231,7 +231,10 @@ impl Edit {
         if let Some((data_dir, id)) = DataDir::locate(config).ok().zip(session.session.as_ref()) {
             Waiting::of(&data_dir, Some(id.as_str())).nudge();
         }
-        self.output.print(&edited, |edited| text::edited(&session, edited, step == "forget"))
+        self.output.print(&edited, |edited| match step {
+            "forget" => text::edited(&session, edited, true) + &keep::still_kept(&edited.changes),
+            _ => text::edited(&session, edited, false),
+        })
     }
 }
 

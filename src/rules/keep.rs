@@ -20,6 +20,7 @@ pub struct Kept {
     pub file: PathBuf,
     /// It is false if the file had the rule already.
     pub is_new: bool,
+    pub had_file: bool,
 }
 
 /// As a file of its own. With no `globs`, it is for every session.
@@ -35,13 +36,13 @@ pub fn keep(root: &Path, rule: &str, globs: &[String]) -> anyhow::Result<Kept> {
         let path = root.join(&file);
         let written = File::create_new(&path).and_then(|mut new| new.write_all(text.as_bytes()));
         match written {
-            Ok(()) => return Ok(Kept { file, is_new: true }),
+            Ok(()) => return Ok(Kept { file, is_new: true, had_file: false }),
             Err(error) if error.kind() != ErrorKind::AlreadyExists => {
                 return Err(error)
                     .with_context(|| format!("cannot write {}", terminal::path(&path)));
             }
             Err(_) if fs::read_to_string(&path).is_ok_and(|it| it.trim() == text.trim()) => {
-                return Ok(Kept { file, is_new: false });
+                return Ok(Kept { file, is_new: false, had_file: true });
             }
             Err(_) => {}
         }
@@ -65,12 +66,12 @@ pub fn keep_in(root: &Path, file: &Path, rule: &str) -> anyhow::Result<Kept> {
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
         read => read.with_context(|| format!("cannot read {}", terminal::path(&path)))?,
     };
-    let after = with_item(&before, rule);
+    let (after, had_file) = (with_item(&before, rule), path.exists());
     if after != before {
         fs::write(&path, &after)
             .with_context(|| format!("cannot write {}", terminal::path(&path)))?;
     }
-    Ok(Kept { file: file.into(), is_new: after != before })
+    Ok(Kept { file: file.into(), is_new: after != before, had_file })
 }
 
 /// A repository may hold a link to anywhere, and the user has asked only for a change to the project.

@@ -24,13 +24,26 @@ impl Source {
         self.entries.iter().filter_map(message).collect()
     }
 
-    /// Takes out each sentence that `is_withheld` says of its id and its place. The revision stays.
-    pub fn withhold(&mut self, is_withheld: impl Fn(FactId, Position) -> bool) {
+    /// Marks each sentence that `is_withheld` says of its id and its place, and returns whether any is.
+    pub fn withhold(&mut self, is_withheld: impl Fn(FactId, Position) -> bool) -> bool {
+        for entry in &mut self.entries {
+            let Entry::Message(message) = entry else { continue };
+            for it in &mut message.sentences {
+                it.form.is_withheld = is_withheld(FactId::of(&quoted(it)), it.position);
+            }
+        }
+        self.sentences().any(|it| it.form.is_withheld)
+    }
+
+    /// As it may be stored or shown to a model. The revision stays.
+    pub fn without_withheld(mut self) -> Self {
         self.entries.retain_mut(|entry| {
             let Entry::Message(message) = entry else { return true };
-            message.sentences.retain(|it| !is_withheld(FactId::of(&quoted(it)), it.position));
-            !message.sentences.is_empty()
+            let had = message.sentences.len();
+            message.sentences.retain(|it| !it.form.is_withheld);
+            had == 0 || !message.sentences.is_empty()
         });
+        self
     }
 }
 

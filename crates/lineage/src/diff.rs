@@ -5,7 +5,7 @@ use std::{
     fmt,
 };
 
-use capsule::{Contents, Fact, FactId, Section, Step, StepStatus};
+use capsule::{Contents, Fact, FactId, Section, Step, StepStatus, local::Tie};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -47,13 +47,20 @@ impl Change {
 impl Line {
     /// Its words as a rule of a project, where they stand under no heading.
     pub fn as_rule(&self) -> Result<String, &'static str> {
+        let line = self.to_string();
+        let line = match Tie::split(&line) {
+            Some((earlier, Tie::Followed | Tie::Amended, later)) => {
+                format!("{}. Correction: {later}", earlier.trim_end_matches('.'))
+            }
+            _ => line,
+        };
         match self.section {
             Section::Plan => Err(
                 "a step of the plan is no rule; `carryover handoff` takes the plan to the next session",
             ),
-            Section::RejectedAlternatives => Ok(format!("Rejected: {self}")),
-            Section::OpenQuestions => Ok(format!("Still open: {self}")),
-            _ => Ok(self.to_string()),
+            Section::RejectedAlternatives => Ok(format!("Rejected: {line}")),
+            Section::OpenQuestions => Ok(format!("Still open: {line}")),
+            _ => Ok(line),
         }
     }
 }

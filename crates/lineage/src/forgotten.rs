@@ -68,13 +68,12 @@ impl Forgotten {
         !self.graves.is_empty() && Tombstones::over(sentence).iter().any(is_buried)
     }
 
-    /// Takes out of a window what was typed there and then forgotten, so that it replaces nothing and
-    /// reaches no model.
-    pub fn withhold_from(&self, source: &mut Source) {
+    /// Marks in a window what was typed there and then forgotten, so that it replaces nothing and reaches
+    /// no model. It returns whether there was any.
+    pub fn withhold_from(&self, source: &mut Source) -> bool {
         let is_later = |grave: &Grave, said_at| grave.forgotten_at.is_some_and(|at| at >= said_at);
-        if !self.graves.is_empty() {
-            source.withhold(|id, at| self.graves.iter().any(|it| it.has(id) && is_later(it, at)));
-        }
+        !self.graves.is_empty()
+            && source.withhold(|id, at| self.graves.iter().any(|it| it.has(id) && is_later(it, at)))
     }
 
     /// Undoes the forgetting of `fact` or, with none, the last. It returns the grave that it took away.

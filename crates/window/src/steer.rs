@@ -79,9 +79,9 @@ pub(crate) fn steered(
         let earlier = base.unwrap_or_else(|| Capsule::seed(boundary.branch_binding, None));
         base = Some(strays.added_to(&earlier));
     }
-    let sentences = source.sentences().count();
-    branch.forgotten.withhold_from(&mut source);
-    known.take_if(|_| source.sentences().count() < sentences);
+    if branch.forgotten.withhold_from(&mut source) {
+        known = None;
+    }
     let mut capsule =
         known.unwrap_or_else(|| Capsule::open(boundary, base.as_ref(), &source, budget));
     // A fork may have been told again what its parent forgot.
@@ -92,6 +92,7 @@ pub(crate) fn steered(
         capsule = capsule.without(|text, _| tombstones.covers(text) && !is_told(text));
     }
     branch.forgotten.lift_retyped(&capsule);
+    let source = source.without_withheld();
     let source = base.map(|base| source.after(base.contents()).into_owned()).unwrap_or(source);
     (branch.forgotten.bury(&capsule).after_erasure(branch.erasure), source)
 }

@@ -125,11 +125,12 @@ pub fn timeline(page: &Page<Revision>) -> String {
     page.data.iter().map(|entry| heading(entry) + &changes(&entry.changes)).join("\n")
 }
 
-pub fn edited(session: &BranchSummary, edited: &Edited, can_be_undone: bool) -> String {
+pub fn edited(session: &BranchSummary, edited: &Edited, is_forget: bool) -> String {
     let revision = edited.revision;
-    let undo = if can_be_undone { " `carryover forget --undo` takes this back." } else { "" };
+    let undo = if is_forget { " `carryover forget --undo` takes this back." } else { "" };
     let done = figures::heading(session)
         + &match (edited.is_new, &edited.changes[..]) {
+            (false, []) if is_forget => "That is forgotten already.\n".into(),
             (false, []) => format!("It stays at revision {revision}.\n"),
             (true, []) => {
                 format!("It is now at revision {revision}, and carries the same lines.\n")

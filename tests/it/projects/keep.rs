@@ -121,3 +121,30 @@ async fn the_api_writes_a_rule_only_on_its_users_own_machine() {
         assert_eq!(world.path(FILE).exists(), is_written);
     }
 }
+
+#[tokio::test]
+async fn the_user_is_told_of_a_kept_rule_that_a_forget_or_a_later_rule_is_at_odds_with() {
+    let world = World::new(Way::Hooks(Kind::Embedded)).await;
+    let mut chat = world.chat("orders", "s");
+    chat.say(&format!("Build the orders API. {RULE}")).await;
+    chat.say("Use Redis for the cache.").await;
+    for words in ["vendor", "redis"] {
+        assert_says(&world.run(&["keep", words]), &["Kept in"], &["Edit or delete"]);
+    }
+    chat.say("Actually, use Memcached for the cache instead of Redis.").await;
+    assert_says(&world.run(&["keep", "memcached"]), &["use-redis-for-the-cache.md"], &["vendor"]);
+    assert_says(
+        &world.run(&["forget", "vendor"]),
+        &["still a rule", "under-vendor.md"],
+        &["- Build"],
+    );
+    assert_says(&world.run(&["show"]), &["Said earlier"], &[RULE]);
+
+    chat.say("keep the api on port 8080").await;
+    chat.say("actually make it port 9090").await;
+    assert_says(
+        &world.run(&["keep", "8080", "--to", "AGNETS.md"]),
+        &["the new file", "port 8080. Correction: actually make it port 9090"],
+        &[],
+    );
+}

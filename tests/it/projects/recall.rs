@@ -110,7 +110,8 @@ async fn forgetting_leaves_a_facts_neighbour_and_a_rule_that_only_has_its_words(
     world.run(&["forget", "Use PostgreSQL."]);
     world.run(&["forget", "kafka"]);
     assert_says(&chat.say("Go on.").await, &["Use PostgreSQL.", "Kafka"], &[queue, "Initech"]);
-    assert_says(&chat.compact().await, &[queue], &["Use PostgreSQL.", "Kafka"]);
+    assert_says(&world.run(&["forget", "kafka"]), &["forgotten already"], &[]);
+    assert_says(&chat.compact().await, &[queue, "Initech"], &["Use PostgreSQL.", "Kafka"]);
     assert_says(&world.run(&["recall", "initech"]), &["holds the patent"], &[]);
     assert_says(&world.run(&["recall", "queue"]), &[queue, "Carried."], &[]);
 }

@@ -50,6 +50,9 @@ pub struct Form {
     /// The number of the list item that it opens, or 0 for a bullet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item: Option<u16>,
+    /// The user has had it forgotten. It becomes no fact, but its neighbours are scored as they were.
+    #[serde(skip)]
+    pub is_withheld: bool,
 }
 
 impl Form {

@@ -50,6 +50,9 @@ impl<'a> FactReader<'a> {
         for (index, sentence) in scored.iter().enumerate() {
             let last = self.last.take();
             offer.take_if(|_| index >= MAX_OPENING_SENTENCES || sentence.form.item.is_some());
+            if sentence.form.is_withheld {
+                continue;
+            }
             if sentence.form.is_doubtful() {
                 self.doubtful(sentence);
             } else if self.numbered_answer(sentence, &questions) || self.reply(sentence, &mut offer)
@@ -59,6 +62,7 @@ impl<'a> FactReader<'a> {
                 last.inspect(|(id, _)| self.standing.withdraw(*id, sentence.position));
             } else {
                 let before = index.checked_sub(1).map(|before| &scored[before]);
+                let before = before.filter(|before| !before.form.is_withheld);
                 self.sentence(sentence, before, last.filter(|_| index > 0));
                 if self.last.is_none_or(|(_, kind)| !kind.is_firm()) && index == 0 {
                     self.loose_reply(sentence, offer.as_ref());
