@@ -78,8 +78,16 @@ impl Desk {
         }
         let searched = self.searched(asked).await?;
 
-        let (mut contexts, mut found) = (HashMap::new(), Vec::<(usize, Quotation)>::new());
-        for candidate in self.candidates(&searched, &query, limit * MESSAGES_READ).await? {
+        let candidates = self.candidates(&searched, &query, limit * MESSAGES_READ).await?;
+        // Each context takes a preview, so those that are sure to be needed are made side by side.
+        let is_whole = |it: &Candidate| it.words == query.words();
+        let best = candidates.iter().take(limit + 1);
+        let best = best.filter(|it| is_whole(it) || !is_whole(&candidates[0]));
+        let best = best.map(|it| it.binding).unique().collect_vec();
+        let made = try_join_all(best.iter().map(|it| self.context(&searched, *it))).await?;
+        let mut contexts: HashMap<_, _> = best.into_iter().zip(made).collect();
+        let mut found = Vec::<(usize, Quotation)>::new();
+        for candidate in candidates {
             let is_beaten = |(words, _): &&(usize, _)| *words >= candidate.words;
             let has_every_word = found.iter().any(|(words, _)| *words == query.words());
             if found.iter().filter(is_beaten).count() > limit
