@@ -206,6 +206,7 @@ pub fn is_turn(request: &Seen) -> bool {
     (request.is_message || request.mentions("\"tools\"") || request.mentions("previous_message_id"))
         && !asks_for_summary
         && !is_warm_up
+        && !request.mentions("Write the title in")
         && !request.target.contains("count")
 }
 
