@@ -140,8 +140,9 @@ impl Asking<'_> {
     /// What an unnamed session was known by in its opening request, if this turn is that or the next.
     fn opening(&self) -> Option<BranchBinding> {
         let outline = &self.request.reading.outline;
-        let is_early = self.is_turn && outline.summary().is_none() && outline.replies() <= 1;
-        self.unnamed(None).filter(|_| is_early && self.known_branch().is_none())
+        let is_unnamed =
+            self.is_turn && outline.summary().is_none() && self.known_branch().is_none();
+        (is_unnamed && outline.replies() <= 1).then(|| self.unnamed(None))?
     }
 
     fn named(&self) -> Option<BranchBinding> {
