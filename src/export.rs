@@ -2,10 +2,10 @@
 
 use clap::Args;
 use config::Config;
-use ledger::Selection;
 
 use crate::{
     branches::{self, Pick, Whose},
+    failure,
     finance::{self, Entries},
 };
 
@@ -30,19 +30,19 @@ pub async fn run(
     Options { what, revision, json, entries }: Options,
     config: &Config,
 ) -> anyhow::Result<()> {
-    let refused = |why: &str| Err(ledger::Error::Refused(why.into()).into());
+    let refused = |why: &str| Err(failure::refused(why.into()).into());
     if let Some(Ok(form)) = what.as_deref().map(str::parse) {
         if json || revision.is_some() {
             return refused(
                 "--json and --revision are for a session; the books are written as CSV",
             );
         }
-        return finance::export(form, entries, config).await;
+        return finance::export(form, &entries, config).await;
     }
-    let Selection { month: None, from: None, to: None, tenant, principal, .. } = entries.into()
-    else {
+    if entries.has_period() {
         return refused("a period is for the books; write `export journal` or `export focus`");
-    };
+    }
+    let Entries { tenant, principal, .. } = entries;
     let pick = Pick { branch: what, whose: Whose { tenant, principal } };
     branches::export(&pick, revision, config).await
 }

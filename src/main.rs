@@ -115,7 +115,7 @@ enum Action {
     Gateway,
     /// Run a fleet's worker, which calls the extraction models
     Extractor,
-    /// Run a fleet's ledger, which admits and settles those calls; or close, verify and review
+    /// Run a fleet's ledger, which admits and settles those calls; or review, correct, verify and close
     Ledger {
         #[command(subcommand)]
         action: Option<finance::BooksAction>,

@@ -138,7 +138,8 @@ impl Services {
     }
 
     fn set_api(&self, config: &Config) {
-        let ledger = self.ledger.as_ref().map(|ledger| ledger::router(&ledger.with_config(config)));
+        let ledger =
+            self.ledger.as_ref().map(|ledger| ledger::router(&ledger.put_in_force(config)));
         let elsewhere = config.ledger.url.as_ref().map(|url| Peer::at("ledger.url", url));
         let console = Console {
             config: Arc::new(config.clone()),

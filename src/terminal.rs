@@ -58,8 +58,8 @@ pub fn json(value: &impl Serialize) -> String {
 }
 
 /// Whether anyone is still reading. A reader such as `head` may leave early, which is no failure.
-pub fn offer(text: &str) -> io::Result<bool> {
-    match stdout().write_all(text.as_bytes()) {
+pub fn offer(text: impl AsRef<[u8]>) -> io::Result<bool> {
+    match stdout().write_all(text.as_ref()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
         written => written.map(|()| true),
     }

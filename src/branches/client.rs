@@ -61,7 +61,7 @@ impl Client {
         let mut ledger =
             config.ledger.url.as_ref().filter(|_| is_fleet).map(|url| Peer::at("ledger.url", url));
         if needs == Needs::Money && is_fleet == config.ledger.database_url.is_some() {
-            match finance::open(config, false).await {
+            match finance::open_database(config, false).await {
                 Ok(books) => ledger = Some(Peer::Here(ledger::router(&books))),
                 Err(error) => eprintln!("carryover: {error}"),
             }

@@ -231,9 +231,10 @@ async fn import(
     file: &Path,
     edit: Edit,
 ) -> anyhow::Result<()> {
-    let bundle: Bundle = serde_json::from_str(&finance::read_file(file)?).map_err(|error| {
-        refused(format!("{}: it is not a file of `carryover export`: {error}", file.display()))
-    })?;
+    let bundle: Bundle =
+        serde_json::from_str(&finance::read_file(file)?.text).map_err(|error| {
+            refused(format!("{}: it is not a file of `carryover export`: {error}", file.display()))
+        })?;
     let (own, pick) = (bundle.capsule.boundary().branch_binding.to_string(), edit.pick());
     let may_be_own = pick.whose.has(&bundle.owner.tenant, &bundle.owner.principal)
         && pick.branch.as_ref().is_none_or(|name| own.starts_with(name));

@@ -1,13 +1,16 @@
-//! The commands that read and keep the books. Each opens the ledger's database itself.
+//! The commands that read and keep the books. Each is a client of the ledger's API.
 
 mod books;
+mod client;
+mod close;
+mod consent;
+mod corrections;
 mod prices;
 mod reconcile;
 mod reports;
 
 use std::{fs::File, path::Path};
 
-use anyhow::Context;
 use capsule::Label;
 use clap::{
     Args, Subcommand,
@@ -15,15 +18,17 @@ use clap::{
 };
 use config::Config;
 use ledger::{
-    Day, Error, Grouping, Ledger, Month,
-    table::{Column, Document, Format, List},
+    DateOrder, Day, DecimalMark, Grouping, Month, Upload,
+    table::{Document, Format},
 };
-use runtime::sql;
+use runtime::admin::Refusal;
 use strum::VariantNames;
 
-use crate::{connections, data_dir::DataDir, terminal};
+use self::client::Client;
+use crate::{failure::refused, terminal};
 
 pub use books::Action as BooksAction;
+pub use client::open_database;
 pub use reports::{Entries, export};
 
 const MAX_FILE_MIB: u64 = 64;
@@ -35,8 +40,8 @@ pub enum Action {
     Report {
         #[command(flatten)]
         entries: Entries,
-        /// One or more of tenant, principal, model, route, role, outcome, day, provider_account and
-        /// late_for, with commas between
+        /// One or more of tenant, principal, model, route, role, outcome, day, month,
+        /// provider_account and late_for, with commas between
         #[arg(long, value_name = "NAMES", default_value = "tenant")]
         by: Grouping,
         #[command(flatten)]
@@ -71,62 +76,54 @@ pub enum Action {
 }
 
 pub async fn run(action: Action, config: &Config) -> anyhow::Result<()> {
+    // The API says only that the database failed, and this shows how.
+    runtime::telemetry::init(tracing::Level::ERROR);
     let creates = matches!(&action, Action::Prices(action) if action.adds());
-    let ledger = &open(config, creates).await?;
+    let client = &Client::open(config, creates).await?;
     match action {
         Action::Report { entries, by, output } => {
-            output.print(&ledger.report(&entries.into(), by).await?)
+            reports::report(client, &entries, &by, &output).await
         }
         Action::Statement { month, tenant, output } => {
-            output.print(&ledger.statements(month, tenant).await?)
+            reports::statements(client, month, tenant, &output).await
         }
-        Action::Budgets { tenant, output } => {
-            let sums = "daily spent_today denied_today monthly spent_this_month denied_this_month";
-            let (data, columns) =
-                (ledger.budgets(tenant.as_ref()).await?, Column::list("tenant principal", sums));
-            output.print(&List::new(data, columns, "There is no such tenant."))
-        }
-        Action::Prices(action) => action.run(ledger).await,
-        Action::Reconcile(options) => options.run(ledger).await,
-        Action::Books(action) => action.run(ledger).await,
+        Action::Budgets { tenant, output } => reports::budgets(client, tenant, &output).await,
+        Action::Prices(action) => action.run(client).await,
+        Action::Reconcile(options) => options.run(client).await,
+        Action::Books(action) => action.run(client).await,
     }
-}
-
-pub async fn open(config: &Config, creates: bool) -> anyhow::Result<Ledger> {
-    if let Some(url) = &config.ledger.database_url {
-        return connections::open_ledger(connections::connect(url).await?, config).await;
-    }
-    let data_dir = if creates { DataDir::open(config)? } else { DataDir::locate(config)? };
-    let file = data_dir.database();
-    if !creates && !file.exists() {
-        let fix = "run `carryover up` first, or give the --config that has its data_dir or a fleet's ledger.database_url";
-        return Err(
-            Error::Missing(format!("there is no ledger at {}; {fix}", file.display())).into()
-        );
-    }
-    let cannot = || format!("cannot open {}", file.display());
-    let pool = sql::sqlite(&file).await.with_context(cannot)?;
-    Ledger::open(pool, config).await.with_context(cannot)
 }
 
 /// A byte that is not UTF-8 can only be in a name, where it does no harm to a figure.
-pub fn read_file(path: &Path) -> Result<String, Error> {
+pub fn read_file(path: &Path) -> Result<Upload, Refusal> {
     let bytes = match path == Path::new("-") {
         true => terminal::read_at_most(std::io::stdin(), MAX_FILE_MIB),
         false => File::open(path)
             .map_err(Into::into)
             .and_then(|file| terminal::read_at_most(file, MAX_FILE_MIB)),
     };
-    let bytes = bytes.map_err(|error| in_file(path, error))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let name = path.display().to_string();
+    let bytes = bytes.map_err(|error| refused(format!("{name}: {error}")))?;
+    Ok(Upload { name, text: encoding_rs::UTF_8.decode(&bytes).0.into_owned() })
 }
 
-fn in_file(path: &Path, why: impl std::fmt::Display) -> Error {
-    Error::Refused(format!("{}: {why}", path.display()))
+/// A value for [`runtime::admin::with_query`].
+fn given(value: Option<impl ToString>) -> Option<String> {
+    value.map(|value| value.to_string())
 }
 
 #[derive(Args)]
-struct When {
+pub struct Locale {
+    /// How to read 01/11/2026, if the file leaves it open: dmy or mdy
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
+    /// How to read 1,234, if the file leaves it open: point or comma
+    #[arg(long, value_name = "MARK")]
+    decimal_mark: Option<DecimalMark>,
+}
+
+#[derive(Args)]
+pub struct When {
     /// As 2026-11
     #[arg(long, conflicts_with_all = ["from", "to"])]
     month: Option<Month>,
@@ -149,6 +146,11 @@ fn formats() -> impl TypedValueParser<Value = Format> {
 }
 
 impl Output {
+    /// For the API to lay it out.
+    fn parameter(&self) -> (&'static str, Option<String>) {
+        ("format", Some(self.format.to_string()))
+    }
+
     fn print(&self, document: &impl Document) -> anyhow::Result<()> {
         terminal::print(&document.show(self.format))
     }

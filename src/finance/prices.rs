@@ -6,17 +6,20 @@ use capsule::Label;
 use clap::{Args, Subcommand};
 use contracts::{Price, Rate, Tier};
 use ledger::{
-    Day, Error, Ledger,
-    prices::{self, PriceQuery, PriceVersion, Source, litellm},
+    Day,
+    prices::{Import, Outdated, PricesAdded, SetPrice},
 };
+use runtime::admin::with_query;
 use serde_json::{Value, json};
 
-use super::{Output, in_file, read_file};
-use crate::terminal;
+use super::{Client, Locale, Output, given, read_file};
+use crate::{failure::refused, terminal};
+
+const MAX_MODELS_NAMED: usize = 20;
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// Add the prices and context windows that have changed in LiteLLM's model_prices_and_context_window.json
+    /// Add what has changed in LiteLLM's price file, OpenRouter's list of models or a price sheet in CSV
     Import {
         /// Or - for standard input
         file: PathBuf,
@@ -25,6 +28,8 @@ pub enum Action {
         model: Vec<Label>,
         #[command(flatten)]
         effective: Effective,
+        #[command(flatten)]
+        locale: Locale,
     },
     /// Add one model's price, in USD per million tokens
     Set {
@@ -75,7 +80,7 @@ pub struct Rates {
 }
 
 fn rate(text: &str) -> Result<Rate, &'static str> {
-    let rate = text.trim().parse().ok().and_then(Rate::new);
+    let rate = text.trim().trim_start_matches('$').parse().ok().and_then(Rate::new);
     rate.ok_or("write USD per million tokens, as 0.15 (0 to 1000000, at most 12 places)")
 }
 
@@ -99,84 +104,47 @@ impl Action {
         !matches!(self, Self::List { .. })
     }
 
-    pub async fn run(self, ledger: &Ledger) -> anyhow::Result<()> {
-        let day =
-            |effective: Effective| effective.from.map_or(ledger.now().date_naive(), |day| day.0);
-        match self {
+    pub async fn run(self, client: &Client) -> anyhow::Result<()> {
+        let PricesAdded { notes, outdated, .. } = match self {
             Self::List { model, in_effect, output } => {
-                output.print(&prices::list(ledger.prices(&PriceQuery { model, in_effect }).await?))
+                let parameters = [
+                    ("model", given(model)),
+                    ("in_effect", given(Some(in_effect))),
+                    output.parameter(),
+                ];
+                return client.print(&with_query("/v1/prices", &parameters)).await;
             }
-            Self::Set { model, rates, effective } => {
+            Self::Set { model, rates, effective: Effective { from } } => {
                 let Rates { input, output, cache_read, cache_write, cache_write_1h, tier } = *rates;
                 let price =
                     Price { input, cache_read, cache_write, cache_write_1h, output, tiers: tier };
-                let price =
-                    price.checked().map_err(|why| Error::Refused(format!("tier: {why}")))?;
-                let day = day(effective);
-                let added =
-                    ledger.add_prices([(model.clone(), price)].into(), day, Source::Set).await?;
-                let said = match added.first() {
-                    Some(added) => {
-                        format!(
-                            "{model} has price version {} from {day}: {} USD in and {} USD out, per million tokens.\n",
-                            added.version,
-                            input.per_million(),
-                            output.per_million()
-                        )
-                    }
-                    None => format!("{model} has that price on {day} already.\n"),
-                };
-                let all =
-                    ledger.prices(&PriceQuery { model: Some(model), in_effect: false }).await?;
-                let later =
-                    all.iter().filter(|it| it.source == Source::Set && it.effective_from > day);
-                terminal::print(&match later.min_by_key(|it| it.effective_from) {
-                    Some(PriceVersion { version, effective_from, .. }) => format!(
-                        "{said}It ends on {effective_from}, where version {version} that was also set begins. To go on, set it again with --from {effective_from}.\n"
-                    ),
-                    None => said,
-                })
+                let price = price.checked().map_err(|why| refused(format!("tier: {why}")))?;
+                client.post("/v1/prices", SetPrice { model, price, from }).await?
             }
-            Self::Import { file, model, effective } => {
-                let mut read = litellm::read(&read_file(&file)?, &model)
-                    .map_err(|error| in_file(&file, error))?;
-                let day = day(effective);
-                let mut kept = ledger.models_with_set_prices(day).await?;
-                kept.retain(|name| !model.contains(name) && read.prices.remove(name).is_some());
-                let (priced, rounded) = (read.prices.len(), read.rounded.len());
-                let added = ledger.add_prices(read.prices, day, Source::Litellm).await?.len();
-                let mut lines =
-                    format!("New prices from {day}: {added}. Unchanged: {}.\n", priced - added);
-                let windows = ledger.set_windows(read.windows).await?;
-                if windows > 0 {
-                    lines += &format!("New or changed context windows: {windows}.\n");
-                }
-                if let Some(example) = kept.first() {
-                    lines += &format!(
-                        "Kept as `prices set` gave them: {}, such as {example}. --model replaces one.\n",
-                        kept.len()
-                    );
-                }
-                if read.unpriced > 0 {
-                    lines += &format!(
-                        "Left out, since they have no price per token: {}.\n",
-                        read.unpriced
-                    );
-                }
-                for (model, why) in &read.doubtful {
-                    lines += &format!(
-                        "Left out: {}: {}.\n",
-                        terminal::inert(model),
-                        terminal::inert(why)
-                    );
-                }
-                if let Some(example) = read.rounded.first() {
-                    lines += &format!(
-                        "Rounded to 12 places per million tokens, from a float's noise: {rounded}, such as {example}.\n"
-                    );
-                }
-                terminal::print(&lines)
+            Self::Import { file, model, effective: Effective { from }, locale } => {
+                let (file, Locale { date_order, decimal_mark }) = (read_file(&file)?, locale);
+                let import = Import { file, models: model, from, date_order, decimal_mark };
+                client.post("/v1/prices/import", import).await?
             }
-        }
+        };
+        let notes: String = notes.iter().map(|note| terminal::inert(note) + "\n").collect();
+        terminal::print(&(notes + &how_to_reprice(&outdated)))
     }
+}
+
+pub fn how_to_reprice(outdated: &[Outdated]) -> String {
+    let advice = |Outdated { model, legs, period }: &Outdated| {
+        let name = terminal::inert(model.as_str());
+        let word = shlex::try_quote(&name).unwrap_or_default();
+        format!(
+            "Legs of {name} that keep another price than the list's: {legs}, from {period}. To change them:\n  \
+             carryover ledger reprice --from {} --to {} --reason \"…\" {}{word}\n",
+            period.from,
+            period.to,
+            if name.starts_with('-') { "-- " } else { "" },
+        )
+    };
+    let rest = outdated.len().checked_sub(MAX_MODELS_NAMED).filter(|rest| *rest > 0);
+    let rest = rest.map(|rest| format!("Other models with such legs: {rest}.\n"));
+    outdated.iter().take(MAX_MODELS_NAMED).map(advice).chain(rest).collect()
 }

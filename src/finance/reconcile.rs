@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use capsule::Label;
 use ledger::{
-    Ledger,
-    reconcile::{DateOrder, DecimalMark, Map, ReadOptions, Scope, Tolerance},
+    reconcile::{Reconcile, Reconciliation},
     table::{Format, printable},
 };
 
-use super::{Output, When, in_file, read_file};
+use super::{Client, Locale, Output, When, read_file};
 use crate::failure::Finding;
 
 #[derive(clap::Args)]
@@ -33,35 +32,38 @@ pub struct Options {
     account: Vec<Label>,
     /// What the gaps may come to: USD, as 0.05, or a share of the provider's total, as 0.5%
     #[arg(long, default_value = "0")]
-    tolerance: Tolerance,
+    tolerance: String,
     /// A TOML file that names another CSV's columns, and its models
     #[arg(long, value_name = "FILE")]
     map: Option<PathBuf>,
-    /// How to read 01/11/2026, if the file leaves it open: dmy or mdy
-    #[arg(long, value_name = "ORDER")]
-    date_order: Option<DateOrder>,
-    /// How to read 1,234, if the file leaves it open: point or comma
-    #[arg(long, value_name = "MARK")]
-    decimal_mark: Option<DecimalMark>,
+    #[command(flatten)]
+    locale: Locale,
+    /// List the lines that match too; CSV and JSON always have them
+    #[arg(long)]
+    matches: bool,
     #[command(flatten)]
     output: Output,
 }
 
 impl Options {
-    pub async fn run(self, ledger: &Ledger) -> anyhow::Result<()> {
-        let Self { when: When { month, from, to }, date_order, decimal_mark, tolerance, .. } = self;
-        let map = self
-            .map
-            .map(|path| Map::parse(&read_file(&path)?).map_err(|error| in_file(&path, error)));
-        let map = map.transpose()?.unwrap_or_default();
-        let reading =
-            ReadOptions { map, keys: self.key, projects: self.project, date_order, decimal_mark };
-        let mut parts = Vec::new();
-        for path in &self.files {
-            parts.extend(reading.read(&path.display().to_string(), &read_file(path)?)?);
-        }
-        let scope = Scope { month, from, to, accounts: self.account, tolerance };
-        let found = ledger.reconcile(&parts, &reading, &scope).await?;
+    pub async fn run(self, client: &Client) -> anyhow::Result<()> {
+        let (When { month, from, to }, Locale { date_order, decimal_mark }) =
+            (self.when, self.locale);
+        let asked = Reconcile {
+            map: self.map.as_deref().map(read_file).transpose()?,
+            files: self.files.iter().map(|path| read_file(path)).collect::<Result<_, _>>()?,
+            month,
+            from,
+            to,
+            keys: self.key,
+            projects: self.project,
+            accounts: self.account,
+            tolerance: Some(self.tolerance),
+            date_order,
+            decimal_mark,
+        };
+        let mut found: Reconciliation = client.post("/v1/reconciliations", asked).await?;
+        found.shows_matches = self.matches;
         self.output.print(&found)?;
         if self.output.format == Format::Csv {
             found.notes.iter().for_each(|note| eprintln!("{}", printable(note)));

@@ -129,7 +129,7 @@ pub struct AdminKey {
 pub enum AdminRole {
     /// May do everything.
     Admin,
-    /// May read the ledger.
+    /// May read the ledger, keep its prices, correct it and close its months.
     Finance,
     /// May ask for admission, post legs and read prices.
     Worker,

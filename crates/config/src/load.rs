@@ -4,7 +4,7 @@ use std::path::Path;
 
 use figment::{
     Figment, Provider,
-    error::Kind,
+    error::{Actual, Kind},
     providers::{Env, Format, Toml},
 };
 
@@ -111,11 +111,19 @@ fn syntax_error(error: &figment::Error) -> String {
     message.lines().filter(|line| !is_excerpt(line)).collect::<Vec<_>>().join(": ")
 }
 
+/// Whether the path ends in a name that the user chose. TOML takes a dot in one for the start of a table.
+fn ends_in_a_name(path: &[String]) -> bool {
+    let tables = ["context_windows", "headers", "principals", "profiles", "query", "upstreams"];
+    matches!(path, [.., table, _] if tables.contains(&&table[..]))
+}
+
 fn explain(error: &figment::Error) -> Invalid {
     let mut path = error.path.clone();
     let mut fix = match &error.kind {
         Kind::UnknownField(_, known) => {
-            format!("unknown key; the keys here are {}", known.join(", "))
+            let follows_name = path.split_last().is_some_and(|(_, above)| ends_in_a_name(above));
+            let or = if follows_name { ", and a name with a dot in it needs quotes" } else { "" };
+            format!("unknown key; the keys here are {}{or}", known.join(", "))
         }
         Kind::UnknownVariant(_, known) => format!("write one of {}", known.join(", ")),
         Kind::MissingField(field) => {
@@ -129,6 +137,10 @@ fn explain(error: &figment::Error) -> Invalid {
                 }
                 _ => "missing; add it".into(),
             }
+        }
+        Kind::InvalidType(Actual::Map, _) if ends_in_a_name(&path) => {
+            let name = path.last().map_or("", String::as_str);
+            format!("a name with a dot in it needs quotes, as in \"{name}.…\" = …")
         }
         Kind::InvalidType(_, expected) | Kind::InvalidValue(_, expected) => {
             let expected = match &expected[..] {

@@ -63,6 +63,13 @@ impl Config {
         own.or(self.billing.show_cost).unwrap_or(false)
     }
 
+    pub fn has_budgets(&self) -> bool {
+        let mut budgets = self.tenants.iter().map(|own| &own.budget).chain([&self.budget]);
+        budgets.any(|Budget { daily, monthly, each_principal: each, principals }| {
+            daily.or(*monthly).or(each.daily).or(each.monthly).is_some() || !principals.is_empty()
+        })
+    }
+
     /// The limits of one principal or, with none, of the tenant as a whole.
     pub fn limits(&self, tenant: &Label, principal: Option<&Label>) -> Limits {
         let budgets = self.tenant(tenant).map(|own| &own.budget).into_iter().chain([&self.budget]);

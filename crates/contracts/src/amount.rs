@@ -20,6 +20,7 @@ const PLACES: u32 = 24;
     Eq,
     PartialOrd,
     Ord,
+    Hash,
     Add,
     AddAssign,
     Neg,
@@ -143,9 +144,17 @@ pub(crate) fn quoted<'de, D: Deserializer<'de>, T>(
 
         fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
             let amount = text.trim().replace('_', "").parse().ok();
-            amount
-                .and_then(self.1)
-                .ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
+            let is_other = |c: char| !c.is_ascii_digit() && !" .,_-+".contains(c);
+            let has_digit = text.contains(|c: char| c.is_ascii_digit());
+            amount.and_then(self.1).ok_or_else(|| match amount {
+                None if has_digit && text.contains(is_other) => {
+                    E::custom("write the number alone, with no currency sign, % or unit")
+                }
+                None if has_digit && text.contains(',') => {
+                    E::custom("write the number with a point for decimals, and no comma")
+                }
+                _ => E::invalid_value(de::Unexpected::Str(text), &self),
+            })
         }
     }
 

@@ -34,7 +34,7 @@ impl DedupeKey {
 }
 
 /// Why an auxiliary call was made. It never affects the price.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     CompactionContinuityExtractor,

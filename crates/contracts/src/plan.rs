@@ -8,7 +8,7 @@ use crate::{Amount, amount::quoted};
 
 const MILLION: i64 = 1_000_000;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "BillingPlan")]
 pub struct Plan {
     pub markup_percent: Markup,
@@ -17,17 +17,32 @@ pub struct Plan {
 
 /// Which legs a tenant pays for.
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Charges {
     #[default]
     EveryLeg,
     WinnerOnly,
+    /// The operator bears every leg, and no statement shows them.
+    Nothing,
 }
 
 /// A percentage on top of the provider's cost. "0" passes the cost through.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema,
+)]
 pub struct Markup(Amount);
 
 impl Markup {
@@ -52,7 +67,11 @@ impl<'de> Deserialize<'de> for Markup {
 
 impl Plan {
     pub fn covers(self, outcome: Outcome) -> bool {
-        self.charges == Charges::EveryLeg || outcome == Outcome::Winner
+        match self.charges {
+            Charges::EveryLeg => true,
+            Charges::WinnerOnly => outcome == Outcome::Winner,
+            Charges::Nothing => false,
+        }
     }
 
     pub fn charge(self, outcome: Outcome, cost: Amount) -> Amount {
@@ -72,7 +91,9 @@ impl<'de> Deserialize<'de> for Limit {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Outcome {

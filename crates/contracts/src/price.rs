@@ -111,6 +111,15 @@ impl Price {
         }
     }
 
+    /// Whether every call costs the same at both, however their defaults are spelled.
+    pub fn has_rates_of(&self, other: &Self) -> bool {
+        let tiers = self.tiers.iter().chain(&other.tiers).map(|tier| tier.above_tokens);
+        tiers.chain([0]).all(|tier| {
+            let mut types = TokenType::PROMPT.into_iter().chain([TokenType::Output]);
+            types.all(|kind| self.rate(tier, kind) == other.rate(tier, kind))
+        })
+    }
+
     /// Unknown unless both input and output were counted.
     pub fn cost(&self, usage: &Usage) -> Option<Amount> {
         let tokens: Tokens = usage.billed()?;

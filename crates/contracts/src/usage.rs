@@ -68,7 +68,9 @@ impl Usage {
 }
 
 /// The kinds of token that each have a rate.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum TokenType {
     Input,
@@ -86,7 +88,18 @@ impl TokenType {
 
 /// A count for each [`TokenType`], all disjoint. In a reversal they are negative.
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, AddAssign, Neg,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    AddAssign,
+    Neg,
 )]
 pub struct Tokens {
     pub input_tokens: i64,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveTime, Utc};
 use derive_more::Display;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::Error;
@@ -21,6 +21,7 @@ const YEARS: std::ops::RangeInclusive<i32> = 1970..=9998;
     Eq,
     PartialOrd,
     Ord,
+    Hash,
     Display,
     SerializeDisplay,
     DeserializeFromStr,
@@ -55,7 +56,7 @@ impl FromStr for Month {
 }
 
 /// A day as a person gives it.
-#[derive(Debug, Clone, Copy, DeserializeFromStr, JsonSchema)]
+#[derive(Debug, Clone, Copy, Display, SerializeDisplay, DeserializeFromStr, JsonSchema)]
 #[schemars(with = "String", extend("format" = "date"))]
 pub struct Day(pub NaiveDate);
 
@@ -69,7 +70,7 @@ impl FromStr for Day {
 }
 
 /// Whole days, both ends included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, Serialize, Deserialize, JsonSchema)]
 #[display("{from} to {to}")]
 pub struct Period {
     pub from: NaiveDate,

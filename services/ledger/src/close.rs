@@ -1,10 +1,14 @@
 //! Closing a month, after which nothing is booked in it.
 
 use chrono::{DateTime, NaiveDate, Utc, serde::ts_milliseconds};
+use contracts::Amount;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sqlx::AnyConnection;
 
-use crate::{Error, Ledger, calendar::Month, sql::Sql};
+use crate::{
+    Error, Ledger, Selection, calendar::Month, prices::Outdated, reports::CENTS, sql::Sql,
+};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Close {
@@ -12,45 +16,167 @@ pub struct Close {
     /// No entry after this one is booked in the month.
     pub last_entry: i64,
     pub closed_by: String,
-    #[serde(alias = "closed_at_ms", deserialize_with = "ts_milliseconds::deserialize")]
     pub closed_at: DateTime<Utc>,
+    /// How many reviews and open legs it was closed over.
+    pub accepted_waiting: i64,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct CloseRow {
+    pub month: Month,
+    pub last_entry: i64,
+    closed_by: String,
+    #[serde(with = "ts_milliseconds")]
+    closed_at_ms: DateTime<Utc>,
+    accepted_waiting: i64,
+}
+
+/// What a close freezes, or froze.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Closing {
+    pub month: Month,
+    /// Null until the month is closed.
+    pub close: Option<Close>,
+    /// Why it cannot be closed yet, whatever is accepted.
+    pub obstacle: Option<String>,
+    pub legs: i64,
+    pub cost: Amount,
+    pub charged: Amount,
+    /// The sum of the statements' totals, each of which is rounded to the cent.
+    pub statements_total: Amount,
+    pub unknown_legs: i64,
+    pub unknown_reserved: Amount,
+    pub waiting: Waiting,
+    /// Legs that were priced from the price list, which has another price for their day now.
+    pub outdated: Vec<Outdated>,
+}
+
+/// What could still change a month.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "WaitingAtClose")]
+pub struct Waiting {
+    /// All but those about a leg of a later month.
+    pub reviews: i64,
+    pub open_legs: i64,
+}
+
+impl Waiting {
+    pub fn count(self) -> i64 {
+        self.reviews + self.open_legs
+    }
+
+    async fn of(month: Month, database: &mut AnyConnection) -> Result<Self, Error> {
+        let count = Sql::new(
+            "SELECT (SELECT count(*) FROM reviews WHERE resolution IS NULL AND coalesce( \
+                 (SELECT started_at_ms FROM legs WHERE legs.dedupe_key = reviews.dedupe_key), 0) < $1) AS reviews, \
+             (SELECT count(*) FROM legs WHERE outcome IS NULL AND started_at_ms < $1) AS open_legs",
+        );
+        let [_, end] = month.days().instants();
+        Ok(count.number(end.timestamp_millis()).first(database).await?.unwrap_or_default())
+    }
 }
 
 impl Ledger {
-    /// Closes `month`, and the empty months before it. For a month that is closed, nothing changes,
-    /// and the close that covers it is returned.
-    pub async fn close(&self, month: Month, by: &str) -> Result<Close, Error> {
-        if month >= Month::of(self.now().date_naive()) {
-            return Err(Error::refused(format!("month: {month} has not ended yet, in UTC")));
+    pub async fn closing(&self, month: Month) -> Result<Closing, Error> {
+        let close = self.close_of(month).await?;
+        let selection = Selection { month: Some(month), ..Selection::default() };
+        let report = self.report(&selection, Default::default()).await?;
+        let (mut obstacle, mut waiting, mut outdated) = Default::default();
+        if close.is_none() {
+            let closed_through = self.head().await?.closed_through;
+            outdated = self.outdated(month.days(), false).await?;
+            let mut database = self.pool.acquire().await?;
+            waiting = Waiting::of(month, &mut database).await?;
+            obstacle = match self.check_may_close(month, closed_through, &mut database).await {
+                Err(error) if error.is_callers() => Some(error.to_string()),
+                checked => checked.map(|()| None)?,
+            };
         }
+        let total = &report.total;
+        Ok(Closing {
+            month,
+            close,
+            obstacle,
+            legs: total.legs,
+            cost: total.cost + total.estimated_cost,
+            charged: total.charged,
+            statements_total: report
+                .data
+                .iter()
+                .map(|line| line.figures.charged.round(CENTS))
+                .sum(),
+            unknown_legs: total.unknown_legs,
+            unknown_reserved: total.unknown_reserved,
+            waiting,
+            outdated,
+        })
+    }
+
+    /// Closes `month`, and the empty months before it, unless more than `accepted` reviews and open
+    /// legs wait. For a month that is closed, nothing changes, and the close that covers it is returned.
+    pub async fn close(&self, month: Month, accepted: i64, by: &str) -> Result<Close, Error> {
         self.sweep().await?;
         let mut books = self.lock().await?;
-        let head = books.head;
+        let (head, database) = (books.head, &mut *books.database);
         if head.closed_through < Some(month) {
-            let first = Sql::new("SELECT min(day) FROM journal WHERE true")
-                .and("day >", head.closed_through.map(|closed| closed.days().to));
-            let first = first.value::<NaiveDate>(&mut *books.database).await?.map(Month::of);
-            if let Some(earlier) = first.filter(|first| *first < month) {
+            self.check_may_close(month, head.closed_through, database).await?;
+            let waiting = Waiting::of(month, database).await?;
+            if waiting.count() > accepted {
                 return Err(Error::Conflict(format!(
-                    "month: {earlier} has entries, so close it first"
+                    "accept_waiting: {month} is not closed, since these still wait. Reviews: {}. Open legs: {}. \
+                     End them first, or accept all {} of them",
+                    waiting.reviews,
+                    waiting.open_legs,
+                    waiting.count()
                 )));
             }
-            let insert = Sql::new("INSERT INTO closes VALUES ($1, $2, $3, $4)").text(month);
+            let insert = Sql::new("INSERT INTO closes VALUES ($1, $2, $3, $4, $5)").text(month);
             let insert =
                 insert.number(head.last_entry).text(by).number(books.now.timestamp_millis());
-            insert.run(&mut *books.database).await?;
-            Sql::new("UPDATE books SET closed_through = $1")
+            insert.number(waiting.count()).run(&mut *database).await?;
+            Sql::new("UPDATE journal_head SET closed_through = $1")
                 .text(month)
-                .run(&mut *books.database)
+                .run(database)
                 .await?;
         }
         books.commit().await?;
-        let covering = self.closes().await?.into_iter().find(|close| close.month >= month);
-        Ok(covering.ok_or(sqlx::Error::RowNotFound)?)
+        Ok(self.close_of(month).await?.ok_or(sqlx::Error::RowNotFound)?)
+    }
+
+    async fn check_may_close(
+        &self,
+        month: Month,
+        closed_through: Option<Month>,
+        database: &mut AnyConnection,
+    ) -> Result<(), Error> {
+        if month >= Month::of(self.now().date_naive()) {
+            return Err(Error::refused(format!("month: {month} has not ended yet, in UTC")));
+        }
+        let first = Sql::new("SELECT min(day) FROM journal WHERE true")
+            .and("day >", closed_through.map(|closed| closed.days().to));
+        match first
+            .value::<NaiveDate>(database)
+            .await?
+            .map(Month::of)
+            .filter(|first| *first < month)
+        {
+            Some(earlier) => {
+                Err(Error::Conflict(format!("month: {earlier} has entries, so close it first")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    async fn close_of(&self, month: Month) -> Result<Option<Close>, Error> {
+        Ok(self.closes().await?.into_iter().find(|close| close.month >= month))
     }
 
     /// Oldest first.
     pub async fn closes(&self) -> Result<Vec<Close>, Error> {
-        Sql::new("SELECT * FROM closes ORDER BY month").all(&self.pool).await
+        let rows = Sql::new("SELECT * FROM closes ORDER BY month").all(&self.pool).await?;
+        let close = |CloseRow { month, last_entry, closed_by, closed_at_ms, accepted_waiting }| {
+            Close { month, last_entry, closed_by, closed_at: closed_at_ms, accepted_waiting }
+        };
+        Ok(rows.into_iter().map(close).collect())
     }
 }

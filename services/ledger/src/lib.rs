@@ -1,7 +1,7 @@
 //! The ledger: admits each B-leg before it starts, settles it exactly once into a double-entry
 //! journal, and accounts for it.
 //!
-//! SQL is the record, and the queue only carries records here. Every change takes the one lock of
+//! SQL is the record, and the queue only carries records here. Every change is made under a lock of
 //! [`books`], so any number of ledgers can share a database.
 
 mod admit;
@@ -10,21 +10,22 @@ mod books;
 mod budgets;
 mod calendar;
 mod close;
+mod corrections;
 mod describe;
 mod list;
 mod metrics;
 mod post;
 pub mod prices;
 pub mod reconcile;
-mod refusals;
 mod reports;
-mod resolve;
 mod review;
 mod settle;
+mod sheets;
 mod sql;
 mod sweep;
 pub mod table;
 mod tenants;
+mod turns;
 mod upgrade;
 mod verify;
 
@@ -33,27 +34,35 @@ use std::{sync::Arc, time::Duration};
 use chrono::{DateTime, Utc};
 use config::Config;
 use queue::{Consumer, Disposition, Queue, Topic};
-use runtime::server::Tasks;
+use runtime::{live::Live, server::Tasks};
 use sqlx::AnyPool;
 
-use crate::sql::Dialect;
+use crate::{
+    admit::{Line, Waiting},
+    sql::Dialect,
+    turns::Turns,
+};
 
 pub use self::describe::{Database, describe_database};
 pub use api::{router, routes};
 pub use calendar::{Day, Month, Period};
+pub use close::{Close, Closing};
+pub use corrections::{
+    Adjustment, Change, Correction, Effect, Move, Progress, Recount, Reprice, Resolve, Verdict,
+};
 pub use list::{LegQuery, ReviewQuery};
 pub use post::Posted;
-pub use refusals::Refusals;
 pub use reports::{Dimension, Export, Grouping, Report, Selection, Statements};
-pub use resolve::{Correction, Resolution, Verdict};
 pub use review::{Action, Reason, Review, Settlement};
+pub use sheets::{DateOrder, DecimalMark, Upload};
+pub use verify::Verification;
 
 /// While one batch has the lock, the next is being fetched and the last acknowledged.
 const RECORDS: Consumer =
     Consumer { topic: Topic::Legs, concurrency: 3, lease: Duration::from_secs(30) };
-/// An admission may wait for a batch of this size.
 const RECORDS_AT_ONCE: u32 = 500;
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
+const WATCH_BUDGETS_EVERY: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -70,12 +79,23 @@ pub enum Error {
     /// The request does not fit the state of the books.
     #[error("{0}")]
     Conflict(String),
+    #[error("the ledger is busy with {0}; try again")]
+    Busy(&'static str),
+    /// What failed a whole batch.
+    #[error(transparent)]
+    Shared(Arc<Error>),
 }
 
 impl Error {
     /// Whether what was asked is at fault, and not the ledger.
     pub fn is_callers(&self) -> bool {
-        !matches!(self, Self::Database(_) | Self::Row(_))
+        matches!(self, Self::Refused(_) | Self::Missing(_) | Self::Conflict(_))
+    }
+
+    /// Whether another transaction took a key first, or the two each waited for one of the other's.
+    fn is_race(&self) -> bool {
+        let Self::Database(sqlx::Error::Database(error)) = self else { return false };
+        error.is_unique_violation() || error.code().is_some_and(|code| code == "40P01")
     }
 
     fn refused(why: impl Into<String>) -> Self {
@@ -89,12 +109,24 @@ pub struct Ledger {
     dialect: Dialect,
     config: Arc<Config>,
     clock: Arc<dyn Fn() -> DateTime<Utc> + Send + Sync>,
+    /// These three are the process's, and outlast a reload.
+    in_force: Live<Arc<Config>>,
+    line: Arc<Line<Waiting>>,
+    turns: Turns,
+}
+
+/// Runs work that would hold up every other request on its thread.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let ended = tokio::task::spawn_blocking(work).await;
+    ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
 impl Ledger {
     pub async fn open(pool: AnyPool, config: &Config) -> Result<Self, Error> {
         let (dialect, config) = (Dialect::of(&pool), Arc::new(config.clone()));
-        let ledger = Self { pool, dialect, config, clock: Arc::new(Utc::now) };
+        let (in_force, (line, turns)) = (Live::new(config.clone()), Default::default());
+        let ledger =
+            Self { pool, dialect, config, clock: Arc::new(Utc::now), in_force, line, turns };
         ledger.upgrade().await?;
         Ok(ledger)
     }
@@ -103,6 +135,14 @@ impl Ledger {
     #[must_use]
     pub fn with_config(&self, config: &Config) -> Self {
         Self { config: Arc::new(config.clone()), ..self.clone() }
+    }
+
+    /// As [`Self::with_config`], for the configuration that the process now runs on.
+    #[must_use]
+    pub fn put_in_force(&self, config: &Config) -> Self {
+        let ledger = self.with_config(config);
+        self.in_force.set(ledger.config.clone());
+        ledger
     }
 
     #[must_use]
@@ -114,7 +154,8 @@ impl Ledger {
         (self.clock)()
     }
 
-    /// Settles the queue's records, and sweeps legs that nobody reports, until `tasks` stop.
+    /// Settles the queue's records, sweeps legs that nobody reports, and watches the budgets, until
+    /// `tasks` stop.
     pub fn spawn(&self, tasks: &Tasks, queue: Queue) {
         metrics::start();
         let ledger = self.clone();
@@ -136,6 +177,16 @@ impl Ledger {
             while stopping.run_until_cancelled(tokio::time::sleep(SWEEP_EVERY)).await.is_some() {
                 if let Err(error) = ledger.sweep().await {
                     tracing::warn!(%error, "could not sweep");
+                }
+            }
+        });
+        let (ledger, stopping) = (self.clone(), tasks.stopping.clone());
+        tasks.spawn(async move {
+            let mut times = tokio::time::interval(WATCH_BUDGETS_EVERY);
+            times.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+            while stopping.run_until_cancelled(times.tick()).await.is_some() {
+                if let Err(error) = ledger.watch_budgets().await {
+                    tracing::warn!(%error, "could not read the budgets");
                 }
             }
         });

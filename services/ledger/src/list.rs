@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
-    Error, Ledger, Review,
+    Error, Ledger, Reason, Review,
     books::{LegRow, SELECT_LEGS},
     calendar::{Day, Month, Period, instant},
     sql::{Sql, word},
@@ -43,6 +43,8 @@ pub struct ReviewQuery {
     pub limit: Option<u32>,
     pub cursor: Option<String>,
     pub tenant: Option<Label>,
+    /// Only those with this `reason`.
+    pub kind: Option<Reason>,
     /// Lists those that are resolved too.
     #[serde(default)]
     pub all: bool,
@@ -81,10 +83,21 @@ impl Ledger {
             .number(time)
             .text(id)
             .and("tenant =", query.tenant.as_ref())
+            .and("reason =", query.kind.map(word))
             .then(if query.all { "" } else { "AND resolution IS NULL" })
             .then("ORDER BY received_at_ms, id");
         let place = |review: &Review| (review.received_at.timestamp_millis(), review.id.clone(), 0);
         self.page(select, query.limit, place).await
+    }
+
+    pub(crate) async fn leg(&self, key: DedupeKey) -> Result<LegRow, Error> {
+        let found = Sql::new(SELECT_LEGS).then("WHERE dedupe_key = $1").text(key).first(&self.pool);
+        found.await?.ok_or_else(|| Error::Missing(format!("no leg has the dedupe_key {key}")))
+    }
+
+    pub(crate) async fn review(&self, id: Hex<16>) -> Result<Review, Error> {
+        let found = Sql::new("SELECT * FROM reviews WHERE id = $1").text(id).first(&self.pool);
+        found.await?.ok_or_else(|| Error::Missing(format!("there is no review {id}")))
     }
 
     async fn page<Row: DeserializeOwned + Into<T>, T>(

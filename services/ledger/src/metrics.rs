@@ -3,7 +3,10 @@
 
 use contracts::Outcome;
 
-use crate::books::Entry;
+use crate::{
+    books::{Cause, Entry},
+    budgets::{BudgetState, BudgetUse},
+};
 
 const OUTCOMES: [&str; 5] = ["winner", "failed", "canceled", "never_started", "unknown"];
 
@@ -16,6 +19,8 @@ runtime::metrics! {
         "Endings of legs that were booked. Any of unknown cost counts as unknown.");
     SPEND: Counter("carryover_spend_usd_total", "outcome",
         "The providers' cost of those legs, where it is known.");
+    BUDGETS: Gauge("carryover_budgets", &["budget", "state"],
+        "Budgets that are at least 80% used (warning), and those that admit no more (spent).");
 }
 
 /// The series that alerts watch.
@@ -26,12 +31,34 @@ pub fn start() {
     SPEND.start(&OUTCOMES);
 }
 
-/// A counter cannot go down, so an entry that reverses another is left out.
+/// A counter cannot go down, so a reversal is left out. So is a leg that is only booked anew.
 pub fn booked(entries: &[Entry]) {
-    for Entry { booking, .. } in entries.iter().filter(|entry| entry.reverses.is_none()) {
-        let outcome = booking.provider_cost.map_or(Outcome::Unknown, |_| booking.outcome).into();
+    let is_ending = |entry: &&Entry| {
+        entry.reverses.is_none() && ![Cause::Reprice, Cause::Move].contains(&entry.cause)
+    };
+    for Entry { booking, .. } in entries.iter().filter(is_ending) {
+        let Some(outcome) = booking.outcome else { continue };
+        let outcome = booking.provider_cost.map_or(Outcome::Unknown, |_| outcome).into();
         LEGS.count(outcome);
         let cost = booking.provider_cost.and_then(|cost| cost.to_string().parse().ok());
         SPEND.add(outcome, cost.unwrap_or(0.0));
+    }
+}
+
+pub fn budgets(standings: &[BudgetUse]) {
+    let states = standings.iter().flat_map(|standing| match standing.principal {
+        None => {
+            [("tenant_daily", standing.daily_state), ("tenant_monthly", standing.monthly_state)]
+        }
+        Some(_) => [
+            ("principal_daily", standing.daily_state),
+            ("principal_monthly", standing.monthly_state),
+        ],
+    });
+    for budget in ["tenant_daily", "tenant_monthly", "principal_daily", "principal_monthly"] {
+        for (name, state) in [("warning", BudgetState::Warning), ("spent", BudgetState::Spent)] {
+            let count = states.clone().filter(|found| *found == (budget, Some(state))).count();
+            BUDGETS.set(&[budget, name], Some(count as f64));
+        }
     }
 }

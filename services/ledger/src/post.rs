@@ -22,6 +22,7 @@ use crate::{
 
 pub const MAX_POSTED: usize = 1000;
 const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(5);
+const MAX_TRIES: usize = 3;
 const FIRST_YEAR: i32 = 2020;
 
 /// A leg's record. One that was not admitted also brings what its admission would have fixed.
@@ -116,13 +117,21 @@ impl Posted {
         fn differs<T: PartialEq>(given: &Option<T>, held: &T) -> bool {
             given.as_ref().is_some_and(|given| given != held)
         }
+        // A leg that was corrected may come again as it was first sent, or as it now stands.
+        fn is_neither<T: PartialEq>(given: &Option<T>, first: &T, now: &T, is_it: bool) -> bool {
+            differs(given, first) && (differs(given, now) || !is_it)
+        }
+        let first_price = terms.first_price.as_ref().unwrap_or(&terms.price);
         let is_same_leg = terms.attempt_seq == self.attempt_seq;
         // An admitted leg started when the ledger says, by another clock than the sender's.
         let started_at_ms =
             self.started_at.map(|at| at.timestamp_millis()).filter(|_| terms.due_at_ms == 0);
         let fields = [
-            ("tenant", differs(&self.tenant, &terms.tenant)),
-            ("principal", differs(&self.principal, &terms.principal)),
+            ("tenant", is_neither(&self.tenant, &terms.first_tenant, &terms.tenant, is_same_leg)),
+            (
+                "principal",
+                is_neither(&self.principal, &terms.first_principal, &terms.principal, is_same_leg),
+            ),
             ("role", differs(&self.role, &terms.role)),
             ("b_leg_id", is_same_leg && self.is_whole() && self.b_leg_id != terms.b_leg_id),
             ("route", is_same_leg && differs(&self.route, &terms.route)),
@@ -131,7 +140,7 @@ impl Posted {
                 "provider_account",
                 is_same_leg && differs(&self.provider_account, &terms.provider_account),
             ),
-            ("price", is_same_leg && differs(&self.price, &terms.price)),
+            ("price", is_same_leg && is_neither(&self.price, first_price, &terms.price, true)),
             ("started_at", is_same_leg && differs(&started_at_ms, &terms.started_at_ms)),
         ];
         fields.into_iter().find(|(_, differs)| *differs).map(|(field, _)| field)
@@ -144,12 +153,21 @@ impl Ledger {
         if legs.len() > MAX_POSTED {
             return Err(Error::refused(format!("post at most {MAX_POSTED} legs at once")));
         }
+        // An admission may open one of these legs meanwhile. The next try finds it.
+        for _ in 1..MAX_TRIES {
+            match self.post_all(legs).await {
+                Err(error) if error.is_race() => {}
+                ended => return ended,
+            }
+        }
+        self.post_all(legs).await
+    }
+
+    async fn post_all(&self, legs: &[Posted]) -> Result<Vec<Settlement>, Error> {
         let calls: Vec<_> = legs.iter().map(|leg| leg.call_id).collect();
         let mut books = self.lock_calls(&calls).await?;
-        let ids = legs.iter().map(|leg| leg.b_leg_id);
-        let taken =
-            self.dialect.where_in("SELECT b_leg_id FROM legs", ("legs", "b_leg_id"), ids)?;
-        let mut taken = HashSet::from_iter(taken.values(&mut *books.database).await?);
+        let ids: Vec<_> = legs.iter().map(|leg| leg.b_leg_id).collect();
+        let mut taken = books.taken(ids.into_iter()).await?;
         let mut settlements = Vec::new();
         for (index, leg) in legs.iter().enumerate() {
             let settlement = self.post_one(&mut books, leg, &mut taken).await;
@@ -161,8 +179,7 @@ impl Ledger {
         let (refused, booked): (Vec<_>, Vec<_>) =
             settlements.iter().partition(|it| matches!(it, Settlement::Refused { .. }));
         if !refused.is_empty() {
-            let kept = books.reviews.into_kept();
-            books.database.rollback().await?;
+            let kept = books.roll_back().await?.into_kept();
             books = self.lock().await?;
             books.reviews = kept;
         }
@@ -197,7 +214,7 @@ impl Ledger {
                 return Err(Error::refused("b_leg_id: it belongs to another leg"));
             }
             let terms = self.terms(books, leg).await?;
-            books.open(terms);
+            books.open_for_tenant(terms, &self.config);
         }
         let payload = serde_json::to_vec(&record)?;
         Ok(books.settle(record, &payload))
@@ -224,14 +241,16 @@ impl Ledger {
         let reserved = reserved.or(version.price.cost(&usage)).ok_or(Error::refused(
             "max_input_tokens: give it and max_output_tokens, which bound a cost that is unknown",
         ))?;
-        let plan = self.config.plan(&tenant);
+        let (plan, principal) = (self.config.plan(&tenant), given("principal", &leg.principal)?);
         Ok(Terms {
             call_id: leg.call_id,
             attempt_seq: leg.attempt_seq,
             b_leg_id: leg.b_leg_id,
             dedupe_key: leg.dedupe_key(),
+            first_tenant: tenant.clone(),
+            first_principal: principal.clone(),
             tenant,
-            principal: given("principal", &leg.principal)?,
+            principal,
             role: given("role", &leg.role)?,
             route,
             model,
@@ -242,6 +261,10 @@ impl Ledger {
             reserved,
             started_at_ms: started_at.timestamp_millis(),
             due_at_ms: 0,
+            max_input_tokens: leg.max_input_tokens,
+            max_output_tokens: leg.max_output_tokens,
+            first_price: None,
+            amendments: 0,
         })
     }
 

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sqlx::AnyConnection;
-use strum::IntoStaticStr;
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use crate::{
     Error,
@@ -21,8 +21,21 @@ use crate::{
 /// A true record is under 1 kB. This is as much as the queue carries.
 const MAX_KEPT_BYTES: usize = 64 * 1024;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    EnumString,
+    VariantNames,
+    strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Reason {
     /// Not a leg record of a known version, which includes an `attempt_seq` of 0 or less.
     Malformed,
@@ -34,7 +47,10 @@ pub enum Reason {
     Unreported,
     /// The leg's record has no counts. The review's id is the leg's `dedupe_key`.
     UnknownCost,
-    /// It never waits. It holds the figures that an admin gave, or the record that those replaced.
+    /// The leg's tenant is not configured, so nobody is charged for it yet.
+    UnknownTenant,
+    /// It holds a correction, or the record that one replaced. It waits only while a correction of
+    /// many legs is unfinished.
     Correction,
 }
 
@@ -58,11 +74,11 @@ pub enum Settlement {
 pub enum Action {
     /// The books stay as they are.
     Dismissed,
-    /// Its record became the leg's.
+    /// Its record became the leg's, its tenant is charged, or its correction was made.
     Accepted,
     /// Its record was the leg's until another was accepted.
     Replaced,
-    /// The leg's cost has become known.
+    /// The leg's cost has become known, or the leg was moved to a configured tenant.
     Corrected,
     /// The unreported leg's record came after all.
     Reported,
@@ -95,11 +111,17 @@ pub(crate) struct ReviewChanges {
     now_ms: i64,
     kept: Vec<Value>,
     resolved: Vec<Value>,
+    moved: Vec<Value>,
 }
 
 impl ReviewChanges {
     pub fn at(now: DateTime<Utc>) -> Self {
-        Self { now_ms: now.timestamp_millis(), kept: Vec::new(), resolved: Vec::new() }
+        Self {
+            now_ms: now.timestamp_millis(),
+            kept: Vec::new(),
+            resolved: Vec::new(),
+            moved: Vec::new(),
+        }
     }
 
     /// The same payload is kept once, however often it is delivered.
@@ -147,6 +169,23 @@ impl ReviewChanges {
         self.keep_as(&terms.dedupe_key.to_string(), (Reason::UnknownCost, detail), record, terms);
     }
 
+    pub fn keep_for_tenant(&mut self, leg: &Terms) {
+        let detail =
+            format!("{} is not in [[tenants]], so nobody is charged for this leg", leg.tenant);
+        let (id, key) = (unknown_tenant_id(leg.dedupe_key), leg.dedupe_key.to_string());
+        self.add(&id, Reason::UnknownTenant, &detail, key.as_bytes(), Some(leg));
+    }
+
+    /// Keeps a correction that is about no one leg.
+    pub fn keep_correction(&mut self, id: &str, summary: &str, request: &[u8]) {
+        self.add(id, Reason::Correction, summary, request, None);
+    }
+
+    /// The reviews that wait for a leg that has moved become its new tenant's.
+    pub fn follow(&mut self, leg: &Terms) {
+        self.moved.push(json!({ "dedupe_key": leg.dedupe_key, "tenant": leg.tenant }));
+    }
+
     /// A review that is resolved already keeps its first resolution.
     pub fn resolve(&mut self, id: &str, action: Action, reason: &str, by: &str) {
         self.resolved.push(json!({
@@ -157,7 +196,8 @@ impl ReviewChanges {
 
     /// Only what was refused, for a transaction that replaces this one and books nothing.
     pub fn into_kept(mut self) -> Self {
-        self.kept.retain(|row| row["reason"] != json!(Reason::UnknownCost));
+        let of_booked_legs = [Reason::UnknownCost, Reason::UnknownTenant].map(|it| json!(it));
+        self.kept.retain(|row| !of_booked_legs.contains(&row["reason"]));
         Self { resolved: Vec::new(), ..self }
     }
 
@@ -170,6 +210,10 @@ impl ReviewChanges {
         if !self.resolved.is_empty() {
             let columns = "resolution, resolution_reason, resolved_by, resolved_at_ms";
             let update = dialect.update("reviews", ("id", columns), &self.resolved)?;
+            update.then("AND reviews.resolution IS NULL").run(&mut *database).await?;
+        }
+        if !self.moved.is_empty() {
+            let update = dialect.update("reviews", ("dedupe_key", "tenant"), &self.moved)?;
             update.then("AND reviews.resolution IS NULL").run(database).await?;
         }
         Ok(())
@@ -189,6 +233,10 @@ pub(crate) fn record_id(record: &LegRecord) -> String {
 
 pub(crate) fn unreported_id(leg: DedupeKey) -> String {
     hash(leg.to_string().as_bytes())
+}
+
+pub(crate) fn unknown_tenant_id(leg: DedupeKey) -> String {
+    hash(format!("tenant of {leg}").as_bytes())
 }
 
 pub(crate) fn hash(payload: &[u8]) -> String {

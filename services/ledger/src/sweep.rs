@@ -2,7 +2,11 @@
 
 use contracts::CallId;
 
-use crate::{Error, Ledger, Reason, books::Books, sql::Sql};
+use crate::{
+    Error, Ledger, Reason,
+    books::{Books, Terms},
+    sql::Sql,
+};
 
 const CALLS_AT_ONCE: i64 = 500;
 const UNREPORTED: &str = "no record came in time, so the leg's cost is unknown";
@@ -18,19 +22,26 @@ impl Ledger {
             if due.is_empty() {
                 return Ok(());
             }
-            let mut books = self.lock_calls(&due).await?;
-            due.into_iter().for_each(|call| books.sweep(call));
-            books.commit().await?;
+            self.sweep_calls(&due).await?;
         }
+    }
+
+    pub(crate) async fn sweep_calls(&self, calls: &[CallId]) -> Result<(), Error> {
+        let mut books = self.lock_calls(calls).await?;
+        calls.iter().for_each(|call| books.sweep(*call));
+        books.commit().await
     }
 }
 
 impl Books {
-    /// Closes the overdue legs of a call that has been loaded.
-    pub(crate) fn sweep(&mut self, call: CallId) {
+    /// The open legs of a call that has been loaded, whose time is up.
+    pub(crate) fn overdue(&self, call: CallId) -> impl Iterator<Item = &Terms> {
         let open = self.legs_of(call).filter(|leg| leg.state.outcome.is_none());
-        let overdue = open.filter(|leg| leg.terms.due_at_ms <= self.now.timestamp_millis());
-        for terms in overdue.map(|leg| leg.terms.clone()).collect::<Vec<_>>() {
+        open.map(|leg| &leg.terms).filter(|terms| terms.due_at_ms <= self.now.timestamp_millis())
+    }
+
+    fn sweep(&mut self, call: CallId) {
+        for terms in self.overdue(call).cloned().collect::<Vec<_>>() {
             self.end(terms.key(), None, None);
             let key = terms.dedupe_key.to_string();
             self.reviews.keep(Reason::Unreported, UNREPORTED, key.as_bytes(), Some(&terms));

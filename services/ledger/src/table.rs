@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use capsule::Label;
 use contracts::Sight;
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -9,7 +10,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{EnumString, VariantNames};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, EnumString, VariantNames)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Deserialize,
+    JsonSchema,
+    EnumString,
+    VariantNames,
+    strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Format {
@@ -229,6 +241,10 @@ impl Csv {
             )
         };
         self.plain(text.split_inclusive([';', '\t']).map(guarded).collect::<String>())
+    }
+
+    pub fn name(&mut self, name: &Option<Label>) -> &mut Self {
+        self.text(name.as_ref().map_or("", Label::as_str))
     }
 
     pub fn end(&mut self) {

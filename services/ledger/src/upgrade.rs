@@ -9,7 +9,7 @@ use crate::{
 };
 
 const LEGS_AT_ONCE: i64 = 1000;
-const SCRIPTS: usize = 5;
+const SCRIPTS: usize = 7;
 
 /// A new database has no such table.
 async fn applied(pool: &AnyPool) -> Option<usize> {
@@ -25,6 +25,8 @@ impl Ledger {
             self.dialect.guards(),
             include_str!("../migrations/4_context_windows.sql"),
             include_str!("../migrations/5_every_leg_priced_and_reviewed.sql"),
+            include_str!("../migrations/6_corrections.sql"),
+            include_str!("../migrations/7_every_leg_booked.sql"),
         ];
         let (migrator, applied) = (migrator("ledger", &scripts), applied(&self.pool).await);
         if applied.is_some_and(|applied| applied < SCRIPTS) {
@@ -54,5 +56,20 @@ impl Ledger {
             books.adopt(leg);
         }
         books.commit().await
+    }
+
+    async fn review_unknown_legs(&self) -> Result<(), Error> {
+        let unreviewed = Sql::new(
+            "SELECT call_id FROM legs WHERE cost IS NULL AND evidence IS NOT NULL \
+             AND NOT EXISTS (SELECT 1 FROM reviews WHERE reviews.id = legs.dedupe_key)",
+        );
+        for calls in unreviewed.values(&self.pool).await?.chunks(LEGS_AT_ONCE as usize) {
+            let mut books = self.lock_calls(calls).await?;
+            let legs: Vec<_> =
+                calls.iter().flat_map(|call| books.legs_of(*call)).cloned().collect();
+            legs.iter().for_each(|leg| books.reviews.keep_if_unknown(leg));
+            books.commit().await?;
+        }
+        Ok(())
     }
 }

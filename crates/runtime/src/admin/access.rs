@@ -46,8 +46,8 @@ impl Credential {
 /// Who sent a request that [`guarded`] let in. It is in the request's extensions.
 #[derive(Debug, Clone)]
 pub struct Caller {
-    /// For the record of who did what: the start of its key's hash.
-    pub name: String,
+    /// For the record of who did what: the start of its key's hash. `None` where it needed no key.
+    pub key: Option<String>,
     /// The one tenant that it may see, and the one principal, where its key has them.
     pub tenant: Option<Label>,
     pub principal: Option<Label>,
@@ -57,6 +57,10 @@ pub struct Caller {
 }
 
 impl Caller {
+    pub fn name(&self) -> &str {
+        self.key.as_deref().unwrap_or("local")
+    }
+
     /// The tenant to show. A tenant's key gets its own, whether or not it asked.
     pub fn tenant(&self, asked: Option<Label>) -> Result<Option<Label>, Refusal> {
         own("tenant", self.tenant.as_ref(), asked)
@@ -106,8 +110,8 @@ fn admit(
     credential: Credential,
 ) -> Result<Caller, Refusal> {
     let (Some(keys), Credential::Sent(header)) = (keys, &credential) else {
-        let (name, roles) = ("local".into(), vec![AdminRole::Admin]);
-        return Ok(Caller { name, tenant: None, principal: None, roles, credential });
+        let roles = vec![AdminRole::Admin];
+        return Ok(Caller { key: None, tenant: None, principal: None, roles, credential });
     };
     let sent = header
         .as_ref()
@@ -119,9 +123,9 @@ fn admit(
         (listed.iter().map(|key| key.role).collect(), [allowed, &[AdminRole::Admin]].concat());
     match (listed.iter().find(|key| allowed.contains(&key.role)), roles.first()) {
         (Some(AdminKey { key_sha256, tenant, principal, .. }), _) => {
-            let name = format!("key {:.8}", key_sha256.to_string());
+            let key = Some(format!("key {:.8}", key_sha256.to_string()));
             let (tenant, principal) = (tenant.clone(), principal.clone());
-            Ok(Caller { name, tenant, principal, roles, credential })
+            Ok(Caller { key, tenant, principal, roles, credential })
         }
         (None, Some(role)) => {
             let why = format!(

@@ -1,6 +1,7 @@
 //! The branch API: who may call what.
 
 mod events;
+mod ledger;
 mod parameters;
 mod status;
 
@@ -158,10 +159,7 @@ pub(crate) fn router(console: Console) -> Router {
     let mut routes = guarded(routes(), &console, &console.config)
         .route("/v1/openapi.json", get(status::document));
     if let Some(ledger @ Peer::At(..)) = &console.ledger {
-        // A page can only call its own origin.
-        for path in ["/v1/report", "/v1/reviews", "/v1/legs"] {
-            routes = routes.route(path, get(status::forward).with_state(ledger.clone()));
-        }
+        routes = routes.merge(ledger::router(ledger));
     }
     let (mib, kib) = (MAX_BUNDLE_BYTES >> 20, MAX_BODY_BYTES >> 10);
     refuse_in_json(

@@ -46,7 +46,7 @@ impl Desk {
     }
 
     fn erased(&self, tenant: &Label, store::Erased { branches, records }: store::Erased) -> Erased {
-        tracing::info!(%tenant, branches, records, by = self.caller.name, "erased conversation state");
+        tracing::info!(%tenant, branches, records, by = self.caller.name(), "erased conversation state");
         Erased { branches, records }
     }
 }

@@ -210,7 +210,7 @@ impl<'a> Editing<'a> {
         {
             return Ok(None);
         }
-        tracing::info!(%branch, revision, ?cause, by = caller.name, "a branch was edited");
+        tracing::info!(%branch, revision, ?cause, by = caller.name(), "a branch was edited");
         Ok(Some((Edited { revision, is_new: true, ..unchanged }, wanted)))
     }
 

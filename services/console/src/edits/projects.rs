@@ -54,7 +54,7 @@ impl Desk {
             ));
         }
         self.set_handoff(&card.owner, &project, Some(card.binding)).await?;
-        tracing::info!(branch = %card.binding, by = self.caller.name, "a branch was handed off");
+        tracing::info!(branch = %card.binding, by = self.caller.name(), "a branch was handed off");
         Ok(WaitingHandoff { project, from: Some(self.summary(card).await?) })
     }
 

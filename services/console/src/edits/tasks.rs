@@ -56,7 +56,7 @@ impl Desk {
         let policy = self.console.config.policy(&at.owner.tenant);
         let Changed { answer, queued, .. } = at.change(|chat| step(chat, &policy)).await?;
         answer.map_err(Fault::conflict)?;
-        tracing::info!(branch = %at.binding, by = self.caller.name, "a compaction was {action}");
+        tracing::info!(branch = %at.binding, by = self.caller.name(), "a compaction was {action}");
         if let Some(task) = queued {
             window::chat::publish(&at, task, self.console.queue.as_ref()).await?;
         }

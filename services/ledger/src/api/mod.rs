@@ -1,5 +1,6 @@
 //! The ledger's part of the `/v1` API: who may call what, and how an error becomes a status.
 
+mod decisions;
 mod reads;
 mod writes;
 
@@ -19,26 +20,27 @@ use runtime::admin::{Caller, Refusal, Route, guarded, refuse_in_json};
 use schemars::JsonSchema;
 
 use self::{
-    reads::{BudgetQuery, ReportQuery, StatementQuery},
+    decisions::{CloseQuery, Figures, Resolution},
+    reads::{BudgetQuery, EntryQuery, ReportQuery, StatementQuery},
     writes::Settled,
 };
 use crate::{
-    Correction, Error, Export, Ledger, LegQuery, Month, Posted, Report, Resolution, Review,
-    ReviewQuery, Selection, Statements,
+    Close, Closing, Correction, Effect, Error, Export, Ledger, LegQuery, Month, Posted, Report,
+    Review, ReviewQuery, Selection, Statements, Verification,
     budgets::BudgetUse,
-    close::Close,
     post::MAX_POSTED,
-    prices::{PriceQuery, PriceVersion, WindowQuery},
+    prices::{Import, PriceQuery, PriceVersion, PricesAdded, SetPrice, WindowQuery},
+    reconcile::{Reconcile, Reconciliation},
+    reports::BookedEntry,
 };
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 const MAX_POSTED_BYTES: usize = 2 * 1024 * 1024;
 
 const OWN: &[AdminRole] = &[Finance, Tenant];
-const CLOSES: &[AdminRole] = &[Finance];
+const FINANCE: &[AdminRole] = &[Finance];
 const PRICES: &[AdminRole] = &[Finance, Worker];
 const WORK: &[AdminRole] = &[Worker];
-const DECISIONS: &[AdminRole] = &[];
 
 #[derive(JsonSchema)]
 #[serde(untagged)]
@@ -59,6 +61,9 @@ pub fn routes() -> Vec<Route<Ledger>> {
             get "/v1/report", report,
                 "What was spent and charged in a period",
                 Query(ReportQuery), Json(Report), Csv(String), Plain(String) => reads::report;
+            get "/v1/entries", listEntries,
+                "The entries that a report's figure is the sum of", Query(EntryQuery), Json(Page<BookedEntry>)
+                => reads::entries;
             get "/v1/statements", statements,
                 "Each tenant's statement for a month",
                 Query(StatementQuery), Json(Statements), Csv(String), Plain(String)
@@ -70,13 +75,10 @@ pub fn routes() -> Vec<Route<Ledger>> {
                 "What is spent against each budget", Query(BudgetQuery), Json(Page<BudgetUse>)
                 => reads::budgets;
         }
-        "ledger" CLOSES {
-            get "/v1/closes", listCloses, "The months that are closed", Json(Page<Close>)
-                => reads::closes;
-        }
         "ledger" PRICES {
             get "/v1/prices", listPrices,
-                "Versions of prices", Query(PriceQuery), Json(Page<PriceVersion>) => reads::prices;
+                "Versions of prices", Query(PriceQuery), Json(Page<PriceVersion>), Csv(String), Plain(String)
+                => reads::prices;
             get "/v1/context-windows", listContextWindows,
                 "The price file's context windows", Query(WindowQuery), Json(ContextWindows)
                 => reads::windows;
@@ -87,14 +89,30 @@ pub fn routes() -> Vec<Route<Ledger>> {
             post "/v1/legs", postLegs, "Settle one leg, or a list", Body(Legs), Json(Settled)
                 => post_legs;
         }
-        "ledger" DECISIONS {
+        "ledger" FINANCE {
+            post "/v1/prices", setPrice, "Add one model's price", Body(SetPrice), Json(PricesAdded)
+                => decisions::set_price;
+            post "/v1/prices/import", importPrices, "Add a file of prices", Body(Import), Json(PricesAdded)
+                => decisions::import_prices;
+            post "/v1/reconciliations", reconcile,
+                "Compare providers' reports with the ledger", Body(Reconcile), Json(Reconciliation)
+                => decisions::reconcile;
+            post "/v1/corrections", correct, "Preview or make a correction", Body(Correction), Json(Effect)
+                => decisions::correct;
             post "/v1/reviews/{id}/resolve", resolveReview,
-                "End a review", Path(Hex<16>), Body(Resolution), Json(Review) => writes::resolve;
+                "End a review", Path(Hex<16>), Body(Resolution), Json(Review) => decisions::resolve;
             post "/v1/legs/{dedupe_key}/correct", correctLeg,
-                "Give a leg its true figures", Path(DedupeKey), Body(Correction), Json(Leg)
-                => writes::correct;
-            post "/v1/closes/{month}", closeMonth, "Close a month", Path(Month), Json(Close)
-                => writes::close;
+                "Give a leg its true figures", Path(DedupeKey), Body(Figures), Json(Leg)
+                => decisions::recount;
+            get "/v1/verification", verify, "Check that the books balance", Json(Verification)
+                => reads::verify;
+            get "/v1/closes", listCloses, "The months that are closed", Json(Page<Close>)
+                => reads::closes;
+            get "/v1/closes/{month}", previewClose,
+                "What closing a month would freeze, and what waits", Path(Month), Json(Closing)
+                => reads::closing;
+            post "/v1/closes/{month}", closeMonth, "Close a month", Path(Month), Query(CloseQuery), Json(Close)
+                => decisions::close;
         }
     }
 }
@@ -103,7 +121,8 @@ pub fn router(ledger: &Ledger) -> Router {
     let routes = guarded(routes(), ledger, &ledger.config);
     let (mib, kib) = (MAX_POSTED_BYTES >> 20, MAX_BODY_BYTES >> 10);
     let limits = format!(
-        "send at most {MAX_POSTED} legs and {mib} MiB to /v1/legs, and {kib} KiB elsewhere"
+        "send at most {MAX_POSTED} legs and {mib} MiB to /v1/legs, {} MiB of files, and {kib} KiB elsewhere",
+        decisions::MAX_FILES_MIB
     );
     refuse_in_json(routes, MAX_BODY_BYTES, limits)
 }
@@ -135,7 +154,8 @@ impl From<Error> for Refusal {
             Error::Refused(why) => Self(StatusCode::BAD_REQUEST, why),
             Error::Missing(what) => Self(StatusCode::NOT_FOUND, what),
             Error::Conflict(why) => Self(StatusCode::CONFLICT, why),
-            Error::Database(_) | Error::Row(_) => {
+            Error::Busy(_) => Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
+            Error::Database(_) | Error::Row(_) | Error::Shared(_) => {
                 tracing::error!(%error, "could not answer");
                 Self(
                     StatusCode::SERVICE_UNAVAILABLE,

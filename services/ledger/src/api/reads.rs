@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 use super::{Answer, Desk};
 use crate::{
     Day, Export, Grouping, Ledger, LegQuery, Month, ReviewQuery, Selection,
-    prices::{PriceQuery, WindowQuery},
+    prices::{self, PriceQuery, WindowQuery},
+    reports::Part,
     table::{Document, Format},
 };
 
@@ -30,10 +31,26 @@ pub(super) struct ReportQuery {
     to: Option<Day>,
     tenant: Option<Label>,
     principal: Option<Label>,
+    model: Option<Label>,
+    only: Option<Part>,
     /// Dimensions, with commas between.
     #[schemars(with = "Option<String>", extend("examples" = ["day,tenant,model"]))]
     by: Option<Grouping>,
     format: Option<Format>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EntryQuery {
+    month: Option<Month>,
+    from: Option<Day>,
+    to: Option<Day>,
+    tenant: Option<Label>,
+    principal: Option<Label>,
+    model: Option<Label>,
+    only: Option<Part>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -51,9 +68,18 @@ pub(super) struct BudgetQuery {
 }
 
 fn selection(Desk { caller, sight, .. }: &Desk, query: &ReportQuery) -> Result<Selection, Refusal> {
-    let ReportQuery { month, from, to, .. } = *query;
+    let ReportQuery { month, from, to, only, .. } = *query;
     let (tenant, principal) = (caller.tenant(query.tenant.clone())?, query.principal.clone());
-    Ok(Selection { month, from, to, tenant, principal, sight: *sight })
+    Ok(Selection {
+        month,
+        from,
+        to,
+        tenant,
+        principal,
+        model: query.model.clone(),
+        only,
+        sight: *sight,
+    })
 }
 
 fn json(whole: &impl Serialize, sight: Sight) -> Response {
@@ -67,6 +93,9 @@ fn json(whole: &impl Serialize, sight: Sight) -> Response {
 
 fn show(document: &impl Document, format: Option<Format>, sight: Sight) -> Response {
     match format {
+        Some(Format::Json) if sight == Sight::Cost => {
+            ([(CONTENT_TYPE, "application/json")], document.show(Format::Json)).into_response()
+        }
         None | Some(Format::Json) => json(document, sight),
         Some(Format::Csv) => ([(CONTENT_TYPE, CSV)], document.csv()).into_response(),
         Some(Format::Table) => document.text().into_response(),
@@ -91,6 +120,14 @@ pub(super) async fn report(desk: Desk, Query(query): Query<ReportQuery>) -> Answ
     let report =
         desk.ledger.report(&selection(&desk, &query)?, query.by.unwrap_or_default()).await?;
     Ok(show(&report, query.format, desk.sight))
+}
+
+pub(super) async fn entries(desk: Desk, Query(query): Query<EntryQuery>) -> Answer {
+    let EntryQuery { month, from, to, tenant, principal, model, only, cursor } = query;
+    let (tenant, sight) = (desk.caller.tenant(tenant)?, desk.sight);
+    let selection = Selection { month, from, to, tenant, principal, model, only, sight };
+    let cursor = cursor.as_deref().filter(|cursor| !cursor.is_empty());
+    Ok(json(&desk.ledger.entries(&selection, cursor).await?, sight))
 }
 
 pub(super) async fn statements(desk: Desk, Query(query): Query<StatementQuery>) -> Answer {
@@ -128,7 +165,11 @@ pub(super) async fn budgets(desk: Desk, Query(query): Query<BudgetQuery>) -> Ans
 }
 
 pub(super) async fn prices(ledger: State<Ledger>, Query(query): Query<PriceQuery>) -> Answer {
-    Ok(whole_list(ledger.prices(&query).await?))
+    let versions = ledger.prices(&query).await?;
+    Ok(match query.format {
+        None | Some(Format::Json) => whole_list(versions),
+        format => show(&prices::list(versions), format, Sight::Cost),
+    })
 }
 
 pub(super) async fn windows(ledger: State<Ledger>, Query(query): Query<WindowQuery>) -> Answer {
@@ -137,4 +178,12 @@ pub(super) async fn windows(ledger: State<Ledger>, Query(query): Query<WindowQue
 
 pub(super) async fn closes(ledger: State<Ledger>) -> Answer {
     Ok(whole_list(ledger.closes().await?))
+}
+
+pub(super) async fn closing(ledger: State<Ledger>, Path(month): Path<Month>) -> Answer {
+    Ok(Json(ledger.closing(month).await?).into_response())
+}
+
+pub(super) async fn verify(ledger: State<Ledger>) -> Answer {
+    Ok(Json(ledger.verify().await?).into_response())
 }

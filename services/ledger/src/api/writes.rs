@@ -1,12 +1,11 @@
-//! The routes that change the books. Each runs to its end, so that none is dropped with the lock held.
+//! The routes by which workers and proxy backends book their legs.
 
 use axum::{
     Json,
-    extract::{Path, State},
+    extract::State,
     http::{HeaderMap, StatusCode},
     response::IntoResponse,
 };
-use capsule::Hex;
 use contracts::{Admit, DedupeKey};
 use runtime::{
     admin::{Refusal, finish},
@@ -17,8 +16,8 @@ use serde::Serialize;
 use serde_json::{json, value::RawValue};
 use tracing::Instrument;
 
-use super::{Answer, Desk};
-use crate::{Correction, Ledger, Month, Posted, Reason, Resolution, Settlement};
+use super::Answer;
+use crate::{Ledger, Posted, Reason, Settlement};
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Settled {
@@ -73,27 +72,4 @@ pub(super) async fn post_legs(ledger: State<Ledger>, Json(body): Json<Box<RawVal
     let message = format!("{detail}; nothing was booked, and what was refused is kept for review");
     Ok((status, Json(json!({ "error": { "message": message, "refused": refused } })))
         .into_response())
-}
-
-pub(super) async fn resolve(
-    desk: Desk,
-    Path(id): Path<Hex<16>>,
-    Json(resolution): Json<Resolution>,
-) -> Answer {
-    let change = async move { desk.ledger.resolve(id, &resolution, &desk.caller.name).await };
-    Ok(Json(finish(change).await?).into_response())
-}
-
-pub(super) async fn correct(
-    desk: Desk,
-    Path(leg): Path<DedupeKey>,
-    Json(correction): Json<Correction>,
-) -> Answer {
-    let change = async move { desk.ledger.correct(leg, &correction, &desk.caller.name).await };
-    Ok(Json(finish(change).await?).into_response())
-}
-
-pub(super) async fn close(desk: Desk, Path(month): Path<Month>) -> Answer {
-    let change = async move { desk.ledger.close(month, &desk.caller.name).await };
-    Ok(Json(finish(change).await?).into_response())
 }

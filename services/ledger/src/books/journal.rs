@@ -1,12 +1,14 @@
-//! The journal's entries. One entry books one ending of one leg, in four accounts that sum to zero.
+//! The journal's entries. One entry books one ending of one leg, or one credit or debit, in four
+//! accounts that sum to zero.
 
 use capsule::Label;
 use chrono::NaiveDate;
 use contracts::{Amount, DedupeKey, Failure, Outcome, Plan, Role, Tokens, UsageAuthority};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::LegRow;
-use crate::calendar::Month;
+use crate::{calendar::Month, sql::or_blank};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -20,22 +22,31 @@ pub(crate) struct Entry {
     /// The review whose resolution made it.
     pub review: Option<String>,
     pub booked_at_ms: i64,
+    /// The reason for a credit or a debit, which its tenant is shown.
+    pub note: Option<String>,
     #[serde(flatten)]
     pub booking: Booking,
 }
 
-/// The part of an entry that follows from its leg alone.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// The part of an entry that follows from its leg alone. A credit or a debit has no leg: its
+/// `dedupe_key` is its correction's id, and what only a leg has is `None` or zero.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Booking {
     pub dedupe_key: DedupeKey,
     pub started_day: NaiveDate,
     pub tenant: Label,
-    pub principal: Label,
-    pub role: Role,
-    pub route: Label,
-    pub model: Label,
-    pub provider_account: Label,
-    pub outcome: Outcome,
+    #[serde(serialize_with = "or_blank")]
+    pub principal: Option<Label>,
+    #[serde(serialize_with = "or_blank")]
+    pub role: Option<Role>,
+    #[serde(serialize_with = "or_blank")]
+    pub route: Option<Label>,
+    #[serde(serialize_with = "or_blank")]
+    pub model: Option<Label>,
+    #[serde(serialize_with = "or_blank")]
+    pub provider_account: Option<Label>,
+    #[serde(serialize_with = "or_blank")]
+    pub outcome: Option<Outcome>,
     pub basis: Basis,
     pub waste: Option<Waste>,
     pub price_version: i64,
@@ -53,27 +64,34 @@ pub(crate) struct Booking {
     pub reported_cost: Option<Amount>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Cause {
+#[schemars(rename = "EntryCause")]
+pub enum Cause {
     Record,
     Sweep,
     Review,
+    Reprice,
+    Move,
+    Adjustment,
     /// The leg ended before there was a journal.
     Upgrade,
 }
 
 /// How well a cost is known.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Basis {
+#[schemars(rename = "CostBasis")]
+pub enum Basis {
     Counted,
     Estimated,
     Unknown,
+    /// A credit or a debit, which costs nothing at the provider.
+    Adjustment,
 }
 
 /// Why a leg bought nothing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Waste {
     Failed,
@@ -86,7 +104,7 @@ impl Entry {
         dedupe_key, started_day, tenant, principal, role, route, model, provider_account, outcome, \
         basis, waste, price_version, tier, markup_percent, charges, legs, input_tokens, \
         cache_read_tokens, cache_write_tokens, cache_write_1h_tokens, output_tokens, provider_cost, \
-        provider_payable, customer_receivable, revenue, reserved, reported_cost";
+        provider_payable, customer_receivable, revenue, reserved, reported_cost, note";
 }
 
 impl Booking {
@@ -98,12 +116,12 @@ impl Booking {
             dedupe_key: terms.dedupe_key,
             started_day: terms.day(),
             tenant: terms.tenant.clone(),
-            principal: terms.principal.clone(),
-            role: terms.role,
-            route: terms.route.clone(),
-            model: terms.model.clone(),
-            provider_account: terms.provider_account.clone(),
-            outcome,
+            principal: Some(terms.principal.clone()),
+            role: Some(terms.role),
+            route: Some(terms.route.clone()),
+            model: Some(terms.model.clone()),
+            provider_account: Some(terms.provider_account.clone()),
+            outcome: Some(outcome),
             basis: match (state.cost, state.authority) {
                 (None, _) => Basis::Unknown,
                 (_, UsageAuthority::Estimated) => Basis::Estimated,
@@ -127,6 +145,34 @@ impl Booking {
             reserved: state.cost.is_none().then_some(terms.reserved),
             reported_cost: state.reported_cost,
         })
+    }
+
+    /// A debit is positive, and a credit negative.
+    pub fn adjustment(id: DedupeKey, tenant: Label, day: NaiveDate, amount: Amount) -> Self {
+        Self {
+            dedupe_key: id,
+            started_day: day,
+            tenant,
+            principal: None,
+            role: None,
+            route: None,
+            model: None,
+            provider_account: None,
+            outcome: None,
+            basis: Basis::Adjustment,
+            waste: None,
+            price_version: 0,
+            tier: 0,
+            plan: Plan::default(),
+            legs: 0,
+            tokens: Tokens::default(),
+            provider_cost: Some(Amount::ZERO),
+            provider_payable: Some(Amount::ZERO),
+            customer_receivable: Some(amount),
+            revenue: Some(-amount),
+            reserved: None,
+            reported_cost: None,
+        }
     }
 
     #[must_use]

@@ -11,8 +11,16 @@ use serde_with::{As, json::JsonString};
 
 use crate::calendar::{Month, instant};
 
-pub(crate) const SELECT: &str =
-    "SELECT legs.*, tenant, principal, role FROM legs JOIN calls USING (call_id)";
+/// Each leg with its owner, as a table to select from.
+macro_rules! owned_legs {
+    () => {
+        "(SELECT legs.*, role, tenant AS first_tenant, principal AS first_principal, \
+          coalesce(moved_tenant, tenant) AS tenant, coalesce(moved_principal, principal) AS principal \
+          FROM legs JOIN calls USING (call_id)) AS legs"
+    };
+}
+pub(crate) const OWNED_LEGS: &str = owned_legs!();
+pub(crate) const SELECT: &str = concat!("SELECT * FROM ", owned_legs!());
 
 pub(crate) type LegKey = (CallId, AttemptSeq);
 
@@ -24,7 +32,7 @@ pub(crate) struct LegRow {
     pub state: State,
 }
 
-/// What never changes once a leg has opened.
+/// What a leg opens on. Only a correction changes its owner, its price or its plan.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Terms {
     pub call_id: CallId,
@@ -46,6 +54,16 @@ pub(crate) struct Terms {
     pub started_at_ms: i64,
     /// When the sweeper may close it. It is 0 for a leg that was posted whole, with no admission.
     pub due_at_ms: i64,
+    /// What `reserved` was worked out from, where that is known.
+    pub max_input_tokens: Option<u32>,
+    pub max_output_tokens: Option<u32>,
+    /// These three are what its sender said, and may say again. The price is `None` until it changes.
+    pub first_tenant: Label,
+    pub first_principal: Label,
+    #[serde(with = "As::<Option<JsonString>>")]
+    pub first_price: Option<Price>,
+    /// How many corrections have changed these terms.
+    pub amendments: i64,
 }
 
 /// The default is an open leg's.
@@ -70,9 +88,12 @@ pub(crate) struct State {
 }
 
 impl Terms {
-    /// Those that are in `legs`, and not in `calls`.
+    /// The columns of `legs` that never change.
     pub const COLUMNS: &str = "call_id, attempt_seq, b_leg_id, dedupe_key, route, model, \
-        provider_account, price, price_version, markup_percent, charges, reserved, started_at_ms, due_at_ms";
+        provider_account, started_at_ms, due_at_ms, max_input_tokens, max_output_tokens";
+    /// The rest of those, which a correction may change.
+    pub const AMENDABLE: &str =
+        "price, price_version, markup_percent, charges, reserved, first_price, amendments";
 
     pub fn key(&self) -> LegKey {
         (self.call_id, self.attempt_seq)
@@ -85,6 +106,11 @@ impl Terms {
 
     pub fn day(&self) -> NaiveDate {
         instant(self.started_at_ms).date_naive()
+    }
+
+    /// The most that it can cost at its price, if its bounds are known.
+    pub fn worst_case(&self) -> Option<Amount> {
+        Some(self.price.worst_case(self.max_input_tokens?, self.max_output_tokens?))
     }
 
     /// Whose budgets it counts against, and on which day.

@@ -1,6 +1,8 @@
 //! Brings calls into the books, with as little of the work as possible under the lock.
 
-use contracts::CallId;
+use std::collections::HashSet;
+
+use contracts::{BLegId, CallId};
 use serde_json::json;
 
 use super::{Books, LegRow, SELECT_LEGS};
@@ -11,16 +13,17 @@ use crate::{
 
 impl Ledger {
     /// Locks, with every leg of these calls loaded. They are read while another batch has the lock,
-    /// and again only if one has opened or ended since.
+    /// and again only if one has changed since.
     pub(crate) async fn lock_calls(&self, calls: &[CallId]) -> Result<Books, Error> {
         let legs = of_calls(SELECT_LEGS, calls, self.dialect)?.all::<LegRow>(&self.pool).await?;
         if self.dialect.reindexes_on_update() {
             self.fetch_index_pages(&legs).await?;
         }
         let mut books = self.lock().await?;
-        // No leg is ever removed, and each ending gives its leg a higher entry.
-        let seen: i64 = legs.iter().map(|leg| 1 + leg.state.entry.unwrap_or(0)).sum();
-        let now = "SELECT CAST(sum(1 + coalesce(entry, 0)) AS BIGINT) FROM legs";
+        // No leg is ever removed, and each change raises its leg's entry or its amendments.
+        let progress = |leg: &LegRow| 1 + leg.terms.amendments + leg.state.entry.unwrap_or(0);
+        let seen: i64 = legs.iter().map(progress).sum();
+        let now = "SELECT CAST(sum(1 + amendments + coalesce(entry, 0)) AS BIGINT) FROM legs";
         let now = of_calls(now, calls, self.dialect)?.value(&mut *books.database).await?;
         if now.unwrap_or(0) == seen {
             books.hold(legs);
@@ -56,6 +59,16 @@ impl Books {
         let legs = of_calls(SELECT_LEGS, calls, self.dialect)?.all(&mut *self.database).await?;
         self.hold(legs);
         Ok(())
+    }
+
+    /// Those of these ids that a leg has.
+    pub async fn taken(
+        &mut self,
+        ids: impl Iterator<Item = BLegId>,
+    ) -> Result<HashSet<BLegId>, Error> {
+        let taken =
+            self.dialect.where_in("SELECT b_leg_id FROM legs", ("legs", "b_leg_id"), ids)?;
+        Ok(HashSet::from_iter(taken.values(&mut *self.database).await?))
     }
 
     fn hold(&mut self, legs: Vec<LegRow>) {

@@ -8,36 +8,58 @@ use contracts::Amount;
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
-use crate::{Error, sql::Dialect};
+use crate::{
+    Error,
+    sql::{Dialect, or_blank},
+};
+
+/// A tenant, and one of its principals or the tenant as a whole.
+pub(crate) type Holder = (Label, Option<Label>);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Spend {
     pub tenant: Label,
-    /// Empty for the tenant as a whole.
-    pub principal: String,
+    #[serde(serialize_with = "or_blank")]
+    pub principal: Option<Label>,
     pub day: NaiveDate,
+    #[serde(flatten)]
+    pub total: Total,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Total {
     pub amount: Amount,
     pub denials: i64,
+    /// The reservation of the last call that this holder's own budget denied.
+    pub denied_amount: Option<Amount>,
 }
 
 /// What is to be added to the totals.
 #[derive(Default)]
-pub(crate) struct Changes(pub BTreeMap<(Label, String, NaiveDate), (Amount, i64)>);
+pub(crate) struct Changes(pub BTreeMap<(Holder, NaiveDate), Total>);
+
+type Spender<'a> = (&'a Label, &'a Label, NaiveDate);
 
 impl Changes {
-    pub fn add(
-        &mut self,
-        (tenant, principal, day): (&Label, &Label, NaiveDate),
-        amount: Amount,
-        denials: i64,
-    ) {
-        for principal in ["", principal.as_str()] {
-            let total = self.0.entry((tenant.clone(), principal.into(), day)).or_default();
-            *total = (total.0 + amount, total.1 + denials);
+    pub fn add(&mut self, (tenant, principal, day): Spender<'_>, amount: Amount) {
+        for principal in [None, Some(principal)] {
+            self.total(tenant, principal, day).amount += amount;
         }
     }
 
-    /// The sums are made here, because SQLite cannot add decimals.
+    /// The budget of `by` had no room for `reserved`.
+    pub fn deny(&mut self, (tenant, principal, day): Spender<'_>, by: &Holder, reserved: Amount) {
+        for principal in [None, Some(principal)] {
+            self.total(tenant, principal, day).denials += 1;
+        }
+        self.total(&by.0, by.1.as_ref(), day).denied_amount = Some(reserved);
+    }
+
+    fn total(&mut self, tenant: &Label, principal: Option<&Label>, day: NaiveDate) -> &mut Total {
+        self.0.entry(((tenant.clone(), principal.cloned()), day)).or_default()
+    }
+
+    /// Every transaction writes its rows in the same order, so no two wait for each other.
     pub async fn write(
         mut self,
         database: &mut AnyConnection,
@@ -46,29 +68,35 @@ impl Changes {
         if self.0.is_empty() {
             return Ok(());
         }
-        // For a join, PostgreSQL would read the whole table.
-        let held = "SELECT sent.*, 0 AS denials, coalesce((SELECT amount FROM spend \
-                    WHERE (tenant, principal, day) = (sent.tenant, sent.principal, sent.day)), '0') \
-                    AS amount FROM ({rows}) AS sent";
+        let amount = match dialect.plus("spend.amount", "excluded.amount") {
+            Some(sum) => sum,
+            None => self.add_held(database, dialect).await.map(|()| "excluded.amount".into())?,
+        };
+        let columns = "tenant, principal, day, amount, denials, denied_amount";
+        let upsert = dialect.insert("spend", columns, &self.rows())?.then(&format!(
+            "ON CONFLICT (tenant, principal, day) DO UPDATE SET amount = {amount}, \
+             denials = spend.denials + excluded.denials, \
+             denied_amount = coalesce(excluded.denied_amount, spend.denied_amount)"
+        ));
+        upsert.run(database).await.map(drop)
+    }
+
+    /// Makes the sums here, for a database that cannot, and that has no other writer.
+    async fn add_held(
+        &mut self,
+        database: &mut AnyConnection,
+        dialect: Dialect,
+    ) -> Result<(), Error> {
+        let held = "SELECT * FROM spend WHERE (tenant, principal, day) IN ({rows})";
         let held = dialect.with_rows(held, ("spend", "tenant, principal, day"), &self.rows())?;
-        for row in held.all::<Spend>(&mut *database).await? {
-            self.0.entry((row.tenant, row.principal, row.day)).or_default().0 += row.amount;
+        for row in held.all::<Spend>(database).await? {
+            self.total(&row.tenant, row.principal.as_ref(), row.day).amount += row.total.amount;
         }
-        let upsert =
-            dialect.insert("spend", "tenant, principal, day, amount, denials", &self.rows())?;
-        let replace = "ON CONFLICT (tenant, principal, day) \
-                       DO UPDATE SET amount = excluded.amount, denials = spend.denials + excluded.denials";
-        upsert.then(replace).run(database).await.map(drop)
+        Ok(())
     }
 
     fn rows(&self) -> Vec<Spend> {
-        let row = |((tenant, principal, day), (amount, denials))| Spend {
-            tenant,
-            principal,
-            day,
-            amount,
-            denials,
-        };
+        let row = |(((tenant, principal), day), total)| Spend { tenant, principal, day, total };
         self.0.clone().into_iter().map(row).collect()
     }
 }

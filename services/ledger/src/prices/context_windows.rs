@@ -31,7 +31,7 @@ fn select(after: i64) -> Sql {
 impl Ledger {
     /// Returns how many were new or changed. The clock is a floor for their edition, which keeps
     /// it rising after a backup is restored.
-    pub async fn set_windows(
+    pub(super) async fn set_windows(
         &self,
         mut windows: BTreeMap<Label, NonZeroU32>,
     ) -> Result<usize, Error> {

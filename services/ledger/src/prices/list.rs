@@ -9,7 +9,7 @@ use crate::{
     table::{Column, List, Table},
 };
 
-pub fn list(data: Vec<PriceVersion>) -> List<PriceVersion> {
+pub(crate) fn list(data: Vec<PriceVersion>) -> List<PriceVersion> {
     let rates = "version above_tokens input cache_read cache_write cache_write_1h output";
     let columns = Column::list("model effective_from source", rates);
     let when_empty = "There is no such price; add some with `carryover prices import` or `set`.";

@@ -1,11 +1,13 @@
 //! Numbered versions of prices. None ever changes, so a leg keeps the one that priced it.
 
+mod add;
 mod context_windows;
+mod files;
 mod list;
-pub mod litellm;
+mod outdated;
 mod versions;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use capsule::Label;
 use chrono::NaiveDate;
@@ -14,12 +16,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use self::versions::in_effect;
-use crate::{Error, Ledger, books::Books, sql::Sql};
-
-pub use context_windows::WindowQuery;
-pub use list::list;
-pub use versions::{PriceVersion, Source};
+pub use self::{
+    add::{Import, PricesAdded, SetPrice},
+    context_windows::WindowQuery,
+    outdated::Outdated,
+    versions::{PriceVersion, Source},
+};
+pub(crate) use self::{list::list, versions::in_effect};
+use crate::{Error, Ledger, books::Books, sql::Sql, table::Format};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -28,56 +32,71 @@ pub struct PriceQuery {
     /// Only what the price list has in effect today.
     #[serde(default)]
     pub in_effect: bool,
+    pub format: Option<Format>,
 }
 
 impl Books {
+    pub(crate) async fn load_prices(&mut self, mut models: BTreeSet<Label>) -> Result<(), Error> {
+        models.retain(|model| !self.prices.contains_key(model));
+        if !models.is_empty() {
+            let select =
+                self.dialect.where_in("SELECT * FROM prices", ("prices", "model"), &models)?;
+            self.prices.extend(models.into_iter().map(|model| (model, Vec::new())));
+            self.prices.extend(by_model(select.all(&mut *self.database).await?));
+        }
+        Ok(())
+    }
+
+    /// The version of a model that has been loaded: that of a price of a leg's `own`, or else the list's.
+    pub(crate) fn loaded_price(
+        &self,
+        model: &Label,
+        own: Option<&Price>,
+        day: NaiveDate,
+    ) -> Option<&PriceVersion> {
+        let versions = self.prices.get(model)?;
+        match own {
+            Some(price) => {
+                versions.iter().find(|it| it.source == Source::Own && it.price == *price)
+            }
+            None => in_effect(versions, day),
+        }
+    }
+
     pub(crate) async fn listed_price(
         &mut self,
         model: &Label,
         day: NaiveDate,
     ) -> Result<Option<PriceVersion>, Error> {
-        Ok(in_effect(self.versions(model).await?, day).cloned())
+        self.load_prices([model.clone()].into()).await?;
+        Ok(self.loaded_price(model, None, day).cloned())
     }
 
+    /// It adds a version for a price that has none, so it needs the journal's lock.
     pub(crate) async fn own_price(
         &mut self,
         model: &Label,
         price: &Price,
-        day: NaiveDate,
+        effective_from: NaiveDate,
     ) -> Result<PriceVersion, Error> {
-        let is_it = |found: &&PriceVersion| found.source == Source::Own && found.price == *price;
-        if let Some(known) = self.versions(model).await?.iter().find(is_it) {
+        self.load_prices([model.clone()].into()).await?;
+        if let Some(known) = self.loaded_price(model, Some(price), effective_from) {
             return Ok(known.clone());
         }
-        let added =
-            self.add_prices([(model.clone(), price.clone())], day, Source::Own).await?.remove(0);
-        self.prices.entry(model.clone()).or_default().push(added.clone());
+        let (version, model, price) =
+            (self.last_version().await? + 1, model.clone(), price.clone());
+        let added = PriceVersion { version, model, effective_from, source: Source::Own, price };
+        self.add_versions(std::slice::from_ref(&added)).await?;
+        self.prices.entry(added.model.clone()).or_default().push(added.clone());
         Ok(added)
     }
 
-    async fn versions(&mut self, model: &Label) -> Result<&[PriceVersion], Error> {
-        if !self.prices.contains_key(model) {
-            let versions = select(Some(model)).all(&mut *self.database).await?;
-            self.prices.insert(model.clone(), versions);
-        }
-        Ok(&self.prices[model])
+    async fn last_version(&mut self) -> Result<i64, Error> {
+        let last = Sql::new("SELECT max(version) FROM prices").value(&mut *self.database).await?;
+        Ok(last.unwrap_or(0))
     }
 
-    async fn add_prices(
-        &mut self,
-        prices: impl IntoIterator<Item = (Label, Price)>,
-        effective_from: NaiveDate,
-        source: Source,
-    ) -> Result<Vec<PriceVersion>, Error> {
-        let last = Sql::new("SELECT max(version) FROM prices").value(&mut *self.database).await?;
-        let version = |((model, price), version)| PriceVersion {
-            version,
-            model,
-            effective_from,
-            source,
-            price,
-        };
-        let added: Vec<_> = prices.into_iter().zip(last.unwrap_or(0) + 1..).map(version).collect();
+    async fn add_versions(&mut self, added: &[PriceVersion]) -> Result<(), Error> {
         let row = |version: &PriceVersion| {
             let mut row = json!(version);
             row["price"] =
@@ -87,41 +106,11 @@ impl Books {
         };
         let rows: Vec<_> = added.iter().map(row).collect();
         let columns = "version, model, effective_from, source, price, added_at_ms";
-        self.dialect.insert("prices", columns, &rows)?.run(&mut *self.database).await?;
-        Ok(added)
+        self.dialect.insert("prices", columns, &rows)?.run(&mut *self.database).await.map(drop)
     }
 }
 
 impl Ledger {
-    /// Adds to the price list those that differ from what it has for that day, and returns them.
-    pub async fn add_prices(
-        &self,
-        mut prices: BTreeMap<Label, Price>,
-        effective_from: NaiveDate,
-        source: Source,
-    ) -> Result<Vec<PriceVersion>, Error> {
-        let mut books = self.lock().await?;
-        let held = by_model(select(None).all(&mut *books.database).await?);
-        prices.retain(|model, price| {
-            let current = held.get(model).and_then(|versions| in_effect(versions, effective_from));
-            // A price that is set must outlast the next import, even if it is today's imported one.
-            let is_it = |it: &PriceVersion| {
-                it.price == *price && (it.source == source || source != Source::Set)
-            };
-            !current.is_some_and(is_it)
-        });
-        let added = books.add_prices(prices, effective_from, source).await?;
-        books.commit().await?;
-        Ok(added)
-    }
-
-    /// Those whose price on that day is one that a person set, which an import should leave alone.
-    pub async fn models_with_set_prices(&self, day: NaiveDate) -> Result<Vec<Label>, Error> {
-        let mut models = by_model(select(None).all(&self.pool).await?);
-        models.retain(|_, all| in_effect(all, day).is_some_and(|held| held.source == Source::Set));
-        Ok(models.into_keys().collect())
-    }
-
     /// By model, and then by version.
     pub async fn prices(&self, query: &PriceQuery) -> Result<Vec<PriceVersion>, Error> {
         let models = by_model(select(query.model.as_ref()).all(&self.pool).await?).into_values();

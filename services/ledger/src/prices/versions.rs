@@ -15,6 +15,8 @@ pub enum Source {
     /// A route's configuration, or a posted leg. It is in effect from the day that it was first used.
     Own,
     Litellm,
+    Openrouter,
+    /// A person gave it, by itself or in a sheet.
     Set,
 }
 
@@ -30,7 +32,7 @@ pub struct PriceVersion {
 
 /// Of two versions for one day, the later one holds. A price that a person set also holds against
 /// whatever was imported before it, though that begins later.
-pub(super) fn in_effect(versions: &[PriceVersion], day: NaiveDate) -> Option<&PriceVersion> {
+pub(crate) fn in_effect(versions: &[PriceVersion], day: NaiveDate) -> Option<&PriceVersion> {
     let listed =
         versions.iter().filter(|found| found.source != Source::Own && found.effective_from <= day);
     let last_set =

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use capsule::Label;
 use chrono::NaiveDate;
 use contracts::{Amount, DedupeKey, TokenType};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{
     bill::Bill,
@@ -17,8 +18,9 @@ use crate::Period;
 
 const MAX_LEGS_NAMED: usize = 100;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "ComparedStatus")]
 pub enum Status {
     Match,
     Differs,
@@ -26,7 +28,7 @@ pub enum Status {
     MissingAtProvider,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ComparedLine {
     pub provider: String,
     pub measure: Measure,
@@ -200,8 +202,8 @@ impl<'a> Comparison<'a> {
         };
         let token_type =
             if let Class::Token(token_type) = class { *token_type } else { TokenType::Input };
-        let unknown = self.unknown.get(group).and_then(|legs| legs.first());
-        let rate = sides.rate.or(unknown.map(|leg| leg.price.rate(0, token_type).per_million()));
+        let unknown = self.unknown.get(group).and_then(|legs| legs.first()?.price.as_ref());
+        let rate = sides.rate.or(unknown.map(|price| price.rate(0, token_type).per_million()));
         let on_other_days = |class| self.rates.get(&(group.1.clone(), class)).copied();
         let rate = rate.or_else(|| on_other_days(*class).or(on_other_days(Class::All)));
         ComparedLine {

@@ -14,25 +14,59 @@ use std::{collections::BTreeSet, str::FromStr};
 use capsule::Label;
 pub use compare::{ComparedLine, Status};
 use contracts::Amount;
-pub use read::{DateOrder, DecimalMark, Map, Measure, Part, ReadOptions};
+pub use read::Measure;
 pub use result::{Reconciliation, Summary};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use self::{compare::Comparison, ours::Ours};
-use crate::{Day, Error, Ledger, Month, Period};
+use self::{
+    compare::Comparison,
+    ours::Ours,
+    read::{Map, Part, ReadOptions},
+};
+use crate::{DateOrder, Day, DecimalMark, Error, Ledger, Month, Period, Upload};
 
 /// What to compare. With no period, it is the days that the files cover.
-#[derive(Debug)]
-pub struct Scope {
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reconcile {
+    /// The providers' usage or cost reports, as JSON or CSV.
+    pub files: Vec<Upload>,
+    /// TOML that names another CSV's columns, and its models.
+    pub map: Option<Upload>,
     pub month: Option<Month>,
     pub from: Option<Day>,
     pub to: Option<Day>,
+    /// Only the rows of these API keys and projects, by id or name.
+    pub keys: Vec<String>,
+    pub projects: Vec<String>,
+    /// The `provider_account` of the legs that the files are about.
     pub accounts: Vec<Label>,
-    pub tolerance: Tolerance,
+    /// USD, as "0.05", or a share of the provider's total, as "0.5%". The default is 0.
+    pub tolerance: Option<String>,
+    pub date_order: Option<DateOrder>,
+    pub decimal_mark: Option<DecimalMark>,
+}
+
+impl Reconcile {
+    fn read(&mut self) -> Result<(ReadOptions, Vec<Part>), Error> {
+        let map =
+            self.map.as_ref().map(|file| Map::parse(&file.text).map_err(|why| file.fault(why)));
+        let reading = ReadOptions {
+            map: map.transpose()?.unwrap_or_default(),
+            keys: self.keys.clone(),
+            projects: self.projects.clone(),
+            date_order: self.date_order,
+            decimal_mark: self.decimal_mark,
+        };
+        let parts = reading.read(&std::mem::take(&mut self.files))?;
+        Ok((reading, parts))
+    }
 }
 
 /// How much the gaps of one provider and measure may come to, with no gap offsetting another.
 #[derive(Debug, Clone, Copy)]
-pub enum Tolerance {
+enum Tolerance {
     Usd(Amount),
     /// Of the provider's total.
     Millionths(i64),
@@ -57,12 +91,11 @@ impl FromStr for Tolerance {
 }
 
 impl Ledger {
-    pub async fn reconcile(
-        &self,
-        parts: &[Part],
-        reading: &ReadOptions,
-        scope: &Scope,
-    ) -> Result<Reconciliation, Error> {
+    pub async fn reconcile(&self, mut scope: Reconcile) -> Result<Reconciliation, Error> {
+        let tolerance = scope.tolerance.as_deref().unwrap_or("0").parse::<Tolerance>();
+        let tolerance = tolerance.map_err(|why| Error::refused(format!("tolerance: {why}")))?;
+        let (read, scope) = crate::off_thread(move || (scope.read(), scope)).await;
+        let ((reading, parts), scope) = (&read?, &scope);
         let asked = Period::asked(scope.month, scope.from, scope.to, self.now().date_naive())?;
         let bills = bill::join(parts, reading, asked)?;
         let is_alone = bills.iter().all(|bill| bill.provider == bills[0].provider);
@@ -90,14 +123,19 @@ impl Ledger {
                 lines.iter().flat_map(|line| &line.unknown_legs).collect();
             let legs = ours.unknown.iter().filter(|leg| explaining.contains(&leg.dedupe_key));
             found.unknown_legs.extend(legs.filter(|leg| named.insert(leg.dedupe_key)).cloned());
-            found.add(Summary::of(bill, accounts, period, &lines, scope.tolerance), lines);
+            found.add(Summary::of(bill, accounts, period, &lines, tolerance), lines);
         }
+        found.data.sort_by_key(|line| line.status == Status::Match);
         Ok(found)
     }
 }
 
 /// An end that was not asked for is the bill's own.
-fn period(scope: &Scope, asked: Option<Period>, bill: &bill::Bill<'_>) -> Result<Period, Error> {
+fn period(
+    scope: &Reconcile,
+    asked: Option<Period>,
+    bill: &bill::Bill<'_>,
+) -> Result<Period, Error> {
     let (name, days) = (bill.name(), bill.days);
     let own = days.map(|days| Period {
         from: scope.from.map_or(days.from, |day| day.0),
@@ -119,7 +157,7 @@ fn left_out(
     bill: &bill::Bill<'_>,
     ours: &Ours,
     accounts: &BTreeSet<Label>,
-    (scope, period): (&Scope, Period),
+    (scope, period): (&Reconcile, Period),
 ) -> Option<String> {
     let is_left_out =
         |day| day < period.from && scope.from.is_none() || day > period.to && scope.to.is_none();

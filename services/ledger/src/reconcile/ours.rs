@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use capsule::Label;
-use chrono::{DateTime, NaiveDate, Utc, serde::ts_milliseconds};
+use chrono::{DateTime, NaiveDate, Utc};
 use contracts::{Amount, DedupeKey, Price, TokenType};
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_with::{As, json::JsonString};
 
 use crate::{
     Day, Error, Ledger, Period, Selection,
-    books::Basis,
+    books::{Basis, LegRow, SELECT_LEGS},
+    calendar::instant,
     reports::{MAX_LINES, Summed, Within},
     sql::Sql,
 };
@@ -34,24 +35,38 @@ pub(super) struct Spent {
 }
 
 /// A leg that may have cost something, up to `reserved`. One that is still open is among them.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct UnknownLeg {
     pub dedupe_key: DedupeKey,
-    #[serde(alias = "started_at_ms", deserialize_with = "ts_milliseconds::deserialize")]
     pub started_at: DateTime<Utc>,
     pub model: Label,
     pub provider_account: Label,
     pub provider_request_id: Option<Label>,
     pub reserved: Amount,
-    #[serde(skip_serializing, deserialize_with = "As::<JsonString>::deserialize")]
-    pub(super) price: Price,
+    #[serde(skip)]
+    pub(super) price: Option<Price>,
+}
+
+impl From<LegRow> for UnknownLeg {
+    fn from(LegRow { terms, state }: LegRow) -> Self {
+        Self {
+            dedupe_key: terms.dedupe_key,
+            started_at: instant(terms.started_at_ms),
+            model: terms.model,
+            provider_account: terms.provider_account,
+            provider_request_id: state.provider_request_id,
+            reserved: terms.reserved,
+            price: Some(terms.price),
+        }
+    }
 }
 
 #[derive(Deserialize)]
 struct Key {
     started_day: NaiveDate,
-    provider_account: Label,
-    model: Label,
+    /// These two are `None` for credits and debits.
+    provider_account: Option<Label>,
+    model: Option<Label>,
     price_version: i64,
     tier: u32,
     basis: Basis,
@@ -70,12 +85,13 @@ impl Ledger {
         .await?;
         let (prices, mut spent) = (self.price_versions().await?, Vec::new());
         for Summed { key, tokens, .. } in sums {
+            let Some((account, model)) = key.provider_account.zip(key.model) else { continue };
             let price = prices.get(&key.price_version).ok_or(sqlx::Error::RowNotFound)?;
             spent.extend(tokens.by_type().filter(|(_, tokens)| *tokens != 0).map(
                 |(token_type, tokens)| Spent {
                     day: key.started_day,
-                    account: key.provider_account.clone(),
-                    model: key.model.clone(),
+                    account: account.clone(),
+                    model: model.clone(),
                     token_type,
                     tokens,
                     rate: price.rate(key.tier, token_type).per_million(),
@@ -89,13 +105,16 @@ impl Ledger {
 
     async fn unknown_legs(&self, period: Period) -> Result<Vec<UnknownLeg>, Error> {
         let [start, end] = period.instants().map(|at| at.timestamp_millis());
-        let select = Sql::new(
-            "SELECT dedupe_key, started_at_ms, model, provider_account, provider_request_id, reserved, price
-             FROM legs WHERE cost IS NULL AND started_at_ms >= $1 AND started_at_ms < $2
+        let select = Sql::new(SELECT_LEGS).then(
+            "WHERE cost IS NULL AND started_at_ms >= $1 AND started_at_ms < $2 \
              ORDER BY started_at_ms, dedupe_key LIMIT $3",
         );
-        let legs =
-            select.number(start).number(end).number(MAX_LINES as i64 + 1).all(&self.pool).await?;
+        let mut legs = Vec::new();
+        let add = |leg: LegRow| {
+            legs.push(leg.into());
+            true
+        };
+        select.number(start).number(end).number(MAX_LINES as i64 + 1).each(&self.pool, add).await?;
         if legs.len() > MAX_LINES {
             return Err(Error::refused(format!(
                 "more than {MAX_LINES} legs have no known cost; take fewer days"

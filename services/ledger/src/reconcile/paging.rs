@@ -31,7 +31,10 @@ pub(super) fn check_none_is_missing(parts: &[&Part], period: Option<Period>) -> 
 /// other report has figures for its time, it is a report of its own, which would go uncompared.
 pub(super) fn check_blanks_belong(parts: &[&Part]) -> Result<(), Error> {
     for blank in parts.iter().filter(|part| part.measures.is_empty()) {
-        let Some(span) = &blank.span else { continue };
+        let whole_days = blank.days.map(|days| days.instants().map(|at| at.naive_utc()));
+        let Some(span) = blank.span.clone().or(whole_days.map(|[start, end]| start..end)) else {
+            continue;
+        };
         let is_within = |part: &&&Part| part.figures.keys().any(|slot| span.contains(&slot.start));
         if let Some(other) = parts.iter().find(is_within) {
             return Err(Error::refused(format!(

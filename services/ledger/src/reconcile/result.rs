@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use capsule::Label;
 use contracts::Amount;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{ComparedLine, Measure, Status, Tolerance, bill::Bill, ours::UnknownLeg};
 use crate::{
@@ -14,18 +15,23 @@ use crate::{
 
 const FIGURES: &str = "in_ledger at_provider difference";
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Reconciliation {
     pub within_tolerance: bool,
     pub summaries: Vec<Summary>,
+    /// The gaps come first.
     pub data: Vec<ComparedLine>,
     /// Those that a line names.
     pub unknown_legs: Vec<UnknownLeg>,
     pub notes: Vec<String>,
+    /// Whether its table lists the lines that match too.
+    #[serde(skip)]
+    pub shows_matches: bool,
 }
 
 /// The totals of one provider and measure.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ReconciledTotals")]
 pub struct Summary {
     pub provider: String,
     pub measure: Measure,
@@ -39,8 +45,8 @@ pub struct Summary {
     /// With no gap offsetting another. It is null if some tokens have no price in the ledger.
     pub gaps_usd: Option<Amount>,
     pub within_tolerance: bool,
-    #[serde(skip)]
-    name: String,
+    /// The report, in words.
+    pub name: String,
 }
 
 impl Summary {
@@ -114,15 +120,11 @@ impl Document for Reconciliation {
         Table::new(columns, &self.data).csv()
     }
 
-    /// The gaps and the verdict come last, where a terminal leaves them in view.
+    /// The verdict comes last, where a terminal leaves it in view.
     fn text(&self) -> String {
         let (matches, gaps): (Vec<_>, Vec<_>) =
             self.data.iter().partition(|line| line.status == Status::Match);
         let mut parts = Vec::new();
-        if !matches.is_empty() {
-            let columns = Column::list("day model token_type measure", "in_ledger at_provider");
-            parts.push(format!("Matches\n{}", Table::new(columns, matches).text()));
-        }
         if !gaps.is_empty() {
             let mut columns = Column::list("day model token_type measure status", FIGURES);
             columns.push(Column::Text("explanation"));
@@ -135,6 +137,10 @@ impl Document for Reconciliation {
                 Column::list("started_at model dedupe_key provider_request_id", "reserved");
             let table = Table::new(columns, &self.unknown_legs).without_zeros(&[]);
             parts.push(format!("Unknown legs that could explain a gap\n{}", table.text()));
+        }
+        if self.shows_matches && !matches.is_empty() {
+            let columns = Column::list("day model token_type measure", "in_ledger at_provider");
+            parts.push(format!("Matches\n{}", Table::new(columns, matches).text()));
         }
         parts.extend(self.summaries.iter().map(Summary::text));
         parts.extend(self.notes.iter().map(|note| printable(note) + "\n"));

@@ -21,11 +21,11 @@ const ENTRIES_AT_ONCE: usize = 1000;
 const JOURNAL_COLUMNS: &str = "entry,day,late_for,reverses,cause,review,booked_at,dedupe_key,started_day,\
     tenant,principal,role,route,model,provider_account,outcome,basis,waste,price_version,tier,\
     markup_percent,charges,legs,input_tokens,cache_read_tokens,cache_write_tokens,cache_write_1h_tokens,\
-    output_tokens,provider_cost,provider_payable,customer_receivable,revenue,reserved,reported_cost";
+    output_tokens,provider_cost,provider_payable,customer_receivable,revenue,reserved,reported_cost,note";
 
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema, EnumString)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema, EnumString, strum::Display)]
 #[serde(rename_all = "snake_case")]
-#[strum(ascii_case_insensitive)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Export {
     Journal,
     Focus,
@@ -56,7 +56,7 @@ impl Ledger {
             while let Some((day, entry)) = after {
                 let select = Sql::new("SELECT * FROM journal WHERE (day, entry) > ($1, $2) AND day <= $3");
                 let select = select.text(day).number(entry).text(view.period.to);
-                let select = view.of_owners(select).then(&format!("ORDER BY day, entry LIMIT {ENTRIES_AT_ONCE}"));
+                let select = view.of_entries(select).then(&format!("ORDER BY day, entry LIMIT {ENTRIES_AT_ONCE}"));
                 let entries: Vec<Entry> = select.all(&pool).await?;
                 after = entries.get(ENTRIES_AT_ONCE - 1).map(|last| (last.day, last.entry));
                 for entry in entries.iter().filter(|entry| entry.entry <= view.last_entry) {
@@ -77,10 +77,8 @@ fn write_entry(csv: &mut Csv, entry: &Entry) {
     csv.plain(word(entry.cause)).text(entry.review.as_deref().unwrap_or_default());
     csv.plain(instant(entry.booked_at_ms).to_rfc3339_opts(SecondsFormat::Millis, true));
     csv.text(&booking.dedupe_key.to_string()).plain(booking.started_day);
-    csv.text(booking.tenant.as_str()).text(booking.principal.as_str()).plain(word(booking.role));
-    csv.text(booking.route.as_str())
-        .text(booking.model.as_str())
-        .text(booking.provider_account.as_str());
+    csv.text(booking.tenant.as_str()).name(&booking.principal).plain(word(booking.role));
+    csv.name(&booking.route).name(&booking.model).name(&booking.provider_account);
     csv.plain(word(booking.outcome)).plain(word(booking.basis)).plain(word(booking.waste));
     csv.plain(booking.price_version).plain(booking.tier).plain(plan.markup_percent.percent());
     csv.plain(word(plan.charges)).plain(booking.legs);
@@ -90,5 +88,6 @@ fn write_entry(csv: &mut Csv, entry: &Entry) {
     for (_, amount) in booking.postings() {
         csv.maybe(amount);
     }
-    csv.maybe(booking.reserved).maybe(booking.reported_cost).end();
+    csv.maybe(booking.reserved).maybe(booking.reported_cost);
+    csv.text(entry.note.as_deref().unwrap_or_default()).end();
 }

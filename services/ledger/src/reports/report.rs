@@ -18,7 +18,7 @@ use crate::{
     table::{Column, Document, Table},
 };
 
-// Each is also a column of the journal.
+// Each but `Month` is also a column of the journal.
 #[derive(Debug, Clone, Copy, Serialize, JsonSchema, EnumString, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -30,8 +30,15 @@ pub enum Dimension {
     Role,
     Outcome,
     Day,
+    Month,
     ProviderAccount,
     LateFor,
+}
+
+impl Dimension {
+    fn column(self) -> &'static str {
+        if matches!(self, Self::Month) { "day" } else { self.into() }
+    }
 }
 
 /// Written as names with commas between. The default is `tenant`.
@@ -113,6 +120,8 @@ pub struct Figures {
     pub late_cost: Amount,
     /// The provider's own figures, where it gave any.
     pub reported_cost: Amount,
+    /// Debits less credits. It is a part of `charged`.
+    pub adjustments: Amount,
     pub charged: Amount,
 }
 
@@ -126,7 +135,11 @@ struct Key {
 
 impl Key {
     fn get(&self, dimension: Dimension) -> Option<String> {
-        self.dimensions.get::<str>(dimension.into())?.as_str().map(str::to_owned)
+        let value = self.dimensions.get(dimension.column())?.as_str()?;
+        match dimension {
+            Dimension::Month => Some(Month::of(value.parse().ok()?).to_string()),
+            _ => Some(value.into()),
+        }
     }
 }
 
@@ -145,6 +158,7 @@ impl Figures {
                 self.estimated_cost += cost;
             }
             Basis::Unknown => self.unknown_legs += summed.legs,
+            Basis::Adjustment => self.adjustments += summed.customer_receivable,
         }
         match summed.key.waste {
             Some(Waste::Failed) => self.failed_cost += cost,
@@ -160,7 +174,7 @@ impl Figures {
 
 impl Ledger {
     pub async fn report(&self, selection: &Selection, by: Grouping) -> Result<Report, Error> {
-        let names = by.0.iter().map(<&str>::from);
+        let names = by.0.iter().map(|dimension| dimension.column());
         if let Some(hidden) = names.clone().find(|name| !selection.sight.shows(name)) {
             return Err(Error::refused(format!("by: this key may not see {hidden}")));
         }
@@ -213,6 +227,7 @@ fn of_open(terms: &Terms, day: chrono::NaiveDate, dimension: Dimension) -> Optio
         Dimension::Role => word(terms.role),
         Dimension::Outcome => "open".into(),
         Dimension::Day => day.to_string(),
+        Dimension::Month => Month::of(day).to_string(),
         Dimension::ProviderAccount => terms.provider_account.to_string(),
         Dimension::LateFor => (day != terms.day()).then(|| Month::of(terms.day()).to_string())?,
     })
@@ -223,7 +238,7 @@ impl Document for Report {
         const FIGURES: &str = "legs input_tokens cache_read_tokens cache_write_tokens \
             cache_write_1h_tokens output_tokens cost estimated_legs estimated_cost unknown_legs \
             unknown_reserved open_legs open_reserved failed_cost invalid_cost stale_cost late_cost \
-            reported_cost charged";
+            reported_cost charged adjustments";
         Table::new(self.columns(FIGURES.split(' ')), &self.data).csv()
     }
 
@@ -235,7 +250,7 @@ impl Document for Report {
         }
         let always = ["legs", "cost", "estimated_cost", "unknown_legs", "charged"];
         let figures = "legs cost estimated_cost unknown_legs unknown_reserved open_legs failed_cost \
-                       invalid_cost stale_cost late_cost reported_cost charged";
+                       invalid_cost stale_cost late_cost reported_cost adjustments charged";
         let mut table = Table::new(self.columns(figures.split(' ')), &self.data);
         let label = Group(
             self.by.0.iter().take(1).map(|first| (first.into(), Some("Total".into()))).collect(),

@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 
 use capsule::Label;
+use chrono::NaiveDate;
 use contracts::{Amount, Charges, Markup, Outcome, Plan, Tokens};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Selection, Summed, Within};
+use super::{Selection, Summed, View, Within};
 use crate::{
     Error, Ledger,
     books::Basis,
     calendar::Month,
+    sql::Sql,
     table::{Column, Document, Table},
+    tenants::may_bill,
 };
 
-const CENTS: u32 = 2;
+pub(crate) const CENTS: u32 = 2;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Statements {
@@ -33,6 +36,8 @@ pub struct Statement {
     pub closed: bool,
     pub currency: &'static str,
     pub lines: Vec<StatementLine>,
+    /// Credits and debits, oldest first.
+    pub adjustments: Vec<StatementAdjustment>,
     pub subtotal: Amount,
     pub rounding: Amount,
     /// The subtotal to the cent, half away from zero.
@@ -47,7 +52,27 @@ pub struct StatementLine {
     figures: Figures,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct StatementAdjustment {
+    #[serde(skip_serializing)]
+    tenant: Label,
+    day: NaiveDate,
+    /// The closed month that it is for.
+    late_for: Option<Month>,
+    note: String,
+    /// Negative for a credit.
+    amount: Amount,
+}
+
+impl StatementAdjustment {
+    fn row(&self) -> Value {
+        let mut row = json!(self);
+        row["line"] = if self.amount < Amount::ZERO { "credit" } else { "debit" }.into();
+        row
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 struct Item {
     /// The closed month that these legs started in.
     late_for: Option<Month>,
@@ -77,16 +102,27 @@ struct Figures {
 #[derive(Deserialize)]
 struct Key {
     tenant: Label,
+    late_for: Option<Month>,
+    /// These three are `None` for credits and debits.
+    principal: Option<Label>,
+    model: Option<Label>,
+    outcome: Option<Outcome>,
     #[serde(flatten)]
-    item: Item,
-    outcome: Outcome,
+    plan: Plan,
     basis: Basis,
+}
+
+/// What one tenant's statement is made of.
+#[derive(Default)]
+struct Account {
+    items: BTreeMap<Item, Figures>,
+    adjustments: Vec<StatementAdjustment>,
 }
 
 impl Figures {
     fn add(&mut self, summed: &Summed<Key>) {
-        let Key { item, outcome, basis, .. } = &summed.key;
-        if !(Plan { charges: item.charges, ..Plan::default() }).covers(*outcome) {
+        let Key { plan, outcome, basis, .. } = &summed.key;
+        if !outcome.is_some_and(|outcome| plan.covers(outcome)) {
             self.free_legs += summed.legs;
         } else if *basis == Basis::Unknown {
             self.unknown_legs += summed.legs;
@@ -109,35 +145,80 @@ impl Ledger {
         tenant: Option<Label>,
     ) -> Result<Statements, Error> {
         let view = self.view(&Selection { month, tenant, ..Selection::default() }).await?;
-        let mut tenants: BTreeMap<Label, BTreeMap<Item, Figures>> =
-            view.tenant.iter().map(|tenant| (tenant.clone(), BTreeMap::new())).collect();
-        let mut lines = 0;
+        let (mut accounts, mut lines) = (BTreeMap::<Label, Account>::new(), 0);
+        let (mut has_adjustments, mut has_uncharged) = (false, false);
         let keys = "tenant, late_for, principal, model, markup_percent, charges, outcome, basis";
-        self.sum(&view, Within::Booked, keys, |mut summed: Summed<Key>| {
-            summed.key.item.markup_percent.take_if(|_| !self.config.shows_cost(&summed.key.tenant));
-            let items = tenants.entry(summed.key.tenant.clone()).or_default();
-            lines += usize::from(!items.contains_key(&summed.key.item));
-            items.entry(summed.key.item.clone()).or_default().add(&summed);
+        self.sum(&view, Within::Booked, keys, |summed: Summed<Key>| {
+            has_adjustments |= summed.key.basis == Basis::Adjustment;
+            has_uncharged |= summed.key.plan.charges == Charges::Nothing;
+            if let Some(item) = self.item(&summed.key) {
+                let items = &mut accounts.entry(summed.key.tenant.clone()).or_default().items;
+                lines += usize::from(!items.contains_key(&item));
+                items.entry(item).or_default().add(&summed);
+            }
             lines
         })
         .await?;
+        if has_adjustments {
+            for adjustment in self.adjustments(&view).await? {
+                accounts.entry(adjustment.tenant.clone()).or_default().adjustments.push(adjustment);
+            }
+        }
+        // What has all been reversed has nothing to say.
+        accounts.retain(|_, account| {
+            account.items.retain(|_, figures| *figures != Figures::default());
+            account.items.len() + account.adjustments.len() > 0
+        });
         let month = Month::of(view.period.from);
-        let statement = |(tenant, items): (_, BTreeMap<_, Figures>)| {
-            let subtotal: Amount = items.values().map(|figures| figures.amount).sum();
-            let items = items.into_iter().filter(|(_, figures)| *figures != Figures::default());
+        if let Some(tenant) = view.tenant.as_ref().filter(|_| accounts.is_empty()) {
+            if has_uncharged && !may_bill(&self.config, tenant) {
+                return Err(Error::Missing(format!(
+                    "tenant: {:?} is not in [[tenants]], so it gets no statement; move its legs, or accept their reviews",
+                    tenant.as_str()
+                )));
+            }
+            accounts.insert(tenant.clone(), Account::default());
+        }
+        let statement = |(tenant, Account { items, adjustments })| {
+            let amounts = items.values().map(|figures| figures.amount);
+            let subtotal: Amount = amounts.chain(adjustments.iter().map(|it| it.amount)).sum();
             Statement {
                 issuer: self.issuer().into(),
                 tenant,
                 month,
                 closed: view.is_closed(),
                 currency: "USD",
-                lines: items.map(|(item, figures)| StatementLine { item, figures }).collect(),
+                lines: items
+                    .into_iter()
+                    .map(|(item, figures)| StatementLine { item, figures })
+                    .collect(),
+                adjustments,
                 subtotal,
                 rounding: subtotal.round(CENTS) - subtotal,
                 total: format!("{:.2}", subtotal.round(CENTS)),
             }
         };
-        Ok(Statements { month, data: tenants.into_iter().map(statement).collect() })
+        Ok(Statements { month, data: accounts.into_iter().map(statement).collect() })
+    }
+
+    /// The line of usage that these entries are on, if any.
+    fn item(&self, key: &Key) -> Option<Item> {
+        Some(Item {
+            late_for: key.late_for,
+            principal: key.principal.clone()?,
+            model: key.model.clone()?,
+            markup_percent: self.config.shows_cost(&key.tenant).then_some(key.plan.markup_percent),
+            charges: Some(key.plan.charges).filter(|charges| *charges != Charges::Nothing)?,
+        })
+    }
+
+    async fn adjustments(&self, view: &View) -> Result<Vec<StatementAdjustment>, Error> {
+        let select = Sql::new(
+            "SELECT tenant, day, late_for, note, customer_receivable AS amount FROM journal \
+             WHERE day BETWEEN $1 AND $2 AND entry <= $3 AND basis = 'adjustment'",
+        );
+        let select = select.text(view.period.from).text(view.period.to).number(view.last_entry);
+        view.of_names(select).then("ORDER BY day, entry").all(&self.pool).await
     }
 
     pub(crate) fn issuer(&self) -> &str {
@@ -146,7 +227,7 @@ impl Ledger {
 }
 
 impl Document for Statements {
-    /// The `usage` and `rounding` lines of a tenant add up to its `total`.
+    /// The other lines of a tenant add up to its `total`.
     fn csv(&self) -> String {
         let texts = "tenant month line late_for principal model charges";
         let numbers = "markup_percent charged_legs free_legs unknown_legs input_tokens cache_read_tokens \
@@ -155,16 +236,22 @@ impl Document for Statements {
         let has_markup = lines.any(|line| line.item.markup_percent.is_some());
         let numbers =
             if has_markup { numbers } else { numbers.trim_start_matches("markup_percent") };
-        let mut table = Table::new(Column::list(texts, numbers), [(); 0]);
+        let mut columns = Column::list(texts, numbers);
+        columns.push(Column::Text("note"));
+        let mut table = Table::new(columns, [(); 0]);
         for statement in &self.data {
-            let usage = statement.lines.iter().map(|line| ("usage", json!(line)));
+            let usage = statement.lines.iter().map(|line| {
+                let mut row = json!(line);
+                row["line"] = "usage".into();
+                row
+            });
             let ends = [
-                ("rounding", json!({ "amount": statement.rounding })),
-                ("total", json!({ "amount": statement.total })),
+                json!({ "line": "rounding", "amount": statement.rounding }),
+                json!({ "line": "total", "amount": statement.total }),
             ];
-            for (kind, mut row) in usage.chain(ends) {
-                (row["tenant"], row["month"], row["line"]) =
-                    (json!(statement.tenant), json!(self.month), json!(kind));
+            let adjustments = statement.adjustments.iter().map(StatementAdjustment::row);
+            for mut row in usage.chain(adjustments).chain(ends) {
+                (row["tenant"], row["month"]) = (json!(statement.tenant), json!(self.month));
                 table.push(&row);
             }
         }
@@ -186,10 +273,15 @@ impl Statement {
         let numbers = "markup_percent charged_legs free_legs unknown_legs estimated_amount amount";
         let table =
             Table::new(Column::list("principal model late_for charges", numbers), &self.lines);
-        let lines = match self.lines.is_empty() {
-            true => "Nothing is booked.\n".into(),
-            false => table.without_zeros(&["charged_legs", "amount"]).text(),
-        };
+        let adjustments = self.adjustments.iter().map(StatementAdjustment::row);
+        let adjustments = Table::new(Column::list("line day late_for note", "amount"), adjustments);
+        let tables = [(table, self.lines.len()), (adjustments, self.adjustments.len())];
+        let tables = tables.into_iter().filter(|(_, rows)| *rows > 0);
+        let lines =
+            tables.map(|(table, _)| table.without_zeros(&["charged_legs", "amount"]).text());
+        let lines = lines
+            .reduce(|usage, more| usage + "\n" + &more)
+            .unwrap_or("Nothing is booked.\n".into());
         format!(
             "Statement from {issuer} to {tenant} for {month} ({state})\n\n{lines}\n\
              Subtotal  {subtotal}\nRounding  {rounding}\nTotal     {total} USD\n"

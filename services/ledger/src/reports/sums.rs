@@ -73,9 +73,10 @@ impl Ledger {
         let select = format!(
             "SELECT {keys}, {counts}, {amounts} FROM journal WHERE {within} AND entry <= $3"
         );
+        let _turn = self.turns.at_sums().await?;
         for Period { from, to } in self.slices(view.period).await? {
             let select =
-                view.of_owners(Sql::new(&select).text(from).text(to).number(view.last_entry));
+                view.of_entries(Sql::new(&select).text(from).text(to).number(view.last_entry));
             let mut database = self.pool.begin_with(self.dialect.begin_sums()).await?;
             let mut lines = 0;
             let grouped = select.then(&format!("GROUP BY {keys}"));
@@ -117,6 +118,9 @@ impl Ledger {
 
     /// They are not in the journal yet.
     pub(crate) async fn open_legs(&self, view: &View) -> Result<Vec<LegRow>, Error> {
-        view.of_owners(Sql::new(SELECT_LEGS).then("WHERE outcome IS NULL")).all(&self.pool).await
+        if view.only.is_some() {
+            return Ok(Vec::new());
+        }
+        view.of_names(Sql::new(SELECT_LEGS).then("WHERE outcome IS NULL")).all(&self.pool).await
     }
 }

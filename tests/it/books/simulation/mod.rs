@@ -46,7 +46,7 @@ async fn the_books_agree_with_the_tally(kind: Kind) {
             world.sweep().await;
             if day == 2 && month > 1 {
                 world.ledgers[0]
-                    .close(format!("2025-{:02}", month - 1).parse().unwrap(), "test")
+                    .close(format!("2025-{:02}", month - 1).parse().unwrap(), i64::MAX, "test")
                     .await
                     .unwrap();
                 world.tally.closed_through = month - 1;
@@ -170,7 +170,10 @@ async fn a_killed_ledgers_records_settle_once_on_the_other() {
 
     // While this has the lock, the ledger takes records and cannot finish them.
     let mut lock = office.pool.begin().await.unwrap();
-    sqlx::query("UPDATE books SET last_entry = last_entry").execute(&mut *lock).await.unwrap();
+    sqlx::query("UPDATE journal_head SET last_entry = last_entry")
+        .execute(&mut *lock)
+        .await
+        .unwrap();
     let records: Vec<LegRecord> =
         attempts.iter().map(|attempt| from_slice(&record(&attempt.json())).unwrap()).collect();
     join_all(records.iter().map(|record| queue.publish_record(record)))

@@ -9,7 +9,8 @@ use crate::books::office::{cut_off, leg, with};
 /// The markup of each tenant in thousandths, and whether it pays for winners only.
 const PLANS: [(&str, i128, bool); 3] =
     [("through", 0, false), ("marked", 125, false), ("winners", 200, true)];
-pub const CONFIG: &str = "[[tenants]]\nid = 'marked'\nkey_sha256 = '1111111111111111111111111111111111111111111111111111111111111111'\n\
+pub const CONFIG: &str = "[[tenants]]\nid = 'through'\nkey_sha256 = '3333333333333333333333333333333333333333333333333333333333333333'\n\
+    [[tenants]]\nid = 'marked'\nkey_sha256 = '1111111111111111111111111111111111111111111111111111111111111111'\n\
     billing.markup_percent = '12.5'\n\
     [[tenants]]\nid = 'winners'\nkey_sha256 = '2222222222222222222222222222222222222222222222222222222222222222'\n\
     billing = { markup_percent = '20', charges = 'winner_only' }\n";

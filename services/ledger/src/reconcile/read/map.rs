@@ -8,9 +8,9 @@ use figment::{
     Figment,
     providers::{Format, Toml},
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Error, sql::word};
+use crate::{Error, sheets::plain, sql::word};
 
 const MAX_PLACES: u32 = 12;
 
@@ -79,10 +79,14 @@ pub struct Map {
 /// Where a header has each field. A field may be in several columns, as an id and as a name.
 pub(super) type Columns = BTreeMap<Field, Vec<usize>>;
 
-pub(super) static PROVIDERS: LazyLock<Vec<Map>> = LazyLock::new(|| {
+pub(super) static PROVIDERS: LazyLock<Vec<Map>> = LazyLock::new(|| formats("format"));
+/// It holds no figure, so it fits only a header that has nothing else.
+pub(super) static OPENAI_EMPTY: LazyLock<Map> = LazyLock::new(|| formats("empty"));
+
+fn formats<T: DeserializeOwned>(key: &str) -> T {
     let formats = Figment::from(Toml::string(include_str!("formats.toml")));
-    formats.extract_inner("format").expect("the tests read every format")
-});
+    formats.extract_inner(key).expect("the tests read every format")
+}
 
 impl Map {
     pub fn parse(toml: &str) -> Result<Self, Error> {
@@ -162,10 +166,4 @@ impl Map {
             || SIGNS.into_iter().find(|(sign, _)| name.contains(sign)).map(|(_, kind)| kind);
         mapped.map(|(_, kind)| *kind).or_else(known)
     }
-}
-
-/// A name without its letter case, spaces and punctuation.
-pub(super) fn plain(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("_").to_lowercase()
 }

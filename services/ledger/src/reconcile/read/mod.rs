@@ -1,9 +1,8 @@
 //! Reads a provider's report into figures.
 
-mod dates;
 mod map;
-mod numbers;
 mod pages;
+mod ranked;
 mod rows;
 mod sheet;
 
@@ -14,15 +13,18 @@ use std::{
 
 use chrono::NaiveDateTime;
 use contracts::{Amount, TokenType};
-pub use dates::DateOrder;
 use derive_more::AddAssign;
 pub use map::Map;
-pub use numbers::DecimalMark;
 pub(super) use rows::half_of_place;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use self::map::PROVIDERS;
-use crate::{Error, Period};
+use self::{map::PROVIDERS, ranked::Ranked};
+use crate::{
+    Error, Period,
+    sheets::{DateOrder, DecimalMark, Upload, is_json},
+    table::printable,
+};
 
 /// How to read reports, and which of their rows.
 #[derive(Debug, Default)]
@@ -35,7 +37,9 @@ pub struct ReadOptions {
     pub decimal_mark: Option<DecimalMark>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Measure {
     Tokens,
@@ -43,8 +47,11 @@ pub enum Measure {
 }
 
 /// What a figure is for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "ComparedTokenType")]
 pub enum Class {
     /// The report does not tell the token types apart.
     All,
@@ -116,9 +123,15 @@ impl Part {
 }
 
 impl ReadOptions {
-    pub fn read(&self, file: &str, text: &str) -> Result<Vec<Part>, Error> {
-        let parts = self.parts(text).map_err(|why| Error::refused(format!("{file}: {why}")))?;
-        Ok(parts.into_iter().map(|part| Part { file: file.into(), ..part }).collect())
+    pub fn read(&self, files: &[Upload]) -> Result<Vec<Part>, Error> {
+        let (mut parts, mut ranked) = (Vec::new(), Ranked::default());
+        for file in files {
+            let read = self.parts(file.readable()?, (&mut ranked, &file.name));
+            let named = |part| Part { file: printable(&file.name), ..part };
+            parts.extend(read.map_err(|why| file.fault(why))?.into_iter().map(named));
+        }
+        parts.extend(ranked.parts(self).map_err(Error::Refused)?);
+        Ok(parts)
     }
 
     pub(super) fn renamed<'a>(&'a self, model: &'a str) -> &'a str {
@@ -127,17 +140,13 @@ impl ReadOptions {
         mapped.map_or(model, |(_, ours)| ours)
     }
 
-    fn parts(&self, text: &str) -> Result<Vec<Part>, String> {
-        let start = text.trim_start();
-        if start.is_empty() {
-            return Err("it is empty".into());
-        }
-        if start.starts_with("PK\u{3}\u{4}") || text.contains('\0') {
-            return Err("it is a workbook or another binary file; save it as CSV in UTF-8".into());
-        }
-        if start.trim_start_matches(|c: char| c == '[' || c.is_whitespace()).starts_with(['{', ']'])
-        {
-            return pages::read(text, self);
+    fn parts<'a>(
+        &self,
+        text: &'a str,
+        ranked: (&mut Ranked<'a>, &str),
+    ) -> Result<Vec<Part>, String> {
+        if is_json(text) {
+            return pages::read(text, self, ranked);
         }
         let maps = Some(&self.map).filter(|map| map.reads_files()).into_iter().chain(&*PROVIDERS);
         Ok(vec![rows::read(&sheet::read(text, &maps.collect::<Vec<_>>())?, self)?])

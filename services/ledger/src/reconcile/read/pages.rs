@@ -8,14 +8,18 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    Part, ReadOptions, dates,
+    Part, ReadOptions,
     map::PROVIDERS,
+    ranked::Ranked,
     rows,
-    sheet::{MAX_ROW_BYTES, MAX_ROWS, Sheet, too_many_rows},
+    sheet::{Sheet, too_many_rows},
 };
-use crate::table::printable;
+use crate::{
+    sheets::{MAX_ROW_BYTES, MAX_ROWS, dates},
+    table::printable,
+};
 
-type Members<'a> = BTreeMap<String, &'a RawValue>;
+pub(super) type Members<'a> = BTreeMap<String, &'a RawValue>;
 
 #[derive(Deserialize)]
 #[serde(expecting = "a page with `data`")]
@@ -27,20 +31,30 @@ struct Written<'a> {
 
 #[derive(Deserialize)]
 #[serde(expecting = "a bucket with `results`")]
-struct Bucket<'a> {
+pub(super) struct Bucket<'a> {
     #[serde(borrow)]
     start_time: Option<&'a RawValue>,
     end_time: Option<&'a RawValue>,
     starting_at: Option<&'a RawValue>,
     ending_at: Option<&'a RawValue>,
     #[serde(alias = "result")]
-    results: Vec<Unread<'a>>,
+    results: Option<Vec<Unread<'a>>>,
+    /// In Anthropic's Analytics API, a `group` with its `usage` or `cost` takes the place of `results`.
+    pub group: Option<Unread<'a>>,
+    pub usage: Option<Unread<'a>>,
+    pub cost: Option<Unread<'a>>,
 }
 
 /// A result, which is taken apart only when its turn comes.
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "&'a RawValue", bound(deserialize = "'de: 'a"))]
-struct Unread<'a>(&'a str);
+pub(super) struct Unread<'a>(&'a str);
+
+impl<'a> Unread<'a> {
+    pub fn members(self) -> Members<'a> {
+        serde_json::from_str(self.0).unwrap_or_default()
+    }
+}
 
 impl<'a> TryFrom<&'a RawValue> for Unread<'a> {
     type Error = &'static str;
@@ -51,23 +65,47 @@ impl<'a> TryFrom<&'a RawValue> for Unread<'a> {
     }
 }
 
-impl Bucket<'_> {
-    fn start(&self) -> Option<NaiveDateTime> {
+impl<'a> Bucket<'a> {
+    fn is_ranked(&self) -> bool {
+        self.usage.or(self.cost).is_some()
+    }
+
+    /// The members of each of its results. A bucket with none has one that is blank.
+    fn results(&self) -> Box<dyn Iterator<Item = Members<'a>> + '_> {
+        match self.results.as_ref().filter(|results| !results.is_empty()) {
+            Some(results) => Box::new(results.iter().map(|result| result.members())),
+            None => {
+                let parts = [self.group, self.usage, self.cost].into_iter().flatten();
+                Box::new(std::iter::once(parts.flat_map(Unread::members).collect()))
+            }
+        }
+    }
+
+    pub fn start(&self) -> Option<NaiveDateTime> {
         dates::read(&text(self.start_time.or(self.starting_at)?), None).ok()
     }
 
-    fn end(&self) -> Option<NaiveDateTime> {
+    pub fn end(&self) -> Option<NaiveDateTime> {
         dates::read(&text(self.end_time.or(self.ending_at)?), None).ok()
     }
 }
 
-/// One page, several in a row, or a list of them.
-pub(super) fn read(text: &str, reading: &ReadOptions) -> Result<Vec<Part>, String> {
+/// One page, several in a row, a list of them, or a bare list of buckets. Those of the Analytics API
+/// are left in `ranked`, under the file's name.
+pub(super) fn read<'a>(
+    text: &'a str,
+    reading: &ReadOptions,
+    (ranked, file): (&mut Ranked<'a>, &str),
+) -> Result<Vec<Part>, String> {
     if text.bytes().filter(|byte| *byte == b'{').count() > MAX_ROWS {
         return Err(too_many_rows());
     }
     let pages: Result<Vec<Written<'_>>, _> = match text.trim_start().starts_with('[') {
-        true => serde_json::from_str(text),
+        true => serde_json::from_str(text).or_else(|error| {
+            let buckets = serde_json::from_str::<Vec<Bucket<'_>>>(text).ok();
+            let buckets = buckets.filter(|all| all.iter().all(|bucket| bucket.start().is_some()));
+            Ok(vec![Written { data: buckets.ok_or(error)?, has_more: None }])
+        }),
         false => serde_json::Deserializer::from_str(text).into_iter().collect(),
     };
     let pages = pages.map_err(|error| match providers_error(text) {
@@ -76,13 +114,21 @@ pub(super) fn read(text: &str, reading: &ReadOptions) -> Result<Vec<Part>, Strin
         }
         None => format!("it is not a provider's usage or cost report in JSON: {error}"),
     })?;
-    pages.iter().map(|page| part(page, reading)).collect()
-}
-
-fn part(Written { data, has_more }: &Written<'_>, reading: &ReadOptions) -> Result<Part, String> {
-    let is_blank = data.iter().all(|bucket| bucket.results.is_empty());
-    let part = if is_blank { blank(data) } else { rows::read(&sheet(data)?, reading)? };
-    Ok(Part { has_more: *has_more == Some(true), span: span(data), ..part })
+    let mut parts = Vec::new();
+    for Written { data, has_more } in pages {
+        if let Some(at) = data.iter().position(|it| it.results.is_none() && !it.is_ranked()) {
+            return Err(format!("bucket {} has no `results`, and no `usage` or `cost`", at + 1));
+        }
+        let has_more = has_more == Some(true);
+        if data.iter().any(Bucket::is_ranked) {
+            ranked.add(file, data, has_more)?;
+            continue;
+        }
+        let is_blank = data.iter().all(|bucket| bucket.results.iter().all(Vec::is_empty));
+        let part = if is_blank { blank(&data) } else { rows::read(&sheet(&data)?, reading)? };
+        parts.push(Part { has_more, span: span(&data), ..part });
+    }
+    Ok(parts)
 }
 
 fn providers_error(text: &str) -> Option<String> {
@@ -106,8 +152,8 @@ fn blank(buckets: &[Bucket<'_>]) -> Part {
     part
 }
 
-fn sheet(buckets: &[Bucket<'_>]) -> Result<Sheet<'static>, String> {
-    let (mut header, mut rows, blank) = (Vec::new(), Vec::new(), [Unread("{}")]);
+pub(super) fn sheet(buckets: &[Bucket<'_>]) -> Result<Sheet<'static>, String> {
+    let (mut header, mut rows) = (Vec::new(), Vec::new());
     for (bucket, number) in buckets.iter().zip(1..) {
         let Bucket { start_time, end_time, starting_at, ending_at, .. } = *bucket;
         let times = [
@@ -116,8 +162,7 @@ fn sheet(buckets: &[Bucket<'_>]) -> Result<Sheet<'static>, String> {
             ("starting_at", starting_at),
             ("ending_at", ending_at),
         ];
-        for result in if bucket.results.is_empty() { &blank[..] } else { &bucket.results } {
-            let result: Members<'_> = serde_json::from_str(result.0).unwrap_or_default();
+        for result in bucket.results() {
             let times =
                 times.iter().filter_map(|(name, value)| Some(((*name).to_owned(), (*value)?)));
             rows.push((number, row(times.chain(result.iter().flat_map(flattened)), &mut header)));

@@ -5,12 +5,18 @@ use contracts::{Amount, TokenType};
 use csv::StringRecord;
 
 use super::{
-    Class, DateOrder, DecimalMark, Figure, Layout, Measure, Part, ReadOptions, Slot, dates,
-    map::{COUNTS, Field, plain},
-    numbers::{self, Unit},
+    Class, Figure, Layout, Measure, Part, ReadOptions, Slot,
+    map::{COUNTS, Field},
     sheet::Sheet,
 };
-use crate::table::printable;
+use crate::{
+    sheets::{
+        DateOrder, DecimalMark, dates,
+        numbers::{self, Unit},
+        plain,
+    },
+    table::printable,
+};
 
 /// With a billionth of the amount, it covers a float's noise and the ten digits that a spreadsheet keeps.
 const NOISE: Amount = Amount::new(1, 6);
@@ -197,7 +203,10 @@ impl Reader<'_> {
                 }
                 _ => (Some(item), Class::Other),
             },
-            _ => (cell(Field::Model), cell(Field::TokenType).map_or(Class::All, class)),
+            _ => {
+                let kind = cell(Field::TokenType).filter(|kind| plain(kind) != "total");
+                (cell(Field::Model), kind.map_or(Class::All, class))
+            }
         };
         (model.map(|model| model.trim().to_lowercase()), class)
     }

@@ -1,19 +1,13 @@
 //! Finds the header and the rows of a CSV file, however it was saved.
 
-use std::io::{Read, Take};
-
-use csv::{Reader, ReaderBuilder, StringRecord, Trim};
+use csv::StringRecord;
 use itertools::Itertools;
 
-use super::map::{COUNTS, Columns, Field, Map, plain};
-
-const SEPARATORS: [u8; 4] = *b",;\t|";
-const MAX_ROWS_ABOVE_HEADER: usize = 50;
-/// A cell takes many times its own length in memory, so these bound what a file takes.
-pub(super) const MAX_ROWS: usize = 1_000_000;
-pub(super) const MAX_ROW_BYTES: usize = 256 * 1024;
-/// How programs write a value that they lack.
-const MISSING: [&str; 5] = ["null", "none", "n/a", "na", "nan"];
+use super::map::{COUNTS, Columns, Field, Map, OPENAI_EMPTY};
+use crate::sheets::{
+    MAX_ROWS, MAX_ROWS_ABOVE_HEADER, Rows, SEPARATORS, is_blank, is_missing, line_of, plain,
+    unguarded,
+};
 
 /// A CSV file or a JSON page, as cells.
 pub(super) struct Sheet<'a> {
@@ -66,56 +60,21 @@ impl Sheet<'_> {
     }
 }
 
-/// Without what keeps a cell text in a spreadsheet: `'x` or `="x"`.
-fn unguarded(cell: &str) -> &str {
-    let formula = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
-    formula.or(cell.strip_prefix('\'')).unwrap_or(cell).trim()
-}
-
-fn is_blank(cell: &str) -> bool {
-    ["", "-", "--", "–", "—"].contains(&cell) || is_missing(cell)
-}
-
-fn is_missing(cell: &str) -> bool {
-    MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
-}
-
 fn figures() -> impl Iterator<Item = Field> {
     COUNTS.map(|(field, _)| field).into_iter().chain([Field::Tokens, Field::Cost])
-}
-
-/// The rows of a file, each read only up to its limit.
-struct Rows<'a>(Reader<Take<&'a [u8]>>);
-
-impl Iterator for Rows<'_> {
-    type Item = Result<StringRecord, String>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let (mut row, line) = (StringRecord::new(), self.0.position().line());
-        self.0.get_mut().set_limit(MAX_ROW_BYTES as u64);
-        // Text that is in memory and may have rows of any length has no error of its own to give.
-        let has_row = self.0.read_record(&mut row);
-        match self.0.get_ref().limit() {
-            0 => Some(Err(format!(
-                "line {line} is longer than {} KiB, which no report's is",
-                MAX_ROW_BYTES >> 10
-            ))),
-            _ => has_row.unwrap_or(false).then_some(Ok(row)),
-        }
-    }
 }
 
 pub(super) fn read<'a>(text: &str, maps: &[&'a Map]) -> Result<Sheet<'a>, String> {
     // The header that has most of a map's columns, with what it lacks.
     let mut closest = (0, Vec::new());
     for separator in SEPARATORS {
-        let mut builder = ReaderBuilder::new();
-        builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
-        let mut records = Rows(builder.from_reader(text.as_bytes().take(0)));
+        let mut records = Rows::new(text, separator);
         for _ in 0..=MAX_ROWS_ABOVE_HEADER {
             let Some(record) = records.next().transpose()? else { break };
             let header: Vec<_> = record.iter().map(plain).collect();
-            for map in maps {
+            let is_known = |name: &String| OPENAI_EMPTY.names().contains(name) || name.is_empty();
+            let empty = header.iter().all(is_known).then_some(&*OPENAI_EMPTY);
+            for map in maps.iter().copied().chain(empty) {
                 match map.find(&header) {
                     Ok(columns) => {
                         let sheet = Sheet {
@@ -142,14 +101,6 @@ pub(super) fn read<'a>(text: &str, maps: &[&'a Map]) -> Result<Sheet<'a>, String
         ),
         _ => "it has no header of a usage or cost report; name its columns with --map".into(),
     })
-}
-
-/// The reader places a row where the one before it ended, ahead of any LF or empty line that is left.
-fn line_of(row: &StringRecord, text: &str) -> u64 {
-    let Some(position) = row.position() else { return 0 };
-    let ahead = text.as_bytes()[position.byte() as usize..].iter();
-    let ends = ahead.take_while(|byte| b"\r\n".contains(byte));
-    position.line() + ends.filter(|byte| **byte == b'\n').count() as u64
 }
 
 fn with_rows<'a>(mut sheet: Sheet<'a>, text: &str, records: Rows<'_>) -> Result<Sheet<'a>, String> {

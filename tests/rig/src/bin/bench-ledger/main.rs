@@ -1,5 +1,6 @@
 //! Measures the ledger against PostgreSQL's own tools, on one server with its default settings.
 
+mod admissions;
 mod legs;
 
 use std::{
@@ -11,6 +12,7 @@ use std::{
 use anyhow::{Context, ensure};
 use axum::http::Request;
 use chrono::{DateTime, Datelike, Months, NaiveTime, Utc};
+use contracts::LegRecord;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use queue::Queue;
 use rig::{Deployment, Postgres, Server};
@@ -18,9 +20,8 @@ use scripted::send;
 use serde_json::{Value, json};
 
 const POSTED_AT_ONCE: u64 = 1000;
-const ADMITTED_ONE_IN: u64 = 20;
-const CLIENTS: usize = 8;
-const PGBENCH_CLIENTS: [&str; 4] = ["1", "4", "8", "32"];
+/// pgbench and admissions each get their best of these.
+const CLIENTS: [usize; 4] = [1, 4, 8, 32];
 const ROUNDS: usize = 5;
 const BARE_GROUP_BY: &str =
     "SELECT model, count(*), sum(CAST(cost AS NUMERIC)) FROM legs GROUP BY model";
@@ -39,10 +40,15 @@ async fn main() -> anyhow::Result<()> {
     let binary = arguments.next().context("usage: bench-ledger CARRYOVER [LEGS]")?;
     let legs = arguments.next().map_or(Ok(1_000_000), |count| count.parse())?;
     let (postgres, nats) = (Postgres::start("")?, Server::nats()?);
-    let mut fleet = Deployment::idle(Path::new(&binary), legs::CONFIG)?;
-    fleet.set("NATS__URL", &nats.url);
-    fleet.set("LEDGER__DATABASE_URL", &postgres.database("ledger")?);
-    fleet.add("ledger")?;
+    let start = |nats: &Server, database| {
+        let mut fleet = Deployment::idle(Path::new(&binary), legs::CONFIG)?;
+        fleet.set("NATS__URL", &nats.url);
+        fleet.set("LEDGER__DATABASE_URL", &postgres.database(database)?);
+        fleet.add("ledger")?;
+        anyhow::Ok(fleet)
+    };
+    let other_nats = Server::nats()?;
+    let (fleet, elsewhere) = (start(&nats, "ledger")?, start(&other_nats, "elsewhere")?);
     let last_month = Utc::now().date_naive().with_day(1).context("no first day")? - Months::new(1);
     let mut bench = Bench {
         postgres,
@@ -53,16 +59,31 @@ async fn main() -> anyhow::Result<()> {
     };
     bench.fill().await?;
     bench.reports()?;
+    bench.verify()?;
     bench.exports().await?;
-    bench.settlement().await?;
-    let (took, _) = timed(|| rig::run(bench.fleet.command("ledger").arg("verify")))?;
-    println!("verify: no fault, in {took:.1?}");
+    let transactions = bench.pgbench()?;
+    let records = bench.admissions(transactions).await?;
+    bench.settlement(&records, transactions).await?;
+    bench.neighbours(&elsewhere).await?;
+    rig::run(bench.fleet.command("ledger").arg("verify"))?;
     Ok(())
 }
 
 fn timed<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<(Duration, T)> {
     let started = Instant::now();
     work().map(|result| (started.elapsed(), result))
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+async fn post(ledger: &Deployment, path: &str, body: String) -> anyhow::Result<Value> {
+    let head = Request::post(format!("{}{path}", ledger.ledger().admin));
+    let reply = send((head.header("content-type", "application/json"), body)).await?;
+    ensure!(reply.status.is_success(), "{:?}", reply.body);
+    Ok(reply.json())
 }
 
 fn peak_mb(process: u32) -> Option<u64> {
@@ -80,39 +101,21 @@ impl Bench {
         self.postgres.run("psql", &["-XAtc", statement, "ledger"])
     }
 
-    /// Posts each body, `clients` at a time, and returns how many went in a second.
-    async fn post(
-        &self,
-        path: &str,
-        bodies: impl Iterator<Item = Value>,
-        clients: usize,
-    ) -> anyhow::Result<f64> {
-        let post = async |body: Value| {
-            let head = Request::post(format!("{}{path}", self.fleet.ledger().admin));
-            let reply =
-                send((head.header("content-type", "application/json"), body.to_string())).await?;
-            ensure!(reply.status.is_success(), "{:?}", reply.body);
-            Ok(())
-        };
-        let started = Instant::now();
-        let posted: Vec<()> =
-            stream::iter(bodies).map(post).buffer_unordered(clients).try_collect().await?;
-        Ok(posted.len() as f64 / started.elapsed().as_secs_f64())
-    }
-
     async fn fill(&self) -> anyhow::Result<()> {
         let batch = |first: u64| {
             let numbers = first..self.legs.min(first + POSTED_AT_ONCE);
-            numbers.map(|number| legs::posted(number, self.legs, self.month_start)).collect()
+            let legs = numbers.map(|number| legs::posted(number, self.legs, self.month_start));
+            post(&self.fleet, "/v1/legs", legs.collect::<Value>().to_string())
         };
-        let batches = self
-            .post("/v1/legs", (0..self.legs).step_by(POSTED_AT_ONCE as usize).map(batch), 2)
+        let (firsts, started) = ((0..self.legs).step_by(POSTED_AT_ONCE as usize), Instant::now());
+        stream::iter(firsts)
+            .map(batch)
+            .buffer_unordered(2)
+            .map_ok(drop)
+            .try_collect::<()>()
             .await?;
-        println!(
-            "POST /v1/legs: {} legs, {:.0} a second",
-            self.legs,
-            batches * POSTED_AT_ONCE as f64
-        );
+        let rate = self.legs as f64 / started.elapsed().as_secs_f64();
+        println!("POST /v1/legs: {} legs, {rate:.0} a second", self.legs);
         self.sql("VACUUM ANALYZE").and_then(|_| self.sql("CHECKPOINT")).map(drop)
     }
 
@@ -129,13 +132,26 @@ impl Bench {
                 ensure!(total["cost"] == json!(legs::cost(self.legs)), "a wrong total: {total}");
                 ours.push(took);
             }
-            let [bare, ours] =
-                [bare, ours].map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
+            let [bare, ours] = [bare, ours].map(median);
             println!(
                 "report by {by}: {ours:.2?}, a bare GROUP BY {bare:.2?}, ratio {:.2}",
                 ours.div_duration_f64(bare)
             );
         }
+        Ok(())
+    }
+
+    fn verify(&self) -> anyhow::Result<()> {
+        let (mut bare, mut ours) = (Vec::new(), Vec::new());
+        for _ in 0..ROUNDS {
+            bare.push(timed(|| self.sql(BARE_GROUP_BY))?.0);
+            ours.push(timed(|| rig::run(self.fleet.command("ledger").arg("verify")))?.0);
+        }
+        let [bare, ours] = [bare, ours].map(median);
+        println!(
+            "verify: {ours:.1?}, a bare GROUP BY {bare:.2?}, ratio {:.1}",
+            ours.div_duration_f64(bare)
+        );
         Ok(())
     }
 
@@ -180,48 +196,43 @@ impl Bench {
     }
 
     /// The records wait in NATS, and the clock runs from the ledger's start to its last commit.
-    async fn settlement(&mut self) -> anyhow::Result<()> {
-        let count = self.legs / ADMITTED_ONE_IN;
-        let legs: Vec<_> =
-            (self.legs..self.legs + count).map(legs::admitted).collect::<Result<_, _>>()?;
-        let admissions = self
-            .post("/v1/admissions", legs.iter().map(|(admit, _)| json!(admit)), CLIENTS)
-            .await?;
-        println!("admission: {count} legs, {admissions:.0} a second");
+    async fn settlement(&mut self, records: &[LegRecord], transactions: f64) -> anyhow::Result<()> {
+        let count = records.len() as u64;
         self.fleet.services.clear();
         let queue = Queue::new(queue::Nats::new(&rig::nats_at(&self.nats.url))?);
-        let published = stream::iter(&legs).map(|(_, record)| queue.publish_record(record));
-        published.buffer_unordered(CLIENTS).try_collect::<()>().await?;
-        let (clients, transactions) = self.pgbench()?;
+        let published = stream::iter(records).map(|record| queue.publish_record(record));
+        published.buffer_unordered(8).try_collect::<()>().await?;
         self.sql("CHECKPOINT")?;
         let started = Instant::now();
         self.restart()?;
         self.fleet.ledger().counts_up_to("settlements", "settled", count).await?;
         let settled = count as f64 / started.elapsed().as_secs_f64();
         println!(
-            "settlement: {settled:.0} legs a second, pgbench {transactions:.0} transactions with {clients} clients, ratio {:.2}",
+            "settlement: {count} legs, {settled:.0} a second, ratio {:.2}",
             settled / transactions
         );
         Ok(())
     }
 
-    /// Its best rate, with the number of clients that gave it.
-    fn pgbench(&self) -> anyhow::Result<(&'static str, f64)> {
+    /// Its best rate.
+    fn pgbench(&self) -> anyhow::Result<f64> {
         self.postgres.database("pgbench")?;
         self.postgres.run("pgbench", &["--initialize", "--scale", "32", "--quiet", "pgbench"])?;
-        let mut best = ("", 0.0);
-        for clients in PGBENCH_CLIENTS {
+        let mut best = 0.0;
+        for clients in CLIENTS.map(|count| count.to_string()) {
             self.sql("CHECKPOINT")?;
-            let said = self
-                .postgres
-                .run("pgbench", &["--client", clients, "--jobs", "2", "--time", "10", "pgbench"])?;
-            let rate = said
+            let said = self.postgres.run(
+                "pgbench",
+                &["--client", &clients, "--jobs", "2", "--time", "10", "pgbench"],
+            )?;
+            let rate: f64 = said
                 .split("tps = ")
                 .nth(1)
                 .and_then(|rest| rest.split(' ').next())
                 .context("no rate")?
                 .parse()?;
-            best = if rate > best.1 { (clients, rate) } else { best };
+            println!("pgbench with {clients} clients: {rate:.0} transactions a second");
+            best = rate.max(best);
         }
         Ok(best)
     }

@@ -3,6 +3,8 @@
 use std::str::FromStr;
 
 use contracts::Amount;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 const UNREADABLE: &str = "is not a number";
 const AMBIGUOUS: &str =
@@ -11,7 +13,8 @@ const ROUNDED: &str = "was rounded by a spreadsheet; use the file as the provide
 /// No sum of a file's worth of these can overflow unseen.
 const MAX: Amount = Amount::new(10_000_000_000_000, 0);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum DecimalMark {
     Point,
     Comma,
@@ -30,14 +33,14 @@ impl FromStr for DecimalMark {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Unit {
+pub(crate) enum Unit {
     Tokens,
     Dollars,
     Cents,
 }
 
 /// The mark of the first cell that can be read with only one.
-pub(super) fn mark<'a>(mut cells: impl Iterator<Item = (&'a str, Unit)>) -> Option<DecimalMark> {
+pub(crate) fn mark<'a>(mut cells: impl Iterator<Item = (&'a str, Unit)>) -> Option<DecimalMark> {
     cells.find_map(|(cell, unit)| {
         match [DecimalMark::Point, DecimalMark::Comma].map(|mark| with(mark, cell, unit)) {
             [Ok(_), Err(_)] => Some(DecimalMark::Point),
@@ -47,7 +50,7 @@ pub(super) fn mark<'a>(mut cells: impl Iterator<Item = (&'a str, Unit)>) -> Opti
     })
 }
 
-pub(super) fn read(
+pub(crate) fn read(
     cell: &str,
     unit: Unit,
     mark: Option<DecimalMark>,

@@ -3,6 +3,8 @@
 use std::str::FromStr;
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeDelta};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 const UNREADABLE: &str = "is not a date; write it as 2026-11-30";
 const AMBIGUOUS: &str = "could be day first or month first; say which with --date-order dmy or mdy";
@@ -28,9 +30,11 @@ const DAY_FIRST: [&str; 4] = ["%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y"];
 const MONTH_FIRST: [&str; 4] = ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"];
 const TIMES: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DateOrder {
+    #[serde(rename = "dmy")]
     DayFirst,
+    #[serde(rename = "mdy")]
     MonthFirst,
 }
 
@@ -47,7 +51,7 @@ impl FromStr for DateOrder {
 }
 
 /// The order of the first cell that can be read in only one.
-pub(super) fn order<'a>(mut cells: impl Iterator<Item = &'a str>) -> Option<DateOrder> {
+pub(crate) fn order<'a>(mut cells: impl Iterator<Item = &'a str>) -> Option<DateOrder> {
     cells.find_map(|cell| match (by(&DAY_FIRST, cell), by(&MONTH_FIRST, cell)) {
         (Some(_), None) => Some(DateOrder::DayFirst),
         (None, Some(_)) => Some(DateOrder::MonthFirst),
@@ -55,7 +59,7 @@ pub(super) fn order<'a>(mut cells: impl Iterator<Item = &'a str>) -> Option<Date
     })
 }
 
-pub(super) fn read(cell: &str, order: Option<DateOrder>) -> Result<NaiveDateTime, &'static str> {
+pub(crate) fn read(cell: &str, order: Option<DateOrder>) -> Result<NaiveDateTime, &'static str> {
     if cell.contains(['e', 'E']) && cell.replace(',', ".").parse::<f64>().is_ok() {
         return Err(ROUNDED);
     }

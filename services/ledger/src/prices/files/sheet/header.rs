@@ -1,0 +1,125 @@
+//! Finds the header of a price sheet, and what each of its columns holds.
+
+use std::collections::BTreeMap;
+
+use contracts::TokenType;
+
+use crate::sheets::{MAX_ROWS_ABOVE_HEADER, Rows, SEPARATORS, plain};
+
+/// The first that a header has names the model.
+const MODEL: [&str; 6] = ["model_id", "id", "model", "model_name", "models", "name"];
+const FROM: [&str; 7] =
+    ["effective_from", "from", "effective", "effective_date", "valid_from", "start_date", "starts"];
+/// A column with one of these words prices something else, or is no price.
+const OTHER: &str = "batch audio image images video flex priority training max maximum limit context \
+    modalities modality storage";
+const OTHER_CURRENCIES: [&str; 7] = ["eur", "gbp", "jpy", "cny", "rmb", "inr", "cents"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Field {
+    Model,
+    From,
+    AboveTokens,
+    Version,
+    Source,
+    Unit,
+    Currency,
+    Rate(TokenType),
+}
+
+/// How many tokens a price is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Per {
+    Token = 1,
+    Thousand = 1000,
+    Million = 1_000_000,
+}
+
+impl Per {
+    /// What a heading, a title or the end of a cell says, if anything.
+    pub fn named_in(text: &str) -> Option<Self> {
+        let name = format!("_{}_", plain(&text.replace('/', " per ")));
+        let has = |signs: &str| signs.split(' ').any(|sign| name.contains(&format!("_{sign}_")));
+        match () {
+            () if has("1m m mtok mtoks million 1000000 1_000_000") => Some(Self::Million),
+            () if has("1k k ktok thousand 1000 1_000") => Some(Self::Thousand),
+            () => has("per_token per_tok per_1_token").then_some(Self::Token),
+        }
+    }
+}
+
+pub(super) struct Header {
+    pub names: Vec<String>,
+    pub columns: BTreeMap<Field, usize>,
+    pub separator: u8,
+    /// What each column's heading says of its unit, or else what a title above does.
+    pub units: Vec<Option<Per>>,
+}
+
+fn field(name: &str) -> Option<Field> {
+    let has =
+        |signs: &str| name.split('_').any(|word| signs.split_whitespace().any(|it| it == word));
+    let is_cache = has("cache cached caching");
+    Some(match name {
+        "above_tokens" => Field::AboveTokens,
+        "version" => Field::Version,
+        "source" => Field::Source,
+        "unit" | "units" | "per" => Field::Unit,
+        "currency" => Field::Currency,
+        _ if FROM.contains(&name) => Field::From,
+        _ if has(OTHER) || has("supports") => return None,
+        _ if is_cache && has("1h 1hr") => Field::Rate(TokenType::CacheWrite1h),
+        _ if is_cache && has("write writes creation") => Field::Rate(TokenType::CacheWrite),
+        _ if is_cache && !has("miss") => Field::Rate(TokenType::CacheRead),
+        _ if has("input prompt") || name == "in" => Field::Rate(TokenType::Input),
+        _ if has("output completion") || name == "out" => Field::Rate(TokenType::Output),
+        _ => return None,
+    })
+}
+
+/// The header, and the rows after it.
+pub(super) fn find(text: &str) -> Result<(Header, Rows<'_>), String> {
+    for separator in SEPARATORS {
+        let (mut rows, mut in_title) = (Rows::new(text, separator), None);
+        for _ in 0..=MAX_ROWS_ABOVE_HEADER {
+            let Some(row) = rows.next().transpose()? else { break };
+            let names: Vec<_> = row.iter().map(plain).collect();
+            let model = MODEL.iter().find_map(|wanted| names.iter().position(|it| it == wanted));
+            let has = |kind| names.iter().any(|name| field(name) == Some(Field::Rate(kind)));
+            let Some(model) = model.filter(|_| has(TokenType::Input) && has(TokenType::Output))
+            else {
+                in_title = Per::named_in(&row.iter().collect::<Vec<_>>().join(",")).or(in_title);
+                continue;
+            };
+            let units = row.iter().map(|name| Per::named_in(name).or(in_title)).collect();
+            let columns = columns(&names, &row, model)?;
+            return Ok((Header { names, columns, separator, units }, rows));
+        }
+    }
+    Err("it has no header with a column for each of model, input and output".into())
+}
+
+fn columns(
+    names: &[String],
+    written: &csv::StringRecord,
+    model: usize,
+) -> Result<BTreeMap<Field, usize>, String> {
+    let mut columns = BTreeMap::from([(Field::Model, model)]);
+    for (at, name) in names.iter().enumerate() {
+        let Some(field) = field(name) else { continue };
+        if let Some(earlier) = columns.insert(field, at) {
+            return Err(format!(
+                "its header has both {} and {name}; remove one of them",
+                names[earlier]
+            ));
+        }
+        if written[at].contains(['€', '£', '¥', '₹', '¢'])
+            || name.split('_').any(|word| OTHER_CURRENCIES.contains(&word))
+        {
+            return Err(format!(
+                "its header says that {name} is not in USD, which the ledger is kept in"
+            ));
+        }
+    }
+    Ok(columns)
+}
