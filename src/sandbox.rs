@@ -23,8 +23,9 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Only `continuity`, `context_windows` and `extractor` are taken from `wanted`, so that no real
-    /// upstream is reached and no real state is touched. An `admin_port` of 0 is any free one.
+    /// Only `continuity`, `context_windows`, `extractor` and `budget` are taken from `wanted`, so that
+    /// no real upstream is reached and no real state is touched.
+    /// An `admin_port` of 0 is any free one.
     pub async fn start(
         wanted: Config,
         provider: &Provider,
@@ -41,7 +42,7 @@ impl Sandbox {
         ))?;
         config.data_dir = Some(data_dir.path().into());
         (config.continuity, config.extractor) = (wanted.continuity, wanted.extractor);
-        config.context_windows = wanted.context_windows;
+        (config.context_windows, config.budget) = (wanted.context_windows, wanted.budget);
         config.continuity.enabled = Some(true);
         let tasks = Tasks::default();
         let running = embedded::start(&config, &tasks).await?;

@@ -1,6 +1,7 @@
 //! `carryover demo`: one session, played straight to a scripted provider and then through the
 //! real services.
 
+mod books;
 mod serve;
 
 use config::{Command, Config};
@@ -67,6 +68,7 @@ fn configuration(provider: &str) -> String {
         continuity.barrier = "10s"
         extractor.enabled = true
         context_windows.scripted = 200000
+        budget.principals.example-c.daily = "0.01"
 
         [[extractor.routes]]
         name = "small"

@@ -49,6 +49,8 @@ pub async fn run(config: Config, options: &Options) -> anyhow::Result<()> {
     let cases = file::read(&options.file).with_context(|| options.file.display().to_string())?;
     let at_once = if config.extractor.enabled { config.extractor.concurrency } else { 1 };
     let provider = Provider::start(async |seen| Reply::text(SUMMARY).to(&seen)).await?;
+    // A budget is for the real books, which this never sees.
+    let config = Config { budget: Default::default(), ..config };
     let sandbox = Sandbox::start(config, &provider, 0).await?;
     capsule::warm_up();
 

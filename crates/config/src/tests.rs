@@ -72,6 +72,17 @@ fn a_wrong_plan_budget_or_role_is_named_with_its_fix() {
         ("[billing]\ncharges = 'all'", "billing.charges: write one of every_leg, winner_only"),
         ("[budget]\ndaily = '0'\nprincipals.ann.monthly = '2.50'", "accepted"),
         ("[budget]\ndaily = 0.5", "budget.daily: write"),
+        ("[budget]\ndaily = '$20'", "budget.daily: write the number alone, with no currency sign"),
+        ("[budget]\nmonthly = '1,000'", "budget.monthly: write the number with a point"),
+        ("[billing]\nmarkup_percent = '10%'", "billing.markup_percent: write the number alone"),
+        (
+            "[context_windows]\ngpt-4.1 = 1000000",
+            "context_windows.gpt-4: a name with a dot in it needs quotes",
+        ),
+        (
+            "[budget]\nprincipals.ann.lee.daily = '1'",
+            "budget.principals.ann.lee: unknown key; the keys here are daily, monthly, and a name with a dot",
+        ),
         ("[budget]\nprincipals.ann.monthly = '-1'", "budget.principals.ann.monthly: write"),
         ("[budget]\nweekly = '1'", "budget.weekly: unknown key"),
         (&format!("{ROUTE}price = 'listed:openai/m'"), "accepted"),

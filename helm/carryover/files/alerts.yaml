@@ -107,6 +107,16 @@ groups:
         labels: { severity: info }
         annotations:
           summary: Calls ended with an unknown cost. See carryover ledger reviews.
+      - alert: CarryoverBudgetNearlySpent
+        expr: max by (budget) (carryover_budgets{job="carryover",state="warning"}) > 0
+        labels: { severity: info }
+        annotations:
+          summary: At least 80% is used of {{ $value }} budgets of the kind {{ $labels.budget }}. See whose with carryover budgets, or in the console.
+      - alert: CarryoverBudgetSpent
+        expr: max by (budget) (carryover_budgets{job="carryover",state="spent"}) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} budgets of the kind {{ $labels.budget }} are spent, so their calls are denied. See whose with carryover budgets, or in the console."
       - alert: CarryoverRouteRefuses
         expr: sum(increase(carryover_resting_routes_total{job="carryover"}[15m])) > 0
         labels: { severity: warning }

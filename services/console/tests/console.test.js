@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import { MARKUP, fits, carried as carriedOn, go, open, openSession, sees, signIn, tabTo } from "./pages.js";
 import { compact, demo, post, up } from "./stage.js";
+import "./finance.js";
 import "./phone.js";
 import "./redraws.js";
 import "./sessions.js";
@@ -48,11 +49,11 @@ describe("on the demo's data", () => {
   test("the charts agree with the ledger, and each day can be read out", async (context) => {
     const page = await open(context, served.admin);
     await go(page, "Spend");
-    const today = new Date().toISOString().slice(0, 10);
+    const [from, to] = [29, 0].map((back) =>
+      new Date(Date.now() - back * 86_400_000).toISOString().slice(0, 10),
+    );
     for (const by of ["tenant", "model"]) {
-      const { data } = await (
-        await fetch(`${served.admin}/v1/report?from=2020-01-01&to=${today}&by=${by}`)
-      ).json();
+      const { data } = await (await fetch(`${served.admin}/v1/report?from=${from}&to=${to}&by=${by}`)).json();
       const card = page.getByRole("region", { name: `By ${by}` });
       await card.getByRole("img").press("End");
       const shown = await card
@@ -60,7 +61,7 @@ describe("on the demo's data", () => {
         .evaluateAll((cells) => cells.map((cell) => cell.title));
       assert.deepEqual(shown.sort(), data.map((line) => `${line.cost} USD`).sort());
       assert.equal(await card.locator("svg g").count(), 30);
-      assert.match(await card.locator(".readout").innerText(), /: \$0\.0016/);
+      assert.match(await card.locator(".readout").innerText(), /: \$0\.010/);
     }
     await go(page, "Reviews");
     await sees(page, "A different record has settled this leg");
@@ -167,9 +168,16 @@ describe("with keys", () => {
     await page.getByRole("img", { name: "Cost by day and tenant" }).press("End");
     await isText(3);
     assert.match(await page.locator(".tile").first().innerText(), /unavailable/, "an unknown cost is not 0");
+    await page.locator(".tile strong a").first().click();
+    await page.getByRole("button", { name: /^Leg / }).click();
+    await isText(5);
+    await page.keyboard.press("Escape");
     await go(page, "Reviews");
-    await sees(page, "Mismatch");
+    await page.getByRole("button", { name: "Dismiss: Mismatch" }).waitFor();
     await isText(2);
+    await go(page, "Prices");
+    await sees(page, "A route or a leg");
+    await isText(1);
   });
 
   test("text and money are rights apart", async (context) => {
@@ -182,14 +190,25 @@ describe("with keys", () => {
       await viewer.getByRole("button", { name: /Forget|Remember|Restore|Keep|Hand off/ }).count(),
       0,
     );
-    await go(viewer, "Spend");
-    await sees(viewer, "This key may not see this");
-
-    const finance = await open(context, served.admin, { key: "finance" });
-    await finance.getByRole("heading", { name: "Spend" }).waitFor();
-    await go(finance, "Sessions");
-    await sees(finance, "This key may not see this");
   });
+
+  for (const [key, pages, other] of [
+    ["viewer", ["Sessions", "Queues"], "spend"],
+    ["tenant", ["Spend", "Budgets", "Reviews", "Statements"], "close"],
+    ["finance", ["Spend", "Budgets", "Reviews", "Prices", "Statements", "Month end", "Queues"], "branches"],
+  ]) {
+    test(`a ${key} key has links to its own pages, and is refused another`, async (context) => {
+      const page = await open(context, served.admin, { key });
+      await page.getByRole("heading", { name: pages[0], exact: true }).waitFor();
+      assert.deepEqual(await page.getByRole("navigation").getByRole("link").allTextContents(), pages);
+      for (const name of pages) {
+        await go(page, name);
+        await page.getByRole("heading", { name, exact: true, level: 1 }).waitFor();
+      }
+      await page.goto(`${served.admin}/console/#/${other}`);
+      await sees(page, "This key may not see this");
+    });
+  }
 
   test("a tenant sees what it is charged, and not what that cost", async (context) => {
     const counted = {
@@ -203,8 +222,14 @@ describe("with keys", () => {
     const page = await open(context, served.admin, { key: "tenant" });
     await sees(page, "≥ $3.00");
     assert.doesNotMatch(await page.locator("main").innerText(), /\$2\.00|provider|NaN|undefined/);
+    await page.getByRole("link", { name: "$3.00", exact: true }).first().click();
+    await page.getByRole("button", { name: /^Leg / }).first().click();
+    await page.getByRole("dialog").getByText("2,000,000").waitFor();
+    assert.doesNotMatch(await page.locator("body").innerText(), /\$[12]\.00|provider|Move|NaN|undefined/);
+    await page.keyboard.press("Escape");
     await go(page, "Reviews");
     await sees(page, "Only the operator sees this");
+    assert.equal(await page.getByRole("button", { name: /Dismiss|Correct/ }).count(), 0);
   });
 
   test("a long list is paged, and a server that has gone is said to have", async (context) => {

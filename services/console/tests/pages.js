@@ -30,7 +30,14 @@ export async function open(context, admin, { key, colorScheme, width = 1280 } = 
     "console",
     (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()),
   );
-  page.on("request", (request) => request.url().startsWith(admin) || faults.push(request.url()));
+  page.on(
+    "request",
+    (request) =>
+      request
+        .url()
+        .replace(/^blob:/, "")
+        .startsWith(admin) || faults.push(request.url()),
+  );
   context.after(() => page.close().then(() => assert.deepEqual(faults, [])));
   await page.goto(admin);
   if (key) await signIn(page, key);

@@ -62,8 +62,12 @@ describe("on a narrow screen", () => {
       await dialogFits("Hand off", "goes to the next session");
       for (const [name, text] of [
         ["Spend", "By model"],
+        ["Budgets", "80% used"],
+        ["Prices", "A route or a leg"],
+        ["Statements", "provisional"],
+        ["Month end", "could still change"],
         ["Queues", "Leg records"],
-        ["Reviews", "Conflict"],
+        ["Reviews", "A different record"],
       ]) {
         await go(page, name);
         await sees(page, text);
@@ -71,6 +75,16 @@ describe("on a narrow screen", () => {
       }
       await page.locator("summary").first().click();
       await fits(page, "an unfolded review");
+      await dialogFits("Accept: Conflict", "Charged after");
+      await dialogFits("Correct: Unknown cost", "Cache reads");
+      await go(page, "Month end");
+      await page.getByLabel("The provider's usage").setInputFiles(served.report);
+      await sees(page, "could explain it");
+      await fits(page, "a comparison");
+      await dialogFits("Close 20", "frozen for good");
+      await page.locator(".tile strong a").first().click();
+      await dialogFits("Leg ", "Booked in");
+      await fits(page, "Legs");
     });
   }
 

@@ -43,18 +43,20 @@ async function start(command, toml) {
     mkdirSync(join(folder, name, ".git"), { recursive: true });
     return join(folder, name);
   };
-  let gateway = "";
+  let [gateway, admin] = ["", ""];
   for await (const line of createInterface(child.stdout)) {
     gateway ||= line.match(/up at (http:[^,]+)/)?.[1] ?? "";
-    const admin = line.match(/(http:\S+)\/console\//)?.[1];
-    if (admin) {
+    admin ||= line.match(/(http:\S+)\/console\//)?.[1] ?? "";
+    // The demo goes on to name the provider's report that it has made up.
+    const report = line.match(/report: +(\S+)/)?.[1];
+    if (admin && (report || command[0] !== "demo")) {
       /** Runs another command against it. @param {string} cwd @param {string[]} words */
       const run = (cwd, words) =>
         execFileSync(BINARY, [...words, "--config", join(folder, "config.toml")], {
           cwd,
           env: { HOME: folder, CARRYOVER_ADMIN__URL: admin },
         });
-      return { admin, gateway, project, run, stop };
+      return { admin, gateway, report, project, run, stop };
     }
   }
   throw new Error(`carryover ${command.join(" ")} ended before it served the console`);

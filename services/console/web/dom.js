@@ -85,10 +85,14 @@ export function messageOf(error) {
  * A figure. One that is null is shown as unavailable, with `why`.
  * @param {string} label
  * @param {string | null | undefined} value
- * @param {{ note?: Child, why?: string }} more
+ * @param {{ note?: Child, why?: string, href?: string }} more `href` leads to what it is made of.
  */
-export function tile(label, value, { note, why } = {}) {
-  const figure = h("strong", { class: value ? undefined : "unavailable" }, value ?? "unavailable");
+export function tile(label, value, { note, why, href } = {}) {
+  const figure = h(
+    "strong",
+    { class: value ? undefined : "unavailable" },
+    href && value ? h("a", { href }, value) : (value ?? "unavailable"),
+  );
   return h(
     "div",
     { class: "tile" },

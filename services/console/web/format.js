@@ -51,17 +51,33 @@ export function sum(...amounts) {
   return `${total < 0n ? "-" : ""}${digits.slice(0, -PLACES)}.${digits.slice(-PLACES)}`.replace(/\.?0*$/, "");
 }
 
-/**
- * To the cent from a dollar up, and below that to three digits, so that no cost reads as 0.
- * @param {string} amount
- * @param {number} [places] In place of that.
- */
-export function usd(amount, places) {
-  const isSmall = !places && Number(amount) !== 0 && Math.abs(Number(amount)) < 1;
-  const digits = isSmall
-    ? { maximumSignificantDigits: 3, minimumSignificantDigits: 2 }
-    : { minimumFractionDigits: places };
-  return Number(amount).toLocaleString("en", { style: "currency", currency: "USD", ...digits });
+/** It is rounded from its digits, half away from zero. @param {string} amount @param {Intl.NumberFormatOptions} digits */
+function dollars(amount, digits = {}) {
+  const format = new Intl.NumberFormat("en", {
+    style: "currency",
+    currency: "USD",
+    signDisplay: "negative",
+    ...digits,
+  });
+  return format.format(/** @type {`${number}`} */ (amount));
+}
+
+// A page uses only one of the two that round, so that no amount appears on it rounded in two ways.
+
+/** To the cent from a dollar up, and below that to three digits, so that no cost reads as 0. @param {string} amount */
+export function usd(amount) {
+  const isSmall = Number(amount) !== 0 && Math.abs(Number(amount)) < 1;
+  return dollars(amount, isSmall ? { maximumSignificantDigits: 3, minimumSignificantDigits: 2 } : {});
+}
+
+/** As a statement's total is. @param {string} amount */
+export function cents(amount) {
+  return dollars(amount);
+}
+
+/** @param {string} amount */
+export function exact(amount) {
+  return dollars(amount, { maximumFractionDigits: PLACES });
 }
 
 /** @param {Api["ExtractionFacts"]} facts @param {Record<string, string | undefined>} why */

@@ -55,22 +55,46 @@ async fn each_role_may_do_its_own_part(kind: Kind) {
     let ((api, _office), posted) = (Api::start(kind).await, leg(1, json!({})));
     let correction =
         json!({ "usage": { "input_tokens": 1, "output_tokens": 1 }, "reason": "logs" });
-    let reads =
-        ["legs", "reviews", "report", "statements", "budgets", "exports/journal", "exports/focus"];
+    let reads = [
+        "legs",
+        "reviews",
+        "report",
+        "entries",
+        "statements",
+        "budgets",
+        "exports/journal",
+        "exports/focus",
+    ];
     let reads = reads.map(|path| (format!("GET {path}"), Value::Null, "finance tenant", 200));
     let others = [
         ("GET closes".into(), Value::Null, "finance", 200),
         ("GET prices".into(), Value::Null, "finance worker", 200),
         ("POST admissions".into(), json!(admission(&leg(2, json!({})))), "worker", 200),
         ("POST legs".into(), posted.clone(), "worker", 200),
-        (format!("POST legs/{}/correct", key(&posted)), correction, "", 200),
+        (format!("POST legs/{}/correct", key(&posted)), correction, "finance", 200),
         (
             format!("POST reviews/{}/resolve", key(&posted)),
             json!({ "action": "dismiss", "reason": "why" }),
-            "",
+            "finance",
             404,
         ),
-        ("POST closes/2025-11".into(), Value::Null, "", 200),
+        ("POST prices".into(), json!({ "model": "m", "price": posted["price"] }), "finance", 200),
+        (
+            "POST prices/import".into(),
+            json!({ "file": { "name": "f", "text": "" } }),
+            "finance",
+            400,
+        ),
+        ("POST reconciliations".into(), json!({}), "finance", 400),
+        (
+            "POST corrections".into(),
+            json!({ "change": { "settle_refusals": {} }, "preview": true }),
+            "finance",
+            200,
+        ),
+        ("GET verification".into(), Value::Null, "finance", 200),
+        ("GET closes/2025-11".into(), Value::Null, "finance", 200),
+        ("POST closes/2025-11".into(), Value::Null, "finance", 200),
     ];
     for (line, body, allowed, status) in reads.into_iter().chain(others) {
         assert_eq!(api.ask("stranger", &line, &body).await.0, 401, "{line}");
@@ -95,7 +119,7 @@ async fn a_tenant_sees_only_its_own(kind: Kind) {
         )
         .await;
     }
-    let monthly = ["report", "statements", "exports/journal", "exports/focus"]
+    let monthly = ["report", "entries", "statements", "exports/journal", "exports/focus"]
         .map(|path| format!("{path}?month=2025-11&"));
     for path in
         ["legs?", "reviews?", "budgets?", "report?"].map(String::from).into_iter().chain(monthly)
@@ -145,7 +169,7 @@ async fn a_tenant_sees_its_charges_and_no_cost_unless_the_operator_shows_it(kind
         let documents = ["report", "statements"].into_iter().flat_map(|path| {
             ["json", "csv", "table"].map(|format| format!("{path}?month=2025-11&format={format}"))
         });
-        let others = "legs exports/journal?month=2025-11 exports/focus?month=2025-11 budgets reviews \
+        let others = "legs entries?month=2025-11 exports/journal?month=2025-11 exports/focus?month=2025-11 budgets reviews \
             report?month=2025-11&by=provider_account";
         let mut all = String::new();
         for path in documents.chain(others.split(' ').map(String::from)) {
@@ -215,7 +239,7 @@ async fn posted_legs_settle_whole_or_not_at_all(kind: Kind) {
     let (status, text) = api.ask("worker", "POST admissions", &json!(" ".repeat(256 << 10))).await;
     assert!(status == 413, "{text}");
     assert!(text.contains("256 KiB"), "{text}");
-    let (status, text) = api.ask("admin", "GET closes/2025-11", &Value::Null).await;
+    let (status, text) = api.ask("admin", "DELETE closes/2025-11", &Value::Null).await;
     assert!(status == 405, "{text}");
     assert!(text.starts_with(r#"{"error""#), "{text}");
     let (status, text) = api.ask("finance", "POST legs", &json!([])).await;

@@ -9,6 +9,7 @@ use crate::stage::{Stage, WAITS, extracting, session};
 
 super::on_both_databases!(
     each_budget_holds_for_its_own_period,
+    a_budget_warns_before_it_is_spent,
     a_denial_costs_nothing_and_leaves_the_local_tier
 );
 
@@ -57,4 +58,31 @@ async fn a_denial_costs_nothing_and_leaves_the_local_tier(kind: Kind) {
         rows(shown, "tenant principal monthly spent_this_month denied_this_month"),
         ["local null 0 0 1", "local local null 0 1"]
     );
+}
+
+async fn a_budget_warns_before_it_is_spent(kind: Kind) {
+    // Each leg reserves 0.135 USD, and stays open.
+    let mut office = Office::new(kind, "budget.monthly = '0.5'").await;
+    office.set_clock(&chrono::Utc::now().to_rfc3339());
+    for (tenant, calls) in [("calm", 1..=2), ("near", 3..=5), ("over", 6..=9)] {
+        for number in calls {
+            office.admit(&leg(number, json!({ "tenant": tenant }))).await;
+        }
+    }
+    let budgets = json!(office.ledger.budgets(None).await.unwrap());
+    assert_eq!(
+        rows(&budgets, "tenant principal monthly_state"),
+        ["calm null ok", "local null ok", "near null warning", "over null spent", "over ana null"]
+    );
+    office.serve();
+    let shows = async |state: &str| {
+        let series =
+            format!("carryover_budgets{{budget=\"tenant_monthly\",state=\"{state}\"}} 1\n");
+        office.deployment.services[0].metrics().await.contains(&series)
+    };
+    rig::eventually("both states", async || {
+        (shows("warning").await && shows("spent").await).then_some(())
+    })
+    .await
+    .unwrap();
 }

@@ -1,14 +1,16 @@
 //! What may never change, how it is corrected instead, and how a change would be found.
 
+use contracts::Admit;
 use ledger::Settlement;
 use rig::Kind;
 use serde_json::json;
 
-use super::office::{Office, cut_off, key, leg, rows, with};
+use super::office::{Office, admission, cut_off, key, leg, rows, with};
 
 super::on_both_databases!(
     the_database_refuses_to_change_the_journal,
     what_comes_after_the_close_is_booked_in_the_open_month,
+    a_close_shows_what_it_freezes_and_refuses_while_anything_waits,
     a_review_is_resolved_once_with_its_reason,
     verify_finds_what_was_changed_behind_the_ledger,
 );
@@ -45,6 +47,7 @@ async fn what_comes_after_the_close_is_booked_in_the_open_month(kind: Kind) {
     office.refuses("ledger close 2025-11", "2025-10 has entries, so close it first");
     office.refuses("ledger close 2999-01", "has not ended yet");
     office.ok("ledger close 2025-10");
+    office.ok("ledger close 2025-11 --accept-waiting");
     let closed = office.ok("ledger close 2025-11");
     assert!(closed.starts_with("2025-11 is closed, by clerk"), "{closed}");
     assert!(closed.contains("unknown cost: 1"), "{closed}");
@@ -58,9 +61,7 @@ async fn what_comes_after_the_close_is_booked_in_the_open_month(kind: Kind) {
     office.settle(&slow).await;
     office.post([leg(3, json!({}))]).await;
     assert_eq!(november(), frozen);
-    // The swept leg's review waited at the close, and has resolved itself since.
-    let (figures, _) = closed.split_once("Reviews still wait").unwrap();
-    assert_eq!(office.ok("ledger close 2025-11"), figures);
+    assert_eq!(office.ok("ledger close 2025-11"), closed);
     let december = office.json("report --month 2025-12 --by day,late_for");
     assert_eq!(
         rows(&december["data"], "day late_for cost late_cost unknown_legs"),
@@ -76,6 +77,35 @@ async fn what_comes_after_the_close_is_booked_in_the_open_month(kind: Kind) {
     );
     assert_eq!(office.ok("export focus --month 2025-12").matches(",Usage,Correction,").count(), 4);
     office.ok("ledger verify");
+}
+
+async fn a_close_shows_what_it_freezes_and_refuses_while_anything_waits(kind: Kind) {
+    let (office, month) = (Office::new(kind, "").await, "2025-11".parse().unwrap());
+    let (unknown, open) = (leg(2, cut_off()), leg(3, json!({})));
+    office.post([leg(1, json!({})), unknown.clone()]).await;
+    office.ledger.admit(&Admit { expires_in_ms: u32::MAX, ..admission(&open) }).await.unwrap();
+    office.set_clock("2025-12-02T00:00:00Z");
+    office.post([leg(4, with(cut_off(), json!({ "started_at": "2025-12-01T00:00:00Z" })))]).await;
+    let waiting = office.ledger.closing(month).await.unwrap().waiting;
+    assert_eq!((waiting.reviews, waiting.open_legs), (1, 1), "December's review is not November's");
+    let refusal = office.ledger.close(month, 1, "test").await.unwrap_err().to_string();
+    assert!(refusal.contains("Reviews: 1. Open legs: 1."), "{refusal}");
+
+    office.settle(&open).await;
+    let said = office.run("ledger close 2025-11");
+    assert_eq!(said.code, 2);
+    for shown in [
+        "Legs: 3. Provider cost: 0.009 USD",
+        "unknown cost: 1, of up to 0.135",
+        "Reviews that wait: 1.",
+    ] {
+        assert!(said.out.contains(shown), "{}", said.out);
+    }
+    office.ok("ledger close 2025-11 --accept-waiting --dry-run");
+    assert!(office.ledger.closes().await.unwrap().is_empty());
+
+    office.ok(&format!("ledger resolve {} --dismiss --reason lost", key(&unknown)));
+    assert!(office.ok("ledger close 2025-11").contains("2025-11 is closed, by clerk"));
 }
 
 async fn a_review_is_resolved_once_with_its_reason(kind: Kind) {
@@ -98,7 +128,8 @@ async fn a_review_is_resolved_once_with_its_reason(kind: Kind) {
     office.settle(&first).await;
     let correct =
         format!("ledger correct {} --input 10 --output 1 --estimated --reason bill", key(&unknown));
-    assert_eq!(office.ok(&correct), office.ok(&correct));
+    assert!(office.ok(&correct).ends_with("The correction is made.\n"));
+    assert!(office.ok(&correct).ends_with("There is nothing to change.\n"));
 
     assert_eq!(
         rows(&json!(office.legs().await), "cost authority"),
@@ -133,6 +164,7 @@ async fn verify_finds_what_was_changed_behind_the_ledger(kind: Kind) {
     };
     let office = Office::new(kind, "").await;
     office.post((1..=5).map(|number| leg(number, json!({})))).await;
+    office.ok("ledger credit acme 5 --month 2025-11 --reason goodwill --yes");
     for (change, expected) in [
         ("UPDATE legs SET cost = '0' WHERE entry = 1", "does not follow from its record"),
         (
@@ -148,6 +180,11 @@ async fn verify_finds_what_was_changed_behind_the_ledger(kind: Kind) {
             "UPDATE journal SET revenue = '-1' WHERE entry = 3",
             "entry 3 is out of balance by -0.9955",
         ),
+        (
+            "UPDATE journal SET customer_receivable = '-50', revenue = '50' WHERE entry = 6",
+            "is not in the journal as it was asked for",
+        ),
+        ("UPDATE legs SET moved_tenant = 'other' WHERE entry = 1", "the budget total of other on"),
         ("DELETE FROM journal WHERE entry = 4", "entry 4 is missing"),
         (
             "UPDATE journal SET day = '2025-12-01' WHERE entry = 5",

@@ -20,7 +20,7 @@ async fn what_changes_while_a_ledger_waits_for_the_lock_is_seen(kind: Kind) {
     let rival = leg(2, json!({ "attempt_seq": 2, "b_leg_id": "c".repeat(32) }));
     for (legs, expected) in [([&admitted, &admitted], 1), ([&leg(2, json!({})), &rival], 3)] {
         let mut lock = office.pool.begin().await.unwrap();
-        sqlx::raw_sql("UPDATE books SET last_entry = last_entry")
+        sqlx::raw_sql("UPDATE journal_head SET last_entry = last_entry")
             .execute(&mut *lock)
             .await
             .unwrap();
@@ -70,8 +70,8 @@ async fn a_correction_keeps_the_counts_that_it_leaves_out(kind: Kind) {
         (Office::new(kind, "").await, leg(1, json!({ "usage": usage })), leg(2, cut_off()));
     office.post([cached.clone(), unknown.clone()]).await;
     let correct = |leg, counts| format!("ledger correct {} {counts} --reason log", key(leg));
-    assert!(office.ok(&correct(&cached, "--output 50")).contains("costs 0.00675 USD"));
-    assert!(office.ok(&correct(&cached, "--cache-read 0")).contains("costs 0.00375 USD"));
+    assert!(office.ok(&correct(&cached, "--output 50")).contains("0.00675"));
+    assert!(office.ok(&correct(&cached, "--cache-read 0")).contains("0.00375"));
     office.refuses(&correct(&unknown, "--output 50"), "give input_tokens and output_tokens");
     for (query, expected) in [
         (json!({ "dedupe_key": key(&cached) }), &cached),

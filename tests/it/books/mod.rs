@@ -3,8 +3,10 @@
 mod api;
 mod budgets;
 mod close;
+mod corrections;
 mod endings;
 mod faults;
+mod locks;
 mod office;
 mod prices;
 mod reconcile;
@@ -30,4 +32,4 @@ macro_rules! on_both_databases {
         }
     )*};
 }
-use on_both_databases;
+pub(crate) use on_both_databases;

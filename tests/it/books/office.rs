@@ -6,7 +6,7 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use config::Config;
+use config::{Config, KeyHash};
 use contracts::{Admission, Admit, DedupeKey, Leg};
 use ledger::{Ledger, LegQuery, Settlement};
 use rig::{Deployment, Kind};
@@ -20,6 +20,8 @@ pub struct Office {
     pub ledger: Ledger,
     pub deployment: Deployment,
     pub pool: AnyPool,
+    /// Those that `go_remote` has left, whose processes go on.
+    left: Vec<Deployment>,
     config: Config,
     url: Option<String>,
     clock: Arc<Mutex<DateTime<Utc>>>,
@@ -95,7 +97,7 @@ impl Office {
         prepare(&pool).await;
         let clock = Arc::new(Mutex::new("2025-11-30T12:00:00Z".parse().unwrap()));
         let ledger = open(pool.clone(), &config, clock.clone()).await;
-        Self { ledger, deployment, pool, config, url, clock }
+        Self { ledger, deployment, pool, left: Vec::new(), config, url, clock }
     }
 
     /// It has connections of its own, as another process would.
@@ -165,6 +167,14 @@ impl Office {
         Said { code: output.status.code().unwrap(), out, error }
     }
 
+    /// From now on the commands have no database, and reach `url` as `setting` with this key.
+    pub fn go_remote(&mut self, setting: &str, url: &str, key: &str) {
+        let mut remote = Deployment::idle(Path::new(BINARY), "").unwrap();
+        remote.set(&format!("{setting}__URL"), url);
+        remote.set(&format!("{setting}__API_KEY"), key);
+        self.left.push(std::mem::replace(&mut self.deployment, remote));
+    }
+
     #[track_caller]
     pub fn ok(&self, line: &str) -> String {
         let said = self.run(line);
@@ -195,4 +205,15 @@ async fn connect(deployment: &Deployment, url: Option<&str>) -> AnyPool {
 
 async fn open(pool: AnyPool, config: &Config, clock: Arc<Mutex<DateTime<Utc>>>) -> Ledger {
     Ledger::open(pool, config).await.unwrap().with_clock(move || *clock.lock().unwrap())
+}
+
+/// The configuration of tenants with these ids and settings.
+pub fn tenants<const N: usize>(all: [(&str, &str); N]) -> String {
+    all.map(|(id, settings)| {
+        format!(
+            "[[tenants]]\nid = '{id}'\nkey_sha256 = '{}'\n{settings}\n",
+            KeyHash::of(id.as_bytes())
+        )
+    })
+    .concat()
 }

@@ -9,6 +9,7 @@ use super::office::{Office, leg, rows};
 super::on_both_databases!(
     a_leg_keeps_the_version_that_priced_it,
     a_bad_price_file_adds_nothing,
+    the_ledgers_own_sheet_gives_another_ledger_the_same_list,
     a_price_that_is_set_holds_against_an_import_that_begins_later
 );
 
@@ -77,4 +78,32 @@ async fn a_price_that_is_set_holds_against_an_import_that_begins_later(kind: Kin
     assert_eq!(rows(&json!(office.legs().await), "price_version cost"), ["2 0.001"]);
     let said = office.ok("prices set m --input 9 --output 9 --from 2025-10-01");
     assert!(said.contains("It ends on 2025-11-01, where version 2"), "{said}");
+}
+
+async fn the_ledgers_own_sheet_gives_another_ledger_the_same_list(kind: Kind) {
+    let (office, other) = (Office::new(kind, "").await, Office::new(kind, "").await);
+    office.file("prices.json", FILE);
+    office.ok("prices import prices.json --from 2025-10-01");
+    office.ok("prices set =n --input 10 --output 5 --from 2025-11-01");
+    office.ok("prices set =n --input 1 --output 5 --cache-read 0.1 --from 2025-11-01");
+    office.ok(
+        "prices set =n --input 2 --output 6 --tier above_tokens=900,output=30 --from 2025-11-15",
+    );
+    office.post([leg(1, json!({}))]).await;
+    let sheet = office.ok("prices list --format csv");
+    for (ledger, expected) in
+        [(&office, "New prices: 0. Unchanged: 3."), (&other, "New prices: 3. Unchanged: 0.")]
+    {
+        ledger.file("sheet.csv", &sheet);
+        let said = ledger.ok("prices import sheet.csv");
+        assert!(said.starts_with(expected), "{said}");
+    }
+    let copied = "model,effective_from,source,version,above_tokens,input,cache_read,cache_write,cache_write_1h,output
+        '=n,2025-11-01,set,1,,1,0.1,1,1,5
+        '=n,2025-11-15,set,2,,2,2,2,2,6
+        '=n,2025-11-15,set,2,900,2,2,2,2,30
+        m,2025-10-01,litellm,3,,1,1,1,1,11
+        m,2025-10-01,litellm,3,200000,2,2,2,2,11";
+    let listed = other.ok("prices list --format csv");
+    assert_eq!(Vec::from_iter(listed.lines()), Vec::from_iter(copied.lines().map(str::trim)));
 }

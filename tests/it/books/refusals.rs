@@ -35,7 +35,7 @@ async fn one_command_settles_past_refusals_and_the_rest_come_under_review(kind: 
     let reviews = || rows(&office.json("ledger reviews")["data"], "reason dedupe_key");
     eventually("a review of each", async || (reviews().len() == 3).then_some(())).await.unwrap();
 
-    for expected in ["zero: 2. They had held 0.15 USD", "zero: 0."] {
+    for expected in ["Legs: 2.\nThey had held 0.15 USD", "nothing to change"] {
         let said = office.ok("ledger settle-refusals");
         assert!(said.contains(expected), "{said}");
     }

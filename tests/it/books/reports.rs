@@ -18,7 +18,7 @@ const FORMULA: &str = "=HYPERLINK(\"x\",1)";
 
 /// `acme` pays 12.5% on every leg, and `beta` the cost of winners. Each known leg costs 0.0045.
 async fn november(kind: Kind) -> Office {
-    let plans = "billing.markup_percent = '12.5'\n[[tenants]]\nid = 'beta'\nbilling = { markup_percent = '0', charges = 'winner_only' }\n";
+    let plans = "billing.markup_percent = '12.5'\n[[tenants]]\nid = 'beta'\nbilling = { markup_percent = '0', charges = 'winner_only' }\n[[tenants]]\nid = 'acme'\n";
     let office = Office::new(kind, plans).await;
     let legs = [
         json!({ "reported_cost": "0.005" }),
@@ -52,6 +52,7 @@ async fn a_report_keeps_doubtful_and_wasted_spend_apart(kind: Kind) {
         ("route", &["large 1", "small 6"]),
         ("role", &["compaction_continuity_extractor 1", "compaction_summarizer 6"]),
         ("outcome", &["canceled 1", "failed 3", "open 0", "winner 3"]),
+        ("month", &["2025-11 7"]),
         ("day", &["2025-11-01 1", "2025-11-10 6", "2025-11-30 0"]),
     ] {
         let grouped = office.json(&format!("report --month 2025-11 --by {by}"));

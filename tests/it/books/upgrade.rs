@@ -112,6 +112,13 @@ async fn books_of_the_second_format_open_whole() {
     assert!(matches!(again, Settlement::Refused { review, .. } if review == id));
     office.ok(&format!("ledger resolve {id} --accept --reason checked"));
     assert_eq!(office.json("ledger verify")["entries"], 11);
+
+    // Its legs can be corrected as any other.
+    office.ok("prices set claude-sonnet-4-5 --input 1 --output 1 --from 2026-11-01");
+    office.ok("ledger reprice claude-sonnet-4-5 --month 2026-11 --reason test --yes");
+    office.ok("ledger move --tenant globex --month 2026-11 --to-tenant acme --reason test --yes");
+    assert_eq!(office.ok("statement --month 2026-11 --tenant acme"), statement);
+    office.ok("ledger verify");
 }
 
 #[tokio::test]

@@ -53,7 +53,7 @@ pub fn document() -> Value {
         "info": {
             "title": "Carryover's admin API",
             "version": "1",
-            "description": "`carryover up` serves all of it. In a fleet, a gateway's admin listener serves the tags `branches` and `status`, and the ledger's serves `ledger` and `status`. It needs no key while there are no tenants and no admin keys.",
+            "description": "`carryover up` serves all of it. In a fleet, a gateway's admin listener serves the tags `branches` and `status`, and the ledger's serves `ledger` and `status`. A gateway with `ledger.url` passes finance's routes on to the ledger. It needs no key while there are no tenants and no admin keys.",
         },
         "servers": [{ "url": "http://127.0.0.1:8788" }],
         "security": [{ "key": [] }, {}],

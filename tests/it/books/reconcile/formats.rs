@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use chrono::{DateTime, Days, Utc};
 use contracts::Amount;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 /// Input, cache reads, five-minute writes, one-hour writes and output.
 pub type Counts = [i64; 5];
@@ -144,6 +144,46 @@ pub fn anthropic_cost_json(rows: &[Row]) -> Vec<String> {
         row.items(names).map(result).collect()
     };
     pages(rows, in_words, kinds)
+}
+
+fn buckets(pages: &[String]) -> Vec<Value> {
+    let pages =
+        pages.iter().flat_map(|file| file.lines()).map(|page| page.parse::<Value>().unwrap());
+    pages.flat_map(|page| page["data"].as_array().unwrap().clone()).collect()
+}
+
+/// The buckets of `pages` in one list, as a script that fetched them all would save them.
+pub fn bare(pages: &[String]) -> Vec<String> {
+    vec![json!(buckets(pages)).to_string()]
+}
+
+/// The results of `pages` as the Analytics API gives them: in no order of time, and with each day on
+/// several pages. Each also has a twin with nothing in it, for the other size of context.
+pub fn ranked(pages: &[String], measure: &str) -> Vec<String> {
+    let mut rows = Vec::new();
+    for bucket in buckets(pages) {
+        for result in bucket["results"].as_array().unwrap() {
+            let names = ["model", "workspace_id", "api_key_id", "token_type", "cost_type"];
+            let members = result.as_object().unwrap().clone().into_iter();
+            let (group, figures): (Map<_, _>, Map<_, _>) =
+                members.partition(|(name, _)| names.contains(&&name[..]));
+            let nothing = json!({ "amount": "0", "uncached_input_tokens": 0, "output_tokens": 0 });
+            let nothing = nothing.as_object().unwrap().clone().into_iter();
+            let nothing = nothing.filter(|(name, _)| figures.contains_key(name)).collect();
+            for (context, figures) in [("0-200k", figures), ("200k-1M", nothing)] {
+                let mut row = json!({ "starting_at": bucket["starting_at"], "ending_at": bucket["ending_at"], "group": group });
+                (row["group"]["context_window"], row[measure]) = (json!(context), json!(figures));
+                rows.push(row);
+            }
+        }
+    }
+    let page = |at: usize| json!({ "data": rows.iter().skip(at).step_by(3).rev().collect::<Vec<_>>(), "has_more": at < 2 });
+    (0..3).map(|at| page(at).to_string()).collect()
+}
+
+pub fn openai_empty_csv() -> String {
+    let times = |line: &str| line.splitn(5, ',').take(4).collect::<Vec<_>>().join(",") + "\n";
+    openai_usage_csv(&[])[0].lines().map(times).collect()
 }
 
 /// A day with no usage has a row of blanks.

@@ -21,7 +21,21 @@ const ANTHROPIC: [Model; 2] = [
     model("claude-3-5-haiku-latest", "claude-3-5-haiku-20241022", "Claude Haiku 3.5"),
     model("claude-sonnet-4-5", "claude-sonnet-4-5-20250929", "Claude Sonnet 4.5"),
 ];
-const FORMATS: [(&str, [Model; 2], Writer, &[&str]); 9] = [
+const FORMATS: [(&str, [Model; 2], Writer, &[&str]); 13] = [
+    ("openai usage buckets", OPENAI, |rows| bare(&openai_usage_json(rows)), &["tokens"]),
+    ("openai cost buckets", OPENAI, |rows| bare(&openai_cost_json(rows)), &["cost"]),
+    (
+        "anthropic analytics usage",
+        ANTHROPIC,
+        |rows| ranked(&anthropic_usage_json(rows), "usage"),
+        &["tokens"],
+    ),
+    (
+        "anthropic analytics cost",
+        ANTHROPIC,
+        |rows| ranked(&anthropic_cost_json(rows), "cost"),
+        &["cost"],
+    ),
     ("openai usage json", OPENAI, openai_usage_json, &["tokens"]),
     ("openai usage csv", OPENAI, openai_usage_csv, &["tokens"]),
     ("openai cost json", OPENAI, openai_cost_json, &["cost"]),
@@ -76,7 +90,7 @@ async fn books(kind: Kind) -> Office {
     let (late, timely): (Vec<_>, Vec<_>) =
         legs.partition(|leg| leg["started_at"] == json!(start(30)));
     office.post(timely).await;
-    office.ok("ledger close 2025-11");
+    office.ok("ledger close 2025-11 --accept-waiting");
     office.post(late).await;
     office.file("map.toml", MAP);
     office
@@ -186,7 +200,7 @@ async fn the_tolerance_is_on_all_gaps_together() {
             "{tolerance}"
         );
     }
-    office.refuses(&format!("{command} --tolerance much"), "--tolerance");
+    office.refuses(&format!("{command} --tolerance much"), "tolerance: write USD");
 
     // Tokens on a day with no leg are worth what the model cost on other days.
     let mut billed = month(ANTHROPIC);
@@ -270,6 +284,7 @@ async fn files_that_cannot_be_compared_are_refused_with_the_cause() {
     let office = books(Kind::Embedded).await;
     let (pages, csv) = (openai_usage_json(&month(OPENAI)), openai_usage_csv(&month(OPENAI)));
     let costs = openai_cost_json(&month(OPENAI));
+    let analytics = ranked(&anthropic_usage_json(&month(ANTHROPIC)), "usage");
     for (files, expected) in [
         (
             pages[..2].to_vec(),
@@ -310,6 +325,28 @@ async fn files_that_cannot_be_compared_are_refused_with_the_cause() {
             vec![r#"{"error": {"message": "Invalid key"}}"#.into()],
             "the provider's error, not a report: Invalid key",
         ),
+        (analytics[..2].to_vec(), "file0, file1: every page has has_more = true"),
+        (
+            vec![analytics.concat().replace(r#""context_window""#, r#""rbac_group_id""#)],
+            "it is grouped by rbac_group_id",
+        ),
+        (
+            [
+                analytics.clone(),
+                analytics.iter().map(|page| page.replace("context_window", "speed")).collect(),
+            ]
+            .concat(),
+            "in another grouping; give one of them",
+        ),
+        (
+            vec![analytics.concat().replace(r#""ending_at":"2025-11"#, r#""ending_at":"2025-12"#)],
+            "fetch it with time_bucket_width=1d",
+        ),
+        (
+            vec![csv[0].clone(), openai_empty_csv()],
+            "file1: it has no result from 2025-11-01 on, and file0 has",
+        ),
+        (vec![r#"{"data": [{"start_time": 1762000000}]}"#.into()], "bucket 1 has no `results`"),
         (vec!["a,b\n1,2\n".into()], "name its columns with --map"),
         (vec!["PK\u{3}\u{4}".into()], "it is a workbook"),
         (vec![String::new()], "file0: it is empty"),
@@ -323,4 +360,26 @@ async fn files_that_cannot_be_compared_are_refused_with_the_cause() {
     office.refuses(&format!("{command} --map map.toml"), "map.toml: columns.date: unknown variant");
     office.file("map.toml", "columns = { day = 'a', cost = 'b', output = 'c' }");
     office.refuses(&format!("{command} --map map.toml"), "both `input` and `output`");
+}
+
+#[tokio::test]
+async fn an_export_of_an_empty_period_says_that_the_provider_has_nothing() {
+    let office = books(Kind::Embedded).await;
+    let (code, found) =
+        office.gaps(&(office.reconciling(&[openai_empty_csv()]) + " --account api.openai.com"));
+    assert_eq!((code, rows(&found["data"], "status")), (3, vec!["missing_at_provider".into(); 20]));
+}
+
+#[tokio::test]
+async fn a_table_opens_with_the_gaps_and_has_matches_only_on_request() {
+    let office = books(Kind::Embedded).await;
+    let command = office.reconciling(&anthropic_usage_csv(&planted(ANTHROPIC)));
+    for (option, has_matches) in [("", false), (" --matches", true)] {
+        let table = office.run(&format!("{command}{option}")).out;
+        assert_eq!(
+            (table.starts_with("Gaps\n"), table.contains("\nMatches\n")),
+            (true, has_matches),
+            "{table}"
+        );
+    }
 }
