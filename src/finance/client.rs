@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use axum::http::{Method, StatusCode};
-use config::Config;
+use config::{AdminRole, Config, Secret};
+use console::views::Me;
 use futures_util::TryStreamExt;
 use ledger::Ledger;
 use runtime::{
@@ -30,20 +31,30 @@ impl Client {
     /// A ledger in `data_dir` is made only if the command `creates` one.
     pub async fn open(config: &Config, creates: bool) -> anyhow::Result<Self> {
         let (admin, ledger) = (&config.admin, &config.ledger);
-        let (url_key, url, key_name, key) = match (&ledger.database_url, &admin.url, &ledger.url) {
-            (None, Some(url), _) => ("admin.url", url, "admin.api_key", &admin.api_key),
-            // In a fleet's own file, `ledger.api_key` is the workers'.
-            (None, _, Some(url)) if admin.api_key.is_some() => {
-                ("ledger.url", url, "admin.api_key", &admin.api_key)
+        let by_ledger = ("ledger.api_key", &ledger.api_key);
+        // In a fleet's own file, `ledger.api_key` is the workers', and a person's key is the other.
+        let (url_key, url, keys) = match (&ledger.database_url, &ledger.url, &admin.url) {
+            (None, Some(url), _) => {
+                ("ledger.url", url, vec![by_ledger, ("admin.api_key", &admin.api_key)])
             }
-            (None, _, Some(url)) => ("ledger.url", url, "ledger.api_key", &ledger.api_key),
+            (None, _, Some(url)) => ("admin.url", url, vec![("admin.api_key", &admin.api_key)]),
             _ => {
                 let api = Peer::Here(ledger::router(&open_database(config, creates).await?));
                 return Ok(Self { api, credential: Credential::SameProcess, named_by: [""; 2] });
             }
         };
-        let credential = Credential::bearer(key_name, key.as_ref())?;
-        Ok(Self { api: Peer::at(url_key, url), credential, named_by: [url_key, key_name] })
+        let with = |(name, key): (&'static str, &Option<Secret>)| {
+            let credential = Credential::bearer(name, key.as_ref())?;
+            anyhow::Ok(Self { api: Peer::at(url_key, url), credential, named_by: [url_key, name] })
+        };
+        if let [first, second @ (_, Some(_))] = keys[..] {
+            let client = with(first)?;
+            let me = client.get::<Me>("/v1/me").await;
+            let is_finances =
+                me.is_ok_and(|me| me.roles.iter().any(|role| *role != AdminRole::Worker));
+            return if is_finances { Ok(client) } else { with(second) };
+        }
+        with(keys[0])
     }
 
     fn call<'a>(&'a self, method: Method, path: &'a str, body: Option<Value>) -> Call<'a> {

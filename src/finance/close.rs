@@ -48,16 +48,13 @@ impl Options {
         {
             return Ok(());
         }
-        let parameters =
-            [("accept_waiting", given(Some(waiting))), ("actor", given(self.consent.actor()))];
+        let parameters = [
+            ("accept_waiting", given(Some(waiting))),
+            ("as_of", given(Some(shown.as_of))),
+            ("actor", given(self.consent.actor())),
+        ];
         let close: Close = client.post(&with_query(&path, &parameters), ()).await?;
-        terminal::print(&closed(month, &close))?;
-        match figures(&client.get(&path).await?) {
-            frozen if frozen == figures(&shown) => Ok(()),
-            frozen => {
-                terminal::print(&format!("More was booked meanwhile, so it holds this.\n{frozen}"))
-            }
-        }
+        terminal::print(&closed(month, &close))
     }
 }
 

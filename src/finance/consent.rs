@@ -1,6 +1,6 @@
 //! Who makes a change to the books, and whether it goes ahead once its effect has been shown.
 
-use std::io::{IsTerminal, stdin};
+use std::io::{IsTerminal, stdin, stdout};
 
 use anyhow::ensure;
 use capsule::Label;
@@ -41,7 +41,11 @@ impl Consent {
             return terminal::print("This was a dry run, so nothing has changed.\n")
                 .map(|()| false);
         }
-        if !self.yes && stdin().is_terminal() {
+        // A script that is run from a terminal shares its input, but seldom its output too.
+        if !self.yes
+            && stdin().is_terminal()
+            && (stdout().is_terminal() || unasked == Unasked::Stops)
+        {
             ensure!(terminal::confirms(question, false)?, "nothing has changed");
         } else if !self.yes {
             ensure!(

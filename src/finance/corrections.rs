@@ -34,6 +34,9 @@ pub enum Action {
         /// Only this route's
         #[arg(long, value_name = "NAME")]
         route: Option<Label>,
+        /// Also the legs whose route or sender gave a price of its own
+        #[arg(long)]
+        own_prices: bool,
         #[command(flatten)]
         decision: Decision,
     },
@@ -174,9 +177,17 @@ impl Action {
                 )
             }
             Self::Correct(figures) => (Change::Recount(figures.recount()), figures.decision),
-            Self::Reprice { model, when: When { month, from, to }, tenant, route, decision } => {
-                (Change::Reprice(Reprice { model, month, from, to, tenant, route }), decision)
-            }
+            Self::Reprice {
+                model,
+                when: When { month, from, to },
+                tenant,
+                route,
+                own_prices,
+                decision,
+            } => (
+                Change::Reprice(Reprice { model, month, from, to, tenant, route, own_prices }),
+                decision,
+            ),
             Self::Credit(sum) => adjustment(sum, Change::Credit),
             Self::Debit(sum) => adjustment(sum, Change::Debit),
             Self::Move(Legs {

@@ -133,12 +133,16 @@ impl Action {
 }
 
 pub fn how_to_reprice(outdated: &[Outdated]) -> String {
-    let advice = |Outdated { model, legs, period }: &Outdated| {
+    let advice = |Outdated { model, legs, own_prices, period }: &Outdated| {
         let name = terminal::inert(model.as_str());
         let word = shlex::try_quote(&name).unwrap_or_default();
+        let (which, option) = match own_prices {
+            true => ("whose route or sender gave", "--own-prices "),
+            false => ("that keep", ""),
+        };
         format!(
-            "Legs of {name} that keep another price than the list's: {legs}, from {period}. To change them:\n  \
-             carryover ledger reprice --from {} --to {} --reason \"…\" {}{word}\n",
+            "Legs of {name} {which} another price than the list's: {legs}, from {period}. To change them:\n  \
+             carryover ledger reprice --from {} --to {} {option}--reason \"…\" {}{word}\n",
             period.from,
             period.to,
             if name.starts_with('-') { "-- " } else { "" },

@@ -102,6 +102,11 @@ pub async fn sqlite(file: &Path) -> Result<AnyPool, sqlx::Error> {
     options(1, "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON").connect(&url).await
 }
 
+/// One more connection to the database of `pool`, for a long read.
+pub fn beside(pool: &AnyPool) -> AnyPool {
+    AnyPoolOptions::new().max_connections(1).connect_lazy_with((*pool.connect_options()).clone())
+}
+
 fn options(connections: u32, on_connect: &'static str) -> AnyPoolOptions {
     sqlx::any::install_default_drivers();
     AnyPoolOptions::new()

@@ -104,20 +104,17 @@ async function confirm(month, done) {
   /** @type {Api["Closing"] | undefined} */
   const closing = await get(`closes/${month}`).catch(complain);
   if (!closing) return;
-  const [what, actor, fault] = [
-    whatWaits(closing.waiting),
-    actorField(),
-    h("p", { class: "bad", role: "alert" }),
-  ];
+  const [what, actor] = [whatWaits(closing.waiting), actorField()];
   const consent = what && field(`Close it with ${what} still waiting`, { type: "checkbox", required: true });
   const submit = async () => {
     const accept_waiting = closing.waiting.reviews + closing.waiting.open_legs;
     try {
-      await call("POST", `closes/${month}`, { accept_waiting, actor: actor.value() });
+      await call("POST", `closes/${month}`, { accept_waiting, as_of: closing.as_of, actor: actor.value() });
       box.close();
       notify(`${month} is closed.`);
     } catch (error) {
-      fault.textContent = messageOf(error);
+      box.close();
+      complain(error);
     }
     done();
   };
@@ -133,9 +130,7 @@ async function confirm(month, done) {
     { class: "stack" },
     ...stale,
     consent && consent.node,
-    actor.node,
-    fault,
-    buttons,
+    actor.node, buttons,
   );
   const box = dialog(
     `Close ${month}?`,

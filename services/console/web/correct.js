@@ -4,7 +4,7 @@
 /** @import { Api } from "./types" */
 /** @import { Child } from "./dom.js" */
 import { call } from "./api.js";
-import { actions, dialog, notify } from "./dialog.js";
+import { actions, dialog, inform, notify } from "./dialog.js";
 import { button, form, h, messageOf, muted, said } from "./dom.js";
 import { actorField, field, fieldRow } from "./fields.js";
 import { count, exact } from "./format.js";
@@ -41,7 +41,7 @@ export function correct(title, { fields = [], isComplete, change, done }) {
   };
   const submit = async () => {
     if (go.disabled) return;
-    const [preview, turn] = [!shown, ++asked];
+    const [agreed, preview, turn] = [shown, !shown, ++asked];
     go.disabled = true;
     details.disabled = !preview;
     try {
@@ -50,7 +50,9 @@ export function correct(title, { fields = [], isComplete, change, done }) {
       const effect = await call("POST", "corrections", {}, body);
       if (effect.state === "made") {
         box.close();
-        notify("Done: ", said(effect.summary), ".");
+        const isAsShown = JSON.stringify({ ...agreed, state: effect.state }) === JSON.stringify(effect);
+        if (isAsShown) notify("Done: ", said(effect.summary), ".");
+        else inform("It is made, but the books had changed meanwhile", ...described(effect));
         done();
       } else if (turn === asked) {
         show(described(effect), effect);

@@ -23,25 +23,27 @@ export const COUNTS = [
 
 /** @param {Period} period */
 function periodFields({ from, to }) {
-  const first = field("From", { type: "date", required: true, value: from });
-  const last = field("To", { type: "date", required: true, value: to });
+  const first = field("Started from", { type: "date", required: true, value: from });
+  const last = field("Started to", { type: "date", required: true, value: to });
   return { nodes: [first.node, last.node], value: () => ({ from: first.value(), to: last.value() }) };
 }
 
-/** @param {{ model?: string, tenant?: string } & Period} legs @param {Done} done */
+/** @param {{ model?: string, tenant?: string, own_prices?: boolean } & Period} legs @param {Done} done */
 export function reprice(legs, done) {
   const model = field("Model", { required: true, value: legs.model });
   const [period, tenant] = [periodFields(legs), field("Only this tenant", { value: legs.tenant })];
   const route = field("Only this route");
+  const own = field("Include own prices, which a route or a sender gave", { type: "checkbox", checked: legs.own_prices });
   correct("Reprice legs", {
     fields: [
       muted("Each leg gets the price that the price list has for its day. Put the list right first."),
       fieldRow(model.node, ...period.nodes),
       fieldRow(tenant.node, route.node),
+      own.node,
     ],
     isComplete: Boolean(legs.model),
     change: () => ({
-      reprice: { model: model.value(), ...period.value(), tenant: tenant.value(), route: route.value() },
+      reprice: { model: model.value(), ...period.value(), tenant: tenant.value(), route: route.value(), own_prices: own.input.checked },
     }),
     done,
   });

@@ -68,10 +68,11 @@ export function forgetActor() {
   sessionStorage.removeItem(ACTOR);
 }
 
-/** The choices that a file from a spreadsheet may leave open. */
-export function localeFields() {
+/** The choices that a file from a spreadsheet may leave open. @param {{ date_order?: string, decimal_mark?: string }} chosen */
+export function localeFields(chosen = {}) {
   const order = choice("Dates", { "": "As the file shows", dmy: "Day first", mdy: "Month first" });
   const mark = choice("Decimal mark", { "": "As the file shows", point: "Point", comma: "Comma" });
+  [order.input.value, mark.input.value] = [chosen.date_order ?? "", chosen.decimal_mark ?? ""];
   return {
     nodes: [order.node, mark.node],
     value: () => ({ date_order: order.value(), decimal_mark: mark.value() }),

@@ -49,7 +49,7 @@ export async function legsPage({ query, mayCorrect, reload }) {
     { class: "controls" },
     h("a", { href: address("spend", period) }, "Back to Spend"),
     ...chips,
-    isWhole && button("Reprice", () => reprice(selection, done)),
+    isWhole && !filters.principal && button("Reprice", () => reprice(selection, done)),
     isWhole && button("Move", () => moveLegs(selection, done)),
   );
   if (first.data.length === 0)

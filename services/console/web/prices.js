@@ -84,7 +84,7 @@ export function offersToReprice(outdated, done, leave) {
         "span",
         {},
         said(legs.model),
-        ` has ${count(legs.legs, "leg")} in ${nameOf(legs)} with another price than the list's.`,
+        ` has ${count(legs.legs, "leg")} in ${nameOf(legs)} with another price than the list's${legs.own_prices ? ", which a route or a sender gave" : ""}.`,
       ),
       button("Reprice", () => [leave?.(), reprice(legs, done)], { "aria-label": `Reprice ${legs.model}` }),
     ),

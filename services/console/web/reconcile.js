@@ -15,7 +15,8 @@ const MAX_ROWS = 200;
 
 /**
  * The last request, which is made again whenever the page is drawn, so that a correction shows in its gaps.
- * @type {{ month: string, files: Upload[] } | undefined}
+ * @type {{ month: string, files: Upload[], map?: Upload, keys: string[], projects: string[], accounts: string[],
+ *   tolerance?: string, date_order?: string, decimal_mark?: string } | undefined}
  */
 let kept;
 
@@ -29,14 +30,12 @@ export async function reconcileCard(month, done) {
     type: "file",
     multiple: true,
   });
-  const [key, project] = [
-    field("Only this API key", { id: "api-key" }),
-    field("Only this project or workspace", { id: "project" }),
-  ];
-  const account = field("The ledger's provider account", { id: "account" });
-  const tolerance = field("Tolerance", { id: "tolerance", placeholder: "0.05 or 0.5%" });
-  const [map, locale] = [field("A map of another CSV's columns", { type: "file" }), localeFields()];
   const ours = () => (kept?.month === month ? kept : undefined);
+  const key = field("Only this API key", { value: ours()?.keys[0] });
+  const project = field("Only this project or workspace", { value: ours()?.projects[0] });
+  const account = field("The ledger's provider account", { value: ours()?.accounts[0] });
+  const tolerance = field("Tolerance", { value: ours()?.tolerance, placeholder: "0.05 or 0.5%" });
+  const [map, locale] = [field("A map of another CSV's columns", { type: "file" }), localeFields(ours())];
   const result = h("div", { class: "stack", role: "status" });
   /** @param {() => Promise<typeof kept>} request */
   const compare = async (request) => {
@@ -49,23 +48,21 @@ export async function reconcileCard(month, done) {
     } catch (error) {
       nodes = [h("p", { class: "bad", role: "alert" }, messageOf(error))];
     }
-    const compared = ours()?.files.map((file) => file.name);
-    const names = compared && muted("Compared: ", said(compared.join(", ")));
+    const { files = [], map, keys = [], projects = [] } = ours() ?? {};
+    const compared = [...files, map ?? []].flat().map((file) => file.name);
+    const only = keys.length + projects.length > 0 ? `, for ${[...keys, ...projects].join(" and ")} alone` : "";
+    const names = compared.length > 0 && muted("Compared: ", said(compared.join(", ") + only));
     result.replaceChildren(...[names, ...nodes].flatMap((node) => node || []));
   };
   const asked = async () => {
     const chosen = await uploads(files.input);
     const sent = chosen.length > 0 ? chosen : ours()?.files;
     if (!sent) throw new Error("choose a file first");
-    const [keys, projects, accounts] = [key, project, account].map(({ value }) => [value() ?? []].flat());
+    const [keys = [], projects = [], accounts = []] = [key, project, account].map(({ value }) => [value() ?? []].flat());
     const options = { keys, projects, accounts, tolerance: tolerance.value(), ...locale.value() };
-    return {
-      ...ours(),
-      ...(map.value() && { map: (await uploads(map.input))[0] }),
-      month,
-      files: sent,
-      ...options,
-    };
+    // A map goes with the files that it was for.
+    const mapped = (await uploads(map.input))[0] ?? (chosen.length > 0 ? undefined : ours()?.map);
+    return { month, files: sent, map: mapped, ...options };
   };
   files.input.addEventListener("change", () => void compare(asked));
   if (ours()) await compare(async () => kept);

@@ -22,3 +22,4 @@ ALTER TABLE closes ADD COLUMN accepted_waiting BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE spend ADD COLUMN denied_amount TEXT;
 
 CREATE INDEX reviews_waiting ON reviews (received_at_ms, id) WHERE resolution IS NULL;
+CREATE INDEX spend_by_day ON spend (day);

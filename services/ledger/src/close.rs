@@ -39,6 +39,8 @@ pub struct Closing {
     pub close: Option<Close>,
     /// Why it cannot be closed yet, whatever is accepted.
     pub obstacle: Option<String>,
+    /// The journal's last entry when these figures were read, for the close's `as_of`.
+    pub as_of: i64,
     pub legs: i64,
     pub cost: Amount,
     pub charged: Amount,
@@ -49,6 +51,15 @@ pub struct Closing {
     pub waiting: Waiting,
     /// Legs that were priced from the price list, which has another price for their day now.
     pub outdated: Vec<Outdated>,
+}
+
+/// What the person who closes a month has agreed to.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Agreed {
+    /// Up to this many reviews and open legs may wait.
+    pub waiting: i64,
+    /// Nothing may have been booked in the month after this entry.
+    pub as_of: Option<i64>,
 }
 
 /// What could still change a month.
@@ -77,17 +88,23 @@ impl Waiting {
 }
 
 impl Ledger {
+    /// It sweeps first, as the close would.
     pub async fn closing(&self, month: Month) -> Result<Closing, Error> {
-        let close = self.close_of(month).await?;
+        self.sweep().await?;
+        let (head, close) = (self.head().await?, self.close_of(month).await?);
         let selection = Selection { month: Some(month), ..Selection::default() };
         let report = self.report(&selection, Default::default()).await?;
         let (mut obstacle, mut waiting, mut outdated) = Default::default();
         if close.is_none() {
-            let closed_through = self.head().await?.closed_through;
-            outdated = self.outdated(month.days(), false).await?;
+            outdated = self
+                .outdated(month.days())
+                .await?
+                .into_iter()
+                .filter(|it| !it.own_prices)
+                .collect();
             let mut database = self.pool.acquire().await?;
             waiting = Waiting::of(month, &mut database).await?;
-            obstacle = match self.check_may_close(month, closed_through, &mut database).await {
+            obstacle = match self.check_may_close(month, head.closed_through, &mut database).await {
                 Err(error) if error.is_callers() => Some(error.to_string()),
                 checked => checked.map(|()| None)?,
             };
@@ -97,6 +114,7 @@ impl Ledger {
             month,
             close,
             obstacle,
+            as_of: head.last_entry,
             legs: total.legs,
             cost: total.cost + total.estimated_cost,
             charged: total.charged,
@@ -112,16 +130,16 @@ impl Ledger {
         })
     }
 
-    /// Closes `month`, and the empty months before it, unless more than `accepted` reviews and open
-    /// legs wait. For a month that is closed, nothing changes, and the close that covers it is returned.
-    pub async fn close(&self, month: Month, accepted: i64, by: &str) -> Result<Close, Error> {
+    /// Closes `month`, and the empty months before it. For a month that is closed, nothing changes,
+    /// and the close that covers it is returned.
+    pub async fn close(&self, month: Month, agreed: Agreed, by: &str) -> Result<Close, Error> {
         self.sweep().await?;
         let mut books = self.lock().await?;
         let (head, database) = (books.head, &mut *books.database);
         if head.closed_through < Some(month) {
             self.check_may_close(month, head.closed_through, database).await?;
             let waiting = Waiting::of(month, database).await?;
-            if waiting.count() > accepted {
+            if waiting.count() > agreed.waiting {
                 return Err(Error::Conflict(format!(
                     "accept_waiting: {month} is not closed, since these still wait. Reviews: {}. Open legs: {}. \
                      End them first, or accept all {} of them",
@@ -129,6 +147,21 @@ impl Ledger {
                     waiting.open_legs,
                     waiting.count()
                 )));
+            }
+            if let Some(as_of) = agreed.as_of {
+                let since =
+                    Sql::new("SELECT entry FROM journal WHERE entry > $1 AND day <= $2 LIMIT 1");
+                if since
+                    .number(as_of)
+                    .text(month.days().to)
+                    .value::<i64>(&mut *database)
+                    .await?
+                    .is_some()
+                {
+                    return Err(Error::Conflict(format!(
+                        "{month} is not closed, since more was booked in it after its figures were shown; look again"
+                    )));
+                }
             }
             let insert = Sql::new("INSERT INTO closes VALUES ($1, $2, $3, $4, $5)").text(month);
             let insert =

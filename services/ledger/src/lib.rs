@@ -46,7 +46,7 @@ use crate::{
 pub use self::describe::{Database, describe_database};
 pub use api::{router, routes};
 pub use calendar::{Day, Month, Period};
-pub use close::{Close, Closing};
+pub use close::{Agreed, Close, Closing};
 pub use corrections::{
     Adjustment, Change, Correction, Effect, Move, Progress, Recount, Reprice, Resolve, Verdict,
 };

@@ -1,7 +1,7 @@
 //! What may never change, how it is corrected instead, and how a change would be found.
 
 use contracts::Admit;
-use ledger::Settlement;
+use ledger::{Agreed, Closing, Settlement};
 use rig::Kind;
 use serde_json::json;
 
@@ -86,12 +86,19 @@ async fn a_close_shows_what_it_freezes_and_refuses_while_anything_waits(kind: Ki
     office.ledger.admit(&Admit { expires_in_ms: u32::MAX, ..admission(&open) }).await.unwrap();
     office.set_clock("2025-12-02T00:00:00Z");
     office.post([leg(4, with(cut_off(), json!({ "started_at": "2025-12-01T00:00:00Z" })))]).await;
-    let waiting = office.ledger.closing(month).await.unwrap().waiting;
+    let Closing { waiting, as_of, .. } = office.ledger.closing(month).await.unwrap();
     assert_eq!((waiting.reviews, waiting.open_legs), (1, 1), "December's review is not November's");
-    let refusal = office.ledger.close(month, 1, "test").await.unwrap_err().to_string();
+    let refusal = office
+        .ledger
+        .close(month, Agreed { waiting: 1, as_of: None }, "test")
+        .await
+        .unwrap_err()
+        .to_string();
     assert!(refusal.contains("Reviews: 1. Open legs: 1."), "{refusal}");
 
     office.settle(&open).await;
+    let stale = office.ledger.close(month, Agreed { waiting: 2, as_of: Some(as_of) }, "test").await;
+    assert!(stale.unwrap_err().to_string().contains("more was booked in it"));
     let said = office.run("ledger close 2025-11");
     assert_eq!(said.code, 2);
     for shown in [

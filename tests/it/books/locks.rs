@@ -8,7 +8,7 @@ use ledger::{Selection, table::Document};
 use rig::Kind;
 use serde_json::{from_value, json};
 
-use super::office::{Office, admission, leg, rows};
+use super::office::{ANYTHING, Office, admission, leg, rows};
 
 fn is_admitted(answer: Admission) -> bool {
     matches!(answer, Admission::Admitted { .. })
@@ -80,7 +80,7 @@ async fn a_close_races_with_nothing() {
         let moved = from_value(moved).unwrap();
         let close = async {
             tokio::time::sleep(Duration::from_millis(pause_ms)).await;
-            other.close(month, i64::MAX, "test").await.unwrap();
+            other.close(month, ANYTHING, "test").await.unwrap();
             other.statements(Some(month), None).await.unwrap().csv()
         };
         let posts = join_all((600..640).map(|number| office.post([leg(number, json!({}))])));

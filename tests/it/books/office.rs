@@ -8,13 +8,16 @@ use std::{
 use chrono::{DateTime, Utc};
 use config::{Config, KeyHash};
 use contracts::{Admission, Admit, DedupeKey, Leg};
-use ledger::{Ledger, LegQuery, Settlement};
+use ledger::{Agreed, Ledger, LegQuery, Settlement};
 use rig::{Deployment, Kind};
 use runtime::sql;
 use serde_json::{Value, from_value, json};
 use sqlx::{AnyPool, AssertSqlSafe};
 
 use crate::stage::BINARY;
+
+/// For a close over whatever waits.
+pub const ANYTHING: Agreed = Agreed { waiting: i64::MAX, as_of: None };
 
 pub struct Office {
     pub ledger: Ledger,

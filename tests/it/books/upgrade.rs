@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sqlx::{AnyPool, AssertSqlSafe};
 
 use super::{
-    office::{Office, key, leg, record, rows},
+    office::{Office, key, leg, record, rows, with},
     on_both_databases,
 };
 
@@ -58,6 +58,12 @@ fn swept(leg: &Value) -> String {
 async fn legs_of_the_first_format_are_booked_once_at_cost(kind: Kind) {
     let [open, unreported, first] = [0, 1, 2].map(|number| leg(number, json!({})));
     let mut script = admitted(&open) + &admitted(&unreported) + &swept(&unreported);
+    let other =
+        record(&with(first.clone(), json!({ "usage": { "input_tokens": 0, "output_tokens": 0 } })));
+    let (conflict, other) = ("c".repeat(32), String::from_utf8(other).unwrap());
+    script += &format!(
+        "INSERT INTO reviews VALUES ('{conflict}', {STARTED_AT_MS} - 1, 'conflict', 'it differs', '{other}');"
+    );
     for leg in (2..2 + SETTLED).map(|number| leg(number, json!({}))) {
         script += &(admitted(&leg) + &settled(&leg));
     }
@@ -74,14 +80,19 @@ async fn legs_of_the_first_format_are_booked_once_at_cost(kind: Kind) {
     assert_eq!(report(), ["acme 1201 5.4 5.4 1 0.075 1"]);
     assert_eq!(office.json("ledger verify")["entries"], 1201);
     let reviews = || rows(&office.json("ledger reviews")["data"], "reason tenant dedupe_key");
-    assert_eq!(reviews(), [format!("unreported acme {}", key(&unreported))]);
+    assert_eq!(
+        reviews(),
+        ["conflict null null".into(), format!("unreported acme {}", key(&unreported))]
+    );
 
     assert_eq!(office.settle(&first).await, Settlement::Duplicate);
     assert_eq!(office.settle(&open).await, Settlement::Settled);
     assert_eq!(office.settle(&unreported).await, Settlement::Settled);
     assert_eq!(report(), ["acme 1202 5.409 5.409 0 0 0"]);
+    office.ok(&format!("ledger resolve {conflict} --accept --reason log"));
+    assert_eq!(report(), ["acme 1202 5.4045 5.4045 0 0 0"]);
     assert!(reviews().is_empty());
-    assert_eq!(office.json("ledger verify")["entries"], 1204);
+    assert_eq!(office.json("ledger verify")["entries"], 1206);
 }
 
 /// The sample is the close of `docs/finance.md`, then a conflict, a swept leg and an open one.
@@ -116,7 +127,7 @@ async fn books_of_the_second_format_open_whole() {
     // Its legs can be corrected as any other.
     office.ok("prices set claude-sonnet-4-5 --input 1 --output 1 --from 2026-11-01");
     office.ok("ledger reprice claude-sonnet-4-5 --month 2026-11 --reason test --yes");
-    office.ok("ledger move --tenant globex --month 2026-11 --to-tenant acme --reason test --yes");
+    office.ok("ledger move --tenant globex --month 2026-11 --to-principal ana --reason test --yes");
     assert_eq!(office.ok("statement --month 2026-11 --tenant acme"), statement);
     office.ok("ledger verify");
 }

@@ -61,7 +61,8 @@ pub fn init_service(name: &str, config: &Telemetry) -> Result<Traces, Invalid> {
 }
 
 fn subscribe(default_level: tracing::Level, provider: &SdkTracerProvider) {
-    let quiet = format!("{default_level},async_nats=warn,sqlx=warn,{SPANS}=off");
+    let clients = default_level.min(tracing::Level::WARN);
+    let quiet = format!("{default_level},async_nats={clients},sqlx={clients},{SPANS}=off");
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(quiet));
     // Below these levels, the servers' clients print what they send, and so text and passwords.
     let discreet = Targets::new().with_default(LevelFilter::TRACE).with_targets(

@@ -1,6 +1,8 @@
 //! The routes by which finance changes the books, or brings files. Each change runs to its end, so
 //! that none is dropped with a lock held.
 
+use std::time::Duration;
+
 use axum::{
     Json,
     body::to_bytes,
@@ -17,11 +19,12 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Answer, Desk};
 use crate::{
-    Change, Correction, Effect, Month, Recount, Resolve, Verdict, corrections::signature, post,
-    prices::SetPrice,
+    Agreed, Change, Correction, Effect, Month, Recount, Resolve, Verdict, corrections::signature,
+    post, prices::SetPrice,
 };
 
 pub(super) const MAX_FILES_MIB: usize = 64;
+const LONGEST_UPLOAD: Duration = Duration::from_mins(2);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -53,6 +56,8 @@ pub(super) struct CloseQuery {
     /// Closes the month although up to this many reviews and open legs wait.
     #[serde(default)]
     accept_waiting: u32,
+    /// From the preview. The close is refused if more has been booked in the month since.
+    as_of: Option<i64>,
     /// The person who closes it, who is recorded beside the caller's key.
     actor: Option<Label>,
 }
@@ -75,7 +80,11 @@ impl Desk {
         };
         let turn = self.ledger.turns.at_files().await?;
         let too_large = |_| Refusal(StatusCode::PAYLOAD_TOO_LARGE, String::new());
-        let body = to_bytes(request.into_body(), limit).await.map_err(too_large)?;
+        let body = tokio::time::timeout(LONGEST_UPLOAD, to_bytes(request.into_body(), limit)).await;
+        let too_slow = |_| {
+            Refusal(StatusCode::BAD_REQUEST, "the files did not all come within two minutes".into())
+        };
+        let body = body.map_err(too_slow)?.map_err(too_large)?;
         let Json(read) =
             Json::from_bytes(&body).map_err(|why| Refusal(why.status(), why.body_text()))?;
         Ok((read, turn))
@@ -122,7 +131,8 @@ pub(super) async fn close(
     Query(query): Query<CloseQuery>,
 ) -> Answer {
     let by = signature(query.actor.as_ref(), desk.caller.key.as_deref());
-    let change = async move { desk.ledger.close(month, query.accept_waiting.into(), &by).await };
+    let agreed = Agreed { waiting: query.accept_waiting.into(), as_of: query.as_of };
+    let change = async move { desk.ledger.close(month, agreed, &by).await };
     Ok(Json(finish(change).await?).into_response())
 }
 
@@ -131,11 +141,13 @@ pub(super) async fn set_price(desk: Desk, Json(price): Json<SetPrice>) -> Answer
 }
 
 pub(super) async fn import_prices(desk: Desk, request: Request) -> Answer {
-    let (import, _turn) = desk.files(request).await?;
-    Ok(Json(finish(async move { desk.ledger.import_prices(import).await }).await?).into_response())
+    let (import, turn) = desk.files(request).await?;
+    let work = async move { (desk.ledger.import_prices(import).await, turn).0 };
+    Ok(Json(finish(work).await?).into_response())
 }
 
 pub(super) async fn reconcile(desk: Desk, request: Request) -> Answer {
-    let (asked, _turn) = desk.files(request).await?;
-    Ok(Json(desk.ledger.reconcile(asked).await?).into_response())
+    let (asked, turn) = desk.files(request).await?;
+    let work = async move { (desk.ledger.reconcile(asked).await, turn).0 };
+    Ok(Json(finish(work).await?).into_response())
 }

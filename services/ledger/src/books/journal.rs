@@ -108,10 +108,14 @@ impl Entry {
 }
 
 impl Booking {
+    pub const ACCOUNTS: [&str; 4] =
+        ["provider_cost", "provider_payable", "customer_receivable", "revenue"];
+
     /// `None` while the leg is open.
     pub fn of(leg: &LegRow) -> Option<Self> {
         let LegRow { terms, state } = leg;
         let (outcome, tokens) = (state.outcome?, state.usage.billed().unwrap_or_default());
+        let charge = leg.charge();
         Some(Self {
             dedupe_key: terms.dedupe_key,
             started_day: terms.day(),
@@ -140,8 +144,8 @@ impl Booking {
             tokens,
             provider_cost: state.cost,
             provider_payable: state.cost.map(|cost| -cost),
-            customer_receivable: leg.charge(),
-            revenue: leg.charge().map(|charge| -charge),
+            customer_receivable: charge,
+            revenue: charge.map(|charge| -charge),
             reserved: state.cost.is_none().then_some(terms.reserved),
             reported_cost: state.reported_cost,
         })
@@ -191,13 +195,8 @@ impl Booking {
         }
     }
 
-    /// Each account with its amount. A debit is positive.
-    pub fn postings(&self) -> [(&'static str, Option<Amount>); 4] {
-        [
-            ("provider_cost", self.provider_cost),
-            ("provider_payable", self.provider_payable),
-            ("customer_receivable", self.customer_receivable),
-            ("revenue", self.revenue),
-        ]
+    /// The amount in each of the [`ACCOUNTS`](Self::ACCOUNTS). A debit is positive.
+    pub fn postings(&self) -> [Option<Amount>; 4] {
+        [self.provider_cost, self.provider_payable, self.customer_receivable, self.revenue]
     }
 }

@@ -5,7 +5,6 @@ mod room;
 use std::collections::BTreeMap;
 
 use capsule::{Label, Owner};
-use chrono::NaiveDate;
 use config::Config;
 use contracts::{Amount, Limit, Markup};
 use schemars::JsonSchema;
@@ -61,17 +60,8 @@ impl BudgetUse {
         Self { daily, monthly, spent_today, spent_this_month, ..self }
     }
 
-    /// `days` are those of this month, in order.
-    fn of(config: &Config, holder: Holder, days: &[Spend], today: NaiveDate) -> Self {
-        let (tenant, principal) = holder;
+    fn of(config: &Config, (tenant, principal): Holder, [day, month]: [Total; 2]) -> Self {
         let limits = config.limits(&tenant, principal.as_ref());
-        let day = days.iter().find(|spend| spend.day == today).map(|spend| spend.total);
-        let day = day.unwrap_or_default();
-        let month = Total {
-            amount: days.iter().map(|spend| spend.total.amount).sum(),
-            denials: days.iter().map(|spend| spend.total.denials).sum(),
-            denied_amount: days.iter().rev().find_map(|spend| spend.total.denied_amount),
-        };
         Self {
             tenant,
             principal,
@@ -108,14 +98,20 @@ impl Ledger {
             self.config.tenants.iter().map(|tenant| tenant.id.clone()).collect();
         known.extend(known.is_empty().then(|| Owner::local().tenant));
         let known = known.into_iter().filter(|id| tenant.is_none_or(|tenant| tenant == id));
-        let mut holders: BTreeMap<Holder, Vec<_>> =
-            known.map(|id| ((id, None), Vec::new())).collect();
+        let mut holders: BTreeMap<Holder, [Total; 2]> =
+            known.map(|id| ((id, None), Default::default())).collect();
         let month = Month::of(today).days();
         let select = Sql::new("SELECT * FROM spend WHERE day BETWEEN $1 AND $2");
         let select =
             select.text(month.from).text(month.to).and("tenant =", tenant).then("ORDER BY day");
-        let add = |spend: Spend| {
-            holders.entry((spend.tenant.clone(), spend.principal.clone())).or_default().push(spend);
+        let add = |Spend { tenant, principal, day, total }| {
+            let [todays, months] = holders.entry((tenant, principal)).or_default();
+            months.amount += total.amount;
+            months.denials += total.denials;
+            months.denied_amount = total.denied_amount.or(months.denied_amount);
+            if day == today {
+                *todays = total;
+            }
             true
         };
         select.each(&self.pool, add).await?;
@@ -124,8 +120,7 @@ impl Ledger {
                 || standing.daily.or(standing.monthly).is_some()
                 || standing.denied_this_month > 0
         };
-        let standing =
-            |(holder, days): (_, Vec<_>)| BudgetUse::of(&self.config, holder, &days, today);
+        let standing = |(holder, totals)| BudgetUse::of(&self.config, holder, totals);
         Ok(holders.into_iter().map(standing).filter(matters).collect())
     }
 

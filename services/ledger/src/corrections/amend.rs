@@ -1,9 +1,10 @@
 //! Corrections that change the terms of many legs: their price, or who pays for them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use capsule::Label;
-use contracts::{Charges, DedupeKey, Price};
+use config::Billing;
+use contracts::{Charges, DedupeKey, Plan, Price};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,10 +14,10 @@ use crate::{
     Error,
     books::{Books, Cause, LegRow, SELECT_LEGS, Terms},
     calendar::{Day, Month, Period},
-    prices::{PriceQuery, in_effect},
+    prices::{PriceQuery, Source, in_effect},
     review::{self, Action},
-    sql::Sql,
-    tenants::may_bill,
+    sql::{Sql, word},
+    tenants::{is_configured, may_bill},
 };
 
 const MAX_PRICES_NAMED: usize = 10;
@@ -33,6 +34,9 @@ pub struct Reprice {
     pub to: Option<Day>,
     pub tenant: Option<Label>,
     pub route: Option<Label>,
+    /// Also the legs whose route or sender gave a price of its own, which may well be meant.
+    #[serde(default)]
+    pub own_prices: bool,
 }
 
 /// Gives legs to another tenant, whose plan then applies, or to another principal.
@@ -79,7 +83,8 @@ impl Making<'_> {
             )));
         }
         let only = named([("tenant", tenant), ("route", route)]);
-        self.tally.summary = format!("Reprice {model}{only}, from {period}");
+        let also = if wanted.own_prices { ", with own prices" } else { "" };
+        self.tally.summary = format!("Reprice {model}{only}{also}, from {period}");
 
         // A leg belongs to the name that priced it, which may not be the one that was called.
         let narrow = |select: Sql| {
@@ -88,15 +93,21 @@ impl Making<'_> {
                 .and("price_version IN (SELECT version FROM prices WHERE model =", Some(model))
                 .then(")")
         };
-        let listed = |terms: &Terms| in_effect(&versions, terms.day());
+        let own = versions.iter().filter(|it| it.source == Source::Own).map(|it| Some(it.version));
+        let own: HashSet<_> = own.filter(|_| !wanted.own_prices).collect();
+        let listed = |terms: &Terms| {
+            in_effect(&versions, terms.day()).filter(|_| !own.contains(&terms.price_version))
+        };
         let repriced = |terms: &Terms| {
             let right = listed(terms).filter(|right| !right.price.has_rates_of(&terms.price))?;
             let (price, price_version) = (right.price.clone(), Some(right.version));
             is(tenant, &terms.tenant).then(|| Terms { price, price_version, ..terms.clone() })
         };
-        let mut changes = BTreeMap::<_, usize>::new();
+        let (mut changes, mut unbounded) = (BTreeMap::<_, usize>::new(), 0);
         let amend = |books: &mut Books, old: &Terms, new: Terms, id: &str| {
             *changes.entry((rates(&old.price), rates(&new.price))).or_default() += 1;
+            let has_cost = books.leg(old.key()).is_some_and(|leg| leg.state.cost.is_some());
+            unbounded += usize::from(!has_cost && old.worst_case().is_none());
             books.amend(new, Cause::Reprice, id);
         };
         let seen = self.amend_all(period, narrow, repriced, amend).await?;
@@ -112,6 +123,14 @@ impl Making<'_> {
         self.tally.notes.extend(changes);
         if in_effect(&versions, period.from).is_none() {
             let note = "Legs from before the model's first day in the price list keep their price.";
+            self.tally.notes.push(note.into());
+        }
+        if unbounded > 0 {
+            let what = "Legs of unknown cost that keep their reservation, since their limits are not stored";
+            self.tally.notes.push(format!("{what}: {unbounded}."));
+        }
+        if !own.is_empty() {
+            let note = "A leg whose route or sender gave its price keeps that, unless own prices are included.";
             self.tally.notes.push(note.into());
         }
         if seen == 0 {
@@ -135,6 +154,9 @@ impl Making<'_> {
             )));
         }
         self.tally.summary = format!("Move {what} to {to}");
+        if let Some(payer) = to_tenant {
+            self.note_plan(payer).await?;
+        }
 
         let narrow = |select: Sql| {
             let select =
@@ -164,6 +186,35 @@ impl Making<'_> {
         if self.amend_all(period, narrow, moved, amend).await? == 0 {
             self.tally.notes.push("There is no such leg, or none any more.".into());
         }
+        Ok(())
+    }
+
+    /// A command that opens the database knows only the plans in its own configuration. So it says
+    /// which plan it applies, and refuses to guess for a tenant that has been charged by another.
+    pub(super) async fn note_plan(&mut self, tenant: &Label) -> Result<(), Error> {
+        let (config, plan) = (&self.ledger.config, self.ledger.config.plan(tenant));
+        let mut note = format!(
+            "{tenant} is charged by its plan: {}, with a markup of {}%.",
+            word(plan.charges),
+            plan.markup_percent.percent()
+        );
+        let Billing { markup_percent, charges, .. } = config.billing;
+        let has_plans = !config.tenants.is_empty() || markup_percent.is_some() || charges.is_some();
+        let last = "SELECT markup_percent, charges FROM journal WHERE tenant = $1 AND legs > 0 \
+                    AND charges <> 'nothing' ORDER BY entry DESC LIMIT 1";
+        match Sql::new(last).text(tenant).first::<Plan>(&self.ledger.pool).await? {
+            Some(last) if last != plan && !has_plans => {
+                return Err(Error::refused(format!(
+                    "to_tenant: {tenant} was last charged by another plan than the default, and this \
+                     configuration has none; give the ledger's own, or set billing.markup_percent"
+                )));
+            }
+            None if !is_configured(config, tenant) => {
+                note += " It has never been charged before, so check its spelling."
+            }
+            _ => {}
+        }
+        self.tally.notes.push(note);
         Ok(())
     }
 

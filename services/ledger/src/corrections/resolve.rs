@@ -19,6 +19,7 @@ use crate::{
 const MIN_DIGITS: usize = 4;
 const ID_DIGITS: usize = 32;
 const MAX_NAMED: usize = 1000;
+const MAX_PLANS_NAMED: usize = 10;
 const MAX_SELECTED: usize = 100_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -46,17 +47,21 @@ pub struct Resolve {
     pub at_most: Option<u32>,
 }
 
-/// A review, without the record that it holds.
+/// A review, with its leg.
 #[derive(Deserialize)]
 struct Selected {
     id: String,
+    tenant: Option<Label>,
+    /// The record of a conflict from the first format, which named its leg nowhere else.
+    record: Option<String>,
     reason: Reason,
     resolution: Option<Action>,
     dedupe_key: Option<DedupeKey>,
     call_id: Option<CallId>,
 }
 
-const SELECT: &str = "SELECT id, reason, resolution, dedupe_key, \
+const SELECT: &str = "SELECT id, tenant, reason, resolution, dedupe_key, \
+    CASE WHEN reason = 'conflict' AND dedupe_key IS NULL THEN record END AS record, \
     (SELECT call_id FROM legs WHERE legs.dedupe_key = reviews.dedupe_key) AS call_id FROM reviews";
 
 impl Making<'_> {
@@ -65,8 +70,24 @@ impl Making<'_> {
             Verdict::Accept => ("Accept", Action::Accepted),
             Verdict::Dismiss => ("Dismiss", Action::Dismissed),
         };
-        let selected = self.select(wanted).await?;
+        let mut selected = self.select(wanted).await?;
+        for review in &mut selected {
+            if let Some(record) =
+                review.record.take().and_then(|json| serde_json::from_str::<LegRecord>(&json).ok())
+            {
+                (review.call_id, review.dedupe_key) =
+                    (Some(record.call_id), Some(record.dedupe_key));
+            }
+        }
         check(&selected, action)?;
+        let unknown = selected
+            .iter()
+            .filter(|it| it.reason == Reason::UnknownTenant && action == Action::Accepted);
+        for tenant in
+            unknown.filter_map(|it| it.tenant.as_ref()).unique().take(MAX_PLANS_NAMED).collect_vec()
+        {
+            self.note_plan(tenant).await?;
+        }
         self.tally.summary = match &selected[..] {
             [one] => format!("{verb} review {}", one.id),
             _ => format!("{verb} {} reviews", selected.len()),
@@ -126,7 +147,7 @@ impl Making<'_> {
                 select.then(&format!("ORDER BY received_at_ms, id LIMIT {}", MAX_SELECTED + 1));
             let selected: Vec<_> = select.all(&self.ledger.pool).await?;
             if wanted.at_most.is_some_and(|most| selected.len() > most as usize) {
-                let why = "at_most: more reviews have come since, so look at them first";
+                let why = "more reviews have come since these were shown, so look at them first";
                 return Err(Error::Conflict(why.into()));
             }
             let too_many =

@@ -144,9 +144,15 @@ impl Ledger {
         let (from, to) =
             (prices.iter().map(|it| it.from.unwrap_or(usual_day)).min(), self.now().date_naive());
         let Some(from) = from.filter(|from| *from <= to) else { return Ok(Vec::new()) };
-        let models: BTreeSet<_> = prices.iter().map(|listed| &listed.model).collect();
-        let mut outdated = self.outdated(Period { from, to }, true).await?;
-        outdated.retain(|found| models.contains(&found.model));
+        let models = |by_hand: bool| {
+            let listed = prices.iter().filter(|listed| !by_hand || listed.source == Source::Set);
+            listed.map(|listed| &listed.model).collect::<BTreeSet<_>>()
+        };
+        // A provider's list says nothing against a price that a route was given.
+        let (all, by_hand, mut outdated) =
+            (models(false), models(true), self.outdated(Period { from, to }).await?);
+        outdated
+            .retain(|found| if found.own_prices { &by_hand } else { &all }.contains(&found.model));
         Ok(outdated)
     }
 }

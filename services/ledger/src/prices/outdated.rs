@@ -18,6 +18,8 @@ use crate::{
 pub struct Outdated {
     pub model: Label,
     pub legs: i64,
+    /// Whether these came with a price from their route or their sender, and not from the list.
+    pub own_prices: bool,
     #[serde(flatten)]
     pub period: Period,
 }
@@ -29,12 +31,7 @@ struct Key {
 }
 
 impl Ledger {
-    /// A leg that came with a price of its own counts only `with_own`, since that may well be meant.
-    pub(crate) async fn outdated(
-        &self,
-        period: Period,
-        with_own: bool,
-    ) -> Result<Vec<Outdated>, Error> {
+    pub(crate) async fn outdated(&self, period: Period) -> Result<Vec<Outdated>, Error> {
         let (from, to) = (Some(Day(period.from)), Some(Day(period.to)));
         let view = self.view(&Selection { from, to, ..Selection::default() }).await?;
         let mut counts = HashMap::<Key, i64>::new();
@@ -53,13 +50,18 @@ impl Ledger {
             models.values().flatten().map(|it| (it.version, it)).collect();
         let mut found = BTreeMap::new();
         for (Key { started_day, price_version }, legs) in counts {
-            let used =
-                versions.get(&price_version).filter(|it| with_own || it.source != Source::Own);
+            let used = versions.get(&price_version);
             let Some(used) = used.filter(|_| legs > 0) else { continue };
             let listed = in_effect(&models[&used.model], started_day);
             if listed.is_some_and(|listed| !listed.price.has_rates_of(&used.price)) {
                 let (model, period) = (used.model.clone(), Period::from(started_day));
-                let own = found.entry(&used.model).or_insert(Outdated { model, legs: 0, period });
+                let own_prices = used.source == Source::Own;
+                let own = found.entry((&used.model, own_prices)).or_insert(Outdated {
+                    model,
+                    legs: 0,
+                    own_prices,
+                    period,
+                });
                 (own.legs, own.period) = (own.legs + legs, own.period.with(period));
             }
         }

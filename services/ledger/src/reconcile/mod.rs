@@ -125,6 +125,7 @@ impl Ledger {
             found.unknown_legs.extend(legs.filter(|leg| named.insert(leg.dedupe_key)).cloned());
             found.add(Summary::of(bill, accounts, period, &lines, tolerance), lines);
         }
+        found.notes.extend(parts.iter().filter_map(|part| part.caution.clone()));
         found.data.sort_by_key(|line| line.status == Status::Match);
         Ok(found)
     }

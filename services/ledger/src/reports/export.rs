@@ -85,7 +85,7 @@ fn write_entry(csv: &mut Csv, entry: &Entry) {
     for (_, count) in booking.tokens.by_type() {
         csv.maybe(booking.provider_cost.map(|_| count));
     }
-    for (_, amount) in booking.postings() {
+    for amount in booking.postings() {
         csv.maybe(amount);
     }
     csv.maybe(booking.reserved).maybe(booking.reported_cost);

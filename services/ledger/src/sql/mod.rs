@@ -1,6 +1,7 @@
 //! Carries rows between serde types and either database.
 
 mod dialect;
+mod lines;
 mod row;
 
 use contracts::Amount;
@@ -12,10 +13,14 @@ use serde::{
 };
 use sqlx::{Any, Arguments, AssertSqlSafe, Executor, any::AnyArguments, query::Query};
 
-use self::row::{Cell, Packed, read};
+use self::row::{Cell, read};
 use crate::Error;
 
-pub(crate) use self::{dialect::Dialect, row::or_blank};
+pub(crate) use self::{
+    dialect::Dialect,
+    lines::{Line, scan},
+    row::or_blank,
+};
 
 fn names(columns: &str) -> impl Iterator<Item = &str> {
     columns.split(',').map(str::trim)
@@ -119,21 +124,6 @@ impl Sql {
     fn query(self) -> Query<'static, Any, AnyArguments> {
         sqlx::query_with(AssertSqlSafe(self.text), self.parameters)
     }
-}
-
-/// Gives `take` every row of `from`. It is several times as quick as [`Sql::each`] for wide rows.
-pub(crate) async fn scan<'c, T: DeserializeOwned>(
-    database: impl Executor<'c, Database = Any> + 'c,
-    (columns, from): (&str, &str),
-    mut take: impl FnMut(T),
-) -> Result<(), Error> {
-    let packed = Packed::new(names(columns));
-    let mut rows =
-        Sql::new(format!("SELECT {} FROM {from}", packed.select())).query().fetch(database);
-    while let Some(row) = rows.try_next().await? {
-        take(packed.read(&row)?);
-    }
-    Ok(())
 }
 
 /// Reads what [`Dialect::sum`] selects.

@@ -1,6 +1,5 @@
 //! Reads a row into a serde type, without copying its cells.
 
-use itertools::Itertools;
 use serde::{
     Deserializer, Serialize, Serializer,
     de::{DeserializeOwned, IntoDeserializer, Visitor, value::MapDeserializer},
@@ -11,20 +10,6 @@ use sqlx::{
     Column, Row, ValueRef,
     any::{AnyRow, AnyTypeInfoKind},
 };
-
-/// No name and no JSON holds a control character.
-const SEPARATOR: char = '\u{1f}';
-/// Beside those that end in `_ms` or `_tokens`.
-const INTEGER_COLUMNS: [&str; 8] = [
-    "amendments",
-    "attempt_seq",
-    "entry",
-    "legs",
-    "price_version",
-    "provider_status",
-    "reverses",
-    "tier",
-];
 
 /// Every column is text or an integer. Empty text reads as `None` where that may be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,35 +33,6 @@ pub(crate) fn or_blank<T: Serialize, S: Serializer>(
 pub(super) fn read<T: DeserializeOwned>(row: &AnyRow) -> Result<T, Error> {
     let cells = row.columns().iter().map(|column| (column.name(), Cell::of(row, column.ordinal())));
     T::deserialize(MapDeserializer::new(cells))
-}
-
-/// Columns that travel as one, since the driver's work is by the cell. Each is named, with whether
-/// it is an integer.
-pub(super) struct Packed<'a>(Vec<(&'a str, bool)>);
-
-impl<'a> Packed<'a> {
-    pub fn new(names: impl Iterator<Item = &'a str>) -> Self {
-        let is_integer = |name: &str| {
-            name.ends_with("_ms") || name.ends_with("_tokens") || INTEGER_COLUMNS.contains(&name)
-        };
-        Self(names.map(|name| (name, is_integer(name))).collect())
-    }
-
-    pub fn select(&self) -> String {
-        format!(
-            "concat({})",
-            self.0.iter().map(|(name, _)| name).join(&format!(", '{SEPARATOR}', "))
-        )
-    }
-
-    pub fn read<T: DeserializeOwned>(&self, row: &AnyRow) -> Result<T, Error> {
-        let cells = row.try_get_unchecked::<&str, _>(0).unwrap_or_default().split(SEPARATOR);
-        let cells = self.0.iter().zip(cells).map(|((name, is_integer), text)| {
-            let integer = is_integer.then(|| text.parse().ok()).flatten();
-            (*name, integer.map_or(Cell::Text(text), Cell::Integer))
-        });
-        T::deserialize(MapDeserializer::new(cells))
-    }
 }
 
 impl<'a> Cell<'a> {
@@ -143,9 +99,24 @@ impl<'a> Deserializer<'a> for Cell<'a> {
         }
     }
 
+    fn deserialize_i64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self {
+            Self::Text(text) => text.parse().map_or(self, Self::Integer).deserialize_any(visitor),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_u32<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_i64(visitor)
+    }
+
+    fn deserialize_u16<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_i64(visitor)
+    }
+
     forward_to_deserialize_any! {
         <W: Visitor<'a>>
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str bytes byte_buf unit unit_struct seq tuple
+        bool i8 i16 i32 u8 u64 f32 f64 char str bytes byte_buf unit unit_struct seq tuple
         tuple_struct map struct identifier ignored_any
     }
 }

@@ -1,12 +1,11 @@
 //! Recomputes every total from the legs' own records, and checks that the books balance. It does no I/O.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    hash::{BuildHasher, RandomState},
-};
+use std::hash::BuildHasher;
 
+use capsule::Label;
 use chrono::NaiveDate;
 use contracts::{Amount, DedupeKey, Outcome, Price};
+use foldhash::{HashMap, HashSet, quality::RandomState};
 
 use super::{Verification, result::Balance};
 use crate::{
@@ -22,7 +21,8 @@ pub(super) struct Audit {
     closes: Vec<CloseRow>,
     prices: HashMap<i64, Price>,
     found: Verification,
-    accounts: BTreeMap<&'static str, Balance>,
+    /// In the order of [`Booking::ACCOUNTS`].
+    accounts: [Balance; 4],
     /// Every entry in order. With these, no entry is read twice.
     seen: Vec<Seen>,
     /// Keyed afresh for each audit, so no entry can be made to pass for another.
@@ -30,7 +30,8 @@ pub(super) struct Audit {
     reversed: HashSet<i64>,
     adjustments: Vec<Booking>,
     ended_legs: i64,
-    spend: Changes,
+    /// What the legs count for, by tenant, principal and day.
+    exposure: HashMap<(Label, Label, NaiveDate), Amount>,
 }
 
 struct Seen {
@@ -42,7 +43,7 @@ struct Seen {
 impl Audit {
     pub fn new(closes: Vec<CloseRow>, prices: Vec<PriceVersion>) -> Self {
         let prices = prices.into_iter().map(|found| (found.version, found.price)).collect();
-        let (found, accounts, seen, hasher, reversed, adjustments, ended_legs, spend) =
+        let (found, accounts, seen, hasher, reversed, adjustments, ended_legs, exposure) =
             Default::default();
         Self {
             closes,
@@ -54,7 +55,7 @@ impl Audit {
             reversed,
             adjustments,
             ended_legs,
-            spend,
+            exposure,
         }
     }
 
@@ -74,7 +75,12 @@ impl Audit {
 
     /// The day of the entry with this number, if it holds exactly this booking.
     fn day_of(&self, entry: i64, booking: &Booking) -> Option<NaiveDate> {
-        let seen = &self.seen[self.seen.binary_search_by_key(&entry, |seen| seen.entry).ok()?];
+        // With no gap, an entry's number says where it is.
+        let seen =
+            self.seen.get(usize::try_from(entry - 1).ok()?).filter(|seen| seen.entry == entry);
+        let seen = seen.or_else(|| {
+            self.seen.get(self.seen.binary_search_by_key(&entry, |seen| seen.entry).ok()?)
+        })?;
         (seen.digest == self.hasher.hash_one(booking)).then_some(seen.day)
     }
 
@@ -82,10 +88,10 @@ impl Audit {
         let (number, booking, next) = (entry.entry, &entry.booking, self.last_entry() + 1);
         self.found.entries += 1;
         self.found.require(number == next, || format!("entry {next} is missing"));
-        for (account, amount) in booking.postings() {
-            self.accounts.entry(account).or_default().in_journal += amount.unwrap_or_default();
+        for (balance, amount) in self.accounts.iter_mut().zip(booking.postings()) {
+            balance.in_journal += amount.unwrap_or_default();
         }
-        let sum: Amount = booking.postings().into_iter().filter_map(|(_, amount)| amount).sum();
+        let sum: Amount = booking.postings().into_iter().flatten().sum();
         self.found
             .require(sum == Amount::ZERO, || format!("entry {number} is out of balance by {sum}"));
         if let Some(target) = entry.reverses {
@@ -153,7 +159,9 @@ impl Audit {
             format!("leg {key} does not follow from its record")
         });
         let leg = LegRow { terms, state: made };
-        self.spend.add(leg.terms.spender(), leg.exposure());
+        let (tenant, principal, day) = leg.terms.spender();
+        *self.exposure.entry((tenant.clone(), principal.clone(), day)).or_default() +=
+            leg.exposure();
         let Some(booking) = Booking::of(&leg) else { return };
         self.ended_legs += 1;
         self.expect(&booking);
@@ -165,8 +173,8 @@ impl Audit {
     }
 
     fn expect(&mut self, booking: &Booking) {
-        for (account, amount) in booking.postings() {
-            self.accounts.entry(account).or_default().from_legs += amount.unwrap_or_default();
+        for (balance, amount) in self.accounts.iter_mut().zip(booking.postings()) {
+            balance.from_legs += amount.unwrap_or_default();
         }
     }
 
@@ -197,15 +205,17 @@ impl Audit {
         }
     }
 
-    /// What is held is taken off, so that every total must come to nothing.
-    pub fn spend(&mut self, held: Spend) {
-        self.spend.0.entry(((held.tenant, held.principal), held.day)).or_default().amount +=
-            -held.total.amount;
-    }
-
-    pub fn conclude(self) -> Verification {
-        let mut found = self.found;
-        for (((tenant, principal), day), left) in self.spend.0 {
+    /// `held` are the totals that budgets are checked against.
+    pub fn conclude(self, held: Vec<Spend>) -> Verification {
+        let (mut found, mut spend) = (self.found, Changes::default());
+        for ((tenant, principal, day), amount) in self.exposure {
+            spend.add((&tenant, &principal, day), amount);
+        }
+        // What is held is taken off, so that every total must come to nothing.
+        for Spend { tenant, principal, day, total } in held {
+            spend.0.entry(((tenant, principal), day)).or_default().amount += -total.amount;
+        }
+        for (((tenant, principal), day), left) in spend.0 {
             found.require(left.amount == Amount::ZERO, || {
                 let principal = principal.map(|name| format!(" {name}")).unwrap_or_default();
                 format!(
@@ -219,7 +229,10 @@ impl Audit {
         found.require(standing == ended, || {
             format!("{standing} entries stand for {ended} legs that have ended")
         });
-        for (account, balance) in self.accounts {
+        let is_used = found.entries + ended > 0;
+        for (account, balance) in
+            Booking::ACCOUNTS.into_iter().zip(self.accounts).filter(|_| is_used)
+        {
             let off = balance.in_journal - balance.from_legs;
             found.require(off == Amount::ZERO, || {
                 format!("{account} differs from the legs by {off}")

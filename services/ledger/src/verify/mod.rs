@@ -2,6 +2,7 @@
 
 mod audit;
 mod result;
+mod rows;
 
 use sqlx::AnyConnection;
 
@@ -9,15 +10,20 @@ use self::audit::Audit;
 pub use self::result::Verification;
 use crate::{
     Error, Ledger,
-    books::{Entry, OWNED_LEGS, State, Terms},
-    sql::{Sql, scan},
+    books::OWNED_LEGS,
+    sql::{Dialect, Sql, scan},
 };
 
 impl Ledger {
     /// It reads one snapshot, so the ledger may be at work meanwhile.
     pub async fn verify(&self) -> Result<Verification, Error> {
         let _turn = self.turns.at_whole_books().await?;
-        let mut snapshot = self.pool.begin_with(self.dialect.begin_snapshot()).await?;
+        // SQLite's one connection also serves compactions, which must not wait for this.
+        let pool = match self.dialect {
+            Dialect::Postgres => self.pool.clone(),
+            Dialect::Sqlite => runtime::sql::beside(&self.pool),
+        };
+        let mut snapshot = pool.begin_with(self.dialect.begin_snapshot()).await?;
         let database: &mut AnyConnection = &mut snapshot;
         let closes = Sql::new("SELECT * FROM closes ORDER BY month").all(&mut *database).await?;
         let prices = Sql::new("SELECT * FROM prices").all(&mut *database).await?;
@@ -25,25 +31,19 @@ impl Ledger {
 
         let triggers = Sql::new(self.dialect.triggers()).values(&mut *database).await?;
         audit.guards(self.dialect.guards(), &triggers);
-        scan(&mut *database, (Entry::COLUMNS, "journal ORDER BY entry"), |it| audit.entry(it))
-            .await?;
+        let journal = (rows::ENTRY, "journal ORDER BY entry");
+        scan(database, journal, |line| rows::entry(line).map(|entry| audit.entry(entry))).await?;
         let head = Sql::new("SELECT * FROM journal_head").first(&mut *database).await?;
         audit.head(head.ok_or(sqlx::Error::RowNotFound)?);
 
-        let owner = "role, tenant, principal, first_tenant, first_principal";
-        let columns = [Terms::COLUMNS, Terms::AMENDABLE, State::COLUMNS, owner].join(", ");
-        scan(&mut *database, (&columns, OWNED_LEGS), |leg| audit.leg(leg)).await?;
+        let (legs, mut prices) = ((rows::LEG, OWNED_LEGS), rows::Prices::default());
+        scan(database, legs, |line| rows::leg(line, &mut prices).map(|leg| audit.leg(leg))).await?;
         let asked = self.dialect.where_in(
             "SELECT * FROM reviews",
             ("reviews", "id"),
             audit.adjustments(),
         )?;
         audit.requests(asked.all(&mut *database).await?);
-        let take_off = |held| {
-            audit.spend(held);
-            true
-        };
-        Sql::new("SELECT * FROM spend").each(database, take_off).await?;
-        Ok(audit.conclude())
+        Ok(audit.conclude(Sql::new("SELECT * FROM spend").all(database).await?))
     }
 }

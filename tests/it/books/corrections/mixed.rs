@@ -9,7 +9,7 @@ use ledger::{Correction, Ledger, Month, Progress, Selection, Settlement, table::
 use rig::Kind;
 use serde_json::{Value, from_value, json};
 
-use crate::books::office::{Office, cut_off, key, leg, rows, tenants, with};
+use crate::books::office::{ANYTHING, Office, cut_off, key, leg, rows, tenants, with};
 
 crate::books::on_both_databases!(verify_holds_and_every_statement_is_right_after_each_step);
 
@@ -246,7 +246,7 @@ impl World {
 
     async fn close(&mut self) {
         self.closed_through += 1;
-        self.other.close(name(self.closed_through), i64::MAX, "test").await.unwrap();
+        self.other.close(name(self.closed_through), ANYTHING, "test").await.unwrap();
         let statements =
             self.office.ledger.statements(Some(name(self.closed_through)), None).await.unwrap();
         self.frozen.insert(self.closed_through, statements.csv());

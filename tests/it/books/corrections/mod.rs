@@ -17,6 +17,7 @@ super::on_both_databases!(
     a_reprice_takes_open_and_unknown_legs_and_none_of_another_name,
     a_credit_is_booked_once_and_shown_to_its_tenant,
     a_moved_leg_takes_its_new_plan_its_budget_and_its_review,
+    a_command_that_lacks_the_plans_moves_no_leg,
     the_leg_of_an_unknown_tenant_waits_and_gets_no_statement,
     reviews_end_together_and_by_the_start_of_an_id,
     a_correction_that_was_cut_off_holds_up_the_close_until_it_is_made_again,
@@ -51,8 +52,14 @@ async fn a_reprice_in_a_closed_month_is_booked_in_the_open_one(kind: Kind) {
         "ledger reprice m --month 2025-11 --reason typo --yes",
         "the price list has no price for m",
     );
-    office.ok("prices set m --input 1 --output 15 --from 2025-11-01");
-    let said = office.ok("ledger reprice m --month 2025-11 --reason typo --yes");
+    let advice = office.ok("prices set m --input 1 --output 15 --from 2025-11-01");
+    assert!(advice.contains("--own-prices"), "{advice}");
+    let reprice = "ledger reprice m --month 2025-11 --reason typo --yes";
+    assert!(
+        office.ok(reprice).ends_with("There is nothing to change.\n"),
+        "its sender gave its price"
+    );
+    let said = office.ok(&format!("{reprice} --own-prices"));
     assert!(
         said.contains("2025-11 is closed and stays as it is, so its part is booked in 2025-12."),
         "{said}"
@@ -184,6 +191,19 @@ async fn a_moved_leg_takes_its_new_plan_its_budget_and_its_review(kind: Kind) {
     office.ok("ledger verify");
 }
 
+async fn a_command_that_lacks_the_plans_moves_no_leg(kind: Kind) {
+    let office = Office::new(kind, "billing.markup_percent = '20'").await;
+    office.post([leg(1, json!({})), leg(2, json!({ "tenant": "beta" }))]).await;
+    let command = "ledger move --tenant acme --month 2025-11 --to-tenant beta --dry-run";
+    assert!(
+        office
+            .ok(command)
+            .contains("beta is charged by its plan: every_leg, with a markup of 20%.")
+    );
+    office.file("config.toml", "");
+    office.refuses(command, "beta was last charged by another plan");
+}
+
 async fn the_leg_of_an_unknown_tenant_waits_and_gets_no_statement(kind: Kind) {
     let office = Office::new(kind, &tenants([("acme", "")])).await;
     let of = |number, tenant| leg(number, json!({ "tenant": tenant }));
@@ -265,7 +285,7 @@ async fn a_correction_that_was_cut_off_holds_up_the_close_until_it_is_made_again
             "DROP TRIGGER is_full",
         ),
     };
-    let reprice = "ledger reprice m --month 2025-11 --reason typo --yes";
+    let reprice = "ledger reprice m --month 2025-11 --own-prices --reason typo --yes";
     office.sql(fail).await.unwrap();
     assert_eq!(office.run(reprice).code, 1);
     office.sql(mend).await.unwrap();

@@ -133,7 +133,12 @@ async fn planted_gaps_are_found_exactly_in_every_format(kind: Kind) {
     let journal = office.ok("export journal --from 2025-01-01");
     for (name, models, write, measures) in FORMATS {
         let (code, clean) = office.gaps(&office.reconciling(&write(&month(models))));
-        assert_eq!((code, &clean["data"], &clean["notes"]), (0, &json!([]), &json!([])), "{name}");
+        let notes = clean["notes"].as_array().unwrap().len();
+        assert_eq!(
+            (code, &clean["data"], notes),
+            (0, &json!([]), name.contains("analytics").into()),
+            "{name}"
+        );
         assert_eq!(
             clean["summaries"][0]["matches"],
             if models == OPENAI { 30 } else { 50 },
@@ -179,8 +184,10 @@ async fn planted_gaps_are_found_exactly_in_every_format(kind: Kind) {
             found["data"][2]["explanation"], "1 unknown leg of up to 0.135 USD could explain it",
             "{name}"
         );
+        // A note names the files.
+        let (again, twice) = office.gaps(&office.reconciling(&[&files[..], &files].concat()));
         assert_eq!(
-            office.gaps(&office.reconciling(&[&files[..], &files].concat())),
+            (again, with(twice, json!({ "notes": found["notes"] }))),
             (code, found),
             "{name}, twice"
         );
@@ -325,7 +332,18 @@ async fn files_that_cannot_be_compared_are_refused_with_the_cause() {
             vec![r#"{"error": {"message": "Invalid key"}}"#.into()],
             "the provider's error, not a report: Invalid key",
         ),
-        (analytics[..2].to_vec(), "file0, file1: every page has has_more = true"),
+        (
+            analytics[..2].to_vec(),
+            "file0, file1: every page for 2025-11-01 to 2025-11-30 has has_more = true",
+        ),
+        (
+            [
+                analytics.clone(),
+                vec![analytics[0].replace("2025-11", "2025-09").replace("2025-12", "2025-10")],
+            ]
+            .concat(),
+            "every page for 2025-09-01 to 2025-09-30 has has_more = true",
+        ),
         (
             vec![analytics.concat().replace(r#""context_window""#, r#""rbac_group_id""#)],
             "it is grouped by rbac_group_id",

@@ -13,7 +13,7 @@ use rig::Kind;
 use serde_json::from_slice;
 
 use self::tally::{Attempt, CONFIG, Tally};
-use super::office::{Office, admission, record, rows};
+use super::office::{ANYTHING, Office, admission, record, rows};
 
 super::on_both_databases!(the_books_agree_with_the_tally);
 
@@ -46,7 +46,7 @@ async fn the_books_agree_with_the_tally(kind: Kind) {
             world.sweep().await;
             if day == 2 && month > 1 {
                 world.ledgers[0]
-                    .close(format!("2025-{:02}", month - 1).parse().unwrap(), i64::MAX, "test")
+                    .close(format!("2025-{:02}", month - 1).parse().unwrap(), ANYTHING, "test")
                     .await
                     .unwrap();
                 world.tally.closed_through = month - 1;

@@ -155,7 +155,7 @@ fn a_price_sheet_gives_the_same_prices_however_it_was_typed() {
     let expected = json!({ "small": { "input": "0.15", "cache_read": "0.075", "output": "0.6" } });
     for sheet in [
         "model,input,cache_read,output\nsmall,0.15,0.075,0.6\n",
-        "Our prices\n\nModel;Input ($/1M);Cached input ($/1M);Output ($/1M);Notes\nsmall;0,15;0,075;0,60;cheap\n;;;;\n",
+        "Our 1,000 prices, by K. Smith\n\nModel;Input ($/1M);Cached input ($/1M);Output ($/1M);Notes\nsmall;0,15;0,075;0,60;cheap\n;;;;\n",
         "MODEL NAME\tPrompt\tCache hits\tCompletion\tBatch input\r\nsmall\t$0.15 / MTok\t$0.075\t$.60\t0.07\r\n",
         "id,name,input_cost_per_token,cache_read_cost_per_token,output_cost_per_token\nsmall,Small,1.5e-07,7.5E-08,6e-7",
         "USD per 1K tokens\nmodel,input,cached,output,max_output_tokens\nsmall,0.00015,0.000075,0.0006,4096",
@@ -188,6 +188,9 @@ fn a_price_sheet_that_could_be_misread_is_refused_with_the_cause() {
             "line 2: from: \"01/02/2026\" could be day first",
         ),
         ("model,input,output,above_tokens\nm,6,22,200000", "m has a tier and no price below it"),
+        ("model,input per 1K,output\nm,0.003,0.015", "line 2: output: \"0.015\" has no unit"),
+        ("Prices in EUR\nmodel,input,output\nm,3,15", "its title says that it is not in USD"),
+        ("model,unit,input,output\nm,minute,3,15", "line 2: unit: \"minute\" is not one token"),
         ("model,price\nm,3", "it has no header with"),
         ("PK\u{3}\u{4}sheet", "it is a workbook or another binary file; save it as CSV"),
     ] {

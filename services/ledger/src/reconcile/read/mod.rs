@@ -99,6 +99,8 @@ pub struct Part {
     pub(super) measures: BTreeSet<Measure>,
     pub(super) days: Option<Period>,
     pub(super) has_more: bool,
+    /// What cannot be checked of it, for the person to check.
+    pub(super) caution: Option<String>,
     /// The time of a page whose buckets follow each other with no hole.
     pub(super) span: Option<Range<NaiveDateTime>>,
     /// What to say if no other page of its report names a key or project either.

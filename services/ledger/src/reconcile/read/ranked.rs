@@ -12,7 +12,7 @@ use super::{
     pages::{self, Bucket, Unread},
     rows,
 };
-use crate::table::printable;
+use crate::{Month, Period, table::printable};
 
 #[derive(Default)]
 pub(super) struct Ranked<'a>(BTreeMap<Measure, Report<'a>>);
@@ -25,6 +25,9 @@ struct Report<'a> {
     seen: BTreeMap<(Option<NaiveDateTime>, Option<NaiveDateTime>, String), String>,
     /// The days on the last page of each report.
     ended: BTreeSet<NaiveDate>,
+    /// The days of each page that has a next one.
+    unfinished: Vec<Period>,
+    pages: usize,
 }
 
 /// The same for the same members, however they were spelled or saved.
@@ -77,24 +80,46 @@ impl<'a> Ranked<'a> {
                 "another report has {day} too, in another grouping; give one of them"
             ));
         }
-        report.ended.extend(days.into_iter().filter(|_| !has_more));
+        report.pages += usize::from(is_new);
+        match has_more {
+            true => {
+                report.unfinished.extend(days.into_iter().map(Period::from).reduce(Period::with))
+            }
+            false => report.ended.extend(days),
+        }
         Ok(())
     }
 
     /// One for the usage, and one for the cost.
     pub fn parts(self, reading: &ReadOptions) -> Result<Vec<Part>, String> {
-        let part = |Report { files, buckets, ended, .. }| {
+        let part = |Report { files, buckets, ended, unfinished, pages, .. }| {
             let file = files.iter().join(", ");
-            let read = match ended.is_empty() {
-                true => {
-                    Err("every page has has_more = true, so any day may be incomplete; fetch the \
-                             rest by next_page, and give every page"
-                        .into())
-                }
-                false => pages::sheet(&buckets).and_then(|sheet| rows::read(&sheet, reading)),
+            let read = match unended(unfinished, &ended) {
+                Some(days) => Err(format!(
+                    "every page for {days} has has_more = true, so any day may be incomplete; fetch the \
+                     rest by next_page, and give every page"
+                )),
+                None => pages::sheet(&buckets).and_then(|sheet| rows::read(&sheet, reading)),
             };
-            read.map_err(|why| format!("{file}: {why}")).map(|part| Part { file, ..part })
+            let caution = format!(
+                "{file}: pages: {pages}; rows: {}. These pages are not numbered, so check that none before the last is missing.",
+                buckets.len()
+            );
+            let part = read.map_err(|why| format!("{file}: {why}"))?;
+            Ok(Part { file, caution: Some(caution), ..part })
         };
         self.0.into_values().map(part).collect()
     }
+}
+
+/// Days of pages that have a next one, if no last page is of their months. A report covers 31 days at
+/// most, and its last page may hold any of them.
+fn unended(unfinished: Vec<Period>, ended: &BTreeSet<NaiveDate>) -> Option<Period> {
+    let has_an_end = |days: &Period| {
+        ended
+            .range(Month::of(days.from).days().from..=Month::of(days.to).days().to)
+            .next()
+            .is_some()
+    };
+    unfinished.into_iter().filter(|days| !has_an_end(days)).reduce(Period::with)
 }

@@ -13,7 +13,7 @@ const FROM: [&str; 7] =
 /// A column with one of these words prices something else, or is no price.
 const OTHER: &str = "batch audio image images video flex priority training max maximum limit context \
     modalities modality storage";
-const OTHER_CURRENCIES: [&str; 7] = ["eur", "gbp", "jpy", "cny", "rmb", "inr", "cents"];
+const OTHER_CURRENCIES: &str = "eur euro euros gbp chf cad aud jpy yen cny rmb yuan inr cents";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Field {
@@ -36,13 +36,16 @@ pub(super) enum Per {
 }
 
 impl Per {
-    /// What a heading, a title or the end of a cell says, if anything.
+    /// What a heading, a title or the end of a cell says, if anything. A number or a letter counts only
+    /// after "per" or a slash.
     pub fn named_in(text: &str) -> Option<Self> {
         let name = format!("_{}_", plain(&text.replace('/', " per ")));
         let has = |signs: &str| signs.split(' ').any(|sign| name.contains(&format!("_{sign}_")));
         match () {
-            () if has("1m m mtok mtoks million 1000000 1_000_000") => Some(Self::Million),
-            () if has("1k k ktok thousand 1000 1_000") => Some(Self::Thousand),
+            () if has("1m mtok mtoks million per_m per_1000000 per_1_000_000") => {
+                Some(Self::Million)
+            }
+            () if has("1k ktok per_thousand per_k per_1000 per_1_000") => Some(Self::Thousand),
             () => has("per_token per_tok per_1_token").then_some(Self::Token),
         }
     }
@@ -54,6 +57,11 @@ pub(super) struct Header {
     pub separator: u8,
     /// What each column's heading says of its unit, or else what a title above does.
     pub units: Vec<Option<Per>>,
+}
+
+fn names_other_currency(text: &str) -> bool {
+    text.contains(['€', '£', '¥', '₹', '¢'])
+        || plain(text).split('_').any(|word| OTHER_CURRENCIES.split(' ').any(|it| it == word))
 }
 
 fn field(name: &str) -> Option<Field> {
@@ -80,7 +88,8 @@ fn field(name: &str) -> Option<Field> {
 /// The header, and the rows after it.
 pub(super) fn find(text: &str) -> Result<(Header, Rows<'_>), String> {
     for separator in SEPARATORS {
-        let (mut rows, mut in_title) = (Rows::new(text, separator), None);
+        let (mut rows, mut in_title, mut has_other_currency) =
+            (Rows::new(text, separator), None, false);
         for _ in 0..=MAX_ROWS_ABOVE_HEADER {
             let Some(row) = rows.next().transpose()? else { break };
             let names: Vec<_> = row.iter().map(plain).collect();
@@ -88,9 +97,16 @@ pub(super) fn find(text: &str) -> Result<(Header, Rows<'_>), String> {
             let has = |kind| names.iter().any(|name| field(name) == Some(Field::Rate(kind)));
             let Some(model) = model.filter(|_| has(TokenType::Input) && has(TokenType::Output))
             else {
-                in_title = Per::named_in(&row.iter().collect::<Vec<_>>().join(",")).or(in_title);
+                let title = row.iter().collect::<Vec<_>>().join(",");
+                in_title = Per::named_in(&title).or(in_title);
+                has_other_currency |= names_other_currency(&title);
                 continue;
             };
+            if has_other_currency {
+                return Err(
+                    "its title says that it is not in USD, which the ledger is kept in".into()
+                );
+            }
             let units = row.iter().map(|name| Per::named_in(name).or(in_title)).collect();
             let columns = columns(&names, &row, model)?;
             return Ok((Header { names, columns, separator, units }, rows));
@@ -113,9 +129,7 @@ fn columns(
                 names[earlier]
             ));
         }
-        if written[at].contains(['€', '£', '¥', '₹', '¢'])
-            || name.split('_').any(|word| OTHER_CURRENCIES.contains(&word))
-        {
+        if names_other_currency(&written[at]) {
             return Err(format!(
                 "its header says that {name} is not in USD, which the ledger is kept in"
             ));

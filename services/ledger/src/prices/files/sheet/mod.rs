@@ -25,6 +25,11 @@ const MAX_PRICE_ROWS: usize = 100_000;
 /// Per million tokens. A sheet with nothing dearer is more likely per token or per thousand.
 const LEAST_LIKELY_RATE: Amount = Amount::new(1, 1);
 
+const KINDS: [TokenType; 5] = {
+    use TokenType::*;
+    [Input, CacheRead, CacheWrite, CacheWrite1h, Output]
+};
+
 struct Sheet {
     header: Header,
     date_order: Option<DateOrder>,
@@ -128,8 +133,7 @@ impl Sheet {
     }
 
     fn rates<'a>(&self, row: &'a StringRecord) -> impl Iterator<Item = &'a str> {
-        let kinds = TokenType::PROMPT.into_iter().chain([TokenType::Output]);
-        kinds.filter_map(|kind| self.cell(row, Field::Rate(kind)))
+        KINDS.into_iter().filter_map(|kind| self.cell(row, Field::Rate(kind)))
     }
 
     /// An empty row, a heading, a note, or the header again.
@@ -159,6 +163,10 @@ impl Sheet {
         let is_usd = |cell: &str| ["usd", "$", "us$"].contains(&&cell.to_lowercase()[..]);
         let not_usd = "is not USD, which the ledger is kept in";
         self.parsed(row, Field::Currency, |cell| is_usd(cell).then_some(()).ok_or(not_usd))?;
+        let not_tokens = "is not one token, a thousand or a million";
+        self.parsed(row, Field::Unit, |cell| {
+            Per::named_in(&format!("per {cell}")).ok_or(not_tokens)
+        })?;
         let from = self.parsed(row, Field::From, |cell| dates::read(cell, self.date_order))?;
         let above_tokens = self.parsed(row, Field::AboveTokens, |cell| {
             let count = numbers::read(cell, Unit::Tokens, self.decimal_mark)?.whole(0);
@@ -197,7 +205,18 @@ impl Sheet {
             return Err("is not a price for tokens".into());
         }
         let written = numbers::read(figure, Unit::Dollars, self.decimal_mark)?;
-        let per = self.unit(row, kind).unwrap_or(Per::Million);
+        let other = KINDS
+            .into_iter()
+            .filter_map(|kind| self.unit(row, kind))
+            .find(|per| *per != Per::Million);
+        let per = match (self.unit(row, kind), other) {
+            (None, Some(_)) => {
+                return Err(
+                    "has no unit, and another price in its row has one; give each its unit".into(),
+                );
+            }
+            (per, _) => per.unwrap_or(Per::Million),
+        };
         let rate =
             written.times_millionths(1_000_000 * (1_000_000 / per as i64)).round(Rate::PLACES);
         if rate > MAX_RATE {
