@@ -137,7 +137,8 @@ impl FromStr for Label {
     type Err = NotALabel;
 
     fn from_str(text: &str) -> Result<Self, NotALabel> {
-        let fits = (1..=Self::MAX_CHARS).contains(&text.chars().count());
+        let is_short = text.len() <= Self::MAX_CHARS || text.chars().count() <= Self::MAX_CHARS;
+        let fits = is_short && !text.is_empty();
         (fits && !text.contains(char::is_control)).then(|| Self(text.into())).ok_or(NotALabel)
     }
 }

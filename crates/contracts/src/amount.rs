@@ -143,7 +143,7 @@ pub(crate) fn quoted<'de, D: Deserializer<'de>, T>(
         }
 
         fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-            let amount = text.trim().replace('_', "").parse().ok();
+            let amount = text.parse().or_else(|_| text.trim().replace('_', "").parse()).ok();
             let is_other = |c: char| !c.is_ascii_digit() && !" .,_-+".contains(c);
             let has_digit = text.contains(|c: char| c.is_ascii_digit());
             amount.and_then(self.1).ok_or_else(|| match amount {

@@ -50,7 +50,9 @@ impl FromStr for Month {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let first = format!("{}-01", text.trim()).parse::<NaiveDate>().ok();
+        let first = text.trim().split_once('-').and_then(|(year, month)| {
+            NaiveDate::from_ymd_opt(year.parse().ok()?, month.parse().ok()?, 1)
+        });
         first.filter(|day| YEARS.contains(&day.year())).map(Self).ok_or("write a month as 2026-11")
     }
 }

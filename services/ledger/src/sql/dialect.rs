@@ -46,11 +46,13 @@ impl Dialect {
     }
 
     /// Starts a transaction that sees one state of the database throughout, and may read all of it.
+    /// With less memory, PostgreSQL would join a million legs to their calls on disk.
     pub fn begin_snapshot(self) -> &'static str {
         match self {
             Self::Postgres => {
                 "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL statement_timeout = 0; \
-                 SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0"
+                 SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0; \
+                 SET LOCAL work_mem = '128MB'"
             }
             Self::Sqlite => "BEGIN",
         }

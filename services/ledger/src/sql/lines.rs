@@ -24,13 +24,17 @@ impl<'a> Line<'a> {
     }
 }
 
-/// Gives `take` the `columns` of every row of `from`.
+/// Gives `take` the `columns` of every row of `from`. One that may be null has a `?` after its name.
 pub(crate) async fn scan(
     database: &mut AnyConnection,
     (columns, from): (&str, &str),
     mut take: impl FnMut(Line<'_>) -> serde_json::Result<()>,
 ) -> Result<(), Error> {
-    let cells = names(columns).map(|name| format!("coalesce(CAST({name} AS TEXT), '')")).join(", ");
+    let cell = |name: &str| match name.strip_suffix('?') {
+        Some(name) => format!("coalesce(CAST({name} AS TEXT), '')"),
+        None => name.into(),
+    };
+    let cells = names(columns).map(cell).join(", ");
     let select = format!("SELECT concat_ws('{}', {cells}) FROM {from}", char::from(SEPARATOR));
     let mut rows = Sql::new(select).query().fetch(database);
     while let Some(row) = rows.try_next().await? {

@@ -8,10 +8,11 @@ use crate::{
     sql::Line,
 };
 
-/// Names the columns once, for both the statement and the reader. Each becomes a variable.
+/// Names the columns once, for both the statement and the reader. Each becomes a variable. One
+/// that may be null is marked `: ?`.
 macro_rules! reader {
-    ($columns:ident, fn $name:ident($($argument:ident: $kind:ty)?) -> $row:ty, [$($column:ident),* $(,)?] $make:block) => {
-        pub(super) const $columns: &str = stringify!($($column),*);
+    ($columns:ident, fn $name:ident($($argument:ident: $kind:ty)?) -> $row:ty, [$($column:ident $(: $null:tt)?),* $(,)?] $make:block) => {
+        pub(super) const $columns: &str = stringify!($($column $($null)?),*);
 
         pub(super) fn $name(mut line: Line<'_> $(, $argument: $kind)?) -> serde_json::Result<$row> {
             $(let $column = line.next()?;)*
@@ -21,11 +22,11 @@ macro_rules! reader {
 }
 
 reader!(ENTRY, fn entry() -> Entry, [
-    entry, day, late_for, reverses, cause, review, booked_at_ms, dedupe_key, started_day, tenant,
-    principal, role, route, model, provider_account, outcome, basis, waste, price_version, tier,
-    markup_percent, charges, legs, input_tokens, cache_read_tokens, cache_write_tokens,
-    cache_write_1h_tokens, output_tokens, provider_cost, provider_payable, customer_receivable,
-    revenue, reserved, reported_cost, note,
+    entry, day, late_for: ?, reverses: ?, cause, review: ?, booked_at_ms, dedupe_key, started_day,
+    tenant, principal, role, route, model, provider_account, outcome, basis, waste: ?,
+    price_version, tier, markup_percent, charges, legs, input_tokens, cache_read_tokens,
+    cache_write_tokens, cache_write_1h_tokens, output_tokens, provider_cost: ?, provider_payable: ?,
+    customer_receivable: ?, revenue: ?, reserved: ?, reported_cost: ?, note: ?,
 ] {
     let plan = Plan { markup_percent, charges };
     let tokens = Tokens {
@@ -41,10 +42,11 @@ reader!(ENTRY, fn entry() -> Entry, [
 
 reader!(LEG, fn leg(prices: &mut Prices) -> LegRow, [
     call_id, attempt_seq, b_leg_id, dedupe_key, tenant, principal, role, route, model,
-    provider_account, price, price_version, markup_percent, charges, reserved, started_at_ms,
-    outcome, failure, provider_status, provider_request_id, input_tokens, cache_read_tokens,
-    cache_write_tokens, cache_write_1h_tokens, output_tokens, reasoning_tokens, cost, reported_cost,
-    source, authority, evidence, entry, period,
+    provider_account, price, price_version: ?, markup_percent, charges, reserved, started_at_ms,
+    outcome: ?, failure: ?, provider_status: ?, provider_request_id: ?, input_tokens: ?,
+    cache_read_tokens: ?, cache_write_tokens: ?, cache_write_1h_tokens: ?, output_tokens: ?,
+    reasoning_tokens: ?, cost: ?, reported_cost: ?, source, authority, evidence: ?, entry: ?,
+    period: ?,
 ] {
     let (price, plan) = (prices.read(price)?, Plan { markup_percent, charges });
     // No total follows from these, so they are not fetched.
