@@ -38,8 +38,9 @@ impl<const N: usize> FromStr for Hex<N> {
 
     fn from_str(text: &str) -> Result<Self, NotHex> {
         let mut bytes = [0; N];
-        hex::decode_to_slice(text, &mut bytes).map_err(|_| NotHex(N * 2))?;
-        Ok(Self(bytes))
+        // The decoder would also take a `0x` before the digits.
+        let is_hex = text.len() == N * 2 && hex::decode_to_slice(text, &mut bytes).is_ok();
+        is_hex.then_some(Self(bytes)).ok_or(NotHex(N * 2))
     }
 }
 

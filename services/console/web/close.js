@@ -125,13 +125,7 @@ async function confirm(month, done) {
     button("Cancel", () => box.close(), { autofocus: true }),
     h("button", { class: "primary" }, "Close for good"),
   );
-  const fields = form(
-    submit,
-    { class: "stack" },
-    ...stale,
-    consent && consent.node,
-    actor.node, buttons,
-  );
+  const fields = form(submit, { class: "stack" }, ...stale, consent && consent.node, actor.node, buttons);
   const box = dialog(
     `Close ${month}?`,
     muted("These figures are frozen for good."),

@@ -33,7 +33,10 @@ export function reprice(legs, done) {
   const model = field("Model", { required: true, value: legs.model });
   const [period, tenant] = [periodFields(legs), field("Only this tenant", { value: legs.tenant })];
   const route = field("Only this route");
-  const own = field("Include own prices, which a route or a sender gave", { type: "checkbox", checked: legs.own_prices });
+  const own = field("Include own prices, which a route or a sender gave", {
+    type: "checkbox",
+    checked: legs.own_prices,
+  });
   correct("Reprice legs", {
     fields: [
       muted("Each leg gets the price that the price list has for its day. Put the list right first."),
@@ -43,7 +46,13 @@ export function reprice(legs, done) {
     ],
     isComplete: Boolean(legs.model),
     change: () => ({
-      reprice: { model: model.value(), ...period.value(), tenant: tenant.value(), route: route.value(), own_prices: own.input.checked },
+      reprice: {
+        model: model.value(),
+        ...period.value(),
+        tenant: tenant.value(),
+        route: route.value(),
+        own_prices: own.input.checked,
+      },
     }),
     done,
   });

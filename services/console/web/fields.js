@@ -9,7 +9,7 @@ import { button, h } from "./dom.js";
 /** @typedef {{ name: string, text: string }} Upload */
 
 const ACTOR = "carryover-actor";
-const MAX_FILES_MIB = 64;
+const MAX_FILES_MIB = 8;
 /** Long enough for the browser to have begun saving. */
 const KEEP_FILE_MS = 60_000;
 

@@ -50,7 +50,8 @@ export async function reconcileCard(month, done) {
     }
     const { files = [], map, keys = [], projects = [] } = ours() ?? {};
     const compared = [...files, map ?? []].flat().map((file) => file.name);
-    const only = keys.length + projects.length > 0 ? `, for ${[...keys, ...projects].join(" and ")} alone` : "";
+    const only =
+      keys.length + projects.length > 0 ? `, for ${[...keys, ...projects].join(" and ")} alone` : "";
     const names = compared.length > 0 && muted("Compared: ", said(compared.join(", ") + only));
     result.replaceChildren(...[names, ...nodes].flatMap((node) => node || []));
   };
@@ -58,7 +59,9 @@ export async function reconcileCard(month, done) {
     const chosen = await uploads(files.input);
     const sent = chosen.length > 0 ? chosen : ours()?.files;
     if (!sent) throw new Error("choose a file first");
-    const [keys = [], projects = [], accounts = []] = [key, project, account].map(({ value }) => [value() ?? []].flat());
+    const [keys = [], projects = [], accounts = []] = [key, project, account].map(({ value }) =>
+      [value() ?? []].flat(),
+    );
     const options = { keys, projects, accounts, tolerance: tolerance.value(), ...locale.value() };
     // A map goes with the files that it was for.
     const mapped = (await uploads(map.input))[0] ?? (chosen.length > 0 ? undefined : ours()?.map);

@@ -161,7 +161,7 @@ impl Office {
         let output = self
             .deployment
             .command(name)
-            .args(rest.split_whitespace())
+            .args(shlex::split(rest).unwrap())
             .env("USER", "clerk")
             .output()
             .unwrap();

@@ -1,4 +1,4 @@
-//! A ledger of the first format had legs and reviews, and no journal.
+//! Books of every format open whole. The first format had legs and reviews, and no journal.
 
 use capsule::Hasher;
 use ledger::Settlement;
@@ -141,4 +141,27 @@ async fn books_of_the_third_format_open_with_their_windows() {
     assert_eq!(office.json("ledger verify")["legs"], 3);
     let windows = office.ledger.windows(&Default::default()).await.unwrap();
     assert_eq!(json!(windows.data), json!([{ "model": "m", "tokens": 128_000 }]));
+}
+
+/// The sample is the session of `docs/corrections.md`, then a leg of an unknown tenant, a denied call,
+/// a close, and a debit for the closed month.
+#[tokio::test]
+async fn books_of_the_fourth_format_open_with_their_corrections() {
+    let office = Office::on(Kind::Embedded, "", async |pool| {
+        sqlx::raw_sql(include_str!("../../formats/4/ledger.sql")).execute(pool).await.unwrap();
+    })
+    .await;
+    assert_eq!(office.json("ledger verify")["entries"], 20);
+    let totals =
+        |month| rows(&office.json(&format!("statement --month {month}"))["data"], "tenant total");
+    assert_eq!(
+        (totals("2026-11"), totals("2026-12")),
+        (vec!["acme 0.17".into(), "globex 1.32".into()], vec!["acme 1.00".into()])
+    );
+    assert_eq!(
+        rows(&office.json("ledger reviews")["data"], "reason tenant"),
+        ["unknown_tenant acmee"]
+    );
+    let again = office.ok("ledger debit acme 1 --month 2026-11 --reason Support --yes");
+    assert!(again.contains("It was booked with this reason by ana."), "{again}");
 }

@@ -1,4 +1,4 @@
-//! The close in `docs/finance.md` prints what the page says.
+//! The sessions in finance's pages print what the pages say.
 
 use std::path::Path;
 
@@ -15,6 +15,12 @@ fn words(text: &str) -> String {
 }
 
 async fn each_step_prints_what_is_shown(kind: Kind) {
+    for page in ["docs/finance.md", "docs/corrections.md"] {
+        follow(kind, page).await;
+    }
+}
+
+async fn follow(kind: Kind, page: &str) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let read = |name: &str| std::fs::read_to_string(root.join("examples/finance").join(name));
     let config = read("carryover.toml").unwrap().replace("data_dir =", "# ");
@@ -23,7 +29,7 @@ async fn each_step_prints_what_is_shown(kind: Kind) {
     for name in ["prices.json", "usage.csv"] {
         office.file(name, read(name).unwrap());
     }
-    let page = std::fs::read_to_string(root.join("docs/finance.md")).unwrap();
+    let page = std::fs::read_to_string(root.join(page)).unwrap();
     let sessions = page.split("```console").skip(1).flat_map(|rest| rest.split("```").next());
     let steps: Vec<_> = sessions.flat_map(|session| session.split("\n$ ").skip(1)).collect();
     assert_eq!(steps.len(), page.matches("\n$ ").count());
@@ -37,13 +43,14 @@ async fn each_step_prints_what_is_shown(kind: Kind) {
             assert_eq!(send((head, read(file).unwrap())).await.unwrap().status, 200);
             continue;
         }
-        // `run` splits at every space, so a quoted reason becomes one word.
-        let (line, quoted) = command.split_once('"').unwrap_or((command, ""));
-        let line = line.strip_prefix("carryover ").unwrap().to_owned() + &quoted.replace(' ', "_");
-        let said = office.run(&line);
-        let code = if shown.contains("past the tolerance") { 3 } else { 0 };
+        let said = office.run(command.strip_prefix("carryover ").unwrap());
+        let code = match () {
+            () if shown.contains("past the tolerance") => 3,
+            () if shown.contains("carryover: ") => 2,
+            () => 0,
+        };
         assert_eq!(said.code, code, "{command}: {}", said.error);
-        let printed = words(&said.out);
+        let printed = words(&format!("{}{}", said.out, said.error));
         shown.split('…').map(words).fold(&printed[..], |rest, piece| {
             rest.split_once(&piece).unwrap_or_else(|| panic!("{command}: {}", said.out)).1
         });

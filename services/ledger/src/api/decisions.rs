@@ -23,7 +23,8 @@ use crate::{
     post, prices::SetPrice,
 };
 
-pub(super) const MAX_FILES_MIB: usize = 64;
+/// Reading them takes several times as much, in a process that also admits every call.
+pub(super) const MAX_FILES_MIB: usize = 8;
 const LONGEST_UPLOAD: Duration = Duration::from_mins(2);
 
 #[derive(Deserialize, JsonSchema)]

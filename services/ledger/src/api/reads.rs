@@ -167,7 +167,7 @@ pub(super) async fn budgets(desk: Desk, Query(query): Query<BudgetQuery>) -> Ans
 pub(super) async fn prices(ledger: State<Ledger>, Query(query): Query<PriceQuery>) -> Answer {
     let versions = ledger.prices(&query).await?;
     Ok(match query.format {
-        None | Some(Format::Json) => whole_list(versions),
+        None => whole_list(versions),
         format => show(&prices::list(versions), format, Sight::Cost),
     })
 }

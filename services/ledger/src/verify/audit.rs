@@ -23,8 +23,10 @@ pub(super) struct Audit {
     found: Verification,
     /// In the order of [`Booking::ACCOUNTS`].
     accounts: [Balance; 4],
-    /// Every entry in order. With these, no entry is read twice.
+    /// Every entry in order, in eight bytes. With these, no entry is read twice.
     seen: Vec<Seen>,
+    /// Where the numbering starts, and where it starts again after a gap: a number, and its place in `seen`.
+    runs: Vec<(i64, usize)>,
     /// Keyed afresh for each audit, so no entry can be made to pass for another.
     hasher: RandomState,
     reversed: HashSet<i64>,
@@ -35,15 +37,14 @@ pub(super) struct Audit {
 }
 
 struct Seen {
-    entry: i64,
-    digest: u64,
+    digest: u32,
     day: NaiveDate,
 }
 
 impl Audit {
     pub fn new(closes: Vec<CloseRow>, prices: Vec<PriceVersion>) -> Self {
         let prices = prices.into_iter().map(|found| (found.version, found.price)).collect();
-        let (found, accounts, seen, hasher, reversed, adjustments, ended_legs, exposure) =
+        let (found, accounts, seen, runs, hasher, reversed, adjustments, ended_legs, exposure) =
             Default::default();
         Self {
             closes,
@@ -51,6 +52,7 @@ impl Audit {
             found,
             accounts,
             seen,
+            runs,
             hasher,
             reversed,
             adjustments,
@@ -70,18 +72,16 @@ impl Audit {
     }
 
     fn last_entry(&self) -> i64 {
-        self.seen.last().map_or(0, |seen| seen.entry)
+        self.runs.last().map_or(0, |(first, at)| first + (self.seen.len() - at) as i64 - 1)
     }
 
     /// The day of the entry with this number, if it holds exactly this booking.
     fn day_of(&self, entry: i64, booking: &Booking) -> Option<NaiveDate> {
-        // With no gap, an entry's number says where it is.
-        let seen =
-            self.seen.get(usize::try_from(entry - 1).ok()?).filter(|seen| seen.entry == entry);
-        let seen = seen.or_else(|| {
-            self.seen.get(self.seen.binary_search_by_key(&entry, |seen| seen.entry).ok()?)
-        })?;
-        (seen.digest == self.hasher.hash_one(booking)).then_some(seen.day)
+        let run = self.runs.partition_point(|(first, _)| *first <= entry).checked_sub(1)?;
+        let ((first, at), next) = (self.runs[run], self.runs.get(run + 1));
+        let run = &self.seen[at..next.map_or(self.seen.len(), |(_, at)| *at)];
+        let seen = run.get(usize::try_from(entry - first).ok()?)?;
+        (seen.digest == self.hasher.hash_one(booking) as u32).then_some(seen.day)
     }
 
     pub fn entry(&mut self, entry: Entry) {
@@ -111,11 +111,10 @@ impl Audit {
         };
         self.found
             .require(is_in_place, || format!("entry {number} does not belong on {}", entry.day));
-        self.seen.push(Seen {
-            entry: number,
-            digest: self.hasher.hash_one(booking),
-            day: entry.day,
-        });
+        if number != next || self.runs.is_empty() {
+            self.runs.push((number, self.seen.len()));
+        }
+        self.seen.push(Seen { digest: self.hasher.hash_one(booking) as u32, day: entry.day });
         if booking.basis == Basis::Adjustment {
             self.adjustments.push(entry.booking);
         }

@@ -154,7 +154,7 @@ fn openrouters_list_is_read_with_its_tiers_and_without_what_cannot_be_booked() {
 fn a_price_sheet_gives_the_same_prices_however_it_was_typed() {
     let expected = json!({ "small": { "input": "0.15", "cache_read": "0.075", "output": "0.6" } });
     for sheet in [
-        "model,input,cache_read,output\nsmall,0.15,0.075,0.6\n",
+        "model,input,cache_read,output,structured_output\nsmall,0.15,0.075,0.6,True\n",
         "Our 1,000 prices, by K. Smith\n\nModel;Input ($/1M);Cached input ($/1M);Output ($/1M);Notes\nsmall;0,15;0,075;0,60;cheap\n;;;;\n",
         "MODEL NAME\tPrompt\tCache hits\tCompletion\tBatch input\r\nsmall\t$0.15 / MTok\t$0.075\t$.60\t0.07\r\n",
         "id,name,input_cost_per_token,cache_read_cost_per_token,output_cost_per_token\nsmall,Small,1.5e-07,7.5E-08,6e-7",
@@ -191,6 +191,7 @@ fn a_price_sheet_that_could_be_misread_is_refused_with_the_cause() {
         ("model,input per 1K,output\nm,0.003,0.015", "line 2: output: \"0.015\" has no unit"),
         ("Prices in EUR\nmodel,input,output\nm,3,15", "its title says that it is not in USD"),
         ("model,unit,input,output\nm,minute,3,15", "line 2: unit: \"minute\" is not one token"),
+        ("model,input,output,cache_minutes\nm,3,15,5", "its column cache_minutes may be a price"),
         ("model,price\nm,3", "it has no header with"),
         ("PK\u{3}\u{4}sheet", "it is a workbook or another binary file; save it as CSV"),
     ] {

@@ -13,6 +13,10 @@ const FROM: [&str; 7] =
 /// A column with one of these words prices something else, or is no price.
 const OTHER: &str = "batch audio image images video flex priority training max maximum limit context \
     modalities modality storage";
+/// All the words, beside numbers, that the heading of a price is known to have.
+const OF_A_PRICE: &str = "input prompt in output completion out cache cached caching read reads write \
+    writes creation hit hits miss refreshes uncached text base standard price prices pricing cost costs \
+    rate usd us dollars per token tokens tok mtok mtoks ktok m k million thousand";
 const OTHER_CURRENCIES: &str = "eur euro euros gbp chf cad aud jpy yen cny rmb yuan inr cents";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,6 +66,11 @@ pub(super) struct Header {
 fn names_other_currency(text: &str) -> bool {
     text.contains(['€', '£', '¥', '₹', '¢'])
         || plain(text).split('_').any(|word| OTHER_CURRENCIES.split(' ').any(|it| it == word))
+}
+
+fn is_plainly_a_price(name: &str) -> bool {
+    let is_known = |word: &str| OF_A_PRICE.split(' ').any(|it| it == word);
+    name.split('_').all(|word| is_known(word) || word.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 fn field(name: &str) -> Option<Field> {
@@ -123,15 +132,27 @@ fn columns(
     let mut columns = BTreeMap::from([(Field::Model, model)]);
     for (at, name) in names.iter().enumerate() {
         let Some(field) = field(name) else { continue };
+        if names_other_currency(&written[at]) {
+            return Err(format!(
+                "its header says that {name} is not in USD, which the ledger is kept in"
+            ));
+        }
+        if matches!(field, Field::Rate(_)) && !is_plainly_a_price(name) {
+            // `structured_output` beside `output` is no price. With none beside it, a guess could be wrong.
+            if names
+                .iter()
+                .any(|other| self::field(other) == Some(field) && is_plainly_a_price(other))
+            {
+                continue;
+            }
+            return Err(format!(
+                "its column {name} may be a price; remove it, or call it input, output, cache_read or cache_write"
+            ));
+        }
         if let Some(earlier) = columns.insert(field, at) {
             return Err(format!(
                 "its header has both {} and {name}; remove one of them",
                 names[earlier]
-            ));
-        }
-        if names_other_currency(&written[at]) {
-            return Err(format!(
-                "its header says that {name} is not in USD, which the ledger is kept in"
             ));
         }
     }
