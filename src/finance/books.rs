@@ -58,7 +58,7 @@ impl Action {
                     let paging = [("limit", given(Some(1000))), ("cursor", cursor)];
                     client.get(&with_query("/v1/reviews", &[&filters[..], &paging].concat())).await
                 };
-                let texts = "id received_at reason tenant dedupe_key detail resolution resolution_reason resolved_by resolved_at";
+                let texts = "id received_at reason tenant dedupe_key detail resolution resolution_reason resolved_by resolved_at started_at model";
                 let data: Vec<Value> = Page::all(page).await?;
                 output.print(&List::new(data, Column::list(texts, ""), "Nothing waits for review."))
             }

@@ -107,6 +107,15 @@ pub async fn open_database(config: &Config, creates: bool) -> anyhow::Result<Led
     }
     let data_dir = if creates { DataDir::open(config)? } else { DataDir::locate(config)? };
     let file = data_dir.database();
+    if !file.exists() && config.ledger.api_key.is_some() {
+        return Err(refused(
+            "ledger.url: set it, since ledger.api_key is set and this machine has no ledger".into(),
+        )
+        .into());
+    }
+    if creates && !file.exists() {
+        eprintln!("Making a new ledger at {}, since no ledger.url is set.", terminal::path(&file));
+    }
     if !creates && !file.exists() {
         let fix = "run `carryover up` first, or give the --config that has its data_dir or a fleet's ledger.url";
         return Err(refused(format!("there is no ledger at {}; {fix}", file.display())).into());

@@ -15,7 +15,7 @@ use crate::{failure::refused, terminal};
 pub struct Options {
     /// As 2026-11
     month: Month,
-    /// Close it although reviews or open legs wait; what comes of them is booked in the open month
+    /// Close it although reviews, open legs or legs to reprice wait; what comes of them is booked in the open month
     #[arg(long)]
     accept_waiting: bool,
     #[command(flatten)]
@@ -39,7 +39,7 @@ impl Options {
         terminal::print(&doubts(&shown))?;
         let waiting = shown.waiting.count();
         let why = format!(
-            "{month} is not closed, since something waits; see `carryover ledger reviews`, or add --accept-waiting"
+            "{month} is not closed, since that still waits; see to it first, or add --accept-waiting"
         );
         ensure!(waiting == 0 || self.accept_waiting, refused(why));
         if !self
@@ -78,8 +78,10 @@ fn figures(
 }
 
 fn doubts(Closing { waiting, outdated, .. }: &Closing) -> String {
-    let counts =
-        [("Reviews that wait", waiting.reviews), ("Legs that are still open", waiting.open_legs)];
+    let counts = [
+        ("Reviews that wait, which `carryover ledger reviews` lists", waiting.reviews),
+        ("Legs that are still open", waiting.open_legs),
+    ];
     let counts = counts.iter().filter(|(_, count)| *count > 0);
     counts.map(|(what, count)| format!("{what}: {count}.\n")).collect::<String>()
         + &prices::how_to_reprice(outdated)

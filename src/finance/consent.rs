@@ -32,7 +32,8 @@ pub enum Unasked {
 
 impl Consent {
     pub fn actor(&self) -> Option<Label> {
-        self.actor.clone().or_else(|| std::env::var("USER").ok()?.parse().ok())
+        let login = |name| std::env::var(name).ok()?.parse().ok();
+        self.actor.clone().or_else(|| login("USER").or_else(|| login("LOGNAME")))
     }
 
     /// Returns false for a dry run. A no is an error, so that no script takes it for success.

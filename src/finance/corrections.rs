@@ -185,7 +185,16 @@ impl Action {
                 own_prices,
                 decision,
             } => (
-                Change::Reprice(Reprice { model, month, from, to, tenant, route, own_prices }),
+                Change::Reprice(Reprice {
+                    model,
+                    month,
+                    from,
+                    to,
+                    tenant,
+                    route,
+                    own_prices,
+                    last_version: None,
+                }),
                 decision,
             ),
             Self::Credit(sum) => adjustment(sum, Change::Credit),
@@ -230,7 +239,7 @@ impl Action {
         };
         let (reason, actor) = (reason.unwrap_or_default(), consent.actor());
         anyhow::ensure!(
-            consent.dry_run || !reason.trim().is_empty(),
+            consent.dry_run || reason.contains(char::is_alphanumeric),
             refused("reason: say why, for the record".into())
         );
         let mut correction = Correction { change, reason, actor, preview: true };
@@ -243,9 +252,11 @@ impl Action {
             return Ok(());
         }
         correction.preview = false;
-        // What waits may have grown since it was shown, and only what was shown is agreed to.
-        if let Change::Resolve(resolve) = &mut correction.change {
-            resolve.at_most = shown.reviews.try_into().ok();
+        // Only what was shown is agreed to.
+        match &mut correction.change {
+            Change::Resolve(resolve) => resolve.at_most = shown.reviews.try_into().ok(),
+            Change::Reprice(reprice) => reprice.last_version = shown.last_version,
+            _ => {}
         }
         let made: Effect = client.post("/v1/corrections", &correction).await?;
         if made.text() != shown.text() {

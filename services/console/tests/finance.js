@@ -146,7 +146,7 @@ describe("with a price typed as 10 for 1", () => {
     await day.getByRole("link").last().click();
     await tileShows(page, "Legs", "30");
     await page.getByRole("link", { name: "beta" }).first().click();
-    await tileShows(page, "Charged", "$5.1667");
+    await tileShows(page, "Charged", "$5.16667");
     assert.equal(await page.locator("tbody tr").count(), 10, "a repriced leg is listed once");
 
     await press(page, "Move");

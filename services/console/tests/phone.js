@@ -83,6 +83,7 @@ describe("on a narrow screen", () => {
       await fits(page, "a comparison");
       await dialogFits("Close 20", "frozen for good");
       await page.locator(".tile strong a").first().click();
+      await sees(page, "Back to Spend");
       await dialogFits("Leg ", "Booked in");
       await fits(page, "Legs");
     });

@@ -1,5 +1,5 @@
 // A month's end, in its order: what waits, the provider's report, the check of the books, and the close.
-// Only the statements' total is rounded, as it is on them.
+// Totals are to the cent, as on the statements.
 
 /** @import { Api } from "./types" */
 /** @import { View } from "./main.js" */
@@ -32,7 +32,7 @@ export async function closePage({ query, reload }) {
 function figures({ month, legs, cost, statements_total, unknown_legs, unknown_reserved }) {
   return tiles(
     tile("Legs", number(legs), { href: address("legs", { month }) }),
-    tile("Cost at the provider", exact(cost), { href: address("spend", { month }) }),
+    tile("Cost at the provider", cents(cost), { href: address("spend", { month }) }),
     tile("The statements total", cents(statements_total), { href: address("statements", { month }) }),
     tile("Legs of unknown cost", number(unknown_legs), {
       note: unknown_legs > 0 && `at most ${exact(unknown_reserved)}, and not charged`,
@@ -42,8 +42,12 @@ function figures({ month, legs, cost, statements_total, unknown_legs, unknown_re
 }
 
 /** Empty if nothing does. @param {Api["WaitingAtClose"]} waiting */
-function whatWaits({ reviews, open_legs }) {
-  return [reviews > 0 && count(reviews, "review"), open_legs > 0 && count(open_legs, "open leg")]
+function whatWaits({ reviews, open_legs, outdated_legs = 0 }) {
+  return [
+    reviews > 0 && count(reviews, "review"),
+    open_legs > 0 && count(open_legs, "open leg"),
+    outdated_legs > 0 && `${count(outdated_legs, "leg")} to reprice`,
+  ]
     .filter(Boolean)
     .join(" and ");
 }
@@ -54,7 +58,7 @@ function waiting({ waiting, outdated }, done) {
   const link = waiting.reviews > 0 && h("a", { href: "#/reviews" }, "Go to the reviews");
   return card(
     "What waits",
-    what ? h("p", {}, `${what} could still change this month. `, link) : muted("No review and no open leg."),
+    what ? h("p", {}, `${what} could still change this month. `, link) : muted("Nothing."),
     ...offersToReprice(outdated, done),
   );
 }
@@ -107,7 +111,7 @@ async function confirm(month, done) {
   const [what, actor] = [whatWaits(closing.waiting), actorField()];
   const consent = what && field(`Close it with ${what} still waiting`, { type: "checkbox", required: true });
   const submit = async () => {
-    const accept_waiting = closing.waiting.reviews + closing.waiting.open_legs;
+    const accept_waiting = Object.values(closing.waiting).reduce((all, some) => all + some);
     try {
       await call("POST", `closes/${month}`, { accept_waiting, as_of: closing.as_of, actor: actor.value() });
       box.close();
@@ -118,14 +122,11 @@ async function confirm(month, done) {
     }
     done();
   };
-  const stale = closing.outdated.map(({ model, legs }) =>
-    h("p", { class: "bad" }, said(model), ` has ${count(legs, "leg")} with another price than the list's.`),
-  );
   const buttons = actions(
     button("Cancel", () => box.close(), { autofocus: true }),
     h("button", { class: "primary" }, "Close for good"),
   );
-  const fields = form(submit, { class: "stack" }, ...stale, consent && consent.node, actor.node, buttons);
+  const fields = form(submit, { class: "stack" }, consent && consent.node, actor.node, buttons);
   const box = dialog(
     `Close ${month}?`,
     muted("These figures are frozen for good."),

@@ -56,7 +56,8 @@ export function correct(title, { fields = [], isComplete, change, done }) {
         done();
       } else if (turn === asked) {
         show(described(effect), effect);
-        if (shown) reason.input.focus();
+        if (shown) reason.input.focus({ preventScroll: true });
+        result.scrollIntoView({ block: "nearest" });
       }
     } catch (error) {
       if (turn === asked) show([h("p", { class: "bad", role: "alert" }, messageOf(error))]);
@@ -79,8 +80,11 @@ export function correct(title, { fields = [], isComplete, change, done }) {
 /** @param {Api["Effect"]} effect */
 function described({ summary, state, legs, reviews, data, total, notes }) {
   const counts = [legs > 0 && count(legs, "leg"), reviews > 0 && count(reviews, "review")].filter(Boolean);
+  /** A credit or a debit has no leg, and so no before and after. @template T @param {T[]} three */
+  const shown = (three) => three.slice(legs > 0 ? 0 : 2);
   /** @param {Api["EffectFigures"]} figures */
-  const amounts = (figures) => [figures.charged_before, figures.charged_after, figures.change].map(exact);
+  const amounts = (figures) =>
+    shown([figures.charged_before, figures.charged_after, figures.change]).map(exact);
   const rows = data.map((line) => [said(line.tenant), line.booked_in, ...amounts(line)]);
   if (rows.length > 1) rows.push([h("strong", {}, "Total"), "", ...amounts(total)]);
   return [
@@ -92,10 +96,11 @@ function described({ summary, state, legs, reviews, data, total, notes }) {
     ),
     state === "unchanged" && h("p", {}, "There is nothing to change."),
     ...notes.map((note) => muted(said(note))),
-    rows.length > 0 && table(["Tenant", "Booked in", "#Charged before", "#Charged after", "#Change"], rows),
+    rows.length > 0 &&
+      table(["Tenant", "Booked in", ...shown(["#Charged before", "#Charged after", "#Change"])], rows),
     total.cost_before !== total.cost_after &&
       muted(
-        `Their cost at the provider goes from ${exact(total.cost_before)} to ${exact(total.cost_after)}.`,
+        `Their known cost at the provider goes from ${exact(total.cost_before)} to ${exact(total.cost_after)}.`,
       ),
   ];
 }

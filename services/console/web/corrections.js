@@ -45,8 +45,9 @@ export function reprice(legs, done) {
       own.node,
     ],
     isComplete: Boolean(legs.model),
-    change: () => ({
+    change: (shown) => ({
       reprice: {
+        last_version: shown?.last_version,
         model: model.value(),
         ...period.value(),
         tenant: tenant.value(),

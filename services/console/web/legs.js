@@ -56,12 +56,16 @@ export async function legsPage({ query, mayCorrect, reload }) {
     return [top, controls, empty("No leg", "Nothing of this kind is booked in this period.")];
 
   const seesCost = total.cost !== undefined;
+  const why = "no leg has a known cost";
+  /** @param {string} amount */
+  const known = (amount) =>
+    total.unknown_legs === 0 ? exact(amount) : amount === "0" ? null : `≥ ${exact(amount)}`;
   const figures = tiles(
     tile("Legs", number(total.legs), {
       note: total.unknown_legs > 0 && `${number(total.unknown_legs)} of unknown cost`,
     }),
-    seesCost && tile("Cost at the provider", exact(sum(total.cost, total.estimated_cost))),
-    tile("Charged", exact(total.charged)),
+    seesCost && tile("Cost at the provider", known(sum(total.cost, total.estimated_cost)), { why }),
+    tile("Charged", known(total.charged), { why }),
   );
   /** @param {"tenant" | "principal" | "model"} name @param {string | null | undefined} value */
   const narrow = (name, value) =>

@@ -25,8 +25,9 @@ const RATES = /** @type {const} */ ([
 /** @param {View} view */
 export async function pricesPage({ query, reload }) {
   const [wanted, done] = [query.get("model") ?? "", () => reload("")];
-  /** @type {Api["PageOfPriceVersion"]} */
-  const { data } = await get("prices");
+  /** @type {[Api["PageOfPriceVersion"], Api["PageOfPriceVersion"]]} */
+  const [{ data }, today] = await Promise.all([get("prices"), get("prices", { in_effect: true })]);
+  const inEffect = new Set(today.data.map((it) => it.version));
   const top = heading(
     "Prices",
     "USD per million tokens, the newest version first. A new price changes no leg until you reprice it.",
@@ -55,7 +56,13 @@ export async function pricesPage({ query, reload }) {
         it.price.tiers && `, with ${count(it.price.tiers.length, "tier")}`,
       ),
     ),
-    h("time", {}, it.effective_from),
+    h(
+      "span",
+      {},
+      h("time", {}, it.effective_from),
+      " ",
+      inEffect.has(it.version) && h("span", { class: "badge completed" }, "in effect"),
+    ),
     SOURCES[it.source],
     ...RATES.slice(0, 4).map(([name]) => exact(it.price[name] ?? it.price.input)),
     button("Change", () => setPrice(it, done), {

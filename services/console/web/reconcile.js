@@ -7,7 +7,7 @@ import { call } from "./api.js";
 import { recount } from "./corrections.js";
 import { button, card, form, h, messageOf, muted, said } from "./dom.js";
 import { field, fieldRow, localeFields, uploads } from "./fields.js";
-import { count, exact, number, short, words } from "./format.js";
+import { cents, count, exact, number, short, words } from "./format.js";
 import { address } from "./period.js";
 import { table } from "./table.js";
 
@@ -91,6 +91,8 @@ function figure(measure, amount) {
 /** @param {Api["Reconciliation"]} found @param {() => unknown} done */
 function described({ summaries, data, unknown_legs, notes }, done) {
   const verdicts = summaries.map((it) => {
+    /** @param {string} amount */
+    const total = (amount) => (it.measure === "cost" ? cents(amount) : figure(it.measure, amount));
     const worth = it.gaps_usd ? `, worth ${exact(it.gaps_usd)}` : "";
     const gaps =
       it.gaps === 0
@@ -100,7 +102,7 @@ function described({ summaries, data, unknown_legs, notes }, done) {
       "p",
       {},
       h("strong", { class: it.within_tolerance ? undefined : "bad" }, said(it.name), `: ${gaps}. `),
-      `The ledger has ${figure(it.measure, it.in_ledger)}, and the provider ${figure(it.measure, it.at_provider)}`,
+      `The ledger has ${total(it.in_ledger)}, and the provider ${total(it.at_provider)}`,
       it.measure === "cost" ? "." : " tokens.",
     );
   });

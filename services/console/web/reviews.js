@@ -43,9 +43,10 @@ export async function reviewsPage({ query, mayCorrect, reload }) {
   if (first.data.length === 0)
     return [top, empty("Nothing to review", "No review of this kind waits for a person.")];
 
-  /** @type {Set<string>} */
-  const ticked = new Set();
-  const which = () => (ticked.size > 0 ? { ids: [...ticked] } : { all: /** @type {const} */ (true), kind });
+  /** The reason of each, by its id. @type {Map<string, string>} */
+  const ticked = new Map();
+  const which = () =>
+    ticked.size > 0 ? { ids: [...ticked.keys()] } : { all: /** @type {const} */ (true), kind };
   const [accept, dismiss] = [
     button("", () => resolve("accept", which(), done)),
     button("", () => resolve("dismiss", which(), done)),
@@ -53,11 +54,11 @@ export async function reviewsPage({ query, mayCorrect, reload }) {
   const relabel = () => {
     const these = ticked.size > 0 ? `the ${ticked.size} ticked` : "all that wait";
     [accept.textContent, dismiss.textContent] = [`Accept ${these}`, `Dismiss ${these}`];
-    accept.hidden = ticked.size === 0 && !canAccept(kind);
+    accept.hidden = !(ticked.size > 0 ? [...ticked.values()] : [kind]).every(canAccept);
   };
-  /** @param {string} id */
-  const tick = (id) => {
-    const change = () => [ticked.delete(id) || ticked.add(id), relabel()];
+  /** @param {Api["Review"]} review */
+  const tick = ({ id, reason }) => {
+    const change = () => [ticked.delete(id) || ticked.set(id, reason), relabel()];
     return h("input", { type: "checkbox", "aria-label": `Tick review ${short(id)}`, change });
   };
   relabel();
@@ -101,7 +102,7 @@ function decisions({ id, reason, dedupe_key: leg }, done) {
 /**
  * @param {Api["Review"]} review
  * @param {false | (() => unknown)} done False for a key that may not decide.
- * @param {(id: string) => Node} tick
+ * @param {(review: Api["Review"]) => Node} tick
  */
 function row(review, done, tick) {
   const { id, reason, detail, record, tenant, dedupe_key: leg, received_at, resolution } = review;
@@ -111,7 +112,7 @@ function row(review, done, tick) {
     h("small", {}, "By ", said(review.resolved_by), ": ", said(review.resolution_reason ?? ""));
   const isUnfinished = reason === "correction" && !resolution;
   return [
-    h("strong", { class: "name controls" }, decides && tick(id), words(reason)),
+    h("strong", { class: "name controls" }, decides && tick(review), words(reason)),
     record === undefined
       ? h("span", { class: "muted" }, "Only the operator sees this")
       : h(
@@ -130,7 +131,13 @@ function row(review, done, tick) {
         ),
     tenant ? said(tenant) : h("span", { class: "muted" }, "none"),
     leg
-      ? button(short(leg), () => details(leg, done), { class: "link", "aria-label": `Leg ${short(leg)}` })
+      ? h(
+          "span",
+          {},
+          button(short(leg), () => details(leg, done), { class: "link", "aria-label": `Leg ${short(leg)}` }),
+          h("small", {}, h("time", {}, review.started_at?.slice(0, 10))),
+          h("small", {}, said(review.model ?? "")),
+        )
       : h("span", { class: "muted" }, "none"),
     ago(received_at),
     h("span", { class: `badge ${resolution ? "completed" : "waiting"}` }, resolution ?? "waiting"),

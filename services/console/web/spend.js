@@ -17,6 +17,7 @@ import { table } from "./table.js";
 
 /** The rest share one colour. */
 const MAX_SERIES = 6;
+const NO_MODEL = "Credits and debits";
 const MAX_ROWS = 50;
 /** More bars than this could not be told apart. */
 const MAX_DAYS_CHARTED = 400;
@@ -72,9 +73,7 @@ export async function spendPage({ query }) {
     downloadButton("Journal", "exports/journal", period, `journal-${name}.csv`),
     downloadButton("FOCUS", "exports/focus", period, `focus-${name}.csv`),
   );
-  // Credits and debits belong to no model.
-  const ofModels = { ...models, data: models.data.filter((line) => line.model !== null) };
-  const charts = h("div", { class: "columns" }, grouped(tenants, "tenant"), grouped(ofModels, "model"));
+  const charts = h("div", { class: "columns" }, grouped(tenants, "tenant"), grouped(models, "model"));
   return [top, ...warning, totals(tenants), downloads, charts, byDay(tenants)];
 }
 
@@ -99,16 +98,20 @@ function totals({ total, closed, from, to }) {
         why,
         href: href(),
       }),
-    tile(seesCost ? "Charged to tenants" : "Charged", costOf([total]) && usd(total.charged), {
-      note: h(
-        "span",
-        {},
-        closed ? "in a closed month" : "may still change",
-        part(total.adjustments, "adjustments", "of it in credits and debits"),
-      ),
-      why,
-      href: href(),
-    }),
+    tile(
+      seesCost ? "Charged to tenants" : "Charged",
+      seesCost ? costOf([total]) && usd(total.charged) : costText([total]),
+      {
+        note: h(
+          "span",
+          {},
+          closed ? "in a closed month" : "may still change",
+          part(total.adjustments, "adjustments", "of it in credits and debits"),
+        ),
+        why,
+        href: href(),
+      },
+    ),
     tile("Legs", number(total.legs), {
       note: part(wasted, "wasted", "went on failed, invalid or stale ones"),
       href: href(),
@@ -184,7 +187,7 @@ function grouped(report, by) {
               "span",
               { class: "part" },
               swatch(index),
-              index < MAX_SERIES ? said(part[0][by] ?? "") : "others",
+              index < MAX_SERIES ? said(part[0][by] ?? NO_MODEL) : "others",
               ` ${costText(part) ?? "unavailable"}`,
             ),
         ),
@@ -200,8 +203,8 @@ function grouped(report, by) {
   const rows = groups
     .slice(0, MAX_ROWS)
     .map(({ name, lines }) => [
-      h("span", {}, swatch(series.get(name) ?? MAX_SERIES), said(name)),
-      ...cells(lines, { from, to, [by]: name }),
+      h("span", {}, swatch(series.get(name) ?? MAX_SERIES), said(name || NO_MODEL)),
+      ...cells(lines, { from, to, ...(name ? { [by]: name } : { only: "adjustments" }) }),
     ]);
   return card(
     `By ${by}`,

@@ -17,7 +17,7 @@ pub struct Close {
     pub last_entry: i64,
     pub closed_by: String,
     pub closed_at: DateTime<Utc>,
-    /// How many reviews and open legs it was closed over.
+    /// How many reviews and legs still waited.
     pub accepted_waiting: i64,
 }
 
@@ -56,7 +56,7 @@ pub struct Closing {
 /// What the person who closes a month has agreed to.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Agreed {
-    /// Up to this many reviews and open legs may wait.
+    /// Up to this many reviews and legs may wait.
     pub waiting: i64,
     /// Nothing may have been booked in the month after this entry.
     pub as_of: Option<i64>,
@@ -69,21 +69,32 @@ pub struct Waiting {
     /// All but those about a leg of a later month.
     pub reviews: i64,
     pub open_legs: i64,
+    /// Those that `outdated` counts.
+    #[serde(default)]
+    pub outdated_legs: i64,
 }
 
 impl Waiting {
     pub fn count(self) -> i64 {
-        self.reviews + self.open_legs
+        self.reviews + self.open_legs + self.outdated_legs
     }
 
-    async fn of(month: Month, database: &mut AnyConnection) -> Result<Self, Error> {
+    async fn of(
+        month: Month,
+        outdated: &[Outdated],
+        database: &mut AnyConnection,
+    ) -> Result<Self, Error> {
         let count = Sql::new(
             "SELECT (SELECT count(*) FROM reviews WHERE resolution IS NULL AND coalesce( \
                  (SELECT started_at_ms FROM legs WHERE legs.dedupe_key = reviews.dedupe_key), 0) < $1) AS reviews, \
              (SELECT count(*) FROM legs WHERE outcome IS NULL AND started_at_ms < $1) AS open_legs",
         );
         let [_, end] = month.days().instants();
-        Ok(count.number(end.timestamp_millis()).first(database).await?.unwrap_or_default())
+        let counted: Option<Self> = count.number(end.timestamp_millis()).first(database).await?;
+        Ok(Self {
+            outdated_legs: outdated.iter().map(|it| it.legs).sum(),
+            ..counted.unwrap_or_default()
+        })
     }
 }
 
@@ -94,16 +105,11 @@ impl Ledger {
         let (head, close) = (self.head().await?, self.close_of(month).await?);
         let selection = Selection { month: Some(month), ..Selection::default() };
         let report = self.report(&selection, Default::default()).await?;
-        let (mut obstacle, mut waiting, mut outdated) = Default::default();
+        let (mut obstacle, mut waiting, mut outdated) = (None, Waiting::default(), Vec::new());
         if close.is_none() {
-            outdated = self
-                .outdated(month.days())
-                .await?
-                .into_iter()
-                .filter(|it| !it.own_prices)
-                .collect();
+            outdated = self.mispriced(month).await?;
             let mut database = self.pool.acquire().await?;
-            waiting = Waiting::of(month, &mut database).await?;
+            waiting = Waiting::of(month, &outdated, &mut database).await?;
             obstacle = match self.check_may_close(month, head.closed_through, &mut database).await {
                 Err(error) if error.is_callers() => Some(error.to_string()),
                 checked => checked.map(|()| None)?,
@@ -134,17 +140,19 @@ impl Ledger {
     /// and the close that covers it is returned.
     pub async fn close(&self, month: Month, agreed: Agreed, by: &str) -> Result<Close, Error> {
         self.sweep().await?;
+        let outdated = self.mispriced(month).await?;
         let mut books = self.lock().await?;
         let (head, database) = (books.head, &mut *books.database);
         if head.closed_through < Some(month) {
             self.check_may_close(month, head.closed_through, database).await?;
-            let waiting = Waiting::of(month, database).await?;
+            let waiting = Waiting::of(month, &outdated, database).await?;
             if waiting.count() > agreed.waiting {
                 return Err(Error::Conflict(format!(
                     "accept_waiting: {month} is not closed, since these still wait. Reviews: {}. Open legs: {}. \
-                     End them first, or accept all {} of them",
+                     Legs to reprice: {}. See to them first, or accept all {} of them",
                     waiting.reviews,
                     waiting.open_legs,
+                    waiting.outdated_legs,
                     waiting.count()
                 )));
             }
@@ -174,6 +182,11 @@ impl Ledger {
         }
         books.commit().await?;
         Ok(self.close_of(month).await?.ok_or(sqlx::Error::RowNotFound)?)
+    }
+
+    /// A price that a route or a sender gave may well be meant, so it holds up no close.
+    async fn mispriced(&self, month: Month) -> Result<Vec<Outdated>, Error> {
+        Ok(self.outdated(month.days()).await?.into_iter().filter(|it| !it.own_prices).collect())
     }
 
     async fn check_may_close(

@@ -79,13 +79,16 @@ impl Ledger {
 
     pub async fn reviews(&self, query: &ReviewQuery) -> Result<Page<Review>, Error> {
         let (time, id, _) = after(query.cursor.as_deref())?;
-        let select = Sql::new("SELECT * FROM reviews WHERE (received_at_ms, id) > ($1, $2)")
-            .number(time)
-            .text(id)
-            .and("tenant =", query.tenant.as_ref())
-            .and("reason =", query.kind.map(word))
-            .then(if query.all { "" } else { "AND resolution IS NULL" })
-            .then("ORDER BY received_at_ms, id");
+        let select = Sql::new(
+            "SELECT reviews.*, started_at_ms, model FROM reviews LEFT JOIN legs USING (dedupe_key) \
+             WHERE (received_at_ms, id) > ($1, $2)",
+        )
+        .number(time)
+        .text(id)
+        .and("tenant =", query.tenant.as_ref())
+        .and("reason =", query.kind.map(word))
+        .then(if query.all { "" } else { "AND resolution IS NULL" })
+        .then("ORDER BY received_at_ms, id");
         let place = |review: &Review| (review.received_at.timestamp_millis(), review.id.clone(), 0);
         self.page(select, query.limit, place).await
     }

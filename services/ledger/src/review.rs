@@ -98,6 +98,14 @@ pub struct Review {
     /// These two are set if it is about a leg that the ledger has.
     pub tenant: Option<Label>,
     pub dedupe_key: Option<DedupeKey>,
+    /// These two are that leg's. Only a list of reviews has them.
+    #[serde(
+        default,
+        alias = "started_at_ms",
+        deserialize_with = "ts_milliseconds_option::deserialize"
+    )]
+    pub started_at: Option<DateTime<Utc>>,
+    pub model: Option<Label>,
     /// These four are null while it waits.
     pub resolution: Option<Action>,
     pub resolution_reason: Option<String>,
@@ -170,8 +178,10 @@ impl ReviewChanges {
     }
 
     pub fn keep_for_tenant(&mut self, leg: &Terms) {
-        let detail =
-            format!("{} is not in [[tenants]], so nobody is charged for this leg", leg.tenant);
+        let detail = format!(
+            "the tenant {} is not in [[tenants]], so nobody is charged for this leg",
+            leg.tenant
+        );
         let (id, key) = (unknown_tenant_id(leg.dedupe_key), leg.dedupe_key.to_string());
         self.add(&id, Reason::UnknownTenant, &detail, key.as_bytes(), Some(leg));
     }

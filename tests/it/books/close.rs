@@ -11,6 +11,7 @@ super::on_both_databases!(
     the_database_refuses_to_change_the_journal,
     what_comes_after_the_close_is_booked_in_the_open_month,
     a_close_shows_what_it_freezes_and_refuses_while_anything_waits,
+    what_is_learned_of_a_closed_month_hides_no_unknown_leg_of_the_open_one,
     a_review_is_resolved_once_with_its_reason,
     verify_finds_what_was_changed_behind_the_ledger,
 );
@@ -65,7 +66,7 @@ async fn what_comes_after_the_close_is_booked_in_the_open_month(kind: Kind) {
     let december = office.json("report --month 2025-12 --by day,late_for");
     assert_eq!(
         rows(&december["data"], "day late_for cost late_cost unknown_legs"),
-        ["2025-12-05 2025-11 0.009 0.009 -1"]
+        ["2025-12-05 2025-11 0.009 0.009 0"]
     );
     assert_eq!(
         rows(&office.json("statement --month 2025-12")["data"][0]["lines"], "late_for amount"),
@@ -104,7 +105,7 @@ async fn a_close_shows_what_it_freezes_and_refuses_while_anything_waits(kind: Ki
     for shown in [
         "Legs: 3. Provider cost: 0.009 USD",
         "unknown cost: 1, of up to 0.135",
-        "Reviews that wait: 1.",
+        "reviews` lists: 1.",
     ] {
         assert!(said.out.contains(shown), "{}", said.out);
     }
@@ -113,6 +114,29 @@ async fn a_close_shows_what_it_freezes_and_refuses_while_anything_waits(kind: Ki
 
     office.ok(&format!("ledger resolve {} --dismiss --reason lost", key(&unknown)));
     assert!(office.ok("ledger close 2025-11").contains("2025-11 is closed, by clerk"));
+}
+
+async fn what_is_learned_of_a_closed_month_hides_no_unknown_leg_of_the_open_one(kind: Kind) {
+    let (office, novembers) = (Office::new(kind, "").await, leg(1, cut_off()));
+    office.set_clock("2025-12-20T00:00:00Z");
+    office
+        .post([
+            novembers.clone(),
+            leg(2, with(cut_off(), json!({ "started_at": "2025-12-02T00:00:00Z" }))),
+        ])
+        .await;
+    office.ok("ledger close 2025-11 --accept-waiting");
+    office.ok(&format!("ledger correct {} --input 1000 --output 0 --reason log", key(&novembers)));
+    for period in ["--month 2025-12", "--from 2025-11-01"] {
+        let total = json!([office.json(&format!("report {period}"))["total"]]);
+        assert_eq!(
+            rows(&total, "unknown_legs unknown_reserved cost"),
+            ["1 0.135 0.003"],
+            "{period}"
+        );
+    }
+    let lines = &office.json("statement --month 2025-12")["data"][0]["lines"];
+    assert_eq!(rows(lines, "late_for charged_legs unknown_legs"), ["null 0 1", "2025-11 1 0"]);
 }
 
 async fn a_review_is_resolved_once_with_its_reason(kind: Kind) {

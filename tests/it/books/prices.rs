@@ -46,7 +46,7 @@ async fn a_leg_keeps_the_version_that_priced_it(kind: Kind) {
     assert!(
         office
             .ok("prices import prices.json")
-            .contains("Kept as `prices set` gave them: 1, such as m.")
+            .contains("Kept, since a person set their price: 1, such as m.")
     );
     assert_eq!(office.ok("prices list --in-effect --format csv"), list);
     office.ok("prices import prices.json --model m");

@@ -54,7 +54,7 @@ pub(super) struct Figures {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct CloseQuery {
-    /// Closes the month although up to this many reviews and open legs wait.
+    /// Closes the month although up to this many reviews and legs wait.
     #[serde(default)]
     accept_waiting: u32,
     /// From the preview. The close is refused if more has been booked in the month since.

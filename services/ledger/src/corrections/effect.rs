@@ -26,6 +26,8 @@ pub struct Effect {
     pub data: Vec<EffectLine>,
     pub total: Difference,
     pub notes: Vec<String>,
+    /// Of a reprice: the model's last version in the price list.
+    pub last_version: Option<i64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,7 +56,8 @@ pub struct Place {
     pub tenant: Label,
 }
 
-/// Of the legs that change, and not of the whole month. An unknown amount adds nothing.
+/// Of the legs that change, and not of the whole month. An unknown amount adds nothing, and a credit or
+/// a debit is only in `change`.
 #[derive(Debug, Clone, Copy, Default, AddAssign, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "EffectFigures")]
 pub struct Difference {
@@ -73,6 +76,7 @@ pub(super) struct Tally {
     pub legs: usize,
     pub reviews: usize,
     pub notes: Vec<String>,
+    pub last_version: Option<i64>,
     places: BTreeMap<Place, Difference>,
 }
 
@@ -89,6 +93,7 @@ impl Tally {
                 Some(_) => {
                     Difference { cost_before: -cost, charged_before: -change, change, ..none }
                 }
+                None if entry.note.is_some() => Difference { change, ..none },
                 None => Difference { cost_after: cost, charged_after: change, change, ..none },
             };
         }
@@ -99,7 +104,7 @@ impl Tally {
     }
 
     pub fn into_effect(self, state: Progress) -> Effect {
-        let Self { summary, legs, reviews, mut notes, places } = self;
+        let Self { summary, legs, reviews, mut notes, last_version, places } = self;
         let mut total = Difference::default();
         places.values().for_each(|difference| total += *difference);
         let late: BTreeMap<_, _> =
@@ -108,7 +113,7 @@ impl Tally {
             format!("{closed} is closed and stays as it is, so its part is booked in {open}.")
         }));
         let data = places.into_iter().map(|(place, difference)| EffectLine { place, difference });
-        Effect { summary, state, legs, reviews, data: data.collect(), total, notes }
+        Effect { summary, state, legs, reviews, data: data.collect(), total, notes, last_version }
     }
 }
 

@@ -7,7 +7,9 @@ mod adjust;
 mod amend;
 mod effect;
 mod making;
+mod moves;
 mod recount;
+mod reprice;
 mod resolve;
 
 use capsule::Label;
@@ -17,9 +19,10 @@ use serde::{Deserialize, Serialize};
 use self::making::Making;
 pub use self::{
     adjust::Adjustment,
-    amend::{Move, Reprice},
     effect::{Effect, Progress},
+    moves::Move,
     recount::Recount,
+    reprice::Reprice,
     resolve::{Resolve, Verdict},
 };
 use crate::{Error, Ledger};
@@ -64,7 +67,7 @@ impl Ledger {
         key: Option<&str>,
     ) -> Result<Effect, Error> {
         let reason = correction.reason.trim();
-        let is_missing = reason.is_empty() && !correction.preview;
+        let is_missing = !reason.contains(char::is_alphanumeric) && !correction.preview;
         if is_missing || reason.chars().count() > MAX_REASON_CHARS || reason.contains('\0') {
             return Err(Error::refused(format!(
                 "reason: say why, in 1 to {MAX_REASON_CHARS} characters of text"

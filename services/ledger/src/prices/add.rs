@@ -68,7 +68,12 @@ impl Ledger {
             price.input.per_million(),
             price.output.per_million()
         );
-        let listed = [Listed { model: model.clone(), price, from: None, source: Source::Set }];
+        let listed = [Listed {
+            model: model.clone(),
+            price: price.clone(),
+            from: None,
+            source: Source::Set,
+        }];
         let added = self.add_prices(&listed, day, &[]).await?.added;
         let mut notes = vec![match added.first() {
             Some(PriceVersion { version, .. }) => {
@@ -79,8 +84,13 @@ impl Ledger {
             None => format!("{model} has that price on {day} already."),
         }];
         let all = self.prices(&PriceQuery { model: Some(model), ..PriceQuery::default() }).await?;
+        if from.is_none()
+            && all.iter().any(|it| it.effective_from < day && !it.price.has_rates_of(&price))
+        {
+            notes.push("Earlier days keep their price. If that was wrong, set this one from the day on which it began.".into());
+        }
         let later = all.iter().filter(|it| it.source == Source::Set && it.effective_from > day);
-        notes.extend(later.min_by_key(|it| it.effective_from).map(|it| {
+        notes.extend(later.min_by_key(|it| it.effective_from).filter(|it| !it.price.has_rates_of(&price)).map(|it| {
             let (version, ends) = (it.version, it.effective_from);
             format!("It ends on {ends}, where version {version} that was also set begins. To go on, set it again from {ends}.")
         }));
@@ -166,11 +176,14 @@ fn notes(file: &PriceFile, outcomes: &Outcomes, windows: usize, day: NaiveDate) 
     notes.extend(counted("New or changed context windows", windows));
     notes.extend(kept.first().map(|example| {
         format!(
-            "Kept as `prices set` gave them: {}, such as {example}. --model replaces one.",
+            "Kept, since a person set their price: {}, such as {example}. --model replaces one.",
             kept.len()
         )
     }));
-    notes.extend(counted("Left out, since they have no price per token", file.unpriced));
+    notes.extend(file.unpriced.first().map(|example| {
+        let (count, example) = (file.unpriced.len(), printable(example));
+        format!("Left out, since they lack a price for input or output tokens: {count}, such as {example}.")
+    }));
     notes.extend(counted(
         "Left out, since they came with a leg and are not in the price list",
         file.own,

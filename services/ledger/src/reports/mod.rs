@@ -91,14 +91,25 @@ impl View {
 
     /// Narrows a statement on the journal to all that the view asks but its period.
     pub fn of_entries(&self, select: Sql) -> Sql {
+        let unknown = format!("AND basis = 'unknown' AND NOT ({})", self.lifts_earlier_doubt());
         self.of_names(select).then(match self.only {
             None => "",
-            Some(Part::Unknown) => "AND basis = 'unknown'",
+            Some(Part::Unknown) => &unknown,
             Some(Part::Estimated) => "AND basis = 'estimated'",
             Some(Part::Wasted) => "AND waste IS NOT NULL",
             Some(Part::Late) => "AND late_for IS NOT NULL",
             Some(Part::Adjustments) => "AND basis = 'adjustment'",
         })
+    }
+
+    /// A condition for the reversal of a leg that was booked as unknown before the period. It says
+    /// nothing of how many of the period's own legs are unknown, so it must not be set against them.
+    pub fn lifts_earlier_doubt(&self) -> String {
+        format!(
+            "late_for IS NOT NULL AND basis = 'unknown' AND reverses IS NOT NULL \
+             AND (SELECT day FROM journal AS earlier WHERE earlier.entry = journal.reverses) < '{}'",
+            self.period.from
+        )
     }
 
     pub fn is_closed(&self) -> bool {

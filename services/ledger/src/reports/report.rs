@@ -190,6 +190,15 @@ impl Ledger {
             groups.len()
         })
         .await?;
+        self.sum(&view, Within::Lifting, &keys, |summed: Summed<Key>| {
+            let own = groups.entry(group(&|dimension| summed.key.get(dimension))).or_default();
+            for figures in [own, &mut total] {
+                figures.unknown_legs -= summed.legs;
+                figures.unknown_reserved += -summed.reserved;
+            }
+            0
+        })
+        .await?;
         for leg in self.open_legs(&view).await? {
             let day = booking_day(leg.terms.day(), view.closed_through, view.today);
             if view.period.contains(day) {

@@ -30,6 +30,8 @@ pub(crate) enum Within {
     Booked,
     /// Its leg started in it, wherever it is booked.
     Started,
+    /// It is booked in it, and [lifts an earlier doubt](View::lifts_earlier_doubt).
+    Lifting,
 }
 
 /// The entries that have the same `Key`, net of reversals.
@@ -60,7 +62,9 @@ impl Ledger {
         keys: &str,
         mut add: impl FnMut(Summed<Key>) -> usize,
     ) -> Result<(), Error> {
+        let lifting = format!("day BETWEEN $1 AND $2 AND {}", view.lifts_earlier_doubt());
         let within = match within {
+            Within::Lifting => &lifting,
             Within::Booked => "day BETWEEN $1 AND $2",
             Within::Started => {
                 "(late_for IS NULL AND day BETWEEN $1 AND $2 \

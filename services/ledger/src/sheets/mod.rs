@@ -69,6 +69,12 @@ pub(crate) fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
+/// Whether a cell labels a row of sums.
+pub(crate) fn is_total(cell: &str) -> bool {
+    let words = ["total", "totals", "subtotal", "sum", "summe", "gesamt"];
+    plain(cell).split('_').any(|word| words.contains(&word))
+}
+
 /// The reader places a row where the one before it ended, ahead of any LF or empty line that is left.
 pub(crate) fn line_of(row: &StringRecord, text: &str) -> u64 {
     let Some(position) = row.position() else { return 0 };

@@ -108,6 +108,9 @@ async fn a_reprice_takes_open_and_unknown_legs_and_none_of_another_name(kind: Ki
         said.contains("another price than the list's: 3, from 2025-11-10 to 2025-11-30"),
         "{said}"
     );
+    let stale = json!({ "change": { "reprice": { "model": "m", "month": "2025-11", "last_version": 1 } }, "reason": "typo" });
+    let refusal = office.ledger.correct(&from_value(stale).unwrap(), None).await.unwrap_err();
+    assert!(refusal.to_string().contains("got another price after this was shown"), "{refusal}");
     assert!(
         office.ok("ledger reprice m --from 2025-10-01 --reason typo --yes").contains("Legs: 3.")
     );

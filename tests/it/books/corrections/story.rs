@@ -63,6 +63,7 @@ async fn the_statements_end_at_the_true_total(kind: Kind) {
 
     let said = office.ok("prices set m --input 1 --output 5 --from 2025-11-01");
     assert!(said.contains("another price than the list's: 900,"), "{said}");
+    assert_eq!(office.run("ledger close 2025-11").code, 2, "its legs are still to reprice");
     let command = said
         .lines()
         .last()
@@ -72,7 +73,7 @@ async fn the_statements_end_at_the_true_total(kind: Kind) {
         .unwrap()
         .replace("\"…\"", "typo");
     let shown = office.run(&command);
-    assert!(shown.out.contains("From 10 in and 5 out to 1 in and 5 out"), "{}", shown.out);
+    assert!(shown.out.contains("from 10 in and 5 out to 1 in and 5 out"), "{}", shown.out);
     assert!(shown.out.contains("-766.389996"), "{}", shown.out);
     assert_eq!((shown.code, totals()[0].as_str()), (2, "550.00"), "it needs --yes");
     assert_eq!(office.ok(&format!("{command} --yes")), shown.out + "The correction is made.\n");

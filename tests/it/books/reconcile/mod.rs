@@ -365,6 +365,10 @@ async fn files_that_cannot_be_compared_are_refused_with_the_cause() {
             "file1: it has no result from 2025-11-01 on, and file0 has",
         ),
         (vec![r#"{"data": [{"start_time": 1762000000}]}"#.into()], "bucket 1 has no `results`"),
+        (
+            vec![json!([{ "start_time": start(1).timestamp(), "results": [{ "amount": { "value": null, "currency": "usd" }, "project_id": "proj_ours" }] }]).to_string()],
+            "amount_value: \"null\" is no figure",
+        ),
         (vec!["a,b\n1,2\n".into()], "name its columns with --map"),
         (vec!["PK\u{3}\u{4}".into()], "it is a workbook"),
         (vec![String::new()], "file0: it is empty"),

@@ -30,7 +30,7 @@ pub(super) struct PriceFile {
     /// Each model's context size, whether or not it has a price.
     pub windows: BTreeMap<Label, NonZeroU32>,
     /// Models that lack a price for input or for output tokens. They are not free.
-    pub unpriced: usize,
+    pub unpriced: Vec<String>,
     /// Rows of `prices list` that came with a leg, and are no part of the price list.
     pub own: usize,
     /// Models with a rate that had digits past the 12th place per million, which were left by the
@@ -92,7 +92,7 @@ impl PriceFile {
             file.windows.extend(name.parse().ok().zip(window));
             match (price.map_err(at)?, reader.doubt) {
                 (_, Some(why)) => file.doubtful.push((name, why)),
-                (None, None) => file.unpriced += 1,
+                (None, None) => file.unpriced.push(name),
                 (Some(price), None) => {
                     let model: Label = name.parse().map_err(|error| at(format!("{error}")))?;
                     file.rounded.extend(reader.has_rounded.then(|| model.clone()));

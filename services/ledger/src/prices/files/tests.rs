@@ -54,7 +54,7 @@ fn rates_are_read_from_their_digits_into_their_tiers() {
     });
     assert_eq!(prices(&file), serde_json::from_value(expected).unwrap());
     assert_eq!(json!(file.windows), json!({ "long": 200000, "painter": 77 }));
-    assert_eq!((file.unpriced, file.rounded), (3, vec!["precise".parse().unwrap()]));
+    assert_eq!((file.unpriced.len(), file.rounded), (3, vec!["precise".parse().unwrap()]));
 }
 
 #[test]
@@ -145,7 +145,7 @@ fn openrouters_list_is_read_with_its_tiers_and_without_what_cannot_be_booked() {
         "a/gift:free": { "input": "0", "output": "0" },
     });
     assert_eq!(prices(&file), serde_json::from_value(expected).unwrap());
-    assert_eq!((file.unpriced, json!(file.windows)), (2, json!({ "a/long": 400000 })));
+    assert_eq!((file.unpriced.len(), json!(file.windows)), (2, json!({ "a/long": 400000 })));
     let doubted: Vec<_> = file.doubtful.iter().map(|(model, _)| &model[..]).collect();
     assert_eq!(doubted, ["a/fee", "a/thinker", "a/night", "a/sale"]);
 }
@@ -159,6 +159,7 @@ fn a_price_sheet_gives_the_same_prices_however_it_was_typed() {
         "MODEL NAME\tPrompt\tCache hits\tCompletion\tBatch input\r\nsmall\t$0.15 / MTok\t$0.075\t$.60\t0.07\r\n",
         "id,name,input_cost_per_token,cache_read_cost_per_token,output_cost_per_token\nsmall,Small,1.5e-07,7.5E-08,6e-7",
         "USD per 1K tokens\nmodel,input,cached,output,max_output_tokens\nsmall,0.00015,0.000075,0.0006,4096",
+        "model,input,cached,output\n,USD/1K,USD/1K,USD/1K\nsmall,0.00015,0.000075,0.0006\nTotal,0.00015,,0.0006",
         "model,unit,input,cached,output\nsmall,\"per 1,000,000 tokens\",0.15,0.075,0.6\nembedder,1M,0.02,,n/a",
         "model,input,cached,output\nOpenAI,,,\n'small,0.15,0.075,0.6\nsmall,0.150,0.075,0.60\n",
     ] {
@@ -172,7 +173,7 @@ fn a_price_sheet_that_could_be_misread_is_refused_with_the_cause() {
     for (sheet, expected) in [
         ("model,input,output\nm,0.000003,0.000015", "its prices are too small to be per million"),
         ("model,input,output\nm,3,15\nm,4,15", "line 3: m has another price"),
-        ("model,input,output\nm,3 €,15", "line 2: input: \"3 €\" is not a number"),
+        ("model,input,output\nm,3 €,15", "line 2: input: \"3 €\" is not in USD"),
         ("model,input (EUR),output (EUR)\nm,3,15", "its header says that input_eur is not in USD"),
         ("model,input,output,currency\nm,3,15,GBP", "line 2: currency: \"GBP\" is not USD"),
         ("model,input,prompt,output\nm,3,3,15", "its header has both input and prompt"),
@@ -192,6 +193,7 @@ fn a_price_sheet_that_could_be_misread_is_refused_with_the_cause() {
         ("Prices in EUR\nmodel,input,output\nm,3,15", "its title says that it is not in USD"),
         ("model,unit,input,output\nm,minute,3,15", "line 2: unit: \"minute\" is not one token"),
         ("model,input,output,cache_minutes\nm,3,15,5", "its column cache_minutes may be a price"),
+        ("start_time,model,input_tokens,output_tokens\n1,m,3,15", "it is a report of usage"),
         ("model,price\nm,3", "it has no header with"),
         ("PK\u{3}\u{4}sheet", "it is a workbook or another binary file; save it as CSV"),
     ] {

@@ -102,9 +102,13 @@ pub(super) fn read<'a>(
     }
     let pages: Result<Vec<Written<'_>>, _> = match text.trim_start().starts_with('[') {
         true => serde_json::from_str(text).or_else(|error| {
-            let buckets = serde_json::from_str::<Vec<Bucket<'_>>>(text).ok();
-            let buckets = buckets.filter(|all| all.iter().all(|bucket| bucket.start().is_some()));
-            Ok(vec![Written { data: buckets.ok_or(error)?, has_more: None }])
+            match serde_json::from_str::<Vec<Bucket<'_>>>(text) {
+                Ok(data) if data.iter().all(|bucket| bucket.start().is_some()) => {
+                    Ok(vec![Written { data, has_more: None }])
+                }
+                Err(broken) if !broken.is_data() => Err(broken),
+                _ => Err(error),
+            }
         }),
         false => serde_json::Deserializer::from_str(text).into_iter().collect(),
     };

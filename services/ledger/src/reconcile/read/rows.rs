@@ -128,7 +128,9 @@ impl Reader<'_> {
         let (model, class) = self.item(row);
         let figures = self.figures(row, class)?;
         // A day with no calls may lack everything, and a row that is left out may lack anything.
-        let counts = (model.is_some() || !figures.is_empty()) && self.is_wanted(row);
+        let has_calls =
+            model.is_some() || !figures.is_empty() || sheet.cell(row, Field::Currency).is_some();
+        let counts = has_calls && self.is_wanted(row);
         if let Some(cell) = sheet.missing(row).filter(|_| counts) {
             return Err(fault(cell, "is no figure; write 0 if that is meant, or export it again"));
         }

@@ -5,8 +5,8 @@ use itertools::Itertools;
 
 use super::map::{COUNTS, Columns, Field, Map, OPENAI_EMPTY};
 use crate::sheets::{
-    MAX_ROWS, MAX_ROWS_ABOVE_HEADER, Rows, SEPARATORS, is_blank, is_missing, line_of, plain,
-    unguarded,
+    MAX_ROWS, MAX_ROWS_ABOVE_HEADER, Rows, SEPARATORS, is_blank, is_missing, is_total, line_of,
+    plain, unguarded,
 };
 
 /// A CSV file or a JSON page, as cells.
@@ -151,11 +151,6 @@ fn names<'r>(sheet: &'r Sheet<'_>, row: &'r StringRecord) -> impl Iterator<Item 
 
 /// An empty row, the header again, a total, or a note.
 fn is_furniture(sheet: &Sheet<'_>, row: &StringRecord) -> bool {
-    let is_total = |cell: &str| {
-        plain(cell)
-            .split('_')
-            .any(|word| ["total", "totals", "subtotal", "sum", "summe", "gesamt"].contains(&word))
-    };
     let mut filled = row.iter().filter(|cell| !cell.is_empty());
     let Some(first) = filled.next() else { return true };
     let has_figure = figures().any(|field| sheet.cell(row, field).is_some());

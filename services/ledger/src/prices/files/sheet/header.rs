@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use contracts::TokenType;
+use csv::StringRecord;
 
 use crate::sheets::{MAX_ROWS_ABOVE_HEADER, Rows, SEPARATORS, plain};
 
@@ -63,7 +64,32 @@ pub(super) struct Header {
     pub units: Vec<Option<Per>>,
 }
 
-fn names_other_currency(text: &str) -> bool {
+impl Header {
+    /// Reads `row` as the header's second line, if it holds units and no price.
+    pub fn take_units(&mut self, row: &StringRecord) -> Result<bool, String> {
+        let rates = self.columns.iter().filter(|(field, _)| matches!(field, Field::Rate(_)));
+        let cells: Vec<_> = rates.filter_map(|(_, at)| Some((*at, row.get(*at)?))).collect();
+        let has_model = row.get(self.columns[&Field::Model]).is_some_and(|it| !it.is_empty());
+        let is_price = |cell: &str| {
+            cell.trim_start_matches(['$', ' ', '.']).starts_with(|c: char| c.is_ascii_digit())
+        };
+        if has_model || cells.iter().any(|(_, cell)| is_price(cell)) {
+            return Ok(false);
+        }
+        for (at, cell) in cells {
+            if names_other_currency(cell) {
+                return Err(
+                    "its row of units says that it is not in USD, which the ledger is kept in"
+                        .into(),
+                );
+            }
+            self.units[at] = Per::named_in(cell).or(self.units[at]);
+        }
+        Ok(true)
+    }
+}
+
+pub(super) fn names_other_currency(text: &str) -> bool {
     text.contains(['€', '£', '¥', '₹', '¢'])
         || plain(text).split('_').any(|word| OTHER_CURRENCIES.split(' ').any(|it| it == word))
 }
@@ -102,6 +128,9 @@ pub(super) fn find(text: &str) -> Result<(Header, Rows<'_>), String> {
         for _ in 0..=MAX_ROWS_ABOVE_HEADER {
             let Some(row) = rows.next().transpose()? else { break };
             let names: Vec<_> = row.iter().map(plain).collect();
+            if names.iter().any(|name| ["start_time", "usage_date_utc"].contains(&&name[..])) {
+                return Err("it is a report of usage or cost, which `reconcile` reads, and not a price sheet".into());
+            }
             let model = MODEL.iter().find_map(|wanted| names.iter().position(|it| it == wanted));
             let has = |kind| names.iter().any(|name| field(name) == Some(Field::Rate(kind)));
             let Some(model) = model.filter(|_| has(TokenType::Input) && has(TokenType::Output))
@@ -126,7 +155,7 @@ pub(super) fn find(text: &str) -> Result<(Header, Rows<'_>), String> {
 
 fn columns(
     names: &[String],
-    written: &csv::StringRecord,
+    written: &StringRecord,
     model: usize,
 ) -> Result<BTreeMap<Field, usize>, String> {
     let mut columns = BTreeMap::from([(Field::Model, model)]);

@@ -14,7 +14,7 @@ use super::{Listed, MAX_RATE, PriceFile, price_of};
 use crate::{
     prices::{Import, PriceVersion, Source, in_effect},
     sheets::{
-        DateOrder, DecimalMark, dates, is_blank, line_of,
+        DateOrder, DecimalMark, dates, is_blank, is_total, line_of,
         numbers::{self, Unit},
         plain, unguarded,
     },
@@ -49,10 +49,13 @@ pub(super) fn read(
     import: &Import,
     is_wanted: impl Fn(&str) -> bool,
 ) -> Result<PriceFile, String> {
-    let (header, rows) = header::find(text)?;
-    let rows: Vec<_> = rows.take(MAX_PRICE_ROWS + 1).collect::<Result<_, _>>()?;
+    let (mut header, rows) = header::find(text)?;
+    let mut rows: Vec<_> = rows.take(MAX_PRICE_ROWS + 1).collect::<Result<_, _>>()?;
     if rows.len() > MAX_PRICE_ROWS {
         return Err(format!("it has more than {MAX_PRICE_ROWS} rows; split it"));
+    }
+    if rows.first().map(|first| header.take_units(first)).transpose()? == Some(true) {
+        rows.remove(0);
     }
     let sheet = Sheet::new(header, &rows, import);
     let (mut file, mut prices) =
@@ -85,7 +88,7 @@ pub(super) fn read(
         }
         match price_of(tiers).map(|price| price.checked()).transpose()? {
             _ if source == Source::Own => file.own += 1,
-            None => file.unpriced += 1,
+            None => file.unpriced.push(model.to_string()),
             Some(price) => versions.entry(model.clone()).or_default().push(PriceVersion {
                 version,
                 model,
@@ -136,10 +139,15 @@ impl Sheet {
         KINDS.into_iter().filter_map(|kind| self.cell(row, Field::Rate(kind)))
     }
 
-    /// An empty row, a heading, a note, or the header again.
+    /// An empty row, a heading, a note, a total, or the header again.
     fn is_furniture(&self, row: &StringRecord) -> bool {
         let is_header = row.iter().map(plain).eq(self.header.names.iter().cloned());
+        // A model's name may have such a word in it, beside others.
+        let is_label = |name: &str| {
+            is_total(name) && name.chars().all(|c| c.is_alphabetic() || " :".contains(c))
+        };
         is_header
+            || self.cell(row, Field::Model).is_some_and(is_label)
             || self.rates(row).next().is_none()
                 && row.iter().filter(|it| !it.is_empty()).count() <= 1
     }
@@ -200,6 +208,9 @@ impl Sheet {
     }
 
     fn rate(&self, row: &StringRecord, kind: TokenType, cell: &str) -> Result<Rate, String> {
+        if header::names_other_currency(cell) {
+            return Err("is not in USD, which the ledger is kept in".into());
+        }
         let (figure, unit) = split(cell);
         if !unit.is_empty() && Per::named_in(unit).is_none() {
             return Err("is not a price for tokens".into());

@@ -1,5 +1,7 @@
 //! A tenant's statement for a month. Its total is the only figure of the ledger that is rounded.
 
+mod show;
+
 use std::collections::BTreeMap;
 
 use capsule::Label;
@@ -7,17 +9,9 @@ use chrono::NaiveDate;
 use contracts::{Amount, Charges, Markup, Outcome, Plan, Tokens};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::{Selection, Summed, View, Within};
-use crate::{
-    Error, Ledger,
-    books::Basis,
-    calendar::Month,
-    sql::Sql,
-    table::{Column, Document, Table},
-    tenants::may_bill,
-};
+use crate::{Error, Ledger, books::Basis, calendar::Month, sql::Sql, tenants::may_bill};
 
 pub(crate) const CENTS: u32 = 2;
 
@@ -64,14 +58,6 @@ pub struct StatementAdjustment {
     amount: Amount,
 }
 
-impl StatementAdjustment {
-    fn row(&self) -> Value {
-        let mut row = json!(self);
-        row["line"] = if self.amount < Amount::ZERO { "credit" } else { "debit" }.into();
-        row
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 struct Item {
     /// The closed month that these legs started in.
@@ -112,6 +98,12 @@ struct Key {
     basis: Basis,
 }
 
+impl Key {
+    fn is_covered(&self) -> bool {
+        self.outcome.is_some_and(|outcome| self.plan.covers(outcome))
+    }
+}
+
 /// What one tenant's statement is made of.
 #[derive(Default)]
 struct Account {
@@ -121,8 +113,8 @@ struct Account {
 
 impl Figures {
     fn add(&mut self, summed: &Summed<Key>) {
-        let Key { plan, outcome, basis, .. } = &summed.key;
-        if !outcome.is_some_and(|outcome| plan.covers(outcome)) {
+        let basis = &summed.key.basis;
+        if !summed.key.is_covered() {
             self.free_legs += summed.legs;
         } else if *basis == Basis::Unknown {
             self.unknown_legs += summed.legs;
@@ -157,6 +149,19 @@ impl Ledger {
                 items.entry(item).or_default().add(&summed);
             }
             lines
+        })
+        .await?;
+        self.sum(&view, Within::Lifting, keys, |Summed::<Key> { key, legs, .. }| {
+            if let Some(item) = self.item(&key).filter(|_| key.is_covered()) {
+                accounts
+                    .entry(key.tenant)
+                    .or_default()
+                    .items
+                    .entry(item)
+                    .or_default()
+                    .unknown_legs -= legs;
+            }
+            0
         })
         .await?;
         if has_adjustments {
@@ -223,68 +228,5 @@ impl Ledger {
 
     pub(crate) fn issuer(&self) -> &str {
         self.config.ledger.issuer.as_ref().map_or("Carryover", Label::as_str)
-    }
-}
-
-impl Document for Statements {
-    /// The other lines of a tenant add up to its `total`.
-    fn csv(&self) -> String {
-        let texts = "tenant month line late_for principal model charges";
-        let numbers = "markup_percent charged_legs free_legs unknown_legs input_tokens cache_read_tokens \
-                       cache_write_tokens cache_write_1h_tokens output_tokens estimated_amount amount";
-        let mut lines = self.data.iter().flat_map(|statement| &statement.lines);
-        let has_markup = lines.any(|line| line.item.markup_percent.is_some());
-        let numbers =
-            if has_markup { numbers } else { numbers.trim_start_matches("markup_percent") };
-        let mut columns = Column::list(texts, numbers);
-        columns.push(Column::Text("note"));
-        let mut table = Table::new(columns, [(); 0]);
-        for statement in &self.data {
-            let usage = statement.lines.iter().map(|line| {
-                let mut row = json!(line);
-                row["line"] = "usage".into();
-                row
-            });
-            let ends = [
-                json!({ "line": "rounding", "amount": statement.rounding }),
-                json!({ "line": "total", "amount": statement.total }),
-            ];
-            let adjustments = statement.adjustments.iter().map(StatementAdjustment::row);
-            for mut row in usage.chain(adjustments).chain(ends) {
-                (row["tenant"], row["month"]) = (json!(statement.tenant), json!(self.month));
-                table.push(&row);
-            }
-        }
-        table.csv()
-    }
-
-    fn text(&self) -> String {
-        if self.data.is_empty() {
-            return format!("Nothing is booked in {}.\n", self.month);
-        }
-        self.data.iter().map(Statement::text).collect::<Vec<_>>().join("\n")
-    }
-}
-
-impl Statement {
-    fn text(&self) -> String {
-        let Self { issuer, tenant, month, subtotal, rounding, total, .. } = self;
-        let state = if self.closed { "final" } else { "provisional: the month is not closed" };
-        let numbers = "markup_percent charged_legs free_legs unknown_legs estimated_amount amount";
-        let table =
-            Table::new(Column::list("principal model late_for charges", numbers), &self.lines);
-        let adjustments = self.adjustments.iter().map(StatementAdjustment::row);
-        let adjustments = Table::new(Column::list("line day late_for note", "amount"), adjustments);
-        let tables = [(table, self.lines.len()), (adjustments, self.adjustments.len())];
-        let tables = tables.into_iter().filter(|(_, rows)| *rows > 0);
-        let lines =
-            tables.map(|(table, _)| table.without_zeros(&["charged_legs", "amount"]).text());
-        let lines = lines
-            .reduce(|usage, more| usage + "\n" + &more)
-            .unwrap_or("Nothing is booked.\n".into());
-        format!(
-            "Statement from {issuer} to {tenant} for {month} ({state})\n\n{lines}\n\
-             Subtotal  {subtotal}\nRounding  {rounding}\nTotal     {total} USD\n"
-        )
     }
 }
