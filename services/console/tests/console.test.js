@@ -222,7 +222,7 @@ describe("with keys", () => {
     const page = await open(context, served.admin, { key: "tenant" });
     await sees(page, "≥ $3.00");
     assert.doesNotMatch(await page.locator("main").innerText(), /\$2\.00|provider|NaN|undefined/);
-    await page.getByRole("link", { name: "$3.00", exact: true }).first().click();
+    await page.getByRole("link", { name: "≥ $3.00", exact: true }).first().click();
     await page.getByRole("button", { name: /^Leg / }).first().click();
     await page.getByRole("dialog").getByText("2,000,000").waitFor();
     assert.doesNotMatch(await page.locator("body").innerText(), /\$[12]\.00|provider|Move|NaN|undefined/);

@@ -166,7 +166,8 @@ async fn a_conversation_expires_early_even_if_it_is_read(store: Store) {
     });
     kept.await.unwrap();
     assert_eq!(chat.conversation().await.unwrap(), Some(conversation));
-    tokio::time::sleep(RETENTION / 2).await;
+    // Redis keeps a key through the millisecond in which it expires.
+    tokio::time::sleep(RETENTION / 2 + std::time::Duration::from_millis(5)).await;
     assert_eq!(chat.conversation().await.unwrap(), None);
     assert_eq!(chat.load().await.unwrap().rests_until, Some(1));
 }

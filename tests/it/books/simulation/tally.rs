@@ -57,7 +57,8 @@ impl Attempt {
 pub struct Tally {
     /// The month that each leg started in, and its record if it has ended by one.
     legs: BTreeMap<(u32, u32), (u32, Option<Attempt>)>,
-    swept: BTreeSet<(u32, u32)>,
+    /// With the month in which each was booked as unknown.
+    swept: BTreeMap<(u32, u32), u32>,
     won: BTreeSet<u32>,
     pub closed_through: u32,
     /// Legs, unknown legs, cost and charge by month and tenant. Money is in trillionths.
@@ -73,7 +74,8 @@ impl Tally {
     }
 
     pub fn sweep(&mut self, attempt: Attempt) {
-        if self.legs[&attempt.id()].1.is_none() && self.swept.insert(attempt.id()) {
+        if self.legs[&attempt.id()].1.is_none() && !self.swept.contains_key(&attempt.id()) {
+            self.swept.insert(attempt.id(), self.booking_month(attempt));
             self.book(attempt, [1, 1, 0, 0]);
         }
     }
@@ -85,9 +87,10 @@ impl Tally {
             }
             none => *none = Some(attempt),
         }
-        if self.swept.remove(&attempt.id()) {
+        if let Some(booked) = self.swept.remove(&attempt.id()) {
             self.corrected += 1;
-            self.book(attempt, [-1, -1, 0, 0]);
+            // A closed month keeps its count of unknown legs, and the open one had none of them.
+            self.book(attempt, [-1, -i128::from(booked == self.booking_month(attempt)), 0, 0]);
         }
         let Some(tokens) = attempt.tokens else { return self.book(attempt, [1, 1, 0, 0]) };
         let rates = RATES[usize::from(tokens[..4].iter().sum::<u32>() > 9000)];
@@ -103,10 +106,14 @@ impl Tally {
         self.legs[&attempt.id()].1.is_some()
     }
 
+    fn booking_month(&self, attempt: Attempt) -> u32 {
+        self.legs[&attempt.id()].0.max(self.closed_through + 1)
+    }
+
     fn book(&mut self, attempt: Attempt, figures: [i128; 4]) {
         let started = self.legs[&attempt.id()].0;
         self.late += usize::from(started <= self.closed_through);
-        let month = started.max(self.closed_through + 1);
+        let month = self.booking_month(attempt);
         let totals = self.totals.entry((month, PLANS[attempt.call as usize % 3].0)).or_default();
         totals.iter_mut().zip(figures).for_each(|(total, figure)| *total += figure);
     }
