@@ -7,7 +7,7 @@ use axum::http::{Method, StatusCode};
 use config::{AdminRole, Config, Secret};
 use console::views::Me;
 use futures_util::TryStreamExt;
-use ledger::Ledger;
+use ledger::{Ledger, Upload};
 use runtime::{
     admin::{self, Call, Credential, Peer, Refusal},
     sql,
@@ -87,6 +87,11 @@ impl Client {
     ) -> anyhow::Result<T> {
         let call = self.call(Method::POST, path, Some(serde_json::to_value(body)?));
         Ok(self.api.ask(call).await.map_err(|it| self.reword(it))?)
+    }
+
+    /// A server that refuses a body halfway only hangs up, so its limit is checked here first.
+    pub fn check_size(&self, files: &[Upload]) -> Result<(), ledger::Error> {
+        if matches!(self.api, Peer::Here(_)) { Ok(()) } else { Upload::check_size(files) }
     }
 
     /// Writes what the ledger has laid out to standard output, as it comes.

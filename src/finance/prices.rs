@@ -123,6 +123,7 @@ impl Action {
             }
             Self::Import { file, model, effective: Effective { from }, locale } => {
                 let (file, Locale { date_order, decimal_mark }) = (read_file(&file)?, locale);
+                client.check_size(std::slice::from_ref(&file))?;
                 let import = Import { file, models: model, from, date_order, decimal_mark };
                 client.post("/v1/prices/import", import).await?
             }

@@ -62,6 +62,7 @@ impl Options {
             date_order,
             decimal_mark,
         };
+        client.check_size(&asked.files)?;
         let mut found: Reconciliation = client.post("/v1/reconciliations", asked).await?;
         found.shows_matches = self.matches;
         self.output.print(&found)?;

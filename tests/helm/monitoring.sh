@@ -37,8 +37,8 @@ unexported_series() {
   local series
   jq -r '.groups[].rules[].expr
     | scan("(carryover_[a-z_]+)\\{[^,]+,job=\"[^\"]+\"(?:,([a-z]+)=~?\"([^\"]+)\")?")
-    | if .[1] then "\(.[0]){\(.[1])=\"\(.[2] | split("|")[])\"}" else .[0] end' "$scratch/rules.json" |
+    | if .[1] then "\(.[0])[{].*\(.[1])=\"\(.[2] | split("|")[])\"" else .[0] end' "$scratch/rules.json" |
     while read -r series; do
-      [[ $1 == *$'\n'"$series"* ]] || echo "$series"
+      grep --quiet --extended-regexp "^$series" <<<"$1" || echo "$series"
     done
 }

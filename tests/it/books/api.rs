@@ -239,6 +239,9 @@ async fn posted_legs_settle_whole_or_not_at_all(kind: Kind) {
     let (status, text) = api.ask("worker", "POST admissions", &json!(" ".repeat(256 << 10))).await;
     assert!(status == 413, "{text}");
     assert!(text.contains("256 KiB"), "{text}");
+    let long = json!({ "files": [{ "name": "f", "text": "\n".repeat(50_001) }] });
+    let (status, text) = api.ask("finance", "POST reconciliations", &long).await;
+    assert_eq!((status, text.contains("50000 rows")), (400, true), "{text}");
     let (status, text) = api.ask("admin", "DELETE closes/2025-11", &Value::Null).await;
     assert!(status == 405, "{text}");
     assert!(text.starts_with(r#"{"error""#), "{text}");

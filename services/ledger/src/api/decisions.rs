@@ -19,12 +19,13 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Answer, Desk};
 use crate::{
-    Agreed, Change, Correction, Effect, Month, Recount, Resolve, Verdict, corrections::signature,
-    post, prices::SetPrice,
+    Agreed, Change, Correction, Effect, Month, Recount, Resolve, Upload, Verdict,
+    corrections::signature,
+    post,
+    prices::{Import, SetPrice},
+    reconcile::Reconcile,
 };
 
-/// Reading them takes several times as much, in a process that also admits every call.
-pub(super) const MAX_FILES_MIB: usize = 8;
 const LONGEST_UPLOAD: Duration = Duration::from_mins(2);
 
 #[derive(Deserialize, JsonSchema)]
@@ -69,15 +70,16 @@ impl Desk {
         finish(async move { ledger.correct(&correction, key.as_deref()).await }).await
     }
 
-    /// A body that holds files, and the turn in which to read them.
+    /// A body that holds files, which are `within` it, and the turn in which to read them.
     async fn files<T: DeserializeOwned>(
         &self,
         request: Request,
+        within: fn(&T) -> &[Upload],
     ) -> Result<(T, OwnedSemaphorePermit), Refusal> {
         // JSON's escapes make a file longer. A command with the database at hand has its own limit.
         let limit = match self.caller.credential {
             Credential::SameProcess => usize::MAX,
-            Credential::Sent(_) => (MAX_FILES_MIB << 20) / 4 * 5,
+            Credential::Sent(_) => (Upload::MAX_MIB << 20) / 4 * 5,
         };
         let turn = self.ledger.turns.at_files().await?;
         let too_large = |_| Refusal(StatusCode::PAYLOAD_TOO_LARGE, String::new());
@@ -88,6 +90,9 @@ impl Desk {
         let body = body.map_err(too_slow)?.map_err(too_large)?;
         let Json(read) =
             Json::from_bytes(&body).map_err(|why| Refusal(why.status(), why.body_text()))?;
+        if limit != usize::MAX {
+            Upload::check_size(within(&read))?;
+        }
         Ok((read, turn))
     }
 }
@@ -142,13 +147,13 @@ pub(super) async fn set_price(desk: Desk, Json(price): Json<SetPrice>) -> Answer
 }
 
 pub(super) async fn import_prices(desk: Desk, request: Request) -> Answer {
-    let (import, turn) = desk.files(request).await?;
+    let (import, turn) = desk.files(request, |it: &Import| std::slice::from_ref(&it.file)).await?;
     let work = async move { (desk.ledger.import_prices(import).await, turn).0 };
     Ok(Json(finish(work).await?).into_response())
 }
 
 pub(super) async fn reconcile(desk: Desk, request: Request) -> Answer {
-    let (asked, turn) = desk.files(request).await?;
+    let (asked, turn) = desk.files(request, |it: &Reconcile| &it.files).await?;
     let work = async move { (desk.ledger.reconcile(asked).await, turn).0 };
     Ok(Json(finish(work).await?).into_response())
 }

@@ -122,7 +122,7 @@ pub fn router(ledger: &Ledger) -> Router {
     let (mib, kib) = (MAX_POSTED_BYTES >> 20, MAX_BODY_BYTES >> 10);
     let limits = format!(
         "send at most {MAX_POSTED} legs and {mib} MiB to /v1/legs, {} MiB of files, and {kib} KiB elsewhere",
-        decisions::MAX_FILES_MIB
+        crate::Upload::MAX_MIB
     );
     refuse_in_json(routes, MAX_BODY_BYTES, limits)
 }

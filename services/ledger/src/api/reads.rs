@@ -91,11 +91,15 @@ fn json(whole: &impl Serialize, sight: Sight) -> Response {
     Json(narrowed).into_response()
 }
 
+/// For a command to print as it comes.
+fn indented(whole: &impl Serialize) -> Response {
+    let text = serde_json::to_string_pretty(whole).expect("every key is a string") + "\n";
+    ([(CONTENT_TYPE, "application/json")], text).into_response()
+}
+
 fn show(document: &impl Document, format: Option<Format>, sight: Sight) -> Response {
     match format {
-        Some(Format::Json) if sight == Sight::Cost => {
-            ([(CONTENT_TYPE, "application/json")], document.show(Format::Json)).into_response()
-        }
+        Some(Format::Json) if sight == Sight::Cost => indented(document),
         None | Some(Format::Json) => json(document, sight),
         Some(Format::Csv) => ([(CONTENT_TYPE, CSV)], document.csv()).into_response(),
         Some(Format::Table) => document.text().into_response(),
@@ -168,6 +172,7 @@ pub(super) async fn prices(ledger: State<Ledger>, Query(query): Query<PriceQuery
     let versions = ledger.prices(&query).await?;
     Ok(match query.format {
         None => whole_list(versions),
+        Some(Format::Json) => indented(&Page { data: versions, next_cursor: None }),
         format => show(&prices::list(versions), format, Sight::Cost),
     })
 }

@@ -25,6 +25,8 @@ pub use self::{
 pub(crate) use self::{list::list, versions::in_effect};
 use crate::{Error, Ledger, books::Books, sql::Sql, table::Format};
 
+const VERSIONS_AT_ONCE: usize = 1000;
+
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PriceQuery {
@@ -104,9 +106,12 @@ impl Books {
             row["added_at_ms"] = json!(self.now.timestamp_millis());
             row
         };
-        let rows: Vec<_> = added.iter().map(row).collect();
         let columns = "version, model, effective_from, source, price, added_at_ms";
-        self.dialect.insert("prices", columns, &rows)?.run(&mut *self.database).await.map(drop)
+        for some in added.chunks(VERSIONS_AT_ONCE) {
+            let rows: Vec<_> = some.iter().map(row).collect();
+            self.dialect.insert("prices", columns, &rows)?.run(&mut *self.database).await?;
+        }
+        Ok(())
     }
 }
 

@@ -30,6 +30,25 @@ pub struct Upload {
 }
 
 impl Upload {
+    /// These bound what the files of one request may hold over the network. Reading them takes about
+    /// 2 kB for each row, in a process that also admits every call.
+    pub const MAX_MIB: usize = 8;
+    const MAX_ROWS: usize = 50_000;
+
+    pub fn check_size(files: &[Self]) -> Result<(), Error> {
+        let rows =
+            |file: &Self| file.text.matches(if is_json(&file.text) { '{' } else { '\n' }).count();
+        let bytes: usize = files.iter().map(|file| file.text.len()).sum();
+        if bytes <= Self::MAX_MIB << 20 && files.iter().map(rows).sum::<usize>() <= Self::MAX_ROWS {
+            return Ok(());
+        }
+        Err(Error::refused(format!(
+            "the ledger takes files of {} MiB and {} rows together; give it fewer days at a time, or a report that is grouped by less",
+            Self::MAX_MIB,
+            Self::MAX_ROWS
+        )))
+    }
+
     pub(crate) fn fault(&self, why: impl std::fmt::Display) -> Error {
         Error::refused(format!("{}: {why}", printable(&self.name)))
     }

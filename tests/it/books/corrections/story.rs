@@ -57,6 +57,8 @@ async fn the_statements_end_at_the_true_total(kind: Kind) {
     office.post(legs).await;
     office.file("bill.csv", bill);
     assert_eq!(totals(), ["550.00", "425.00", "235.01"]);
+    office.file("long.csv", "\n".repeat(50_001));
+    office.refuses("reconcile long.csv", "the ledger takes files of 8 MiB and 50000 rows together");
     let found = office.run("reconcile bill.csv");
     assert_eq!(found.code, 3, "{}", found.error);
     assert!(found.out.contains("Gaps: 30, worth 766.389996 USD"), "{}", found.out);

@@ -21,7 +21,7 @@ use crate::{
     table::printable,
 };
 
-const MAX_PRICE_ROWS: usize = 100_000;
+const MAX_PRICE_ROWS: usize = 20_000;
 /// Per million tokens. A sheet with nothing dearer is more likely per token or per thousand.
 const LEAST_LIKELY_RATE: Amount = Amount::new(1, 1);
 
