@@ -171,11 +171,12 @@ pub(super) async fn postgres(config: &Config) -> Checked {
 
 pub(super) async fn ledger(config: &Config) -> Checked {
     let routes = &config.extractor.routes;
-    let (Some(_), Some(first)) = (&config.ledger.url, routes.first()) else {
+    if config.ledger.url.is_none() || routes.is_empty() {
         return Ok(Vec::new());
-    };
+    }
     let ledger = connections::ledger_client(config)?;
-    if let Err(cause) = ledger.lists(&first.model).await {
+    // A gateway passes on a request for prices, but not this one, and admits no call.
+    if let Err(cause) = ledger.windows(i64::MAX).await {
         let fix = match cause.0 {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 "set ledger.api_key to a key whose hash is in the ledger's admin.keys with role = \"worker\""

@@ -165,6 +165,26 @@ describe("with a price typed as 10 for 1", () => {
     await sees(page, "-$5.17: Checked with the provider");
     assert.deepEqual(await page.locator("tbody td:nth-child(4)").allTextContents(), ["-$5.17", "$0.00"]);
   });
+
+  test("a price sheet is imported, and a workbook is told how to save it", async (context) => {
+    const page = await open(context, served.admin, { key: "finance" });
+    const dialog = page.getByRole("dialog");
+    /** @param {string} name @param {string} text */
+    const save = async (name, text) => {
+      await dialog
+        .getByLabel("File", { exact: true })
+        .setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+      await press(dialog, "Save");
+    };
+    await go(page, "Prices");
+    await press(page, "Import a file");
+    await save("prices.xlsx", "PK\x03\x04\0");
+    await sees(page, "save it as CSV");
+    await save("prices.csv", "Model;Input;Output\nlarge;2,50;10\n");
+    await press(dialog, "Close");
+    await page.getByRole("row", { name: /large.*in effect.*\$2\.50.*\$10\.00/ }).waitFor();
+    assert.match((await download(page, "Download")).text, /\r\nlarge,/);
+  });
 });
 
 describe("on the demo's books", () => {

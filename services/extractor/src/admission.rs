@@ -29,7 +29,7 @@ impl LedgerClient {
     }
 
     /// The context windows that have changed since the edition `after`.
-    pub(crate) async fn windows(&self, after: i64) -> Result<ContextWindows, Refusal> {
+    pub async fn windows(&self, after: i64) -> Result<ContextWindows, Refusal> {
         self.ask(&format!("/v1/context-windows?after={after}"), None).await
     }
 

@@ -268,3 +268,31 @@ async fn posted_legs_settle_whole_or_not_at_all(kind: Kind) {
     }
     office.ok("ledger verify");
 }
+
+#[tokio::test]
+async fn a_gateway_lends_a_keyless_ledger_to_no_stranger_and_is_not_taken_for_it() {
+    let (mut office, redis) = (Office::new(Kind::Fleet, "").await, rig::Server::redis().unwrap());
+    let ledger = office.serve();
+    let key = format!("[[admin.keys]]\nrole = 'admin'\nkey_sha256 = '{}'\n", KeyHash::of(b"admin"));
+    office.file("config.toml", rig::route("small", "openai-chat", &ledger) + "\n" + &key);
+    for (name, value) in
+        [("REDIS__URL", &redis.url), ("SECRET", &"s".repeat(64)), ("LEDGER__URL", &ledger)]
+    {
+        office.deployment.set(name, value);
+    }
+    let gateway = Api(office.deployment.add("gateway").unwrap().admin.clone());
+    for line in ["GET report", "POST closes/2025-11"] {
+        let status = async |key| gateway.ask(key, line, &Value::Null).await.0;
+        assert_eq!([status("stranger").await, status("admin").await], [401, 200], "{line}");
+    }
+
+    for (name, value) in [
+        ("LEDGER__URL", &gateway.0[..]),
+        ("LEDGER__API_KEY", "admin"),
+        ("EXTRACTOR__ENABLED", "true"),
+    ] {
+        office.deployment.set(name, value);
+    }
+    let said = office.run("doctor extractor").out;
+    assert!(said.contains("set ledger.url to its admin listener"), "{said}");
+}

@@ -12,7 +12,10 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use runtime::admin::{Call, Credential, Peer, Refusal};
+use config::Config;
+use runtime::admin::{Call, Credential, Peer, Refusal, Route, guarded};
+
+use super::ANYONE;
 
 /// A verification or a correction takes time by the leg.
 const PATIENCE: Duration = Duration::from_hours(1);
@@ -21,15 +24,26 @@ const READS: &str = "/v1/legs /v1/reviews /v1/report /v1/entries /v1/statements 
 const CHANGES: &str =
     "/v1/prices /v1/prices/import /v1/reconciliations /v1/corrections /v1/closes/{month}";
 
-pub(super) fn router(ledger: &Peer) -> Router {
-    let reads = READS.split(' ').map(|path| (path, get(forward)));
-    let routes = reads.chain(CHANGES.split(' ').map(|path| (path, post(forward))));
-    routes
-        .fold(Router::new(), |all, (path, handler)| all.route(path, handler))
-        .with_state(ledger.clone())
+/// A ledger with no keys trusts this process, so a caller must have a key that this process knows.
+pub(super) fn router(ledger: &Peer, config: &Config) -> Router {
+    let reads = READS.split(' ').map(|path| ("get", path, get(forward)));
+    let changes = CHANGES.split(' ').map(|path| ("post", path, post(forward)));
+    // The ledger's own routes describe them.
+    let (tag, id, summary, roles) = ("ledger", "", "", ANYONE);
+    let route = |(method, path, handler)| Route {
+        method,
+        path,
+        handler,
+        roles,
+        tag,
+        id,
+        summary,
+        parts: Vec::new(),
+    };
+    guarded(reads.chain(changes).map(route).collect(), ledger, config)
 }
 
-/// The ledger checks the key, and the size of the body.
+/// The ledger checks the key's role, and the size of the body.
 async fn forward(ledger: State<Peer>, request: Request) -> Result<Response, Refusal> {
     let (credential, (head, body)) = (Credential::of(&request), request.into_parts());
     if head.headers.get(VIA).is_some_and(|via| via == Peer::VIA) {

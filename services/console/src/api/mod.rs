@@ -159,7 +159,7 @@ pub(crate) fn router(console: Console) -> Router {
     let mut routes = guarded(routes(), &console, &console.config)
         .route("/v1/openapi.json", get(status::document));
     if let Some(ledger @ Peer::At(..)) = &console.ledger {
-        routes = routes.merge(ledger::router(ledger));
+        routes = routes.merge(ledger::router(ledger, &console.config));
     }
     let (mib, kib) = (MAX_BUNDLE_BYTES >> 20, MAX_BODY_BYTES >> 10);
     refuse_in_json(
