@@ -5,3 +5,4 @@ mod delivery;
 mod fail_open;
 mod refusals;
 mod revisions;
+mod traffic;
