@@ -3,13 +3,18 @@
 //! The size is the provider's own count, read from the reply as it goes by. Only a turn in which
 //! the human spoke, or the request grew by a step, is looked at.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+use cached::Cached;
 use capsule::{Block, BranchBinding, Capsule, CapsuleRef, Digest, Owner, Project, Version};
 use contracts::Tally;
 use futures_util::future::OptionFuture;
 use store::{Pin, Store, WindowStats};
-use window::{Background, Checkpoints, Inspected, Stage, Ticket};
+use tokio::sync::Mutex;
+use window::{Background, Checkpoints, Inspected, Recent, Stage, Ticket, recent};
 use wire::{Gauge, Protocol};
 
 use super::taps::{Piece, Tap};
@@ -27,6 +32,9 @@ pub(super) struct Stats {
     store: Store,
     background: Background,
     kept: Checkpoints<(Owner, Option<BranchBinding>, Option<Digest>), Print>,
+    /// When the newest figures that were sent for each branch were made. Writes may start in any
+    /// order, so each holds this, and leaves out figures that are older.
+    newest: Recent<BranchBinding, Arc<Mutex<Instant>>>,
 }
 
 /// A window's figures, on their way to the store.
@@ -34,6 +42,7 @@ struct Update {
     owner: Owner,
     /// The branch that the window's next boundary will be on, which is where an edit has its effect.
     binding: BranchBinding,
+    made_at: Instant,
     noted_under: Option<BranchBinding>,
     project: Option<Project>,
     tally: Option<Tally>,
@@ -51,7 +60,9 @@ struct Meter {
 
 impl Stats {
     pub fn new(store: Store, background: Background, retention: Duration) -> Arc<Self> {
-        Arc::new(Self { store, background, kept: Checkpoints::new(MAX_WINDOWS, retention) })
+        let (kept, newest) =
+            (Checkpoints::new(MAX_WINDOWS, retention), recent(MAX_WINDOWS, retention));
+        Arc::new(Self { store, background, kept, newest })
     }
 
     pub fn meter(
@@ -113,22 +124,34 @@ impl Stats {
     }
 
     fn keep(&self, update: Option<Update>) {
-        let Some(Update { owner, binding, noted_under, project, tally, stats, ticket }) = update
+        let Some(Update { owner, binding, made_at, noted_under, project, tally, stats, ticket }) =
+            update
         else {
             return;
         };
         let store = self.store.clone();
+        let newest = self
+            .newest
+            .lock()
+            .cache_get_or_set_with(binding, || Mutex::new(made_at).into())
+            .clone();
         self.background.write(async move {
             let kept = async {
-                store.keep_stats(&owner, binding, &stats, (project.as_ref(), noted_under)).await?;
+                let mut newest = newest.lock().await;
+                if *newest <= made_at {
+                    *newest = made_at;
+                    store
+                        .keep_stats(&owner, binding, &stats, (project.as_ref(), noted_under))
+                        .await?;
+                    ticket.into_iter().for_each(Ticket::saved);
+                }
                 OptionFuture::from(tally.map(|it| store.keep_tally(&owner, binding, it)))
                     .await
                     .transpose()
             };
-            match kept.await {
-                Ok(_) => ticket.into_iter().for_each(Ticket::saved),
-                // Nothing that is carried depends on it.
-                Err(error) => tracing::debug!(%error, "could not note a branch's window"),
+            // Nothing that is carried depends on it.
+            if let Err(error) = kept.await {
+                tracing::debug!(%error, "could not note a branch's window");
             }
             Ok(())
         });
@@ -156,7 +179,17 @@ impl Update {
         };
         let noted_under = request.binding.filter(|declared| *declared != binding);
         let (owner, project) = (request.owner.clone(), request.workplace.project.clone());
-        Some(Self { owner, binding, noted_under, project, tally: None, stats, ticket: None })
+        let made_at = Instant::now();
+        Some(Self {
+            owner,
+            binding,
+            made_at,
+            noted_under,
+            project,
+            tally: None,
+            stats,
+            ticket: None,
+        })
     }
 }
 
@@ -176,5 +209,56 @@ impl Tap for Meter {
 impl Drop for Meter {
     fn drop(&mut self) {
         self.stats.keep(self.update.take().filter(|_| self.has_reply));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use runtime::server::Tasks;
+
+    use super::*;
+
+    const HOUR: Duration = Duration::from_hours(1);
+
+    fn update(binding: BranchBinding, prompt_tokens: Option<u32>, tally: Option<Tally>) -> Update {
+        let stats = WindowStats {
+            schema_version: Version,
+            at: chrono::Utc::now(),
+            agent: "codex".parse().unwrap(),
+            session: None,
+            is_subagent: false,
+            model: None,
+            prompt_tokens,
+            holds: None,
+            block_bytes: None,
+        };
+        let (owner, made_at) = (Owner::local(), Instant::now());
+        Update {
+            owner,
+            binding,
+            made_at,
+            noted_under: None,
+            project: None,
+            tally,
+            stats,
+            ticket: None,
+        }
+    }
+
+    #[tokio::test]
+    async fn a_compactions_late_write_adds_its_tally_and_leaves_the_next_turns_size() {
+        let (folder, tasks) = (tempfile::tempdir().unwrap(), Tasks::default());
+        let pool = runtime::sql::sqlite(&folder.path().join("store.db")).await.unwrap();
+        let store = Store::new(store::Sqlite::open(pool, HOUR).await.unwrap());
+        let stats = Stats::new(store.clone(), Background::new(tasks.clone()), HOUR);
+        let (binding, tally) = (Owner::local().bind(&[]), Tally { kept: 3, lost: None });
+        let compaction = update(binding, None, Some(tally));
+        std::thread::sleep(Duration::from_millis(1));
+        stats.keep(Some(update(binding, Some(9000), None)));
+        stats.keep(Some(compaction));
+        tasks.stop(HOUR).await;
+
+        let card = store.card(binding).await.unwrap().unwrap();
+        assert_eq!((card.seen.unwrap().prompt_tokens, card.tally), (Some(9000), Some(tally)));
     }
 }
