@@ -13,6 +13,7 @@ mod close;
 mod corrections;
 mod describe;
 mod list;
+mod long_work;
 mod metrics;
 mod post;
 pub mod prices;
@@ -113,12 +114,6 @@ pub struct Ledger {
     in_force: Live<Arc<Config>>,
     line: Arc<Line<Waiting>>,
     turns: Turns,
-}
-
-/// Runs work that would hold up every other request on its thread.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let ended = tokio::task::spawn_blocking(work).await;
-    ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
 impl Ledger {

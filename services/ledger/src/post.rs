@@ -16,6 +16,7 @@ use serde_json::json;
 use crate::{
     Error, Ledger, Reason, Settlement,
     books::{Books, Terms},
+    long_work::MANY_ROWS,
     metrics::SETTLEMENTS,
     prices::PriceVersion,
 };
@@ -170,6 +171,10 @@ impl Ledger {
         let mut taken = books.taken(ids.into_iter()).await?;
         let mut settlements = Vec::new();
         for (index, leg) in legs.iter().enumerate() {
+            // Nothing here waits once the prices are loaded, so other requests get their turn this way.
+            if (index + 1).is_multiple_of(MANY_ROWS) {
+                tokio::task::yield_now().await;
+            }
             let settlement = self.post_one(&mut books, leg, &mut taken).await;
             settlements.push(settlement.map_err(|error| match error {
                 Error::Refused(why) if legs.len() > 1 => Error::Refused(format!("[{index}].{why}")),

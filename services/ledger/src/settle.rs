@@ -11,6 +11,7 @@ use tracing::Span;
 use crate::{
     Error, Ledger, Reason, Settlement,
     books::Books,
+    long_work,
     metrics::SETTLEMENTS,
     review::{self, Action},
 };
@@ -22,7 +23,8 @@ impl Ledger {
             return Ok(Vec::new());
         }
         let read = |payload: &Vec<u8>| serde_json::from_slice::<Traced<LegRecord>>(payload);
-        let records: Vec<_> = payloads.iter().map(read).collect();
+        let count = payloads.len();
+        let records: Vec<_> = long_work::for_rows(count, || payloads.iter().map(read).collect());
         let spans: Vec<_> =
             records.iter().map(|read| read.as_ref().map_or(Span::none(), span)).collect();
         let calls: Vec<_> = records.iter().flatten().map(|read| read.message.call_id).collect();
@@ -36,7 +38,8 @@ impl Ledger {
             }
             Err(error) => books.reviews.keep(Reason::Malformed, &error.to_string(), payload, None),
         };
-        let settlements: Vec<_> = records.into_iter().zip(payloads).map(settle).collect();
+        let settlements = records.into_iter().zip(payloads).map(settle);
+        let settlements: Vec<_> = long_work::for_rows(count, || settlements.collect());
         books.commit().await?;
         for (settlement, span) in settlements.iter().zip(spans) {
             span.record("carryover.result", <&str>::from(settlement));

@@ -17,7 +17,7 @@ use serde_json::{json, value::RawValue};
 use tracing::Instrument;
 
 use super::Answer;
-use crate::{Ledger, Posted, Reason, Settlement};
+use crate::{Ledger, Posted, Reason, Settlement, long_work};
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Settled {
@@ -46,7 +46,7 @@ pub(super) async fn admit(
 pub(super) async fn post_legs(ledger: State<Ledger>, Json(body): Json<Box<RawValue>>) -> Answer {
     let json = body.get().as_bytes();
     let legs = match json.starts_with(b"[") {
-        true => Json::<Vec<Posted>>::from_bytes(json).map(|Json(legs)| legs),
+        true => long_work::run(|| Json::<Vec<Posted>>::from_bytes(json)).map(|Json(legs)| legs),
         false => Json::from_bytes(json).map(|Json(leg)| vec![leg]),
     };
     let legs = legs.map_err(|why| Refusal(why.status(), why.body_text()))?;

@@ -8,7 +8,7 @@ use crate::{
     Error,
     books::{Books, LegRow, SELECT_LEGS, Terms},
     calendar::{Day, Month, Period},
-    review,
+    long_work, review,
     sql::Sql,
 };
 
@@ -64,10 +64,12 @@ impl Making<'_> {
             }
             let mut books = self.open(&keys.iter().map(|key| key.0).collect_vec()).await?;
             // Another correction may have come first, so each is judged again under the lock.
-            for key in keys {
-                let Some(old) = books.leg(key).map(|leg| leg.terms.clone()) else { continue };
-                changed(&old).into_iter().for_each(|new| amend(&mut books, &old, new, &id));
-            }
+            long_work::for_rows(keys.len(), || {
+                for key in keys {
+                    let Some(old) = books.leg(key).map(|leg| leg.terms.clone()) else { continue };
+                    changed(&old).into_iter().for_each(|new| amend(&mut books, &old, new, &id));
+                }
+            });
             if books.changed_legs() > 0 {
                 self.record(&mut books, &id);
             }

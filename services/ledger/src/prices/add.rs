@@ -13,7 +13,9 @@ use super::{
     files::{self, Listed, PriceFile},
     in_effect, select,
 };
-use crate::{DateOrder, Day, DecimalMark, Error, Ledger, Period, Upload, table::printable};
+use crate::{
+    DateOrder, Day, DecimalMark, Error, Ledger, Period, Upload, long_work, table::printable,
+};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -103,8 +105,7 @@ impl Ledger {
 
     pub async fn import_prices(&self, import: Import) -> Result<PricesAdded, Error> {
         let day = import.from.map_or(self.now().date_naive(), |day| day.0);
-        let (file, import) = crate::off_thread(move || (files::read(&import), import)).await;
-        let mut file = file?;
+        let mut file = long_work::run(|| files::read(&import))?;
         let outcomes = self.add_prices(&file.prices, day, &import.models).await?;
         let windows = self.set_windows(std::mem::take(&mut file.windows)).await?;
         let (added, notes) = (outcomes.added.len(), notes(&file, &outcomes, windows, day));

@@ -24,7 +24,7 @@ use self::{
     ours::Ours,
     read::{Map, Part, ReadOptions},
 };
-use crate::{DateOrder, Day, DecimalMark, Error, Ledger, Month, Period, Upload};
+use crate::{DateOrder, Day, DecimalMark, Error, Ledger, Month, Period, Upload, long_work};
 
 /// What to compare. With no period, it is the days that the files cover.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -94,8 +94,8 @@ impl Ledger {
     pub async fn reconcile(&self, mut scope: Reconcile) -> Result<Reconciliation, Error> {
         let tolerance = scope.tolerance.as_deref().unwrap_or("0").parse::<Tolerance>();
         let tolerance = tolerance.map_err(|why| Error::refused(format!("tolerance: {why}")))?;
-        let (read, scope) = crate::off_thread(move || (scope.read(), scope)).await;
-        let ((reading, parts), scope) = (&read?, &scope);
+        let read = long_work::run(|| scope.read())?;
+        let ((reading, parts), scope) = (&read, &scope);
         let asked = Period::asked(scope.month, scope.from, scope.to, self.now().date_naive())?;
         let bills = bill::join(parts, reading, asked)?;
         let is_alone = bills.iter().all(|bill| bill.provider == bills[0].provider);

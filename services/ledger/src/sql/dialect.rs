@@ -6,7 +6,7 @@ use serde_json::json;
 use sqlx::AnyPool;
 
 use super::{Sql, names};
-use crate::Error;
+use crate::{Error, long_work};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Dialect {
@@ -120,7 +120,8 @@ impl Dialect {
                 format!("SELECT {} FROM json_each($1) WHERE true", members.format(", "))
             }
         };
-        Ok(Sql::new(statement.replace("{rows}", &select)).text(serde_json::to_string(rows)?))
+        let rows = long_work::for_rows(rows.len(), || serde_json::to_string(rows))?;
+        Ok(Sql::new(statement.replace("{rows}", &select)).text(rows))
     }
 
     /// Narrows `select` to the rows whose `column`, typed as in `table`, is one of `values`.

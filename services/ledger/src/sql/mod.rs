@@ -14,7 +14,7 @@ use serde::{
 use sqlx::{Any, Arguments, AssertSqlSafe, Executor, any::AnyArguments, query::Query};
 
 use self::row::{Cell, read};
-use crate::Error;
+use crate::{Error, long_work};
 
 pub(crate) use self::{
     dialect::Dialect,
@@ -80,7 +80,8 @@ impl Sql {
         database: impl Executor<'_, Database = Any>,
     ) -> Result<Vec<T>, Error> {
         let rows = self.query().fetch_all(database).await?;
-        Ok(rows.iter().map(read).collect::<Result<_, serde_json::Error>>()?)
+        let read_all = || rows.iter().map(read).collect::<Result<_, serde_json::Error>>();
+        Ok(long_work::for_rows(rows.len(), read_all)?)
     }
 
     /// Gives `take` each row as it comes, for as long as that returns true.

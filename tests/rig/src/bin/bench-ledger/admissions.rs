@@ -67,9 +67,9 @@ impl Bench {
     }
 
     /// A busy tenant takes the machine's cores wherever it books. So its load `elsewhere`, on another
-    /// ledger and database of the same server, shows what sharing the books adds to that.
+    /// ledger with a copy of the books on the same server, shows what sharing the books adds to that.
     pub async fn neighbours(&self, elsewhere: &Deployment) -> anyhow::Result<()> {
-        let mut medians = Vec::new();
+        let mut figures = Vec::new();
         for (name, busy) in
             [("alone", None), ("elsewhere", Some(elsewhere)), ("here", Some(&self.fleet))]
         {
@@ -86,11 +86,11 @@ impl Bench {
             println!(
                 "a quiet tenant's admission, busy tenant {name}: median {usual:.1?}, 99th percentile {worst:.1?}"
             );
-            medians.push(usual);
+            figures.push([usual, worst]);
         }
+        let [usual, worst] = [0, 1].map(|at| figures[2][at].div_duration_f64(figures[1][at]));
         println!(
-            "a busy tenant here against elsewhere: ratio {:.2}",
-            medians[2].div_duration_f64(medians[1])
+            "a busy tenant here against elsewhere: ratio {usual:.2}, and {worst:.2} at the 99th percentile"
         );
         Ok(())
     }

@@ -40,15 +40,7 @@ async fn main() -> anyhow::Result<()> {
     let binary = arguments.next().context("usage: bench-ledger CARRYOVER [LEGS]")?;
     let legs = arguments.next().map_or(Ok(1_000_000), |count| count.parse())?;
     let (postgres, nats) = (Postgres::start("")?, Server::nats()?);
-    let start = |nats: &Server, database| {
-        let mut fleet = Deployment::idle(Path::new(&binary), legs::CONFIG)?;
-        fleet.set("NATS__URL", &nats.url);
-        fleet.set("LEDGER__DATABASE_URL", &postgres.database(database)?);
-        fleet.add("ledger")?;
-        anyhow::Ok(fleet)
-    };
-    let other_nats = Server::nats()?;
-    let (fleet, elsewhere) = (start(&nats, "ledger")?, start(&other_nats, "elsewhere")?);
+    let fleet = start_ledger(&binary, &nats, &postgres.database("ledger")?)?;
     let last_month = Utc::now().date_naive().with_day(1).context("no first day")? - Months::new(1);
     let mut bench = Bench {
         postgres,
@@ -64,9 +56,19 @@ async fn main() -> anyhow::Result<()> {
     let transactions = bench.pgbench()?;
     let records = bench.admissions(transactions).await?;
     bench.settlement(&records, transactions).await?;
+    let other_nats = Server::nats()?;
+    let elsewhere = start_ledger(&binary, &other_nats, &bench.copy_books()?)?;
     bench.neighbours(&elsewhere).await?;
     rig::run(bench.fleet.command("ledger").arg("verify"))?;
     Ok(())
+}
+
+fn start_ledger(binary: &str, nats: &Server, database_url: &str) -> anyhow::Result<Deployment> {
+    let mut fleet = Deployment::idle(Path::new(binary), legs::CONFIG)?;
+    fleet.set("NATS__URL", &nats.url);
+    fleet.set("LEDGER__DATABASE_URL", database_url);
+    fleet.add("ledger")?;
+    Ok(fleet)
 }
 
 fn timed<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<(Duration, T)> {
@@ -193,6 +195,14 @@ impl Bench {
     fn restart(&mut self) -> anyhow::Result<()> {
         self.fleet.services.clear();
         self.fleet.add("ledger").map(drop)
+    }
+
+    /// Returns the copy's URL. Writing to empty books would be far less work for the disk.
+    fn copy_books(&mut self) -> anyhow::Result<String> {
+        self.fleet.services.clear();
+        self.postgres
+            .run("createdb", &["--template", "ledger", "--strategy", "file_copy", "copy"])?;
+        self.restart().map(|()| self.postgres.url("copy"))
     }
 
     /// The records wait in NATS, and the clock runs from the ledger's start to its last commit.
