@@ -141,6 +141,7 @@ describe("with a price typed as 10 for 1", () => {
     await tileShows(page, "Legs", "60");
     assert.equal((await download(page, "FOCUS")).text.split("\r\n").length, 2 + 60 * 3 * 2);
     assert.match((await download(page, "Report")).text, /^day,tenant,principal,model,legs,/);
+    assert.equal((await download(page, "Journal")).text.split("\r\n").length, 2 + 60 * 3);
     const day = page.getByRole("region", { name: "By day" }).getByRole("row", { name: "2025-11-04" });
     assert.deepEqual(await day.getByRole("link").allTextContents(), ["30", "$14.79", "$14.79"]);
     await day.getByRole("link").last().click();
@@ -164,6 +165,45 @@ describe("with a price typed as 10 for 1", () => {
     await sign(page, "Credit gamma 5.17 USD for 2025-12");
     await sees(page, "-$5.17: Checked with the provider");
     assert.deepEqual(await page.locator("tbody td:nth-child(4)").allTextContents(), ["-$5.17", "$0.00"]);
+
+    await press(page, "Credit or debit gamma");
+    await dialog.getByLabel("Kind").selectOption("debit");
+    await fill(dialog, { USD: "2" });
+    await press(dialog, "Show the effect");
+    await sign(page, "Debit gamma 2.00 USD for 2025-12");
+    await tileShows(page, "Total", "-$3.17");
+  });
+
+  test("a bill with other columns is refused without a map, and compared by one", async (context) => {
+    const page = await open(context, served.admin, { key: "finance" });
+    /** @param {string} label @param {string} name @param {string} text */
+    const choose = (label, name, text) =>
+      page.getByLabel(label).setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+    const bill = november().bill.replace(/.*/, "When,Deployment,Side,Spend").replaceAll("small", "prod");
+    const map = '[columns]\nday = "When"\nmodel = "Deployment"\ncost = "Spend"\n[models]\nprod = "small"\n';
+    await goToMonth(page, "Month end", "2025-11");
+    await tileShows(page, "The statements total", "$443.62");
+    await choose("The provider's usage", "bill.csv", bill);
+    await page.getByRole("alert").getByText("map").waitFor();
+    await page.getByText("Options", { exact: true }).click();
+    await choose("A map of another CSV's columns", "map.toml", map);
+    await press(page, "Compare");
+    await sees(page, "Compared: bill.csv, map.toml");
+    await sees(page, "no gap");
+  });
+
+  test("all the reviews that wait are dismissed at once", async (context) => {
+    const usage = { input_tokens: 1, output_tokens: 1 };
+    const conflicts = november()
+      .legs.slice(0, 3)
+      .map((leg) => ({ ...leg, usage }));
+    const sent = await post(`${served.admin}/v1/legs`, { authorization: "Bearer worker" }, conflicts);
+    assert.equal(sent.status, 409);
+    const page = await open(context, served.admin, { key: "finance" });
+    await go(page, "Reviews");
+    await press(page, "Dismiss all that wait");
+    await sign(page, "It changes 3 reviews");
+    await sees(page, "Nothing to review");
   });
 
   test("a price sheet is imported, and a workbook is told how to save it", async (context) => {
